@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(lowbit VERSION 0.1.0 LANGUAGES CXX)
+
+option(LOWBIT_TESTS "Build the tests" ON)
+option(LOWBIT_BENCHMARKS "Build the kernel benchmarks" OFF)
+option(LOWBIT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
+option(LOWBIT_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# A multiply and an add that the compiler fuses on one CPU and not on another would give different logits.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow $<$<BOOL:${LOWBIT_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+add_subdirectory(src)
+if(LOWBIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(LOWBIT_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,39 @@
+# One library per folder, made of every source file in it. A layer links only to those declared before it.
+function(lowbit_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp ${name}/*.h)
+  if(NOT LOWBIT_HUB)
+    list(FILTER sources EXCLUDE REGEX "/io/hub/")
+  endif()
+  add_library(lowbit_${name} STATIC ${sources})
+  set_target_properties(lowbit_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(lowbit_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(lowbit_${name} PUBLIC ${ARGN})
+endfunction()
+
+lowbit_layer(base fmt::fmt Threads::Threads)
+lowbit_layer(layout lowbit_base)
+lowbit_layer(kernels lowbit_layout)
+lowbit_layer(formats lowbit_layout)
+lowbit_layer(ops lowbit_kernels lowbit_formats)
+lowbit_layer(io lowbit_formats nlohmann_json::nlohmann_json)
+lowbit_layer(text lowbit_io PkgConfig::pcre2 PkgConfig::utf8proc)
+lowbit_layer(model lowbit_ops lowbit_io)
+lowbit_layer(engine lowbit_model lowbit_text)
+lowbit_layer(eval lowbit_engine)
+
+include(kernels/isa_flags.cmake OPTIONAL)
+
+# Load time is spent in these two layers' byte loops, which gcc vectorizes only at -O3.
+target_compile_options(lowbit_layout PRIVATE $<$<CONFIG:Release>:-O3>)
+target_compile_options(lowbit_formats PRIVATE $<$<CONFIG:Release>:-O3>)
+
+if(LOWBIT_HUB)
+  target_link_libraries(lowbit_io PRIVATE CURL::libcurl OpenSSL::Crypto)
+  target_compile_definitions(lowbit_io PUBLIC LOWBIT_HUB)
+endif()
+
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(lowbit ${cli_sources})
+target_link_libraries(lowbit PRIVATE lowbit_eval CLI11::CLI11)
+target_compile_definitions(lowbit PRIVATE LOWBIT_VERSION="${PROJECT_VERSION}")
+set_target_properties(lowbit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace lowbit {
+
+/// IEEE binary16 to float, which is exact.
+constexpr float f16_to_f32(uint16_t half) {
+  const uint32_t sign = static_cast<uint32_t>(half & 0x8000) << 16;
+  const uint32_t magnitude = half & 0x7FFF;
+  uint32_t bits = (magnitude << 13) + ((127 - 15) << 23);
+  if (magnitude >= 0x7C00) bits |= 0x7F800000;
+  if (magnitude < 0x0400) bits = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+  return std::bit_cast<float>(sign | bits);
+}
+
+/// Float to IEEE binary16: ties to even, overflow to infinity.
+constexpr uint16_t f32_to_f16(float value) {
+  const uint32_t sign = (std::bit_cast<uint32_t>(value) >> 16) & 0x8000;
+  const uint32_t magnitude = std::bit_cast<uint32_t>(value) & 0x7FFFFFFF;
+  if (magnitude > 0x7F800000) return sign | 0x7E00;
+  if (magnitude >= std::bit_cast<uint32_t>(65520.0F)) return sign | 0x7C00;
+  if (magnitude < std::bit_cast<uint32_t>(0x1p-14F)) {
+    // Floats next to 0.5 are 2^-24 apart, as binary16 denormals are, so the addition does the rounding.
+    return sign | (std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - std::bit_cast<uint32_t>(0.5F));
+  }
+  const uint32_t rebiased = magnitude - ((127 - 15) << 23);
+  return sign | ((rebiased + 0xFFF + ((rebiased >> 13) & 1)) >> 13);
+}
+
+constexpr float bf16_to_f32(uint16_t half) {
+  return std::bit_cast<float>(static_cast<uint32_t>(half) << 16);
+}
+
+/// Float to bfloat16, ties to even.
+constexpr uint16_t f32_to_bf16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  if ((bits & 0x7FFFFFFF) > 0x7F800000) return (bits >> 16) | 0x40;
+  return (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+}
+
+}  // namespace lowbit

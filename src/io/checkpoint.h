@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "io/json.h"
+#include "io/metadata.h"
+#include "io/tensor.h"
+
+namespace lowbit {
+
+enum class Container { gguf, hugging_face };
+
+/// Whether a caller needs a model's weights, or only its tokenizer, template and settings.
+enum class Parts { everything, text_only };
+
+/// A model on disk: a GGUF file (any part of a split one) or a Hugging Face folder.
+/// Headers and offsets are checked on opening. Every view that it hands out lives as long as it does.
+class Checkpoint {
+ public:
+  explicit Checkpoint(const std::filesystem::path& path, Parts parts = Parts::everything);
+  Checkpoint(Checkpoint&&) noexcept;
+  Checkpoint& operator=(Checkpoint&&) noexcept;
+  ~Checkpoint();
+
+  const std::filesystem::path& path() const;
+  Container container() const;
+
+  /// Empty for a folder.
+  const Metadata& metadata() const;
+
+  /// A file of the folder, such as "config.json". Nothing if it is absent, and always nothing for GGUF.
+  std::optional<std::string> read_text(std::string_view file_name) const;
+  /// The same, parsed; JSON null in place of nothing.
+  Json read_json(std::string_view file_name) const;
+
+  std::span<const Tensor> tensors() const;
+  const Tensor* find_tensor(std::string_view name) const;
+
+  /// Takes the pages under some of a tensor's bytes out of this process's memory. They stay readable. Thread-safe.
+  void release(std::span<const std::byte> bytes) const;
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace lowbit

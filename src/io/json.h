@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace lowbit {
+
+/// Objects keep their keys in file order, which chat templates print. Look-up is linear in the number of keys.
+using Json = nlohmann::ordered_json;
+
+/// Bad or too deeply nested JSON is an Error that names `origin`.
+Json parse_json(std::string_view text, std::string_view origin);
+
+}  // namespace lowbit

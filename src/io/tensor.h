@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/format.h"
+
+namespace lowbit {
+
+/// A tensor as it lies in a mapped file, row after row.
+struct Tensor {
+  std::string name;
+  std::string type_name;           ///< As the container spells it, such as "IQ2_XXS" or "BF16".
+  const Format* format = nullptr;  ///< Null for a type that we lack.
+  std::vector<size_t> shape;       ///< Outermost first, so a matrix is {outputs, inputs} in every container.
+  std::span<const std::byte> bytes;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/thread_pool.h"
+#include "base/token.h"
+
+namespace lowbit {
+
+class Model;
+
+struct ContextOptions {
+  /// The most tokens in one sequence; 0 means what the model was trained for. Memory follows the tokens really held.
+  size_t length = 0;
+  /// The most rows computed at once; 0 means a good default. It never changes a result.
+  size_t batch = 0;
+  /// The format of cached keys and values: "f32", "f16" or "q8_0".
+  std::string kv = "f16";
+};
+
+/// One token fed to one sequence. Sequences are named by small integers and start empty.
+struct Row {
+  size_t sequence;
+  size_t position;  ///< Must be the sequence's length so far.
+  Token token;
+  bool wants_logits;
+};
+
+/// All the mutable state of running a model. The model and the pool must outlive it.
+class Context {
+ public:
+  Context(const Model& model, ThreadPool& pool, const ContextOptions& options = {});
+  ~Context();
+
+  /// Appends any number of rows to their sequences. Returns a vocabulary of logits for each row that wants them, in
+  /// order, valid until the next step. A bad row is an Error, and leaves every sequence as it was.
+  std::span<const float> step(std::span<const Row> rows);
+
+  /// Forgets a sequence's tokens from `length` on, and returns the length that it really has now: less than was asked
+  /// for when the state needed to go on from there is gone, as behind a sliding window.
+  size_t rewind(size_t sequence, size_t length);
+
+  size_t length(size_t sequence) const;
+  size_t max_length() const;
+  size_t batch() const;
+  std::string_view kv_format() const;
+  size_t kv_bytes() const;
+  const Model& model() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/reporter.h"
+#include "base/thread_pool.h"
+#include "model/spec.h"
+
+namespace lowbit {
+
+class Checkpoint;
+struct Isa;
+struct Weights;
+
+struct LoadOptions {
+  /// A format's name, or "keep". When empty, a Hugging Face folder of floats becomes q8_0 and all else is kept.
+  std::string weights{};
+  /// The format of the embedding table and the output head. When empty it follows `weights`, at no fewer than 8 bits.
+  std::string head{};
+  /// "f32", or when empty: int8 against integer weights and f32 against floats.
+  std::string activations{};
+  /// When empty, the best that this CPU runs.
+  std::string isa{};
+};
+
+/// What became of one of the checkpoint's tensors. Layout, activations and kernels are empty for a plain vector.
+struct TensorReport {
+  std::string name;
+  std::vector<size_t> shape;
+  std::string source_format;
+  std::string format;
+  std::string layout{};
+  std::string activations{};
+  std::string decode_kernel{};
+  std::string prefill_kernel{};
+  size_t bytes = 0;
+};
+
+/// Packed weights bound to kernels. Immutable, so any number of contexts and threads can share one.
+class Model {
+ public:
+  /// Keeps no reference to its arguments.
+  Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool, Reporter& reporter);
+  ~Model();
+
+  const ModelSpec& spec() const { return spec_; }
+  const Isa& isa() const { return *isa_; }
+  const Weights& weights() const { return *weights_; }
+  const std::vector<TensorReport>& tensors() const { return tensors_; }
+
+ private:
+  ModelSpec spec_;
+  const Isa* isa_;
+  std::unique_ptr<const Weights> weights_;
+  std::vector<TensorReport> tensors_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/token.h"
+#include "io/json.h"
+#include "text/tokenizer.h"
+
+namespace lowbit {
+
+struct ChatOptions {
+  bool add_generation_prompt = true;
+  std::optional<bool> think{};  ///< The template's own default when unset.
+  const Json* tools = nullptr;  ///< An array in OpenAI's form.
+};
+
+/// Exactly what a model is fed.
+struct Prompt {
+  std::string text;
+  std::vector<Token> ids;
+};
+
+/// A model's own Jinja chat template. Immutable and thread-safe.
+class ChatTemplate {
+ public:
+  /// Nothing for a model without a template. The tokenizer must outlive the result.
+  static std::optional<ChatTemplate> load(const Checkpoint& checkpoint, const Tokenizer& tokenizer);
+  ChatTemplate(ChatTemplate&&) noexcept;
+  ChatTemplate& operator=(ChatTemplate&&) noexcept;
+  ~ChatTemplate();
+
+  /// `messages` is an array of {"role", "content", ...}. Special tokens typed inside them, or in the tools, stay text.
+  Prompt apply(const Json& messages, const ChatOptions& options = {}) const;
+
+ private:
+  struct Parsed;
+  explicit ChatTemplate(std::unique_ptr<const Parsed> parsed);
+
+  std::unique_ptr<const Parsed> parsed_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/token.h"
+
+namespace lowbit {
+
+class Checkpoint;
+
+/// The bytes [begin, end) of a text.
+struct TextRange {
+  size_t begin;
+  size_t end;
+};
+
+/// Text to token ids and back, as the model's tokenizer.json or GGUF vocabulary defines it. Immutable and thread-safe.
+class Tokenizer {
+ public:
+  /// Keeps no reference to the checkpoint.
+  explicit Tokenizer(const Checkpoint& checkpoint);
+  Tokenizer(Tokenizer&&) noexcept;
+  Tokenizer& operator=(Tokenizer&&) noexcept;
+  ~Tokenizer();
+
+  size_t size() const;
+
+  /// Adds no token of its own. Special tokens in the text are parsed, except those that overlap one of the `literal`
+  /// ranges (ascending and disjoint), which stay text.
+  std::vector<Token> encode(std::string_view text, std::span<const TextRange> literal = {}) const;
+
+  /// What the model expects before, and after, a raw text: usually a beginning-of-text token or nothing.
+  std::span<const Token> prefix() const;
+  std::span<const Token> suffix() const;
+
+  /// The bytes that a token adds to a text, which may be part of a character. Empty for an id beyond the vocabulary.
+  std::string_view piece(Token token) const;
+  /// The text that `encode` would turn into these tokens, special tokens included.
+  std::string decode(std::span<const Token> tokens) const;
+
+  bool is_special(Token token) const;
+  /// The token, special or not, whose piece is exactly this.
+  std::optional<Token> find(std::string_view piece) const;
+  /// Where `encode` would parse special tokens in this text.
+  std::vector<TextRange> find_special_tokens(std::string_view text) const;
+
+ private:
+  struct Pipeline;
+  std::unique_ptr<const Pipeline> pipeline_;
+};
+
+}  // namespace lowbit
