@@ -35,6 +35,9 @@ class ChatTemplate {
   /// `messages` is an array of {"role", "content", ...}. Special tokens typed inside them, or in the tools, stay text.
   Prompt apply(const Json& messages, const ChatOptions& options = {}) const;
 
+  /// Whether ChatOptions::think means anything to this template.
+  bool can_switch_thinking() const;
+
  private:
   struct Parsed;
   explicit ChatTemplate(std::unique_ptr<const Parsed> parsed);
