@@ -4,6 +4,7 @@ project(lowbit VERSION 0.1.0 LANGUAGES CXX)
 option(LOWBIT_TESTS "Build the tests" ON)
 option(LOWBIT_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LOWBIT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
+option(LOWBIT_LINE_EDITOR "Edit lines and keep a history in `chat` (needs libedit)" ON)
 option(LOWBIT_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

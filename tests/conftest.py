@@ -1,0 +1,74 @@
+"""Fixtures shared by tests/cli and tests/full."""
+
+import json
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class Program:
+    """Runs lowbit as a user would. `env` adds to the environment; a value of None removes the variable."""
+
+    def __init__(self, path, emulator=()):
+        self.path = Path(path).resolve()
+        self.emulator = emulator
+        if not self.path.is_file():
+            pytest.fail(f"{self.path} is not built: run `make test`", pytrace=False)
+
+    def command(self, *args):
+        return [*self.emulator, str(self.path), *map(str, args)]
+
+    def run(self, *args, env=None, input=None):
+        """Whatever the status. Output is decoded as strict UTF-8, with its line ends as they were written."""
+        variables = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
+        data = input.encode() if isinstance(input, str) else input
+        stdin = subprocess.DEVNULL if data is None else None
+        done = subprocess.run(self.command(*args), env=variables, input=data, stdin=stdin, capture_output=True)
+        return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    def __call__(self, *args, **options):
+        done = self.run(*args, **options)
+        assert done.returncode == 0, f"status {done.returncode}: {done.stderr}"
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, "--json", **options).stdout)
+
+    def fails(self, *args, **options):
+        """Asserts a refusal, and returns its one line. Notices may come before that line, but nothing after."""
+        done = self.run(*args, **options)
+        assert done.returncode == 1, f"status {done.returncode}: {done.stderr}"
+        lines = done.stderr.splitlines()
+        errors = [line for line in lines if "error:" in line]
+        assert len(errors) == 1 and errors[0] == lines[-1], done.stderr
+        return errors[0]
+
+
+@pytest.fixture(scope="session")
+def lowbit():
+    return Program(os.environ.get("LOWBIT", ROOT / "build/lowbit"))
+
+
+@pytest.fixture(scope="session")
+def lowbit_arm(lowbit):
+    """`lowbit_arm("cortex-a76")` is the aarch64 program on that emulated CPU. Give it paths: it cannot download."""
+    path = lowbit.path if platform.machine() == "aarch64" else ROOT / "build/aarch64/lowbit"
+    return lambda cpu: Program(os.environ.get("LOWBIT_ARM", path), ["qemu-aarch64", "-cpu", cpu])
+
+
+@pytest.fixture(scope="session")
+def lowbit_on_x86(lowbit):
+    """`lowbit_on_x86("Nehalem")` is the native program on that emulated CPU."""
+    if platform.machine() != "x86_64":
+        pytest.skip("needs an x86-64 build")
+    return lambda cpu: Program(lowbit.path, ["qemu-x86_64", "-cpu", f"{cpu},check=off"])
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return "HuggingFaceTB/SmolLM2-135M-Instruct"
