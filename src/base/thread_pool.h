@@ -3,13 +3,12 @@
 #include <cstddef>
 #include <memory>
 
+#include "base/cpu_budget.h"
+
 namespace lowbit {
 
-/// The threads worth starting here: one per physical core that affinity allows, within any cgroup CPU quota.
-int default_thread_count();
-
 /// Workers that share out the items of one loop at a time. They spin briefly between loops and then sleep.
-/// Only one thread may call `for_each` at a time.
+/// Only one thread may run a loop at a time.
 class ThreadPool {
  public:
   /// `threads` counts the caller, who works too. 0 means default_thread_count().
@@ -20,16 +19,25 @@ class ThreadPool {
 
   int size() const;
 
-  /// Calls `body(item, worker)` for every item below `count`, with `worker < size()` naming the thread, and returns
-  /// when all are done. The first exception that an item throws is thrown again here.
+  /// Calls `body(begin, end, worker)` on ranges that cover [0, count), with `worker < size()` naming the thread, and
+  /// returns when all are done. The first exception that a range throws is thrown again here.
+  template <class Body>
+  void for_ranges(size_t count, const Body& body) {
+    run(count, &body, [](const void* closure, size_t begin, size_t end, int worker) {
+      (*static_cast<const Body*>(closure))(begin, end, worker);
+    });
+  }
+
+  /// The same, as `body(item, worker)`.
   template <class Body>
   void for_each(size_t count, const Body& body) {
-    run(count, &body,
-        [](const void* closure, size_t item, int worker) { (*static_cast<const Body*>(closure))(item, worker); });
+    for_ranges(count, [&body](size_t begin, size_t end, int worker) {
+      for (size_t item = begin; item < end; ++item) body(item, worker);
+    });
   }
 
  private:
-  using Trampoline = void (*)(const void* closure, size_t item, int worker);
+  using Trampoline = void (*)(const void* closure, size_t begin, size_t end, int worker);
   class State;
 
   void run(size_t count, const void* closure, Trampoline call);

@@ -79,9 +79,8 @@ inline constexpr Encoding kNestedTable4{.name = "t4/32/256", .codes = {4, 0, 0},
 
 /// Every instruction set builds its kernels for each of these.
 inline constexpr const Encoding* kAll[] = {
-    &kF32,           &kF16,           &kBF16,       &kInt4,        &kInt5,          &kInt8,
-    &kOffset4,       &kOffset5,       &kTable4,     &kNestedInt3,  &kNestedInt6,    &kNestedOffset2,
-    &kNestedOffset4, &kNestedOffset5, &kNestedTable4};
+    &kF32,    &kF16,        &kBF16,       &kInt4,          &kInt5,          &kInt8,          &kOffset4,     &kOffset5,
+    &kTable4, &kNestedInt3, &kNestedInt6, &kNestedOffset2, &kNestedOffset4, &kNestedOffset5, &kNestedTable4};
 
 }  // namespace encodings
 }  // namespace lowbit

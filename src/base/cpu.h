@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+namespace lowbit {
+
+/// What both this CPU and its operating system support.
+struct CpuFeatures {
+  bool avx2 = false;    ///< With FMA and F16C.
+  bool avx512 = false;  ///< F, BW, DQ and VL.
+  bool avx512_vnni = false;
+  bool dotprod = false;
+};
+
+const CpuFeatures& cpu_features();
+
+std::string cpu_name();
+
+}  // namespace lowbit

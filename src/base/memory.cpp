@@ -1,0 +1,46 @@
+#include "base/memory.h"
+
+#include <algorithm>
+
+#include <sys/mman.h>
+
+#include "base/error.h"
+
+namespace lowbit {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kSmallestSlab = kHugePage;
+constexpr size_t kLargestSlabShift = 6;  // Slabs double up to 128 MB.
+
+}  // namespace
+
+Buffer::Buffer(size_t bytes) {
+  if (bytes == 0) return;
+  // Linux aligns a mapping to huge pages only if its length is a multiple of one.
+  if (bytes >= kHugePage) bytes = round_up(bytes, kHugePage);
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    fail("out of memory: cannot allocate {} MB more; use a smaller model, context or batch", ceil_div(bytes, 1000000));
+  }
+#if defined(MADV_HUGEPAGE)
+  if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  memory_ = {static_cast<std::byte*>(memory), Unmap{bytes}};
+}
+
+void Buffer::Unmap::operator()(std::byte* memory) const {
+  munmap(memory, bytes);
+}
+
+std::span<std::byte> Arena::allocate(size_t bytes) {
+  if (slabs_.empty() || used_ + bytes > slabs_.back().size()) {
+    slabs_.emplace_back(std::max(bytes, kSmallestSlab << std::min(slabs_.size(), kLargestSlabShift)));
+    used_ = 0;
+  }
+  const std::span<std::byte> memory(slabs_.back().data() + used_, bytes);
+  used_ += round_up(bytes, 64);
+  return memory;
+}
+
+}  // namespace lowbit

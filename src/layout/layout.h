@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "layout/encoding.h"
+
+namespace lowbit {
+
+/// Four consecutive codes of a row share a 32-bit word, which a dot-product instruction reduces to one lane.
+inline constexpr int kQuad = 4;
+/// Codes are split into planes a run at a time.
+inline constexpr int kRun = 32;
+
+/// Where one quad of a plane lies: in which word of its run, and at which bit of each of that word's four bytes.
+struct QuadPlace {
+  int word;
+  int shift;
+};
+
+constexpr QuadPlace low_place(const Planes& planes, int quad) {
+  return {quad * planes.low_bits / 8, quad * planes.low_bits % 8};
+}
+
+/// The high plane follows the low plane of a run of `count` codes.
+constexpr QuadPlace high_place(const Planes& planes, int count, int quad) {
+  return {count * planes.low_bits / 32 + quad * planes.high_bits / 8, quad * planes.high_bits % 8};
+}
+
+constexpr int plane_bytes(const Planes& planes, int count) {
+  return count * (planes.low_bits + planes.high_bits) / 8;
+}
+
+constexpr int sub_code_count(const Encoding& encoding) {
+  return encoding.sub_group == 0 ? 0 : encoding.group / encoding.sub_group * (encoding.has_offset ? 2 : 1);
+}
+
+/// A matrix of N rows (outputs) by K inputs in tile order [N/n, K/k, n, k], where n is `tile_rows` and k is the
+/// encoding's group. Rows past N are zero bytes. Within a tile every field is interleaved across the n rows, so a
+/// vector load yields the same field of consecutive outputs:
+///
+///     scale        n x f16
+///     offset       n x f16                      if the encoding has one
+///     sub-codes    words x n x 4 bytes          if it has sub-groups; one run, low plane then high plane
+///     codes        runs x words x n x 4 bytes   each run of 32 has its low plane, then its high plane
+///
+/// A float tile is the n weights of one input.
+struct Layout {
+  const Encoding* encoding;
+  size_t tile_rows;
+
+  constexpr size_t offset_at() const { return tile_rows * 2; }
+  constexpr size_t sub_codes_at() const { return tile_rows * (encoding->has_offset ? 4 : 2); }
+  constexpr size_t codes_at() const {
+    return sub_codes_at() + tile_rows * plane_bytes(encoding->sub_codes, sub_code_count(*encoding));
+  }
+  constexpr size_t run_bytes() const { return tile_rows * plane_bytes(encoding->codes, kRun); }
+
+  constexpr size_t tile_bytes() const {
+    if (encoding->element == Element::integer) return codes_at() + encoding->group / kRun * run_bytes();
+    return tile_rows * (encoding->element == Element::f32 ? 4 : 2);
+  }
+
+  /// A strip is all the tiles of the same n rows.
+  constexpr size_t strip_bytes(size_t inputs) const { return inputs / encoding->group * tile_bytes(); }
+  constexpr size_t strips(size_t outputs) const { return (outputs + tile_rows - 1) / tile_rows; }
+  constexpr size_t bytes(size_t outputs, size_t inputs) const { return strips(outputs) * strip_bytes(inputs); }
+
+  friend constexpr bool operator==(const Layout&, const Layout&) = default;
+};
+
+/// Such as "i4/32 in 16x32 tiles".
+std::string to_string(const Layout& layout);
+
+}  // namespace lowbit

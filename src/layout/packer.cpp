@@ -1,0 +1,118 @@
+#include "layout/packer.h"
+
+#include <bit>
+#include <cstring>
+
+namespace lowbit {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "model files and tiles are little-endian");
+
+template <class T>
+T read(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+void write(void* to, T value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+template <int kBits>
+constexpr uint32_t kFieldMask = ((1U << kBits) - 1) * 0x01010101U;
+
+/// One row's words, which lie `stride` bytes apart, with a cursor that moves down them.
+template <class Byte>
+struct Words {
+  Byte* next;
+  size_t stride;
+
+  Byte* take() {
+    Byte* word = next;
+    next += stride;
+    return word;
+  }
+};
+
+/// Bits [from, from + kBits) of `count` codes.
+template <int kBits>
+void move_plane(const uint8_t* codes, int count, int from, Words<std::byte>& words) {
+  for (const uint8_t* end = codes + count; codes < end;) {
+    uint32_t word = 0;
+    for (int shift = 0; shift < 8; shift += kBits, codes += kQuad) {
+      word |= ((read<uint32_t>(codes) >> from) & kFieldMask<kBits>) << shift;
+    }
+    write(words.take(), word);
+  }
+}
+
+template <int kBits>
+void move_plane(uint8_t* codes, int count, int from, Words<const std::byte>& words) {
+  for (const uint8_t* end = codes + count; codes < end;) {
+    const auto word = read<uint32_t>(words.take());
+    for (int shift = 0; shift < 8; shift += kBits, codes += kQuad) {
+      const uint32_t lower_bits = from == 0 ? 0 : read<uint32_t>(codes);
+      write(codes, lower_bits | (((word >> shift) & kFieldMask<kBits>) << from));
+    }
+  }
+}
+
+/// Moves a run's codes into its words or out of them, whichever side is not const.
+template <class Code, class Byte>
+void move_run(const Planes& planes, Code* codes, int count, Words<Byte>& words) {
+  const auto move = [&](int bits, int from) {
+    if (bits == 1) move_plane<1>(codes, count, from, words);
+    if (bits == 2) move_plane<2>(codes, count, from, words);
+    if (bits == 4) move_plane<4>(codes, count, from, words);
+    if (bits == 8) move_plane<8>(codes, count, from, words);
+  };
+  move(planes.low_bits, 0);
+  move(planes.high_bits, planes.low_bits);
+}
+
+template <class PlainGroup, class Byte>
+void move_codes(const Layout& layout, PlainGroup& group, size_t row, Byte* tile) {
+  const Encoding encoding = *layout.encoding;
+  Words<Byte> words{tile + layout.sub_codes_at() + row * kQuad, layout.tile_rows * kQuad};
+  if (encoding.sub_group != 0) move_run(encoding.sub_codes, group.sub_codes, sub_code_count(encoding), words);
+  for (int first = 0; first < encoding.group; first += kRun) move_run(encoding.codes, group.codes + first, kRun, words);
+}
+
+template <class T>
+void copy_strided(const std::byte* from, size_t from_step, std::byte* to, size_t to_step, size_t count) {
+  for (size_t i = 0; i < count; ++i) write(to + i * to_step * sizeof(T), read<T>(from + i * from_step * sizeof(T)));
+}
+
+}  // namespace
+
+void pack_group(const Layout& layout, const Group& group, size_t row, std::byte* tile) {
+  write(tile + row * 2, group.scale);
+  if (layout.encoding->has_offset) write(tile + layout.offset_at() + row * 2, group.offset);
+  move_codes(layout, group, row, tile);
+}
+
+void unpack_group(const Layout& layout, const std::byte* tile, size_t row, Group& group) {
+  group.scale = read<uint16_t>(tile + row * 2);
+  group.offset = layout.encoding->has_offset ? read<uint16_t>(tile + layout.offset_at() + row * 2) : 0;
+  move_codes(layout, group, row, tile);
+}
+
+void pack_floats(const Layout& layout, const std::byte* elements, size_t inputs, size_t row, std::byte* strip) {
+  if (layout.encoding->element == Element::f32) {
+    copy_strided<uint32_t>(elements, 1, strip + row * 4, layout.tile_rows, inputs);
+  } else {
+    copy_strided<uint16_t>(elements, 1, strip + row * 2, layout.tile_rows, inputs);
+  }
+}
+
+void unpack_floats(const Layout& layout, const std::byte* strip, size_t inputs, size_t row, std::byte* elements) {
+  if (layout.encoding->element == Element::f32) {
+    copy_strided<uint32_t>(strip + row * 4, layout.tile_rows, elements, 1, inputs);
+  } else {
+    copy_strided<uint16_t>(strip + row * 2, layout.tile_rows, elements, 1, inputs);
+  }
+}
+
+}  // namespace lowbit
