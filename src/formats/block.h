@@ -1,0 +1,147 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "formats/format.h"
+#include "layout/group.h"
+
+/// An integer format's block is written down once, as its fields in file order; `lower`, `raise` and `decode` follow.
+/// A field has a size, `kBytes`, and its own `lower` and `raise`. `lower` finds the group's codes zeroed, so that two
+/// fields can each OR some bits into them.
+namespace lowbit::formats {
+
+static_assert(std::endian::native == std::endian::little, "model files are little-endian");
+
+/// An f16, whose stored bits differ from the group's by `kFlip`.
+template <uint16_t Group::* kMember, uint16_t kFlip = 0>
+struct Half {
+  static constexpr size_t kBytes = 2;
+
+  static void lower(const uint8_t* bytes, Group& group) {
+    std::memcpy(&(group.*kMember), bytes, kBytes);
+    group.*kMember ^= kFlip;
+  }
+
+  static void raise(const Group& group, uint8_t* bytes) {
+    const uint16_t stored = group.*kMember ^ kFlip;
+    std::memcpy(bytes, &stored, kBytes);
+  }
+};
+
+using Scale = Half<&Group::scale>;
+using Offset = Half<&Group::offset>;
+using NegatedOffset = Half<&Group::offset, 0x8000>;
+
+inline constexpr auto kCodes = &Group::codes;
+inline constexpr auto kSubCodes = &Group::sub_codes;
+
+struct PlaneShape {
+  size_t count;       ///< Codes in the plane.
+  size_t bits;        ///< Bits that it holds of each,
+  size_t from_bit{};  ///< starting at this one.
+  size_t run;         ///< Consecutive codes fill the lowest bits of this many bytes, then their next bits, and so on.
+};
+
+/// Some bits of each code, or of each sub-code.
+template <auto kMember, PlaneShape kShape>
+struct Plane {
+  static constexpr size_t kPerByte = 8 / kShape.bits;
+  static constexpr size_t kBytes = kShape.count / kPerByte;
+  static constexpr uint8_t kMask = (1 << kShape.bits) - 1;
+
+  static void lower(const uint8_t* __restrict bytes, Group& __restrict group) {
+    for (size_t start = 0; start < kBytes; start += kShape.run) {
+      for (size_t i = 0; i < kShape.run; ++i) {
+        for (size_t slot = 0; slot < kPerByte; ++slot) {
+          const uint8_t bits = (bytes[start + i] >> (slot * kShape.bits)) & kMask;
+          (group.*kMember)[start * kPerByte + slot * kShape.run + i] |= bits << kShape.from_bit;
+        }
+      }
+    }
+  }
+
+  static void raise(const Group& __restrict group, uint8_t* __restrict bytes) {
+    for (size_t start = 0; start < kBytes; start += kShape.run) {
+      for (size_t i = 0; i < kShape.run; ++i) {
+        uint8_t byte = 0;
+        for (size_t slot = 0; slot < kPerByte; ++slot) {
+          const uint8_t code = (group.*kMember)[start * kPerByte + slot * kShape.run + i];
+          byte |= ((code >> kShape.from_bit) & kMask) << (slot * kShape.bits);
+        }
+        bytes[start + i] = byte;
+      }
+    }
+  }
+};
+
+/// Codes or sub-codes whose zero is 128, stored as the int8 values that they stand for.
+template <auto kMember, size_t kCount>
+struct SignedBytes {
+  static constexpr size_t kBytes = kCount;
+
+  static void lower(const uint8_t* __restrict bytes, Group& __restrict group) {
+    for (size_t i = 0; i < kCount; ++i) (group.*kMember)[i] = bytes[i] ^ 0x80;
+  }
+
+  static void raise(const Group& __restrict group, uint8_t* __restrict bytes) {
+    for (size_t i = 0; i < kCount; ++i) bytes[i] = (group.*kMember)[i] ^ 0x80;
+  }
+};
+
+template <const Encoding& E, class... Fields>
+struct Block {
+  static constexpr const Encoding& kEncoding = E;
+  static constexpr size_t kValues = E.group;
+  static constexpr size_t kBytes = (Fields::kBytes + ...);
+
+  static void lower(const std::byte* __restrict block, Group& __restrict group) {
+    std::memset(group.codes, 0, kValues);
+    if constexpr (E.sub_group != 0) std::memset(group.sub_codes, 0, sizeof(group.sub_codes));
+    group.offset = 0;
+    const auto* field = reinterpret_cast<const uint8_t*>(block);
+    ((Fields::lower(field, group), field += Fields::kBytes), ...);
+  }
+
+  static void raise(const Group& group, std::byte* block) {
+    auto* field = reinterpret_cast<uint8_t*>(block);
+    ((Fields::raise(group, field), field += Fields::kBytes), ...);
+  }
+
+  static void decode(const std::byte* blocks, size_t count, float* values) {
+    Group group;
+    for (size_t i = 0; i < count / kValues; ++i) {
+      lower(blocks + i * kBytes, group);
+      decode_group(E, group, values + i * kValues);
+    }
+  }
+
+  template <auto quantize>
+  static void encode(const float* values, size_t count, std::byte* blocks) {
+    Group group;
+    for (size_t i = 0; i < count / kValues; ++i) {
+      quantize(values + i * kValues, group);
+      raise(group, blocks + i * kBytes);
+    }
+  }
+};
+
+/// The format of the Block `B`. `quantize(values, group)` chooses the codes and scales for one block of values.
+template <class B, void (*quantize)(const float*, Group&)>
+constexpr Format block_format(std::string_view name, std::optional<uint32_t> gguf_type,
+                              const Format* fallback = nullptr) {
+  return {.name = name,
+          .gguf_type = gguf_type,
+          .block_values = B::kValues,
+          .block_bytes = B::kBytes,
+          .encoding = &B::kEncoding,
+          .decode = B::decode,
+          .encode = B::template encode<quantize>,
+          .lower = B::lower,
+          .raise = B::raise,
+          .fallback = fallback};
+}
+
+}  // namespace lowbit::formats

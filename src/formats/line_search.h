@@ -1,0 +1,201 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "formats/bounded.h"
+#include "layout/encoding.h"
+
+namespace lowbit::formats {
+
+/// A weight is `scale * level + offset`, where a level is the integer that a code stands for.
+struct Line {
+  float scale = 0;
+  float offset = 0;
+};
+
+/// The levels of an encoding, and the nearest of them to a position, which counts 64ths of a level.
+template <const Encoding& E>
+struct Levels {
+  static constexpr int kFractionBits = 6;
+  static constexpr bool kByTable = E.table != nullptr;
+  static constexpr int kCount = 1 << (E.codes.low_bits + E.codes.high_bits);
+
+  static constexpr int of_code(int code) {
+    if constexpr (kByTable) return E.table[code];
+    return code - E.codes.zero;
+  }
+  static constexpr int kLowest = of_code(0);
+  static constexpr int kHighest = of_code(kCount - 1);
+
+  static int16_t nearest(int16_t position) { return climb<of_code>(position); }
+  static uint8_t nearest_code(int16_t position) { return climb<same_code>(position); }
+
+ private:
+  static constexpr int same_code(int code) { return code; }
+
+  /// `value_of` the nearest code. A table is climbed by comparisons, which vectorize where a look-up would not.
+  template <auto value_of>
+  static int16_t climb(int16_t position) {
+    if constexpr (kByTable) {
+      auto value = static_cast<int16_t>(value_of(0));
+#pragma GCC unroll 16
+      for (int code = 1; code < kCount; ++code) {
+        const auto midpoint = static_cast<int16_t>((of_code(code - 1) + of_code(code)) << (kFractionBits - 1));
+        const auto passed = static_cast<int16_t>(position >= midpoint ? -1 : 0);
+        value = static_cast<int16_t>(value + (passed & (value_of(code) - value_of(code - 1))));
+      }
+      return value;
+    } else {
+      const auto rounded = static_cast<int16_t>(position + (1 << (kFractionBits - 1)));
+      const auto level =
+          std::min<int16_t>(std::max<int16_t>(static_cast<int16_t>(rounded >> kFractionBits), kLowest), kHighest);
+      return static_cast<int16_t>(level + value_of(E.codes.zero));
+    }
+  }
+};
+
+/// Finds the line of least squared error for the weights under one scale. It holds them as int16 samples: integer sums
+/// are the same in any order, so they vectorize and still give one result on every CPU.
+template <const Encoding& E>
+class LineSearch {
+ public:
+  static constexpr size_t kValues = E.sub_group != 0 ? E.sub_group : E.group;
+
+  void load(const float* values) {
+    // Beyond the reach of any encoding, yet far from overflowing a float.
+    const Bounded<kValues> bounded(values, 0x1p32F);
+    min_ = bounded.min();
+    max_ = bounded.max();
+    unit_ = bounded.magnitude() / kLargestSample;
+    const float inverse = inverse_or_zero(unit_);
+    const float* x = bounded.data();
+    int32_t sum = 0;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < kValues; ++i) {
+      samples_[i] = static_cast<int16_t>(static_cast<int32_t>(x[i] * inverse));
+      sum += samples_[i];
+    }
+    sum_ = static_cast<float>(sum);
+  }
+
+  /// Rounds along each of a few lines, refits each by least squares, and keeps the best.
+  Line best_line() const {
+    std::array<Sums, kSeeds> sums;
+    for (size_t i = 0; i < kSeeds; ++i) sums[i] = round_along(seed(i));
+    Fit best;
+    for (const Sums& each : sums) best = better(best, refit(each));
+    if constexpr (E.has_offset) best = better(best, refit(round_along(best.line)));
+    return best.line;
+  }
+
+  /// The squared error of rounding along `line`, less a term that is the same for every line.
+  double cost(Line line) const {
+    const Sums sums = round_along(line);
+    const double scale = line.scale;
+    const double offset = line.offset;
+    const double squares = scale * (scale * sums.squares + 2 * offset * sums.levels) + offset * offset * kValues;
+    return squares - 2 * unit_ * (scale * sums.products + offset * sum_);
+  }
+
+  void write_codes(Line line, uint8_t* __restrict codes) const {
+    const Ruler ruler = ruler_for(line);
+#pragma GCC unroll 1
+    for (size_t i = 0; i < kValues; ++i) codes[i] = Level::nearest_code(ruler.position(samples_[i]));
+  }
+
+ private:
+  using Level = Levels<E>;
+
+  static constexpr float kLargestSample = 32767;
+  static constexpr size_t kSeeds = 10;
+
+  /// Takes samples to positions in 16-bit arithmetic.
+  struct Ruler {
+    int16_t gain;
+    int16_t bias;
+
+    int16_t position(int16_t sample) const {
+      return static_cast<int16_t>(static_cast<int16_t>((sample * gain) >> 16) + bias);
+    }
+  };
+
+  /// Over all weights: the level, its square, and its product with the sample.
+  struct Sums {
+    int32_t levels = 0;
+    int32_t squares = 0;
+    int32_t products = 0;
+  };
+
+  struct Fit {
+    Line line;
+    float explained = 0;  ///< The part of the samples' sum of squares that is not error.
+  };
+
+  static Fit better(const Fit& a, const Fit& b) { return b.explained > a.explained ? b : a; }
+
+  /// The limits keep positions within int16. They allow 250 levels either way, which only a useless line exceeds.
+  Ruler ruler_for(Line line) const {
+    const float per_weight = inverse_or_zero(line.scale) * (1 << Level::kFractionBits);
+    return {
+        static_cast<int16_t>(std::min(std::max(unit_ * per_weight * 0x1p16F, -32000.0F), 32000.0F)),
+        static_cast<int16_t>(E.has_offset ? std::min(std::max(-line.offset * per_weight, -16000.0F), 16000.0F) : 0)};
+  }
+
+  Sums round_along(Line line) const {
+    const Ruler ruler = ruler_for(line);
+    Sums sums;
+#pragma GCC unroll 1
+    for (size_t i = 0; i < kValues; ++i) {
+      const int16_t level = Level::nearest(ruler.position(samples_[i]));
+      if constexpr (E.has_offset) sums.levels += level;
+      sums.squares += level * level;
+      sums.products += level * samples_[i];
+    }
+    return sums;
+  }
+
+  /// Lines that take the weights' range to about that of the levels: some clip its ends, some leave room to spare.
+  Line seed(size_t index) const {
+    const float along = static_cast<float>(index) / (kSeeds - 1);
+    if constexpr (E.has_offset) {
+      // Offsets are never positive, and the least width keeps the line within a Ruler's limits.
+      const float low = std::min(min_, 0.0F);
+      const float high = std::max(max_, 0.75F * low);
+      const float scale = (high - low) / (Level::kHighest + 0.8F - 1.6F * along);
+      return {scale, (low + high - scale * Level::kHighest) / 2};
+    } else {
+      const float extreme = std::copysign(unit_ * kLargestSample, min_ + max_);
+      if constexpr (Level::kByTable) {
+        // A table is lopsided, so its two ends make different grids.
+        const float end = index % 2 == 0 ? Level::kLowest : Level::kHighest;
+        return {extreme / (end * (1.12F - 0.24F * along))};
+      }
+      return {extreme / (Level::kLowest - 0.7F + (1.2F - 0.1F * Level::kLowest) * along)};
+    }
+  }
+
+  /// The least-squares line for levels already chosen.
+  Fit refit(const Sums& sums) const {
+    const auto products = static_cast<float>(sums.products);
+    if constexpr (E.has_offset) {
+      const auto levels = static_cast<float>(sums.levels);
+      const float spread = kValues * static_cast<float>(sums.squares) - levels * levels;
+      const float scale = std::max(0.0F, (kValues * products - levels * sum_) / std::max(spread, 1.0F));
+      const float offset = (sum_ - scale * levels) / kValues;
+      if (offset <= 0) return {{scale * unit_, offset * unit_}, scale * products + offset * sum_};
+    }
+    const float scale = products / static_cast<float>(std::max(sums.squares, 1));
+    return {{scale * unit_}, scale * products};
+  }
+
+  std::array<int16_t, kValues> samples_;
+  float unit_ = 0;  ///< The weight that a sample of 1 stands for.
+  float sum_ = 0;   ///< Of the samples.
+  float min_ = 0;
+  float max_ = 0;
+};
+
+}  // namespace lowbit::formats

@@ -1,0 +1,97 @@
+// GGUF's evenly spaced blocks of 32. Their scales come straight from the range of the values, and codes are rounded
+// against the scale before it becomes an f16: every writer of these formats does so, and we give the same bytes.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/float16.h"
+#include "formats/block.h"
+#include "formats/bounded.h"
+#include "formats/catalog.h"
+
+namespace lowbit::formats {
+namespace {
+
+constexpr size_t kValues = 32;
+
+using Nibbles = Plane<kCodes, PlaneShape{.count = kValues, .bits = 4, .run = 16}>;
+
+/// Bit 4 of each code, in order. Such a plane does not vectorize, so `lower` spreads eight bits at a time by table.
+struct FifthBits : Plane<kCodes, PlaneShape{.count = kValues, .bits = 1, .from_bit = 4, .run = 1}> {
+  static constexpr auto kSpread = [] {
+    std::array<uint64_t, 256> table{};
+    for (uint64_t byte = 0; byte < table.size(); ++byte) {
+      for (int bit = 0; bit < 8; ++bit) table[byte] |= ((byte >> bit) & 1) << (8 * bit + 4);
+    }
+    return table;
+  }();
+
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
+  static void lower(const uint8_t* __restrict bytes, Group& __restrict group) {
+    uint64_t words[kBytes];
+    std::memcpy(words, group.codes, kValues);
+    for (size_t i = 0; i < kBytes; ++i) words[i] |= kSpread[bytes[i]];
+    std::memcpy(group.codes, words, kValues);
+  }
+};
+
+/// The largest magnitude becomes ±127; ties round away from zero.
+void round_symmetric(const float* values, Group& group) {
+  // Adding a whole half would carry the float just below one half up to 1.
+  constexpr float kAlmostHalf = 0x1.fffffep-2F;
+  const Bounded<kValues> bounded(values, 127 * kLargestF16);
+  const float scale = bounded.magnitude() / 127;
+  const float inverse = inverse_or_zero(scale);
+  const float* x = bounded.data();
+  for (size_t i = 0; i < kValues; ++i) {
+    const float steps = x[i] * inverse;
+    group.codes[i] = static_cast<int>(steps + std::copysign(kAlmostHalf, steps)) + 128;
+  }
+  group.scale = f32_to_f16(scale);
+}
+
+/// The value of the largest magnitude becomes code 0, as that side of zero has one more step.
+template <int kBits>
+void round_from_extreme(const float* values, Group& group) {
+  constexpr float kZero = 1 << (kBits - 1);
+  const Bounded<kValues> bounded(values, kZero * kLargestF16);
+  const float scale = bounded.extreme() / -kZero;
+  const float inverse = inverse_or_zero(scale);
+  const float* x = bounded.data();
+  for (size_t i = 0; i < kValues; ++i) {
+    const auto code = static_cast<uint8_t>(static_cast<int>(x[i] * inverse + (kZero + 0.5F)));
+    group.codes[i] = std::min<uint8_t>(code, (1 << kBits) - 1);
+  }
+  group.scale = f32_to_f16(scale);
+}
+
+/// The minimum becomes code 0, and the maximum the last code.
+template <int kBits>
+void round_from_minimum(const float* values, Group& group) {
+  const Bounded<kValues> bounded(values, kLargestF16);
+  const float min = bounded.min();
+  const float scale = (bounded.max() - min) / ((1 << kBits) - 1);
+  const float inverse = inverse_or_zero(scale);
+  const float* x = bounded.data();
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and the rounding that the format is known by.
+  for (size_t i = 0; i < kValues; ++i) group.codes[i] = static_cast<int>((x[i] - min) * inverse + 0.5F);
+  group.scale = f32_to_f16(scale);
+  group.offset = f32_to_f16(min);
+}
+
+using Q8Block = Block<encodings::kInt8, Scale, SignedBytes<kCodes, kValues>>;
+using Q4Block = Block<encodings::kInt4, Scale, Nibbles>;
+using Q5Block = Block<encodings::kInt5, Scale, FifthBits, Nibbles>;
+using Q4OffsetBlock = Block<encodings::kOffset4, Scale, Offset, Nibbles>;
+using Q5OffsetBlock = Block<encodings::kOffset5, Scale, Offset, FifthBits, Nibbles>;
+
+}  // namespace
+
+constinit const Format kQ8_0 = block_format<Q8Block, round_symmetric>("q8_0", 8);
+constinit const Format kQ4_0 = block_format<Q4Block, round_from_extreme<4>>("q4_0", 2);
+constinit const Format kQ5_0 = block_format<Q5Block, round_from_extreme<5>>("q5_0", 6);
+constinit const Format kQ4_1 = block_format<Q4OffsetBlock, round_from_minimum<4>>("q4_1", 3);
+constinit const Format kQ5_1 = block_format<Q5OffsetBlock, round_from_minimum<5>>("q5_1", 7);
+
+}  // namespace lowbit::formats

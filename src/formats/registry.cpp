@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <string>
+
+#include "base/error.h"
+#include "formats/catalog.h"
+
+namespace lowbit {
+namespace {
+
+// clang-format off
+constexpr const Format* kFormats[] = {
+    &formats::kF32,
+    &formats::kF16,
+    &formats::kBF16,
+    &formats::kQ8_0,
+    &formats::kQ4_0,
+    &formats::kQ4_1,
+    &formats::kQ5_0,
+    &formats::kQ5_1,
+    &formats::kQ2_K,
+    &formats::kQ3_K,
+    &formats::kQ4_K,
+    &formats::kQ5_K,
+    &formats::kQ6_K,
+    &formats::kIQ4_NL,
+    &formats::kIQ4_XS,
+};
+// clang-format on
+
+bool same_letter(char typed, char lower_case) {
+  return (typed >= 'A' && typed <= 'Z' ? typed - 'A' + 'a' : typed) == lower_case;
+}
+
+}  // namespace
+
+std::span<const Format* const> all_formats() {
+  return kFormats;
+}
+
+const Format& format_named(std::string_view name) {
+  std::string known;
+  for (const Format* format : kFormats) {
+    if (std::equal(name.begin(), name.end(), format->name.begin(), format->name.end(), same_letter)) return *format;
+    known.append(" ").append(format->name);
+  }
+  fail("unknown number format '{}'; use one of:{}", name, known);
+}
+
+const Format* find_gguf_format(uint32_t gguf_type) {
+  for (const Format* format : kFormats) {
+    if (format->gguf_type == gguf_type) return format;
+  }
+  return nullptr;
+}
+
+}  // namespace lowbit
