@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "io/gguf_header.h"
 #include "io/json.h"
 #include "io/metadata.h"
 #include "io/tensor.h"
@@ -27,17 +28,22 @@ class Checkpoint {
   Checkpoint& operator=(Checkpoint&&) noexcept;
   ~Checkpoint();
 
+  /// The GGUF file or the folder that the given path led to.
   const std::filesystem::path& path() const;
   Container container() const;
 
   /// Empty for a folder.
   const Metadata& metadata() const;
 
+  /// The header of each GGUF file as it was written, in the order of the parts. Empty for a folder.
+  std::span<const GgufHeader> gguf_headers() const;
+
   /// A file of the folder, such as "config.json". Nothing if it is absent, and always nothing for GGUF.
   std::optional<std::string> read_text(std::string_view file_name) const;
   /// The same, parsed; JSON null in place of nothing.
   Json read_json(std::string_view file_name) const;
 
+  /// Empty with Parts::text_only.
   std::span<const Tensor> tensors() const;
   const Tensor* find_tensor(std::string_view name) const;
 

@@ -19,6 +19,9 @@ class Metadata {
     std::span<const std::byte> bytes;
   };
 
+  /// The longest array that a getter returns.
+  static constexpr size_t kMaxElements = size_t{1} << 22;
+
   Metadata() = default;
   explicit Metadata(std::map<std::string_view, Entry> entries) : entries_(std::move(entries)) {}
 

@@ -10,6 +10,9 @@ namespace lowbit {
 /// LF. Bytes that cannot be decoded are an Error that names `origin` and the place.
 std::string decode_text(std::string_view bytes, std::string_view origin);
 
+/// The bytes of a file, or a pipe, as they are.
+std::string read_file(const std::filesystem::path& path);
+
 /// Reads a file, or a pipe, through decode_text.
 std::string read_text_file(const std::filesystem::path& path);
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace lowbit {
+
+/// Refuses what a failed download leaves in a file's place: a Git LFS pointer or a web page.
+void refuse_placeholder(std::string_view bytes, std::string_view origin);
+
+/// Refuses a file that lacks GGUF's signature, saying what it is if that can be told.
+[[noreturn]] void refuse_foreign_model(std::string_view bytes, std::string_view origin);
+
+}  // namespace lowbit

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+#include "io/checkpoint.h"
+#include "io/weight_files.h"
+
+namespace lowbit {
+
+/// Opens a GGUF model, given any of its parts. With Parts::text_only that is the first part's header alone.
+WeightFiles open_gguf(const std::filesystem::path& path, Parts parts);
+
+}  // namespace lowbit

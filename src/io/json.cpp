@@ -1,0 +1,106 @@
+#include "io/json.h"
+
+#include <algorithm>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "io/printable.h"
+
+namespace lowbit {
+namespace {
+
+constexpr size_t kMaxDepth = 128;
+
+/// Builds a value from the parser's events. The library's own builder searches an ordered object for every key that
+/// it adds, which takes minutes on a vocabulary.
+class Builder final : public nlohmann::json_sax<Json> {
+ public:
+  Builder(std::string_view text, std::string_view origin) : text_(text), origin_(origin) {}
+
+  Json take_result() { return std::move(levels_[0].values[0]); }
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*spelling*/) override { return add(value); }
+  bool string(string_t& value) override { return add(value); }
+  bool binary(binary_t& value) override { return add(value); }
+
+  bool start_array(size_t /*size*/) override { return descend(); }
+  bool end_array() override { return add(ascend().values); }
+
+  bool start_object(size_t /*size*/) override { return descend(); }
+  bool key(string_t& name) override {
+    levels_.back().keys.push_back(name);
+    return true;
+  }
+  bool end_object() override { return add(to_object(ascend())); }
+
+  bool parse_error(size_t bytes_read, const std::string& /*token*/, const Json::exception& /*error*/) override {
+    if (bytes_read > text_.size()) fail("{} is truncated: its JSON ends early; get a complete copy", origin_);
+    const size_t at = std::max<size_t>(bytes_read, 1) - 1;
+    const auto line = std::count(text_.begin(), text_.begin() + at, '\n') + 1;
+    const std::string_view rest = text_.substr(at, 20);
+    if (rest.starts_with("Infinity") || rest.starts_with("NaN")) {
+      fail("{} has Infinity or NaN on line {}, which JSON does not allow; write a finite number", origin_, line);
+    }
+    fail("{} is not valid JSON: check line {}, at or before '{}'", origin_, line,
+         printable(rest.substr(0, rest.find('\n', 1))));
+  }
+
+ private:
+  /// An array or object that is still open.
+  struct Level {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  static Json to_object(Level level) {
+    Json result = Json::object();
+    auto& members = result.get_ref<Json::object_t&>();
+    members.reserve(level.keys.size());
+    std::unordered_map<std::string_view, Json*> slots(level.keys.size());
+    for (size_t i = 0; i < level.keys.size(); ++i) {
+      Json*& slot = slots[level.keys[i]];
+      if (slot == nullptr) slot = &members.emplace_back(level.keys[i], nullptr).second;
+      *slot = std::move(level.values[i]);
+    }
+    return result;
+  }
+
+  bool add(Json value) {
+    levels_.back().values.push_back(std::move(value));
+    return true;
+  }
+
+  bool descend() {
+    if (levels_.size() > kMaxDepth) fail("{} is nested too deeply: the limit is {} levels", origin_, kMaxDepth);
+    levels_.emplace_back();
+    return true;
+  }
+
+  Level ascend() {
+    Level level = std::move(levels_.back());
+    levels_.pop_back();
+    return level;
+  }
+
+  std::string_view text_;
+  std::string_view origin_;
+  std::vector<Level> levels_{1};
+};
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view origin) {
+  Builder builder(text, origin);
+  Json::sax_parse(text.begin(), text.end(), &builder);
+  return builder.take_result();
+}
+
+}  // namespace lowbit

@@ -1,0 +1,161 @@
+#include "io/model_folder.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "io/byte_reader.h"
+#include "io/foreign_file.h"
+#include "io/printable.h"
+#include "io/safetensors.h"
+#include "io/shard_name.h"
+#include "io/text_file.h"
+
+namespace lowbit {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::set<std::string>;
+
+constexpr const char* kSingleFile = "model.safetensors";
+constexpr const char* kIndexFile = "model.safetensors.index.json";
+constexpr size_t kMaxTextBytes = size_t{256} << 20;
+
+/// Leaves out hidden files, such as the "._" twins that macOS makes.
+Names list_folder(const fs::path& folder) {
+  Names names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error)) {
+    std::string name = entry->path().filename();
+    if (!name.starts_with('.')) names.insert(std::move(name));
+  }
+  if (error) fail("cannot read the folder {}: {}", folder.native(), error.message());
+  return names;
+}
+
+/// The files with an extension, each set of shards standing as its first.
+Names models_among(const Names& names, std::string_view extension) {
+  Names models;
+  for (const std::string& name : names) {
+    if (!name.ends_with(extension)) continue;
+    const std::optional<ShardName> shard = ShardName::parse(name);
+    models.insert(shard ? shard->sibling(1) : name);
+  }
+  return models;
+}
+
+std::string join(const Names& names) {
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + printable(name);
+  return list;
+}
+
+/// Judges the name alone: the files of a hub snapshot are symbolic links that do lead elsewhere.
+bool stays_inside_folder(const std::string& name) {
+  const fs::path path = name;
+  const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' '; };
+  return !name.empty() && path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end() &&
+         std::none_of(name.begin(), name.end(), is_control);
+}
+
+WeightFiles open_shards(const fs::path& folder, const Names& shards) {
+  WeightFiles model;
+  for (const std::string& name : shards) {
+    const fs::path path = folder / name;
+    const MappedFile& file = model.files.emplace_back(map_shard(path));
+    for (Tensor& tensor : read_safetensors(file.bytes(), path.native())) model.tensors.push_back(std::move(tensor));
+  }
+  return model;
+}
+
+WeightFiles open_indexed_shards(const fs::path& folder) {
+  const std::string origin = folder / kIndexFile;
+  const Json index = parse_json(read_model_text(origin).value_or(""), origin);
+  if (!index.contains("weight_map") || !index["weight_map"].is_object()) {
+    fail("{} has no weight_map; download it again", origin);
+  }
+  Names shards;
+  Names unseen;
+  for (const auto& [tensor, shard] : index["weight_map"].get_ref<const Json::object_t&>()) {
+    if (!shard.is_string() || !stays_inside_folder(shard.get<std::string>())) {
+      fail("{} names {} as a shard, which is invalid or outside its folder; get the model from a source you trust",
+           origin, printable(shard.dump()));
+    }
+    shards.insert(shard.get<std::string>());
+    unseen.insert(tensor);
+  }
+  WeightFiles model = open_shards(folder, shards);
+  for (const Tensor& tensor : model.tensors) unseen.erase(tensor.name);
+  if (!unseen.empty()) {
+    fail("{} lists tensor {}, which no shard holds; download the model again", origin, printable(*unseen.begin()));
+  }
+  return model;
+}
+
+[[noreturn]] void refuse_without_weights(const fs::path& folder, const Names& names) {
+  if (names.contains("pytorch_model.bin") || names.contains("pytorch_model.bin.index.json")) {
+    fail(
+        "{} has its weights only as pytorch_model.bin; use a safetensors or GGUF version, or load the model in "
+        "transformers and call save_pretrained",
+        folder.native());
+  }
+  fail("{} has no weights; download its model.safetensors", folder.native());
+}
+
+Names unindexed_shards(const fs::path& folder, const Names& names) {
+  Names models = models_among(names, ".safetensors");
+  if (models.empty()) refuse_without_weights(folder, names);
+  const auto is_unusual = [](const std::string& name) { return !name.starts_with("model-"); };
+  if (!std::all_of(models.begin(), models.end(), is_unusual)) std::erase_if(models, is_unusual);
+  if (models.size() > 1) {
+    fail("{} holds several sets of weights ({}); keep one, or add {}", folder.native(), join(models), kIndexFile);
+  }
+  if (const std::optional<ShardName> first = ShardName::parse(*models.begin())) {
+    for (int number = 2; number <= first->count; ++number) models.insert(first->sibling(number));
+  }
+  return models;
+}
+
+}  // namespace
+
+std::optional<fs::path> find_gguf_model(const fs::path& folder, Parts parts) {
+  const Names names = list_folder(folder);
+  const bool has_weights = names.contains("config.json") && !models_among(names, ".safetensors").empty();
+  if (has_weights || (parts == Parts::text_only && names.contains("tokenizer.json"))) return std::nullopt;
+  Names models = models_among(names, ".gguf");
+  // Vision projectors and importance matrices are published beside models, in the same container.
+  std::erase_if(models,
+                [](const std::string& name) { return name.starts_with("mmproj") || name.starts_with("imatrix"); });
+  if (models.empty()) return std::nullopt;
+  if (models.size() > 1) fail("{} holds several models; name one of them: {}", folder.native(), join(models));
+  return folder / *models.begin();
+}
+
+WeightFiles open_model_folder(const fs::path& folder, Parts parts) {
+  const Names names = list_folder(folder);
+  if (!names.contains("config.json") && !(parts == Parts::text_only && names.contains("tokenizer.json"))) {
+    fail("{} has no config.json; give a .gguf file or a complete Hugging Face model folder", folder.native());
+  }
+  if (parts == Parts::text_only) return {};
+  if (names.contains(kSingleFile)) return open_shards(folder, {kSingleFile});
+  if (names.contains(kIndexFile)) return open_indexed_shards(folder);
+  return open_shards(folder, unindexed_shards(folder, names));
+}
+
+std::optional<std::string> read_model_text(const fs::path& path) {
+  // A dangling link is a broken download, not an absent file.
+  std::error_code ignored;
+  if (fs::symlink_status(path, ignored).type() == fs::file_type::not_found) return std::nullopt;
+  const MappedFile file(path);
+  const std::string_view bytes = as_text(file.bytes());
+  if (bytes.size() > kMaxTextBytes) {
+    fail("{} has {} bytes, and the limit is {}; download it again", path.native(), bytes.size(), kMaxTextBytes);
+  }
+  refuse_placeholder(bytes, path.native());
+  return decode_text(bytes, path.native());
+}
+
+}  // namespace lowbit

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/checkpoint.h"
+#include "io/weight_files.h"
+
+namespace lowbit {
+
+/// The model of a folder that holds GGUF in place of safetensors. Several models are an Error that lists them.
+std::optional<std::filesystem::path> find_gguf_model(const std::filesystem::path& folder, Parts parts);
+
+/// Opens a Hugging Face folder's safetensors, whole or in shards. With Parts::text_only it opens none.
+WeightFiles open_model_folder(const std::filesystem::path& folder, Parts parts);
+
+/// A text file of a model, through decode_text. Nothing if it is absent.
+std::optional<std::string> read_model_text(const std::filesystem::path& path);
+
+}  // namespace lowbit
