@@ -36,10 +36,10 @@ struct Words {
   }
 };
 
-/// Bits [from, from + kBits) of `count` codes.
-template <int kBits>
-void move_plane(const uint8_t* codes, int count, int from, Words<std::byte>& words) {
-  for (const uint8_t* end = codes + count; codes < end;) {
+/// Bits [from, from + kBits) of a run's codes.
+template <int kCount, int kBits>
+void move_plane(const uint8_t* codes, int from, Words<std::byte>& words) {
+  for (int index = 0; index < kCount * kBits / 32; ++index) {
     uint32_t word = 0;
     for (int shift = 0; shift < 8; shift += kBits, codes += kQuad) {
       word |= ((read<uint32_t>(codes) >> from) & kFieldMask<kBits>) << shift;
@@ -48,9 +48,9 @@ void move_plane(const uint8_t* codes, int count, int from, Words<std::byte>& wor
   }
 }
 
-template <int kBits>
-void move_plane(uint8_t* codes, int count, int from, Words<const std::byte>& words) {
-  for (const uint8_t* end = codes + count; codes < end;) {
+template <int kCount, int kBits>
+void move_plane(uint8_t* codes, int from, Words<const std::byte>& words) {
+  for (int index = 0; index < kCount * kBits / 32; ++index) {
     const auto word = read<uint32_t>(words.take());
     for (int shift = 0; shift < 8; shift += kBits, codes += kQuad) {
       const uint32_t lower_bits = from == 0 ? 0 : read<uint32_t>(codes);
@@ -60,24 +60,25 @@ void move_plane(uint8_t* codes, int count, int from, Words<const std::byte>& wor
 }
 
 /// Moves a run's codes into its words or out of them, whichever side is not const.
-template <class Code, class Byte>
-void move_run(const Planes& planes, Code* codes, int count, Words<Byte>& words) {
-  const auto move = [&](int bits, int from) {
-    if (bits == 1) move_plane<1>(codes, count, from, words);
-    if (bits == 2) move_plane<2>(codes, count, from, words);
-    if (bits == 4) move_plane<4>(codes, count, from, words);
-    if (bits == 8) move_plane<8>(codes, count, from, words);
-  };
-  move(planes.low_bits, 0);
-  move(planes.high_bits, planes.low_bits);
+template <int kCount, class Code, class Byte>
+void move_run(const Planes& planes, Code* codes, Words<Byte>& words) {
+  if (planes.low_bits == 8) move_plane<kCount, 8>(codes, 0, words);
+  if (planes.low_bits == 4) move_plane<kCount, 4>(codes, 0, words);
+  if (planes.low_bits == 2) move_plane<kCount, 2>(codes, 0, words);
+  if (planes.low_bits == 1) move_plane<kCount, 1>(codes, 0, words);
+  if (planes.high_bits == 2) move_plane<kCount, 2>(codes, planes.low_bits, words);
+  if (planes.high_bits == 1) move_plane<kCount, 1>(codes, planes.low_bits, words);
 }
 
 template <class PlainGroup, class Byte>
 void move_codes(const Layout& layout, PlainGroup& group, size_t row, Byte* tile) {
   const Encoding encoding = *layout.encoding;
   Words<Byte> words{tile + layout.sub_codes_at() + row * kQuad, layout.tile_rows * kQuad};
-  if (encoding.sub_group != 0) move_run(encoding.sub_codes, group.sub_codes, sub_code_count(encoding), words);
-  for (int first = 0; first < encoding.group; first += kRun) move_run(encoding.codes, group.codes + first, kRun, words);
+  const int sub_codes = sub_code_count(encoding);
+  if (sub_codes == 8) move_run<8>(encoding.sub_codes, group.sub_codes, words);
+  if (sub_codes == 16) move_run<16>(encoding.sub_codes, group.sub_codes, words);
+  if (sub_codes == 32) move_run<32>(encoding.sub_codes, group.sub_codes, words);
+  for (int first = 0; first < encoding.group; first += kRun) move_run<kRun>(encoding.codes, group.codes + first, words);
 }
 
 template <class T>
