@@ -130,8 +130,8 @@ struct Block {
 
 /// The format of the Block `B`. `quantize(values, group)` chooses the codes and scales for one block of values.
 template <class B, void (*quantize)(const float*, Group&)>
-constexpr Format block_format(std::string_view name, std::optional<uint32_t> gguf_type,
-                              const Format* fallback = nullptr) {
+consteval Format block_format(std::string_view name, std::optional<uint32_t> gguf_type,
+                              const Format* fallback = nullptr) noexcept {
   return {.name = name,
           .gguf_type = gguf_type,
           .block_values = B::kValues,

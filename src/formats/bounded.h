@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 
 namespace lowbit::formats {
 
@@ -16,53 +15,49 @@ inline float inverse_or_zero(float x) {
   return std::abs(x) > 0x1p-100F ? 1 / x : 0;
 }
 
-/// N values, cut off at ±limit so that a quantizer's scales stay finite, and their range.
+/// N values, cut off at ±limit so that a quantizer's scales stay finite.
 template <size_t N>
 class Bounded {
  public:
-  Bounded(const float* values, float limit) : values_(values) {
-    find_range();
-    if (min_ >= -limit && max_ <= limit) return;
+  Bounded(const float* values, float limit) : values_(values), magnitude_(largest_magnitude(values)) {
+    if (magnitude_ <= limit) return;
     // In this order of arguments even a NaN comes out as a number.
     for (size_t i = 0; i < N; ++i) clipped_[i] = std::min(limit, std::max(-limit, values[i]));
     values_ = clipped_;
-    find_range();
+    magnitude_ = limit;
   }
   Bounded(const Bounded&) = delete;
   Bounded& operator=(const Bounded&) = delete;
 
   const float* data() const { return values_; }
-  float min() const { return min_; }
-  float max() const { return max_; }
-  float magnitude() const { return std::max(std::abs(min_), std::abs(max_)); }
+  float magnitude() const { return magnitude_; }
 
   /// The first value of the largest magnitude, with its sign.
   float extreme() const {
-    if (max_ != -min_) return std::copysign(magnitude(), max_ + min_);
-    if (max_ == 0) return 0;
-    return *std::find_if(values_, values_ + N, [this](float value) { return std::abs(value) == max_; });
+    if (magnitude_ == 0) return 0;
+    const int highs = count(magnitude_);
+    const int lows = count(-magnitude_);
+    if (highs * lows == 0) return std::copysign(magnitude_, static_cast<float>(highs - lows));
+    return *std::find_if(values_, values_ + N, [this](float value) { return std::abs(value) == magnitude_; });
   }
 
  private:
-  /// Maps a float's bits to an integer of the same order, and back. Compilers vectorize only an integer minimum.
-  static int32_t ordered(int32_t bits) { return bits ^ ((bits >> 31) & 0x7FFFFFFF); }
+  /// Magnitudes are in the order of their bits, and compilers vectorize a maximum only of integers.
+  static float largest_magnitude(const float* values) {
+    int32_t largest = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < N; ++i) largest = std::max(largest, std::bit_cast<int32_t>(values[i]) & 0x7FFFFFFF);
+    return std::bit_cast<float>(largest);
+  }
 
-  void find_range() {
-    int32_t low = std::numeric_limits<int32_t>::max();
-    int32_t high = std::numeric_limits<int32_t>::min();
-#pragma GCC unroll 2
-    for (size_t i = 0; i < N; ++i) {
-      const int32_t key = ordered(std::bit_cast<int32_t>(values_[i]));
-      low = std::min(low, key);
-      high = std::max(high, key);
-    }
-    min_ = std::bit_cast<float>(ordered(low));
-    max_ = std::bit_cast<float>(ordered(high));
+  int count(float value) const {
+    int found = 0;
+    for (size_t i = 0; i < N; ++i) found += values_[i] == value ? 1 : 0;
+    return found;
   }
 
   const float* values_;
-  float min_ = 0;
-  float max_ = 0;
+  float magnitude_;
   float clipped_[N];
 };
 

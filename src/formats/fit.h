@@ -10,12 +10,15 @@
 
 namespace lowbit::formats {
 
-/// The nearest f16 that is at least as far from zero, or failing that the last finite one. Rounding a scale down would
-/// clip the weights under it, and near f16's denormals lose them all.
+inline uint16_t f16_nearest(float value) {
+  return f32_to_f16(std::clamp(value, -kLargestF16, kLargestF16));
+}
+
+/// The nearest f16 that is at least as far from zero, or failing that the last finite one. Rounding a shared scale down
+/// would clip the weights under it, and near f16's denormals lose them all.
 inline uint16_t f16_covering(float value) {
-  value = std::clamp(value, -kLargestF16, kLargestF16);
-  const uint16_t half = f32_to_f16(value);
-  return half + (std::abs(f16_to_f32(half)) < std::abs(value) ? 1 : 0);
+  const uint16_t half = f16_nearest(value);
+  return half + (std::abs(f16_to_f32(half)) < std::min(std::abs(value), kLargestF16) ? 1 : 0);
 }
 
 /// Fits a group that has sub-groups.
@@ -93,8 +96,8 @@ void fit(const float* values, Group& group) {
     LineSearch<E> search;
     search.load(values);
     const Line ideal = search.best_line();
-    group.scale = f16_covering(ideal.scale);
-    group.offset = f16_covering(ideal.offset);
+    group.scale = f16_nearest(ideal.scale);
+    group.offset = f16_nearest(ideal.offset);
     search.write_codes({f16_to_f32(group.scale), f16_to_f32(group.offset)}, group.codes);
   }
 }

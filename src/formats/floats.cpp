@@ -1,5 +1,6 @@
 // Formats of one float a weight.
 
+#include <bit>
 #include <cstring>
 
 #include "base/float16.h"
@@ -10,6 +11,16 @@ namespace {
 
 constexpr float as_is(float value) {
   return value;
+}
+
+/// Equals f16_to_f32, without the branches that keep a loop from vectorizing.
+constexpr float widen_f16(uint16_t half) {
+  const int32_t magnitude = half & 0x7FFF;
+  const int32_t denormal_mask = (magnitude - 0x0400) >> 31;
+  const int32_t special_mask = (0x7BFF - magnitude) >> 31;
+  const int32_t normal = ((magnitude << 13) + ((127 - 15) << 23)) | (special_mask & 0x7F800000);
+  const auto denormal = std::bit_cast<int32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+  return std::bit_cast<float>(((half & 0x8000) << 16) | (denormal & denormal_mask) | (normal & ~denormal_mask));
 }
 
 /// Rounds as `narrow` does, but stops one short of infinity, at the largest finite value.
@@ -37,7 +48,7 @@ void encode(const float* values, size_t count, std::byte* blocks) {
 }
 
 template <class Stored, auto widen, auto narrow>
-constexpr Format float_format(std::string_view name, uint32_t gguf_type, const Encoding& encoding) {
+consteval Format float_format(std::string_view name, uint32_t gguf_type, const Encoding& encoding) noexcept {
   return {.name = name,
           .gguf_type = gguf_type,
           .block_values = 1,
@@ -54,7 +65,7 @@ constexpr Format float_format(std::string_view name, uint32_t gguf_type, const E
 
 constinit const Format kF32 = float_format<float, as_is, as_is>("f32", 0, encodings::kF32);
 constinit const Format kF16 =
-    float_format<uint16_t, f16_to_f32, saturating<f32_to_f16, 0x7C00>>("f16", 1, encodings::kF16);
+    float_format<uint16_t, widen_f16, saturating<f32_to_f16, 0x7C00>>("f16", 1, encodings::kF16);
 constinit const Format kBF16 =
     float_format<uint16_t, bf16_to_f32, saturating<f32_to_bf16, 0x7F80>>("bf16", 30, encodings::kBF16);
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "formats/bounded.h"
 #include "layout/encoding.h"
@@ -16,49 +17,51 @@ struct Line {
   float offset = 0;
 };
 
-/// The levels of an encoding, and the nearest of them to a position, which counts 64ths of a level.
+/// The levels of an encoding, and which of them is nearest to a position, which counts 64ths of a level.
 template <const Encoding& E>
 struct Levels {
   static constexpr int kFractionBits = 6;
-  static constexpr bool kByTable = E.table != nullptr;
+  // Under -fsanitize=undefined, gcc does not take `E.table != nullptr` for a constant.
+  template <const int8_t*>
+  struct Tag;
+  static constexpr bool kByTable = !std::is_same_v<Tag<E.table>, Tag<nullptr>>;
   static constexpr int kCount = 1 << (E.codes.low_bits + E.codes.high_bits);
+  static constexpr int kLowest = kByTable ? E.table[0] : -E.codes.zero;
+  static constexpr int kHighest = kByTable ? E.table[kCount - 1] : kCount - 1 - E.codes.zero;
 
-  static constexpr int of_code(int code) {
-    if constexpr (kByTable) return E.table[code];
-    return code - E.codes.zero;
-  }
-  static constexpr int kLowest = of_code(0);
-  static constexpr int kHighest = of_code(kCount - 1);
-
-  static int16_t nearest(int16_t position) { return climb<of_code>(position); }
-  static uint8_t nearest_code(int16_t position) { return climb<same_code>(position); }
-
- private:
-  static constexpr int same_code(int code) { return code; }
-
-  /// `value_of` the nearest code. A table is climbed by comparisons, which vectorize where a look-up would not.
-  template <auto value_of>
-  static int16_t climb(int16_t position) {
+  /// Cells are whole levels, or for a table half levels from its lowest: the midpoints of its values are their edges.
+  static int16_t cell_at(int16_t position) {
     if constexpr (kByTable) {
-      auto value = static_cast<int16_t>(value_of(0));
-#pragma GCC unroll 16
-      for (int code = 1; code < kCount; ++code) {
-        const auto midpoint = static_cast<int16_t>((of_code(code - 1) + of_code(code)) << (kFractionBits - 1));
-        const auto passed = static_cast<int16_t>(position >= midpoint ? -1 : 0);
-        value = static_cast<int16_t>(value + (passed & (value_of(code) - value_of(code - 1))));
-      }
-      return value;
+      return clamp(static_cast<int16_t>((position >> (kFractionBits - 1)) - 2 * kLowest), 0, 2 * (kHighest - kLowest));
     } else {
-      const auto rounded = static_cast<int16_t>(position + (1 << (kFractionBits - 1)));
-      const auto level =
-          std::min<int16_t>(std::max<int16_t>(static_cast<int16_t>(rounded >> kFractionBits), kLowest), kHighest);
-      return static_cast<int16_t>(level + value_of(E.codes.zero));
+      const auto raised = static_cast<int16_t>(position + (1 << (kFractionBits - 1)));
+      return clamp(static_cast<int16_t>(raised >> kFractionBits), kLowest, kHighest);
     }
   }
+
+  static int16_t level_in(int16_t cell) { return kByTable ? kTableCells.levels[cell] : cell; }
+  static uint8_t code_in(int16_t cell) { return kByTable ? kTableCells.codes[cell] : cell + E.codes.zero; }
+
+ private:
+  static int16_t clamp(int16_t value, int16_t low, int16_t high) { return std::min(std::max(value, low), high); }
+
+  static constexpr auto kTableCells = [] {
+    struct {
+      std::array<int16_t, 512> levels;
+      std::array<uint8_t, 512> codes;
+    } cells{};
+    for (int cell = 0, code = 0; kByTable && cell < 512; ++cell) {
+      if (code + 1 < kCount && cell + 2 * kLowest >= E.table[code] + E.table[code + 1]) ++code;
+      cells.levels[cell] = E.table[code];  // NOLINT(bugprone-signed-char-misuse): a number, not a character.
+      cells.codes[cell] = code;
+    }
+    return cells;
+  }();
 };
 
 /// Finds the line of least squared error for the weights under one scale. It holds them as int16 samples: integer sums
-/// are the same in any order, so they vectorize and still give one result on every CPU.
+/// are the same in any order, so they vectorize and still give one result on every CPU. The pragmas keep gcc from
+/// unrolling a short loop before it has tried to vectorize it.
 template <const Encoding& E>
 class LineSearch {
  public:
@@ -67,17 +70,23 @@ class LineSearch {
   void load(const float* values) {
     // Beyond the reach of any encoding, yet far from overflowing a float.
     const Bounded<kValues> bounded(values, 0x1p32F);
-    min_ = bounded.min();
-    max_ = bounded.max();
     unit_ = bounded.magnitude() / kLargestSample;
     const float inverse = inverse_or_zero(unit_);
     const float* x = bounded.data();
+#pragma GCC unroll 1
+    for (size_t i = 0; i < kValues; ++i) samples_[i] = static_cast<int16_t>(static_cast<int32_t>(x[i] * inverse));
+
     int32_t sum = 0;
-#pragma GCC unroll 2
-    for (size_t i = 0; i < kValues; ++i) {
-      samples_[i] = static_cast<int16_t>(static_cast<int32_t>(x[i] * inverse));
-      sum += samples_[i];
+    int16_t min = INT16_MAX;
+    int16_t max = INT16_MIN;
+#pragma GCC unroll 1
+    for (const int16_t sample : samples_) {
+      sum += sample;
+      min = std::min(min, sample);
+      max = std::max(max, sample);
     }
+    min_ = unit_ * static_cast<float>(min);
+    max_ = unit_ * static_cast<float>(max);
     sum_ = static_cast<float>(sum);
   }
 
@@ -101,16 +110,16 @@ class LineSearch {
   }
 
   void write_codes(Line line, uint8_t* __restrict codes) const {
-    const Ruler ruler = ruler_for(line);
-#pragma GCC unroll 1
-    for (size_t i = 0; i < kValues; ++i) codes[i] = Level::nearest_code(ruler.position(samples_[i]));
+    const Row cells = cells_along(line);
+    for (size_t i = 0; i < kValues; ++i) codes[i] = Level::code_in(cells[i]);
   }
 
  private:
   using Level = Levels<E>;
+  using Row = std::array<int16_t, kValues>;
 
   static constexpr float kLargestSample = 32767;
-  static constexpr size_t kSeeds = 10;
+  static constexpr size_t kSeeds = Level::kByTable ? 4 : (E.has_offset && kValues > 16 ? 10 : 6);
 
   /// Takes samples to positions in 16-bit arithmetic.
   struct Ruler {
@@ -144,12 +153,22 @@ class LineSearch {
         static_cast<int16_t>(E.has_offset ? std::min(std::max(-line.offset * per_weight, -16000.0F), 16000.0F) : 0)};
   }
 
-  Sums round_along(Line line) const {
+  Row cells_along(Line line) const {
     const Ruler ruler = ruler_for(line);
+    Row cells;
+#pragma GCC unroll 1
+    for (size_t i = 0; i < kValues; ++i) cells[i] = Level::cell_at(ruler.position(samples_[i]));
+    return cells;
+  }
+
+  Sums round_along(Line line) const {
+    const Row cells = cells_along(line);
+    Row levels;
+    for (size_t i = 0; i < kValues; ++i) levels[i] = Level::level_in(cells[i]);
     Sums sums;
 #pragma GCC unroll 1
     for (size_t i = 0; i < kValues; ++i) {
-      const int16_t level = Level::nearest(ruler.position(samples_[i]));
+      const int16_t level = levels[i];
       if constexpr (E.has_offset) sums.levels += level;
       sums.squares += level * level;
       sums.products += level * samples_[i];
@@ -164,14 +183,16 @@ class LineSearch {
       // Offsets are never positive, and the least width keeps the line within a Ruler's limits.
       const float low = std::min(min_, 0.0F);
       const float high = std::max(max_, 0.75F * low);
-      const float scale = (high - low) / (Level::kHighest + 0.8F - 1.6F * along);
-      return {scale, (low + high - scale * Level::kHighest) / 2};
+      const float scale = (high - low) / (Level::kHighest + 1.0F - 1.6F * along);
+      // Alternate lines sit a little above and below the centre of the range.
+      const float nudge = index % 2 == 0 ? 0.15F : -0.15F;
+      return {scale, (low + high - scale * Level::kHighest) / 2 + nudge * scale};
     } else {
       const float extreme = std::copysign(unit_ * kLargestSample, min_ + max_);
       if constexpr (Level::kByTable) {
         // A table is lopsided, so its two ends make different grids.
         const float end = index % 2 == 0 ? Level::kLowest : Level::kHighest;
-        return {extreme / (end * (1.12F - 0.24F * along))};
+        return {extreme / (end * (1.08F - 0.15F * along))};
       }
       return {extreme / (Level::kLowest - 0.7F + (1.2F - 0.1F * Level::kLowest) * along)};
     }
@@ -191,7 +212,7 @@ class LineSearch {
     return {{scale * unit_}, scale * products};
   }
 
-  std::array<int16_t, kValues> samples_;
+  Row samples_;
   float unit_ = 0;  ///< The weight that a sample of 1 stands for.
   float sum_ = 0;   ///< Of the samples.
   float min_ = 0;

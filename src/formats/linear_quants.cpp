@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 
 #include "base/float16.h"
 #include "formats/block.h"
@@ -17,8 +18,13 @@ constexpr size_t kValues = 32;
 
 using Nibbles = Plane<kCodes, PlaneShape{.count = kValues, .bits = 4, .run = 16}>;
 
-/// Bit 4 of each code, in order. Such a plane does not vectorize, so `lower` spreads eight bits at a time by table.
-struct FifthBits : Plane<kCodes, PlaneShape{.count = kValues, .bits = 1, .from_bit = 4, .run = 1}> {
+/// Bit 4 of each code, in order, then the nibbles. A Plane with a run of 1 would not vectorize, so this takes eight
+/// codes at a time as one word.
+struct FiveBits {
+  static constexpr size_t kWords = kValues / 8;
+  static constexpr size_t kBytes = kWords + Nibbles::kBytes;
+  static constexpr uint64_t kEachByte = 0x0101010101010101;
+
   static constexpr auto kSpread = [] {
     std::array<uint64_t, 256> table{};
     for (uint64_t byte = 0; byte < table.size(); ++byte) {
@@ -27,12 +33,24 @@ struct FifthBits : Plane<kCodes, PlaneShape{.count = kValues, .bits = 1, .from_b
     return table;
   }();
 
-  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   static void lower(const uint8_t* __restrict bytes, Group& __restrict group) {
-    uint64_t words[kBytes];
-    std::memcpy(words, group.codes, kValues);
-    for (size_t i = 0; i < kBytes; ++i) words[i] |= kSpread[bytes[i]];
-    std::memcpy(group.codes, words, kValues);
+    Nibbles::lower(bytes + kWords, group);
+    for (size_t i = 0; i < kWords; ++i) {
+      uint64_t codes;
+      std::memcpy(&codes, group.codes + 8 * i, 8);
+      codes |= kSpread[bytes[i]];
+      std::memcpy(group.codes + 8 * i, &codes, 8);
+    }
+  }
+
+  static void raise(const Group& __restrict group, uint8_t* __restrict bytes) {
+    Nibbles::raise(group, bytes + kWords);
+    for (size_t i = 0; i < kWords; ++i) {
+      uint64_t codes;
+      std::memcpy(&codes, group.codes + 8 * i, 8);
+      // The product carries bit 0 of byte k to bit 56 + k.
+      bytes[i] = (((codes >> 4) & kEachByte) * 0x0102040810204080) >> 56;
+    }
   }
 };
 
@@ -70,10 +88,15 @@ void round_from_extreme(const float* values, Group& group) {
 template <int kBits>
 void round_from_minimum(const float* values, Group& group) {
   const Bounded<kValues> bounded(values, kLargestF16);
-  const float min = bounded.min();
-  const float scale = (bounded.max() - min) / ((1 << kBits) - 1);
-  const float inverse = inverse_or_zero(scale);
   const float* x = bounded.data();
+  float min = x[0];
+  float max = x[0];
+  for (size_t i = 1; i < kValues; ++i) {
+    min = std::min(min, x[i]);
+    max = std::max(max, x[i]);
+  }
+  const float scale = (max - min) / ((1 << kBits) - 1);
+  const float inverse = inverse_or_zero(scale);
   // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and the rounding that the format is known by.
   for (size_t i = 0; i < kValues; ++i) group.codes[i] = static_cast<int>((x[i] - min) * inverse + 0.5F);
   group.scale = f32_to_f16(scale);
@@ -82,9 +105,9 @@ void round_from_minimum(const float* values, Group& group) {
 
 using Q8Block = Block<encodings::kInt8, Scale, SignedBytes<kCodes, kValues>>;
 using Q4Block = Block<encodings::kInt4, Scale, Nibbles>;
-using Q5Block = Block<encodings::kInt5, Scale, FifthBits, Nibbles>;
+using Q5Block = Block<encodings::kInt5, Scale, FiveBits>;
 using Q4OffsetBlock = Block<encodings::kOffset4, Scale, Offset, Nibbles>;
-using Q5OffsetBlock = Block<encodings::kOffset5, Scale, Offset, FifthBits, Nibbles>;
+using Q5OffsetBlock = Block<encodings::kOffset5, Scale, Offset, FiveBits>;
 
 }  // namespace
 

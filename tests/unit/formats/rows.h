@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "formats/format.h"
+
+namespace lowbit {
+
+using Floats = std::vector<float>;
+using Bytes = std::vector<std::byte>;
+
+inline std::vector<const Format*> integer_formats() {
+  std::vector<const Format*> found;
+  for (const Format* format : all_formats()) {
+    if (!format->is_float()) found.push_back(format);
+  }
+  return found;
+}
+
+inline Bytes encoded(const Format& format, const Floats& values) {
+  Bytes bytes(format.bytes_for(values.size()));
+  format.encode(values.data(), values.size(), bytes.data());
+  return bytes;
+}
+
+inline Floats decoded(const Format& format, const Bytes& bytes) {
+  Floats values(bytes.size() / format.block_bytes * format.block_values);
+  format.decode(bytes.data(), values.size(), values.data());
+  return values;
+}
+
+inline Floats rounded(const Format& format, const Floats& values) {
+  return decoded(format, encoded(format, values));
+}
+
+/// The squared error as a share of the sum of squares.
+inline double relative_error(const Floats& exact, const Floats& approximate) {
+  double error = 0;
+  double total = 0;
+  for (size_t i = 0; i < exact.size(); ++i) {
+    const double value = exact[i];
+    error += (value - approximate[i]) * (value - approximate[i]);
+    total += value * value;
+  }
+  return error / total;
+}
+
+}  // namespace lowbit
