@@ -47,6 +47,10 @@ Names models_among(const Names& names, std::string_view extension) {
   return models;
 }
 
+bool tokenizer_suffices(const Names& names, Parts parts) {
+  return parts == Parts::text_only && names.contains("tokenizer.json");
+}
+
 std::string join(const Names& names) {
   std::string list;
   for (const std::string& name : names) list += (list.empty() ? "" : ", ") + printable(name);
@@ -124,7 +128,7 @@ Names unindexed_shards(const fs::path& folder, const Names& names) {
 std::optional<fs::path> find_gguf_model(const fs::path& folder, Parts parts) {
   const Names names = list_folder(folder);
   const bool has_weights = names.contains("config.json") && !models_among(names, ".safetensors").empty();
-  if (has_weights || (parts == Parts::text_only && names.contains("tokenizer.json"))) return std::nullopt;
+  if (has_weights || tokenizer_suffices(names, parts)) return std::nullopt;
   Names models = models_among(names, ".gguf");
   // Vision projectors and importance matrices are published beside models, in the same container.
   std::erase_if(models,
@@ -136,7 +140,7 @@ std::optional<fs::path> find_gguf_model(const fs::path& folder, Parts parts) {
 
 WeightFiles open_model_folder(const fs::path& folder, Parts parts) {
   const Names names = list_folder(folder);
-  if (!names.contains("config.json") && !(parts == Parts::text_only && names.contains("tokenizer.json"))) {
+  if (!names.contains("config.json") && !tokenizer_suffices(names, parts)) {
     fail("{} has no config.json; give a .gguf file or a complete Hugging Face model folder", folder.native());
   }
   if (parts == Parts::text_only) return {};
