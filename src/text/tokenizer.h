@@ -43,6 +43,8 @@ class Tokenizer {
   std::string_view piece(Token token) const;
   /// The text that `encode` would turn into these tokens, special tokens included.
   std::string decode(std::span<const Token> tokens) const;
+  /// Whether `decode` drops the first space of a text, which `encode` put there (as SentencePiece does).
+  bool strips_leading_space() const;
 
   bool is_special(Token token) const;
   /// The token, special or not, whose piece is exactly this.

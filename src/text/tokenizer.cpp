@@ -1,0 +1,148 @@
+#include "text/tokenizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "io/checkpoint.h"
+#include "text/tokenizer/added_tokens.h"
+#include "text/tokenizer/bpe.h"
+#include "text/tokenizer/decoder.h"
+#include "text/tokenizer/description.h"
+#include "text/tokenizer/normalizer.h"
+#include "text/tokenizer/pre_tokenizer.h"
+#include "text/tokenizer/unicode.h"
+
+namespace lowbit {
+namespace {
+
+/// Positions within a word are 32 bits, and a text grows when it is respelled.
+constexpr size_t kMaxTextBytes = size_t{1} << 30;
+
+void check_text(std::string_view text) {
+  if (text.size() > kMaxTextBytes) fail("the text is over 1 GB; cut it into parts");
+  const size_t invalid = find_invalid_utf8(text);
+  if (invalid != std::string_view::npos) fail("the text is not valid UTF-8 at byte {}; convert it to UTF-8", invalid);
+}
+
+bool overlaps(std::span<const TextRange> ranges, TextRange range) {
+  auto next = std::ranges::upper_bound(ranges, range.begin, {}, &TextRange::end);
+  while (next != ranges.end() && next->begin == next->end) ++next;
+  return next != ranges.end() && next->begin < range.end;
+}
+
+/// Calls `on_gap(range)` and `on_match(match)` in the order of a text of `size` bytes.
+template <class OnGap, class OnMatch>
+void walk(size_t size, const std::vector<AddedTokens::Match>& matches, OnGap on_gap, OnMatch on_match) {
+  size_t done = 0;
+  for (const AddedTokens::Match& match : matches) {
+    if (done < match.taken.begin) on_gap(TextRange{done, match.taken.begin});
+    on_match(match);
+    done = match.taken.end;
+  }
+  if (done < size) on_gap(TextRange{done, size});
+}
+
+TokenizerDescription describe(const Checkpoint& checkpoint) {
+  return checkpoint.container() == Container::gguf ? read_gguf_tokenizer(checkpoint.metadata())
+                                                   : read_json_tokenizer(checkpoint);
+}
+
+}  // namespace
+
+struct Tokenizer::Pipeline {
+  explicit Pipeline(TokenizerDescription from)
+      : description(std::move(from)),
+        raw_tokens(description, false),
+        normalized_tokens(description, true),
+        decoder(description),
+        pre_tokenizer(description.pre_tokenizer),
+        bpe(description.vocabulary, std::move(description.model)) {}
+
+  bool is_special(Token token) const {
+    const Vocabulary& vocabulary = description.vocabulary;
+    return static_cast<size_t>(token) < vocabulary.size() && vocabulary.kind(token) == TokenKind::special;
+  }
+
+  /// Calls `on_token(id, range in text)` for each added token, and `on_text(normalized, at_start)` between them.
+  template <class OnText, class OnToken>
+  void segment(std::string_view text, std::span<const TextRange> literal, OnText on_text, OnToken on_token) const {
+    check_text(text);
+    const auto stays_text = [&](Token id, TextRange range) { return is_special(id) && overlaps(literal, range); };
+    const auto normalize = [&](TextRange gap) {
+      const NormalizedText normalized(text.substr(gap.begin, gap.end - gap.begin), description.normalizer);
+      const std::string_view part = normalized.text();
+      const auto origin = [&](TextRange range) {
+        return TextRange{gap.begin + normalized.origin(range.begin), gap.begin + normalized.origin(range.end)};
+      };
+      const auto veto = [&](Token id, TextRange range) { return stays_text(id, origin(range)); };
+      walk(
+          part.size(), normalized_tokens.find_all(part, veto),
+          [&](TextRange rest) { on_text(part.substr(rest.begin, rest.end - rest.begin), gap.begin + rest.begin == 0); },
+          [&](const AddedTokens::Match& match) { on_token(match.id, origin(match.spelled)); });
+    };
+    walk(text.size(), raw_tokens.find_all(text, stays_text), normalize,
+         [&](const AddedTokens::Match& match) { on_token(match.id, match.spelled); });
+  }
+
+  /// Its model has moved into `bpe`.
+  TokenizerDescription description;
+  AddedTokens raw_tokens;
+  AddedTokens normalized_tokens;
+  Decoder decoder;
+  PreTokenizer pre_tokenizer;
+  Bpe bpe;
+};
+
+Tokenizer::Tokenizer(const Checkpoint& checkpoint) : pipeline_(std::make_unique<Pipeline>(describe(checkpoint))) {}
+Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
+Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
+Tokenizer::~Tokenizer() = default;
+
+std::vector<Token> Tokenizer::encode(std::string_view text, std::span<const TextRange> literal) const {
+  std::vector<Token> tokens;
+  const PreTokenizer::WordSink on_word = [&](std::string_view word) { pipeline_->bpe.encode(word, tokens); };
+  pipeline_->segment(
+      text, literal,
+      [&](std::string_view part, bool at_start) { pipeline_->pre_tokenizer.split(part, at_start, on_word); },
+      [&](Token id, TextRange) { tokens.push_back(id); });
+  return tokens;
+}
+
+std::vector<TextRange> Tokenizer::find_special_tokens(std::string_view text) const {
+  std::vector<TextRange> ranges;
+  pipeline_->segment(
+      text, {}, [](std::string_view, bool) {},
+      [&](Token id, TextRange range) {
+        if (is_special(id)) ranges.push_back(range);
+      });
+  return ranges;
+}
+
+size_t Tokenizer::size() const {
+  return pipeline_->description.vocabulary.size();
+}
+std::span<const Token> Tokenizer::prefix() const {
+  return pipeline_->description.prefix;
+}
+std::span<const Token> Tokenizer::suffix() const {
+  return pipeline_->description.suffix;
+}
+bool Tokenizer::is_special(Token token) const {
+  return pipeline_->is_special(token);
+}
+
+std::string_view Tokenizer::piece(Token token) const {
+  return pipeline_->decoder.piece(token);
+}
+std::optional<Token> Tokenizer::find(std::string_view piece) const {
+  return pipeline_->decoder.find(piece);
+}
+std::string Tokenizer::decode(std::span<const Token> tokens) const {
+  return pipeline_->decoder.decode(tokens);
+}
+bool Tokenizer::strips_leading_space() const {
+  return pipeline_->decoder.strips_leading_space();
+}
+
+}  // namespace lowbit

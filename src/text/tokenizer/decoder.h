@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "text/tokenizer/description.h"
+
+namespace lowbit {
+
+/// Tokens back to text, by undoing what the normalizer and the pre-tokenizer do to spaces and bytes.
+class Decoder {
+ public:
+  /// The description's vocabulary must outlive it.
+  explicit Decoder(const TokenizerDescription& description);
+
+  /// As the members of Tokenizer with these names.
+  std::string_view piece(Token token) const;
+  std::optional<Token> find(std::string_view piece) const;
+  std::string decode(std::span<const Token> tokens) const;
+  bool strips_leading_space() const { return dummy_prefix_.has_value(); }
+
+ private:
+  void note(const step::Replace& replace);
+  void note(const step::Prepend& prepend);
+  void note(step::SpellBytes) { byte_level_ = true; }
+  void note(const step::Split&) {}
+  void note(step::Nfc) {}
+
+  std::string piece_of(Token token, bool byte_fallback) const;
+
+  const Vocabulary& vocabulary_;
+  bool byte_level_ = false;
+  std::string space_mark_ = " ";
+  /// When the encoder puts a space before a text.
+  std::optional<step::Prepend::When> dummy_prefix_;
+  StringList pieces_;
+};
+
+}  // namespace lowbit

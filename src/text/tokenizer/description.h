@@ -1,0 +1,103 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/token.h"
+#include "text/tokenizer/vocabulary.h"
+
+namespace lowbit {
+
+class Checkpoint;
+class Metadata;
+
+/// What SentencePiece writes for a space: "▁".
+inline constexpr std::string_view kSpaceMark = "\xE2\x96\x81";
+
+/// How GPT-2 cuts words, and the ByteLevel pre-tokenizer unless told not to.
+inline constexpr std::string_view kGpt2Pattern =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+namespace step {
+
+struct Nfc {};
+
+struct Replace {
+  std::string from;
+  std::string to;
+};
+
+struct Prepend {
+  enum class When { always, if_absent, if_absent_at_text_start };
+
+  std::string text;
+  When when = When::always;
+};
+
+/// Cuts a word at each delimiter.
+struct Split {
+  enum class At { regex, string, digit, punctuation };
+  /// What becomes of a delimiter.
+  enum class Behavior { isolated, removed, contiguous, merged_with_previous, merged_with_next };
+
+  At at = At::regex;
+  std::string pattern{};
+  Behavior behavior = Behavior::isolated;
+  /// The delimiters are what does not match.
+  bool invert = false;
+};
+
+/// Respells every byte as byte-level vocabularies do.
+struct SpellBytes {};
+
+}  // namespace step
+
+using NormalizerStep = std::variant<step::Nfc, step::Replace, step::Prepend>;
+using PreTokenizerStep = std::variant<step::Split, step::Replace, step::Prepend, step::SpellBytes>;
+
+/// How a token is matched whole in the text.
+struct AddedToken {
+  Token id;
+  /// It takes in the white space on its left, or right.
+  bool lstrip = false;
+  bool rstrip = false;
+  /// It does not match inside a word.
+  bool single_word = false;
+  /// It is looked for after the normalizer has run, not before.
+  bool normalized = false;
+};
+
+struct BpeModel {
+  /// The first to apply comes first.
+  std::vector<Merge> merges;
+  /// SentencePiece has a score per token in place of merges: any two tokens merge into a third, highest score first.
+  std::vector<float> scores;
+  /// A word that is in the vocabulary is one token, whatever the merges would make of it.
+  bool ignore_merges = false;
+  /// A character that is not in the vocabulary becomes its bytes' tokens, else `unknown`, else nothing.
+  bool byte_fallback = false;
+  std::optional<Token> unknown;
+  /// A run of unknown characters is one token.
+  bool fuse_unknown = false;
+  /// The ids from here on are added tokens alone, which BPE does not know.
+  Token end = 0;
+};
+
+/// A tokenizer, in terms that do not depend on the file that it came from. Every id in it is in the vocabulary.
+struct TokenizerDescription {
+  Vocabulary vocabulary;
+  std::vector<AddedToken> added_tokens;
+  std::vector<NormalizerStep> normalizer;
+  std::vector<PreTokenizerStep> pre_tokenizer;
+  BpeModel model;
+  std::vector<Token> prefix;
+  std::vector<Token> suffix;
+};
+
+TokenizerDescription read_json_tokenizer(const Checkpoint& folder);
+TokenizerDescription read_gguf_tokenizer(const Metadata& metadata);
+
+}  // namespace lowbit

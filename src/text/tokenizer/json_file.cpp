@@ -1,0 +1,125 @@
+#include "text/tokenizer/json_file.h"
+
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+
+namespace lowbit {
+namespace {
+
+using Tree = nlohmann::json;
+
+constexpr size_t kMaxDepth = 32;
+
+/// Builds the tree from the parser's events, and diverts those inside model.vocab and model.merges.
+class Reader {
+ public:
+  Reader(TokenizerJson& file, std::string_view origin) : file_(file), origin_(origin) {}
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(int64_t value) { return add(value); }
+  bool number_float(double value, const std::string&) { return add(value); }
+  bool binary(const Tree::binary_t&) { return add(nullptr); }
+
+  bool number_unsigned(uint64_t value) {
+    if (place_ != Place::vocab) return add(value);
+    file_.spellings.push_back(key_);
+    file_.ids.push_back(value);
+    return true;
+  }
+
+  bool string(const std::string& value) {
+    if (place_ != Place::merges && place_ != Place::merge_pair) return add(value);
+    if (file_.merges_are_pairs != (place_ == Place::merge_pair)) refuse_list();
+    file_.merges.push_back(value);
+    return true;
+  }
+
+  bool key(const std::string& name) {
+    key_ = name;
+    if (open_.size() == 1 && place_ == Place::tree) in_model_ = name == "model";
+    return true;
+  }
+
+  bool start_object(size_t) { return at_model_key("vocab") ? enter(Place::vocab) : open(Tree::object()); }
+
+  bool start_array(size_t) {
+    if (place_ != Place::merges) return at_model_key("merges") ? enter(Place::merges) : open(Tree::array());
+    pair_start_ = file_.merges.size();
+    if (pair_start_ == 0) file_.merges_are_pairs = true;
+    return enter(Place::merge_pair);
+  }
+
+  bool end_object() { return close(); }
+
+  bool end_array() {
+    if (place_ != Place::merge_pair) return close();
+    if (file_.merges.size() != pair_start_ + 2) refuse_list();
+    return enter(Place::merges);
+  }
+
+  bool parse_error(size_t position, const std::string&, const Tree::exception&) const {
+    fail("{} is truncated or is not JSON, at byte {}; download it again", origin_, position);
+  }
+
+ private:
+  enum class Place { tree, vocab, merges, merge_pair };
+
+  [[noreturn]] void refuse_list() const {
+    fail("{} has a malformed entry in model.{}; download it again", origin_,
+         place_ == Place::vocab ? "vocab" : "merges");
+  }
+
+  bool at_model_key(std::string_view name) const {
+    return place_ == Place::tree && in_model_ && open_.size() == 2 && key_ == name;
+  }
+
+  bool enter(Place place) {
+    place_ = place;
+    return true;
+  }
+
+  Tree& next_value() {
+    if (place_ != Place::tree) refuse_list();
+    if (open_.empty()) return file_.tree;
+    return open_.back()->is_array() ? open_.back()->emplace_back() : (*open_.back())[key_];
+  }
+
+  bool add(Tree value) {
+    next_value() = std::move(value);
+    return true;
+  }
+
+  bool open(Tree container) {
+    if (open_.size() == kMaxDepth) fail("{} is nested more than {} deep; download it again", origin_, kMaxDepth);
+    open_.push_back(&(next_value() = std::move(container)));
+    return true;
+  }
+
+  bool close() {
+    if (place_ == Place::tree) open_.pop_back();
+    return enter(Place::tree);
+  }
+
+  TokenizerJson& file_;
+  std::string_view origin_;
+  std::vector<Tree*> open_;
+  std::string key_;
+  Place place_ = Place::tree;
+  bool in_model_ = false;
+  size_t pair_start_ = 0;
+};
+
+}  // namespace
+
+TokenizerJson::TokenizerJson(std::string_view text, std::string_view origin) {
+  if (text.starts_with("version https://git-lfs")) {
+    fail("{} is a Git LFS pointer, not the file itself; run \"git lfs pull\" in its folder", origin);
+  }
+  Reader reader(*this, origin);
+  Tree::sax_parse(text, &reader);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,345 @@
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <initializer_list>
+#include <unordered_set>
+#include <utility>
+
+#include "base/error.h"
+#include "io/checkpoint.h"
+#include "text/tokenizer/description.h"
+#include "text/tokenizer/json_file.h"
+#include "text/tokenizer/unicode.h"
+
+namespace lowbit {
+namespace {
+
+using Tree = nlohmann::json;
+using step::Prepend;
+using step::Split;
+
+/// Each step may multiply the length of a text, and the pre-tokenizer recurses through them.
+constexpr size_t kMaxSteps = 16;
+
+[[noreturn]] void refuse(std::string_view what, std::string_view name) {
+  fail("tokenizer.json uses the {} \"{:.40}\", which lowbit does not support; use another model", what, name);
+}
+
+/// A member, or null if it is absent.
+const Tree& member(const Tree& object, const char* key) {
+  static const Tree absent;
+  return object.contains(key) ? object.at(key) : absent;
+}
+
+std::string type_of(const Tree& component) {
+  return component.at("type").get<std::string>();
+}
+
+/// Refuses any option but these.
+void allow(const Tree& component, std::initializer_list<std::string_view> options) {
+  for (const auto& [name, value] : component.get_ref<const Tree::object_t&>()) {
+    if (name != "type" && std::ranges::find(options, name) == options.end()) refuse("option", name);
+  }
+}
+
+/// The components in order, with each Sequence replaced by its list.
+void flatten(const Tree& component, const char* list, std::vector<const Tree*>& parts) {
+  if (component.is_null()) return;
+  if (type_of(component) == "Sequence") {
+    allow(component, {list});
+    for (const Tree& part : component.at(list)) flatten(part, list, parts);
+    return;
+  }
+  if (parts.size() == kMaxSteps) fail("tokenizer.json has more than {} {}; use another model", kMaxSteps, list);
+  parts.push_back(&component);
+}
+
+std::vector<const Tree*> parts_of(const Tree& component, const char* list) {
+  std::vector<const Tree*> parts;
+  flatten(component, list, parts);
+  return parts;
+}
+
+std::string read_character(const Tree& value, std::string_view what) {
+  auto text = value.get<std::string>();
+  if (text.empty() || character_at(text, 0).size != text.size()) refuse(what, text);
+  return text;
+}
+
+std::string read_string_pattern(const Tree& component) {
+  allow(component.at("pattern"), {"String"});
+  auto text = component.at("pattern").at("String").get<std::string>();
+  if (text.empty()) refuse("pattern", text);
+  return text;
+}
+
+NormalizerStep read_normalizer(const Tree& part) {
+  const std::string type = type_of(part);
+  if (type == "NFC") {
+    allow(part, {});
+    return step::Nfc{};
+  }
+  if (type == "Prepend") {
+    allow(part, {"prepend"});
+    return Prepend{read_character(part.at("prepend"), "prefix")};
+  }
+  if (type != "Replace") refuse("normalizer", type);
+  allow(part, {"pattern", "content"});
+  return step::Replace{read_string_pattern(part), read_character(part.at("content"), "replacement")};
+}
+
+Split::Behavior read_behavior(const Tree& part) {
+  const std::string name = part.value("behavior", "Isolated");
+  if (name == "Isolated") return Split::Behavior::isolated;
+  if (name == "Removed") return Split::Behavior::removed;
+  if (name == "Contiguous") return Split::Behavior::contiguous;
+  if (name == "MergedWithPrevious") return Split::Behavior::merged_with_previous;
+  if (name == "MergedWithNext") return Split::Behavior::merged_with_next;
+  refuse("behavior", name);
+}
+
+Split read_split(const Tree& part) {
+  allow(part, {"pattern", "behavior", "invert"});
+  const Tree& regex = member(part.at("pattern"), "Regex");
+  return {regex.is_null() ? Split::At::string : Split::At::regex,
+          regex.is_null() ? read_string_pattern(part) : regex.get<std::string>(), read_behavior(part),
+          part.value("invert", false)};
+}
+
+void read_byte_level(const Tree& part, std::vector<PreTokenizerStep>& steps) {
+  allow(part, {"add_prefix_space", "trim_offsets", "use_regex"});
+  if (part.at("add_prefix_space").get<bool>()) steps.emplace_back(Prepend{" ", Prepend::When::if_absent});
+  if (part.value("use_regex", true)) steps.emplace_back(Split{.pattern = std::string(kGpt2Pattern)});
+  steps.emplace_back(step::SpellBytes{});
+}
+
+void read_metaspace(const Tree& part, std::vector<PreTokenizerStep>& steps) {
+  allow(part, {"replacement", "str_rep", "add_prefix_space", "prepend_scheme", "split"});
+  const std::string mark = read_character(part.at("replacement"), "replacement");
+  const std::string scheme = part.value("add_prefix_space", true) ? part.value("prepend_scheme", "always") : "never";
+  steps.emplace_back(step::Replace{" ", mark});
+  if (scheme == "always") {
+    steps.emplace_back(Prepend{mark, Prepend::When::if_absent});
+  } else if (scheme == "first") {
+    steps.emplace_back(Prepend{mark, Prepend::When::if_absent_at_text_start});
+  } else if (scheme != "never") {
+    refuse("prepend_scheme", scheme);
+  }
+  if (part.value("split", true)) steps.emplace_back(Split{Split::At::string, mark, Split::Behavior::merged_with_next});
+}
+
+void read_pre_tokenizer(const Tree& part, std::vector<PreTokenizerStep>& steps) {
+  const std::string type = type_of(part);
+  if (type == "ByteLevel") {
+    read_byte_level(part, steps);
+  } else if (type == "Metaspace") {
+    read_metaspace(part, steps);
+  } else if (type == "Split") {
+    steps.emplace_back(read_split(part));
+  } else if (type == "Digits") {
+    allow(part, {"individual_digits"});
+    const bool individual = part.at("individual_digits").get<bool>();
+    steps.emplace_back(
+        Split{Split::At::digit, "", individual ? Split::Behavior::isolated : Split::Behavior::contiguous});
+  } else if (type == "Punctuation") {
+    allow(part, {"behavior"});
+    steps.emplace_back(Split{Split::At::punctuation, "", read_behavior(part)});
+  } else {
+    refuse("pre-tokenizer", type);
+  }
+}
+
+/// Decoding is derived from the encoder, so the file's decoder may only be one that undoes it.
+void check_decoder(const Tree& part) {
+  const std::string type = type_of(part);
+  const bool restores_spaces = type == "Replace" && part.at("content") == " ";
+  const bool strips_prefix =
+      type == "Strip" && part.at("content") == " " && part.at("start") <= 1 && part.at("stop") == 0;
+  const bool plain = type == "ByteLevel" || type == "Metaspace" || type == "ByteFallback" || type == "Fuse";
+  if (!restores_spaces && !strips_prefix && !plain) refuse("decoder", type);
+}
+
+Token checked_id(uint64_t id, size_t limit) {
+  if (id >= limit) fail("the tokenizer uses the id {}, but its ids end at {}; download the model again", id, limit);
+  return static_cast<Token>(id);
+}
+
+Token read_id(const Tree& id, size_t limit) {
+  return checked_id(id.get_ref<const Tree::number_unsigned_t&>(), limit);
+}
+
+/// Wraps the prefix and suffix so far in those of one more post-processor.
+void read_post_processor(const Tree& part, TokenizerDescription& description) {
+  const std::string type = type_of(part);
+  if (type == "ByteLevel") return;  // It changes offsets only.
+  if (type != "TemplateProcessing") refuse("post-processor", type);
+  allow(part, {"single", "pair", "special_tokens"});
+  std::vector<Token> before;
+  int sequences = 0;
+  for (const Tree& item : part.at("single")) {
+    if (item.contains("Sequence")) {
+      ++sequences;
+      continue;
+    }
+    const Tree& ids = part.at("special_tokens").at(item.at("SpecialToken").at("id").get<std::string>()).at("ids");
+    std::vector<Token>& side = sequences == 0 ? before : description.suffix;
+    for (const Tree& id : ids) side.push_back(read_id(id, description.vocabulary.size()));
+    if (side.size() > kMaxSteps) refuse("template", part.at("single").dump());
+  }
+  if (sequences != 1) refuse("template", part.at("single").dump());
+  description.prefix.insert(description.prefix.begin(), before.begin(), before.end());
+}
+
+/// Gathers tokens by id, from the model's vocabulary and then from the lists of added tokens.
+class TokenSlots {
+ public:
+  explicit TokenSlots(const TokenizerJson& file) {
+    for (size_t row = 0; row < file.ids.size(); ++row) {
+      const Token id = checked_id(file.ids[row], kMaxTokens);
+      if (!claim(id, file.spellings[row], TokenKind::normal)) refuse_twins(id);
+    }
+  }
+
+  size_t size() const { return kinds_.size(); }
+
+  /// False if the id belongs to another token. The tree must outlive the slots.
+  bool add(Token id, const Tree& entry) {
+    const auto& content = entry.at("content").get_ref<const std::string&>();
+    if (added_contents_.contains(content)) return true;
+    const bool special = entry.value("special", false);
+    if (!claim(id, content, special ? TokenKind::special : TokenKind::added)) return false;
+    added_contents_.insert(content);
+    added_.push_back({id, entry.value("lstrip", false), entry.value("rstrip", false), entry.value("single_word", false),
+                      entry.value("normalized", !special)});
+    return true;
+  }
+
+  void move_into(TokenizerDescription& description) {
+    StringList spellings;
+    for (const std::string_view spelling : spellings_) spellings.push_back(spelling);
+    description.vocabulary = Vocabulary(std::move(spellings), std::move(kinds_));
+    description.added_tokens = std::move(added_);
+    // `tokenizers` ignores the id of an added token that the model has under another.
+    for (const AddedToken& token : description.added_tokens) {
+      const Token first = *description.vocabulary.find(description.vocabulary.spelling(token.id));
+      if (first != token.id)
+        fail("the tokenizer has one token as {} and as {}; download the model again", first, token.id);
+    }
+  }
+
+  [[noreturn]] static void refuse_twins(Token id) {
+    fail("tokenizer.json gives the id {} to two tokens; download the model again", id);
+  }
+
+ private:
+  bool claim(Token id, std::string_view spelling, TokenKind kind) {
+    const auto slot = static_cast<size_t>(id);
+    if (slot >= size()) {
+      spellings_.resize(slot + 1);
+      kinds_.resize(slot + 1, TokenKind::unused);
+    }
+    if (kinds_[slot] != TokenKind::unused && spellings_[slot] != spelling) return false;
+    spellings_[slot] = spelling;
+    kinds_[slot] = kind;
+    return true;
+  }
+
+  std::vector<std::string_view> spellings_;
+  std::vector<TokenKind> kinds_;
+  std::vector<AddedToken> added_;
+  std::unordered_set<std::string_view> added_contents_;
+};
+
+void read_tokens(const TokenizerJson& file, const Tree& config, TokenizerDescription& description) {
+  TokenSlots slots(file);
+  description.model.end = static_cast<Token>(slots.size());
+  for (const Tree& entry : member(file.tree, "added_tokens")) {
+    allow(entry, {"id", "content", "special", "lstrip", "rstrip", "single_word", "normalized"});
+    const Token id = read_id(entry.at("id"), kMaxTokens);
+    if (!slots.add(id, entry)) TokenSlots::refuse_twins(id);
+  }
+  // The config may list more. Where the two disagree, tokenizer.json defines the ids.
+  for (const auto& item : member(config, "added_tokens_decoder").items()) {
+    const std::string& key = item.key();
+    uint64_t id = 0;
+    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
+    if (error != std::errc() || end != key.data() + key.size()) {
+      fail("tokenizer_config.json has \"{:.40}\" as a token's id; download it again", key);
+    }
+    slots.add(checked_id(id, kMaxTokens), item.value());
+  }
+  slots.move_into(description);
+}
+
+void check_model(const Tree& model) {
+  const std::string type = model.value("type", "BPE");
+  if (type != "BPE") refuse("model", type);
+  allow(model, {"dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "fuse_unk", "byte_fallback",
+                "ignore_merges"});
+  for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
+    const Tree& value = member(model, option);
+    if (!value.is_null() && value != 0 && value != Tree("")) refuse("option", option);
+  }
+}
+
+void read_model(const TokenizerJson& file, const Vocabulary& vocabulary, BpeModel& model) {
+  const Tree& options = file.tree.at("model");
+  model.ignore_merges = member(options, "ignore_merges") == true;
+  model.byte_fallback = member(options, "byte_fallback") == true;
+  model.fuse_unknown = member(options, "fuse_unk") == true;
+  if (const Tree& unknown = member(options, "unk_token"); !unknown.is_null()) {
+    model.unknown = vocabulary.find(unknown.get<std::string>());
+  }
+  const StringList& merges = file.merges;
+  const size_t stride = file.merges_are_pairs ? 2 : 1;
+  model.merges.reserve(merges.size() / stride);
+  for (size_t row = 0; row < merges.size(); row += stride) {
+    model.merges.push_back(file.merges_are_pairs ? vocabulary.resolve_merge(merges[row], merges[row + 1])
+                                                 : vocabulary.resolve_merge(merges[row]));
+  }
+}
+
+TokenizerDescription describe(const TokenizerJson& file, const Tree& config) {
+  const Tree& root = file.tree;
+  check_model(root.at("model"));
+  TokenizerDescription description;
+  for (const Tree* part : parts_of(member(root, "normalizer"), "normalizers")) {
+    description.normalizer.push_back(read_normalizer(*part));
+  }
+  for (const Tree* part : parts_of(member(root, "pre_tokenizer"), "pretokenizers")) {
+    read_pre_tokenizer(*part, description.pre_tokenizer);
+  }
+  for (const Tree* part : parts_of(member(root, "decoder"), "decoders")) check_decoder(*part);
+  read_tokens(file, config, description);
+  read_model(file, description.vocabulary, description.model);
+  for (const Tree* part : parts_of(member(root, "post_processor"), "processors")) {
+    read_post_processor(*part, description);
+  }
+  return description;
+}
+
+std::string read_tokenizer_file(const Checkpoint& folder) {
+  if (auto text = folder.read_text("tokenizer.json")) return std::move(*text);
+  std::error_code ignored;
+  if (std::filesystem::exists(folder.path() / "tokenizer.model", ignored)) {
+    fail(
+        "{} has tokenizer.model but no tokenizer.json; use a GGUF of the model, or write tokenizer.json with "
+        "transformers' save_pretrained",
+        folder.path().string());
+  }
+  fail("{} has no tokenizer.json; download it from the model's repository", folder.path().string());
+}
+
+}  // namespace
+
+TokenizerDescription read_json_tokenizer(const Checkpoint& folder) {
+  const TokenizerJson file(read_tokenizer_file(folder), "tokenizer.json");
+  const TokenizerJson config(folder.read_text("tokenizer_config.json").value_or("{}"), "tokenizer_config.json");
+  try {
+    return describe(file, config.tree);
+  } catch (const Tree::exception& error) {
+    fail("tokenizer.json or tokenizer_config.json is malformed ({:.200}); download the model again", error.what());
+  }
+}
+
+}  // namespace lowbit

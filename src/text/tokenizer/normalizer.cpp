@@ -1,0 +1,129 @@
+#include "text/tokenizer/normalizer.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include <utf8proc.h>
+
+#include "text/tokenizer/unicode_tables.h"
+
+namespace lowbit {
+namespace {
+
+int combining_class(int32_t code) {
+  return utf8proc_get_property(code)->combining_class;
+}
+
+bool is_nfc_active(char32_t code) {
+  return code >= kNfcActive[0].first && find_range(kNfcActive, code) != nullptr;
+}
+
+std::vector<int32_t> decompose(std::string_view text) {
+  std::vector<int32_t> codes;
+  for (size_t at = 0; at < text.size();) {
+    const auto [code, size] = character_at(text, at);
+    std::array<int32_t, 4> parts{};  // No canonical decomposition is longer.
+    const auto count =
+        utf8proc_decompose_char(static_cast<int32_t>(code), parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
+    codes.insert(codes.end(), parts.begin(), parts.begin() + count);
+    at += size;
+  }
+  return codes;
+}
+
+/// As utf8proc_NFC, which takes quadratic time to put a long run of marks in order.
+std::string to_nfc(std::string_view text) {
+  std::vector<int32_t> codes = decompose(text);
+  const auto is_mark = [](int32_t code) { return combining_class(code) != 0; };
+  for (auto marks = codes.begin(); marks != codes.end();) {
+    marks = std::find_if(marks, codes.end(), is_mark);
+    const auto end = std::find_if_not(marks, codes.end(), is_mark);
+    std::ranges::stable_sort(marks, end, {}, combining_class);
+    marks = end;
+  }
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+  codes.resize(static_cast<size_t>(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options)));
+  std::string result;
+  for (const int32_t code : codes) append_character(result, static_cast<char32_t>(code));
+  return result;
+}
+
+}  // namespace
+
+/// Runs one step, as replacements from left to right.
+class NormalizedText::Editor {
+ public:
+  Editor(std::string_view input, std::vector<Edit>& edits) : input_(input), edits_(edits) {}
+
+  std::string finish() { return std::move(output_.append(input_.substr(done_))); }
+
+  void operator()(const step::Prepend& prepend) {
+    if (!input_.empty()) replace(0, 0, prepend.text);
+  }
+
+  void operator()(const step::Replace& step) {
+    for (size_t at = input_.find(step.from); at != std::string_view::npos; at = input_.find(step.from, done_)) {
+      replace(at, at + step.from.size(), step.to);
+    }
+  }
+
+  /// Only runs of active characters, each with the starter before it, can change. Leaving the rest alone also keeps
+  /// utf8proc from acting on characters that are newer than the tables in `tokenizers`.
+  void operator()(step::Nfc) {
+    for (size_t at = 0; at < input_.size();) {
+      const auto [code, size] = character_at(input_, at);
+      const size_t end = end_of_active_run(at + size);
+      const bool active = is_nfc_active(code);
+      if (active || end > at + size) {
+        if (!active && combining_class(static_cast<int32_t>(code)) != 0) at += size;
+        replace(at, end, to_nfc(input_.substr(at, end - at)));
+      }
+      at = end;
+    }
+  }
+
+ private:
+  size_t end_of_active_run(size_t at) const {
+    while (at < input_.size()) {
+      const auto [code, size] = character_at(input_, at);
+      if (!is_nfc_active(code)) break;
+      at += size;
+    }
+    return at;
+  }
+
+  void replace(size_t begin, size_t end, std::string_view text) {
+    output_ += input_.substr(done_, begin - done_);
+    edits_.push_back({begin, end, output_.size(), output_.size() + text.size()});
+    output_ += text;
+    done_ = end;
+  }
+
+  std::string_view input_;
+  std::vector<Edit>& edits_;
+  std::string output_;
+  size_t done_ = 0;
+};
+
+NormalizedText::NormalizedText(std::string_view original, std::span<const NormalizerStep> steps) : text_(original) {
+  for (const NormalizerStep& step : steps) {
+    Editor editor(text_, edits_by_step_.emplace_back());
+    std::visit(editor, step);
+    text_ = editor.finish();
+  }
+}
+
+size_t NormalizedText::origin(size_t offset) const {
+  for (auto edits = edits_by_step_.rbegin(); edits != edits_by_step_.rend(); ++edits) {
+    const auto next = std::ranges::upper_bound(*edits, offset, {}, &Edit::after_begin);
+    if (next == edits->begin()) continue;
+    const Edit& edit = next[-1];
+    offset = offset >= edit.after_end ? edit.before_end + (offset - edit.after_end)
+                                      : std::min(edit.before_begin + (offset - edit.after_begin), edit.before_end);
+  }
+  return offset;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+// Flat arrays with a fixed hash: the same vocabulary gives the same bytes on every machine.
+
+namespace lowbit {
+
+/// Strings laid end to end.
+class StringList {
+ public:
+  size_t size() const { return offsets_.size() - 1; }
+  size_t bytes() const { return text_.size(); }
+
+  std::string_view operator[](size_t index) const {
+    return {text_.data() + offsets_[index], offsets_[index + 1] - offsets_[index]};
+  }
+
+  void reserve(size_t strings, size_t bytes) {
+    offsets_.reserve(strings + 1);
+    text_.reserve(bytes);
+  }
+
+  void push_back(std::string_view text) {
+    if (text.size() > kMaxBytes - text_.size()) fail("the tokenizer holds over 1 GB of text; the file is damaged");
+    text_ += text;
+    offsets_.push_back(static_cast<uint32_t>(text_.size()));
+  }
+
+ private:
+  static constexpr size_t kMaxBytes = size_t{1} << 30;
+
+  std::string text_;
+  std::vector<uint32_t> offsets_{0};
+};
+
+/// Finds rows of an array kept elsewhere by the hash of their keys, with open addressing.
+/// A slot holds a row number under 10 bits of the hash, so that a probe seldom reads a row in vain.
+class HashIndex {
+ public:
+  static constexpr uint32_t kNone = (1U << 22) - 1;
+  static constexpr size_t kMaxRows = kNone;
+
+  explicit HashIndex(size_t rows = 0) : slots_(std::bit_ceil(rows + rows / 2 + 2), kNone) {}
+
+  /// The row with this hash for which `has_key` holds, or kNone.
+  template <class HasKey>
+  uint32_t find(uint64_t hash, HasKey has_key) const {
+    return slots_[probe(hash, has_key)] & kNone;
+  }
+
+  /// Takes the place of any row with the same key.
+  template <class HasKey>
+  void put(uint64_t hash, uint32_t row, HasKey has_key) {
+    const size_t slot = probe(hash, has_key);
+    if (((slot - home(hash)) & (slots_.size() - 1)) > kMaxProbes) {
+      fail("the tokenizer has too many entries with one hash; the file is damaged");
+    }
+    slots_[slot] = tag(hash) | row;
+  }
+
+  /// Spreads every bit of a key over the hash.
+  static constexpr uint64_t mix(uint64_t key) {
+    key = (key ^ key >> 32) * 0x9E3779B97F4A7C15;
+    return (key ^ key >> 29) * 0xBF58476D1CE4E5B9;
+  }
+
+ private:
+  /// Chance gives runs of a few hundred. Keys chosen to collide would make loading quadratic.
+  static constexpr size_t kMaxProbes = 2048;
+
+  static uint32_t tag(uint64_t hash) { return static_cast<uint32_t>(hash) & ~kNone; }
+  size_t home(uint64_t hash) const { return (hash >> 32) & (slots_.size() - 1); }
+
+  template <class HasKey>
+  size_t probe(uint64_t hash, HasKey has_key) const {
+    for (size_t slot = home(hash);; slot = (slot + 1) & (slots_.size() - 1)) {
+      const uint32_t row = slots_[slot] & kNone;
+      if (row == kNone || ((slots_[slot] & ~kNone) == tag(hash) && has_key(row))) return slot;
+    }
+  }
+
+  std::vector<uint32_t> slots_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,69 @@
+#include "text/tokenizer/vocabulary.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "text/tokenizer/unicode.h"
+
+namespace lowbit {
+namespace {
+
+/// FNV-1a, which does not care where the spelling is cut.
+uint64_t hash_of(std::string_view head, std::string_view tail) {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const std::string_view part : {head, tail}) {
+    for (const char byte : part) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
+  }
+  return HashIndex::mix(hash);
+}
+
+}  // namespace
+
+Vocabulary::Vocabulary(StringList spellings, std::vector<TokenKind> kinds)
+    : spellings_(std::move(spellings)), kinds_(std::move(kinds)) {
+  if (size() == 0 || size() > kMaxTokens) {
+    fail("the tokenizer has {} tokens, and lowbit takes 1 to {}; download the model again", size(), kMaxTokens);
+  }
+  index_ = HashIndex(size());
+  for (auto token = static_cast<uint32_t>(size()); token-- > 0;) {
+    if (kinds_[token] == TokenKind::unused) continue;
+    const std::string_view text = spellings_[token];
+    if (text.size() > kMaxTokenBytes || find_invalid_utf8(text) != std::string_view::npos) {
+      fail("token {} is not UTF-8 text of at most {} bytes; download the model again", token, kMaxTokenBytes);
+    }
+    index_.put(hash_of(text, {}), token, [&](uint32_t row) { return spellings_[row] == text; });
+  }
+}
+
+std::optional<Token> Vocabulary::find(std::string_view head, std::string_view tail) const {
+  const uint32_t token = index_.find(hash_of(head, tail), [&](uint32_t row) {
+    const std::string_view text = spellings_[row];
+    return text.size() == head.size() + tail.size() && text.starts_with(head) && text.ends_with(tail);
+  });
+  if (token == HashIndex::kNone) return std::nullopt;
+  return static_cast<Token>(token);
+}
+
+std::optional<Token> Vocabulary::find_byte(char byte) const {
+  return find(fmt::format("<0x{:02X}>", static_cast<unsigned>(static_cast<uint8_t>(byte))));
+}
+
+Merge Vocabulary::resolve_merge(std::string_view left, std::string_view right) const {
+  const auto first = find(left), second = find(right), merged = find(left, right);
+  if (!first || !second || !merged) {
+    fail(
+        "the tokenizer merges \"{:.40}\" and \"{:.40}\", but lacks one of them or the result; download the model again",
+        left, right);
+  }
+  return {*first, *second, *merged};
+}
+
+Merge Vocabulary::resolve_merge(std::string_view pair) const {
+  const size_t space = pair.find(' ', 1);
+  if (space == std::string_view::npos) {
+    fail("the tokenizer's merge \"{:.40}\" is not a pair; download the model again", pair);
+  }
+  return resolve_merge(pair.substr(0, space), pair.substr(space + 1));
+}
+
+}  // namespace lowbit

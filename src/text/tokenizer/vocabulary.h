@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/token.h"
+#include "text/tokenizer/tables.h"
+
+namespace lowbit {
+
+inline constexpr size_t kMaxTokens = size_t{1} << 21;
+inline constexpr size_t kMaxTokenBytes = 4096;
+
+enum class TokenKind : uint8_t {
+  /// Part of the BPE model.
+  normal,
+  /// Matched in the text before BPE runs.
+  added,
+  /// An added token that is markup, not text.
+  special,
+  /// Padding of the embedding table, or a gap between ids.
+  unused,
+};
+
+/// Two neighbours, and the token that replaces them.
+struct Merge {
+  Token left;
+  Token right;
+  Token merged;
+};
+
+/// Every token as its file spells it ("Ġthe", "▁the", "<0x0A>"), by id and by spelling.
+class Vocabulary {
+ public:
+  Vocabulary() = default;
+  /// Takes a kind for each spelling. Of two tokens with one spelling, `find` gives the first.
+  Vocabulary(StringList spellings, std::vector<TokenKind> kinds);
+
+  size_t size() const { return kinds_.size(); }
+  size_t bytes() const { return spellings_.bytes(); }
+  std::string_view spelling(Token token) const { return spellings_[static_cast<size_t>(token)]; }
+  TokenKind kind(Token token) const { return kinds_[static_cast<size_t>(token)]; }
+
+  /// The token spelled as the two strings joined.
+  std::optional<Token> find(std::string_view head, std::string_view tail = {}) const;
+  /// SentencePiece's token for a byte that is part of no other: "<0x0A>".
+  std::optional<Token> find_byte(char byte) const;
+
+  /// An Error unless both sides and their result are tokens.
+  Merge resolve_merge(std::string_view left, std::string_view right) const;
+  /// The same, from "left right".
+  Merge resolve_merge(std::string_view pair) const;
+
+ private:
+  StringList spellings_;
+  std::vector<TokenKind> kinds_;
+  HashIndex index_;
+};
+
+}  // namespace lowbit
