@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+LLAMA_CPP = Path(os.environ.get("LLAMA_CPP_DIR", ROOT / "build/llama.cpp")).resolve()
 
 
 class Program:
@@ -72,3 +73,19 @@ def lowbit_on_x86(lowbit):
 @pytest.fixture(scope="session")
 def smol():
     return "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="session")
+def llama_cpp_source():
+    if not (LLAMA_CPP / "src").is_dir():
+        subprocess.run([ROOT / "tools/build_llama_cpp.sh", LLAMA_CPP, "--source-only"], check=True)
+    return LLAMA_CPP / "src"
+
+
+@pytest.fixture(scope="session")
+def llama_cpp_bin():
+    """The folder of llama-quantize, llama-bench and the rest. Building them takes some minutes, once."""
+    folder = LLAMA_CPP / "build/bin"
+    if not all((folder / f"llama-{name}").is_file() for name in ("bench", "perplexity", "quantize", "tokenize")):
+        subprocess.run([ROOT / "tools/build_llama_cpp.sh", LLAMA_CPP], check=True)
+    return folder

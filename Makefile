@@ -1,0 +1,107 @@
+# Every target first installs what it lacks. docs/development.md describes them.
+
+MODEL = HuggingFaceTB/SmolLM2-360M-Instruct
+WEIGHTS = iq4_nl
+PROMPT = Explain in three sentences why the sky is blue.
+CMAKE_OPTIONS =
+PYTEST_OPTIONS =
+
+BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev libedit-dev \
+  libfmt-dev libgmock-dev libgtest-dev libpcre2-dev libssl-dev libutf8proc-dev nlohmann-json3-dev
+INSTALL = scripts/install_packages.sh
+VENV = build/venv/bin
+SOURCES = $(shell find $(wildcard src tests benchmarks) -name '*.cpp' -o -name '*.h')
+LLVM = $(shell scripts/llvm_version.sh)
+
+# On an Arm machine, the default build is the Arm build.
+ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
+ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
+
+.PHONY: all run test test-unit test-arm test-cli test-full benchmarks lint format clean
+.PHONY: packages llvm-tools arm-program
+.PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64
+.NOTPARALLEL:
+
+all: configure-default
+	@cmake --build build --target lowbit
+
+# Through the environment, quotes in the prompt reach the program as they are.
+run: export LOWBIT_PROMPT = $(value PROMPT)
+run: all
+	build/lowbit run "$(MODEL)" --weights $(WEIGHTS) -p "$$LOWBIT_PROMPT"
+
+test: test-unit test-arm test-cli
+
+test-unit: unit-tests-default
+
+test-arm: arm-program
+	cmake --build $(ARM_BUILD) --target kernels_test
+	qemu-aarch64 -cpu cortex-a76 $(ARM_BUILD)/tests/kernels_test --gtest_brief=1
+
+test-cli: all arm-program build/venv/requirements.txt
+	$(VENV)/python -m pytest tests/cli $(PYTEST_OPTIONS)
+
+test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
+	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
+
+benchmarks: configure-benchmarks
+	cmake --build build/benchmarks --target benchmarks/all
+
+lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks build/venv/requirements-lint.txt
+	@clang-format-$(LLVM) --dry-run --Werror $(SOURCES)
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+	$(VENV)/python scripts/check_includes.py
+	cmake --build build --target lowbit_kernels
+	cmake --build $(ARM_BUILD) --target lowbit_kernels
+	$(VENV)/python scripts/check_isa_objects.py build $(ARM_BUILD)
+	$(VENV)/python scripts/tidy.py clang-tidy-$(LLVM) build build/benchmarks --arm $(ARM_BUILD)
+
+format: llvm-tools build/venv/requirements-lint.txt
+	@clang-format-$(LLVM) -i $(SOURCES)
+	$(VENV)/ruff check --fix-only
+	$(VENV)/ruff format
+
+clean:
+	rm -rf build
+
+# For any preset: unit-tests-sanitize, unit-tests-tsan, ...
+unit-tests-%: configure-%
+	cmake --build --preset $*
+	ctest --preset $*
+
+configure-%: packages needs-%
+	@cmake --preset $* $(CMAKE_OPTIONS) >/dev/null
+
+packages:
+	@$(INSTALL) $(BUILD_PACKAGES)
+
+needs-clang:
+	@$(INSTALL) clang
+needs-benchmarks:
+	@$(INSTALL) libbenchmark-dev
+needs-aarch64: build/aarch64/sysroot/complete
+	@$(INSTALL) g++-aarch64-linux-gnu qemu-user
+
+arm-program: configure-$(ARM_PRESET)
+	@$(INSTALL) qemu-user
+	cmake --build $(ARM_BUILD) --target lowbit
+
+llvm-tools: packages
+	@$(INSTALL) clang-format-$(LLVM) clang-tidy-$(LLVM)
+
+build/aarch64/sysroot/complete: scripts/arm_sysroot.sh
+	scripts/arm_sysroot.sh $(@D)
+	@touch $@
+
+# The copy of a requirements file records that it is installed.
+build/venv/%.txt: tests/%.txt tests/requirements.txt
+	@$(INSTALL) python3-venv
+	test -x $(VENV)/pip || python3 -m venv build/venv
+	$(VENV)/pip install --quiet --disable-pip-version-check -r $<
+	@cp $< $@
+
+build/reference/requirements-full.txt: tests/requirements-full.txt
+	scripts/reference_environment.sh $(@D) $<
+	@cp $< $@

@@ -1,0 +1,44 @@
+"""Checks that includes point down the table of layers, and that models name no instruction set."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent.parent / "src"
+
+# From the top. Kernels lie below formats and io, so they never see a file format.
+LAYERS = "cli server capi quantize eval engine model text io ops formats kernels layout base".split()
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
+ISA_HEADER = re.compile(r"kernels/.+/.+|\w*intrin\.h|arm_\w+\.h")
+
+
+def fault_of(layer: str, header: str, quoted: bool) -> str | None:
+    target = header.split("/")[0]
+    if layer == "model" and ISA_HEADER.fullmatch(header):
+        return "a model must not name an instruction set"
+    if quoted and (target not in LAYERS or ".." in header):
+        return "give the path from src/"
+    if target in LAYERS and LAYERS.index(target) < LAYERS.index(layer):
+        return f"{target}/ lies above {layer}/"
+    return None
+
+
+def faults_in(path: Path) -> Iterator[str]:
+    name = path.relative_to(SOURCES)
+    if name.parts[0] not in LAYERS:
+        yield f"src/{name}: its folder is not in the table of layers"
+        return
+    for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+        include = INCLUDE.match(line)
+        if include and (fault := fault_of(name.parts[0], include[2], quoted=include[1] == '"')):
+            yield f"src/{name}:{number}: {include[2]}: {fault}"
+
+
+def main() -> None:
+    paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".h", ".cpp", ".inc"))
+    sys.exit("\n".join(fault for path in paths for fault in faults_in(path)) or None)
+
+
+if __name__ == "__main__":
+    main()

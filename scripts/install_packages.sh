@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Installs those of the named Debian or Ubuntu packages that are missing. With none missing, it needs no network or root.
+set -euo pipefail
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not Debian or Ubuntu. If the next step fails, install this system's equivalents of: $*" >&2
+  exit 0
+fi
+
+missing=()
+for package in "$@"; do
+  # These provide the same headers and exclude one another, so whichever is there stays.
+  [ "$package" = libcurl4-openssl-dev ] && choices=(libcurl4-{openssl,gnutls,nss}-dev) || choices=("$package")
+  status=$(dpkg-query --show --showformat '${db:Status-Status}\n' "${choices[@]}" 2>/dev/null || true)
+  grep -qx installed <<<"$status" || missing+=("$package")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+echo "Installing ${missing[*]}" >&2
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+if [ "$(id -u)" -ne 0 ]; then
+  command -v sudo >/dev/null || { echo "As root, run: apt-get install ${missing[*]}" >&2; exit 1; }
+  apt=(sudo "${apt[@]}")
+fi
+# One broken third-party source fails the update, although the packages can still be had.
+"${apt[@]}" update || true
+"${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null

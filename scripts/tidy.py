@@ -1,0 +1,70 @@
+"""Runs clang-tidy on every source file, in parallel, except those that passed and have not changed since."""
+
+import argparse
+import hashlib
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from compile_commands import ROOT, Unit, units_of
+
+PASSED = ROOT / "build/tidy"
+ARM_SOURCE = re.compile(r"src/kernels/(arm|neon|dotprod|i8mm|sve|sme)")
+
+
+def choose_units(builds: list[Path], arm_build: Path) -> list[Unit]:
+    """Each source once, as the first build that has it compiles it. The largest come first, to end together."""
+    units: dict[Path, Unit] = {}
+    arm_units = units_of(arm_build)
+    arm_only = [unit for unit in arm_units if ARM_SOURCE.match(unit.source.as_posix())]
+    for unit in arm_only + [unit for build in builds for unit in units_of(build)] + arm_units:
+        units.setdefault(unit.source, unit)
+    return sorted(units.values(), key=lambda unit: -(ROOT / unit.source).stat().st_size)
+
+
+def fingerprint(unit: Unit, version: bytes) -> str:
+    """Covers the tool, its settings, the flags, and the preprocessed source with its comments and macros."""
+    output = unit.arguments.index("-o")
+    flags = unit.arguments[:output] + unit.arguments[output + 2 :]
+    source = subprocess.run([*flags, "-E", "-C", "-dD"], cwd=unit.build, capture_output=True, check=False).stdout
+    settings = [path.read_bytes() for folder in unit.source.parents for path in (ROOT / folder).glob(".clang-tidy")]
+    return hashlib.sha256(b"\0".join([version, *settings, " ".join(flags).encode(), source])).hexdigest()
+
+
+def passes(tidy: str, version: bytes, unit: Unit) -> bool:
+    record = PASSED / f"{unit.source}.sha256"
+    current = fingerprint(unit, version)
+    if record.is_file() and record.read_text() == current:
+        return True
+    command = [tidy, "--quiet", "--extra-arg=-Wno-unknown-warning-option", "-p", str(unit.build), str(unit.source)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(done.stdout or done.stderr, end="", flush=True)
+        return False
+    record.parent.mkdir(parents=True, exist_ok=True)
+    record.write_text(current)
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tidy", help="the clang-tidy program")
+    parser.add_argument("builds", nargs="+", type=Path, help="configured build folders")
+    parser.add_argument("--arm", required=True, type=Path, help="the build folder that compiles the Arm kernels")
+    parser.add_argument("--only", default="", help="check only the paths that match this pattern")
+    args = parser.parse_args()
+
+    version = subprocess.run([args.tidy, "--version"], capture_output=True, check=True).stdout
+    units = [unit for unit in choose_units(args.builds, args.arm) if re.search(args.only, str(unit.source))]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(partial(passes, args.tidy, version), units)).count(False)
+    print(f"clang-tidy: {len(units) - failures} of {len(units)} files pass")
+    sys.exit(failures > 0)
+
+
+if __name__ == "__main__":
+    main()
