@@ -1,0 +1,87 @@
+#include "text/chat_template.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "text/chat_messages.h"
+#include "text/chat_template_source.h"
+#include "text/jinja/template.h"
+
+namespace lowbit {
+namespace {
+
+using jinja::Text;
+
+/// The variable that turns this template's thinking on and off. DeepSeek and Granite use the second.
+std::optional<std::string_view> thinking_switch(const jinja::Template& chosen) {
+  for (const std::string_view name : {"enable_thinking", "thinking"}) {
+    if (chosen.reads(name)) return name;
+  }
+  return std::nullopt;
+}
+
+/// A template that fails on text parts gets them again as plain strings.
+Text render(const jinja::Template& chosen, jinja::Dict variables, const jinja::Value& messages) {
+  variables.set(Text("messages"), messages);
+  try {
+    return chosen.render(variables);
+  } catch (const Error&) {
+    const std::optional<jinja::Value> joined = with_joined_parts(messages);
+    if (!joined) throw;
+    return render(chosen, std::move(variables), *joined);
+  }
+}
+
+std::vector<TextRange> user_ranges(const Text& text) {
+  std::vector<TextRange> ranges;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text.author(at) != jinja::Author::user) continue;
+    if (ranges.empty() || ranges.back().end != at) ranges.push_back({at, at});
+    ++ranges.back().end;
+  }
+  return ranges;
+}
+
+}  // namespace
+
+struct ChatTemplate::Parsed {
+  const Tokenizer& tokenizer;
+  jinja::Template standard;
+  jinja::Template tool_use;
+  jinja::Dict special_tokens;
+};
+
+std::optional<ChatTemplate> ChatTemplate::load(const Checkpoint& checkpoint, const Tokenizer& tokenizer) {
+  const ChatTemplateSource source = read_chat_template_source(checkpoint, tokenizer);
+  if (!source.standard || source.standard->empty()) return std::nullopt;
+  const jinja::Template standard(*source.standard);
+  const jinja::Template tool_use = source.tool_use ? jinja::Template(*source.tool_use) : standard;
+  jinja::Dict::Entries tokens;
+  for (const auto& [name, piece] : source.special_tokens) tokens.emplace_back(Text(name), Text(piece));
+  return ChatTemplate(std::make_unique<Parsed>(Parsed{tokenizer, standard, tool_use, jinja::Dict(std::move(tokens))}));
+}
+
+ChatTemplate::ChatTemplate(std::unique_ptr<const Parsed> parsed) : parsed_(std::move(parsed)) {}
+ChatTemplate::ChatTemplate(ChatTemplate&&) noexcept = default;
+ChatTemplate& ChatTemplate::operator=(ChatTemplate&&) noexcept = default;
+ChatTemplate::~ChatTemplate() = default;
+
+Prompt ChatTemplate::apply(const Json& messages, const ChatOptions& options) const {
+  const jinja::Value tools = options.tools ? tools_value(*options.tools) : jinja::None();
+  const jinja::Template& chosen = tools.is(jinja::Kind::none) ? parsed_->standard : parsed_->tool_use;
+
+  jinja::Dict variables = parsed_->special_tokens;
+  variables.set(Text("tools"), tools);
+  variables.set(Text("documents"), jinja::None());
+  variables.set(Text("add_generation_prompt"), options.add_generation_prompt);
+  if (options.think) variables.set(Text(thinking_switch(chosen).value_or("enable_thinking")), *options.think);
+
+  const Text text = render(chosen, std::move(variables), messages_value(messages));
+  return {std::string(text.view()), parsed_->tokenizer.encode(text.view(), user_ranges(text))};
+}
+
+bool ChatTemplate::can_switch_thinking() const {
+  return thinking_switch(parsed_->standard).has_value();
+}
+
+}  // namespace lowbit

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+namespace lowbit {
+
+class Checkpoint;
+class Tokenizer;
+
+/// What a model's files say about chat.
+struct ChatTemplateSource {
+  std::optional<std::string> standard;
+  std::optional<std::string> tool_use;
+  std::map<std::string, std::string> special_tokens;  ///< By variable, such as "bos_token".
+};
+
+ChatTemplateSource read_chat_template_source(const Checkpoint& checkpoint, const Tokenizer& tokenizer);
+
+}  // namespace lowbit
