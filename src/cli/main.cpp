@@ -1,1 +1,40 @@
-int main() {}
+#include <csignal>
+#include <exception>
+#include <new>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+namespace lowbit {
+namespace {
+
+constexpr int kBadInput = 1;
+constexpr int kBadUsage = 2;
+
+int run_program(std::span<char*> arguments) {
+  try {
+    const std::unique_ptr<Command> commands[] = {run_command(),   chat_command(), tokenize_command(), inspect_command(),
+                                                 bench_command(), eval_command(), pull_command()};
+    if (Command* command = parse_command_line({arguments.begin(), arguments.end()}, commands)) command->run();
+    return 0;
+  } catch (const OutputClosed&) {
+    return 0;
+  } catch (const UsageError& error) {
+    print_error(error.what());
+    return kBadUsage;
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory; use a smaller model, fewer bits (--weights, --kv) or a shorter context");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return kBadInput;
+}
+
+}  // namespace
+}  // namespace lowbit
+
+int main(int argc, char** argv) {
+  // A closed pipe then fails the write, and unwinding removes any half-written file.
+  std::signal(SIGPIPE, SIG_IGN);
+  return lowbit::run_program(std::span(argv, argc).subspan(1));
+}

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/options.h"
+
+namespace lowbit {
+
+class Command {
+ public:
+  Command(const char* command_name, const char* command_summary) : name(command_name), summary(command_summary) {}
+  virtual ~Command() = default;
+
+  virtual void declare(Options& options) = 0;
+  /// Called once the options have their values. Throws an Error or a UsageError.
+  virtual void run() = 0;
+
+  const char* const name;
+  const char* const summary;
+};
+
+std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> chat_command();
+std::unique_ptr<Command> tokenize_command();
+std::unique_ptr<Command> inspect_command();
+std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> eval_command();
+std::unique_ptr<Command> pull_command();
+
+/// The command that the arguments name, with its options set; or null, after printing the help or the version.
+Command* parse_command_line(std::vector<std::string> arguments, std::span<const std::unique_ptr<Command>> commands);
+
+}  // namespace lowbit

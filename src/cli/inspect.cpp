@@ -1,0 +1,165 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include "base/cpu.h"
+#include "cli/command.h"
+#include "cli/model_flags.h"
+#include "cli/terminal.h"
+#include "kernels/isa.h"
+
+namespace lowbit {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+std::vector<std::string> isa_names() {
+  std::vector<std::string> names;
+  for (const Isa* isa : available_isas()) names.emplace_back(isa->name);
+  return names;
+}
+
+std::string format_change(const TensorReport& tensor) {
+  return tensor.source_format == tensor.format ? tensor.format : tensor.source_format + " -> " + tensor.format;
+}
+
+/// The distinct values among the matrices, as a phrase.
+template <class Property>
+std::string among_matrices(const Model& model, Property property) {
+  std::set<std::string> values;
+  for (const TensorReport& tensor : model.tensors()) {
+    if (!tensor.layout.empty()) values.insert(std::invoke(property, tensor));
+  }
+  values.erase("");
+  return fmt::format("{}", fmt::join(values, ", "));
+}
+
+Json describe_model(const Runtime& runtime) {
+  const ModelSpec& spec = runtime.model.spec();
+  size_t bytes = 0;
+  for (const TensorReport& tensor : runtime.model.tensors()) bytes += tensor.bytes;
+  return {{"family", spec.family},
+          {"layers", spec.layers.size()},
+          {"width", spec.width},
+          {"ffn_width", spec.ffn_width},
+          {"heads", spec.heads},
+          {"kv_heads", spec.kv_heads},
+          {"head_size", spec.head_size},
+          {"vocabulary", spec.vocabulary},
+          {"trained_context", spec.trained_context},
+          {"context", runtime.context.max_length()},
+          {"weight_bytes", bytes},
+          {"weights", among_matrices(runtime.model, format_change)},
+          {"activations", among_matrices(runtime.model, &TensorReport::activations)},
+          {"kv", runtime.context.kv_format()}};
+}
+
+/// Vectors, such as norms, have no layout or kernel of their own.
+Json describe_tensor(const TensorReport& tensor) {
+  const auto or_none = [](const std::string& text) { return text.empty() ? "none" : text; };
+  return {{"name", tensor.name},
+          {"shape", tensor.shape},
+          {"source_format", tensor.source_format},
+          {"format", tensor.format},
+          {"layout", or_none(tensor.layout)},
+          {"activations", or_none(tensor.activations)},
+          {"kernel", or_none(tensor.decode_kernel)},
+          {"prefill_kernel", or_none(tensor.prefill_kernel)},
+          {"bytes", tensor.bytes}};
+}
+
+/// "blk.7.ffn_up.weight" becomes "blk.*.ffn_up.weight".
+std::string across_layers(std::string name) {
+  for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
+    const size_t end = name.find_first_not_of("0123456789", dot + 1);
+    if (end != std::string::npos && end > dot + 1 && name[end] == '.') return name.replace(dot + 1, end - dot - 1, "*");
+  }
+  return name;
+}
+
+/// A row for each set of tensors that differ only in their layer.
+Table tensor_table(const Model& model) {
+  struct Group {
+    std::vector<std::string> cells;
+    size_t count = 0;
+    size_t bytes = 0;
+  };
+  std::vector<Group> groups;
+  for (const TensorReport& tensor : model.tensors()) {
+    const std::vector cells = {across_layers(tensor.name), fmt::format("{}", fmt::join(tensor.shape, "x")),
+                               format_change(tensor),      tensor.layout,
+                               tensor.decode_kernel,       tensor.prefill_kernel};
+    auto group = std::ranges::find(groups, cells, &Group::cells);
+    if (group == groups.end()) group = groups.insert(group, {cells});
+    ++group->count;
+    group->bytes += tensor.bytes;
+  }
+  Table table = {{"tensor", "count", "MB", "shape", "format", "layout", "decode", "prefill"}};
+  for (Group& group : groups) {
+    group.cells.insert(group.cells.begin() + 1,
+                       {std::to_string(group.count), fmt::format("{:.1f}", megabytes(group.bytes))});
+    table.push_back(std::move(group.cells));
+  }
+  return table;
+}
+
+void print_facts(const Json& facts) {
+  Table table;
+  for (const auto& fact : facts.items()) {
+    const Json& value = fact.value();
+    std::string text = value.is_string()  ? value.get<std::string>()
+                       : value.is_array() ? fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), " "))
+                                          : value.dump();
+    table.push_back({fact.key(), std::move(text)});
+  }
+  print_table(table);
+}
+
+class Inspect : public Command {
+ public:
+  Inspect() : Command("inspect", "Show this CPU's instruction sets, and a model's formats, layouts and kernels") {}
+
+  void declare(Options& options) override {
+    model_.declare(options);
+    options.flag("--json", json_, "Print one JSON object");
+  }
+
+  void run() override {
+    Json facts = {{"cpu", cpu_name()},
+                  {"threads", model_.threads > 0 ? model_.threads : default_thread_count()},
+                  {"isa", isa_named(model_.load.isa).name},
+                  {"available_isas", isa_names()}};
+    std::optional<Runtime> runtime;
+    if (!model_.name.empty()) {
+      TerminalReporter reporter;
+      runtime.emplace(model_.open(Parts::everything, reporter), model_, reporter);
+      reporter.release();
+      facts.update(describe_model(*runtime));
+    }
+    if (json_) {
+      Json& kernels = facts["kernels"] = Json::array();
+      if (runtime) std::ranges::transform(runtime->model.tensors(), std::back_inserter(kernels), describe_tensor);
+      print_json(facts);
+      return;
+    }
+    print_facts(facts);
+    if (runtime) {
+      print_line();
+      print_table(tensor_table(runtime->model));
+    }
+  }
+
+ private:
+  ModelFlags model_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> inspect_command() {
+  return std::make_unique<Inspect>();
+}
+
+}  // namespace lowbit

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "cli/options.h"
+#include "io/checkpoint.h"
+#include "model/context.h"
+#include "model/model.h"
+
+namespace lowbit {
+
+/// The MODEL argument, and how to load and run it.
+struct ModelFlags {
+  /// MODEL alone, for a command that loads no weights.
+  void declare_name(Options& options);
+  void declare(Options& options);
+
+  /// Downloads the model if need be. A UsageError if none was named.
+  std::filesystem::path locate(Parts parts, Reporter& reporter) const;
+  Checkpoint open(Parts parts, Reporter& reporter) const { return Checkpoint(locate(parts, reporter), parts); }
+
+  std::string name;
+  size_t threads = 0;
+  LoadOptions load;
+  ContextOptions context;
+};
+
+/// A model that is ready to step.
+struct Runtime {
+  Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter);
+
+  ThreadPool pool;
+  Model model;
+  Context context;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,40 @@
+#include "cli/options.h"
+
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+
+#include <fmt/core.h>
+
+namespace lowbit {
+namespace {
+
+[[noreturn]] void refuse(std::string names, std::string_view kind, Options::Range range, std::string_view value) {
+  for (char& letter : names) letter = letter == ',' ? '/' : letter;
+  throw UsageError(fmt::format("{} takes {} from {} to {}, not \"{}\"", names, kind, range.low, range.high, value));
+}
+
+bool contains(Options::Range range, double value) {
+  return value >= range.low && value <= range.high;
+}
+
+}  // namespace
+
+void Options::number(const char* names, std::optional<double>& target, Range range, const char* help) {
+  add({names, "X", help, [=, &target](const std::string& value) {
+         char* end = nullptr;
+         target = std::strtod(value.c_str(), &end);
+         if (value.empty() || *end != '\0' || !contains(range, *target)) refuse(names, "a number", range, value);
+       }});
+}
+
+int64_t Options::parse_integer(const char* names, const std::string& value, Range range) {
+  int64_t result = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), result);
+  if (error != std::errc() || *end != '\0' || !contains(range, static_cast<double>(result))) {
+    refuse(names, "a whole number", range, value);
+  }
+  return result;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace lowbit {
+
+/// A command line that makes no sense, whatever the files hold. It ends the program with status 2.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// What a command takes. `names` lists spellings, as in "-t,--threads"; one without a dash is positional.
+/// Targets must outlive the parsing. A later value replaces an earlier one.
+class Options {
+ public:
+  struct Option {
+    std::string names;
+    std::string placeholder;  ///< Empty for a switch.
+    std::string help;
+    std::function<void(const std::string& value)> take;
+  };
+
+  struct Range {
+    double low;
+    double high;
+  };
+
+  void add(Option option) { options_.push_back(std::move(option)); }
+
+  void flag(const char* names, bool& target, const char* help) {
+    add({names, "", help, [&target](const std::string&) { target = true; }});
+  }
+
+  template <class Target>
+  void text(const char* names, const char* placeholder, Target& target, const char* help) {
+    add({names, placeholder, help, [&target](const std::string& value) { target = value; }});
+  }
+
+  /// Where the range allows -1, it gives the largest size_t, for "no limit".
+  template <class Target>
+  void count(const char* names, Target& target, Range range, const char* help) {
+    add({names, "N", help,
+         [=, &target](const std::string& value) { target = static_cast<size_t>(parse_integer(names, value, range)); }});
+  }
+
+  void number(const char* names, std::optional<double>& target, Range range, const char* help);
+
+  const std::vector<Option>& all() const { return options_; }
+
+ private:
+  static int64_t parse_integer(const char* names, const std::string& value, Range range);
+
+  std::vector<Option> options_;
+};
+
+/// A bound for counts of tokens, above any context.
+constexpr double kMostTokens = 1 << 30;
+
+}  // namespace lowbit

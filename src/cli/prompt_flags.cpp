@@ -1,0 +1,56 @@
+#include "cli/prompt_flags.h"
+
+#include <iostream>
+#include <iterator>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "io/text_file.h"
+
+namespace lowbit {
+
+void TextFlags::declare(Options& options) {
+  options.text("-p,--prompt", "TEXT", prompt, "The prompt");
+  options.text("-f,--file", "FILE", file, "Read the prompt from a file; - is standard input");
+}
+
+std::string TextFlags::read() const {
+  if (!file) return prompt.value_or("");
+  return (prompt ? *prompt + "\n\n" : "") + read_text_argument(*file);
+}
+
+std::string read_text_argument(const std::string& file) {
+  if (file != "-") return read_text_file(file);
+  return decode_text(std::string(std::istreambuf_iterator<char>(std::cin), {}), "standard input");
+}
+
+Json read_json_argument(const std::string& file) {
+  return parse_json(read_text_argument(file), file);
+}
+
+void TemplateFlags::declare(Options& options) {
+  options.add({"--think", "on|off", "Whether the model reasons first (default: the template's choice)",
+               [this](const std::string& value) {
+                 if (value != "on" && value != "off") throw UsageError("--think takes on or off, not \"" + value + '"');
+                 think_ = value == "on";
+               }});
+  options.text("--tools", "FILE", tools_file_, "A JSON array of tools, in OpenAI's form");
+}
+
+void TemplateFlags::declare_system(Options& options) {
+  options.text("--system,--system-prompt,-sys", "TEXT", system_, "The system prompt");
+}
+
+ChatOptions TemplateFlags::load(const ChatTemplate& chat_template, Reporter& reporter) {
+  if (think_.has_value() && !chat_template.can_switch_thinking()) {
+    reporter.notice("--think has no effect: this model's chat template has no such switch");
+  }
+  if (tools_file_) {
+    tools_ = std::make_shared<const Json>(read_json_argument(*tools_file_));
+    if (!tools_->is_array()) fail("{} must hold an array of tools, in OpenAI's form", *tools_file_);
+  }
+  return {.think = think_, .tools = tools_.get()};
+}
+
+}  // namespace lowbit

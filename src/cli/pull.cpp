@@ -1,0 +1,42 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "io/locate.h"
+
+namespace lowbit {
+namespace {
+
+class Pull : public Command {
+ public:
+  Pull() : Command("pull", "Download a model, or its newest revision, and print its path") {}
+
+  void declare(Options& options) override {
+    options.text("MODEL,-m,--model,-hf", "MODEL", model_, "owner/name[:file or tag] on the Hugging Face hub");
+    options.flag("--json", json_, "Print one JSON object");
+  }
+
+  void run() override {
+    if (model_.empty()) throw UsageError("name a MODEL: owner/name on the Hugging Face hub");
+    TerminalReporter reporter;
+    const std::string path = pull_model(model_, reporter).string();
+    reporter.release();
+    if (json_) {
+      print_json({{"model", model_}, {"path", path}});
+    } else {
+      print_line(path);
+    }
+  }
+
+ private:
+  std::string model_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> pull_command() {
+  return std::make_unique<Pull>();
+}
+
+}  // namespace lowbit

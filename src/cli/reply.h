@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/options.h"
+#include "engine/generate.h"
+
+// What run and chat share.
+namespace lowbit {
+
+/// Changes to a model's own way of generating.
+class GenerationFlags {
+ public:
+  void declare(Options& options);
+  GenerationOptions applied_to(GenerationOptions defaults) const;
+
+ private:
+  size_t max_tokens_ = kUnlimited;
+  std::optional<double> temperature_;
+  std::optional<size_t> top_k_;
+  std::optional<double> top_p_;
+  std::optional<double> min_p_;
+  std::optional<double> repeat_penalty_;
+  std::optional<double> presence_penalty_;
+  std::optional<double> frequency_penalty_;
+  std::optional<size_t> penalty_window_;
+  size_t seed_ = kUnlimited;
+  std::vector<std::string> stop_strings_;
+  bool ignore_eos_ = false;
+};
+
+/// Ends a reply's last line, if it was streamed to standard output.
+void end_streamed_text(const Reply& reply);
+
+/// On standard error: why the reply was cut short, if it was, and a line of speed.
+void report_reply(const Reply& reply, const Context& context);
+
+}  // namespace lowbit

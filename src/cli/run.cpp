@@ -1,0 +1,132 @@
+#include <nlohmann/json.hpp>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/command.h"
+#include "cli/model_flags.h"
+#include "cli/prompt_flags.h"
+#include "cli/reply.h"
+#include "cli/terminal.h"
+#include "engine/model_defaults.h"
+#include "engine/prompt.h"
+
+namespace lowbit {
+namespace {
+
+/// False for a pipe that was merely inherited, on which nothing may ever come.
+bool standard_input_is_ready() {
+  constexpr int kPatienceMs = 100;
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  return poll(&input, 1, kPatienceMs) > 0;
+}
+
+class Run : public Command {
+ public:
+  Run() : Command("run", "Generate one reply") {}
+
+  void declare(Options& options) override {
+    text_.declare(options);
+    options.flag("--raw", raw_, "Skip the chat template, and parse special tokens in the prompt");
+    template_.declare_system(options);
+    template_.declare(options);
+    options.flag("--show-prompt", show_prompt_, "Print exactly what the model is fed, and generate nothing");
+    options.flag("--json", json_, "Print one JSON object");
+    generation_.declare(options);
+    model_.declare(options);
+  }
+
+  void run() override {
+    if (raw_ && template_.given()) throw UsageError("--system, --think and --tools need the template that --raw skips");
+    const std::string text = read_text();
+    const Checkpoint checkpoint = model_.open(show_prompt_ ? Parts::text_only : Parts::everything, reporter_);
+    const Tokenizer tokenizer(checkpoint);
+    const Prompt prompt = make_prompt(checkpoint, tokenizer, text);
+    if (show_prompt_) {
+      show(prompt);
+    } else {
+      answer(checkpoint, tokenizer, prompt);
+    }
+  }
+
+ private:
+  std::string read_text() {
+    if (text_.file) return text_.read();
+    const bool is_piped = isatty(STDIN_FILENO) == 0;
+    if (!text_.prompt) {
+      std::string piped = is_piped ? read_text_argument("-") : "";
+      if (piped.empty()) throw UsageError("give a prompt with -p TEXT, with -f FILE or through a pipe");
+      return piped;
+    }
+    if (!is_piped) return *text_.prompt;
+    if (!standard_input_is_ready()) {
+      reporter_.notice("standard input is idle, and is left out of the prompt; -f - waits for it");
+      return *text_.prompt;
+    }
+    const std::string piped = read_text_argument("-");
+    return piped.empty() ? *text_.prompt : *text_.prompt + "\n\n" + piped;
+  }
+
+  Prompt make_prompt(const Checkpoint& checkpoint, const Tokenizer& tokenizer, std::string_view text) {
+    if (raw_) return raw_prompt(tokenizer, text);
+    if (const auto chat_template = ChatTemplate::load(checkpoint, tokenizer)) {
+      return chat_prompt(*chat_template, template_.load(*chat_template, reporter_), template_.system(), {}, text);
+    }
+    if (template_.given()) fail("{} has no chat template; leave out --system, --think and --tools", model_.name);
+    reporter_.notice("the model has no chat template, so it continues the prompt as with --raw");
+    raw_ = true;
+    return raw_prompt(tokenizer, text);
+  }
+
+  void show(const Prompt& prompt) {
+    reporter_.release();
+    if (json_) {
+      print_json({{"text", ""}, {"ids", Json::array()}, {"prompt_ids", prompt.ids}, {"prompt", prompt.text}});
+      return;
+    }
+    print(prompt.text);
+    if (isatty(STDOUT_FILENO) != 0 && !prompt.text.ends_with('\n')) print_line();
+  }
+
+  void answer(const Checkpoint& checkpoint, const Tokenizer& tokenizer, const Prompt& prompt) {
+    GenerationOptions options = generation_.applied_to(model_defaults(checkpoint, tokenizer));
+    options.continues_text = raw_;
+    Runtime runtime(checkpoint, model_, reporter_);
+    check_prompt_length(prompt.ids.size(), runtime.context);
+    reporter_.release();
+
+    Sequence sequence(runtime.context);
+    GenerationHooks hooks;
+    if (!json_) hooks.on_text = print;
+    const Reply reply = generate(sequence, tokenizer, prompt.ids, options, hooks);
+    if (json_) {
+      print_json({{"text", reply.text},
+                  {"ids", reply.ids},
+                  {"prompt_ids", prompt.ids},
+                  {"finish", finish_name(reply.finish)},
+                  {"seed", reply.seed},
+                  {"prefill_tps", reply.prefill.tokens_per_second()},
+                  {"decode_tps", reply.decode.tokens_per_second()}});
+    } else {
+      end_streamed_text(reply);
+    }
+    report_reply(reply, runtime.context);
+  }
+
+  ModelFlags model_;
+  TextFlags text_;
+  TemplateFlags template_;
+  GenerationFlags generation_;
+  bool raw_ = false;
+  bool show_prompt_ = false;
+  bool json_ = false;
+  TerminalReporter reporter_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> run_command() {
+  return std::make_unique<Run>();
+}
+
+}  // namespace lowbit

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/reporter.h"
+#include "engine/stopwatch.h"
+#include "io/json.h"
+
+// All that the program prints passes through here, so that no string from a model can drive a terminal.
+namespace lowbit {
+
+/// The reader of standard output has gone, as `head` does.
+struct OutputClosed : std::exception {};
+
+/// To standard output at once. A terminal gets control characters, other than line feed and tab, as escapes.
+void print(std::string_view text);
+void print_line(std::string_view text = {});
+void print_json(const Json& value);
+/// With each column as wide as its widest cell.
+void print_table(const std::vector<std::vector<std::string>>& rows);
+
+/// One line to standard error, with all control characters escaped.
+void print_remark(std::string_view line);
+void print_notice(std::string_view message);
+void print_error(std::string_view message);
+
+/// In units of a million bytes.
+double megabytes(uint64_t bytes);
+
+/// A line on standard error that is drawn over and in the end erased. It shows only on a terminal.
+class ProgressBar {
+ public:
+  ~ProgressBar() { erase(); }
+
+  void draw(std::string_view task, double done, double total, std::string_view unit);
+  void erase();
+
+ private:
+  bool drawn_ = false;
+  Stopwatch since_drawn_;
+};
+
+/// Shows progress, as a bar on a terminal and as a line at the start elsewhere. Notices wait for `release`, or for a
+/// long task, so that a command which refuses its input prints one line only.
+class TerminalReporter : public Reporter {
+ public:
+  void notice(std::string_view message) override;
+  void progress(std::string_view task, uint64_t done, uint64_t total) override;
+
+  /// Prints the waiting notices, and later ones as they come.
+  void release();
+
+ private:
+  void print_waiting();
+
+  std::vector<std::string> waiting_;
+  bool released_ = false;
+  std::string task_;
+  ProgressBar bar_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/generate.h"
+#include "engine/prompt.h"
+
+namespace lowbit {
+
+/// A chat that keeps its cache between turns. When the context fills, before or during a reply, the oldest whole turns
+/// go and the system prompt stays. The sequence, tokenizer, template and tools must outlive it.
+class Conversation {
+ public:
+  Conversation(Sequence& sequence, const Tokenizer& tokenizer, const ChatTemplate& chat_template,
+               std::optional<std::string> system = {}, const ChatOptions& options = {});
+
+  struct Exchange {
+    Reply reply;
+    size_t dropped_turns;
+  };
+
+  /// Replies, and remembers both. An Error, or cancelling before the first word, leaves the turns as they were.
+  Exchange say(std::string_view message, const GenerationOptions& options, GenerationHooks hooks = {});
+
+  /// Forgets all but the system prompt.
+  void clear() { turns_.clear(); }
+
+  std::span<const Turn> turns() const { return turns_; }
+
+ private:
+  std::vector<Token> render(size_t first_turn, std::string_view message) const;
+  std::vector<Token> drop_turns(size_t& first_turn, std::string_view message, size_t limit) const;
+
+  Sequence& sequence_;
+  const Tokenizer& tokenizer_;
+  const ChatTemplate& template_;
+  std::optional<std::string> system_;
+  ChatOptions options_;
+  std::vector<Turn> turns_;
+};
+
+}  // namespace lowbit

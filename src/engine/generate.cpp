@@ -1,0 +1,131 @@
+#include "engine/generate.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "engine/stop_strings.h"
+#include "engine/stopwatch.h"
+#include "model/model.h"
+#include "text/tokenizer.h"
+#include "text/utf8_stream.h"
+
+namespace lowbit {
+namespace {
+
+class Generation {
+ public:
+  Generation(Sequence& sequence, const Tokenizer& tokenizer, const GenerationOptions& options,
+             const GenerationHooks& hooks)
+      : sequence_(sequence),
+        tokenizer_(tokenizer),
+        options_(options),
+        hooks_(hooks),
+        sampler_(options.sampling),
+        stops_(options.stop_strings) {}
+
+  Reply run(std::span<const Token> prompt) && {
+    reply_.seed = sampler_.seed();
+    reply_.prompt_tokens = prompt.size();
+    reply_.reused_tokens = sequence_.reuse(prompt);
+    if (options_.max_tokens > 0) reply_.finish = prefill(prompt) ? decode() : Finish::cancelled;
+    emit(stops_.push(characters_.finish()));
+    emit(stops_.finish());
+    return std::move(reply_);
+  }
+
+ private:
+  bool is_cancelled() const { return hooks_.is_cancelled && hooks_.is_cancelled(); }
+
+  /// Computes those of `tokens` that follow what the sequence holds. False if cancelled.
+  bool prefill(std::span<const Token> tokens) {
+    for (auto rest = tokens.subspan(sequence_.tokens().size()); !rest.empty();) {
+      if (is_cancelled()) return false;
+      const Stopwatch stopwatch;
+      const auto batch = rest.first(std::min(rest.size(), sequence_.context().batch()));
+      rest = rest.subspan(batch.size());
+      logits_ = sequence_.append(batch, rest.empty() ? Sequence::Logits::last : Sequence::Logits::none);
+      reply_.prefill.tokens += batch.size();
+      reply_.prefill.seconds += stopwatch.seconds();
+    }
+    return true;
+  }
+
+  Finish decode() {
+    while (!is_cancelled()) {
+      const Stopwatch stopwatch;
+      const Token token = sampler_.sample(logits_, sequence_.tokens());
+      if (std::ranges::count(options_.stop_tokens, token) > 0) return Finish::stop_token;
+      accept(token);
+      if (stops_.found()) return Finish::stop_string;
+      if (reply_.ids.size() == options_.max_tokens) return Finish::max_tokens;
+      if (sequence_.tokens().size() < sequence_.context().max_length()) {
+        logits_ = sequence_.append({&token, 1}, Sequence::Logits::last);
+        ++reply_.decode.tokens;
+        reply_.decode.seconds += stopwatch.seconds();
+      } else {
+        const auto shortened = shortened_tokens();
+        if (!shortened) return Finish::context_full;
+        sequence_.reuse(*shortened);
+        if (!prefill(*shortened)) break;
+      }
+    }
+    return Finish::cancelled;
+  }
+
+  /// A shorter prompt followed by the reply so far, if the caller has one.
+  std::optional<std::vector<Token>> shortened_tokens() const {
+    if (!hooks_.shorten_prompt) return std::nullopt;
+    auto tokens = hooks_.shorten_prompt(sequence_.context().max_length() - reply_.ids.size());
+    if (tokens) tokens->insert(tokens->end(), reply_.ids.begin(), reply_.ids.end());
+    return tokens;
+  }
+
+  void accept(Token token) {
+    std::string_view piece = tokenizer_.piece(token);
+    const bool begins_text = reply_.ids.empty() && !options_.continues_text;
+    if (begins_text && tokenizer_.strips_leading_space() && piece.starts_with(' ')) piece.remove_prefix(1);
+    reply_.ids.push_back(token);
+    emit(stops_.push(characters_.push(piece)));
+  }
+
+  void emit(std::string_view text) {
+    reply_.text += text;
+    if (hooks_.on_text && !text.empty()) hooks_.on_text(text);
+  }
+
+  Sequence& sequence_;
+  const Tokenizer& tokenizer_;
+  const GenerationOptions& options_;
+  const GenerationHooks& hooks_;
+  Sampler sampler_;
+  Utf8Stream characters_;
+  StopStrings stops_;
+  std::span<const float> logits_;
+  Reply reply_;
+};
+
+}  // namespace
+
+std::string_view finish_name(Finish finish) {
+  constexpr std::string_view kNames[] = {"stop_token", "stop_string", "max_tokens", "context_full", "cancelled"};
+  return kNames[static_cast<size_t>(finish)];
+}
+
+void check_prompt_length(size_t prompt_tokens, const Context& context) {
+  if (prompt_tokens == 0) fail("the prompt is empty; give the model some text to go on from");
+  if (prompt_tokens <= context.max_length()) return;
+  const size_t trained = context.model().spec().trained_context;
+  fail("the prompt is too long: it has {} tokens and the context holds {}; shorten it, or {}", prompt_tokens,
+       context.max_length(),
+       prompt_tokens <= trained ? fmt::format("raise -c (the model allows {})", trained)
+                                : "use a model with a longer context");
+}
+
+Reply generate(Sequence& sequence, const Tokenizer& tokenizer, std::span<const Token> prompt,
+               const GenerationOptions& options, const GenerationHooks& hooks) {
+  check_prompt_length(prompt.size(), sequence.context());
+  return Generation(sequence, tokenizer, options, hooks).run(prompt);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/token.h"
+#include "engine/sampler.h"
+#include "engine/sequence.h"
+
+namespace lowbit {
+
+class Tokenizer;
+
+struct GenerationOptions {
+  SamplingOptions sampling{};
+  std::vector<Token> stop_tokens{};
+  std::vector<std::string> stop_strings{};
+  size_t max_tokens = kUnlimited;
+  /// Whether the reply goes on from the prompt's text. Otherwise it begins a text, and loses the space that a
+  /// SentencePiece vocabulary puts before a first word.
+  bool continues_text = false;
+};
+
+/// All are optional, and are called on the generating thread.
+struct GenerationHooks {
+  /// Gets the reply as it comes, in whole characters, and no part of a stop string.
+  std::function<void(std::string_view text)> on_text{};
+  /// Asked before each batch of the prompt, and each token of the reply.
+  std::function<bool()> is_cancelled{};
+  /// Called when the context fills mid-reply. It may give a shorter prompt, of at most `limit` tokens, to go on from.
+  std::function<std::optional<std::vector<Token>>(size_t limit)> shorten_prompt{};
+};
+
+enum class Finish { stop_token, stop_string, max_tokens, context_full, cancelled };
+
+std::string_view finish_name(Finish finish);
+
+/// Tokens computed, and the time that they took.
+struct Work {
+  size_t tokens = 0;
+  double seconds = 0;
+
+  double tokens_per_second() const { return seconds > 0 ? static_cast<double>(tokens) / seconds : 0; }
+};
+
+struct Reply {
+  std::string text;
+  std::vector<Token> ids;  ///< Without the stop token.
+  Finish finish = Finish::max_tokens;
+  uint64_t seed = 0;
+  size_t prompt_tokens = 0;
+  size_t reused_tokens = 0;  ///< Those of the prompt that the cache already held.
+  Work prefill;
+  Work decode;
+};
+
+/// An Error unless a context can take a prompt of this length.
+void check_prompt_length(size_t prompt_tokens, const Context& context);
+
+/// Generates one reply. What the sequence held before changes only the time that this takes.
+Reply generate(Sequence& sequence, const Tokenizer& tokenizer, std::span<const Token> prompt,
+               const GenerationOptions& options, const GenerationHooks& hooks = {});
+
+}  // namespace lowbit

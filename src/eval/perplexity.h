@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "base/token.h"
+#include "model/context.h"
+
+namespace lowbit {
+
+class Tokenizer;
+struct ModelSpec;
+
+/// A text cut into runs of tokens of one length, each scored from an empty cache.
+struct Windows {
+  std::vector<std::vector<Token>> windows;
+  size_t text_tokens = 0;
+
+  /// Every token but the first of each window.
+  size_t scored_tokens() const { return windows.empty() ? 0 : windows.size() * (windows.front().size() - 1); }
+};
+
+/// Up to `limit` consecutive windows of `length` tokens, each led by what the tokenizer makes of an empty text.
+/// A text too short for one is an Error.
+Windows cut_windows(const Tokenizer& tokenizer, std::string_view text, size_t length, size_t limit);
+
+/// An Error unless the windows' tokens mean the same to another tokenizer.
+void check_same_tokens(const Windows& windows, const Tokenizer& tokenizer, const Tokenizer& other);
+
+/// An Error unless the two models give logits for as many tokens.
+void check_same_vocabulary(const ModelSpec& spec, const ModelSpec& other);
+
+/// How far a model's predictions are from a reference's, as means over the scored tokens.
+struct Divergence {
+  double kl;  ///< KL(reference || model), in nats.
+  double top1_agreement;
+  double reference_perplexity;
+};
+
+struct Evaluation {
+  double perplexity;
+  size_t tokens;
+  /// Of the bits of every scored logit. It tells runs apart, but is no defence against forgery.
+  uint64_t logits_hash;
+  std::optional<Divergence> divergence;
+};
+
+/// Gets all the scored rows of logits, in order, a few at a time.
+using LogitsSink = std::function<void(std::span<const float> rows)>;
+
+/// Uses sequence 0 of each context. The result does not depend on the threads or the batch size.
+Evaluation evaluate(const Windows& windows, Context& context, ThreadPool& pool, Context* reference = nullptr,
+                    const LogitsSink& sink = {});
+
+}  // namespace lowbit

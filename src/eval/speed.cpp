@@ -1,0 +1,113 @@
+#include "eval/speed.h"
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <string>
+
+#include "base/error.h"
+#include "engine/stopwatch.h"
+#include "model/model.h"
+
+namespace lowbit {
+namespace {
+
+constexpr size_t kWarmUpPrompt = 32;
+constexpr size_t kWarmUpSteps = 4;
+
+class Workload {
+ public:
+  Workload(Context& context, const SpeedOptions& options) : context_(context), options_(options) {}
+
+  double prefill_rate(size_t tokens) {
+    return_to_depth(0);
+    const Stopwatch stopwatch;
+    add_rows(0, tokens);
+    rows_.back().wants_logits = true;
+    step();
+    return static_cast<double>(tokens) / stopwatch.seconds();
+  }
+
+  double decode_rate(size_t steps) {
+    for (size_t sequence = 0; sequence < options_.parallel; ++sequence) return_to_depth(sequence);
+    const Stopwatch stopwatch;
+    for (size_t i = 0; i < steps; ++i) {
+      for (size_t sequence = 0; sequence < options_.parallel; ++sequence) {
+        add_rows(sequence, 1);
+        rows_.back().wants_logits = true;
+      }
+      step();
+    }
+    return static_cast<double>(steps * options_.parallel) / stopwatch.seconds();
+  }
+
+ private:
+  void return_to_depth(size_t sequence) {
+    const size_t kept = context_.rewind(sequence, std::min(options_.depth, context_.length(sequence)));
+    add_rows(sequence, options_.depth - kept);
+    if (!rows_.empty()) step();
+  }
+
+  void add_rows(size_t sequence, size_t count) {
+    const size_t first = context_.length(sequence);
+    const size_t vocabulary = context_.model().spec().vocabulary;
+    for (size_t i = 0; i < count; ++i) {
+      rows_.push_back({sequence, first + i, static_cast<Token>(random_() % vocabulary), false});
+    }
+  }
+
+  void step() {
+    context_.step(rows_);
+    rows_.clear();
+  }
+
+  Context& context_;
+  const SpeedOptions& options_;
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): every run must get the same tokens.
+  std::vector<Row> rows_;
+};
+
+}  // namespace
+
+void check_fits(const SpeedOptions& options, const Context& context) {
+  const size_t needed = options.depth + std::max(options.prompt, options.generate);
+  if (needed > context.max_length()) {
+    fail("the benchmark needs {} tokens and the context holds {}; lower -p, -n or -d, or raise -c", needed,
+         context.max_length());
+  }
+}
+
+SpeedSamples measure_speed(Context& context, const SpeedOptions& options) {
+  check_fits(options, context);
+  Workload workload(context, options);
+  SpeedSamples samples;
+  if (options.prompt > 0) {
+    workload.prefill_rate(std::min(options.prompt, kWarmUpPrompt));
+    for (size_t i = 0; i < options.repeats; ++i) samples.prefill.push_back(workload.prefill_rate(options.prompt));
+    samples.peak_kv_bytes = context.kv_bytes();
+  }
+  if (options.generate > 0) {
+    workload.decode_rate(std::min(options.generate, kWarmUpSteps));
+    for (size_t i = 0; i < options.repeats; ++i) samples.decode.push_back(workload.decode_rate(options.generate));
+    samples.peak_kv_bytes = std::max(samples.peak_kv_bytes, context.kv_bytes());
+  }
+  return samples;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+MemoryUse memory_use() {
+  MemoryUse use;
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    const auto bytes = [&] { return std::stoull(line.substr(line.find(':') + 1)) * 1024; };
+    if (line.starts_with("VmHWM:")) use.peak = bytes();
+    if (line.starts_with("RssAnon:")) use.anonymous = bytes();
+  }
+  return use;
+}
+
+}  // namespace lowbit

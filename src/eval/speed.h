@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "model/context.h"
+
+namespace lowbit {
+
+struct SpeedOptions {
+  size_t prompt = 512;    ///< 0 skips prefill.
+  size_t generate = 128;  ///< Steps of decode; 0 skips it.
+  size_t depth = 0;       ///< Tokens already in the cache when either phase starts.
+  size_t parallel = 1;    ///< Sequences in each step of decode.
+  size_t repeats = 3;
+};
+
+/// Tokens per second in each repeat; decode counts those of all the sequences.
+struct SpeedSamples {
+  std::vector<double> prefill;
+  std::vector<double> decode;
+  size_t peak_kv_bytes = 0;
+};
+
+/// An Error unless the context is long enough for both phases.
+void check_fits(const SpeedOptions& options, const Context& context);
+
+/// Times the model alone, on seeded token ids, after a short warm-up.
+SpeedSamples measure_speed(Context& context, const SpeedOptions& options);
+
+/// Of at least one value.
+double median(std::vector<double> values);
+
+/// This process's resident memory in bytes, as Linux counts it.
+struct MemoryUse {
+  size_t peak = 0;
+  size_t anonymous = 0;  ///< What no file backs, now.
+};
+
+MemoryUse memory_use();
+
+}  // namespace lowbit
