@@ -12,7 +12,8 @@ namespace lowbit {
 /// into the Hugging Face cache unless it is there.
 std::filesystem::path locate_model(std::string_view model, Parts parts, Reporter& reporter);
 
-/// Brings the newest revision of `owner/name[:file or tag]` into the cache. Unlike locate_model, it always asks the hub.
+/// Brings the newest revision of `owner/name[:file or tag]` into the cache. Unlike locate_model, it always asks the
+/// hub.
 std::filesystem::path pull_model(std::string_view model, Reporter& reporter);
 
 }  // namespace lowbit

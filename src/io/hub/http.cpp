@@ -1,0 +1,126 @@
+#include "io/hub/http.h"
+
+#include <algorithm>
+#include <exception>
+
+#include <curl/curl.h>
+
+#include "base/error.h"
+#include "io/hub/name.h"
+
+namespace lowbit::hub {
+namespace {
+
+constexpr long kLongestConnect = 30;
+
+/// What libcurl's callbacks share. An exception waits here, since it must not unwind through C.
+struct Exchange {
+  const Request& request;
+  CURL* curl;
+  Response response{};
+  bool has_enough = false;
+  std::exception_ptr exception{};
+};
+
+bool take_header(Exchange& exchange, std::string_view line) {
+  Response& response = exchange.response;
+  if (line.starts_with("HTTP/")) response.headers.clear();  // A proxy's answer comes before the server's.
+  curl_easy_getinfo(exchange.curl, CURLINFO_RESPONSE_CODE, &response.status);
+  const size_t colon = line.find(':');
+  if (colon == std::string_view::npos) return true;
+  std::string value(line.substr(colon + 1));
+  value.erase(value.find_last_not_of(" \t\r\n") + 1);
+  value.erase(0, value.find_first_not_of(" \t"));
+  response.headers[upper_case(line.substr(0, colon))] = value;
+  constexpr size_t kMostHeaders = 1000;
+  return response.headers.size() <= kMostHeaders;
+}
+
+bool take_body(Exchange& exchange, std::string_view bytes) {
+  if (!exchange.response.is_success()) return true;
+  exchange.has_enough = !exchange.request.receive(exchange.response, bytes);
+  return !exchange.has_enough;
+}
+
+template <bool (*take)(Exchange&, std::string_view)>
+size_t callback(char* bytes, size_t /*one*/, size_t size, void* context) {
+  auto& exchange = *static_cast<Exchange*>(context);
+  try {
+    return take(exchange, {bytes, size}) ? size : 0;
+  } catch (...) {
+    exchange.exception = std::current_exception();
+    return 0;
+  }
+}
+
+/// "https://host:port/". With its slash, it is a prefix of no other host's URL.
+std::string origin_of(const std::string& url) {
+  return url.substr(0, url.find('/', url.find("//") + 2)) + "/";
+}
+
+void configure(CURL* curl, const Settings& settings, const Request& request) {
+  curl_easy_reset(curl);
+  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "lowbit");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_NOBODY, request.receive ? 0L : 1L);
+  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, long{CURL_MAX_READ_SIZE});
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, std::min(request.timeout, kLongestConnect));
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, request.timeout);
+  if (request.first_byte > 0) curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", request.first_byte).c_str());
+  if (!settings.certificate_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings.certificate_file.c_str());
+  if (!settings.certificate_folder.empty()) curl_easy_setopt(curl, CURLOPT_CAPATH, settings.certificate_folder.c_str());
+  if (!settings.token.empty() && request.url.starts_with(origin_of(settings.endpoint))) {
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, settings.token.c_str());
+  }
+}
+
+bool is_unreachable(CURLcode code, const Response& response) {
+  return code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_RESOLVE_PROXY || code == CURLE_COULDNT_CONNECT ||
+         code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE || code == CURLE_URL_MALFORMAT ||
+         (code == CURLE_OPERATION_TIMEDOUT && response.status == 0);
+}
+
+}  // namespace
+
+std::string Response::header(std::string_view name) const {
+  const auto found = headers.find(upper_case(name));
+  return found == headers.end() ? "" : found->second;
+}
+
+Http::Http(const Settings& settings) : settings_(settings), curl_(curl_easy_init(), curl_easy_cleanup) {
+  if (!curl_) fail("cannot download: libcurl did not start");
+}
+
+Response Http::send(const Request& request) {
+  CURL* curl = curl_.get();
+  Exchange exchange{request, curl};
+  configure(curl, settings_, request);
+  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, &callback<take_header>);
+  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &exchange);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &callback<take_body>);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
+  const CURLcode code = curl_easy_perform(curl);
+  if (exchange.exception) std::rethrow_exception(exchange.exception);
+
+  Response& response = exchange.response;
+  if (code != CURLE_OK && !exchange.has_enough) response.failure = curl_easy_strerror(code);
+  response.unreachable = is_unreachable(code, response);
+  const char* location = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
+  if (location) response.location = location;
+  return response;
+}
+
+std::string Http::escape(std::string_view path) {
+  const std::unique_ptr<char, void (*)(void*)> encoded(
+      curl_easy_escape(curl_.get(), path.data(), static_cast<int>(path.size())), curl_free);
+  if (!encoded) throw std::bad_alloc();
+  std::string text = encoded.get();
+  for (size_t at = 0; (at = text.find("%2F", at)) != std::string::npos;) text.replace(at, 3, "/");
+  return text;
+}
+
+}  // namespace lowbit::hub

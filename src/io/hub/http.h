@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/hub/settings.h"
+
+namespace lowbit::hub {
+
+struct Response {
+  /// Zero if no server answered.
+  long status = 0;
+  /// By upper-case name.
+  std::map<std::string, std::string> headers;
+  /// Where a redirect leads.
+  std::string location;
+  /// Why the exchange broke off; empty if it did not.
+  std::string failure;
+  /// Whether the failure came before there was a connection, so that trying again at once is no use.
+  bool unreachable = false;
+
+  bool is_success() const { return status == 200 || status == 206; }
+  /// Empty if there is none.
+  std::string header(std::string_view name) const;
+};
+
+struct Request {
+  std::string url;
+  long timeout = 0;
+  uint64_t first_byte = 0;
+  /// Takes the body of a successful response piece by piece, and returns whether it wants more. It may throw.
+  /// Without it, the request is a HEAD.
+  std::function<bool(const Response&, std::string_view)> receive{};
+};
+
+/// Single exchanges over kept connections. The token goes only to the endpoint's own scheme, host and port.
+class Http {
+ public:
+  explicit Http(const Settings& settings);
+
+  /// Does not follow a redirect.
+  Response send(const Request& request);
+
+  /// Percent-encodes all but the slashes.
+  std::string escape(std::string_view path);
+
+ private:
+  const Settings& settings_;
+  std::unique_ptr<void, void (*)(void*)> curl_;
+};
+
+}  // namespace lowbit::hub

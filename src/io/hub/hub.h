@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/reporter.h"
+#include "io/checkpoint.h"
+#include "io/hub/name.h"
+
+namespace lowbit::hub {
+
+/// The model's path in the cache. The hub is asked only if the cache lacks something.
+std::filesystem::path locate(const Name& name, Parts parts, Reporter& reporter);
+
+/// The same for the newest revision, which only the hub knows.
+std::filesystem::path pull(const Name& name, Reporter& reporter);
+
+}  // namespace lowbit::hub

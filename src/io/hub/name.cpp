@@ -1,0 +1,59 @@
+#include "io/hub/name.h"
+
+#include <algorithm>
+
+namespace lowbit::hub {
+namespace {
+
+constexpr auto kNone = std::string_view::npos;
+
+bool is_identifier(std::string_view text) {
+  constexpr size_t kLongest = 96;
+  if (text.empty() || text.size() > kLongest || text.front() == '.' || text.front() == '-') return false;
+  // Two dashes separate the owner from the name in the cache.
+  if (text.find("--") != kNone || text.find("..") != kNone) return false;
+  return upper_case(text).find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.") == kNone;
+}
+
+}  // namespace
+
+std::optional<Name> parse_name(std::string_view text) {
+  const size_t colon = text.find(':');
+  const std::string_view repository = text.substr(0, colon);
+  const std::string_view selector = colon == kNone ? "" : text.substr(colon + 1);
+  const size_t slash = repository.find('/');
+  if (slash == kNone || (colon != kNone && selector.empty())) return std::nullopt;
+  if (!is_identifier(repository.substr(0, slash)) || !is_identifier(repository.substr(slash + 1))) return std::nullopt;
+  return Name{std::string(repository), std::string(selector)};
+}
+
+bool looks_like_file(const Name& name) {
+  const std::string& text = name.repository;
+  return name.selector.empty() && (text.ends_with(".gguf") || text.ends_with(".lowbit") ||
+                                   text.ends_with(".safetensors") || text.ends_with(".bin") || text.ends_with(".json"));
+}
+
+bool is_safe_path(std::string_view path) {
+  constexpr size_t kLongest = 1024;
+  // The control characters from U+0080 to U+009F begin with 0xC2 in UTF-8.
+  const auto is_c1_control = [](unsigned char first, unsigned char second) { return first == 0xC2 && second < 0xA0; };
+  const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == 0x7F || c == '\\'; };
+  if (path.size() > kLongest || std::any_of(path.begin(), path.end(), is_forbidden)) return false;
+  if (std::adjacent_find(path.begin(), path.end(), is_c1_control) != path.end()) return false;
+  const std::string framed = "/" + std::string(path) + "/";
+  return framed.find("//") == kNone && framed.find("/./") == kNone && framed.find("/../") == kNone;
+}
+
+bool is_hash(std::string_view text) {
+  return (text.size() == 40 || text.size() == 64) && text.find_first_not_of("0123456789abcdef") == kNone;
+}
+
+std::string upper_case(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) {
+    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
+  }
+  return upper;
+}
+
+}  // namespace lowbit::hub

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "io/checkpoint.h"
+#include "io/hub/gguf_names.h"
+#include "io/hub/listing.h"
+#include "io/hub/name.h"
+
+namespace lowbit::hub {
+
+/// What a model needs of its repository.
+struct Plan {
+  /// Small files first.
+  std::vector<std::string> files;
+  /// The GGUF file to open; empty for the folder.
+  std::string entry{};
+  /// Tells of a choice among several files; empty if there was none to make.
+  std::string notice{};
+};
+
+/// Chooses among `files`; `read` gives the text of one. A repository without a model that we can load is an Error.
+Plan plan_model(const Files& files, const Name& name, Parts parts,
+                const std::function<std::string(const std::string& path)>& read);
+
+}  // namespace lowbit::hub

@@ -1,0 +1,85 @@
+#include "io/hub/settings.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <initializer_list>
+#include <sstream>
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "io/hub/name.h"
+
+namespace lowbit::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The first of these variables that is not empty.
+std::string variable(std::initializer_list<const char*> names, const std::string& otherwise = "") {
+  for (const char* name : names) {
+    const char* value = std::getenv(name);
+    if (value && *value) return value;
+  }
+  return otherwise;
+}
+
+fs::path home_folder() {
+  if (const std::string home = variable({"HOME"}); !home.empty()) return home;
+  if (const passwd* user = getpwuid(getuid())) return user->pw_dir;
+  fail("there is no home folder to keep models in: set HF_HOME");
+}
+
+fs::path expand_home(const std::string& path) {
+  return path.starts_with("~/") ? home_folder() / path.substr(2) : fs::path(path);
+}
+
+bool is_set(std::initializer_list<const char*> names) {
+  const std::string value = upper_case(variable(names));
+  return value == "1" || value == "ON" || value == "YES" || value == "TRUE";
+}
+
+long timeout(const char* name) {
+  constexpr long kDefault = 10;
+  constexpr long kLongest = 3600;  // People write huge numbers for "never", which overflow as milliseconds.
+  const long seconds = std::strtol(variable({name}).c_str(), nullptr, 10);
+  return seconds > 0 ? std::min(seconds, kLongest) : kDefault;
+}
+
+/// A token is read as one word, so a stray line end cannot become part of a header.
+std::string read_token(const std::string& hf_home) {
+  std::string token;
+  if (is_set({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return token;
+  std::istringstream(variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})) >> token;
+  if (token.empty()) std::ifstream(expand_home(variable({"HF_TOKEN_PATH"}, hf_home + "/token"))) >> token;
+  return token;
+}
+
+std::string read_endpoint() {
+  std::string endpoint = variable({"HF_ENDPOINT"}, "https://huggingface.co");
+  while (endpoint.ends_with('/')) endpoint.pop_back();
+  if (!endpoint.starts_with("https://") && !endpoint.starts_with("http://")) {
+    fail("HF_ENDPOINT is \"{}\", but it must begin with https:// or http://", endpoint);
+  }
+  return endpoint;
+}
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  const std::string hf_home = variable({"HF_HOME"}, variable({"XDG_CACHE_HOME"}, "~/.cache") + "/huggingface");
+  return {
+      .cache = expand_home(variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hf_home + "/hub")),
+      .endpoint = read_endpoint(),
+      .token = read_token(hf_home),
+      .offline = is_set({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}),
+      .metadata_timeout = timeout("HF_HUB_ETAG_TIMEOUT"),
+      .download_timeout = timeout("HF_HUB_DOWNLOAD_TIMEOUT"),
+      .certificate_file = variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}),
+      .certificate_folder = variable({"SSL_CERT_DIR"}),
+  };
+}
+
+}  // namespace lowbit::hub

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace lowbit::hub {
+
+/// The variables of `huggingface_hub`, with its defaults.
+struct Settings {
+  std::filesystem::path cache;
+  /// Without a final slash.
+  std::string endpoint;
+  std::string token;
+  bool offline = false;
+  /// Seconds of silence after which a request is given up.
+  long metadata_timeout = 0;
+  long download_timeout = 0;
+  /// Empty for the system's own.
+  std::string certificate_file;
+  std::string certificate_folder;
+
+  static Settings from_environment();
+};
+
+}  // namespace lowbit::hub

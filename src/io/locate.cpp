@@ -1,0 +1,36 @@
+#include "io/locate.h"
+
+#include <system_error>
+
+#include "base/error.h"
+
+#ifdef LOWBIT_HUB
+#include "io/hub/hub.h"
+#endif
+
+namespace lowbit {
+
+std::filesystem::path locate_model(std::string_view model, [[maybe_unused]] Parts parts,
+                                   [[maybe_unused]] Reporter& reporter) {
+  std::error_code error;
+  if (std::filesystem::exists(model, error)) return model;
+  if (error == std::errc::permission_denied) fail("{}: permission denied", model);
+#ifdef LOWBIT_HUB
+  const auto name = hub::parse_name(model);
+  if (name && !hub::looks_like_file(*name)) return hub::locate(*name, parts, reporter);
+  fail("{}: no such file or folder; give a model's path, or owner/name on the Hugging Face hub", model);
+#else
+  fail("{}: no such file or folder; this build cannot download models, so give a model's path", model);
+#endif
+}
+
+std::filesystem::path pull_model(std::string_view model, [[maybe_unused]] Reporter& reporter) {
+#ifdef LOWBIT_HUB
+  if (const auto name = hub::parse_name(model)) return hub::pull(*name, reporter);
+  fail("{} is not a name on the Hugging Face hub: write owner/name, owner/name:Q8_0 or owner/name:file.gguf", model);
+#else
+  fail("cannot download {}: this build was made without LOWBIT_HUB", model);
+#endif
+}
+
+}  // namespace lowbit
