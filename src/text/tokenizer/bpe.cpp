@@ -12,12 +12,8 @@
 namespace lowbit {
 namespace {
 
-uint64_t hash_of(Token left, Token right) {
-  return HashIndex::mix(static_cast<uint64_t>(left) << 32 | static_cast<uint64_t>(right));
-}
-
-auto joins(const std::vector<Merge>& merges, Token left, Token right) {
-  return [&merges, left, right](uint32_t row) { return merges[row].left == left && merges[row].right == right; };
+uint64_t hash_of(Merge merge) {
+  return HashIndex::mix(static_cast<uint64_t>(merge.merged) << 32 | merge.left_bytes);
 }
 
 /// Falls as the score rises. Adding zero makes -0 and +0 one score.
@@ -90,9 +86,7 @@ Bpe::Bpe(const Vocabulary& vocabulary, BpeModel model) : vocabulary_(vocabulary)
   }
   merge_index_ = HashIndex(merges.size());
   for (uint32_t rank = 0; rank < merges.size(); ++rank) {
-    const auto [left, right, merged] = merges[rank];
-    if (vocabulary.kind(merged) == TokenKind::special) continue;
-    merge_index_.put(hash_of(left, right), rank, joins(merges, left, right));
+    merge_index_.put(hash_of(merges[rank]), rank, [&](uint32_t row) { return merges[row] == merges[rank]; });
   }
 }
 
@@ -112,14 +106,14 @@ std::optional<Token> Bpe::find(std::string_view head, std::string_view tail) con
 }
 
 std::optional<Bpe::Pairing> Bpe::pair(Token left, Token right) const {
-  if (!model_.scores.empty()) {
-    const auto merged = find(vocabulary_.spelling(left), vocabulary_.spelling(right));
-    if (!merged) return std::nullopt;
-    return Pairing{rank_of(model_.scores[static_cast<size_t>(*merged)]), *merged};
-  }
-  const uint32_t rank = merge_index_.find(hash_of(left, right), joins(model_.merges, left, right));
+  const std::string_view head = vocabulary_.spelling(left);
+  const auto merged = find(head, vocabulary_.spelling(right));
+  if (!merged) return std::nullopt;
+  if (!model_.scores.empty()) return Pairing{rank_of(model_.scores[static_cast<size_t>(*merged)]), *merged};
+  const Merge merge{*merged, static_cast<uint32_t>(head.size())};
+  const uint32_t rank = merge_index_.find(hash_of(merge), [&](uint32_t row) { return model_.merges[row] == merge; });
   if (rank == HashIndex::kNone) return std::nullopt;
-  return Pairing{rank, model_.merges[rank].merged};
+  return Pairing{rank, *merged};
 }
 
 void Bpe::append_characters(std::string_view word, std::vector<Token>& tokens) const {

@@ -75,7 +75,9 @@ def main() -> None:
     print_table("What the Digits pre-tokenizer splits at.", "CodeRange kDigits", runs(digits))
     punctuation = isolated_by(pre_tokenizers.Punctuation())
     print_table("What the Punctuation pre-tokenizer splits at.", "CodeRange kPunctuation", runs(punctuation))
-    print_table("What NFC may replace, move, or join to what precedes it.", "CodeRange kNfcActive", runs(changed_by_nfc()))
+    print_table(
+        "What NFC may replace, move, or join to what precedes it.", "CodeRange kNfcActive", runs(changed_by_nfc())
+    )
     print_table("Characters that are new, or in another category, since Unicode 14.", "StandIn kStandIns", stand_ins())
     print("\n}  // namespace lowbit")
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "io/metadata.h"
+#include "io/printable.h"
 #include "text/tokenizer/description.h"
 
 namespace lowbit {
@@ -117,7 +118,7 @@ std::vector<Merge> read_merges(const Metadata& metadata, const Vocabulary& vocab
   const auto pairs = required(metadata.strings("tokenizer.ggml.merges"), "tokenizer.ggml.merges");
   std::vector<Merge> merges;
   merges.reserve(pairs.size());
-  for (const std::string_view pair : pairs) merges.push_back(vocabulary.resolve_merge(pair));
+  for (const std::string_view pair : pairs) vocabulary.append_merge(pair, merges);
   return merges;
 }
 
@@ -146,7 +147,7 @@ const Preset& find_preset(std::string_view name) {
     if (preset.name == name) return preset;
     known.append(known.empty() ? "" : ", ").append(preset.name);
   }
-  fail("unknown pre-tokenizer \"{:.40}\" (lowbit knows {}); use the model's Hugging Face folder", name, known);
+  fail("unknown pre-tokenizer \"{}\" (lowbit knows {}); use the model's Hugging Face folder", printable(name), known);
 }
 
 void describe_byte_level(const Metadata& metadata, const Preset& preset, TokenizerDescription& description) {
@@ -200,7 +201,7 @@ std::vector<Token> read_affix(const Metadata& metadata, std::string_view end, bo
 TokenizerDescription read_gguf_tokenizer(const Metadata& metadata) {
   const std::string_view model = required(metadata.string("tokenizer.ggml.model"), "tokenizer.ggml.model");
   if (model != "gpt2" && model != "llama" && model != "gemma4") {
-    fail("unknown tokenizer model \"{:.40}\" (lowbit knows gpt2, llama and gemma4); use another model", model);
+    fail("unknown tokenizer model \"{}\" (lowbit knows gpt2, llama and gemma4); use another model", printable(model));
   }
   TokenizerDescription description;
   description.vocabulary = read_vocabulary(metadata);

@@ -115,9 +115,6 @@ class Reader {
 }  // namespace
 
 TokenizerJson::TokenizerJson(std::string_view text, std::string_view origin) {
-  if (text.starts_with("version https://git-lfs")) {
-    fail("{} is a Git LFS pointer, not the file itself; run \"git lfs pull\" in its folder", origin);
-  }
   Reader reader(*this, origin);
   Tree::sax_parse(text, &reader);
 }

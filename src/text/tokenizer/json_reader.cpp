@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "io/checkpoint.h"
+#include "io/printable.h"
 #include "text/tokenizer/description.h"
 #include "text/tokenizer/json_file.h"
 #include "text/tokenizer/unicode.h"
@@ -22,7 +23,7 @@ using step::Split;
 constexpr size_t kMaxSteps = 16;
 
 [[noreturn]] void refuse(std::string_view what, std::string_view name) {
-  fail("tokenizer.json uses the {} \"{:.40}\", which lowbit does not support; use another model", what, name);
+  fail("tokenizer.json uses the {} \"{}\", which lowbit does not support; use another model", what, printable(name));
 }
 
 /// A member, or null if it is absent.
@@ -108,6 +109,8 @@ Split read_split(const Tree& part) {
 
 void read_byte_level(const Tree& part, std::vector<PreTokenizerStep>& steps) {
   allow(part, {"add_prefix_space", "trim_offsets", "use_regex"});
+  const auto spells_bytes = [](const PreTokenizerStep& step) { return std::holds_alternative<step::SpellBytes>(step); };
+  if (std::ranges::any_of(steps, spells_bytes)) refuse("repeated pre-tokenizer", "ByteLevel");
   if (part.at("add_prefix_space").get<bool>()) steps.emplace_back(Prepend{" ", Prepend::When::if_absent});
   if (part.value("use_regex", true)) steps.emplace_back(Split{.pattern = std::string(kGpt2Pattern)});
   steps.emplace_back(step::SpellBytes{});
@@ -264,7 +267,7 @@ void read_tokens(const TokenizerJson& file, const Tree& config, TokenizerDescrip
     uint64_t id = 0;
     const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
     if (error != std::errc() || end != key.data() + key.size()) {
-      fail("tokenizer_config.json has \"{:.40}\" as a token's id; download it again", key);
+      fail("tokenizer_config.json has \"{}\" as a token's id; download it again", printable(key));
     }
     slots.add(checked_id(id, kMaxTokens), item.value());
   }
@@ -294,8 +297,11 @@ void read_model(const TokenizerJson& file, const Vocabulary& vocabulary, BpeMode
   const size_t stride = file.merges_are_pairs ? 2 : 1;
   model.merges.reserve(merges.size() / stride);
   for (size_t row = 0; row < merges.size(); row += stride) {
-    model.merges.push_back(file.merges_are_pairs ? vocabulary.resolve_merge(merges[row], merges[row + 1])
-                                                 : vocabulary.resolve_merge(merges[row]));
+    if (file.merges_are_pairs) {
+      vocabulary.append_merge(merges[row], merges[row + 1], model.merges);
+    } else {
+      vocabulary.append_merge(merges[row], model.merges);
+    }
   }
 }
 
@@ -318,6 +324,12 @@ TokenizerDescription describe(const TokenizerJson& file, const Tree& config) {
   return description;
 }
 
+/// Without the "[json.exception.type_error.302] " that it starts with.
+std::string_view reason_of(const Tree::exception& error) {
+  const std::string_view message = error.what();
+  return message.substr(message.find(' ') + 1);
+}
+
 std::string read_tokenizer_file(const Checkpoint& folder) {
   if (auto text = folder.read_text("tokenizer.json")) return std::move(*text);
   std::error_code ignored;
@@ -338,7 +350,8 @@ TokenizerDescription read_json_tokenizer(const Checkpoint& folder) {
   try {
     return describe(file, config.tree);
   } catch (const Tree::exception& error) {
-    fail("tokenizer.json or tokenizer_config.json is malformed ({:.200}); download the model again", error.what());
+    fail("tokenizer.json or tokenizer_config.json is malformed ({}); download the model again",
+         printable(reason_of(error)));
   }
 }
 

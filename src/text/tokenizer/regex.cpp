@@ -10,6 +10,7 @@
 #include <pcre2.h>
 
 #include "base/error.h"
+#include "io/printable.h"
 #include "text/tokenizer/unicode_tables.h"
 
 namespace lowbit {
@@ -23,7 +24,7 @@ constexpr size_t kStepsPerByte = 16;
 constexpr size_t kSpareSteps = 100'000;
 
 [[noreturn]] void refuse(std::string_view what) {
-  fail("the tokenizer's pattern uses {:.100}, which lowbit does not support; use another model", what);
+  fail("the tokenizer's pattern uses {}, which lowbit does not support; use another model", printable(what));
 }
 
 std::string describe(int error) {

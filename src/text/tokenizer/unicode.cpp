@@ -27,7 +27,7 @@ constexpr auto kByteOfCode = [] {
 }();
 
 /// The size is 0 for invalid bytes.
-Character decode(std::string_view text, size_t offset) {
+inline Character decode(std::string_view text, size_t offset) {
   const auto* bytes = reinterpret_cast<const uint8_t*>(text.data()) + offset;
   if (*bytes < 0x80) return {*bytes, 1};
   int32_t code = 0;
@@ -79,13 +79,15 @@ std::string spell_bytes(std::string_view bytes) {
 }
 
 std::string unspell_bytes(std::string_view spelling) {
-  std::string bytes;
+  std::string bytes(spelling);
+  size_t count = 0;
   for (size_t at = 0; at < spelling.size();) {
     const auto [code, size] = decode(spelling, at);
     if (size == 0 || code >= kByteOfCode.size() || kByteOfCode[code] < 0) return std::string(spelling);
-    bytes += static_cast<char>(kByteOfCode[code]);
+    bytes[count++] = static_cast<char>(kByteOfCode[code]);
     at += size;
   }
+  bytes.resize(count);
   return bytes;
 }
 

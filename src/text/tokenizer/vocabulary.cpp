@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "io/printable.h"
 #include "text/tokenizer/unicode.h"
 
 namespace lowbit {
@@ -35,11 +36,13 @@ Vocabulary::Vocabulary(StringList spellings, std::vector<TokenKind> kinds)
   }
 }
 
+bool Vocabulary::is_spelled(uint32_t token, std::string_view head, std::string_view tail) const {
+  const std::string_view text = spellings_[token];
+  return text.size() == head.size() + tail.size() && text.starts_with(head) && text.ends_with(tail);
+}
+
 std::optional<Token> Vocabulary::find(std::string_view head, std::string_view tail) const {
-  const uint32_t token = index_.find(hash_of(head, tail), [&](uint32_t row) {
-    const std::string_view text = spellings_[row];
-    return text.size() == head.size() + tail.size() && text.starts_with(head) && text.ends_with(tail);
-  });
+  const uint32_t token = index_.find(hash_of(head, tail), [&](uint32_t row) { return is_spelled(row, head, tail); });
   if (token == HashIndex::kNone) return std::nullopt;
   return static_cast<Token>(token);
 }
@@ -48,22 +51,29 @@ std::optional<Token> Vocabulary::find_byte(char byte) const {
   return find(fmt::format("<0x{:02X}>", static_cast<unsigned>(static_cast<uint8_t>(byte))));
 }
 
-Merge Vocabulary::resolve_merge(std::string_view left, std::string_view right) const {
-  const auto first = find(left), second = find(right), merged = find(left, right);
-  if (!first || !second || !merged) {
-    fail(
-        "the tokenizer merges \"{:.40}\" and \"{:.40}\", but lacks one of them or the result; download the model again",
-        left, right);
+void Vocabulary::append_merge(std::string_view left, std::string_view right, std::vector<Merge>& merges) const {
+  const auto left_bytes = static_cast<uint32_t>(left.size());
+  // Tokens are mostly numbered in the order of their merges, and a good guess spares three cache misses.
+  const uint32_t last = merges.empty() ? 0 : static_cast<uint32_t>(merges.back().merged);
+  for (const uint32_t guess : {last, last + 1}) {
+    if (guess < size() && kinds_[guess] == TokenKind::normal && is_spelled(guess, left, right)) {
+      return merges.push_back({static_cast<Token>(guess), left_bytes});
+    }
   }
-  return {*first, *second, *merged};
+  const auto merged = find(left, right);
+  if (!merged) {
+    fail("the tokenizer merges \"{}\" and \"{}\" into a token that it lacks; download the model again", printable(left),
+         printable(right));
+  }
+  merges.push_back({*merged, left_bytes});
 }
 
-Merge Vocabulary::resolve_merge(std::string_view pair) const {
+void Vocabulary::append_merge(std::string_view pair, std::vector<Merge>& merges) const {
   const size_t space = pair.find(' ', 1);
   if (space == std::string_view::npos) {
-    fail("the tokenizer's merge \"{:.40}\" is not a pair; download the model again", pair);
+    fail("the tokenizer's merge \"{}\" is not a pair; download the model again", printable(pair));
   }
-  return resolve_merge(pair.substr(0, space), pair.substr(space + 1));
+  append_merge(pair.substr(0, space), pair.substr(space + 1), merges);
 }
 
 }  // namespace lowbit

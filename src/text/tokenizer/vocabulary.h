@@ -25,11 +25,13 @@ enum class TokenKind : uint8_t {
   unused,
 };
 
-/// Two neighbours, and the token that replaces them.
+/// Two neighbours that become one token, named by that token and the place where they meet.
+/// Loading then looks up one spelling for each merge, not three.
 struct Merge {
-  Token left;
-  Token right;
   Token merged;
+  uint32_t left_bytes;
+
+  bool operator==(const Merge&) const = default;
 };
 
 /// Every token as its file spells it ("Ġthe", "▁the", "<0x0A>"), by id and by spelling.
@@ -49,12 +51,14 @@ class Vocabulary {
   /// SentencePiece's token for a byte that is part of no other: "<0x0A>".
   std::optional<Token> find_byte(char byte) const;
 
-  /// An Error unless both sides and their result are tokens.
-  Merge resolve_merge(std::string_view left, std::string_view right) const;
+  /// An Error unless the two sides joined are a token.
+  void append_merge(std::string_view left, std::string_view right, std::vector<Merge>& merges) const;
   /// The same, from "left right".
-  Merge resolve_merge(std::string_view pair) const;
+  void append_merge(std::string_view pair, std::vector<Merge>& merges) const;
 
  private:
+  bool is_spelled(uint32_t token, std::string_view head, std::string_view tail) const;
+
   StringList spellings_;
   std::vector<TokenKind> kinds_;
   HashIndex index_;

@@ -1,0 +1,273 @@
+"""`lowbit tokenize` against Hugging Face `tokenizers`, from folders and from GGUF."""
+
+import json
+
+import gguf
+import pytest
+from huggingface_hub import hf_hub_download
+from support import tokenizer_cases as cases
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, processors, trainers
+from tokenizers import pre_tokenizers as pre
+
+BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
+SPECIAL = ["<unk>", "<s>", "</s>"]
+GPT2 = pre.ByteLevel(add_prefix_space=False)
+
+# By their names in GGUF: normalizer, pre-tokenizer, ignore_merges.
+PRESETS = {
+    "gpt-2": (None, GPT2, False),
+    "smollm": (None, pre.Sequence([pre.Digits(individual_digits=True), GPT2]), False),
+    "llama-bpe": (None, cases.byte_level(cases.LLAMA3), True),
+    "smaug-bpe": (None, cases.byte_level(cases.LLAMA3), True),
+    "qwen2": (normalizers.NFC(), cases.byte_level(cases.QWEN2), False),
+    "tekken": (None, cases.byte_level(cases.TEKKEN), True),
+    "gpt-4o": (None, cases.byte_level(cases.GPT4O, "removed"), False),
+}
+BYTE_LEVEL = {
+    **PRESETS,
+    "prefix-space": (None, pre.ByteLevel(add_prefix_space=True), False),
+    "falcon": (None, pre.Sequence([pre.Punctuation("contiguous"), GPT2, pre.Digits(individual_digits=False)]), True),
+    **{
+        behavior: (None, cases.byte_level(r"\s|\d{2}", behavior), False)
+        for behavior in ["contiguous", "merged_with_previous", "merged_with_next"]
+    },
+}
+SENTENCEPIECE = {
+    "llama2": (cases.LLAMA2_NORMALIZER, None),
+    "gemma": (cases.MARK_SPACES, pre.Split(" ", "merged_with_previous")),
+    **{
+        f"metaspace-{scheme}-{split}": (None, pre.Metaspace(prepend_scheme=scheme, split=split))
+        for scheme in ["always", "first", "never"]
+        for split in [False, True]
+    },
+}
+ADDED = [
+    AddedToken("<left>", lstrip=True, normalized=False),
+    AddedToken("<right>", rstrip=True, special=True, normalized=False),
+    AddedToken("<right>most", normalized=False),
+    AddedToken("solo", single_word=True, normalized=False),
+    AddedToken("cafe\u0301 noir", normalized=True),
+    AddedToken("<late>", special=True, normalized=True, lstrip=True, rstrip=True),
+    AddedToken("\t\t", normalized=False),
+]
+MARKERS = [*SPECIAL, *(token.content for token in ADDED), "café noir"]
+
+
+def train(trainer, pre_tokenizer):
+    """The vocabulary and merges learned from the kind of text that the tests use."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizer
+    tokenizer.train_from_iterator([cases.random_text(seed, 8, []) for seed in range(1500)], trainer)
+    model = json.loads(tokenizer.to_str())["model"]
+    return model["vocab"], [tuple(merge) for merge in model["merges"]]
+
+
+@pytest.fixture(scope="module")
+def byte_model():
+    """Trained without cutting words, so that a wrong cut changes the ids."""
+    trainer = trainers.BpeTrainer(vocab_size=2500, special_tokens=SPECIAL, initial_alphabet=pre.ByteLevel.alphabet())
+    return train(trainer, pre.ByteLevel(add_prefix_space=False, use_regex=False))
+
+
+@pytest.fixture(scope="module")
+def character_model():
+    trainer = trainers.BpeTrainer(vocab_size=1500, special_tokens=SPECIAL + BYTES, limit_alphabet=200)
+    return train(trainer, pre.Metaspace(split=False))
+
+
+def assemble(model, normalizer, pre_tokenizer):
+    tokenizer = Tokenizer(model)
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizer
+    tokenizer.add_special_tokens(SPECIAL)
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A </s>", special_tokens=[("<s>", 1), ("</s>", 2)])
+    return tokenizer
+
+
+def byte_level_tokenizer(byte_model, name):
+    normalizer, pre_tokenizer, ignore_merges = BYTE_LEVEL[name]
+    vocabulary, merges = byte_model
+    # Without the last merges, only ignore_merges reaches their tokens.
+    return assemble(models.BPE(vocabulary, merges[:1000], ignore_merges=ignore_merges), normalizer, pre_tokenizer)
+
+
+def save(tokenizer, folder):
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def save_gguf(tokenizer, path, architecture="llama", **keys):
+    """`keys` are those under tokenizer.ggml; None leaves one out."""
+    tokens = [tokenizer.id_to_token(token) for token in range(tokenizer.get_vocab_size())]
+    kind = gguf.TokenType
+    types = [kind.BYTE if token in BYTES else kind.NORMAL for token in tokens]
+    for token, added in tokenizer.get_added_tokens_decoder().items():
+        types[token] = kind.CONTROL if added.special else kind.USER_DEFINED
+    defaults = {
+        "model": "gpt2",
+        "tokens": tokens,
+        "token_type": [int(value) for value in types],
+        "merges": [" ".join(merge) for merge in json.loads(tokenizer.to_str())["model"]["merges"]],
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+        "add_bos_token": True,
+        "add_eos_token": True,
+    }
+    writer = gguf.GGUFWriter(path, architecture)
+    for key, value in {**defaults, **keys}.items():
+        if value is not None:
+            writer.add_key_value(f"tokenizer.ggml.{key}", value, gguf.GGUFValueType.get_type(value))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    return path
+
+
+def ids(lowbit, model, text):
+    return lowbit.json("tokenize", model, "-p", text)["ids"]
+
+
+def assert_same_ids(lowbit, model, reference, markers=MARKERS):
+    starts = [" a", "▁a", f"{markers[1]} a", f"{markers[1]}a", "  \n"]
+    for text in [*starts, cases.random_text(-1, 8000, markers)]:
+        assert ids(lowbit, model, text) == reference.encode(text).ids
+
+
+def test_smollm2(lowbit, smol, tmp_path):
+    reference = Tokenizer.from_file(hf_hub_download(smol, "tokenizer.json"))
+    file = save_gguf(reference, tmp_path / "smol.gguf", pre="smollm", add_bos_token=None, add_eos_token=None)
+    for model in [smol, file]:
+        assert_same_ids(lowbit, model, reference, ["<|im_start|>", "<|im_end|>", "<|im_"])
+
+
+@pytest.mark.parametrize("name", BYTE_LEVEL)
+def test_byte_level_folder(lowbit, byte_model, tmp_path, name):
+    reference = byte_level_tokenizer(byte_model, name)
+    reference.add_tokens(ADDED)
+    assert_same_ids(lowbit, save(reference, tmp_path), reference)
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_byte_level_gguf(lowbit, byte_model, tmp_path, name):
+    reference = byte_level_tokenizer(byte_model, name)
+    reference.add_tokens([AddedToken("<left>", normalized=False)])
+    assert_same_ids(lowbit, save_gguf(reference, tmp_path / "model.gguf", pre=name), reference)
+
+
+@pytest.mark.parametrize("name", SENTENCEPIECE)
+def test_sentencepiece_folder(lowbit, character_model, tmp_path, name):
+    model = models.BPE(*character_model, unk_token="<unk>", fuse_unk=True, byte_fallback=True)
+    reference = assemble(model, *SENTENCEPIECE[name])
+    reference.add_tokens(ADDED)
+    assert_same_ids(lowbit, save(reference, tmp_path), reference)
+
+
+@pytest.mark.parametrize("fuse_unk", [False, True])
+@pytest.mark.parametrize("byte_fallback", [False, True])
+def test_unknown_characters(lowbit, character_model, tmp_path, fuse_unk, byte_fallback):
+    vocabulary, merges = character_model
+    vocabulary = {token.replace("<0xF0>", "<gone>"): number for token, number in vocabulary.items()}
+    model = models.BPE(vocabulary, merges, unk_token="<unk>", fuse_unk=fuse_unk, byte_fallback=byte_fallback)
+    reference = assemble(model, *SENTENCEPIECE["llama2"])
+    assert_same_ids(lowbit, save(reference, tmp_path), reference)
+
+
+@pytest.mark.parametrize(("name", "add_space_prefix"), [("llama2", None), ("gemma", False)])
+def test_sentencepiece_gguf(lowbit, character_model, tmp_path, name, add_space_prefix):
+    vocabulary, _ = character_model
+    # Scores that fall with the id mean every way of making each token, in the order of the ids.
+    splits = [(token[:at], token[at:]) for token in sorted(vocabulary, key=vocabulary.get) for at in range(len(token))]
+    merges = [(left, right) for left, right in splits if left in vocabulary and right in vocabulary]
+    reference = assemble(models.BPE(vocabulary, merges, byte_fallback=True), *SENTENCEPIECE[name])
+    reference.add_tokens([AddedToken("<left>", normalized=False)])
+    scores = [-float(token) for token in range(reference.get_vocab_size())]
+    keys = {"model": "llama", "scores": scores, "merges": None, "add_space_prefix": add_space_prefix}
+    assert_same_ids(lowbit, save_gguf(reference, tmp_path / "model.gguf", **keys), reference)
+
+
+def test_user_defined_spaces_in_gguf(lowbit, tmp_path):
+    """Gemma 3's runs of spaces are user-defined tokens, which no merge leads to."""
+    tokens = [*SPECIAL, "a", "▁", "▁a", "   "]
+    keys = {"tokens": tokens, "token_type": [2, 3, 3, 1, 1, 1, 4], "scores": [0.0] * 7, "add_space_prefix": False}
+    file = save_gguf(Tokenizer(models.BPE()), tmp_path / "model.gguf", model="llama", merges=None, **keys)
+    assert ids(lowbit, file, "a    a▁▁▁axy") == [1, 3, 6, 5, 6, 3, 0, 2]
+
+
+def test_old_spellings(lowbit, character_model, tmp_path):
+    tokenizer = assemble(models.BPE(*character_model, byte_fallback=True), None, None)
+    file = json.loads(tokenizer.to_str())
+    file["pre_tokenizer"] = {"type": "Metaspace", "replacement": "▁", "add_prefix_space": True}
+    file["model"]["merges"] = [" ".join(merge) for merge in file["model"]["merges"]]
+    del file["model"]["type"]
+    (tmp_path / "tokenizer.json").write_text(json.dumps(file, sort_keys=True))
+    assert_same_ids(lowbit, tmp_path, Tokenizer.from_str(json.dumps(file)))
+
+
+def test_added_tokens_in_the_config(lowbit, byte_model, tmp_path):
+    reference = byte_level_tokenizer(byte_model, "qwen2")
+    save(reference, tmp_path)
+    reference.add_tokens(ADDED)
+    added = {token.pop("id"): token for token in json.loads(reference.to_str())["added_tokens"]}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"added_tokens_decoder": added}))
+    assert_same_ids(lowbit, tmp_path, reference)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "name", "prefix"), [("llama", "llama-bpe", [1]), ("qwen2", "qwen2", []), ("bitnet-25", None, [1])]
+)
+def test_gguf_that_does_not_say_what_to_add(lowbit, byte_model, tmp_path, architecture, name, prefix):
+    reference = byte_level_tokenizer(byte_model, name or "llama-bpe")
+    file = save_gguf(reference, tmp_path / "m.gguf", architecture, pre=name, add_bos_token=None, add_eos_token=None)
+    assert ids(lowbit, file, "the 1234567") == prefix + reference.encode("the 1234567", add_special_tokens=False).ids
+
+
+@pytest.mark.parametrize("unit", ["abc", "a", "12", "你好", " ", " \n", "A", "\u0301\u0323"])
+def test_a_megabyte_without_a_break(lowbit, byte_model, tmp_path, unit):
+    """A quadratic step would take hours, and a pattern that recurses would overflow its stack."""
+    reference = byte_level_tokenizer(byte_model, "gpt-4o" if unit.isupper() else "qwen2")
+    text = unit * (2**20 // len(unit.encode()))
+    (tmp_path / "text").write_bytes(text.encode())
+    found = lowbit.json("tokenize", save(reference, tmp_path), "-f", tmp_path / "text")["ids"]
+    assert found == reference.encode_batch_fast([text])[0].ids
+
+
+@pytest.mark.parametrize(
+    ("part", "component", "name"),
+    [
+        ("normalizer", normalizers.Lowercase(), "Lowercase"),
+        ("normalizer", normalizers.Replace(Regex(" +"), " "), "Regex"),
+        ("pre_tokenizer", pre.Whitespace(), "Whitespace"),
+        ("pre_tokenizer", pre.Split(Regex(r"\w+"), "isolated"), r"\w"),
+        ("post_processor", processors.BertProcessing(("</s>", 2), ("<s>", 1)), "BertProcessing"),
+        ("model", models.Unigram([("a", 0.0)]), "Unigram"),
+        ("model", models.WordPiece({"a": 0}), "WordPiece"),
+        ("model", models.BPE({"a": 0}, [], dropout=0.5), "dropout"),
+    ],
+)
+def test_unknown_components_are_refused_by_name(lowbit, byte_model, tmp_path, part, component, name):
+    tokenizer = byte_level_tokenizer(byte_model, "gpt-2")
+    setattr(tokenizer, part, component)
+    assert name in lowbit.fails("tokenize", save(tokenizer, tmp_path), "-p", "a")
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"pre": "quipu"}, "quipu"),
+        ({"pre": None}, "convert the model again"),
+        ({"model": "t5"}, "t5"),
+        ({"merges": ["nothing here"]}, "nothing"),
+        ({"token_type": [1]}, "token_type"),
+        ({"bos_token_id": 99999}, "99999"),
+        ({"model": "llama", "scores": [0.0]}, "scores"),
+    ],
+)
+def test_bad_gguf_vocabularies(lowbit, byte_model, tmp_path, keys, cause):
+    file = save_gguf(byte_level_tokenizer(byte_model, "gpt-2"), tmp_path / "model.gguf", **{"pre": "gpt-2", **keys})
+    assert cause in lowbit.fails("tokenize", file, "-p", "a")
+
+
+def test_a_folder_with_only_tokenizer_model(lowbit, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "tokenizer.model").write_bytes(b"\n")
+    assert "save_pretrained" in lowbit.fails("tokenize", tmp_path, "-p", "a")
