@@ -56,7 +56,7 @@ lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks 
 	cmake --build build --target lowbit_kernels
 	cmake --build $(ARM_BUILD) --target lowbit_kernels
 	$(VENV)/python scripts/check_isa_objects.py build $(ARM_BUILD)
-	$(VENV)/python scripts/tidy.py clang-tidy-$(LLVM) build build/benchmarks --arm $(ARM_BUILD)
+	$(VENV)/python scripts/tidy.py clang-tidy-$(LLVM) build $(ARM_BUILD) build/benchmarks
 
 format: llvm-tools build/venv/requirements-lint.txt
 	@clang-format-$(LLVM) -i $(SOURCES)

@@ -13,17 +13,15 @@ from pathlib import Path
 from compile_commands import ROOT, Unit, units_of
 
 PASSED = ROOT / "build/tidy"
-ARM_SOURCE = re.compile(r"src/kernels/(arm|neon|dotprod|i8mm|sve|sme)")
 
 
-def choose_units(builds: list[Path], arm_build: Path) -> list[Unit]:
-    """Each source once, as the first build that has it compiles it. The largest come first, to end together."""
+def choose_units(builds: list[Path]) -> list[Unit]:
+    """Each source once, as the first build that has it compiles it."""
     units: dict[Path, Unit] = {}
-    arm_units = units_of(arm_build)
-    arm_only = [unit for unit in arm_units if ARM_SOURCE.match(unit.source.as_posix())]
-    for unit in arm_only + [unit for build in builds for unit in units_of(build)] + arm_units:
-        units.setdefault(unit.source, unit)
-    return sorted(units.values(), key=lambda unit: -(ROOT / unit.source).stat().st_size)
+    for build in builds:
+        for unit in units_of(build):
+            units.setdefault(unit.source, unit)
+    return list(units.values())
 
 
 def fingerprint(unit: Unit, version: bytes) -> str:
@@ -54,12 +52,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tidy", help="the clang-tidy program")
     parser.add_argument("builds", nargs="+", type=Path, help="configured build folders")
-    parser.add_argument("--arm", required=True, type=Path, help="the build folder that compiles the Arm kernels")
     parser.add_argument("--only", default="", help="check only the paths that match this pattern")
     args = parser.parse_args()
 
     version = subprocess.run([args.tidy, "--version"], capture_output=True, check=True).stdout
-    units = [unit for unit in choose_units(args.builds, args.arm) if re.search(args.only, str(unit.source))]
+    units = [unit for unit in choose_units(args.builds) if re.search(args.only, str(unit.source))]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(partial(passes, args.tidy, version), units)).count(False)
     print(f"clang-tidy: {len(units) - failures} of {len(units)} files pass")

@@ -27,7 +27,7 @@ std::string variable(std::initializer_list<const char*> names, const std::string
 }
 
 fs::path home_folder() {
-  if (const std::string home = variable({"HOME"}); !home.empty()) return home;
+  if (std::string home = variable({"HOME"}); !home.empty()) return home;
   if (const passwd* user = getpwuid(getuid())) return user->pw_dir;
   fail("there is no home folder to keep models in: set HF_HOME");
 }
