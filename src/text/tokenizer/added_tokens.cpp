@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <tuple>
 
 #include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/regex.h"
@@ -46,7 +47,7 @@ AddedTokens::AddedTokens(const TokenizerDescription& description, bool normalize
     first_bytes_.set(static_cast<uint8_t>(text[0]));
     entries_.push_back({std::move(text), token});
   }
-  std::ranges::stable_sort(entries_, {}, &Entry::text);
+  std::ranges::sort(entries_, {}, [](const Entry& entry) { return std::tie(entry.text, entry.token.id); });
 }
 
 std::vector<AddedTokens::Match> AddedTokens::find_all(std::string_view text, const Veto& veto) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <list>
 #include <utility>
 
 #include <utf8proc.h>
@@ -40,8 +41,9 @@ std::string to_nfc(std::string_view text) {
   for (auto marks = codes.begin(); marks != codes.end();) {
     marks = std::find_if(marks, codes.end(), is_mark);
     const auto end = std::find_if_not(marks, codes.end(), is_mark);
-    std::ranges::stable_sort(marks, end, {}, combining_class);
-    marks = end;
+    std::list<int32_t> run(marks, end);  // Its sort is stable; clang rejects libstdc++ 12's std::stable_sort.
+    run.sort([](int32_t left, int32_t right) { return combining_class(left) < combining_class(right); });
+    marks = std::copy(run.begin(), run.end(), marks);
   }
   const auto options = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
   codes.resize(static_cast<size_t>(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options)));
@@ -116,9 +118,10 @@ NormalizedText::NormalizedText(std::string_view original, std::span<const Normal
 }
 
 size_t NormalizedText::origin(size_t offset) const {
-  for (auto edits = edits_by_step_.rbegin(); edits != edits_by_step_.rend(); ++edits) {
-    const auto next = std::ranges::upper_bound(*edits, offset, {}, &Edit::after_begin);
-    if (next == edits->begin()) continue;
+  for (size_t step = edits_by_step_.size(); step-- > 0;) {
+    const std::vector<Edit>& edits = edits_by_step_[step];
+    const auto next = std::ranges::upper_bound(edits, offset, {}, &Edit::after_begin);
+    if (next == edits.begin()) continue;
     const Edit& edit = next[-1];
     offset = offset >= edit.after_end ? edit.before_end + (offset - edit.after_end)
                                       : std::min(edit.before_begin + (offset - edit.after_begin), edit.before_end);
