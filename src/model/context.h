@@ -14,7 +14,7 @@ namespace lowbit {
 class Model;
 
 struct ContextOptions {
-  /// The most tokens in one sequence; 0 means what the model was trained for. Memory follows the tokens really held.
+  /// The most tokens in one sequence; 0 means ModelSpec::default_context. Memory follows the tokens really held.
   size_t length = 0;
   /// The most rows computed at once; 0 means a good default. It never changes a result.
   size_t batch = 0;

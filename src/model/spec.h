@@ -1,23 +1,48 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "kernels/kernel.h"
+#include "ops/rope.h"
+
 namespace lowbit {
 
-struct LayerSpec {};
+/// LongRoPE turns more slowly in a context longer than the model's first training. The choice follows the context's
+/// length and not the tokens so far, so that a logit never depends on what comes after it.
+struct RopeSpec {
+  Rope rope;
+  std::optional<Rope> long_rope{};
+  size_t longest_short_context = 0;
+
+  const Rope& for_context(size_t length) const {
+    return long_rope && length > longest_short_context ? *long_rope : rope;
+  }
+};
+
+struct LayerSpec {
+  size_t window = 0;               ///< How many positions a token sees, its own included; 0 for all.
+  std::optional<size_t> rope = 0;  ///< An index into ModelSpec::ropes, or nothing for a layer without positions.
+};
 
 /// A model's shape and arithmetic, whatever container it came in.
 struct ModelSpec {
   std::string family;
   size_t vocabulary = 0;
   size_t trained_context = 0;
+  size_t default_context = 0;
   size_t width = 0;
   size_t ffn_width = 0;
   size_t heads = 0;
   size_t kv_heads = 0;
   size_t head_size = 0;
+  float norm_epsilon = 0;
+  float embedding_scale = 1;
+  float attention_scale = 0;
+  Gate gate = Gate::silu;
+  std::vector<RopeSpec> ropes;
   std::vector<LayerSpec> layers;
 };
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernels/avx512/common.h"
+
+namespace lowbit {
+namespace {
+
+constexpr Dot kDot = Dot::unsigned_into_lane;
+using Partial = I32;
+
+template <int kQuadIndex>
+LOWBIT_INLINE Partial dot(Partial partial, U8 weights, const int8_t* activations) {
+  const __m512i quad = broadcast_quad(activations + 4 * kQuadIndex);
+  return as<I32>(_mm512_dpbusd_epi32(as<__m512i>(partial), as<__m512i>(weights), quad));
+}
+
+}  // namespace
+}  // namespace lowbit

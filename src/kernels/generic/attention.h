@@ -1,0 +1,172 @@
+#pragma once
+
+#include "kernels/generic/cache_formats.h"
+#include "kernels/generic/caching.h"
+
+/// Attention over one chunk of the cache, and the merging of chunks. All the queries that share the head go through
+/// each load of a key or value together.
+namespace lowbit {
+namespace {
+
+/// With few queries a tile must be wide, or the latency of its few multiply-add chains sets the pace.
+template <int kQueries, int kColumns>
+constexpr int kAttentionVectors = smaller(kColumns / kLanes, kQueries * 2 <= kFloatRows ? 4 : kTileVectors);
+
+/// Less than a full tile of queries means decoding, where each chunk is read once, from memory.
+template <int kQueries>
+constexpr bool kStreaming = kQueries < kFloatRows;
+
+/// Keys and values are the same size, so reading one can fetch the same place in whichever is read next.
+template <class Cache>
+LOWBIT_INLINE void prefetch_twin(const void* codes, int vector, const std::byte* reading, const std::byte* next) {
+  if (vector * kLanes * sizeof(typename Cache::Code) % kCacheLine != 0) return;
+  __builtin_prefetch(next + (static_cast<const std::byte*>(codes) - reading), 0, 2);
+}
+
+/// The slots that any of the queries sees.
+struct SlotRange {
+  size_t begin = kChunk;
+  size_t end = 0;
+};
+
+template <class Cache, int kQueries>
+LOWBIT_INLINE void score_slots(const ChunkAttention& chunk, const float* queries, SlotRange slots, float* scores) {
+  constexpr int kVectors = kAttentionVectors<kQueries, kChunk>;
+  constexpr size_t kWidth = kVectors * kLanes;
+  const size_t head = chunk.padded_head;
+  for (size_t slot = slots.begin / kWidth * kWidth; slot < slots.end; slot += kWidth) {
+    F32 totals[kQueries][kVectors] = {};
+    const auto* block = reinterpret_cast<const CacheBlock<Cache>*>(chunk.keys);
+    for (size_t first = 0; first < head; first += kHeadBlock, ++block) {
+      const auto keys = [&](size_t dimension, int v) LOWBIT_LAMBDA {
+        const auto* codes = block->codes + dimension * kChunk + slot + v * kLanes;
+        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v, chunk.keys, chunk.values);
+        return Cache::decode(codes);
+      };
+      if constexpr (Cache::kScaled) {
+        F32 sums[kQueries][kVectors] = {};
+        multiply_add(queries + first, head, 0, kHeadBlock, keys, sums);
+        LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
+          const F32 scale = load_f16(block->scales + slot + v * kLanes);
+          LOWBIT_UNROLL for (int q = 0; q < kQueries; ++q) totals[q][v] = fma(sums[q][v], scale, totals[q][v]);
+        }
+      } else {
+        multiply_add(queries + first, head, 0, kHeadBlock, keys, totals);
+      }
+    }
+    LOWBIT_UNROLL for (int q = 0; q < kQueries; ++q) {
+      LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) store(scores + q * kChunk + slot + v * kLanes, totals[q][v]);
+    }
+  }
+}
+
+/// Turns one query's scores into exp(score - maximum), with zeros in the slots that it does not see.
+[[gnu::noinline]] inline void exponentiate(float* scores, Visible visible, float& maximum, float& sum) {
+  constexpr int kVectors = kChunk / kLanes;
+  if (visible.begin >= visible.end) {
+    for (int v = 0; v < kVectors; ++v) store(scores + v * kLanes, F32{});
+    maximum = kNoScore;
+    sum = 0;
+    return;
+  }
+  if (visible.end - visible.begin < int{kChunk}) {
+    for (int v = 0; v < kVectors; ++v) {
+      const I32 slots = lane_numbers() + v * kLanes;
+      const I32 seen = (slots >= int32_t{visible.begin}) & (slots < int32_t{visible.end});
+      store(scores + v * kLanes, seen ? load<F32>(scores + v * kLanes) : splat(kNoScore));
+    }
+  }
+  F32 maxima = load<F32>(scores);
+  LOWBIT_UNROLL for (int v = 1; v < kVectors; ++v) maxima = kLarger(maxima, load<F32>(scores + v * kLanes));
+  const float largest = fold(maxima, kLarger);
+  LaneSum sums;
+  LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const F32 weights = exp(load<F32>(scores + v * kLanes) - largest);
+    store(scores + v * kLanes, weights);
+    sums.parts[v % LaneSum::kVectors] += weights;
+  }
+  maximum = largest;
+  sum = sums.total();
+}
+
+template <class Cache, int kQueries>
+LOWBIT_INLINE void weigh_values(const ChunkAttention& chunk, const float* weights, SlotRange slots, float* outputs) {
+  constexpr int kVectors = kAttentionVectors<kQueries, kHeadBlock>;
+  const size_t head = chunk.padded_head;
+  const auto* block = reinterpret_cast<const CacheBlock<Cache>*>(chunk.values);
+  for (size_t first = 0; first < head; first += kHeadBlock, ++block) {
+    const float* factors = weights;
+    float scaled[kQueries * kChunk];
+    if constexpr (Cache::kScaled) {
+      for (size_t i = 0; i < kQueries * kChunk; i += kLanes) {
+        store(scaled + i, load<F32>(weights + i) * load_f16(block->scales + i % kChunk));
+      }
+      factors = scaled;
+    }
+    for (size_t dimension = 0; dimension < kHeadBlock; dimension += kVectors * kLanes) {
+      const auto values = [&](size_t slot, int v) LOWBIT_LAMBDA {
+        const auto* codes = block->codes + slot * kHeadBlock + dimension + v * kLanes;
+        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v, chunk.values, chunk.next_keys);
+        return Cache::decode(codes);
+      };
+      F32 totals[kQueries][kVectors] = {};
+      multiply_add(factors, kChunk, slots.begin, slots.end, values, totals);
+      LOWBIT_UNROLL for (int q = 0; q < kQueries; ++q) {
+        LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
+          store(outputs + q * head + first + dimension + v * kLanes, totals[q][v]);
+        }
+      }
+    }
+  }
+}
+
+template <class Cache, int kQueries>
+[[gnu::noinline]] void attend_block(const ChunkAttention& chunk, size_t first) {
+  SlotRange slots;
+  for (size_t q = first; q < first + kQueries; ++q) {
+    if (chunk.visible[q].begin >= chunk.visible[q].end) continue;
+    slots = {smaller<size_t>(slots.begin, chunk.visible[q].begin), larger<size_t>(slots.end, chunk.visible[q].end)};
+  }
+  float scores[kQueries * kChunk];
+  score_slots<Cache, kQueries>(chunk, chunk.queries + first * chunk.padded_head, slots, scores);
+  for (size_t q = 0; q < kQueries; ++q) {
+    exponentiate(scores + q * kChunk, chunk.visible[first + q], chunk.result.maxima[first + q],
+                 chunk.result.sums[first + q]);
+  }
+  weigh_values<Cache, kQueries>(chunk, scores, slots, chunk.result.outputs + first * chunk.padded_head);
+}
+
+template <class Cache>
+void attend_chunk(const ChunkAttention& chunk) {
+  for_blocks<kFloatRows>(chunk.query_count,
+                         [&](size_t first, auto queries) { attend_block<Cache, queries>(chunk, first); });
+}
+
+template <class Cache>
+constexpr CacheKernels kCacheKernelsOf{Cache::kName, sizeof(CacheBlock<Cache>), store_in_cache<Cache>,
+                                       attend_chunk<Cache>};
+
+inline void merge_softmax(const Softmax& chunk, size_t query_count, size_t padded_head, const Softmax& total) {
+  for (size_t first = 0; first < query_count; first += kLanes) {
+    const auto old_maxima = load<F32>(total.maxima + first);
+    const auto chunk_maxima = load<F32>(chunk.maxima + first);
+    const F32 maxima = kLarger(old_maxima, chunk_maxima);
+    const F32 old_shares = exp(old_maxima - maxima);
+    const F32 chunk_shares = exp(chunk_maxima - maxima);
+    store(total.maxima + first, maxima);
+    store(total.sums + first,
+          fma(load<F32>(chunk.sums + first), chunk_shares, load<F32>(total.sums + first) * old_shares));
+    for (size_t q = first; q < smaller(first + kLanes, query_count); ++q) {
+      const F32 old_share = splat(old_shares[q - first]);
+      const F32 chunk_share = splat(chunk_shares[q - first]);
+      const float* from = chunk.outputs + q * padded_head;
+      float* to = total.outputs + q * padded_head;
+      for (size_t i = 0; i < padded_head; i += kLanes) {
+        store(to + i, fma(load<F32>(from + i), chunk_share, load<F32>(to + i) * old_share));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lowbit

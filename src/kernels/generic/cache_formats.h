@@ -1,0 +1,91 @@
+#pragma once
+
+#include "kernels/generic/float_math.h"
+#include "kernels/kernel.h"
+
+/// The formats of the KV cache. A chunk of one head is a sequence of blocks, each for kHeadBlock of its dimensions:
+///
+///     keys     codes[dimension][slot], so that a lane is a position; then, if scaled, f16 scales[slot]
+///     values   codes[slot][dimension], so that a lane is a dimension; then the same
+namespace lowbit {
+namespace {
+
+struct CacheF32 {
+  static constexpr const char* kName = "f32";
+  static constexpr bool kScaled = false;
+  using Code = float;
+
+  LOWBIT_INLINE static F32 decode(const Code* codes) { return load<F32>(codes); }
+  LOWBIT_INLINE static void encode(F32 values, Code* codes) { store(codes, values); }
+};
+
+/// Past 65504 an f16 would be infinite, and one infinite value spoils every later token.
+LOWBIT_INLINE F32 saturate_for_f16(F32 values) {
+  constexpr float kLargest = 65504;
+  values = values > kLargest ? splat(kLargest) : values;
+  return values < -kLargest ? splat(-kLargest) : values;
+}
+
+struct CacheF16 {
+  static constexpr const char* kName = "f16";
+  static constexpr bool kScaled = false;
+  using Code = uint16_t;
+
+  LOWBIT_INLINE static F32 decode(const Code* codes) { return load_f16(codes); }
+  LOWBIT_INLINE static void encode(F32 values, Code* codes) { store_f16(codes, saturate_for_f16(values)); }
+};
+
+struct CacheQ8 {
+  static constexpr const char* kName = "q8_0";
+  static constexpr bool kScaled = true;
+  using Code = int8_t;
+
+  LOWBIT_INLINE static F32 decode(const Code* codes) { return to_float(load_i8(codes)); }
+  LOWBIT_INLINE static void encode(F32 values, Code* codes) { store_i8(codes, round_to_int(values)); }
+};
+
+template <class Cache, bool = Cache::kScaled>
+struct CacheBlock {
+  typename Cache::Code codes[kHeadBlock * kChunk];
+};
+
+template <class Cache>
+struct CacheBlock<Cache, true> : CacheBlock<Cache, false> {
+  uint16_t scales[kChunk];
+};
+
+/// Encodes `count` values, and zeros after them, into kHeadBlock codes. The block takes their scale, if any.
+template <class Cache>
+LOWBIT_INLINE void encode_block(const float* x, size_t count, size_t slot, CacheBlock<Cache>& block,
+                                typename Cache::Code* codes) {
+  float padded[kHeadBlock];
+  if (count < kHeadBlock) {
+    for (size_t i = 0; i < kHeadBlock; ++i) padded[i] = i < count ? x[i] : 0;
+    x = padded;
+  }
+  float to_code = 1;
+  if constexpr (Cache::kScaled) {
+    const Int8Scale scaling = int8_scale(x, kHeadBlock);
+    uint16_t scales[kLanes];
+    store_f16(scales, saturate_for_f16(splat(scaling.scale)));
+    block.scales[slot] = scales[0];
+    to_code = scaling.to_code;
+  }
+  for (size_t i = 0; i < kHeadBlock; i += kLanes) Cache::encode(load<F32>(x + i) * to_code, codes + i);
+}
+
+template <class Cache>
+void store_in_cache(const float* key, const float* value, size_t head_size, size_t slot, std::byte* keys,
+                    std::byte* values) {
+  auto* key_block = reinterpret_cast<CacheBlock<Cache>*>(keys);
+  auto* value_block = reinterpret_cast<CacheBlock<Cache>*>(values);
+  for (size_t first = 0; first < head_size; first += kHeadBlock, ++key_block, ++value_block) {
+    encode_block(value + first, head_size - first, slot, *value_block, value_block->codes + slot * kHeadBlock);
+    typename Cache::Code column[kHeadBlock];
+    encode_block(key + first, head_size - first, slot, *key_block, column);
+    LOWBIT_UNROLL for (size_t i = 0; i < kHeadBlock; ++i) key_block->codes[i * kChunk + slot] = column[i];
+  }
+}
+
+}  // namespace
+}  // namespace lowbit

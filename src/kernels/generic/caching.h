@@ -1,0 +1,47 @@
+#pragma once
+
+#include "kernels/generic/lanes.h"
+
+/// Block sizes and prefetching. Nothing here changes a result, and prefetching past the end of an array is harmless.
+namespace lowbit {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+
+/// A panel leaves a third of a 32 KB first-level cache to the activations that stream past it.
+constexpr size_t kPanelBytes = size_t{21} * 1024;
+
+/// The size of the fewest equal parts, of at most `most` items each, that cover `items`.
+LOWBIT_INLINE size_t even_share(size_t items, size_t most) {
+  const size_t parts = (items + most - 1) / most;
+  return (items + parts - 1) / parts;
+}
+
+/// For a stream that is being read at `from`, `kBytes` at a time.
+template <size_t kBytes>
+LOWBIT_INLINE void prefetch_ahead(const std::byte* from) {
+  // Far enough to cover the latency of memory, and near enough to stay in the first-level cache.
+  constexpr size_t kDistance = 2048;
+  LOWBIT_UNROLL for (size_t line = 0; line < kBytes; line += kCacheLine) __builtin_prefetch(from + kDistance + line);
+}
+
+/// Brings what the next stretch of work needs into the second-level cache, a little at each step of this one.
+class SpreadPrefetch {
+ public:
+  LOWBIT_INLINE SpreadPrefetch(const std::byte* from, size_t bytes, size_t steps)
+      : next_(from), end_(from + bytes), lines_per_step_(bytes / kCacheLine / larger<size_t>(steps, 1) + 1) {}
+
+  LOWBIT_INLINE void step() {
+    for (size_t line = 0; line < lines_per_step_ && next_ < end_; ++line, next_ += kCacheLine) {
+      __builtin_prefetch(next_, 0, 2);
+    }
+  }
+
+ private:
+  const std::byte* next_;
+  const std::byte* end_;
+  size_t lines_per_step_;
+};
+
+}  // namespace
+}  // namespace lowbit

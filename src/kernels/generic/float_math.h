@@ -1,0 +1,65 @@
+#pragma once
+
+#include "kernels/generic/lanes.h"
+
+namespace lowbit {
+namespace {
+
+/// Adding this to a float below 2^22 rounds it to an integer, ties to even, and leaves that in the low bits.
+constexpr float kRounder = 0x1.8p23F;
+
+LOWBIT_INLINE I32 round_to_int(F32 x) {
+  return as<I32>(as<U32>(x + kRounder) - as<uint32_t>(kRounder));
+}
+
+/// e^x to about 2 units in the last place, and exactly 1 at 0. Below -64 it is 0 and above 64 it is e^64, which keeps
+/// softmax and the gates clear of denormals and infinities. NaN stays NaN.
+LOWBIT_INLINE F32 exp(F32 x) {
+  constexpr float kLimit = 64;
+  constexpr float kLog2E = 0x1.715476p+0F;
+  constexpr float kLn2High = 0x1.62e4p-1F;
+  constexpr float kLn2Low = 0x1.7f7d1cp-20F;
+  constexpr float kTaylor[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
+
+  const I32 underflows = x < -kLimit;
+  x = as<F32>(as<I32>(splat(kLimit) < x ? splat(kLimit) : x) & ~underflows);
+  const F32 shifted = fma(x, splat(kLog2E), splat(kRounder + 127));
+  const F32 twos = shifted - (kRounder + 127);
+  const F32 rest = fma(twos, splat(-kLn2Low), fma(twos, splat(-kLn2High), x));
+  F32 series = splat(1.0F / 720);
+  LOWBIT_UNROLL for (const float term : kTaylor) series = fma(series, rest, splat(term));
+  return series * as<F32>((as<U32>(shifted) << 23) & ~as<U32>(underflows));
+}
+
+/// How some floats become codes within ±127: code = round(x * to_code), and x is about code * scale.
+struct Int8Scale {
+  float scale;
+  float to_code;
+};
+
+/// `count` is a multiple of the vector width. A NaN among the values makes the scale NaN.
+LOWBIT_INLINE Int8Scale int8_scale(const float* x, size_t count) {
+  // As integers, magnitudes keep their order and NaN is the largest, on any CPU.
+  I32 magnitudes{};
+  for (size_t i = 0; i < count; i += kLanes) magnitudes = kLarger(magnitudes, load<I32>(x + i) & 0x7FFFFFFF);
+  const auto largest = as<float>(fold(magnitudes, kLarger));
+  return {largest / 127, largest > 0x1p-100F ? 127 / largest : 0};
+}
+
+/// The float product behind float weights and attention: sums[row][vector] += a[row][k] * b(k, vector), as one chain
+/// of fused multiply-adds in ascending k.
+template <int kRows, int kVectors, class Columns>
+LOWBIT_INLINE void multiply_add(const float* a, size_t a_stride, size_t begin, size_t end, const Columns& b,
+                                F32 (&sums)[kRows][kVectors]) {
+  for (size_t k = begin; k < end; ++k) {
+    F32 columns[kVectors];
+    LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] = b(k, v);
+    LOWBIT_UNROLL for (int row = 0; row < kRows; ++row) {
+      const F32 factor = splat(a[row * a_stride + k]);
+      LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) sums[row][v] = fma(factor, columns[v], sums[row][v]);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lowbit

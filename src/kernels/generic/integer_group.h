@@ -1,0 +1,137 @@
+#pragma once
+
+#include "kernels/generic/activations.h"
+
+/// The heart of the integer kernels: one group of weights against the same group of a few tokens.
+namespace lowbit {
+namespace {
+
+/// A tile's scales in the form that `accumulate_group` multiplies by.
+template <const Encoding& kEncoding>
+struct TileScales {
+  using Plan = IntegerPlan<kEncoding>;
+  static constexpr int kSubGroups = Plan::kSubGroups;
+
+  struct Unused {};
+  template <bool kUsed, class T, int kCount = 1>
+  using Optional = std::conditional_t<kUsed, T[larger(kCount, 1)][kTileVectors], Unused>;
+
+  F32 scale[kTileVectors];
+  [[no_unique_address]] Optional<kEncoding.has_offset, F32> offset;
+  [[no_unique_address]] Optional<kSubGroups != 0, Partial, kSubGroups> sub_scales;
+  [[no_unique_address]] Optional<kSubGroups != 0 && kEncoding.has_offset, U16, kSubGroups / 2> sub_offset_pairs;
+
+  LOWBIT_INLINE void unpack(const PackedTile<kEncoding>& tile) {
+    LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+      scale[v] = tile.scale(v);
+      if constexpr (kEncoding.has_offset) offset[0][v] = tile.offset(v);
+      if constexpr (kSubGroups != 0) {
+        unroll<kSubGroups>([&](auto sub) LOWBIT_LAMBDA {
+          if constexpr (Plan::kPairs) {
+            sub_scales[sub][v] = as<Partial>(tile.template sub_pair<sub, sub>(v));
+          } else {
+            sub_scales[sub][v] = as<Partial>(tile.template sub_integer<sub>(v));
+          }
+          if constexpr (kEncoding.has_offset && sub % 2 == 0) {
+            sub_offset_pairs[sub / 2][v] = tile.template sub_pair<kSubGroups + sub, kSubGroups + sub + 1>(v);
+          }
+        });
+      }
+    }
+  }
+
+  /// A span's exact sum, times its sub-scale.
+  LOWBIT_INLINE I32 drain(const Partial (&pieces)[Plan::kPieces], int span, int v) const {
+    if constexpr (Plan::kPairs) {
+      U16 factor = U16{} + 1;
+      if constexpr (kSubGroups != 0) factor = as<U16>(sub_scales[span * Plan::kSpan / kEncoding.sub_group][v]);
+      const I32 low = dot_pairs(as<U16>(pieces[Plan::kPieces - 1]), factor);
+      return Plan::kPieces == 1 ? low : low + dot_pairs(as<U16>(pieces[0]), factor << 4);
+    } else if constexpr (kSubGroups != 0) {
+      return as<I32>(pieces[0] * sub_scales[span][v]);
+    } else {
+      return as<I32>(pieces[0]);
+    }
+  }
+
+  /// The one place where integers become floats. docs/arithmetic.md states these expressions.
+  LOWBIT_INLINE F32 fold_in(F32 total, I32 sum, const ActivationGroup<kEncoding>& x, int v) const {
+    total = fma(to_float(sum), scale[v] * x.scale, total);
+    if constexpr (kEncoding.has_offset && kSubGroups != 0) {
+      I32 offsets{};
+      LOWBIT_UNROLL for (int pair = 0; pair < kSubGroups / 2; ++pair) {
+        offsets += dot_pairs(sub_offset_pairs[pair][v], as<U16>(splat(x.terms[pair])));
+      }
+      total = fma(to_float(offsets), offset[0][v] * x.scale, total);
+    } else if constexpr (kEncoding.has_offset) {
+      total = fma(offset[0][v], splat(as<float>(x.terms[0])), total);
+    }
+    return total;
+  }
+};
+
+/// Adds one span of products to `sums`, for the kVectors vectors from kFirstVector on.
+template <const Encoding& kEncoding, int kSpanInRun, int kFirstVector, int kVectors, int kTokens, class Operands>
+LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEncoding>& scales,
+                                   const ActivationGroup<kEncoding>* x, int run, I32 (&sums)[kTokens][kTileVectors]) {
+  using Plan = IntegerPlan<kEncoding>;
+  constexpr int kQuads = Plan::kSpan / kQuad;
+  const int span = run * (kRun / Plan::kSpan) + kSpanInRun;
+
+  Partial partials[kTokens][kVectors][Plan::kPieces] = {};
+  if constexpr (Plan::kZero != 0) {
+    LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+      LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) partials[t][v][0] = as<Partial>(splat(x[t].terms[span]));
+    }
+  }
+
+  unroll<kQuads>([&](auto quad_in_span) LOWBIT_LAMBDA {
+    constexpr int kQuadIndex = kSpanInRun * kQuads + quad_in_span;
+    U8 weights[kVectors][Plan::kPieces];
+    LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      LOWBIT_UNROLL for (int p = 0; p < Plan::kPieces; ++p) {
+        weights[v][p] = operand(Index<kQuadIndex>{}, run, kFirstVector + v, p);
+      }
+    }
+    LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+      const int8_t* sixteen = x[t].codes + run * kRun + kQuadIndex / 4 * 16;
+      LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
+        LOWBIT_UNROLL for (int p = 0; p < Plan::kPieces; ++p) {
+          partials[t][v][p] = dot<kQuadIndex % 4>(partials[t][v][p], weights[v][p], sixteen);
+        }
+      }
+    }
+  });
+
+  LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+    LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      sums[t][kFirstVector + v] += scales.drain(partials[t][v], span, kFirstVector + v);
+    }
+  }
+}
+
+/// `operand(quad, run, vector, piece)` supplies the weights, from a packed tile or from a panel.
+/// A group's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits.
+template <const Encoding& kEncoding, int kTokens, class Operands>
+LOWBIT_INLINE void accumulate_group(const Operands& operand, const TileScales<kEncoding>& scales,
+                                    const ActivationGroup<kEncoding>* x, F32 (&totals)[kTokens][kTileVectors]) {
+  using Plan = IntegerPlan<kEncoding>;
+  // Weights in two pieces take twice the registers, so beyond a few tokens the vectors go one at a time.
+  constexpr int kVectors = kTokens * Plan::kPieces > kIntegerTokens ? 1 : kTileVectors;
+
+  I32 sums[kTokens][kTileVectors] = {};
+  _Pragma("GCC unroll 1") for (int run = 0; run < kEncoding.group / kRun; ++run) {
+    unroll<kTileVectors / kVectors>([&](auto pass) LOWBIT_LAMBDA {
+      unroll<kRun / Plan::kSpan>([&](auto span) LOWBIT_LAMBDA {
+        accumulate_span<kEncoding, span, pass * kVectors, kVectors>(operand, scales, x, run, sums);
+      });
+    });
+  }
+  LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+    LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) totals[t][v] =
+        scales.fold_in(totals[t][v], sums[t][v], x[t], v);
+  }
+}
+
+}  // namespace
+}  // namespace lowbit

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include LOWBIT_PRIMITIVES
+
+/// Loops, partial vectors and reductions that every generic kernel uses.
+namespace lowbit {
+namespace {
+
+template <class T>
+LOWBIT_INLINE constexpr T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+LOWBIT_INLINE constexpr T larger(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <int kIndex>
+struct Index {
+  LOWBIT_INLINE constexpr operator int() const { return kIndex; }
+};
+
+/// Calls `body(i)` for i below kCount, where i is a constant that can be a template argument.
+template <int kCount, int kFirst = 0, class Body>
+LOWBIT_INLINE void unroll(const Body& body) {
+  if constexpr (kFirst < kCount) {
+    body(Index<kFirst>{});
+    unroll<kCount, kFirst + 1>(body);
+  }
+}
+
+/// Calls `body(count)` with a count from 1 to kMost turned into a constant.
+template <int kMost, class Body>
+LOWBIT_INLINE void with_constant(size_t count, const Body& body) {
+  if constexpr (kMost > 1) {
+    if (count < kMost) return with_constant<kMost - 1>(count, body);
+  }
+  body(Index<kMost>{});
+}
+
+/// Calls `body(first, count)` on blocks of kMost items and then on the rest, with a constant count.
+template <int kMost, class Body>
+LOWBIT_INLINE void for_blocks(size_t items, const Body& body) {
+  for (size_t first = 0; first < items; first += kMost) {
+    with_constant<kMost>(items - first, [&](auto count) LOWBIT_LAMBDA { body(first, count); });
+  }
+}
+
+/// Calls `body(first, count)` on whole vectors and then on the rest.
+template <class Body>
+LOWBIT_INLINE void for_vectors(size_t items, const Body& body) {
+  size_t first = 0;
+  for (; first + kLanes <= items; first += kLanes) body(first, size_t{kLanes});
+  if (first < items) body(first, items - first);
+}
+
+[[gnu::noinline]] inline void copy_floats(const void* from, size_t count, void* to) {
+  __builtin_memcpy(to, from, count * sizeof(float));
+}
+
+/// The lanes from `count` on are zero, and their memory is not touched.
+LOWBIT_INLINE F32 load_first(const float* from, size_t count) {
+  if (count >= kLanes) [[likely]] {
+    return load<F32>(from);
+  }
+  F32 values{};
+  copy_floats(from, count, &values);
+  return values;
+}
+
+LOWBIT_INLINE void store_first(float* to, size_t count, F32 values) {
+  if (count >= kLanes) [[likely]] {
+    return store(to, values);
+  }
+  const F32 spilled = values;
+  copy_floats(&spilled, count, to);
+}
+
+/// 0, 1, 2, ...
+LOWBIT_INLINE I32 lane_numbers() {
+  constexpr int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load<I32>(kNumbers);
+}
+
+/// Halves a vector down to four lanes, combining lane i with lane i + half each time.
+template <class Vector, class Combine>
+LOWBIT_INLINE auto fold_to_four(Vector v, const Combine& combine) {
+  if constexpr (sizeof v == 64) {
+    return fold_to_four(combine(__builtin_shufflevector(v, v, 0, 1, 2, 3, 4, 5, 6, 7),
+                                __builtin_shufflevector(v, v, 8, 9, 10, 11, 12, 13, 14, 15)),
+                        combine);
+  } else if constexpr (sizeof v == 32) {
+    return combine(__builtin_shufflevector(v, v, 0, 1, 2, 3), __builtin_shufflevector(v, v, 4, 5, 6, 7));
+  } else {
+    return v;
+  }
+}
+
+/// The same, down to one.
+template <class Vector, class Combine>
+LOWBIT_INLINE auto fold(Vector v, const Combine& combine) {
+  const auto four = fold_to_four(v, combine);
+  const auto two = combine(four, __builtin_shufflevector(four, four, 2, 3, 0, 1));
+  return combine(two, __builtin_shufflevector(two, two, 1, 0, 3, 2))[0];
+}
+
+constexpr auto kPlus = [](auto a, auto b) LOWBIT_LAMBDA { return a + b; };
+constexpr auto kLarger = [](auto a, auto b) LOWBIT_LAMBDA { return a > b ? a : b; };
+
+/// A float sum that is the same at any vector width: element i goes to lane i % 16, and the lanes fold by halves.
+struct LaneSum {
+  static constexpr int kVirtualLanes = 16;
+  static constexpr int kVectors = kVirtualLanes / kLanes;
+
+  F32 parts[kVectors] = {};
+
+  LOWBIT_INLINE float total() {
+    LOWBIT_UNROLL for (int half = kVectors / 2; half > 0; half /= 2) {
+      LOWBIT_UNROLL for (int v = 0; v < half; ++v) parts[v] += parts[v + half];
+    }
+    return fold(parts[0], kPlus);
+  }
+};
+
+}  // namespace
+}  // namespace lowbit

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "layout/layout.h"
+
+/// The kernel table's records. A kernel computes a range of outputs and never allocates, threads or throws.
+/// docs/arithmetic.md defines every result bit for bit. Files built with an instruction set's flags include this
+/// header, so it holds plain data and no functions.
+namespace lowbit {
+
+// ---- Matrix products ----
+
+enum class Activations : uint8_t { f32, int8 };
+
+/// How a kernel wants its input. Tokens are prepared in blocks, which are independent of each other.
+struct InputForm {
+  Activations activations;
+  size_t block_tokens;
+  /// Each token takes this many bytes per group of the weights' encoding.
+  size_t group_bytes;
+  /// Converts one block of up to `block_tokens` rows of `x`. Null when the kernel reads the floats as they are.
+  void (*prepare)(const float* x, size_t x_stride, size_t tokens, size_t inputs, std::byte* prepared);
+};
+
+inline constexpr size_t kMatmulScratchBytes = size_t{64} * 1024;
+
+/// y[token][output] = weights[output] . x[token], for outputs that start at a strip.
+struct Product {
+  const std::byte* weights;
+  size_t outputs;
+  size_t inputs;
+  size_t tokens;
+  const float* x;
+  size_t x_stride;
+  const std::byte* prepared;
+  float* y;
+  size_t y_stride;
+  std::byte* scratch;  ///< kMatmulScratchBytes, aligned to 64.
+};
+
+struct MatmulKernel {
+  const char* name;
+  Layout layout;
+  InputForm input;
+  /// Every kernel takes any number of tokens; from this many on it beats the rows before it in the table.
+  size_t min_tokens;
+  void (*multiply)(const Product& product);
+};
+
+// ---- Attention ----
+
+/// Absolute positions [64 c, 64 c + 64) make up chunk c; a position's place within its chunk is its slot.
+inline constexpr size_t kChunk = 64;
+/// Queries, outputs and cached heads are padded with zeros to a multiple of this, the block of a quantized cache.
+inline constexpr size_t kHeadBlock = 32;
+/// Arrays with a number per query are padded to a multiple of this, the widest vector.
+inline constexpr size_t kMostLanes = 16;
+/// The maximum of no scores. It is finite so that the difference of two is not NaN.
+inline constexpr float kNoScore = -0x1p126F;
+
+/// The softmax of some queries over some positions, not yet divided by its sums.
+struct Softmax {
+  float* maxima;
+  float* sums;
+  float* outputs;  ///< [query][padded head]
+};
+
+/// The slots [begin, end) that a query may see.
+struct Visible {
+  uint8_t begin;
+  uint8_t end;
+};
+
+/// Queries that share one key-value head, against one chunk of it.
+struct ChunkAttention {
+  const float* queries;  ///< [query][padded head], already scaled.
+  const Visible* visible;
+  size_t query_count;
+  size_t padded_head;
+  const std::byte* keys;
+  const std::byte* values;
+  const std::byte* next_keys;  ///< Only prefetched.
+  Softmax result;
+};
+
+/// One format of the KV cache. A chunk's keys, and its values, take `block_bytes` per kHeadBlock of the padded head.
+struct CacheKernels {
+  const char* format;
+  size_t block_bytes;
+  void (*store)(const float* key, const float* value, size_t head_size, size_t slot, std::byte* keys,
+                std::byte* values);
+  void (*attend)(const ChunkAttention& chunk);
+};
+
+// ---- Rows ----
+
+enum class Gate : uint8_t { silu, gelu_tanh };
+
+/// An output may be the same array as an input.
+struct RowKernels {
+  void (*rms_norm)(const float* x, const float* weights, size_t count, float epsilon, float* y);
+  /// y[i] += x[i]
+  void (*add)(const float* x, size_t count, float* y);
+  void (*scale)(const float* x, float factor, size_t count, float* y);
+  /// gates[i] = gate(gates[i]) * ups[i]
+  void (*gate)(Gate gate, const float* ups, size_t count, float* gates);
+  /// Turns each pair (x[i], x[i + pairs]) by its angle.
+  void (*rotate)(const float* cos, const float* sin, size_t pairs, float* x);
+  /// Folds the softmax over a later chunk into the running one.
+  void (*merge)(const Softmax& chunk, size_t query_count, size_t padded_head, const Softmax& total);
+};
+
+// ---- The table ----
+
+template <class Row>
+struct Table {
+  const Row* rows;
+  size_t count;
+};
+
+/// All that one instruction set provides.
+struct KernelSet {
+  Table<MatmulKernel> matmuls;
+  Table<CacheKernels> caches;
+  RowKernels rows;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,120 @@
+#include "model/context.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/float_mode.h"
+#include "model/decoder.h"
+
+namespace lowbit {
+namespace {
+
+/// Large enough to hide the reading of the weights, and a multiple of every kernel's block of tokens.
+constexpr size_t kDefaultBatch = 264;
+
+KvCache::Shape cache_shape(const ModelSpec& spec) {
+  KvCache::Shape shape{spec.kv_heads, spec.head_size, {}};
+  for (const LayerSpec& layer : spec.layers) shape.windows.push_back(layer.window);
+  return shape;
+}
+
+size_t count_wanting_logits(std::span<const Row> rows) {
+  return std::ranges::count(rows, true, &Row::wants_logits);
+}
+
+}  // namespace
+
+struct Context::State {
+  State(const Model& owner, ThreadPool& pool, const ContextOptions& options)
+      : model(owner),
+        max_length(options.length != 0 ? options.length : owner.spec().default_context),
+        batch(options.batch != 0 ? options.batch : kDefaultBatch),
+        cache(cache_shape(owner.spec()), owner.isa(), options.kv),
+        decoder(owner, cache, max_length, pool) {}
+
+  void check(std::span<const Row> rows) const {
+    std::map<size_t, size_t> lengths;
+    for (const Row& row : rows) {
+      size_t& length = lengths.try_emplace(row.sequence, cache.length(row.sequence)).first->second;
+      if (row.position != length) {
+        fail("sequence {} holds {} tokens, so it cannot take one at position {}", row.sequence, length, row.position);
+      }
+      if (++length > max_length) fail("the text is longer than the context of {} tokens; raise it with -c", max_length);
+      if (row.token < 0 || static_cast<size_t>(row.token) >= model.spec().vocabulary) {
+        fail("token {} is outside the model's vocabulary of {}; the tokenizer does not belong to these weights",
+             row.token, model.spec().vocabulary);
+      }
+    }
+  }
+
+  void run_batch(std::span<const Row> rows, const Matrix& batch_logits) {
+    std::map<size_t, size_t> counts;
+    for (const Row& row : rows) ++counts[row.sequence];
+    for (const auto& [sequence, count] : counts) cache.extend(sequence, count);
+    decoder.forward(rows, batch_logits);
+  }
+
+  const Model& model;
+  const size_t max_length;
+  const size_t batch;
+  KvCache cache;
+  Decoder decoder;
+  Buffer logits;
+};
+
+Context::Context(const Model& model, ThreadPool& pool, const ContextOptions& options)
+    : state_(std::make_unique<State>(model, pool, options)) {}
+
+Context::~Context() = default;
+
+std::span<const float> Context::step(std::span<const Row> rows) {
+  const StandardFloatMode mode;
+  state_->check(rows);
+  const size_t vocabulary = model().spec().vocabulary;
+  const size_t wanted = count_wanting_logits(rows);
+  const Matrix logits{state_->logits.room_for<float>(wanted * vocabulary), wanted, vocabulary, vocabulary};
+
+  size_t logit_rows = 0;
+  for (size_t first = 0; first < rows.size(); first += batch()) {
+    const std::span<const Row> part = rows.subspan(first, std::min(batch(), rows.size() - first));
+    try {
+      state_->run_batch(part, logits.row_range(logit_rows, count_wanting_logits(part)));
+    } catch (...) {
+      for (const Row& row : rows) rewind(row.sequence, row.position);
+      throw;
+    }
+    logit_rows += count_wanting_logits(part);
+  }
+  return {logits.data, wanted * vocabulary};
+}
+
+size_t Context::rewind(size_t sequence, size_t length) {
+  return state_->cache.rewind(sequence, length);
+}
+
+size_t Context::length(size_t sequence) const {
+  return state_->cache.length(sequence);
+}
+
+size_t Context::max_length() const {
+  return state_->max_length;
+}
+
+size_t Context::batch() const {
+  return state_->batch;
+}
+
+std::string_view Context::kv_format() const {
+  return state_->cache.kernels().format;
+}
+
+size_t Context::kv_bytes() const {
+  return state_->cache.bytes();
+}
+
+const Model& Context::model() const {
+  return state_->model;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,130 @@
+#include "model/decoder.h"
+
+#include <algorithm>
+
+namespace lowbit {
+
+Decoder::Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool)
+    : spec_(model.spec()),
+      weights_(model.weights()),
+      kernels_(model.isa().rows()),
+      cache_(cache),
+      pool_(pool),
+      multiplier_(model.isa(), pool),
+      attention_(cache, spec_.heads, spec_.attention_scale, model.isa(), pool) {
+  for (const RopeSpec& rope : spec_.ropes) ropes_.push_back(&rope.for_context(context_length));
+}
+
+void Decoder::forward(std::span<const Row> rows, const Matrix& logits) {
+  embed(rows);
+  for (size_t index = 0; index < weights_.layers.size(); ++index) {
+    const LayerWeights& layer = weights_.layers[index];
+    const bool last = index + 1 == weights_.layers.size();
+
+    Matrix queries = project_and_cache(index);
+    // The other rows have given all that later tokens need of them.
+    if (last) keep_rows_that_want_logits(rows, queries);
+    if (queries.rows == 0) return;
+
+    add_and_normalize(attend(index, queries), layer.post_attention_norm, layer.ffn_norm);
+    add_and_normalize(feed_forward(layer), layer.post_ffn_norm,
+                      last ? weights_.final_norm : weights_.layers[index + 1].attention_norm);
+  }
+  multiplier_.multiply(normed_, {{weights_.head, logits}});
+}
+
+void Decoder::embed(std::span<const Row> rows) {
+  places_.clear();
+  for (const Row& row : rows) places_.push_back({row.sequence, row.position});
+  residual_ = matrix_in(memory_.residual, rows.size(), spec_.width);
+  normed_ = matrix_in(memory_.normed, rows.size(), spec_.width);
+  angles_ = matrix_in(memory_.angles, rows.size(), ropes_.size() * spec_.head_size);
+
+  pool_.for_each(rows.size(), [&](size_t row, int /*worker*/) {
+    weights_.embedding.decode_row(rows[row].token, residual_[row]);
+    kernels_.scale(residual_[row], spec_.embedding_scale, spec_.width, residual_[row]);
+    normalize(residual_[row], weights_.layers[0].attention_norm, normed_[row]);
+    for (size_t rope = 0; rope < ropes_.size(); ++rope) {
+      float* cos = angles_[row] + rope * spec_.head_size;
+      ropes_[rope]->angles(rows[row].position, cos, cos + ropes_[rope]->pairs());
+    }
+  });
+}
+
+Matrix Decoder::project_and_cache(size_t index) {
+  const LayerWeights& layer = weights_.layers[index];
+  const Matrix queries = matrix_in(memory_.queries, normed_.rows, spec_.heads * spec_.head_size);
+  const Matrix keys = matrix_in(memory_.keys, normed_.rows, spec_.kv_heads * spec_.head_size);
+  const Matrix values = matrix_in(memory_.values, normed_.rows, keys.columns);
+  multiplier_.multiply(normed_, {{layer.query, queries}, {layer.key, keys}, {layer.value, values}});
+
+  // Neighbouring positions share the cache lines of a head's keys, so a thread takes a head, not a row.
+  const size_t group = spec_.heads / spec_.kv_heads;
+  const size_t size = spec_.head_size;
+  const auto finish_head = [&](size_t head, size_t row) {
+    for (size_t query = head * group; query < (head + 1) * group; ++query) {
+      normalize_and_turn(queries[row] + query * size, layer.query_norm, spec_.layers[index], row);
+    }
+    normalize_and_turn(keys[row] + head * size, layer.key_norm, spec_.layers[index], row);
+    cache_.store(index, places_[row], head, keys[row] + head * size, values[row] + head * size);
+  };
+  const size_t stretches = ceil_div(queries.rows, kChunk);
+  pool_.for_each(spec_.kv_heads * stretches, [&](size_t item, int /*worker*/) {
+    const size_t first = item % stretches * kChunk;
+    for (size_t row = first; row < std::min(first + kChunk, queries.rows); ++row) finish_head(item / stretches, row);
+  });
+  return queries;
+}
+
+Matrix Decoder::attend(size_t index, const Matrix& queries) {
+  const Matrix attended = matrix_in(memory_.attended, queries.rows, queries.columns);
+  attention_.attend(index, places_, queries, attended);
+  const Matrix update = matrix_in(memory_.update, queries.rows, spec_.width);
+  multiplier_.multiply(attended, {{weights_.layers[index].output, update}});
+  return update;
+}
+
+Matrix Decoder::feed_forward(const LayerWeights& layer) {
+  const Matrix hidden = matrix_in(memory_.hidden, normed_.rows, spec_.ffn_width);
+  multiplier_.multiply_gated(normed_, layer.gate, layer.up, spec_.gate, hidden);
+  const Matrix update = matrix_in(memory_.update, normed_.rows, spec_.width);
+  multiplier_.multiply(hidden, {{layer.down, update}});
+  return update;
+}
+
+void Decoder::keep_rows_that_want_logits(std::span<const Row> rows, Matrix& queries) {
+  size_t kept = 0;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (!rows[row].wants_logits) continue;
+    if (kept != row) {
+      std::copy_n(residual_[row], residual_.columns, residual_[kept]);
+      std::copy_n(queries[row], queries.columns, queries[kept]);
+      places_[kept] = places_[row];
+    }
+    ++kept;
+  }
+  places_.resize(kept);
+  residual_.rows = normed_.rows = queries.rows = kept;
+}
+
+void Decoder::add_and_normalize(const Matrix& update, const Norm& post_norm, const Norm& next_norm) {
+  pool_.for_each(update.rows, [&](size_t row, int /*worker*/) {
+    normalize(update[row], post_norm, update[row]);
+    kernels_.add(update[row], spec_.width, residual_[row]);
+    normalize(residual_[row], next_norm, normed_[row]);
+  });
+}
+
+void Decoder::normalize_and_turn(float* head, const Norm& norm, const LayerSpec& layer, size_t row) const {
+  normalize(head, norm, head);
+  if (!layer.rope) return;
+  const size_t pairs = ropes_[*layer.rope]->pairs();
+  const float* cos = angles_[row] + *layer.rope * spec_.head_size;
+  kernels_.rotate(cos, cos + pairs, pairs, head);
+}
+
+void Decoder::normalize(const float* x, const Norm& norm, float* y) const {
+  if (!norm.empty()) kernels_.rms_norm(x, norm.data(), norm.size(), spec_.norm_epsilon, y);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/context.h"
+#include "model/model.h"
+#include "model/weights.h"
+#include "ops/attention.h"
+#include "ops/multiplier.h"
+
+namespace lowbit {
+
+/// The forward pass of every family, and the activations that it works in.
+class Decoder {
+ public:
+  Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool);
+
+  /// The cache has room for the rows already. `logits` has a row for each that wants them.
+  void forward(std::span<const Row> rows, const Matrix& logits);
+
+ private:
+  /// Starts `residual_`, and `normed_` for the first layer.
+  void embed(std::span<const Row> rows);
+  /// Stores a layer's keys and values, and returns its queries.
+  Matrix project_and_cache(size_t index);
+  /// These two return what they add to the residual.
+  Matrix attend(size_t index, const Matrix& queries);
+  Matrix feed_forward(const LayerWeights& layer);
+  /// residual += post_norm(update), and then normed = next_norm(residual).
+  void add_and_normalize(const Matrix& update, const Norm& post_norm, const Norm& next_norm);
+  void keep_rows_that_want_logits(std::span<const Row> rows, Matrix& queries);
+
+  void normalize_and_turn(float* head, const Norm& norm, const LayerSpec& layer, size_t row) const;
+  /// Does nothing with an empty norm.
+  void normalize(const float* x, const Norm& norm, float* y) const;
+
+  const ModelSpec& spec_;
+  const Weights& weights_;
+  const RowKernels& kernels_;
+  KvCache& cache_;
+  ThreadPool& pool_;
+  Multiplier multiplier_;
+  Attention attention_;
+  std::vector<const Rope*> ropes_;
+
+  std::vector<Place> places_;
+  Matrix residual_;
+  Matrix normed_;
+  Matrix angles_;  ///< Per row and rope, a head's worth of cosines and then sines.
+  struct {
+    Buffer residual, normed, angles, queries, keys, values, attended, hidden, update;
+  } memory_;
+};
+
+}  // namespace lowbit

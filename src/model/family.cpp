@@ -1,0 +1,52 @@
+#include "model/family.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/names.h"
+
+namespace lowbit {
+
+namespace arch {
+extern const Family kLlama;
+}  // namespace arch
+
+namespace {
+
+constexpr const Family* kFamilies[] = {&arch::kLlama};
+
+bool lists(const std::array<std::string_view, 2>& names, std::string_view name) {
+  return !name.empty() &&
+         std::ranges::any_of(names, [&](std::string_view known) { return lower_case(known) == lower_case(name); });
+}
+
+[[noreturn]] void refuse(const Config& config, std::string_view architecture) {
+  fail("{} has the unknown architecture {}; use a model of one of these families: {}", config.origin(), architecture,
+       list_names(kFamilies, &Family::name));
+}
+
+}  // namespace
+
+const Family& find_family(const Config& config) {
+  if (const auto architecture = config.text("gguf_architecture")) {
+    for (const Family* family : kFamilies) {
+      if (!architecture->empty() && family->gguf_architecture == *architecture) return *family;
+    }
+    refuse(config, fmt::format("'{}'", *architecture));
+  }
+
+  // Both must fit: another class on the same model type, such as a classifier, computes something else.
+  const auto type = config.text("model_type");
+  const auto classes = config.texts("architectures").value_or(std::vector<std::string>{});
+  if (!type && classes.empty()) config.reject("model_type", "a string");
+  for (const Family* family : kFamilies) {
+    const bool type_fits = !type || lists(family->model_types, *type);
+    if (type_fits && (classes.empty() || lists(family->classes, classes[0]))) return *family;
+  }
+  if (!type || classes.empty()) refuse(config, fmt::format("'{}'", type ? *type : classes[0]));
+  refuse(config, fmt::format("'{}' (model type '{}')", classes[0], *type));
+}
+
+}  // namespace lowbit

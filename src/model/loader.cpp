@@ -1,0 +1,164 @@
+#include "model/loader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "base/error.h"
+#include "base/names.h"
+
+namespace lowbit {
+namespace {
+
+constexpr TensorName kEmbedding{"model.embed_tokens", "token_embd"};
+constexpr TensorName kFinalNorm{"model.norm", "output_norm"};
+constexpr TensorName kHead{"lm_head", "output"};
+
+Activations activations_named(const std::string& name) {
+  if (name.empty() || lower_case(name) == "auto") return Activations::int8;
+  if (lower_case(name) == "f32") return Activations::f32;
+  fail("activations cannot be '{}'; choose auto (8 bits, in the weights' groups) or f32", name);
+}
+
+bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
+  if (a.format != b.format || a.shape != b.shape) return false;
+  constexpr size_t kStep = size_t{4} << 20;
+  for (size_t at = 0; at < a.bytes.size(); at += kStep) {
+    const size_t size = std::min(kStep, a.bytes.size() - at);
+    if (std::memcmp(a.bytes.data() + at, b.bytes.data() + at, size) != 0) return false;
+    checkpoint.release(a.bytes.subspan(at, size));
+    checkpoint.release(b.bytes.subspan(at, size));
+  }
+  return true;
+}
+
+}  // namespace
+
+Loader::Loader(const Checkpoint& checkpoint, const Family& family, const ModelSpec& spec, const LoadOptions& options,
+               const Isa& isa)
+    : checkpoint_(checkpoint),
+      family_(family),
+      spec_(spec),
+      isa_(isa),
+      gguf_(checkpoint.container() == Container::gguf),
+      activations_(activations_named(options.activations)),
+      source_(checkpoint),
+      policy_(options, checkpoint.container()) {}
+
+std::unique_ptr<Weights> Loader::load(bool tied_head, ThreadPool& pool, Reporter& reporter) {
+  embedding_and_head(tied_head);
+  weights_->final_norm = norm(kFinalNorm, spec_.width);
+  for (size_t index = 0; index < spec_.layers.size(); ++index) weights_->layers.push_back(layer(index));
+  source_.refuse_leftovers();
+
+  policy_.announce(reporter);
+  pack_matrices(jobs_, checkpoint_, pool, reporter);
+  return std::move(weights_);
+}
+
+void Loader::embedding_and_head(bool tied) {
+  const auto whole = [&](const Tensor& tensor) {
+    return linear({&tensor, 0, tensor.shape[0]}, {}, FormatPolicy::Role::head);
+  };
+  const Tensor& embedding = source_.take(full_name(kEmbedding, "weight"), {0, spec_.width});
+  weights_->head = whole(embedding);
+  weights_->embedding = weights_->head.weights();
+
+  if (tied && source_.find(full_name(kHead, "weight")) == nullptr) return;
+  const Tensor& head = source_.take(full_name(kHead, "weight"), embedding.shape);
+  // Some checkpoints write a tied head out a second time.
+  if (!are_equal(checkpoint_, embedding, head)) weights_->head = whole(head);
+}
+
+LayerWeights Loader::layer(size_t index) {
+  prefix_ = gguf_ ? fmt::format("blk.{}.", index) : fmt::format("model.layers.{}.", index);
+  const LayerNames& names = family_.layer;
+  const size_t query_width = spec_.heads * spec_.head_size;
+  const size_t kv_width = spec_.kv_heads * spec_.head_size;
+
+  LayerWeights layer;
+  layer.attention_norm = norm(names.attention_norm, spec_.width);
+  projections(spec_.width, {{names.query, query_width, layer.query, true},
+                            {names.key, kv_width, layer.key, true},
+                            {names.value, kv_width, layer.value}});
+  layer.query_norm = norm(names.query_norm, spec_.head_size);
+  layer.key_norm = norm(names.key_norm, spec_.head_size);
+  projections(query_width, {{names.output, spec_.width, layer.output}});
+  layer.post_attention_norm = norm(names.post_attention_norm, spec_.width);
+  layer.ffn_norm = norm(names.ffn_norm, spec_.width);
+  projections(spec_.width, {{names.gate, spec_.ffn_width, layer.gate}, {names.up, spec_.ffn_width, layer.up}});
+  projections(spec_.ffn_width, {{names.down, spec_.width, layer.down}});
+  layer.post_ffn_norm = norm(names.post_ffn_norm, spec_.width);
+  return layer;
+}
+
+std::string Loader::full_name(const TensorName& name, std::string_view suffix) const {
+  return fmt::format("{}{}.{}", prefix_, gguf_ ? name.gguf : name.hugging_face, suffix);
+}
+
+Norm Loader::norm(const TensorName& name, size_t size) {
+  if (name.gguf.empty()) return {};
+  Norm weights = source_.take_vector(full_name(name, "weight"), size);
+  if (family_.stores_norms_less_one && !gguf_) {
+    for (float& weight : weights) weight += 1;
+  }
+  const Tensor& tensor = *source_.find(full_name(name, "weight"));
+  reports_.push_back({.name = tensor.name,
+                      .shape = tensor.shape,
+                      .source_format = std::string(tensor.format->name),
+                      .format = "f32",
+                      .bytes = size * sizeof(float)});
+  return weights;
+}
+
+void Loader::projections(size_t inputs, std::initializer_list<Projection> list) {
+  for (const Projection& projection : list) {
+    const std::string name = full_name(projection.name, "weight");
+    size_t first_row = 0;
+    size_t stacked_rows = 0;
+    for (const Projection& other : list) {
+      if (&other == &projection) first_row = stacked_rows;
+      if (full_name(other.name, "weight") == name) stacked_rows += other.outputs;
+    }
+    const bool interleaved = projection.turned_by_rope && gguf_ && family_.gguf_interleaves_heads;
+    if (interleaved && spec_.ropes[0].rope.pairs() * 2 != spec_.head_size) {
+      fail("{} turns only part of each head by RoPE, which its architecture does not define; use the original folder",
+           checkpoint_.path().string());
+    }
+    const SourceRows rows{&source_.take(name, {stacked_rows, inputs}), first_row, projection.outputs,
+                          interleaved ? spec_.head_size : 0};
+
+    std::vector<float> bias;
+    if (const std::string bias_name = full_name(projection.name, "bias"); source_.find(bias_name) != nullptr) {
+      const std::vector<float> stacked = source_.take_vector(bias_name, stacked_rows);
+      for (size_t row = 0; row < rows.count; ++row) bias.push_back(stacked[rows.index(row)]);
+    }
+    projection.linear = linear(rows, std::move(bias), FormatPolicy::Role::layer);
+  }
+}
+
+Linear Loader::linear(const SourceRows& rows, std::vector<float> bias, FormatPolicy::Role role) {
+  const Tensor& tensor = *rows.tensor;
+  const Format& format = policy_.choose(tensor, role);
+  PackedMatrix matrix{&format, layout_for(isa_, *format.encoding), rows.count, tensor.shape[1]};
+  std::byte* tiles = weights_->memory.allocate(matrix.bytes()).data();
+  matrix.tiles = tiles;
+  jobs_.push_back({rows, matrix, tiles});
+
+  Linear result(matrix, std::move(bias), isa_, activations_);
+  const auto kernel_name = [&](size_t tokens) {
+    return fmt::format("{} {}", isa_.name, result.kernel_for(tokens).name);
+  };
+  reports_.push_back({.name = tensor.name,
+                      .shape = {matrix.outputs, matrix.inputs},
+                      .source_format = std::string(tensor.format->name),
+                      .format = std::string(format.name),
+                      .layout = to_string(matrix.layout),
+                      .activations = std::string(to_string(result.kernel_for(1).input.activations)),
+                      .decode_kernel = kernel_name(1),
+                      .prefill_kernel = kernel_name(std::numeric_limits<size_t>::max()),
+                      .bytes = matrix.bytes()});
+  return result;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/family.h"
+#include "model/format_policy.h"
+#include "model/model.h"
+#include "model/packing.h"
+#include "model/tensor_source.h"
+#include "model/weights.h"
+
+namespace lowbit {
+
+/// Finds a family's tensors in a checkpoint and gives each its place. Everything is checked before anything is packed.
+class Loader {
+ public:
+  Loader(const Checkpoint& checkpoint, const Family& family, const ModelSpec& spec, const LoadOptions& options,
+         const Isa& isa);
+
+  std::unique_ptr<Weights> load(bool tied_head, ThreadPool& pool, Reporter& reporter);
+  const std::vector<TensorReport>& reports() const { return reports_; }
+
+ private:
+  struct Projection {
+    const TensorName& name;
+    size_t outputs;
+    Linear& linear;
+    bool turned_by_rope = false;
+  };
+
+  std::string full_name(const TensorName& name, std::string_view suffix) const;
+  Norm norm(const TensorName& name, size_t size);
+  void projections(size_t inputs, std::initializer_list<Projection> list);
+  Linear linear(const SourceRows& rows, std::vector<float> bias, FormatPolicy::Role role);
+  LayerWeights layer(size_t index);
+  void embedding_and_head(bool tied);
+
+  const Checkpoint& checkpoint_;
+  const Family& family_;
+  const ModelSpec& spec_;
+  const Isa& isa_;
+  const bool gguf_;
+  const Activations activations_;
+  TensorSource source_;
+  FormatPolicy policy_;
+  std::string prefix_;
+  std::unique_ptr<Weights> weights_ = std::make_unique<Weights>();
+  std::vector<PackJob> jobs_;
+  std::vector<TensorReport> reports_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,143 @@
+#include "model/read_config.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "io/checkpoint.h"
+
+namespace lowbit {
+namespace {
+
+enum class Kind { number, flag, text, local_layers, ignored };
+
+/// A GGUF key, less its architecture, and the JSON pointer of the same setting.
+struct Translation {
+  std::string_view gguf;
+  const char* config;
+  Kind kind = Kind::number;
+};
+
+constexpr Translation kKeys[] = {
+    {"block_count", "/num_hidden_layers"},
+    {"context_length", "/max_position_embeddings"},
+    {"embedding_length", "/hidden_size"},
+    {"feed_forward_length", "/intermediate_size"},
+    {"expert_count", "/num_local_experts"},
+    {"attn_logit_softcapping", "/attn_logit_softcapping"},
+    {"final_logit_softcapping", "/final_logit_softcapping"},
+    {"attention.causal", "/is_causal", Kind::flag},
+    {"attention.head_count", "/num_attention_heads"},
+    {"attention.head_count_kv", "/num_key_value_heads"},
+    {"attention.key_length", "/head_dim"},
+    {"attention.value_length", "", Kind::ignored},  // The shapes of the tensors are checked instead.
+    {"attention.layer_norm_rms_epsilon", "/rms_norm_eps"},
+    {"attention.layer_norm_epsilon", "", Kind::ignored},  // No family has a LayerNorm.
+    {"attention.scale", "/attention_multiplier"},
+    {"attention.sliding_window", "/sliding_window"},
+    {"attention.sliding_window_pattern", "/sliding_window_pattern", Kind::local_layers},
+    {"attention.rope_pattern", "/no_rope_layers"},
+    {"rope.dimension_count", "/rotary_dim"},
+    {"rope.freq_base", "/rope_theta"},
+    {"rope.freq_base_swa", "/rope_local_base_freq"},
+    {"rope.scale_linear", "/rope_scaling/factor"},
+    {"rope.scaling.type", "/rope_scaling/rope_type", Kind::text},
+    {"rope.scaling.factor", "/rope_scaling/factor"},
+    {"rope.scaling.finetuned", "", Kind::ignored},
+    {"rope.scaling.original_context_length", "/rope_scaling/original_max_position_embeddings"},
+    {"rope.scaling.attn_factor", "/rope_scaling/attention_factor"},
+    {"rope.scaling.yarn_attn_factor", "/rope_scaling/attention_factor"},
+    {"rope.scaling.yarn_beta_fast", "/rope_scaling/beta_fast"},
+    {"rope.scaling.yarn_beta_slow", "/rope_scaling/beta_slow"},
+    {"rope.scaling.yarn_truncate", "/rope_scaling/truncate", Kind::flag},
+};
+
+constexpr Translation kSettingTensors[] = {
+    {"rope_freqs.weight", "/rope_scaling/divisors"},
+    {"rope_factors_long.weight", "/rope_scaling/long_factor"},
+    {"rope_factors_short.weight", "/rope_scaling/short_factor"},
+};
+constexpr size_t kLongestSettingTensor = 4096;
+
+void translate(const Metadata& metadata, std::string_view key, const Translation& translation, Json& config) {
+  if (translation.kind == Kind::ignored) return;
+  if (translation.kind == Kind::local_layers && metadata.is_array(key)) {
+    const std::vector<int64_t> locals = *metadata.integers(key);
+    for (const int64_t local : locals) config["layer_types"].push_back(local ? "sliding_attention" : "full_attention");
+    return;
+  }
+  Json& value = config[Json::json_pointer(translation.config)];
+  if (translation.kind == Kind::flag) {
+    value = *metadata.boolean(key);
+  } else if (translation.kind == Kind::text) {
+    value = std::string(*metadata.string(key));
+  } else if (metadata.is_array(key)) {
+    value = *metadata.integers(key);
+  } else {
+    value = *metadata.number(key);
+  }
+}
+
+/// A key that we do not know is harmless, unless it is of a kind that changes the arithmetic.
+bool changes_answer(std::string_view setting) {
+  return setting.starts_with("attention.") || setting.starts_with("rope.") || setting.ends_with("_scale");
+}
+
+Config read_gguf_config(const Checkpoint& checkpoint) {
+  const std::string origin = checkpoint.path().string();
+  const Metadata& metadata = checkpoint.metadata();
+  const auto architecture = metadata.string("general.architecture");
+  if (!architecture) fail("{} names no architecture (general.architecture); convert the model again", origin);
+  const std::string prefix = std::string(*architecture) + '.';
+
+  Json config = {{"gguf_architecture", std::string(*architecture)}, {"tie_word_embeddings", true}};
+  for (const auto& [key, entry] : metadata.entries()) {
+    const std::string_view setting = key.starts_with(prefix) ? key.substr(prefix.size()) : "";
+    const auto* translation = std::ranges::find(kKeys, setting, &Translation::gguf);
+    if (translation != std::end(kKeys)) {
+      translate(metadata, key, *translation, config);
+    } else if (changes_answer(setting) || key.starts_with("prism.hadamard.")) {
+      config["unknown_setting"] = std::string(key);
+    }
+  }
+  for (const Translation& translation : kSettingTensors) {
+    const Tensor* tensor = checkpoint.find_tensor(translation.gguf);
+    if (tensor == nullptr) continue;
+    if (tensor->shape.size() != 1 || tensor->shape[0] > kLongestSettingTensor) {
+      fail("tensor '{}' in {} is not a short list of numbers; convert the model again", tensor->name, origin);
+    }
+    std::vector<float> values(tensor->shape[0]);
+    tensor->format->decode(tensor->bytes.data(), values.size(), values.data());
+    config[Json::json_pointer(translation.config)] = values;
+  }
+  // GGUF leaves the kind of scaling unsaid where its other keys imply it.
+  if (const auto scaling = config.find("rope_scaling"); scaling != config.end() && !scaling->contains("rope_type")) {
+    if (scaling->value("factor", Json()).is_number() && (*scaling)["factor"] != 0) (*scaling)["rope_type"] = "linear";
+    if (scaling->contains("long_factor")) (*scaling)["rope_type"] = "longrope";
+  }
+  return {std::move(config), origin};
+}
+
+Config read_folder_config(const Checkpoint& checkpoint) {
+  const Config whole(checkpoint.read_json("config.json"), (checkpoint.path() / "config.json").string());
+  return whole.section("text_config").over(whole);
+}
+
+}  // namespace
+
+Config read_config(const Checkpoint& checkpoint) {
+  return checkpoint.container() == Container::gguf ? read_gguf_config(checkpoint) : read_folder_config(checkpoint);
+}
+
+bool is_setting_tensor(std::string_view name) {
+  return std::ranges::count(kSettingTensors, name, &Translation::gguf) > 0;
+}
+
+Config parse_config(std::string_view json) {
+  return {parse_json(json, "the built-in settings"), "the built-in settings"};
+}
+
+}  // namespace lowbit

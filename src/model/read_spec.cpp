@@ -1,0 +1,85 @@
+#include "model/read_spec.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/names.h"
+#include "model/rope_scaling.h"
+
+namespace lowbit {
+namespace {
+
+/// Well above any real model. They bound what is allocated before the tensors' shapes confirm the settings.
+constexpr size_t kMostLayers = 4096;
+constexpr size_t kLargestHead = 4096;
+/// Past this a position is not exact in f32.
+constexpr size_t kLongestContext = size_t{1} << 24;
+
+void refuse_what_we_lack(const Config& config) {
+  if (const auto key = config.text("unknown_setting")) {
+    fail("{} has the setting '{}', which changes the answer and which lowbit does not know; use another file",
+         config.origin(), *key);
+  }
+  if (config.has("quantization_config")) {
+    fail("{} is quantized with '{}', which lowbit cannot read; use the float checkpoint or a GGUF file",
+         config.origin(), config.section("quantization_config").text("quant_method").value_or("an unnamed method"));
+  }
+  if (config.count("num_local_experts").value_or(0) > 0) config.reject("num_local_experts", "a model without experts");
+  for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping"}) {
+    if (config.number(key).value_or(0) != 0) config.reject(key, "a model without soft caps");
+  }
+  if (!config.flag("is_causal").value_or(true)) config.reject("is_causal", "a causal model");
+  if (config.flag("use_bidirectional_attention").value_or(false)) {
+    config.reject("use_bidirectional_attention", "a causal model");
+  }
+}
+
+Gate read_gate(const Config& config) {
+  struct Named {
+    std::string_view name;
+    Gate gate;
+  };
+  static constexpr Named kGates[] = {{"silu", Gate::silu},
+                                     {"swish", Gate::silu},
+                                     {"gelu_pytorch_tanh", Gate::gelu_tanh},
+                                     {"gelu_new", Gate::gelu_tanh}};
+  const char* key = config.has("hidden_activation") ? "hidden_activation" : "hidden_act";
+  const auto* found = std::ranges::find(kGates, config.text(key).value_or("silu"), &Named::name);
+  if (found == std::end(kGates)) config.reject(key, "one of " + list_names(kGates, &Named::name));
+  return found->gate;
+}
+
+}  // namespace
+
+ModelSpec read_spec(const Config& config, const Family& family) {
+  refuse_what_we_lack(config);
+
+  ModelSpec spec;
+  spec.family = family.name;
+  spec.width = config.size("hidden_size");
+  spec.ffn_width = config.size("intermediate_size");
+  spec.heads = config.size("num_attention_heads");
+  spec.kv_heads = config.size("num_key_value_heads", spec.heads);
+  if (spec.heads % spec.kv_heads != 0) config.reject("num_key_value_heads", "a divisor of the attention heads");
+  spec.head_size = config.size("head_dim", spec.width / spec.heads);
+  if (spec.head_size > kLargestHead) fail("{} has heads larger than the limit of {}", config.origin(), kLargestHead);
+  const size_t layers = config.size("num_hidden_layers");
+  if (layers > kMostLayers) config.reject("num_hidden_layers", fmt::format("at most {}", kMostLayers));
+  spec.layers.resize(layers);
+
+  spec.norm_epsilon = config.positive("rms_norm_eps");
+  spec.attention_scale = config.positive("attention_multiplier", 1 / std::sqrt(static_cast<float>(spec.head_size)));
+  spec.gate = read_gate(config);
+  spec.ropes = {read_rope(config, spec.head_size)};
+
+  spec.trained_context = std::min(config.size("max_position_embeddings"), kLongestContext);
+  spec.default_context = spec.trained_context;
+  if (spec.ropes[0].long_rope)
+    spec.default_context = std::min(spec.default_context, spec.ropes[0].longest_short_context);
+
+  if (family.refine != nullptr) family.refine(config, spec);
+  return spec;
+}
+
+}  // namespace lowbit

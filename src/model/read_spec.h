@@ -1,0 +1,13 @@
+#pragma once
+
+#include "model/config.h"
+#include "model/family.h"
+#include "model/spec.h"
+
+namespace lowbit {
+
+/// All of the spec but the vocabulary, which the embedding table gives. A setting that would change the answer and
+/// that the decoder lacks is refused by name.
+ModelSpec read_spec(const Config& config, const Family& family);
+
+}  // namespace lowbit

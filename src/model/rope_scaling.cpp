@@ -1,0 +1,164 @@
+#include "model/rope_scaling.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/error.h"
+#include "base/exact_math.h"
+#include "base/names.h"
+
+namespace lowbit {
+namespace {
+
+/// What every kind of scaling starts from.
+struct Unscaled {
+  const Config& settings;
+  float base;
+  Rope rope;
+
+  size_t original_context() const {
+    return settings.size("original_max_position_embeddings", settings.count("max_position_embeddings"));
+  }
+
+  /// How many times longer the context is than in the first training.
+  float stretch() const {
+    const auto context = static_cast<float>(settings.size("max_position_embeddings"));
+    return settings.positive("factor", context / static_cast<float>(original_context()));
+  }
+
+  Rope divided_by(std::string_view key) const {
+    const auto divisors = settings.numbers(key, rope.pairs());
+    if (!divisors || *std::ranges::min_element(*divisors) <= 0) settings.reject(key, "numbers above zero");
+    Rope divided = rope;
+    for (size_t i = 0; i < rope.pairs(); ++i) divided.frequencies[i] /= (*divisors)[i];
+    return divided;
+  }
+};
+
+RopeSpec plain(const Unscaled& from) {
+  return {from.rope};
+}
+
+RopeSpec linear(const Unscaled& from) {
+  Rope rope = from.rope;
+  for (float& frequency : rope.frequencies) frequency /= from.settings.positive("factor");
+  return {rope};
+}
+
+/// Slow pairs are slowed by the whole factor, fast ones not at all, and those between in proportion.
+RopeSpec llama3(const Unscaled& from) {
+  const float factor = from.settings.positive("factor");
+  const float few_turns = from.settings.positive("low_freq_factor", 1);
+  const float many_turns = from.settings.positive("high_freq_factor", 4);
+  Rope rope = from.rope;
+  for (float& frequency : rope.frequencies) {
+    const float turns = static_cast<float>(from.original_context()) / (2 * std::numbers::pi_v<float> / frequency);
+    if (turns <= few_turns) {
+      frequency /= factor;
+    } else if (turns < many_turns) {
+      const float kept = (turns - few_turns) / (many_turns - few_turns);
+      frequency /= 1 / ((1 - kept) / factor + kept);
+    }
+  }
+  return {rope};
+}
+
+/// The same idea, with a ramp that is straight in the pair's index, and sharper attention to make up for it.
+RopeSpec yarn(const Unscaled& from) {
+  const Config& settings = from.settings;
+  const float factor = from.stretch();
+  const auto pairs = static_cast<double>(from.rope.pairs());
+  const auto pair_that_turns = [&](double turns) {
+    const double wavelength = static_cast<double>(from.original_context()) / turns;
+    return pairs * exact::log(wavelength / (2 * std::numbers::pi)) / exact::log(from.base);
+  };
+  double low = pair_that_turns(settings.positive("beta_fast", 32));
+  double high = pair_that_turns(settings.positive("beta_slow", 1));
+  if (settings.flag("truncate").value_or(true)) {
+    low = std::floor(low);
+    high = std::ceil(high);
+  }
+  low = std::max(low, 0.0);
+  high = std::min(high, 2 * pairs - 1);
+  if (low == high) high += 0.001;
+
+  Rope rope = from.rope;
+  for (size_t i = 0; i < rope.pairs(); ++i) {
+    const auto slowed = static_cast<float>(std::clamp((static_cast<double>(i) - low) / (high - low), 0.0, 1.0));
+    rope.frequencies[i] = rope.frequencies[i] / factor * slowed + rope.frequencies[i] * (1 - slowed);
+  }
+
+  const auto sharpening = [&](double strength) { return factor <= 1 ? 1 : 0.1 * strength * exact::log(factor) + 1; };
+  const float above = settings.number("mscale").value_or(0);
+  const float below = settings.number("mscale_all_dim").value_or(0);
+  const double magnitude = above != 0 && below != 0 ? sharpening(above) / sharpening(below) : sharpening(1);
+  rope.magnitude = settings.positive("attention_factor", static_cast<float>(magnitude));
+  return {rope};
+}
+
+RopeSpec long_rope(const Unscaled& from) {
+  RopeSpec spec{from.divided_by("short_factor"), from.divided_by("long_factor"), from.original_context()};
+  const double stretch = std::max(from.stretch(), 1.0F);
+  const double magnitude =
+      std::sqrt(1 + exact::log(stretch) / exact::log(static_cast<double>(from.original_context())));
+  spec.rope.magnitude = from.settings.positive("attention_factor", static_cast<float>(magnitude));
+  spec.long_rope->magnitude = spec.rope.magnitude;
+  return spec;
+}
+
+struct Scaling {
+  std::string_view name;
+  RopeSpec (*apply)(const Unscaled&);
+};
+
+constexpr Scaling kScalings[] = {{"default", plain}, {"none", plain},         {"linear", linear}, {"llama3", llama3},
+                                 {"yarn", yarn},     {"longrope", long_rope}, {"su", long_rope}};
+
+/// The settings of one kind of layer, in front of the model's own.
+Config rope_settings(const Config& config, std::string_view layer_type) {
+  const Config parameters = config.section("rope_parameters");
+  const Config own = parameters.has(layer_type) ? parameters.section(layer_type) : parameters;
+  // In the old spelling, scaling is for the layers that see everything.
+  if (layer_type == "sliding_attention") return own.over(config);
+  return config.section("rope_scaling").over(own).over(config);
+}
+
+size_t turning_dimensions(const Config& settings, size_t head_size) {
+  const float share = settings.positive("partial_rotary_factor", 1);
+  // The nudge undoes the rounding of a share such as 0.4 to f32.
+  const auto shared = static_cast<size_t>(std::min(share, 2.0F) * static_cast<double>(head_size) + 1e-4);
+  const size_t dimensions = settings.count("rotary_dim").value_or(shared);
+  if (dimensions == 0 || dimensions % 2 != 0 || dimensions > head_size) {
+    fail("{} has RoPE turn {} of a head's {} dimensions, which cannot be paired", settings.origin(), dimensions,
+         head_size);
+  }
+  return dimensions;
+}
+
+}  // namespace
+
+RopeSpec read_rope(const Config& config, size_t head_size, std::string_view layer_type) {
+  const Config settings = rope_settings(config, layer_type);
+  const bool local_base =
+      layer_type == "sliding_attention" && !config.section("rope_parameters").section(layer_type).has("rope_theta");
+  Unscaled unscaled{settings, settings.positive(local_base ? "rope_local_base_freq" : "rope_theta", 10000), {}};
+  if (unscaled.base <= 1) settings.reject("rope_theta", "a number above one");
+
+  const size_t dimensions = turning_dimensions(settings, head_size);
+  for (size_t i = 0; i < dimensions; i += 2) {
+    const float exponent = static_cast<float>(i) / static_cast<float>(dimensions);
+    unscaled.rope.frequencies.push_back(1 / static_cast<float>(exact::exp(exponent * exact::log(unscaled.base))));
+  }
+  if (settings.has("divisors")) unscaled.rope = unscaled.divided_by("divisors");
+
+  const std::string kind = settings.text("rope_type").value_or(settings.text("type").value_or("default"));
+  const auto* scaling = std::ranges::find(kScalings, kind, &Scaling::name);
+  if (scaling == std::end(kScalings)) {
+    fail("{} asks for the unknown RoPE scaling '{}'; lowbit has {}", config.origin(), kind,
+         list_names(kScalings, &Scaling::name));
+  }
+  return scaling->apply(unscaled);
+}
+
+}  // namespace lowbit

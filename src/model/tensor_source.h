@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/checkpoint.h"
+
+namespace lowbit {
+
+/// A checkpoint's tensors by name, with a record of which were taken: one that is left over would change the answer.
+class TensorSource {
+ public:
+  explicit TensorSource(const Checkpoint& checkpoint);
+
+  const Tensor* find(std::string_view name) const;
+
+  /// A tensor that is missing, of a type that we lack or of another shape is an Error. A 0 in `shape` fits any size.
+  const Tensor& take(const std::string& name, const std::vector<size_t>& shape);
+  std::vector<float> take_vector(const std::string& name, size_t size);
+
+  void refuse_leftovers() const;
+
+ private:
+  const Checkpoint& checkpoint_;
+  std::map<std::string, const Tensor*, std::less<>> tensors_;
+  std::set<const Tensor*> taken_;
+};
+
+}  // namespace lowbit

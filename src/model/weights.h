@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "base/memory.h"
+#include "ops/linear.h"
+
+namespace lowbit {
+
+/// The weights of an RMS norm. Empty where a family has no such norm.
+using Norm = std::vector<float>;
+
+struct LayerWeights {
+  Norm attention_norm;
+  Linear query;
+  Linear key;
+  Linear value;
+  Norm query_norm;
+  Norm key_norm;
+  Linear output;
+  Norm post_attention_norm;
+  Norm ffn_norm;
+  Linear gate;
+  Linear up;
+  Linear down;
+  Norm post_ffn_norm;
+};
+
+struct Weights {
+  Arena memory;
+  PackedMatrix embedding;  ///< With a tied head, the same tiles as the head's.
+  std::vector<LayerWeights> layers;
+  Norm final_norm;
+  Linear head;
+};
+
+}  // namespace lowbit

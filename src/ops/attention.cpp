@@ -1,0 +1,175 @@
+#include "ops/attention.h"
+
+#include <algorithm>
+
+namespace lowbit {
+namespace {
+
+/// Enough queries to repay fetching a chunk, and few enough that their outputs stay in the cache.
+constexpr size_t kQueriesPerTask = 48;
+
+/// Splitting keeps a result per query and chunk, so it is for decoding only.
+constexpr size_t kMostQueriesToSplit = 16;
+
+}  // namespace
+
+Attention::Attention(const KvCache& cache, size_t query_heads, float scale, const Isa& isa, ThreadPool& pool)
+    : cache_(cache),
+      group_(query_heads / cache.shape().heads),
+      scale_(scale),
+      rows_(isa.rows()),
+      pool_(pool),
+      workers_(pool.size()) {}
+
+void Attention::attend(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
+  plan(layer, places, queries, outputs);
+  const auto threads = static_cast<size_t>(pool_.size());
+  const bool leaves_threads_idle = tasks_.size() < 4 * threads && tasks_.size() % threads != 0;
+  const auto is_splittable = [&](const Task& task) { return query_count(task) <= kMostQueriesToSplit; };
+  if (leaves_threads_idle && std::ranges::all_of(tasks_, is_splittable)) {
+    run_split_tasks();
+  } else {
+    run_whole_tasks();
+  }
+}
+
+void Attention::plan(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
+  const KvCache::Shape& shape = cache_.shape();
+  const size_t most_tokens = std::max<size_t>(1, kQueriesPerTask / group_);
+  const size_t width = group_ * shape.head_size;
+  tasks_.clear();
+  for (size_t head = 0; head < shape.heads; ++head) {
+    for (size_t row = 0, tokens = 0; row < places.size(); row += tokens) {
+      const Place first = places[row];
+      const auto continues = [&](size_t i) {
+        return places[row + i].sequence == first.sequence && places[row + i].position == first.position + i;
+      };
+      for (tokens = 1; tokens < most_tokens && row + tokens < places.size() && continues(tokens);) ++tokens;
+      tasks_.push_back({
+          .layer = layer,
+          .kv_head = head,
+          .first = first,
+          .queries = queries.row_range(row, tokens).column_range(head * width, width),
+          .outputs = outputs.row_range(row, tokens).column_range(head * width, width),
+          .first_chunk = first_visible(first.position, shape.windows[layer]) / kChunk,
+          .end_chunk = ceil_div(first.position + tokens, kChunk),
+      });
+    }
+  }
+}
+
+void Attention::run_whole_tasks() {
+  pool_.for_each(tasks_.size(), [&](size_t index, int worker) {
+    const Task& task = tasks_[index];
+    WorkerMemory& memory = workers_[worker];
+    const size_t count = query_count(task);
+    const float* queries = gather_queries(task, memory);
+    const Softmax result = softmax_at(memory.chunk.room_for<float>(softmax_floats(count)), count);
+    const Softmax total = empty_total(task, memory);
+    for (size_t chunk = task.first_chunk; chunk < task.end_chunk; ++chunk) {
+      attend_chunk(task, chunk, queries, memory, result);
+      rows_.merge(result, count, cache_.padded_head(), total);
+    }
+    write_outputs(task, total);
+  });
+}
+
+/// Threads take chunks rather than tasks. The results merge in the same order as ever, so the bits are the same.
+void Attention::run_split_tasks() {
+  size_t most_chunks = 0;
+  size_t most_queries = 0;
+  for (const Task& task : tasks_) {
+    most_chunks = std::max(most_chunks, task.chunks());
+    most_queries = std::max(most_queries, query_count(task));
+  }
+  const size_t items = tasks_.size() * most_chunks;
+  const size_t floats = softmax_floats(most_queries);
+  auto* results = split_results_.room_for<float>(items * floats);
+  const auto result = [&](size_t item) { return softmax_at(results + item * floats, most_queries); };
+
+  pool_.for_ranges(items, [&](size_t begin, size_t end, int worker) {
+    const float* queries = nullptr;
+    for (size_t item = begin; item < end; ++item) {
+      const Task& task = tasks_[item / most_chunks];
+      const size_t chunk = item % most_chunks;
+      if (chunk >= task.chunks()) continue;
+      if (queries == nullptr || chunk == 0) queries = gather_queries(task, workers_[worker]);
+      attend_chunk(task, task.first_chunk + chunk, queries, workers_[worker], result(item));
+    }
+  });
+  pool_.for_each(tasks_.size(), [&](size_t index, int worker) {
+    const Task& task = tasks_[index];
+    const Softmax total = empty_total(task, workers_[worker]);
+    for (size_t chunk = 0; chunk < task.chunks(); ++chunk) {
+      rows_.merge(result(index * most_chunks + chunk), query_count(task), cache_.padded_head(), total);
+    }
+    write_outputs(task, total);
+  });
+}
+
+size_t Attention::softmax_floats(size_t queries) const {
+  return 2 * round_up(queries, kMostLanes) + queries * cache_.padded_head();
+}
+
+Softmax Attention::softmax_at(float* memory, size_t queries) const {
+  const size_t padded = round_up(queries, kMostLanes);
+  return {.maxima = memory, .sums = memory + padded, .outputs = memory + 2 * padded};
+}
+
+Softmax Attention::empty_total(const Task& task, WorkerMemory& memory) const {
+  const size_t count = query_count(task);
+  auto* floats = memory.total.room_for<float>(softmax_floats(count));
+  std::fill_n(floats, softmax_floats(count), 0.0F);
+  const Softmax total = softmax_at(floats, count);
+  std::fill_n(total.maxima, count, kNoScore);
+  return total;
+}
+
+const float* Attention::gather_queries(const Task& task, WorkerMemory& memory) const {
+  const size_t size = cache_.shape().head_size;
+  const size_t padded = cache_.padded_head();
+  // The padding is never written, so it stays as zero as the buffer was made.
+  auto* gathered = memory.queries.room_for<float>(query_count(task) * padded);
+  for (size_t q = 0; q < query_count(task); ++q) {
+    rows_.scale(task.queries[q / group_] + q % group_ * size, scale_, size, gathered + q * padded);
+  }
+  return gathered;
+}
+
+void Attention::attend_chunk(const Task& task, size_t chunk, const float* queries, WorkerMemory& memory,
+                             const Softmax& result) const {
+  const size_t start = chunk * kChunk;
+  const auto slot = [&](size_t position) {
+    return static_cast<uint8_t>(std::clamp(position, start, start + kChunk) - start);
+  };
+  memory.visible.resize(query_count(task));
+  for (size_t token = 0; token < task.queries.rows; ++token) {
+    const size_t position = task.first.position + token;
+    const Visible visible{slot(first_visible(position, cache_.shape().windows[task.layer])), slot(position + 1)};
+    std::fill_n(&memory.visible[token * group_], group_, visible);
+  }
+  const auto chunk_at = [&](size_t index) {
+    return cache_.chunk(task.layer, task.first.sequence, task.kv_head, index);
+  };
+  const KvCache::Chunk cached = chunk_at(chunk);
+  cache_.kernels().attend({
+      .queries = queries,
+      .visible = memory.visible.data(),
+      .query_count = query_count(task),
+      .padded_head = cache_.padded_head(),
+      .keys = cached.keys,
+      .values = cached.values,
+      .next_keys = chunk_at(std::min(chunk + 1, task.end_chunk - 1)).keys,
+      .result = result,
+  });
+}
+
+void Attention::write_outputs(const Task& task, const Softmax& total) const {
+  const size_t size = cache_.shape().head_size;
+  for (size_t q = 0; q < query_count(task); ++q) {
+    rows_.scale(total.outputs + q * cache_.padded_head(), 1 / total.sums[q], size,
+                task.outputs[q / group_] + q % group_ * size);
+  }
+}
+
+}  // namespace lowbit

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/memory.h"
+#include "base/thread_pool.h"
+#include "ops/kv_cache.h"
+#include "ops/matrix.h"
+
+namespace lowbit {
+
+/// Causal attention over a KV cache, across a pool's threads.
+class Attention {
+ public:
+  Attention(const KvCache& cache, size_t query_heads, float scale, const Isa& isa, ThreadPool& pool);
+
+  /// Row i of `queries` stands at places[i], whose key and value are already in the cache.
+  void attend(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
+
+ private:
+  /// Consecutive tokens of one sequence, with the query heads of one key-value head.
+  struct Task {
+    size_t layer;
+    size_t kv_head;
+    Place first;
+    Matrix queries;
+    Matrix outputs;
+    size_t first_chunk;
+    size_t end_chunk;
+
+    size_t chunks() const { return end_chunk - first_chunk; }
+  };
+
+  struct WorkerMemory {
+    Buffer queries;
+    Buffer chunk;
+    Buffer total;
+    std::vector<Visible> visible;
+  };
+
+  void plan(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
+  void run_whole_tasks();
+  void run_split_tasks();
+
+  size_t query_count(const Task& task) const { return task.queries.rows * group_; }
+  size_t softmax_floats(size_t queries) const;
+  Softmax softmax_at(float* memory, size_t queries) const;
+  Softmax empty_total(const Task& task, WorkerMemory& memory) const;
+  const float* gather_queries(const Task& task, WorkerMemory& memory) const;
+  void attend_chunk(const Task& task, size_t chunk, const float* queries, WorkerMemory& memory,
+                    const Softmax& result) const;
+  void write_outputs(const Task& task, const Softmax& total) const;
+
+  const KvCache& cache_;
+  size_t group_;  ///< Query heads per key-value head.
+  float scale_;
+  const RowKernels& rows_;
+  ThreadPool& pool_;
+  std::vector<Task> tasks_;
+  std::vector<WorkerMemory> workers_;
+  Buffer split_results_;
+};
+
+}  // namespace lowbit

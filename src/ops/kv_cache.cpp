@@ -1,0 +1,88 @@
+#include "ops/kv_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/names.h"
+
+namespace lowbit {
+namespace {
+
+/// Kept behind a window, so that taking back a few tokens does not cost the whole sequence.
+constexpr size_t kRewindSlack = 16;
+
+const CacheKernels* cache_kernels(const Isa& isa, std::string_view format) {
+  for (const CacheKernels& kernels : isa.caches()) {
+    if (kernels.format == lower_case(format)) return &kernels;
+  }
+  fail("the KV cache cannot be stored as '{}'; choose one of {}", format,
+       list_names(isa.caches(), &CacheKernels::format));
+}
+
+}  // namespace
+
+KvCache::KvCache(Shape shape, const Isa& isa, std::string_view format)
+    : shape_(std::move(shape)), kernels_(cache_kernels(isa, format)) {}
+
+size_t KvCache::length(size_t sequence) const {
+  const auto found = sequences_.find(sequence);
+  return found == sequences_.end() ? 0 : found->second.length;
+}
+
+void KvCache::extend(size_t sequence, size_t count) {
+  Sequence& state = sequences_[sequence];
+  state.layers.resize(shape_.windows.size());
+  slide(state);
+  for (LayerPages& layer : state.layers) {
+    while (layer.pages.size() * kChunk < state.length + count) layer.pages.push_back(take_page());
+  }
+  state.length += count;
+}
+
+void KvCache::slide(Sequence& sequence) {
+  const size_t position = sequence.length - std::min(sequence.length, kRewindSlack);
+  for (size_t index = 0; index < sequence.layers.size(); ++index) {
+    LayerPages& layer = sequence.layers[index];
+    for (; layer.dropped < first_visible(position, shape_.windows[index]) / kChunk; ++layer.dropped) {
+      free_pages_.push_back(layer.pages[layer.dropped]);
+    }
+  }
+}
+
+size_t KvCache::rewind(size_t sequence, size_t length) {
+  Sequence& state = sequences_[sequence];
+  state.length = std::min(state.length, length);
+  for (size_t index = 0; index < state.layers.size(); ++index) {
+    if (first_visible(state.length, shape_.windows[index]) / kChunk < state.layers[index].dropped) state.length = 0;
+  }
+  for (LayerPages& layer : state.layers) {
+    for (; layer.pages.size() > ceil_div(state.length, kChunk); layer.pages.pop_back()) {
+      if (layer.pages.size() > layer.dropped) free_pages_.push_back(layer.pages.back());
+    }
+    layer.dropped = std::min(layer.dropped, layer.pages.size());
+  }
+  return state.length;
+}
+
+void KvCache::store(size_t layer, Place place, size_t head, const float* key, const float* value) {
+  const Chunk to = chunk(layer, place.sequence, head, place.position / kChunk);
+  kernels_->store(key, value, shape_.head_size, place.position % kChunk, to.keys, to.values);
+}
+
+KvCache::Chunk KvCache::chunk(size_t layer, size_t sequence, size_t head, size_t index) const {
+  std::byte* keys = sequences_.at(sequence).layers[layer].pages[index] + head * 2 * keys_bytes();
+  return {keys, keys + keys_bytes()};
+}
+
+std::byte* KvCache::take_page() {
+  if (free_pages_.empty()) {
+    free_pages_.push_back(arena_.allocate(page_bytes()).data());
+    ++pages_made_;
+  }
+  std::byte* page = free_pages_.back();
+  free_pages_.pop_back();
+  return page;
+}
+
+}  // namespace lowbit

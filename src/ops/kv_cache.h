@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "base/memory.h"
+#include "kernels/isa.h"
+
+namespace lowbit {
+
+/// Where a token stands.
+struct Place {
+  size_t sequence;
+  size_t position;
+};
+
+/// The first position that `position` sees through a window; a window of 0 hides nothing.
+constexpr size_t first_visible(size_t position, size_t window) {
+  return window != 0 && position >= window ? position + 1 - window : 0;
+}
+
+/// Keys and values of any number of sequences. Memory comes a page at a time (one chunk of one layer) as tokens arrive,
+/// and a layer with a window gives its pages back as they fall behind it.
+class KvCache {
+ public:
+  struct Shape {
+    size_t heads;
+    size_t head_size;
+    std::vector<size_t> windows;  ///< One per layer.
+  };
+
+  KvCache(Shape shape, const Isa& isa, std::string_view format);
+
+  const Shape& shape() const { return shape_; }
+  const CacheKernels& kernels() const { return *kernels_; }
+  size_t padded_head() const { return round_up(shape_.head_size, kHeadBlock); }
+  size_t bytes() const { return pages_made_ * page_bytes(); }
+
+  size_t length(size_t sequence) const;
+
+  /// Gives up what the sequence's next token will not see, and makes room for `count` more in every layer.
+  void extend(size_t sequence, size_t count);
+  /// Returns the new length: `length`, or 0 if a window has already slid past what the token there would see.
+  size_t rewind(size_t sequence, size_t length);
+
+  /// Threads may store different places or heads at once.
+  void store(size_t layer, Place place, size_t head, const float* key, const float* value);
+
+  struct Chunk {
+    std::byte* keys;
+    std::byte* values;
+  };
+  Chunk chunk(size_t layer, size_t sequence, size_t head, size_t index) const;
+
+ private:
+  struct LayerPages {
+    std::vector<std::byte*> pages;  ///< By chunk.
+    size_t dropped = 0;             ///< Pages before this one have been given up.
+  };
+  struct Sequence {
+    size_t length = 0;
+    std::vector<LayerPages> layers;
+  };
+
+  size_t keys_bytes() const { return padded_head() / kHeadBlock * kernels_->block_bytes; }
+  size_t page_bytes() const { return shape_.heads * 2 * keys_bytes(); }
+  void slide(Sequence& sequence);
+  std::byte* take_page();
+
+  Shape shape_;
+  const CacheKernels* kernels_;
+  std::map<size_t, Sequence> sequences_;
+  Arena arena_;
+  std::vector<std::byte*> free_pages_;
+  size_t pages_made_ = 0;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <initializer_list>
+#include <vector>
+
+#include "base/memory.h"
+#include "base/thread_pool.h"
+#include "ops/linear.h"
+#include "ops/matrix.h"
+
+namespace lowbit {
+
+/// Applies Linears to activations across a pool's threads, and owns the memory that this takes.
+class Multiplier {
+ public:
+  struct Target {
+    const Linear& linear;
+    Matrix y;
+  };
+
+  Multiplier(const Isa& isa, ThreadPool& pool);
+
+  /// Linears that read the same input share its quantization and one parallel loop.
+  void multiply(const Matrix& x, std::initializer_list<Target> targets);
+
+  /// y = activation(gate x) * (up x), finished while each stretch of it is still in the cache.
+  void multiply_gated(const Matrix& x, const Linear& gate, const Linear& up, Gate activation, const Matrix& y);
+
+ private:
+  /// A Linear with its kernel chosen and its input made ready.
+  struct Job {
+    const Linear* linear;
+    const MatmulKernel* kernel;
+    Matrix x;
+    const std::byte* prepared;
+  };
+
+  struct WorkerMemory {
+    Buffer scratch{kMatmulScratchBytes};
+    Buffer ups;
+  };
+
+  void add_job(const Matrix& x, const Linear& linear);
+  const std::byte* prepare(const Matrix& x, const MatmulKernel& kernel, Buffer& buffer);
+  /// Fills `y` with the outputs from `first_output` on, which starts a strip.
+  void run(const Job& job, size_t first_output, const Matrix& y, int worker);
+
+  const RowKernels& rows_;
+  ThreadPool& pool_;
+  std::vector<Job> jobs_;
+  std::vector<Buffer> prepared_;
+  std::vector<WorkerMemory> workers_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,16 @@
+#include "ops/rope.h"
+
+#include "base/exact_math.h"
+
+namespace lowbit {
+
+void Rope::angles(size_t position, float* cos, float* sin) const {
+  for (size_t i = 0; i < pairs(); ++i) {
+    // The angle is rounded to f32, as it was in training.
+    const exact::SinCos turn = exact::sincos(static_cast<float>(position) * frequencies[i]);
+    cos[i] = static_cast<float>(turn.cos) * magnitude;
+    sin[i] = static_cast<float>(turn.sin) * magnitude;
+  }
+}
+
+}  // namespace lowbit
