@@ -128,4 +128,14 @@ std::optional<Value> with_joined_parts(const Value& messages) {
   return List{std::move(joined)};
 }
 
+Value with_user_suffix(const Value& messages, std::string_view suffix) {
+  Items changed = with_joined_parts(messages).value_or(messages).list().items;
+  for (Value& message : changed) {
+    const Value content = field(message, "content");
+    if (!equal(field(message, "role"), Text("user")) || !content.is(Kind::string)) continue;
+    message = with_field(message, "content", content.text() + Text(suffix));
+  }
+  return List{std::move(changed)};
+}
+
 }  // namespace lowbit

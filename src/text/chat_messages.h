@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "io/json.h"
 #include "text/jinja/value.h"
 
@@ -12,5 +15,8 @@ jinja::Value tools_value(const Json& tools);
 
 /// The checked messages with each list of text parts joined into a string. Nothing if there is no such list.
 std::optional<jinja::Value> with_joined_parts(const jinja::Value& messages);
+
+/// The checked messages with `suffix` after the text of each of the user's.
+jinja::Value with_user_suffix(const jinja::Value& messages, std::string_view suffix);
 
 }  // namespace lowbit

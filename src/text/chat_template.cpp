@@ -12,6 +12,10 @@ namespace {
 
 using jinja::Text;
 
+/// openPangu's template has no switch: the model skips its thinking when the user's message ends in this suffix.
+constexpr std::string_view kPanguUserTurn = "[unused9]用户：";
+constexpr std::string_view kPanguNoThinking = " /no_think";
+
 /// The variable that turns this template's thinking on and off. DeepSeek and Granite use the second.
 std::optional<std::string_view> thinking_switch(const jinja::Template& chosen) {
   for (const std::string_view name : {"enable_thinking", "thinking"}) {
@@ -49,6 +53,7 @@ struct ChatTemplate::Parsed {
   jinja::Template standard;
   jinja::Template tool_use;
   jinja::Dict special_tokens;
+  bool switches_by_suffix;
 };
 
 std::optional<ChatTemplate> ChatTemplate::load(const Checkpoint& checkpoint, const Tokenizer& tokenizer) {
@@ -58,7 +63,9 @@ std::optional<ChatTemplate> ChatTemplate::load(const Checkpoint& checkpoint, con
   const jinja::Template tool_use = source.tool_use ? jinja::Template(*source.tool_use) : standard;
   jinja::Dict::Entries tokens;
   for (const auto& [name, piece] : source.special_tokens) tokens.emplace_back(Text(name), Text(piece));
-  return ChatTemplate(std::make_unique<Parsed>(Parsed{tokenizer, standard, tool_use, jinja::Dict(std::move(tokens))}));
+  const bool by_suffix = !thinking_switch(standard) && source.standard->find(kPanguUserTurn) != std::string::npos;
+  return ChatTemplate(
+      std::make_unique<Parsed>(Parsed{tokenizer, standard, tool_use, jinja::Dict(std::move(tokens)), by_suffix}));
 }
 
 ChatTemplate::ChatTemplate(std::unique_ptr<const Parsed> parsed) : parsed_(std::move(parsed)) {}
@@ -76,12 +83,16 @@ Prompt ChatTemplate::apply(const Json& messages, const ChatOptions& options) con
   variables.set(Text("add_generation_prompt"), options.add_generation_prompt);
   if (options.think) variables.set(Text(thinking_switch(chosen).value_or("enable_thinking")), *options.think);
 
-  const Text text = render(chosen, std::move(variables), messages_value(messages));
+  jinja::Value conversation = messages_value(messages);
+  if (parsed_->switches_by_suffix && !options.think.value_or(true)) {
+    conversation = with_user_suffix(conversation, kPanguNoThinking);
+  }
+  const Text text = render(chosen, std::move(variables), conversation);
   return {std::string(text.view()), parsed_->tokenizer.encode(text.view(), user_ranges(text))};
 }
 
 bool ChatTemplate::can_switch_thinking() const {
-  return thinking_switch(parsed_->standard).has_value();
+  return parsed_->switches_by_suffix || thinking_switch(parsed_->standard).has_value();
 }
 
 }  // namespace lowbit

@@ -129,7 +129,12 @@ Arguments Evaluator::arguments(const Expression& call, const Scope& scope) {
   Arguments::Named named;
   for (size_t i = 1; i < first_named; ++i) positional.push_back(evaluate(call.operands[i], scope));
   for (size_t i = 0; i < call.keywords.size(); ++i) {
-    named.emplace_back(call.keywords[i], evaluate(call.operands[first_named + i], scope));
+    const Value argument = evaluate(call.operands[first_named + i], scope);
+    if (call.keywords[i].empty()) {
+      for (const auto& [key, value] : argument.dict().entries()) named.emplace_back(key.text(), value);
+    } else {
+      named.emplace_back(call.keywords[i], argument);
+    }
   }
   return {std::move(positional), std::move(named)};
 }

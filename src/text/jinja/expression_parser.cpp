@@ -183,8 +183,10 @@ Expression ExpressionParser::subscript(Expression object) {
 
 void ExpressionParser::arguments(Expression& call) {
   while (!cursor_.at(")")) {
-    if (cursor_.at_any({"*", "**"})) fail("unpacking arguments with '{}' is not supported", cursor_.next().text);
-    if (cursor_.at("=", 1) || !call.keywords.empty()) {
+    if (cursor_.at("*")) fail("unpacking arguments with '*' is not supported");
+    if (cursor_.accept("**")) {
+      call.keywords.emplace_back();
+    } else if (cursor_.at("=", 1) || !call.keywords.empty()) {
       call.keywords.push_back(cursor_.expect_name());
       cursor_.expect("=");
     }

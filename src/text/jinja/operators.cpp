@@ -11,6 +11,8 @@
 namespace lowbit::jinja {
 namespace {
 
+constexpr size_t kFloatRemainderSteps = 32;  // fmod works bit by bit through the gap in exponents.
+
 bool both_integral(const Value& left, const Value& right) {
   return left.is_integral() && right.is_integral();
 }
@@ -140,6 +142,7 @@ Value modulo(const Value& left, const Value& right) {
   }
   const double by = divisor(right);
   if (!both_integral(left, right)) {
+    Budget::spend(kFloatRemainderSteps);
     const double rest = std::fmod(left.number(), by);
     if (rest == 0) return std::copysign(0.0, by);
     return (rest < 0) != (by < 0) ? rest + by : rest;

@@ -104,6 +104,7 @@ Value round_filter(Self self, Arguments& arguments) {
   const int64_t digits = arguments.take("precision", 0).integer();
   if (digits < 0 || digits > 17) fail("rounding to {} digits is not supported", digits);
   if (self.is_integral()) return self.integer();
+  if (std::abs(self.number()) >= 0x1p52) return self;
   Budget::spend(kNumberParsingSteps * 4);
   return parse_number(fmt::format("{:.{}f}", self.number(), digits)).value_or(self.number());
 }

@@ -23,12 +23,17 @@ Items iterate_if_true(const Value& value) {
 }
 
 /// Follows a path such as "function.name" or "calls.0". None leads to the item itself.
-Value follow(Value item, const Value& path) {
+/// Unless it is none, `fallback` stands in for each step that is undefined.
+Value follow(Value item, const Value& path, const Value& fallback = None()) {
+  const auto step = [&](const Value& key) {
+    const Value next = get_item(item, key);
+    return next.is(Kind::undefined) && !fallback.is(Kind::none) ? fallback : next;
+  };
   if (path.is(Kind::none)) return item;
-  if (!path.is(Kind::string)) return get_item(item, path);
+  if (!path.is(Kind::string)) return step(path);
   for (const Value& part : split(path.text(), Text("."), -1)) {
     const bool numeric = part.is_true() && part.text().view().find_first_not_of("0123456789") == std::string_view::npos;
-    item = get_item(item, numeric ? apply_filter("int", part, {}) : part);
+    item = step(numeric ? apply_filter("int", part, {}) : part);
   }
   return item;
 }
@@ -110,10 +115,7 @@ Value map(Self self, Arguments& arguments) {
   }
   const Value path = arguments.need("attribute");
   const Value fallback = arguments.take("default", None());
-  for (Value& item : items) {
-    item = follow(item, path);
-    if (item.is(Kind::undefined) && !fallback.is(Kind::none)) item = fallback;
-  }
+  for (Value& item : items) item = follow(item, path, fallback);
   return generator(std::move(items));
 }
 

@@ -37,7 +37,7 @@ struct Expression {
   Type type = Type::constant;
   Value value{};  ///< A constant, or the name of a variable, attribute, filter or test.
   std::vector<Expression> operands{};
-  std::vector<Text> keywords{};  ///< The names of the last arguments.
+  std::vector<Text> keywords{};  ///< The names of the last arguments. Empty for `**dict`.
   std::vector<BinaryOperator> operators{};
   int height = 0;
 

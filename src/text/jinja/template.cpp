@@ -50,14 +50,13 @@ std::string one_line(std::string_view message) {
 
 Template::Template(std::string_view source) {
   if (source.size() > kMaxSourceBytes) {
-    fail("the chat template is larger than {} MB; use the model without it", kMaxSourceBytes >> 20);
+    fail("the chat template is larger than {} MB; use a copy of the model with a smaller one", kMaxSourceBytes >> 20);
   }
   int line = 1;
   try {
     program_ = std::make_shared<const Program>(parse(source, line));
   } catch (const Error& error) {
-    fail("cannot read the chat template at line {}: {}; mend it, or use the model without it", line,
-         one_line(error.what()));
+    fail("cannot read the chat template at line {}: {}; correct or replace the template", line, one_line(error.what()));
   }
 }
 
