@@ -19,6 +19,7 @@ class Config {
   Config(Json object, std::string origin);
 
   const std::string& origin() const { return origin_; }
+  bool from_gguf() const { return has("gguf_architecture"); }
   bool has(std::string_view key) const { return find(key) != nullptr; }
 
   /// A nested object; an empty one if there is none.

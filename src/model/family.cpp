@@ -10,12 +10,13 @@
 namespace lowbit {
 
 namespace arch {
-extern const Family kLlama;
+extern const Family kGemma3, kLlama, kMistral, kPangu, kPhi3, kQwen2, kQwen3, kSmolLm3;
 }  // namespace arch
 
 namespace {
 
-constexpr const Family* kFamilies[] = {&arch::kLlama};
+constexpr const Family* kFamilies[] = {&arch::kGemma3, &arch::kLlama, &arch::kMistral, &arch::kPangu,
+                                       &arch::kPhi3,   &arch::kQwen2, &arch::kQwen3,   &arch::kSmolLm3};
 
 bool lists(const std::array<std::string_view, 2>& names, std::string_view name) {
   return !name.empty() &&

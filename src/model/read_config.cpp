@@ -93,7 +93,12 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
   if (!architecture) fail("{} names no architecture (general.architecture); convert the model again", origin);
   const std::string prefix = std::string(*architecture) + '.';
 
-  Json config = {{"gguf_architecture", std::string(*architecture)}, {"tie_word_embeddings", true}};
+  // Nulls keep out the defaults of a family's config class, where GGUF means something else by silence.
+  Json config = {{"gguf_architecture", std::string(*architecture)},
+                 {"tie_word_embeddings", true},
+                 {"head_dim", nullptr},
+                 {"num_key_value_heads", nullptr},
+                 {"sliding_window", nullptr}};
   for (const auto& [key, entry] : metadata.entries()) {
     const std::string_view setting = key.starts_with(prefix) ? key.substr(prefix.size()) : "";
     const auto* translation = std::ranges::find(kKeys, setting, &Translation::gguf);

@@ -56,20 +56,18 @@ LOWBIT_INLINE void decode_tile(const std::byte* bytes, FloatTile* weights) {
   }
 }
 
-/// Runs a block of tokens over `count` float tiles, which hold the weights of the inputs from `first_input` on.
+/// Runs a block of tokens over the float tiles of `count` inputs.
 template <Element kElement, int kTokens, bool kStreaming>
-[[gnu::noinline]] void multiply_float_tiles(const std::byte* tiles, size_t first_input, size_t count,
-                                            const OutputTile& out) {
+[[gnu::noinline]] void multiply_float_tiles(const std::byte* tiles, size_t count, const float* x, size_t x_stride,
+                                            bool started, const OutputTile& out) {
   constexpr size_t kTileBytes = kTileRows * (kElement == Element::f32 ? 4 : 2);
-  const Product& product = out.product;
   const auto weights = [tiles](size_t k, int v) LOWBIT_LAMBDA {
     if (kStreaming && v == 0) prefetch_ahead<kTileBytes>(tiles + k * kTileBytes);
     return load_floats<kElement>(tiles, k * kTileVectors + v);
   };
-  F32 totals[kTokens][kTileVectors];
-  out.resume(first_input > 0, totals);
-  multiply_add(product.x + out.first_token * product.x_stride + first_input, product.x_stride, 0, count, weights,
-               totals);
+  F32 totals[kTokens][kTileVectors] = {};
+  if (!kStreaming && started) out.resume(totals);
+  multiply_add(x, x_stride, 0, count, weights, totals);
   out.save(totals);
 }
 
@@ -80,7 +78,8 @@ void multiply_floats_fused(const Product& product) {
   const std::byte* strip = product.weights;
   for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.inputs * kTileBytes) {
     for_blocks<kFloatRows>(product.tokens, [&](size_t token, auto tokens) {
-      multiply_float_tiles<kEncoding.element, tokens, true>(strip, 0, product.inputs, {product, output, token});
+      multiply_float_tiles<kEncoding.element, tokens, true>(strip, product.inputs, product.x + token * product.x_stride,
+                                                            product.x_stride, false, {product, output, token});
     });
   }
 }
@@ -104,8 +103,9 @@ void multiply_by_float_panel(const Product& product) {
       SpreadPrefetch upcoming(next, panel_groups * kTileBytes, product.tokens / kFloatRows);
       for_blocks<kFloatRows>(product.tokens, [&](size_t token, auto tokens) {
         upcoming.step();
-        multiply_float_tiles<Element::f32, tokens, false>(product.scratch, first * kEncoding.group,
-                                                          count * kEncoding.group, {product, output, token});
+        const float* x = product.x + token * product.x_stride + first * kEncoding.group;
+        multiply_float_tiles<Element::f32, tokens, false>(product.scratch, count * kEncoding.group, x, product.x_stride,
+                                                          first > 0, {product, output, token});
       });
     }
   }

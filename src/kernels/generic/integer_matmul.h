@@ -15,10 +15,10 @@ LOWBIT_INLINE const ActivationGroup<kEncoding>* token_block(const Product& produ
 }
 
 template <const Encoding& kEncoding, int kTokens>
-[[gnu::noinline]] void multiply_strip(const std::byte* strip, const OutputTile& out) {
+[[gnu::noinline]] void multiply_strip(const std::byte* strip, size_t groups, const ActivationGroup<kEncoding>* x,
+                                      const OutputTile& out) {
   using Tile = PackedTile<kEncoding>;
-  const ActivationGroup<kEncoding>* x = token_block<kEncoding>(out.product, out.first_token);
-  const std::byte* end = strip + out.product.inputs / kEncoding.group * Tile::kBytes;
+  const std::byte* end = strip + groups * Tile::kBytes;
   F32 totals[kTokens][kTileVectors] = {};
   for (Tile tile{strip}; tile.bytes < end; tile.bytes += Tile::kBytes, x += kTokens) {
     prefetch_ahead<Tile::kCodesAt>(tile.bytes);
@@ -35,15 +35,23 @@ template <const Encoding& kEncoding, int kTokens>
   out.save(totals);
 }
 
+/// Runs the tokens from `first_token` on over one strip, as it is packed.
+template <const Encoding& kEncoding>
+LOWBIT_INLINE void multiply_packed(const Product& product, const std::byte* strip, size_t output, size_t first_token) {
+  for_blocks<kIntegerTokens>(product.tokens - first_token, [&](size_t offset, auto tokens) LOWBIT_LAMBDA {
+    const size_t token = first_token + offset;
+    multiply_strip<kEncoding, tokens>(strip, product.inputs / kEncoding.group, token_block<kEncoding>(product, token),
+                                      {product, output, token});
+  });
+}
+
 /// Decode: unpacks weights in registers as they stream by.
 template <const Encoding& kEncoding>
 void multiply_fused(const Product& product) {
   const size_t strip_bytes = product.inputs / kEncoding.group * PackedTile<kEncoding>::kBytes;
   const std::byte* strip = product.weights;
   for (size_t output = 0; output < product.outputs; output += kTileRows, strip += strip_bytes) {
-    for_blocks<kIntegerTokens>(product.tokens, [&](size_t token, auto tokens) {
-      multiply_strip<kEncoding, tokens>(strip, {product, output, token});
-    });
+    multiply_packed<kEncoding>(product, strip, output, 0);
   }
 }
 
@@ -71,11 +79,10 @@ struct PanelTile {
 };
 
 template <const Encoding& kEncoding>
-[[gnu::noinline]] void multiply_panel_block(const PanelTile<kEncoding>* panel, size_t first_group, size_t groups,
-                                            const OutputTile& out) {
-  const auto* x = token_block<kEncoding>(out.product, out.first_token) + first_group * kIntegerTokens;
-  F32 totals[kIntegerTokens][kTileVectors];
-  out.resume(first_group > 0, totals);
+[[gnu::noinline]] void multiply_panel_block(const PanelTile<kEncoding>* panel, size_t groups,
+                                            const ActivationGroup<kEncoding>* x, bool started, const OutputTile& out) {
+  F32 totals[kIntegerTokens][kTileVectors] = {};
+  if (started) out.resume(totals);
   for (const PanelTile<kEncoding>* tile = panel; tile < panel + groups; ++tile, x += kIntegerTokens) {
     const auto operand = [tile](auto quad, int run, int v, int piece)
                              LOWBIT_LAMBDA { return tile->operands[run][quad][v][piece]; };
@@ -102,15 +109,13 @@ void multiply_by_panel(const Product& product) {
       const size_t count = smaller(panel_groups, groups - first);
       for (size_t g = 0; g < count; ++g, next += Tile::kBytes) panel[g].unpack(Tile{next});
       SpreadPrefetch upcoming(next, panel_groups * Tile::kBytes, blocks);
-      for (size_t block = 0; block < blocks; ++block) {
+      for (size_t token = 0; token < blocks * kIntegerTokens; token += kIntegerTokens) {
         upcoming.step();
-        multiply_panel_block(panel, first, count, {product, output, block * kIntegerTokens});
+        const auto* x = token_block<kEncoding>(product, token) + first * kIntegerTokens;
+        multiply_panel_block(panel, count, x, first > 0, {product, output, token});
       }
     }
-    const size_t done = blocks * kIntegerTokens;
-    for_blocks<kIntegerTokens>(product.tokens - done, [&](size_t, auto tokens) {
-      multiply_strip<kEncoding, tokens>(strip, {product, output, done});
-    });
+    multiply_packed<kEncoding>(product, strip, output, blocks * kIntegerTokens);
   }
 }
 

@@ -6,38 +6,53 @@
 namespace lowbit {
 namespace {
 
-/// The part of a product's y that one strip and one block of tokens fill. The last strip may be cut short.
-struct OutputTile {
-  const Product& product;
-  size_t first_output;
-  size_t first_token;
+[[gnu::noinline]] inline void copy_rows(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
+                                        size_t to_stride) {
+  for (size_t row = 0; row < rows; ++row) copy_floats(from + row * from_stride, columns, to + row * to_stride);
+}
 
-  /// Starts the float sums at zero, or where the previous stretch of inputs left them.
+/// The part of a product's y that one strip and one block of tokens fill. The last strip may be cut short, and then
+/// goes through a tile on the stack.
+class OutputTile {
+ public:
+  LOWBIT_INLINE OutputTile(const Product& product, size_t first_output, size_t first_token)
+      : y_(product.y + first_token * product.y_stride + first_output),
+        stride_(product.y_stride),
+        outputs_(product.outputs - first_output) {}
+
+  /// Starts the float sums where the previous stretch of inputs left them.
   template <int kTokens>
-  LOWBIT_INLINE void resume(bool started, F32 (&sums)[kTokens][kTileVectors]) const {
-    each<kTokens>([&](int token, int v, const float* y, size_t count)
-                      LOWBIT_LAMBDA { sums[token][v] = started ? load_first(y, count) : F32{}; });
+  LOWBIT_INLINE void resume(F32 (&sums)[kTokens][kTileVectors]) const {
+    const float* from = y_;
+    size_t stride = stride_;
+    float whole[kTokens * kTileRows];
+    if (outputs_ < kTileRows) [[unlikely]] {
+      __builtin_memset(whole, 0, sizeof whole);
+      copy_rows(y_, stride_, kTokens, outputs_, whole, kTileRows);
+      from = whole;
+      stride = kTileRows;
+    }
+    LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) sums[t][v] = load<F32>(from + t * stride + v * kLanes);
+    }
   }
 
   template <int kTokens>
   LOWBIT_INLINE void save(const F32 (&sums)[kTokens][kTileVectors]) const {
-    each<kTokens>([&](int token, int v, float* y, size_t count)
-                      LOWBIT_LAMBDA { store_first(y, count, sums[token][v]); });
+    const bool cut_short = outputs_ < kTileRows;
+    float whole[kTokens * kTileRows];
+    float* to = cut_short ? whole : y_;
+    const size_t stride = cut_short ? kTileRows : stride_;
+    LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) store(to + t * stride + v * kLanes, sums[t][v]);
+    }
+    if (cut_short) copy_rows(whole, kTileRows, kTokens, outputs_, y_, stride_);
   }
 
  private:
-  template <int kTokens, class Visit>
-  LOWBIT_INLINE void each(const Visit& visit) const {
-    float* const y = product.y + first_token * product.y_stride;
-    const size_t stride = product.y_stride;
-    const size_t outputs = product.outputs;
-    LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
-      const size_t first = smaller(first_output + v * kLanes, outputs);
-      LOWBIT_UNROLL for (int token = 0; token < kTokens; ++token) {
-        visit(token, v, y + token * stride + first, outputs - first);
-      }
-    }
-  }
+  float* y_;
+  size_t stride_;
+  size_t outputs_;
 };
 
 }  // namespace

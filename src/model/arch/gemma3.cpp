@@ -1,0 +1,49 @@
+#include <cmath>
+
+#include "model/family.h"
+#include "model/rope_scaling.h"
+#include "model/windows.h"
+
+namespace lowbit::arch {
+namespace {
+
+float attention_scale(const Config& config, const ModelSpec& spec) {
+  // GGUF does not record it. It follows the head size, except in the 27B model.
+  constexpr size_t kLayersOf27B = 62;
+  const size_t unrecorded = spec.layers.size() == kLayersOf27B ? spec.width / spec.heads : spec.head_size;
+  const float scalar = config.from_gguf() ? static_cast<float>(unrecorded) : config.positive("query_pre_attn_scalar");
+  return config.positive("attention_multiplier", 1 / std::sqrt(scalar));
+}
+
+void refine(const Config& config, ModelSpec& spec) {
+  spec.embedding_scale = std::sqrt(static_cast<float>(spec.width));
+  spec.attention_scale = attention_scale(config, spec);
+
+  const size_t period = config.size("sliding_window_pattern");
+  apply_window(config, spec, [=](size_t layer) { return (layer + 1) % period != 0; });
+  spec.ropes.push_back(read_rope(config, spec.head_size, "sliding_attention"));
+  for (LayerSpec& layer : spec.layers) layer.rope = layer.window != 0 ? 1 : 0;
+}
+
+}  // namespace
+
+/// Gemma 3's text models, and the text part of its multimodal ones.
+extern constexpr Family kGemma3{
+    .name = "gemma3",
+    .model_types = {"gemma3_text", "gemma3"},
+    .classes = {"Gemma3ForCausalLM", "Gemma3ForConditionalGeneration"},
+    .gguf_architecture = "gemma3",
+    .defaults = R"({"hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26, "num_attention_heads": 8,
+                    "num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256, "rms_norm_eps": 1e-6,
+                    "hidden_activation": "gelu_pytorch_tanh", "max_position_embeddings": 131072, "rope_theta": 1e6,
+                    "sliding_window": 4096, "sliding_window_pattern": 6, "tie_word_embeddings": true})",
+    .layer = {.query_norm = {"self_attn.q_norm", "attn_q_norm"},
+              .key_norm = {"self_attn.k_norm", "attn_k_norm"},
+              .post_attention_norm = {"post_attention_layernorm", "post_attention_norm"},
+              .ffn_norm = {"pre_feedforward_layernorm", "ffn_norm"},
+              .post_ffn_norm = {"post_feedforward_layernorm", "post_ffw_norm"}},
+    .stores_norms_less_one = true,
+    .refine = refine,
+};
+
+}  // namespace lowbit::arch

@@ -1,0 +1,23 @@
+#include "model/family.h"
+#include "model/windows.h"
+
+namespace lowbit::arch {
+namespace {
+
+constexpr TensorName kQueryKeyValue{"self_attn.qkv_proj", "attn_qkv"};
+constexpr TensorName kGateUp{"mlp.gate_up_proj", "ffn_up"};
+
+}  // namespace
+
+/// Phi-3, Phi-3.5 and Phi-4-mini.
+extern constexpr Family kPhi3{
+    .name = "phi3",
+    .model_types = {"phi3"},
+    .classes = {"Phi3ForCausalLM"},
+    .gguf_architecture = "phi3",
+    .defaults = R"({"rms_norm_eps": 1e-5, "max_position_embeddings": 4096, "original_max_position_embeddings": 4096})",
+    .layer = {.query = kQueryKeyValue, .key = kQueryKeyValue, .value = kQueryKeyValue, .gate = kGateUp, .up = kGateUp},
+    .refine = apply_window_everywhere,
+};
+
+}  // namespace lowbit::arch
