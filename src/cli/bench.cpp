@@ -37,7 +37,7 @@ class Bench : public Command {
 
   void run() override {
     TerminalReporter reporter;
-    const std::filesystem::path path = model_.locate(Parts::everything, reporter);
+    const std::filesystem::path path = model_.locate(Parts::everything);
     const Stopwatch stopwatch;
     Runtime runtime(Checkpoint(path), model_, reporter);
     const double load_ms = stopwatch.seconds() * 1000;

@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "cli/terminal.h"
 #include "io/locate.h"
 #include "kernels/isa.h"
 
 namespace lowbit {
 
 void ModelFlags::declare_name(Options& options) {
-  options.text("MODEL,-m,--model,-hf", "MODEL", name,
+  options.text("MODEL,-m,--model,-hf", "PATH|NAME", name,
                "A GGUF file, a Hugging Face folder, or owner/name[:file or tag]");
 }
 
@@ -33,10 +34,11 @@ void ModelFlags::declare(Options& options) {
                }});
 }
 
-std::filesystem::path ModelFlags::locate(Parts parts, Reporter& reporter) const {
+std::filesystem::path ModelFlags::locate(Parts parts) const {
   if (name.empty()) throw UsageError("name a MODEL: a GGUF file, a Hugging Face folder, or owner/name on the hub");
   // A wrong --isa is refused before a download, not after it.
   isa_named(load.isa);
+  DownloadReporter reporter;
   return locate_model(name, parts, reporter);
 }
 

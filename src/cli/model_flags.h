@@ -17,8 +17,8 @@ struct ModelFlags {
   void declare(Options& options);
 
   /// Downloads the model if need be. A UsageError if none was named.
-  std::filesystem::path locate(Parts parts, Reporter& reporter) const;
-  Checkpoint open(Parts parts, Reporter& reporter) const { return Checkpoint(locate(parts, reporter), parts); }
+  std::filesystem::path locate(Parts parts) const;
+  Checkpoint open(Parts parts) const { return Checkpoint(locate(parts), parts); }
 
   std::string name;
   size_t threads = 0;

@@ -12,15 +12,14 @@ class Pull : public Command {
   Pull() : Command("pull", "Download a model, or its newest revision, and print its path") {}
 
   void declare(Options& options) override {
-    options.text("MODEL,-m,--model,-hf", "MODEL", model_, "owner/name[:file or tag] on the Hugging Face hub");
+    options.text("MODEL,-m,--model,-hf", "NAME", model_, "owner/name[:file or tag] on the Hugging Face hub");
     options.flag("--json", json_, "Print one JSON object");
   }
 
   void run() override {
     if (model_.empty()) throw UsageError("name a MODEL: owner/name on the Hugging Face hub");
-    TerminalReporter reporter;
+    DownloadReporter reporter;
     const std::string path = pull_model(model_, reporter).string();
-    reporter.release();
     if (json_) {
       print_json({{"model", model_}, {"path", path}});
     } else {

@@ -108,17 +108,11 @@ void ProgressBar::erase() {
 
 void TerminalReporter::notice(std::string_view message) {
   waiting_.emplace_back(message);
-  if (released_ || !task_.empty()) print_waiting();
+  if (released_) release();
 }
 
 void TerminalReporter::progress(std::string_view task, uint64_t done, uint64_t total) {
-  if (task != task_) {
-    task_ = task;
-    print_waiting();
-    if (isatty(STDERR_FILENO) == 0) print_notice(fmt::format("{} ({:.1f} MB)", task, megabytes(total)));
-  }
   if (done == total) {
-    task_.clear();
     bar_.erase();
   } else {
     bar_.draw(task, megabytes(done), megabytes(total), "MB");
@@ -127,13 +121,17 @@ void TerminalReporter::progress(std::string_view task, uint64_t done, uint64_t t
 
 void TerminalReporter::release() {
   released_ = true;
-  print_waiting();
-}
-
-void TerminalReporter::print_waiting() {
   bar_.erase();
   for (const std::string& message : waiting_) print_notice(message);
   waiting_.clear();
+}
+
+void DownloadReporter::progress(std::string_view file, uint64_t done, uint64_t total) {
+  if (file != file_) {
+    file_ = file;
+    if (isatty(STDERR_FILENO) == 0) print_notice(fmt::format("downloading {} ({:.1f} MB)", file, megabytes(total)));
+  }
+  TerminalReporter::progress(file, done, total);
 }
 
 }  // namespace lowbit

@@ -44,8 +44,7 @@ class ProgressBar {
   Stopwatch since_drawn_;
 };
 
-/// Shows progress, as a bar on a terminal and as a line at the start elsewhere. Notices wait for `release`, or for a
-/// long task, so that a command which refuses its input prints one line only.
+/// Shows progress as a bar. Notices wait for `release`, so that a command which refuses its input prints one line only.
 class TerminalReporter : public Reporter {
  public:
   void notice(std::string_view message) override;
@@ -55,12 +54,21 @@ class TerminalReporter : public Reporter {
   void release();
 
  private:
-  void print_waiting();
-
   std::vector<std::string> waiting_;
   bool released_ = false;
-  std::string task_;
   ProgressBar bar_;
+};
+
+/// A download may take minutes, or wait for another, so its notices are printed at once. Where no bar can be drawn,
+/// each file gets a line.
+class DownloadReporter : public TerminalReporter {
+ public:
+  DownloadReporter() { release(); }
+
+  void progress(std::string_view file, uint64_t done, uint64_t total) override;
+
+ private:
+  std::string file_;
 };
 
 }  // namespace lowbit

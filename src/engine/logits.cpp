@@ -77,7 +77,7 @@ float largest_logit(std::span<const float> logits) {
     sound &= vector < kInfinity;
   });
   if ((sound[0] & sound[1] & sound[2] & sound[3]) == 0) {
-    fail("the model's logits are NaN or infinite: its weights are damaged, or overflow without --kv f32");
+    fail("the model's logits are NaN or infinite: try --kv f32, or else download the model again");
   }
   return std::max({largest[0], largest[1], largest[2], largest[3]});
 }
