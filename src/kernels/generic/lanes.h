@@ -24,29 +24,25 @@ struct Index {
   LOWBIT_INLINE constexpr operator int() const { return kIndex; }
 };
 
-/// Calls `body(i)` for i below kCount, where i is a constant that can be a template argument.
-template <int kCount, int kFirst = 0, class Body>
-LOWBIT_INLINE void unroll(const Body& body) {
-  if constexpr (kFirst < kCount) {
-    body(Index<kFirst>{});
-    unroll<kCount, kFirst + 1>(body);
-  }
+template <class Body, int... kIndex>
+LOWBIT_INLINE void unroll_over(const Body& body, std::integer_sequence<int, kIndex...> /*indices*/) {
+  (body(Index<kIndex>{}), ...);
 }
 
-/// Calls `body(count)` with a count from 1 to kMost turned into a constant.
-template <int kMost, class Body>
-LOWBIT_INLINE void with_constant(size_t count, const Body& body) {
-  if constexpr (kMost > 1) {
-    if (count < kMost) return with_constant<kMost - 1>(count, body);
-  }
-  body(Index<kMost>{});
+/// Calls `body(i)` for i below kCount, where i is a constant that can be a template argument.
+template <int kCount, class Body>
+LOWBIT_INLINE void unroll(const Body& body) {
+  unroll_over(body, std::make_integer_sequence<int, kCount>{});
 }
 
 /// Calls `body(first, count)` on blocks of kMost items and then on the rest, with a constant count.
 template <int kMost, class Body>
 LOWBIT_INLINE void for_blocks(size_t items, const Body& body) {
   for (size_t first = 0; first < items; first += kMost) {
-    with_constant<kMost>(items - first, [&](auto count) LOWBIT_LAMBDA { body(first, count); });
+    const size_t count = smaller<size_t>(items - first, kMost);
+    unroll<kMost>([&](auto less_one) LOWBIT_LAMBDA {
+      if (count == less_one + 1U) body(first, Index<less_one + 1>{});
+    });
   }
 }
 

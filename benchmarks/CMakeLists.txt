@@ -1,0 +1,5 @@
+find_package(benchmark REQUIRED)
+
+add_executable(kernel_benchmark kernel_benchmark.cpp)
+target_link_libraries(kernel_benchmark PRIVATE lowbit_kernels benchmark::benchmark)
+target_include_directories(kernel_benchmark PRIVATE ${PROJECT_SOURCE_DIR}/tests)

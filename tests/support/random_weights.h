@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "base/float16.h"
+#include "base/memory.h"
+#include "layout/group.h"
+#include "layout/packer.h"
+
+namespace lowbit {
+
+inline std::vector<float> random_floats(size_t count, std::mt19937& random, float size = 1) {
+  std::vector<float> values(count);
+  for (float& value : values) value = size * (static_cast<float>(random() % 20001) / 10000 - 1);
+  return values;
+}
+
+/// Extreme codes find the overflows that bell-shaped data misses.
+enum class Codes { random, lowest, highest };
+
+inline Group random_group(const Encoding& encoding, std::mt19937& random, Codes codes = Codes::random) {
+  const auto code = [&](const Planes& planes) {
+    const uint32_t highest = (1U << (planes.low_bits + planes.high_bits)) - 1;
+    return static_cast<uint8_t>(codes == Codes::random ? random() & highest : codes == Codes::lowest ? 0 : highest);
+  };
+  Group group{};
+  for (int i = 0; i < encoding.group; ++i) group.codes[i] = code(encoding.codes);
+  for (int i = 0; i < sub_code_count(encoding); ++i) group.sub_codes[i] = code(encoding.sub_codes);
+  const std::vector<float> scales = random_floats(2, random, 0.01F);
+  group.scale = f32_to_f16(scales[0]);
+  group.offset = encoding.has_offset ? f32_to_f16(scales[1]) : 0;
+  return group;
+}
+
+/// A matrix of one encoding, in plain form.
+struct RandomWeights {
+  const Encoding& encoding;
+  size_t outputs;
+  size_t inputs;
+  std::vector<Group> groups;        ///< Of an integer encoding.
+  std::vector<std::byte> elements;  ///< Of a float one.
+  std::vector<float> values;
+
+  RandomWeights(const Encoding& of, size_t rows, size_t columns, std::mt19937& random, Codes codes = Codes::random)
+      : encoding(of), outputs(rows), inputs(columns), values(random_floats(rows * columns, random)) {
+    if (encoding.element == Element::integer) {
+      for (size_t at = 0; at < values.size(); at += encoding.group) {
+        groups.push_back(random_group(encoding, random, codes));
+        decode_group(encoding, groups.back(), &values[at]);
+      }
+      return;
+    }
+    const size_t size = encoding.element == Element::f32 ? 4 : 2;
+    elements.resize(values.size() * size);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const uint16_t half = encoding.element == Element::f16 ? f32_to_f16(values[i]) : f32_to_bf16(values[i]);
+      if (size == 2) values[i] = encoding.element == Element::f16 ? f16_to_f32(half) : bf16_to_f32(half);
+      std::memcpy(&elements[i * size], size == 2 ? static_cast<const void*>(&half) : &values[i], size);
+    }
+  }
+
+  Buffer pack(const Layout& layout) const {
+    Buffer tiles(layout.bytes(outputs, inputs));
+    const size_t per_row = inputs / encoding.group;
+    for (size_t row = 0; row < outputs; ++row) {
+      std::byte* strip = tiles.data() + row / layout.tile_rows * layout.strip_bytes(inputs);
+      if (groups.empty()) {
+        pack_floats(layout, &elements[row * elements.size() / outputs], inputs, row % layout.tile_rows, strip);
+        continue;
+      }
+      for (size_t g = 0; g < per_row; ++g) {
+        pack_group(layout, groups[row * per_row + g], row % layout.tile_rows, strip + g * layout.tile_bytes());
+      }
+    }
+    return tiles;
+  }
+};
+
+}  // namespace lowbit

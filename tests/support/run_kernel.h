@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/memory.h"
+#include "kernels/kernel.h"
+
+namespace lowbit {
+
+/// Drives one row of the kernel table by hand, on one thread.
+class KernelRunner {
+ public:
+  KernelRunner(const MatmulKernel& kernel, const float* x, size_t tokens, size_t inputs)
+      : kernel_(kernel), x_(x), tokens_(tokens), inputs_(inputs) {
+    const InputForm& form = kernel.input;
+    if (form.prepare == nullptr) return;
+    const size_t token_bytes = inputs / kernel.layout.encoding->group * form.group_bytes;
+    prepared_ = Buffer(tokens * token_bytes);
+    for (size_t first = 0; first < tokens; first += form.block_tokens) {
+      form.prepare(x + first * inputs, inputs, std::min(form.block_tokens, tokens - first), inputs,
+                   prepared_.data() + first * token_bytes);
+    }
+  }
+
+  void multiply(const std::byte* weights, size_t outputs, float* y, size_t y_stride) const {
+    kernel_.multiply({weights, outputs, inputs_, tokens_, x_, inputs_, prepared_.data(), y, y_stride, scratch_.data()});
+  }
+
+ private:
+  const MatmulKernel& kernel_;
+  const float* x_;
+  size_t tokens_;
+  size_t inputs_;
+  Buffer prepared_;
+  Buffer scratch_{kMatmulScratchBytes};
+};
+
+}  // namespace lowbit

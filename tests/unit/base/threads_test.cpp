@@ -1,0 +1,117 @@
+#include <atomic>
+#include <cfenv>
+#include <fstream>
+#include <thread>
+#include <vector>
+
+#include <gtest/gtest.h>
+#include <sched.h>
+
+#include "base/float_mode.h"
+#include "base/thread_pool.h"
+#include "support/errors.h"
+#include "support/temp_folder.h"
+
+namespace lowbit {
+namespace {
+
+TEST(ThreadPool, RunsEachItemOnceLoopAfterLoop) {
+  for (const int threads : {1, 2, 7}) {
+    ThreadPool pool(threads);
+    for (size_t round = 0; round < 2000; ++round) {
+      std::vector<int> visits(round % 50);
+      std::vector<int> by_worker(threads);
+      pool.for_each(visits.size(), [&](size_t item, int worker) {
+        ++visits[item];
+        ++by_worker.at(worker);
+      });
+      ASSERT_EQ(visits, std::vector<int>(round % 50, 1));
+    }
+  }
+}
+
+TEST(ThreadPool, WakesSleepingWorkers) {
+  ThreadPool pool(2);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  std::atomic<int> arrived = 0;
+  // Neither item ends until both have begun, which takes two threads.
+  pool.for_each(2, [&](size_t, int) {
+    for (++arrived; arrived < 2;) std::this_thread::yield();
+  });
+  EXPECT_EQ(arrived, 2);
+}
+
+TEST(ThreadPool, PassesOnAnErrorAndKeepsWorking) {
+  ThreadPool pool(3);
+  const auto fail_once = [](size_t item, int) {
+    if (item == 70) fail("item {}", item);
+  };
+  EXPECT_EQ(error_of([&] { pool.for_each(100, fail_once); }), "item 70");
+  EXPECT_EQ(error_of([&] { pool.for_each(50, fail_once); }), "no error");
+}
+
+TEST(FloatMode, IsStandardInsideAndTheHostsAfter) {
+  const volatile float one = 1;
+  const volatile float tiny = 1e-10F;
+  std::fesetround(FE_UPWARD);
+  volatile float inside = 0;
+  {
+    const StandardFloatMode mode;
+    inside = one + tiny;
+  }
+  const volatile float after = one + tiny;
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(inside, 1);
+  EXPECT_GT(after, 1);
+}
+
+class CpuBudget : public testing::Test {
+ protected:
+  void write(const std::string& name, const std::string& text) const {
+    std::filesystem::create_directories((root.path() / name).parent_path());
+    std::ofstream(root.path() / name) << text;
+  }
+
+  TempFolder root;
+};
+
+TEST_F(CpuBudget, TakesTheTightestAncestorsQuota) {
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
+  write("proc/self/cgroup", "0::/pod/app\n");
+  write("sys/fs/cgroup/pod/app/cpu.max", "max 100000\n");
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
+  write("sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+  write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), 2.5);
+}
+
+TEST_F(CpuBudget, ReadsVersionOneInsideAContainer) {
+  write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/abc\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), 4);
+}
+
+TEST_F(CpuBudget, CountsSiblingsOnce) {
+  for (const int cpu : {0, 2})
+    write(fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu), "0,2");
+  EXPECT_EQ(count_cores(root.path(), std::vector{0, 1, 2, 3}), 3);
+}
+
+#if defined(__linux__)
+TEST_F(CpuBudget, FollowsAffinity) {
+  int threads = 0;
+  std::thread([&] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_setaffinity(0, sizeof one, &one) == 0) threads = default_thread_count();
+  }).join();
+  EXPECT_EQ(threads, 1);
+}
+#endif
+
+}  // namespace
+}  // namespace lowbit
