@@ -24,15 +24,21 @@ struct Format {
   /// Quantizes finite values, to the same bytes on every CPU.
   void (*encode)(const float* values, size_t count, std::byte* blocks);
 
-  /// One block as one group of `encoding`, and back to the very same bytes. Null for floats, which are their own codes.
+  /// One block as one group of `encoding`, and back to the very same bytes. Null for floats and rows of trits, which
+  /// the packer takes as they are.
   void (*lower)(const std::byte* block, Group& group);
   void (*raise)(const Group& group, std::byte* block);
 
   /// What to quantize to when a row is not a whole number of these blocks; null if there is no such format.
   const Format* fallback;
 
-  bool is_float() const { return encoding->element != Element::integer; }
-  size_t bytes_for(size_t values) const { return values / block_values * block_bytes; }
+  size_t row_header_bytes = 0;      ///< Before the blocks of each row.
+  size_t tensor_trailer_bytes = 0;  ///< After those of a tensor. Such a format's blocks run on across rows.
+
+  bool is_ternary() const { return encoding->element == Element::trit; }
+  bool is_float() const { return encoding->element != Element::integer && !is_ternary(); }
+  /// Of one row.
+  size_t bytes_for(size_t values) const { return row_header_bytes + values / block_values * block_bytes; }
 };
 
 std::span<const Format* const> all_formats();
@@ -40,7 +46,7 @@ std::span<const Format* const> all_formats();
 /// Takes a name in any case. An unknown one is an Error that lists the known.
 const Format& format_named(std::string_view name);
 
-/// Null for a type that we lack.
+/// The first format with this id; null for a type that we lack.
 const Format* find_gguf_format(uint32_t gguf_type);
 
 }  // namespace lowbit

@@ -24,6 +24,13 @@ constexpr const Format* kFormats[] = {
     &formats::kQ6_K,
     &formats::kIQ4_NL,
     &formats::kIQ4_XS,
+    &formats::kTQ1_0,
+    &formats::kTQ2_0,
+    &formats::kQ1_0,
+    &formats::kQ2_0,
+    &formats::kQ2_0By128,
+    &formats::kI2_S,
+    &formats::kTernary,
 };
 // clang-format on
 

@@ -12,16 +12,30 @@ namespace lowbit {
 
 // ---- Matrix products ----
 
-enum class Activations : uint8_t { f32, int8 };
+enum class Activations : uint8_t {
+  f32,
+  grouped,  ///< 8 bits, with a scale per 32 inputs, or per 256 against weights with sub-groups.
+  int8,     ///< A scale per token.
+  int4,
+};
+
+/// A block of tokens on its way into an integer kernel.
+struct InputBlock {
+  const float* x;
+  size_t x_stride;
+  size_t tokens;
+  size_t inputs;
+  Activations activations;
+};
 
 /// How a kernel wants its input. Tokens are prepared in blocks, which are independent of each other.
 struct InputForm {
-  Activations activations;
   size_t block_tokens;
-  /// Each token takes this many bytes per group of the weights' encoding.
-  size_t group_bytes;
-  /// Converts one block of up to `block_tokens` rows of `x`. Null when the kernel reads the floats as they are.
-  void (*prepare)(const float* x, size_t x_stride, size_t tokens, size_t inputs, std::byte* prepared);
+  /// Each token takes this many bytes for itself, and this many for each tile of a strip.
+  size_t token_bytes;
+  size_t tile_bytes;
+  /// Null when the kernel multiplies by the f32 activations as they are.
+  void (*prepare)(const InputBlock& block, std::byte* prepared);
 };
 
 inline constexpr size_t kMatmulScratchBytes = size_t{64} * 1024;
@@ -34,6 +48,7 @@ struct Product {
   size_t tokens;
   const float* x;
   size_t x_stride;
+  Activations activations;
   const std::byte* prepared;
   float* y;
   size_t y_stride;
@@ -96,7 +111,7 @@ struct CacheKernels {
 
 // ---- Rows ----
 
-enum class Gate : uint8_t { silu, gelu_tanh };
+enum class Gate : uint8_t { silu, gelu_tanh, squared_relu };
 
 /// An output may be the same array as an input.
 struct RowKernels {

@@ -44,7 +44,8 @@ constexpr int sub_code_count(const Encoding& encoding) {
 ///     sub-codes    words x n x 4 bytes          if it has sub-groups; one run, low plane then high plane
 ///     codes        runs x words x n x 4 bytes   each run of 32 has its low plane, then its high plane
 ///
-/// A float tile is the n weights of one input.
+/// A float tile is the n weights of one input. A ternary strip starts with its n f32 scales, its last tile is filled up
+/// with zero trits, and its tiles are as ternary_packer.h says.
 struct Layout {
   const Encoding* encoding;
   size_t tile_rows;
@@ -58,11 +59,14 @@ struct Layout {
 
   constexpr size_t tile_bytes() const {
     if (encoding->element == Element::integer) return codes_at() + encoding->group / kRun * run_bytes();
+    if (encoding->element == Element::trit) return tile_rows * (encoding->packing == TritPacking::triples ? 5 : 8);
     return tile_rows * (encoding->element == Element::f32 ? 4 : 2);
   }
 
   /// A strip is all the tiles of the same n rows.
-  constexpr size_t strip_bytes(size_t inputs) const { return inputs / encoding->group * tile_bytes(); }
+  constexpr size_t strip_bytes(size_t inputs) const { return tiles_at() + tiles(inputs) * tile_bytes(); }
+  constexpr size_t tiles_at() const { return encoding->element == Element::trit ? tile_rows * sizeof(float) : 0; }
+  constexpr size_t tiles(size_t inputs) const { return (inputs + encoding->group - 1) / encoding->group; }
   constexpr size_t strips(size_t outputs) const { return (outputs + tile_rows - 1) / tile_rows; }
   constexpr size_t bytes(size_t outputs, size_t inputs) const { return strips(outputs) * strip_bytes(inputs); }
 

@@ -7,7 +7,8 @@
 namespace lowbit {
 
 std::string_view to_string(Activations activations) {
-  return activations == Activations::f32 ? "f32" : "int8";
+  constexpr std::string_view kNames[] = {"f32", "int8/group", "int8/token", "int4/token"};
+  return kNames[static_cast<size_t>(activations)];
 }
 
 Layout layout_for(const Isa& isa, const Encoding& encoding) {
@@ -17,11 +18,14 @@ Layout layout_for(const Isa& isa, const Encoding& encoding) {
   fail("the {} kernels do not cover the encoding {}; try --isa portable", isa.name, encoding.name);
 }
 
-Linear::Linear(const PackedMatrix& weights, std::vector<float> bias, const Isa& isa, Activations activations)
-    : weights_(weights), bias_(std::move(bias)) {
-  if (weights.format->is_float()) activations = Activations::f32;
+Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, Activations activations)
+    : weights_(weights), epilogue_(std::move(epilogue)), activations_(activations) {
+  if (weights.format->is_float()) activations_ = Activations::f32;
+  if (weights.format->is_ternary() && activations == Activations::grouped) activations_ = Activations::int8;
   for (const MatmulKernel& kernel : isa.matmuls()) {
-    if (kernel.layout == weights.layout && kernel.input.activations == activations) kernels_.push_back(&kernel);
+    const bool takes_floats = kernel.input.prepare == nullptr;
+    if (kernel.layout == weights.layout && takes_floats == (activations_ == Activations::f32))
+      kernels_.push_back(&kernel);
   }
   if (kernels_.empty()) {
     fail("no {} kernel multiplies {} by {} activations", isa.name, to_string(weights.layout), to_string(activations));

@@ -14,20 +14,28 @@ std::string_view to_string(Activations activations);
 /// The layout in which an instruction set's kernels want an encoding.
 Layout layout_for(const Isa& isa, const Encoding& encoding);
 
-/// Packed weights bound to the kernels that can multiply them: y = W x + b.
+/// What follows a matrix product: y = (W x) * scale + bias.
+struct Epilogue {
+  float scale = 1;
+  std::vector<float> bias{};  ///< May be empty.
+};
+
+/// Packed weights bound to the kernels that can multiply them.
 class Linear {
  public:
   Linear() = default;
-  /// Float weights always meet f32 activations. `bias` may be empty.
-  Linear(const PackedMatrix& weights, std::vector<float> bias, const Isa& isa, Activations activations);
+  /// Float weights always meet f32 activations, and ternary ones have no groups for activations to follow.
+  Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, Activations activations);
 
   const PackedMatrix& weights() const { return weights_; }
-  const std::vector<float>& bias() const { return bias_; }
+  const Epilogue& epilogue() const { return epilogue_; }
+  Activations activations() const { return activations_; }
   const MatmulKernel& kernel_for(size_t tokens) const;
 
  private:
   PackedMatrix weights_;
-  std::vector<float> bias_;
+  Epilogue epilogue_;
+  Activations activations_ = Activations::f32;
   std::vector<const MatmulKernel*> kernels_;
 };
 

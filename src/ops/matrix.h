@@ -6,6 +6,8 @@
 
 namespace lowbit {
 
+inline constexpr size_t kFloatsPerLine = 16;
+
 /// A view of activations: a row of floats per token.
 struct Matrix {
   float* data = nullptr;
@@ -22,7 +24,6 @@ struct Matrix {
 
 /// Rows are an odd number of cache lines apart, so that a column of them does not fall into one cache set.
 inline Matrix matrix_in(Buffer& buffer, size_t rows, size_t columns) {
-  constexpr size_t kFloatsPerLine = 16;
   const size_t stride = (ceil_div(columns, kFloatsPerLine) | 1) * kFloatsPerLine;
   return {buffer.room_for<float>(rows * stride), rows, columns, stride};
 }

@@ -41,7 +41,9 @@ class Multiplier {
   };
 
   void add_job(const Matrix& x, const Linear& linear);
-  const std::byte* prepare(const Matrix& x, const MatmulKernel& kernel, Buffer& buffer);
+  const std::byte* prepare(const Job& job, Buffer& buffer);
+  /// The unit that threads share out: whole strips of every job.
+  size_t outputs_per_item() const;
   /// Fills `y` with the outputs from `first_output` on, which starts a strip.
   void run(const Job& job, size_t first_output, const Matrix& y, int worker);
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "layout/packer.h"
+#include "layout/ternary_packer.h"
 
 namespace lowbit {
 
@@ -12,6 +13,7 @@ void pack_row(const PackedMatrix& matrix, size_t row, const std::byte* blocks, s
   std::byte* tile = tiles + row / layout.tile_rows * layout.strip_bytes(matrix.inputs);
   const size_t row_in_tile = row % layout.tile_rows;
   if (format.is_float()) return pack_floats(layout, blocks, matrix.inputs, row_in_tile, tile);
+  if (format.is_ternary()) return pack_trits(layout, blocks, matrix.inputs, row_in_tile, tile);
 
   const size_t tile_bytes = layout.tile_bytes();
   Group group{};
@@ -27,6 +29,7 @@ void PackedMatrix::unpack_row(size_t row, std::byte* blocks) const {
   const std::byte* tile = strip(row / layout.tile_rows);
   const size_t row_in_tile = row % layout.tile_rows;
   if (format->is_float()) return unpack_floats(layout, tile, inputs, row_in_tile, blocks);
+  if (format->is_ternary()) return unpack_trits(layout, tile, inputs, row_in_tile, blocks);
 
   const size_t tile_bytes = layout.tile_bytes();
   Group group{};

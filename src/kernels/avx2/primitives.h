@@ -35,6 +35,10 @@ LOWBIT_INLINE I32 load_i8(const void* from) {
   return as<I32>(_mm256_cvtepi8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(from))));
 }
 
+LOWBIT_INLINE U8 load_repeated(const void* from) {
+  return as<U8>(_mm256_broadcastsi128_si256(load<__m128i>(from)));
+}
+
 LOWBIT_INLINE U8 shuffle(U8 table, U8 indices) {
   return as<U8>(_mm256_shuffle_epi8(as<__m256i>(table), as<__m256i>(indices)));
 }

@@ -42,6 +42,10 @@ LOWBIT_INLINE void store_i8(void* to, I32 values) {
   store(to, _mm512_cvtepi32_epi8(as<__m512i>(values)));
 }
 
+LOWBIT_INLINE U8 load_repeated(const void* from) {
+  return as<U8>(_mm512_broadcast_i32x4(load<__m128i>(from)));
+}
+
 LOWBIT_INLINE U8 shuffle(U8 table, U8 indices) {
   return as<U8>(_mm512_shuffle_epi8(as<__m512i>(table), as<__m512i>(indices)));
 }

@@ -35,6 +35,10 @@ LOWBIT_INLINE I32 load_i8(const void* from) {
   return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u32(vdup_n_u32(load<uint32_t>(from))))));
 }
 
+LOWBIT_INLINE U8 load_repeated(const void* from) {
+  return load<U8>(from);
+}
+
 LOWBIT_INLINE U8 shuffle(U8 table, U8 indices) {
   return vqtbl1q_u8(table, indices);
 }

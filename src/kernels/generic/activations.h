@@ -13,7 +13,7 @@ template <const Encoding& kEncoding>
 struct ActivationGroup {
   using Plan = IntegerPlan<kEncoding>;
 
-  int8_t codes[kEncoding.group];
+  int8_t codes[Plan::kFold];
   /// What the sums of the codes contribute, so that no kernel has to add them up:
   /// - without an offset, each span's starting Partial;
   /// - with sub-offsets, the sums of two sub-groups in the halves of each word;
@@ -46,9 +46,9 @@ LOWBIT_INLINE int32_t join_halves(int32_t low, int32_t high) {
 }
 
 template <const Encoding& kEncoding>
-LOWBIT_INLINE void quantize_group(const float* x, ActivationGroup<kEncoding>& group) {
+LOWBIT_INLINE void quantize_group(const float* x, Scaling scaling, ActivationGroup<kEncoding>& group) {
   using Plan = IntegerPlan<kEncoding>;
-  const auto [scale, to_code] = int8_scale(x, kEncoding.group);
+  const auto [scale, to_code] = scaling;
   group.scale = scale;
 
   if constexpr (!kEncoding.has_offset) {
@@ -65,24 +65,31 @@ LOWBIT_INLINE void quantize_group(const float* x, ActivationGroup<kEncoding>& gr
       group.terms[pair] = join_halves(first.low + first.high, second.low + second.high);
     }
   } else {
-    const auto [low, high] = quantize_span<kEncoding.group>(x, to_code, group.codes);
+    const auto [low, high] = quantize_span<Plan::kFold>(x, to_code, group.codes);
     group.terms[0] = as<int32_t>(scale * static_cast<float>(low + high));
   }
 }
 
 template <const Encoding& kEncoding>
-void quantize_block(const float* x, size_t x_stride, size_t tokens, size_t inputs, std::byte* prepared) {
+void quantize_block(const InputBlock& block, std::byte* prepared) {
+  constexpr size_t kFold = IntegerPlan<kEncoding>::kFold;
+  const auto [rows, stride, tokens, inputs, activations] = block;
+  const bool grouped = activations == Activations::grouped;
   auto* groups = reinterpret_cast<ActivationGroup<kEncoding>*>(prepared);
   for (size_t token = 0; token < tokens; ++token) {
-    for (size_t group = 0; group < inputs / kEncoding.group; ++group) {
-      quantize_group(x + token * x_stride + group * kEncoding.group, groups[group * tokens + token]);
+    const float* x = rows + token * stride;
+    const Scaling whole = grouped ? Scaling{} : token_scaling(x, inputs, activations);
+    for (size_t group = 0; group < inputs / kFold; ++group, x += kFold) {
+      quantize_group(x, grouped ? group_scaling(x, kFold) : whole, groups[group * tokens + token]);
     }
   }
 }
 
 template <const Encoding& kEncoding>
-constexpr InputForm kInt8Input{Activations::int8, kIntegerTokens, sizeof(ActivationGroup<kEncoding>),
-                               quantize_block<kEncoding>};
+constexpr InputForm kIntegerInput{.block_tokens = kIntegerTokens,
+                                  .token_bytes = 0,
+                                  .tile_bytes = IntegerPlan<kEncoding>::kFolds * sizeof(ActivationGroup<kEncoding>),
+                                  .prepare = quantize_block<kEncoding>};
 
 }  // namespace
 }  // namespace lowbit

@@ -65,7 +65,7 @@ LOWBIT_INLINE void encode_block(const float* x, size_t count, size_t slot, Cache
   }
   float to_code = 1;
   if constexpr (Cache::kScaled) {
-    const Int8Scale scaling = int8_scale(x, kHeadBlock);
+    const Scaling scaling = group_scaling(x, kHeadBlock);
     uint16_t scales[kLanes];
     store_f16(scales, saturate_for_f16(splat(scaling.scale)));
     block.scales[slot] = scales[0];

@@ -13,8 +13,7 @@ constexpr size_t kPanelBytes = size_t{21} * 1024;
 
 /// The size of the fewest equal parts, of at most `most` items each, that cover `items`.
 LOWBIT_INLINE size_t even_share(size_t items, size_t most) {
-  const size_t parts = (items + most - 1) / most;
-  return (items + parts - 1) / parts;
+  return parts_of(items, parts_of(items, most));
 }
 
 /// For a stream that is being read at `from`, `kBytes` at a time.

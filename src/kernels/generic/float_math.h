@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/generic/lanes.h"
+#include "kernels/kernel.h"
 
 namespace lowbit {
 namespace {
@@ -31,19 +32,32 @@ LOWBIT_INLINE F32 exp(F32 x) {
   return series * as<F32>((as<U32>(shifted) << 23) & ~as<U32>(underflows));
 }
 
-/// How some floats become codes within ±127: code = round(x * to_code), and x is about code * scale.
-struct Int8Scale {
+/// How some floats become codes: code = round(x * to_code), and x is about code * scale.
+struct Scaling {
   float scale;
   float to_code;
 };
 
-/// `count` is a multiple of the vector width. A NaN among the values makes the scale NaN.
-LOWBIT_INLINE Int8Scale int8_scale(const float* x, size_t count) {
-  // As integers, magnitudes keep their order and NaN is the largest, on any CPU.
+/// The bits of the largest magnitude. As integers, magnitudes keep their order and NaN is the largest, on any CPU.
+LOWBIT_INLINE int32_t largest_magnitude(const float* x, size_t count) {
   I32 magnitudes{};
-  for (size_t i = 0; i < count; i += kLanes) magnitudes = kLarger(magnitudes, load<I32>(x + i) & 0x7FFFFFFF);
-  const auto largest = as<float>(fold(magnitudes, kLarger));
+  for_vectors(count, [&](size_t i, size_t n) LOWBIT_LAMBDA {
+    magnitudes = kLarger(magnitudes, as<I32>(load_first(x + i, n)) & 0x7FFFFFFF);
+  });
+  return fold(magnitudes, kLarger);
+}
+
+/// Codes within ±127. A NaN among the values makes the scale NaN.
+LOWBIT_INLINE Scaling group_scaling(const float* x, size_t count) {
+  const auto largest = as<float>(largest_magnitude(x, count));
   return {largest / 127, largest > 0x1p-100F ? 127 / largest : 0};
+}
+
+/// Codes within ±127 or ±7, rounded step for step as BitNet's were in training.
+[[gnu::noinline]] inline Scaling token_scaling(const float* x, size_t count, Activations activations) {
+  const auto largest = as<float>(larger(largest_magnitude(x, count), as<int32_t>(1e-5F)));
+  const float to_code = 1 / largest * (activations == Activations::int4 ? 7.0F : 127.0F);
+  return {1 / to_code, to_code};
 }
 
 /// The float product behind float weights and attention: sums[row][vector] += a[row][k] * b(k, vector), as one chain

@@ -6,7 +6,7 @@
 namespace lowbit {
 namespace {
 
-/// A tile's scales in the form that `accumulate_group` multiplies by.
+/// A tile's scales in the form that `accumulate_tile` multiplies by.
 template <const Encoding& kEncoding>
 struct TileScales {
   using Plan = IntegerPlan<kEncoding>;
@@ -76,7 +76,8 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
                                    const ActivationGroup<kEncoding>* x, int run, I32 (&sums)[kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
   constexpr int kQuads = Plan::kSpan / kQuad;
-  const int span = run * (kRun / Plan::kSpan) + kSpanInRun;
+  const int run_in_fold = Plan::kFold == kRun ? 0 : run;
+  const int span = run_in_fold * (kRun / Plan::kSpan) + kSpanInRun;
 
   Partial partials[kTokens][kVectors][Plan::kPieces] = {};
   if constexpr (Plan::kZero != 0) {
@@ -94,7 +95,7 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
       }
     }
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-      const int8_t* sixteen = x[t].codes + run * kRun + kQuadIndex / 4 * 16;
+      const int8_t* sixteen = x[t].codes + run_in_fold * kRun + kQuadIndex / 4 * 16;
       LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
         LOWBIT_UNROLL for (int p = 0; p < Plan::kPieces; ++p) {
           partials[t][v][p] = dot<kQuadIndex % 4>(partials[t][v][p], weights[v][p], sixteen);
@@ -113,23 +114,27 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
 /// `operand(quad, run, vector, piece)` supplies the weights, from a packed tile or from a panel.
 /// A group's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits.
 template <const Encoding& kEncoding, int kTokens, class Operands>
-LOWBIT_INLINE void accumulate_group(const Operands& operand, const TileScales<kEncoding>& scales,
-                                    const ActivationGroup<kEncoding>* x, F32 (&totals)[kTokens][kTileVectors]) {
+LOWBIT_INLINE void accumulate_tile(const Operands& operand, const TileScales<kEncoding>& scales,
+                                   const ActivationGroup<kEncoding>* x, F32 (&totals)[kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
   // Weights in two pieces take twice the registers, so beyond a few tokens the vectors go one at a time.
   constexpr int kVectors = kTokens * Plan::kPieces > kIntegerTokens ? 1 : kTileVectors;
 
-  I32 sums[kTokens][kTileVectors] = {};
-  _Pragma("GCC unroll 1") for (int run = 0; run < kEncoding.group / kRun; ++run) {
-    unroll<kTileVectors / kVectors>([&](auto pass) LOWBIT_LAMBDA {
-      unroll<kRun / Plan::kSpan>([&](auto span) LOWBIT_LAMBDA {
-        accumulate_span<kEncoding, span, pass * kVectors, kVectors>(operand, scales, x, run, sums);
+  constexpr int kFoldRuns = Plan::kFold / kRun;
+
+  LOWBIT_ROLLED for (int fold = 0; fold < Plan::kFolds; ++fold, x += kTokens) {
+    I32 sums[kTokens][kTileVectors] = {};
+    LOWBIT_ROLLED for (int run = 0; run < kFoldRuns; ++run) {
+      unroll<kTileVectors / kVectors>([&](auto pass) LOWBIT_LAMBDA {
+        unroll<kRun / Plan::kSpan>([&](auto span) LOWBIT_LAMBDA {
+          accumulate_span<kEncoding, span, pass * kVectors, kVectors>(operand, scales, x, fold * kFoldRuns + run, sums);
+        });
       });
-    });
-  }
-  LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-    LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) totals[t][v] =
-        scales.fold_in(totals[t][v], sums[t][v], x[t], v);
+    }
+    LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) totals[t][v] =
+          scales.fold_in(totals[t][v], sums[t][v], x[t], v);
+    }
   }
 }
 

@@ -11,7 +11,7 @@ namespace {
 template <const Encoding& kEncoding>
 LOWBIT_INLINE const ActivationGroup<kEncoding>* token_block(const Product& product, size_t first_token) {
   return reinterpret_cast<const ActivationGroup<kEncoding>*>(product.prepared) +
-         first_token * (product.inputs / kEncoding.group);
+         first_token * (product.inputs / IntegerPlan<kEncoding>::kFold);
 }
 
 template <const Encoding& kEncoding, int kTokens>
@@ -20,7 +20,7 @@ template <const Encoding& kEncoding, int kTokens>
   using Tile = PackedTile<kEncoding>;
   const std::byte* end = strip + groups * Tile::kBytes;
   F32 totals[kTokens][kTileVectors] = {};
-  for (Tile tile{strip}; tile.bytes < end; tile.bytes += Tile::kBytes, x += kTokens) {
+  for (Tile tile{strip}; tile.bytes < end; tile.bytes += Tile::kBytes, x += kTokens * IntegerPlan<kEncoding>::kFolds) {
     prefetch_ahead<Tile::kCodesAt>(tile.bytes);
     TileScales<kEncoding> scales;
     scales.unpack(tile);
@@ -30,7 +30,7 @@ template <const Encoding& kEncoding, int kTokens>
       }
       return IntegerPlan<kEncoding>::template operand<quad>(tile, run, v, piece);
     };
-    accumulate_group(operand, scales, x, totals);
+    accumulate_tile(operand, scales, x, totals);
   }
   out.save(totals);
 }
@@ -83,10 +83,11 @@ template <const Encoding& kEncoding>
                                             const ActivationGroup<kEncoding>* x, bool started, const OutputTile& out) {
   F32 totals[kIntegerTokens][kTileVectors] = {};
   if (started) out.resume(totals);
-  for (const PanelTile<kEncoding>* tile = panel; tile < panel + groups; ++tile, x += kIntegerTokens) {
+  for (const PanelTile<kEncoding>* tile = panel; tile < panel + groups;
+       ++tile, x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds) {
     const auto operand = [tile](auto quad, int run, int v, int piece)
                              LOWBIT_LAMBDA { return tile->operands[run][quad][v][piece]; };
-    accumulate_group(operand, tile->scales, x, totals);
+    accumulate_tile(operand, tile->scales, x, totals);
   }
   out.save(totals);
 }
@@ -111,7 +112,8 @@ void multiply_by_panel(const Product& product) {
       SpreadPrefetch upcoming(next, panel_groups * Tile::kBytes, blocks);
       for (size_t token = 0; token < blocks * kIntegerTokens; token += kIntegerTokens) {
         upcoming.step();
-        const auto* x = token_block<kEncoding>(product, token) + first * kIntegerTokens;
+        const auto* x =
+            token_block<kEncoding>(product, token) + first * kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
         multiply_panel_block(panel, count, x, first > 0, {product, output, token});
       }
     }

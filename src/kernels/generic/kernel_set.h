@@ -4,6 +4,9 @@
 #include "kernels/generic/float_matmul.h"
 #include "kernels/generic/integer_matmul.h"
 #include "kernels/generic/rows.h"
+#include "kernels/generic/ternary_lookup.h"
+#include "kernels/generic/ternary_multiply.h"
+#include "kernels/generic/ternary_popcount.h"
 
 /// Every kernel that follows from the primitives named by LOWBIT_PRIMITIVES.
 namespace lowbit {
@@ -21,9 +24,18 @@ struct MatmulRows {
   constexpr void add_kernels_for() {
     constexpr Layout kLayout = kLayoutOf<kEncoding>;
     if constexpr (kEncoding.element == Element::integer) {
-      add({"fused", kLayout, kInt8Input<kEncoding>, 1, multiply_fused<kEncoding>});
-      add({"panel", kLayout, kInt8Input<kEncoding>, 3 * kIntegerTokens, multiply_by_panel<kEncoding>});
+      add({"fused", kLayout, kIntegerInput<kEncoding>, 1, multiply_fused<kEncoding>});
+      add({"panel", kLayout, kIntegerInput<kEncoding>, 5 * kIntegerTokens, multiply_by_panel<kEncoding>});
       add({"float-panel", kLayout, kFloatInput, 1, multiply_by_float_panel<kEncoding>});
+    } else if constexpr (kEncoding.packing == TritPacking::codes) {
+      add({"i2_s-fused", kLayout, kTernaryInput<TritMultiply>, 1, TritMultiply::fused});
+      add({"i2_s-panel", kLayout, kTernaryInput<TritMultiply>, 4 * kIntegerTokens, TritMultiply::by_panel});
+      add({"float-panel", kLayout, kFloatInput, 1, multiply_by_float_panel<kEncoding>});
+    } else if constexpr (kEncoding.packing == TritPacking::planes) {
+      add({"popcount", kLayout, kTernaryInput<TritPopcount>, 1, TritPopcount::multiply});
+    } else if constexpr (kEncoding.element == Element::trit) {
+      using Lookup = TritLookup<kEncoding>;
+      add({kEncoding.name, Lookup::kLayout, kTernaryInput<Lookup>, 1, Lookup::multiply});
     } else {
       add({"float-fused", kLayout, kFloatInput, 1, multiply_floats_fused<kEncoding>});
       add({"float-panel", kLayout, kFloatInput, 2 * kFloatRows + 1, multiply_by_float_panel<kEncoding>});

@@ -19,6 +19,11 @@ LOWBIT_INLINE constexpr T larger(T a, T b) {
   return a > b ? a : b;
 }
 
+/// How many parts of `size` it takes to cover `items`.
+LOWBIT_INLINE constexpr size_t parts_of(size_t items, size_t size) {
+  return (items + size - 1) / size;
+}
+
 template <int kIndex>
 struct Index {
   LOWBIT_INLINE constexpr operator int() const { return kIndex; }

@@ -20,9 +20,9 @@ class OutputTile {
         stride_(product.y_stride),
         outputs_(product.outputs - first_output) {}
 
-  /// Starts the float sums where the previous stretch of inputs left them.
-  template <int kTokens>
-  LOWBIT_INLINE void resume(F32 (&sums)[kTokens][kTileVectors]) const {
+  /// Starts the sums, floats or integers, where the previous stretch of inputs left them.
+  template <int kTokens, class Vector>
+  LOWBIT_INLINE void resume(Vector (&sums)[kTokens][kTileVectors]) const {
     const float* from = y_;
     size_t stride = stride_;
     float whole[kTokens * kTileRows];
@@ -33,12 +33,12 @@ class OutputTile {
       stride = kTileRows;
     }
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) sums[t][v] = load<F32>(from + t * stride + v * kLanes);
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) sums[t][v] = load<Vector>(from + t * stride + v * kLanes);
     }
   }
 
-  template <int kTokens>
-  LOWBIT_INLINE void save(const F32 (&sums)[kTokens][kTileVectors]) const {
+  template <int kTokens, class Vector>
+  LOWBIT_INLINE void save(const Vector (&sums)[kTokens][kTileVectors]) const {
     const bool cut_short = outputs_ < kTileRows;
     float whole[kTokens * kTileRows];
     float* to = cut_short ? whole : y_;

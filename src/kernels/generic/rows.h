@@ -35,6 +35,8 @@ LOWBIT_INLINE F32 activate(Gate gate, F32 x) {
   switch (gate) {
     case Gate::silu:
       return x / (1 + exp(-x));
+    case Gate::squared_relu:
+      return x < 0 ? F32{} : x * x;
     case Gate::gelu_tanh: {
       // (1 + tanh(u)) / 2 is the logistic function of 2u.
       constexpr float kTwiceRootOfTwoOverPi = 1.5957691216F;

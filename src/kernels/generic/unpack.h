@@ -48,20 +48,6 @@ LOWBIT_INLINE U8 pick_bytes(U8 quads) {
   return shuffle(quads, as<U8>(lane_starts + (k0 | k1 << 8 | k2 << 16 | k3 << 24)));
 }
 
-/// An encoding's table in every 16 bytes of a vector.
-template <const Encoding& kEncoding>
-LOWBIT_INLINE U8 table_vector() {
-  struct Repeated {
-    uint8_t bytes[kVectorBytes];
-  };
-  constexpr Repeated kRepeated = [] {
-    Repeated repeated{};
-    for (int i = 0; i < kVectorBytes; ++i) repeated.bytes[i] = static_cast<uint8_t>(kEncoding.table[i % 16]);
-    return repeated;
-  }();
-  return as<U8>(kRepeated);
-}
-
 /// One tile of an integer encoding.
 template <const Encoding& kEncoding>
 struct PackedTile {
@@ -106,7 +92,7 @@ struct PackedTile {
   template <int kQuadIndex>
   LOWBIT_INLINE U8 integers(int run, int vector) const {
     if constexpr (kIsTable<kEncoding.table>) {
-      return shuffle(table_vector<kEncoding>(), codes<kQuadIndex>(run, vector));
+      return shuffle(load_repeated(kEncoding.table), codes<kQuadIndex>(run, vector));
     } else {
       return codes<kQuadIndex>(run, vector) - static_cast<uint8_t>(kEncoding.codes.zero);
     }

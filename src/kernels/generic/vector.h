@@ -10,6 +10,7 @@
 ///     load_f16(p), store_f16(p, v)  conversions; ties go to even
 ///     load_i8(p), store_i8(p, v)    a byte per 32-bit lane
 ///     load_bf16(p)
+///     load_repeated(p)              16 bytes, as often as they fit
 ///     shuffle(table, indices)       within each 16 bytes; an index of 0x80 or more gives 0
 ///     dot_pairs(a, b)               per lane, the sum of two 16-bit products
 ///     kDot, Partial, dot<quad>(partial, weights, sixteen_activations)
@@ -20,6 +21,7 @@
 #define LOWBIT_INLINE [[gnu::always_inline]] inline
 #define LOWBIT_LAMBDA __attribute__((always_inline))
 #define LOWBIT_UNROLL _Pragma("GCC unroll 16")
+#define LOWBIT_ROLLED _Pragma("GCC unroll 1")
 
 namespace lowbit {
 namespace {

@@ -55,6 +55,12 @@ inline void store_i8(void* to, I32 values) {
   store(to, __builtin_convertvector(values, Bytes));
 }
 
+inline U8 load_repeated(const void* from) {
+  uint8_t bytes[kVectorBytes];
+  for (int at = 0; at < kVectorBytes; at += 16) __builtin_memcpy(bytes + at, from, 16);
+  return load<U8>(bytes);
+}
+
 [[gnu::noinline]] inline U8 shuffle(U8 table, U8 indices) {
   U8 picked{};
   for (int i = 0; i < kVectorBytes; ++i) picked[i] = indices[i] < 0x80 ? table[(i & ~15) + (indices[i] & 15)] : 0;

@@ -1,0 +1,156 @@
+#pragma once
+
+#include "kernels/generic/caching.h"
+#include "kernels/generic/output_tile.h"
+#include "kernels/generic/ternary_input.h"
+#include "kernels/generic/unpack.h"
+
+namespace lowbit {
+namespace {
+
+/// Ternary weights by multiply-add (I2_S). Codes are trits plus one, so the token's sum is taken off at the end.
+class TritMultiply {
+ public:
+  static constexpr size_t kWidth = kRun;
+  static constexpr int kTokens = kIntegerTokens;
+
+  struct Record {
+    int8_t codes[kRun];
+
+    LOWBIT_INLINE void fill(const int8_t* from) { __builtin_memcpy(codes, from, kRun); }
+  };
+
+  /// Decode: unpacks codes in registers as they stream by.
+  static void fused(const Product& product) {
+    const size_t tiles = parts_of(product.inputs, kWidth);
+    const std::byte* strip = product.weights;
+    for (size_t output = 0; output < product.outputs; output += kTileRows, strip += kTilesAt + tiles * kTileBytes) {
+      multiply_packed(product, strip, output, 0);
+    }
+  }
+
+  /// Prefill: unpacks a panel once and runs every whole block of tokens over it. Between panels the exact sums wait
+  /// in y.
+  static void by_panel(const Product& product) {
+    auto* panel = reinterpret_cast<PanelTile*>(product.scratch);
+    const size_t tiles = parts_of(product.inputs, kWidth);
+    const size_t panel_tiles = even_share(tiles, kPanelBytes / sizeof(PanelTile));
+    const size_t blocks = product.tokens / kTokens;
+
+    const std::byte* next = product.weights;
+    for (size_t output = 0; output < product.outputs; output += kTileRows) {
+      const std::byte* strip = next;
+      next += kTilesAt;
+      for (size_t first = 0; first < tiles; first += panel_tiles) {
+        const size_t count = smaller(panel_tiles, tiles - first);
+        for (size_t i = 0; i < count; ++i, next += kTileBytes) unpack(next, panel[i]);
+        SpreadPrefetch upcoming(next, panel_tiles * kTileBytes, blocks);
+        for (size_t token = 0; token < blocks * kTokens; token += kTokens) {
+          upcoming.step();
+          multiply_panel(panel, {first, count, tiles}, strip, {product, tiles, token, kTokens},
+                         {product, output, token});
+        }
+      }
+      multiply_packed(product, strip, output, blocks * kTokens);
+    }
+  }
+
+ private:
+  static constexpr size_t kTilesAt = kLayoutOf<encodings::kTritCodes>.tiles_at();
+  static constexpr size_t kTileBytes = kLayoutOf<encodings::kTritCodes>.tile_bytes();
+  static constexpr int kQuads = kRun / kQuad;
+  /// A step adds at most 2 * 2 * 127 to a 16-bit half, so 64 steps are safe: 8 tiles. 32 bits hold any row.
+  static constexpr size_t kTilesPerDrain = kDot == Dot::unsigned_into_pairs ? 8 : size_t{1} << 20;
+
+  using PanelTile = U8[kQuads][kTileVectors];
+
+  struct Stretch {
+    size_t first;
+    size_t count;
+    size_t of;
+  };
+
+  template <int kQuadIndex>
+  LOWBIT_INLINE static U8 codes(const std::byte* tile, int v) {
+    return load_quad<encodings::kTritCodes.codes, kRun, kQuadIndex>(tile, v);
+  }
+
+  LOWBIT_INLINE static void unpack(const std::byte* tile, PanelTile& to) {
+    unroll<kQuads>([&](auto quad) LOWBIT_LAMBDA {
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) to[quad][v] = codes<quad>(tile, v);
+    });
+  }
+
+  /// `operand(tile, quad, vector)` supplies the codes.
+  template <int kCount, class Operands>
+  LOWBIT_INLINE static void accumulate(const Operands& operand, size_t tiles, const Record* x,
+                                       U32 (&sums)[kCount][kTileVectors]) {
+    for (size_t tile = 0; tile < tiles;) {
+      Partial partials[kCount][kTileVectors] = {};
+      LOWBIT_ROLLED for (const size_t end = smaller(tile + kTilesPerDrain, tiles); tile < end; ++tile, x += kCount) {
+        unroll<kQuads>([&](auto quad) LOWBIT_LAMBDA {
+          U8 weights[kTileVectors];
+          LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) weights[v] = operand(tile, quad, v);
+          LOWBIT_UNROLL for (int t = 0; t < kCount; ++t) {
+            LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+              partials[t][v] = dot<quad % 4>(partials[t][v], weights[v], x[t].codes + quad / 4 * 16);
+            }
+          }
+        });
+      }
+      LOWBIT_UNROLL for (int t = 0; t < kCount; ++t) {
+        LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+          const bool in_pairs = kDot == Dot::unsigned_into_pairs;
+          sums[t][v] += as<U32>(in_pairs ? dot_pairs(as<U16>(partials[t][v]), U16{} + 1) : as<I32>(partials[t][v]));
+        }
+      }
+    }
+  }
+
+  template <int kCount>
+  LOWBIT_INLINE static void finish(const U32 (&sums)[kCount][kTileVectors], const std::byte* strip,
+                                   const TokenHeader* headers, const OutputTile& out) {
+    F32 results[kCount][kTileVectors];
+    LOWBIT_UNROLL for (int t = 0; t < kCount; ++t) {
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+        const I32 exact = as<I32>(sums[t][v] - static_cast<uint32_t>(headers[t].sum));
+        results[t][v] = headers[t].finish(to_float(exact), load<F32>(strip + v * kVectorBytes));
+      }
+    }
+    out.save(results);
+  }
+
+  template <int kCount>
+  [[gnu::noinline]] static void multiply_strip(const std::byte* strip, size_t tiles, TokenBlock<Record> x,
+                                               const OutputTile& out) {
+    const auto operand = [first = strip + kTilesAt](size_t tile, auto quad, int v) LOWBIT_LAMBDA {
+      if (quad == 0 && v == 0) prefetch_ahead<kTileBytes>(first + tile * kTileBytes);
+      return codes<quad>(first + tile * kTileBytes, v);
+    };
+    U32 sums[kCount][kTileVectors] = {};
+    accumulate(operand, tiles, x.records, sums);
+    finish(sums, strip, x.headers, out);
+  }
+
+  /// Runs the tokens from `first_token` on over one strip, as it is packed.
+  static void multiply_packed(const Product& product, const std::byte* strip, size_t output, size_t first_token) {
+    const size_t tiles = parts_of(product.inputs, kWidth);
+    for_blocks<kTokens>(product.tokens - first_token, [&](size_t offset, auto tokens) LOWBIT_LAMBDA {
+      const size_t token = first_token + offset;
+      multiply_strip<tokens>(strip, tiles, {product, tiles, token, size_t{tokens}}, {product, output, token});
+    });
+  }
+
+  [[gnu::noinline]] static void multiply_panel(const PanelTile* panel, Stretch tiles, const std::byte* strip,
+                                               TokenBlock<Record> x, const OutputTile& out) {
+    U32 sums[kTokens][kTileVectors] = {};
+    if (tiles.first > 0) out.resume(sums);
+    const auto operand = [panel](size_t tile, auto quad, int v) LOWBIT_LAMBDA { return panel[tile][quad][v]; };
+    accumulate(operand, tiles.count, x.records + tiles.first * kTokens, sums);
+    if (tiles.first + tiles.count < tiles.of) return out.save(sums);
+    finish(sums, strip, x.headers, out);
+  }
+};
+
+}  // namespace
+}  // namespace lowbit

@@ -1,0 +1,94 @@
+#pragma once
+
+#include "kernels/generic/caching.h"
+#include "kernels/generic/output_tile.h"
+#include "kernels/generic/ternary_input.h"
+#include "kernels/generic/unpack.h"
+
+namespace lowbit {
+namespace {
+
+/// Ternary weights bit by bit. For one bit plane A of the codes, and the weights' planes `nonzero` and `negative`,
+///
+///     count(nonzero & (A ^ negative)) = trits . A + count(negative)
+///
+/// In two's complement the planes weigh 1, 2, 4, ... and the top one is negative, -1 in all. So the weighted counts,
+/// plus count(negative), are the exact sum. Four-bit codes take half the planes.
+class TritPopcount {
+ public:
+  static constexpr size_t kWidth = kRun;
+  static constexpr int kTokens = 1;
+
+  struct Record {
+    uint8_t planes[8][kRun / 8];
+
+    LOWBIT_INLINE void fill(const int8_t* codes) {
+      for (int byte = 0; byte < kRun / 8; ++byte) {
+        const auto eight = load<uint64_t>(codes + 8 * byte);
+        // The product carries bit 0 of byte k to bit 56 + k.
+        for (int bit = 0; bit < 8; ++bit)
+          planes[bit][byte] = (eight >> bit & 0x0101010101010101) * 0x0102040810204080 >> 56;
+      }
+    }
+  };
+
+  static void multiply(const Product& product) {
+    const size_t tiles = parts_of(product.inputs, kWidth);
+    const auto sum = product.activations == Activations::int4 ? sum_vector<4> : sum_vector<8>;
+    const std::byte* strip = product.weights;
+    for (size_t output = 0; output < product.outputs; output += kTileRows, strip += kTilesAt + tiles * kTileBytes) {
+      for (size_t token = 0; token < product.tokens; ++token) {
+        const TokenBlock<Record> x(product, tiles, token, 1);
+        F32 results[1][kTileVectors];
+        for (int v = 0; v < kTileVectors; ++v) {
+          const I32 exact = sum(strip + kTilesAt + v * kVectorBytes, tiles, x.records);
+          results[0][v] = x.headers->finish(to_float(exact), load<F32>(strip + v * kVectorBytes));
+        }
+        OutputTile(product, output, token).save(results);
+      }
+    }
+  }
+
+ private:
+  static constexpr size_t kTilesAt = kLayoutOf<encodings::kTritPlanes>.tiles_at();
+  static constexpr size_t kTileBytes = kLayoutOf<encodings::kTritPlanes>.tile_bytes();
+  /// A tile adds at most 8 to the count in a byte.
+  static constexpr size_t kTilesPerDrain = 31;
+
+  LOWBIT_INLINE static U8 count_bits(U8 bytes) {
+    constexpr uint8_t kBitsInNibble[] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    const U8 table = load_repeated(kBitsInNibble);
+    return shuffle(table, bit_field<4, 0, 0>(bytes)) + shuffle(table, bit_field<4, 4, 0>(bytes));
+  }
+
+  /// The four counts in each lane, added and weighted.
+  LOWBIT_INLINE static I32 weigh(U8 counts, int weight) {
+    return dot_pairs((as<U16>(counts) & 0xFF) + (as<U16>(counts) >> 8), U16{} + static_cast<uint16_t>(weight));
+  }
+
+  template <int kPlanes>
+  static I32 sum_vector(const std::byte* words, size_t tiles, const Record* x) {
+    I32 sum{};
+    for (size_t done = 0; done < tiles;) {
+      U8 counts[kPlanes] = {};
+      U8 negatives{};
+      for (const size_t end = smaller(done + kTilesPerDrain, tiles); done < end; ++done, words += kTileBytes, ++x) {
+        prefetch_ahead<kTileBytes>(words);
+        const auto nonzero = load<U8>(words);
+        const auto negative = load<U8>(words + kTileBytes / 2);
+        negatives += count_bits(negative);
+        LOWBIT_UNROLL for (int bit = 0; bit < kPlanes; ++bit) {
+          counts[bit] += count_bits(nonzero & (as<U8>(splat(load<int32_t>(x->planes[bit]))) ^ negative));
+        }
+      }
+      sum += weigh(negatives, 1);
+      LOWBIT_UNROLL for (int bit = 0; bit < kPlanes; ++bit) {
+        sum += weigh(counts[bit], bit + 1 < kPlanes ? 1 << bit : -(1 << bit));
+      }
+    }
+    return sum;
+  }
+};
+
+}  // namespace
+}  // namespace lowbit
