@@ -33,9 +33,10 @@ const Json* Config::find(std::string_view key) const {
 
 void Config::reject(std::string_view key, std::string_view expected) const {
   const Json* value = find(key);
-  if (value == nullptr) fail("{} does not give '{}'; the model's settings are incomplete", origin_, key);
+  if (value == nullptr) fail("{} does not give '{}'; download or convert the model again", origin_, key);
   const std::string shown = value->dump(-1, ' ', true, Json::error_handler_t::replace).substr(0, 60);
-  fail("{} sets '{}' to {}, but lowbit needs {}", origin_, key, shown, expected);
+  fail("{} sets '{}' to {}, but lowbit needs {}; use another model, or a sound copy of this one", origin_, key, shown,
+       expected);
 }
 
 Config Config::section(std::string_view key) const {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "io/printable.h"
 
 namespace lowbit {
 
@@ -24,8 +25,8 @@ bool lists(const std::array<std::string_view, 2>& names, std::string_view name) 
 }
 
 [[noreturn]] void refuse(const Config& config, std::string_view architecture) {
-  fail("{} has the unknown architecture {}; use a model of one of these families: {}", config.origin(), architecture,
-       list_names(kFamilies, &Family::name));
+  fail("{} has the unknown architecture {}; use a model of one of these families: {}", config.origin(),
+       printable(architecture), list_names(kFamilies, &Family::name));
 }
 
 }  // namespace

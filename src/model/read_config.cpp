@@ -56,7 +56,7 @@ constexpr Translation kKeys[] = {
 };
 
 constexpr Translation kSettingTensors[] = {
-    {"rope_freqs.weight", "/rope_scaling/divisors"},
+    {"rope_freqs.weight", "/rope_scaling/rope_freqs"},
     {"rope_factors_long.weight", "/rope_scaling/long_factor"},
     {"rope_factors_short.weight", "/rope_scaling/short_factor"},
 };
@@ -117,6 +117,11 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
     std::vector<float> values(tensor->shape[0]);
     tensor->format->decode(tensor->bytes.data(), values.size(), values.data());
     config[Json::json_pointer(translation.config)] = values;
+  }
+  // Outside LongRoPE this key scales attention on top of any other scaling, which config.json has no word for.
+  if (const std::string key = prefix + "rope.scaling.attn_factor";
+      metadata.number(key).value_or(1) != 1 && checkpoint.find_tensor("rope_factors_long.weight") == nullptr) {
+    config["unknown_setting"] = key;
   }
   // GGUF leaves the kind of scaling unsaid where its other keys imply it.
   if (const auto scaling = config.find("rope_scaling"); scaling != config.end() && !scaling->contains("rope_type")) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "io/printable.h"
 #include "model/rope_scaling.h"
 
 namespace lowbit {
@@ -19,11 +20,12 @@ constexpr size_t kLongestContext = size_t{1} << 24;
 void refuse_what_we_lack(const Config& config) {
   if (const auto key = config.text("unknown_setting")) {
     fail("{} has the setting '{}', which changes the answer and which lowbit does not know; use another file",
-         config.origin(), *key);
+         config.origin(), printable(*key));
   }
   if (config.has("quantization_config")) {
+    const auto method = config.section("quantization_config").text("quant_method");
     fail("{} is quantized with '{}', which lowbit cannot read; use the float checkpoint or a GGUF file",
-         config.origin(), config.section("quantization_config").text("quant_method").value_or("an unnamed method"));
+         config.origin(), printable(method.value_or("an unnamed method")));
   }
   if (config.count("num_local_experts").value_or(0) > 0) config.reject("num_local_experts", "a model without experts");
   for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping"}) {
@@ -63,7 +65,10 @@ ModelSpec read_spec(const Config& config, const Family& family) {
   spec.kv_heads = config.size("num_key_value_heads", spec.heads);
   if (spec.heads % spec.kv_heads != 0) config.reject("num_key_value_heads", "a divisor of the attention heads");
   spec.head_size = config.size("head_dim", spec.width / spec.heads);
-  if (spec.head_size > kLargestHead) fail("{} has heads larger than the limit of {}", config.origin(), kLargestHead);
+  if (spec.head_size > kLargestHead) {
+    fail("{} has heads larger than the limit of {}; download or convert the model again", config.origin(),
+         kLargestHead);
+  }
   const size_t layers = config.size("num_hidden_layers");
   if (layers > kMostLayers) config.reject("num_hidden_layers", fmt::format("at most {}", kMostLayers));
   spec.layers.resize(layers);
@@ -75,8 +80,9 @@ ModelSpec read_spec(const Config& config, const Family& family) {
 
   spec.trained_context = std::min(config.size("max_position_embeddings"), kLongestContext);
   spec.default_context = spec.trained_context;
-  if (spec.ropes[0].long_rope)
+  if (spec.ropes[0].long_rope) {
     spec.default_context = std::min(spec.default_context, spec.ropes[0].longest_short_context);
+  }
 
   if (family.refine != nullptr) family.refine(config, spec);
   return spec;

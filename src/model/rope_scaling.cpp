@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/exact_math.h"
 #include "base/names.h"
+#include "io/printable.h"
 
 namespace lowbit {
 namespace {
@@ -124,14 +125,22 @@ Config rope_settings(const Config& config, std::string_view layer_type) {
   return config.section("rope_scaling").over(own).over(config);
 }
 
+std::string scaling_kind(const Config& settings) {
+  const auto kind = settings.text(settings.has("rope_type") ? "rope_type" : "type");
+  if (!kind && settings.number("factor").value_or(0) != 0) settings.reject("rope_type", "a string");
+  // The first releases of Phi-3 called LongRoPE by this name.
+  if (kind == "yarn" && settings.has("long_factor")) return "longrope";
+  return kind.value_or("default");
+}
+
 size_t turning_dimensions(const Config& settings, size_t head_size) {
   const float share = settings.positive("partial_rotary_factor", 1);
   // The nudge undoes the rounding of a share such as 0.4 to f32.
   const auto shared = static_cast<size_t>(std::min(share, 2.0F) * static_cast<double>(head_size) + 1e-4);
   const size_t dimensions = settings.count("rotary_dim").value_or(shared);
   if (dimensions == 0 || dimensions % 2 != 0 || dimensions > head_size) {
-    fail("{} has RoPE turn {} of a head's {} dimensions, which cannot be paired", settings.origin(), dimensions,
-         head_size);
+    fail("{} has RoPE turn {} of a head's {} dimensions, which cannot be paired; download or convert the model again",
+         settings.origin(), dimensions, head_size);
   }
   return dimensions;
 }
@@ -150,13 +159,13 @@ RopeSpec read_rope(const Config& config, size_t head_size, std::string_view laye
     const float exponent = static_cast<float>(i) / static_cast<float>(dimensions);
     unscaled.rope.frequencies.push_back(1 / static_cast<float>(exact::exp(exponent * exact::log(unscaled.base))));
   }
-  if (settings.has("divisors")) unscaled.rope = unscaled.divided_by("divisors");
+  if (settings.has("rope_freqs")) unscaled.rope = unscaled.divided_by("rope_freqs");
 
-  const std::string kind = settings.text("rope_type").value_or(settings.text("type").value_or("default"));
+  const std::string kind = scaling_kind(settings);
   const auto* scaling = std::ranges::find(kScalings, kind, &Scaling::name);
   if (scaling == std::end(kScalings)) {
-    fail("{} asks for the unknown RoPE scaling '{}'; lowbit has {}", config.origin(), kind,
-         list_names(kScalings, &Scaling::name));
+    fail("{} asks for the unknown RoPE scaling '{}'; use a model with one of these: {}", config.origin(),
+         printable(kind), list_names(kScalings, &Scaling::name));
   }
   return scaling->apply(unscaled);
 }

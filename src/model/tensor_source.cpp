@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
+#include "io/printable.h"
 #include "model/read_config.h"
 
 namespace lowbit {
@@ -36,18 +37,18 @@ const Tensor* TensorSource::find(std::string_view name) const {
   return found == tensors_.end() ? nullptr : found->second;
 }
 
-const Tensor& TensorSource::take(const std::string& name, const std::vector<size_t>& shape) {
+const Tensor& TensorSource::take(const std::string& name, std::vector<size_t> shape) {
   const std::string origin = checkpoint_.path().string();
   const Tensor* tensor = find(name);
   if (tensor == nullptr) fail("tensor '{}' is missing from {}; download or convert the model again", name, origin);
   if (tensor->format == nullptr) {
     fail("tensor '{}' in {} has the unknown type {}; use a checkpoint in F32, F16 or BF16, or a GGUF file",
-         tensor->name, origin, tensor->type_name);
+         printable(tensor->name), origin, printable(tensor->type_name));
   }
-  const auto fits = [](size_t size, size_t wanted) { return wanted == 0 ? size > 0 : size == wanted; };
-  if (!std::ranges::equal(tensor->shape, shape, fits)) {
+  if (shape[0] == 0 && !tensor->shape.empty()) shape[0] = std::max<size_t>(tensor->shape[0], 1);
+  if (tensor->shape != shape) {
     fail("tensor '{}' in {} has the shape {}, but the model's settings call for {}; download or convert it again",
-         tensor->name, origin, tensor->shape, shape);
+         printable(tensor->name), origin, tensor->shape, shape);
   }
   taken_.insert(tensor);
   return *tensor;
@@ -65,7 +66,7 @@ void TensorSource::refuse_leftovers() const {
   for (const Tensor& tensor : checkpoint_.tensors()) {
     if (taken_.contains(&tensor) || is_unneeded(tensor.name)) continue;
     fail("{} has the unknown tensor '{}', and ignoring it could change the answer; use a plain export of the model",
-         checkpoint_.path().string(), tensor.name);
+         checkpoint_.path().string(), printable(tensor.name));
   }
 }
 

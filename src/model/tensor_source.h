@@ -17,8 +17,8 @@ class TensorSource {
 
   const Tensor* find(std::string_view name) const;
 
-  /// A tensor that is missing, of a type that we lack or of another shape is an Error. A 0 in `shape` fits any size.
-  const Tensor& take(const std::string& name, const std::vector<size_t>& shape);
+  /// A tensor that is missing, of a type that we lack or of another shape is an Error. A leading 0 fits any size.
+  const Tensor& take(const std::string& name, std::vector<size_t> shape);
   std::vector<float> take_vector(const std::string& name, size_t size);
 
   void refuse_leftovers() const;

@@ -1,6 +1,15 @@
 #include "model/family.h"
+#include "model/windows.h"
 
 namespace lowbit::arch {
+namespace {
+
+/// Llama has no window, but a GGUF file under its name may be a Mistral that records one.
+void refine(const Config& config, ModelSpec& spec) {
+  if (config.from_gguf()) apply_window_everywhere(config, spec);
+}
+
+}  // namespace
 
 /// Llama 2, 3 and 3.2, SmolLM2, and whatever else is converted to GGUF as "llama".
 extern constexpr Family kLlama{
@@ -10,6 +19,7 @@ extern constexpr Family kLlama{
     .gguf_architecture = "llama",
     .defaults = R"({"rms_norm_eps": 1e-6, "max_position_embeddings": 2048})",
     .gguf_interleaves_heads = true,
+    .refine = refine,
 };
 
 }  // namespace lowbit::arch

@@ -3,7 +3,7 @@
 
 namespace lowbit::arch {
 
-/// Its GGUF files say "llama", and do not record the window.
+/// Its GGUF files say "llama", and as a rule do not record the window.
 extern constexpr Family kMistral{
     .name = "mistral",
     .model_types = {"mistral"},
