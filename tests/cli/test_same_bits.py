@@ -1,0 +1,146 @@
+"""One `logits_hash` whatever the instruction set, threads, batch, container or CPU."""
+
+import pytest
+from support import tiny_gguf
+from support import tiny_models as tiny
+from support.tiny_cases import CASES, GGUF_CASES, WIDE
+
+FAMILIES = [
+    "llama-odd",
+    "llama-wide-heads",
+    "llama-biases",
+    "llama3",
+    "llama-yarn",
+    "mistral-window",
+    "qwen2-window",
+    "qwen3",
+    "smollm3-listed",
+    "phi3-window",
+    "phi3-long",
+    "phi4-mini",
+    "gemma3-linear",
+    "pangu",
+]
+FORMATS = [name.lower() for name in ("F32", "F16", "BF16", *tiny_gguf.SCALE_OFFSETS)]
+SPLITS = [("-t", 1), ("-t", 2, "-b", 1), ("-t", 5, "-b", 7)]
+
+# Every machine is held to these. They change only with the definition of the arithmetic, or of a quantizer.
+PINNED = [
+    ("gemma3-linear", (), "389699956683565a"),
+    ("llama-odd", tiny.FULL_PRECISION, "6a8d496e3dd0c735"),
+    ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0"), "03a36622056b7e71"),
+]
+
+
+def logits_hash(program, model, *options, length=tiny.LENGTH):
+    return tiny.evaluate(program, model, *options, length=length)["logits_hash"]
+
+
+@pytest.fixture(scope="module")
+def isas(lowbit):
+    names = lowbit.json("inspect")["available_isas"]
+    assert "portable" in names
+    return names
+
+
+@pytest.fixture
+def assert_one_hash(lowbit, isas):
+    def check(model, *options, length=tiny.LENGTH):
+        ways = [("--isa", isa, *split) for isa in isas for split in SPLITS]
+        hashes = {way: logits_hash(lowbit, model, *options, *way, length=length) for way in ways}
+        assert len(set(hashes.values())) == 1, hashes
+
+    return check
+
+
+def wide_model(folder, weights):
+    """Arbitrary codes, which reach extremes that a quantizer seldom gives."""
+    if weights.upper() not in tiny_gguf.SCALE_OFFSETS:
+        return tiny.write_folder(folder, WIDE), "--weights", weights
+    tensors = tiny_gguf.seeded_quantized_weights(WIDE, weights.upper())
+    return (tiny_gguf.write_gguf(folder / "model.gguf", WIDE, tensors, weights.upper()),)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_family(assert_one_hash, tmp_path, name):
+    assert_one_hash(tiny.write_folder(tmp_path, CASES[name]))
+
+
+@pytest.mark.parametrize("activations", [(), ("--activations", "f32")], ids=["default", "f32"])
+@pytest.mark.parametrize("weights", FORMATS)
+def test_weight_format(assert_one_hash, tmp_path, weights, activations):
+    assert_one_hash(*wide_model(tmp_path, weights), *activations, length=38)
+
+
+@pytest.mark.parametrize("kv", ["f32", "f16", "q8_0"])
+@pytest.mark.parametrize("name", ["llama-odd", "gemma3-scalar"])
+def test_cache_format(assert_one_hash, tmp_path, name, kv):
+    assert_one_hash(tiny.write_folder(tmp_path, CASES[name]), "--weights", "keep", "--kv", kv)
+
+
+def test_quantizing_on_load_ignores_the_threads(lowbit, tmp_path):
+    model = tiny.write_folder(tmp_path, WIDE)
+    for weights in FORMATS:
+        assert len({logits_hash(lowbit, model, "--weights", weights, "-t", t, length=8) for t in (1, 5)}) == 1
+
+
+# With Llama 3's scaling the containers do not hold the same numbers: GGUF has its writer's rounding of the divisors.
+@pytest.mark.parametrize("name", [name for name in GGUF_CASES if not name.startswith("llama3")])
+def test_containers(lowbit, tmp_path, name):
+    folder = tiny.write_folder(tmp_path / "folder", CASES[name])
+    file = tiny_gguf.write_gguf(tmp_path / "model.gguf", CASES[name])
+    for weights in ("keep", "q4_0"):
+        options = ("--weights", weights, "-t", 1)
+        assert logits_hash(lowbit, folder, *options, length=80) == logits_hash(lowbit, file, *options, length=80)
+
+
+def test_the_hash_tells_number_formats_apart(lowbit, tmp_path):
+    model = tiny.write_folder(tmp_path, CASES["llama"])
+    choices = [(), ("--weights", "keep"), ("--activations", "f32"), ("--kv", "f32"), ("--kv", "q8_0")]
+    assert len({logits_hash(lowbit, model, *options) for options in choices}) == len(choices)
+
+
+@pytest.mark.parametrize(("name", "options", "expected"), PINNED, ids=[name for name, _, _ in PINNED])
+def test_pinned_hash(lowbit, tmp_path, name, options, expected):
+    assert logits_hash(lowbit, tiny.write_folder(tmp_path, CASES[name]), *options) == expected
+
+
+@pytest.mark.parametrize("weights", ["q8_0", "q4_0"])
+def test_published_model(lowbit, smol, isas, weights):
+    ways = [("--isa", isa, "-t", 2) for isa in isas] + [("-t", 1, "-b", 1), ("-t", 5, "-b", 7)]
+    hashes = {way: logits_hash(lowbit, smol, "--weights", weights, *way, length=12) for way in ways}
+    assert len(set(hashes.values())) == 1, hashes
+
+
+# The emulated CPU, and the instruction set that the program must choose on it.
+EMULATED = {"cortex-a76": "dotprod", "cortex-a53": "portable", "Nehalem": "portable"}
+
+
+@pytest.mark.parametrize("cpu", EMULATED)
+class TestEmulated:
+    @pytest.fixture
+    def emulated(self, request, cpu):
+        return request.getfixturevalue("lowbit_arm" if cpu.startswith("cortex") else "lowbit_on_x86")(cpu)
+
+    def test_choice_of_kernels(self, emulated, cpu):
+        assert emulated.json("inspect")["isa"] == EMULATED[cpu]
+
+    @pytest.mark.parametrize(
+        ("name", "options"),
+        [
+            ("llama-odd", tiny.FULL_PRECISION),
+            ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0")),
+            ("llama3-new", ("--weights", "iq4_nl", "--activations", "f32")),
+            ("phi3-long", ()),
+            ("gemma3-scalar", ("-b", 1)),
+        ],
+    )
+    def test_family(self, lowbit, emulated, tmp_path, name, options):
+        arguments = (tiny.write_folder(tmp_path, CASES[name]), "-t", 1, *options)
+        assert logits_hash(emulated, *arguments, length=70) == logits_hash(lowbit, *arguments, length=70)
+
+    @pytest.mark.parametrize("weights", FORMATS)
+    def test_weight_format(self, lowbit, emulated, tmp_path, weights):
+        # A batch of nine and then a single row reach both the prefill and the decode kernels.
+        arguments = (*wide_model(tmp_path, weights), "-t", 1, "-b", 9)
+        assert logits_hash(emulated, *arguments, length=11) == logits_hash(lowbit, *arguments, length=11)

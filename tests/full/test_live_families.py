@@ -1,0 +1,84 @@
+"""Every family against `transformers` itself, as llama.cpp converts it, and openPangu against llama.cpp."""
+
+import functools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support import convert_with_llama_cpp
+from support import tiny_models as tiny
+from support.recorded_logits import live, load_in_transformers, recorded, sample
+from support.tiny_cases import CASES, GGUF_CASES
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    return functools.cache(lambda name: load_in_transformers(CASES[name], tmp_path_factory.mktemp(name)))
+
+
+@pytest.fixture(scope="module")
+def converted(tmp_path_factory, llama_cpp_source):
+    folders = {name: tiny.write_folder(tmp_path_factory.mktemp(name), CASES[name]) for name in GGUF_CASES}
+    command = [sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, *folders.values()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return {name: folder / "model.gguf" for name, folder in folders.items()}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_logit(lowbit, reference, tmp_path, name):
+    expected = live(reference(name))
+    tiny.assert_close(recorded(name), sample(expected))
+    tiny.assert_close(tiny.logits(lowbit, tiny.write_folder(tmp_path, CASES[name])), expected)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_saved_by_transformers(lowbit, reference, tmp_path, name):
+    reference(name).save_pretrained(tmp_path, max_shard_size="300KB")
+    tiny.write_tokenizer(tmp_path)
+    tiny.assert_close(tiny.logits(lowbit, tmp_path), live(reference(name)))
+
+
+@pytest.mark.parametrize("name", GGUF_CASES)
+def test_converted_by_llama_cpp(lowbit, reference, converted, name):
+    # The converter drops the rows of Gemma's embedding that no token reaches.
+    vocabulary = tiny.tokenizer().get_vocab_size() if name.startswith("gemma3") else None
+    tiny.assert_close(tiny.logits(lowbit, converted[name]), live(reference(name))[:, :vocabulary])
+
+
+@pytest.mark.parametrize("name", [name for name in GGUF_CASES if not name.startswith(("gemma3", "llama3"))])
+def test_conversion_keeps_the_hash(lowbit, converted, name):
+    """Gemma's file has fewer logits, and Llama 3's has divisors that depend on how torch rounds."""
+    file, folder = (tiny.evaluate(lowbit, m, "--weights", "q8_0") for m in (converted[name], converted[name].parent))
+    assert file["logits_hash"] == folder["logits_hash"]
+
+
+def read_log_probabilities(path):
+    """The first window of llama-perplexity's file: its tokens, its second half's log-probabilities, and their step.
+
+    After an 8-byte tag come the window's length, the vocabulary, the windows and all tokens, as i32. Each row is then
+    an f32 step, an f32 origin and a u16 per token, padded to an even count. Code 0 stands for anything lower too.
+    """
+    length, vocabulary, windows = np.fromfile(path, "<i4", 3, offset=8).tolist()
+    tokens = np.fromfile(path, "<i4", length, offset=20)
+    row = np.dtype([("step", "<f4"), ("origin", "<f4"), ("codes", "<u2", vocabulary + vocabulary % 2)])
+    rows = np.fromfile(path, row, length - 1 - length // 2, offset=20 + 4 * length * windows)
+    codes = rows["codes"][:, :vocabulary]
+    assert np.all((codes == 0).sum(axis=1) <= 2)
+    return tokens.tolist(), rows["origin"][:, None] + rows["step"][:, None] * codes, rows["step"].max()
+
+
+def test_pangu_against_llama_cpp(lowbit, converted, llama_cpp_bin, tmp_path):
+    (tmp_path / "text").write_text(tiny.TEXT)
+    options = ["-c", tiny.LENGTH, "-b", tiny.LENGTH, "--chunks", 1, "-t", 1, "-ctk", "f32", "-ctv", "f32", "-fa", "off"]
+    options += ["-m", converted["pangu"], "-f", tmp_path / "text", "--no-escape"]
+    options += ["--save-all-logits", tmp_path / "logits"]
+    subprocess.run([llama_cpp_bin / "llama-perplexity", *map(str, options)], check=True, capture_output=True)
+    tokens, expected, step = read_log_probabilities(tmp_path / "logits")
+    assert tokens == tiny.tokenizer().encode(tiny.TEXT).ids[: tiny.LENGTH]
+
+    for model in (converted["pangu"], tiny.write_folder(tmp_path / "folder", CASES["pangu"])):
+        logits = tiny.logits(lowbit, model)[tiny.LENGTH // 2 :]
+        actual = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=tiny.TOLERANCE + step / 2)
