@@ -1,6 +1,7 @@
 #include "cli/line_reader.h"
 
 #include <clocale>
+#include <csignal>
 #include <cstdio>
 #include <new>
 #include <string_view>
@@ -56,6 +57,12 @@ unsigned char insert_paste(EditLine* editor, wint_t /*key*/) {
   return CC_REFRESH;
 }
 
+/// Ctrl-C is read as a key, since a signal that came just before the wait for a key would not end that wait.
+unsigned char interrupt(EditLine* /*editor*/, wint_t /*key*/) {
+  std::raise(SIGINT);
+  return CC_EOF;
+}
+
 class Editor : public LineReader {
  public:
   Editor() {
@@ -70,7 +77,10 @@ class Editor : public LineReader {
     el_set(editor_.get(), EL_CLIENTDATA, this);
     el_set(editor_.get(), EL_PROMPT, current_prompt);
     el_wset(editor_.get(), EL_ADDFN, L"paste", L"Insert pasted text", insert_paste);
+    el_wset(editor_.get(), EL_ADDFN, L"interrupt", L"Abandon the line", interrupt);
+    el_set(editor_.get(), EL_SETTY, "-d", "intr=", nullptr);
     bind(kPasteStart, "paste");
+    bind("^C", "interrupt");
     bind("^R", "em-inc-search-prev");
     bind("^W", "ed-delete-prev-word");
     bind("\x1b[3~", "ed-delete-next-char");

@@ -30,7 +30,7 @@ std::vector<float> random_logits(size_t count, uint32_t seed) {
 std::vector<double> distribution(const std::vector<float>& logits, const SamplingOptions& options) {
   std::vector<size_t> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return logits[a] > logits[b]; });
+  std::ranges::sort(order, {}, [&](size_t id) { return std::pair(-logits[id], id); });
   if (options.top_k > 0) order.resize(std::min(order.size(), options.top_k));
   const auto weight = [&](size_t id) { return std::exp((logits[id] - logits[order[0]]) / options.temperature); };
   double total = 0;
@@ -104,7 +104,7 @@ TEST(Sampler, TiesGoToTheLowerId) {
 TEST(Sampler, ASeedPicksByTheStandardGeneratorAlone) {
   // Among 256 equal logits, the token is the top byte of the generator's output, which the C++ standard fixes.
   const SamplingOptions options{.top_k = 0, .top_p = 1, .seed = 42};
-  std::mt19937_64 random(*options.seed);
+  std::mt19937_64 random(*options.seed);  // NOLINT(bugprone-random-generator-seed)
   for (const Token token : draw(std::vector<float>(256, 3), options, 100)) {
     EXPECT_EQ(token, static_cast<Token>(random() >> 56));
   }
