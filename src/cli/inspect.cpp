@@ -134,7 +134,7 @@ class Inspect : public Command {
     std::optional<Runtime> runtime;
     if (!model_.name.empty()) {
       TerminalReporter reporter;
-      runtime.emplace(model_.open(Parts::everything), model_, reporter);
+      runtime.emplace(model_.open(Parts::everything, reporter), model_, reporter);
       reporter.release();
       facts.update(describe_model(*runtime));
     }

@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "io/locate.h"
 #include "kernels/isa.h"
+#include "text/known_faults.h"
 
 namespace lowbit {
 
@@ -22,7 +23,8 @@ void ModelFlags::declare(Options& options) {
   options.text("--isa", "NAME", load.isa, "Instruction set (default: the best; see inspect)");
   options.text("--weights", "FORMAT", load.weights, "Quantize weights on loading, or keep (default: q8_0 for floats)");
   options.text("--head", "FORMAT", load.head, "Format of the embeddings and the output head");
-  options.text("--activations", "FORMAT", load.activations, "f32, in place of int8 against integer weights");
+  options.text("--activations", "FORMAT", load.activations, "auto (8 bits, in the weights' groups), f32, int8 or int4");
+  options.text("--ternary-kernel", "NAME", load.ternary_kernel, "auto, i2_s, tl1, tl2 or popcount");
   options.add({"--kv,-ctk,-ctv,--cache-type-k,--cache-type-v", "FORMAT", "KV cache: f32, f16 (default) or q8_0",
                [this, given = false](const std::string& format) mutable {
                  if (given && format != context.kv) {
@@ -40,6 +42,12 @@ std::filesystem::path ModelFlags::locate(Parts parts) const {
   isa_named(load.isa);
   DownloadReporter reporter;
   return locate_model(name, parts, reporter);
+}
+
+Checkpoint ModelFlags::open(Parts parts, Reporter& reporter) const {
+  Checkpoint checkpoint(locate(parts), parts);
+  announce_repairs(checkpoint.metadata(), reporter);
+  return checkpoint;
 }
 
 Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter)

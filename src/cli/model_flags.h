@@ -18,7 +18,8 @@ struct ModelFlags {
 
   /// Downloads the model if need be. A UsageError if none was named.
   std::filesystem::path locate(Parts parts) const;
-  Checkpoint open(Parts parts) const { return Checkpoint(locate(parts), parts); }
+  /// Locates and opens it, and says what had to be repaired.
+  Checkpoint open(Parts parts, Reporter& reporter) const;
 
   std::string name;
   size_t threads = 0;

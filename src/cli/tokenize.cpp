@@ -38,7 +38,7 @@ class Tokenize : public Command {
  private:
   Prompt of_text() {
     const std::string text = text_.read();
-    return {text, raw_prompt(Tokenizer(model_.open(Parts::text_only)), text).ids};
+    return {text, raw_prompt(Tokenizer(model_.open(Parts::text_only, reporter_)), text).ids};
   }
 
   Prompt of_messages(const std::string& file) {
@@ -46,7 +46,7 @@ class Tokenize : public Command {
     const Json& messages = request.contains("messages") ? request.at("messages") : request;
     if (!messages.is_array()) fail(R"({} must hold an array of messages, or an object with one as "messages")", file);
 
-    const Checkpoint checkpoint = model_.open(Parts::text_only);
+    const Checkpoint checkpoint = model_.open(Parts::text_only, reporter_);
     const Tokenizer tokenizer(checkpoint);
     const auto chat_template = ChatTemplate::load(checkpoint, tokenizer);
     if (!chat_template) fail("{} has no chat template; tokenize a text with -p or -f", model_.name);

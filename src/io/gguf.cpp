@@ -1,9 +1,12 @@
 #include "io/gguf.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "io/gguf_types.h"
 #include "io/printable.h"
 #include "io/shard_name.h"
@@ -13,26 +16,73 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Tensor describe_tensor(const GgufTensorInfo& info, std::string_view origin) {
-  Tensor tensor{std::string(info.name), gguf_type_name(info.type), find_gguf_format(info.type), info.shape, {}};
-  if (tensor.format == nullptr) {
-    fail("{}: tensor {} is stored as {}, a tensor type that is not supported; use a file made of {}", origin,
+/// Nothing if a tensor of this shape cannot be in this format.
+std::optional<size_t> size_in(const Format& format, const Tensor& tensor, std::string_view origin) {
+  const size_t values = count_values(tensor, origin);
+  const bool runs_on = format.tensor_trailer_bytes != 0;
+  if (runs_on && tensor.shape.size() != 2) return std::nullopt;
+  const size_t whole_blocks = runs_on || tensor.shape.empty() ? values : tensor.shape.back();
+  if (whole_blocks % format.block_values != 0) return std::nullopt;
+  return format.bytes_for(values) + format.tensor_trailer_bytes;
+}
+
+/// Forks of ggml have given some type ids more than one meaning, which only a tensor's size tells apart.
+class TypeResolver {
+ public:
+  TypeResolver(const GgufHeader& header, size_t file_size, std::string_view origin)
+      : alignment_(header.alignment), origin_(origin) {
+    for (const GgufTensorInfo& info : header.tensors) ends_.insert(info.offset);
+    data_size_ = file_size - std::min(file_size, header.data_offset());
+  }
+
+  const Format& resolve(const GgufTensorInfo& info, const Tensor& tensor) {
+    const auto next = ends_.upper_bound(info.offset);
+    const size_t room = (next != ends_.end() ? *next : std::max<size_t>(data_size_, info.offset)) - info.offset;
+    const auto fits = [&](size_t size) { return round_up(size, alignment_) == round_up(room, alignment_); };
+
+    // Once a tensor has shown what an id means in this file, a wrong size is damage.
+    const Format*& meaning = meanings_[info.type];
+    for (const Format* format : all_formats()) {
+      if (meaning != nullptr || format->gguf_type != info.type) continue;
+      if (const auto size = size_in(*format, tensor, origin_); size && fits(*size)) meaning = format;
+    }
+    if (meaning != nullptr) return *meaning;
+
+    const bool is_mxfp4 = info.type == 39 && fits(count_values(tensor, origin_) / 32 * 17);
+    if (info.type == 38 || (info.type == 39 && !is_mxfp4) || (info.type == 42 && next != ends_.end())) {
+      fail(
+          "{}: tensor {} is stored as bitnet.cpp's {}, whose tiling the file does not state; use the model's I2_S file "
+          "(ggml-model-i2_s.gguf) or its Hugging Face folder",
+          origin_, printable(info.name), info.type == 38 ? "TL1" : "TL2");
+    }
+    if (const Format* format = find_gguf_format(info.type)) return *format;
+    fail("{}: tensor {} is stored as {}, a tensor type that is not supported; use a file made of {}", origin_,
          printable(info.name), tensor.type_name, supported_gguf_types());
   }
-  const size_t row = info.shape.empty() ? 1 : info.shape.back();
-  if (row % tensor.format->block_values != 0) {
-    fail("{} is damaged: tensor {} has rows of {} values, not a multiple of {}'s block of {}; download it again",
-         origin, printable(info.name), row, tensor.type_name, tensor.format->block_values);
-  }
-  return tensor;
-}
+
+ private:
+  size_t alignment_;
+  std::string_view origin_;
+  size_t data_size_;
+  std::set<size_t> ends_;
+  std::map<uint32_t, const Format*> meanings_;
+};
 
 void add_tensors(WeightFiles& model, const GgufHeader& header, const MappedFile& file, std::string_view origin) {
   std::vector<Tensor> tensors(header.tensors.size());
   std::vector<Extent> extents;
+  TypeResolver types(header, file.bytes().size(), origin);
   for (size_t i = 0; i < tensors.size(); ++i) {
-    Tensor& tensor = tensors[i] = describe_tensor(header.tensors[i], origin);
-    extents.push_back({&tensor, header.tensors[i].offset, tensor.format->bytes_for(count_values(tensor, origin))});
+    const GgufTensorInfo& info = header.tensors[i];
+    Tensor& tensor = tensors[i] = {std::string(info.name), gguf_type_name(info.type), nullptr, info.shape, {}};
+    tensor.format = &types.resolve(info, tensor);
+    const auto size = size_in(*tensor.format, tensor, origin);
+    if (!size) {
+      fail("{} is damaged: tensor {} has rows of {} values, not a multiple of {}'s block of {}; download it again",
+           origin, printable(info.name), info.shape.empty() ? 1 : info.shape.back(), tensor.type_name,
+           tensor.format->block_values);
+    }
+    extents.push_back({&tensor, info.offset, *size});
   }
   place_tensors(std::move(extents), file.bytes(), header.data_offset(), header.alignment, origin);
   model.tensors.insert(model.tensors.end(), tensors.begin(), tensors.end());

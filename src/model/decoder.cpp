@@ -79,6 +79,7 @@ Matrix Decoder::project_and_cache(size_t index) {
 Matrix Decoder::attend(size_t index, const Matrix& queries) {
   const Matrix attended = matrix_in(memory_.attended, queries.rows, queries.columns);
   attention_.attend(index, places_, queries, attended);
+  normalize_rows(attended, weights_.layers[index].attended_norm);
   const Matrix update = matrix_in(memory_.update, queries.rows, spec_.width);
   multiplier_.multiply(attended, {{weights_.layers[index].output, update}});
   return update;
@@ -87,6 +88,7 @@ Matrix Decoder::attend(size_t index, const Matrix& queries) {
 Matrix Decoder::feed_forward(const LayerWeights& layer) {
   const Matrix hidden = matrix_in(memory_.hidden, normed_.rows, spec_.ffn_width);
   multiplier_.multiply_gated(normed_, layer.gate, layer.up, spec_.gate, hidden);
+  normalize_rows(hidden, layer.hidden_norm);
   const Matrix update = matrix_in(memory_.update, normed_.rows, spec_.width);
   multiplier_.multiply(hidden, {{layer.down, update}});
   return update;
@@ -121,6 +123,10 @@ void Decoder::normalize_and_turn(float* head, const Norm& norm, const LayerSpec&
   const size_t pairs = ropes_[*layer.rope]->pairs();
   const float* cos = angles_[row] + *layer.rope * spec_.head_size;
   kernels_.rotate(cos, cos + pairs, pairs, head);
+}
+
+void Decoder::normalize_rows(const Matrix& x, const Norm& norm) {
+  if (!norm.empty()) pool_.for_each(x.rows, [&](size_t row, int /*worker*/) { normalize(x[row], norm, x[row]); });
 }
 
 void Decoder::normalize(const float* x, const Norm& norm, float* y) const {

@@ -32,7 +32,8 @@ class Decoder {
   void keep_rows_that_want_logits(std::span<const Row> rows, Matrix& queries);
 
   void normalize_and_turn(float* head, const Norm& norm, const LayerSpec& layer, size_t row) const;
-  /// Does nothing with an empty norm.
+  /// These do nothing with an empty norm.
+  void normalize_rows(const Matrix& x, const Norm& norm);
   void normalize(const float* x, const Norm& norm, float* y) const;
 
   const ModelSpec& spec_;

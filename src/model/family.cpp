@@ -11,13 +11,15 @@
 namespace lowbit {
 
 namespace arch {
-extern const Family kGemma3, kLlama, kMistral, kPangu, kPhi3, kQwen2, kQwen3, kSmolLm3;
+extern const Family kBitNet, kEarlyBitNet, kGemma3, kLlama, kMistral, kPangu, kPhi3, kQwen2, kQwen3, kSmolLm3;
 }  // namespace arch
 
 namespace {
 
-constexpr const Family* kFamilies[] = {&arch::kGemma3, &arch::kLlama, &arch::kMistral, &arch::kPangu,
-                                       &arch::kPhi3,   &arch::kQwen2, &arch::kQwen3,   &arch::kSmolLm3};
+/// The first that fits is taken.
+constexpr const Family* kFamilies[] = {&arch::kGemma3, &arch::kLlama,      &arch::kMistral, &arch::kPangu,
+                                       &arch::kPhi3,   &arch::kQwen2,      &arch::kQwen3,   &arch::kSmolLm3,
+                                       &arch::kBitNet, &arch::kEarlyBitNet};
 
 bool lists(const std::array<std::string_view, 2>& names, std::string_view name) {
   return !name.empty() &&
@@ -34,7 +36,7 @@ bool lists(const std::array<std::string_view, 2>& names, std::string_view name) 
 const Family& find_family(const Config& config) {
   if (const auto architecture = config.text("gguf_architecture")) {
     for (const Family* family : kFamilies) {
-      if (!architecture->empty() && family->gguf_architecture == *architecture) return *family;
+      if (lists(family->gguf_architectures, *architecture)) return *family;
     }
     refuse(config, fmt::format("'{}'", *architecture));
   }

@@ -23,11 +23,13 @@ struct LayerNames {
   TensorName value{"self_attn.v_proj", "attn_v"};
   TensorName query_norm{};
   TensorName key_norm{};
+  TensorName attended_norm{};
   TensorName output{"self_attn.o_proj", "attn_output"};
   TensorName post_attention_norm{};
   TensorName ffn_norm{"post_attention_layernorm", "ffn_norm"};
   TensorName gate{"mlp.gate_proj", "ffn_gate"};
   TensorName up{"mlp.up_proj", "ffn_up"};
+  TensorName hidden_norm{};
   TensorName down{"mlp.down_proj", "ffn_down"};
   TensorName post_ffn_norm{};
 };
@@ -39,7 +41,7 @@ struct Family {
   std::array<std::string_view, 2> model_types;
   std::array<std::string_view, 2> classes;
   /// Empty if the family's GGUF files go by another's name.
-  std::string_view gguf_architecture{};
+  std::array<std::string_view, 2> gguf_architectures{};
 
   /// JSON: what the family's config class assumes for a missing key.
   std::string_view defaults = "{}";

@@ -14,12 +14,6 @@ constexpr TensorName kEmbedding{"model.embed_tokens", "token_embd"};
 constexpr TensorName kFinalNorm{"model.norm", "output_norm"};
 constexpr TensorName kHead{"lm_head", "output"};
 
-Activations activations_named(const std::string& name) {
-  if (name.empty() || lower_case(name) == "auto") return Activations::int8;
-  if (lower_case(name) == "f32") return Activations::f32;
-  fail("activations cannot be '{}'; choose auto (8 bits, in the weights' groups) or f32", name);
-}
-
 bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
   if (a.format != b.format || a.shape != b.shape) return false;
   constexpr size_t kStep = size_t{4} << 20;
@@ -34,16 +28,16 @@ bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Loader::Loader(const Checkpoint& checkpoint, const Family& family, const ModelSpec& spec, const LoadOptions& options,
-               const Isa& isa)
+Loader::Loader(const Checkpoint& checkpoint, const Config& config, const Family& family, const ModelSpec& spec,
+               const LoadOptions& options, const Isa& isa, ThreadPool& pool)
     : checkpoint_(checkpoint),
       family_(family),
       spec_(spec),
       isa_(isa),
       gguf_(checkpoint.container() == Container::gguf),
-      activations_(activations_named(options.activations)),
       source_(checkpoint),
-      policy_(options, checkpoint.container()) {}
+      policy_(options, checkpoint.container() == Container::hugging_face && !config.has("quantization_config")),
+      ternary_(checkpoint, config, options, pool) {}
 
 std::unique_ptr<Weights> Loader::load(bool tied_head, ThreadPool& pool, Reporter& reporter) {
   embedding_and_head(tied_head);
@@ -58,7 +52,9 @@ std::unique_ptr<Weights> Loader::load(bool tied_head, ThreadPool& pool, Reporter
 
 void Loader::embedding_and_head(bool tied) {
   const auto whole = [&](const Tensor& tensor) {
-    return linear({&tensor, 0, tensor.shape[0]}, {}, FormatPolicy::Role::head);
+    SourceRows rows{&tensor, 0, tensor.shape[0]};
+    if (tensor.format->tensor_trailer_bytes != 0) rows.ternary = TernaryRows::stored(tensor);
+    return linear(rows, {}, FormatPolicy::Role::head);
   };
   const Tensor& embedding = source_.take(full_name(kEmbedding, "weight"), {0, spec_.width});
   weights_->head = whole(embedding);
@@ -83,10 +79,12 @@ LayerWeights Loader::layer(size_t index) {
                             {names.value, kv_width, layer.value}});
   layer.query_norm = norm(names.query_norm, spec_.head_size);
   layer.key_norm = norm(names.key_norm, spec_.head_size);
+  layer.attended_norm = norm(names.attended_norm, query_width);
   projections(query_width, {{names.output, spec_.width, layer.output}});
   layer.post_attention_norm = norm(names.post_attention_norm, spec_.width);
   layer.ffn_norm = norm(names.ffn_norm, spec_.width);
   projections(spec_.width, {{names.gate, spec_.ffn_width, layer.gate}, {names.up, spec_.ffn_width, layer.up}});
+  layer.hidden_norm = norm(names.hidden_norm, spec_.ffn_width);
   projections(spec_.ffn_width, {{names.down, spec_.width, layer.down}});
   layer.post_ffn_norm = norm(names.post_ffn_norm, spec_.width);
   return layer;
@@ -125,36 +123,40 @@ void Loader::projections(size_t inputs, std::initializer_list<Projection> list) 
       fail("{} turns only part of each head by RoPE, which its architecture does not define; use the original folder",
            checkpoint_.path().string());
     }
-    const SourceRows rows{&source_.take(name, {stacked_rows, inputs}), first_row, projection.outputs,
-                          interleaved ? spec_.head_size : 0};
+    const TernaryPolicy::Taken taken = ternary_.take(source_, name, stacked_rows, inputs);
+    const SourceRows rows{taken.tensor, first_row, projection.outputs, interleaved ? spec_.head_size : 0, taken.rows};
 
-    std::vector<float> bias;
-    if (const std::string bias_name = full_name(projection.name, "bias"); source_.find(bias_name) != nullptr) {
-      const std::vector<float> stacked = source_.take_vector(bias_name, stacked_rows);
-      for (size_t row = 0; row < rows.count; ++row) bias.push_back(stacked[rows.index(row)]);
+    Epilogue epilogue;
+    if (const std::string scale = full_name(projection.name, "scale"); gguf_ && source_.find(scale) != nullptr) {
+      epilogue.scale = source_.take_scalar(scale);
     }
-    projection.linear = linear(rows, std::move(bias), FormatPolicy::Role::layer);
+    if (const std::string bias = full_name(projection.name, "bias"); source_.find(bias) != nullptr) {
+      const std::vector<float> stacked = source_.take_vector(bias, stacked_rows);
+      for (size_t row = 0; row < rows.count; ++row)
+        epilogue.bias.push_back(stacked[rows.index(row)] * taken.bias_scale);
+    }
+    projection.linear = linear(rows, std::move(epilogue), FormatPolicy::Role::layer);
   }
 }
 
-Linear Loader::linear(const SourceRows& rows, std::vector<float> bias, FormatPolicy::Role role) {
+Linear Loader::linear(const SourceRows& rows, Epilogue epilogue, FormatPolicy::Role role) {
   const Tensor& tensor = *rows.tensor;
-  const Format& format = policy_.choose(tensor, role);
-  PackedMatrix matrix{&format, layout_for(isa_, *format.encoding), rows.count, tensor.shape[1]};
+  const Format& format = policy_.choose(rows, role);
+  PackedMatrix matrix{&format, layout_for(isa_, policy_.encoding_for(format)), rows.count, tensor.shape[1]};
   std::byte* tiles = weights_->memory.allocate(matrix.bytes()).data();
   matrix.tiles = tiles;
   jobs_.push_back({rows, matrix, tiles});
 
-  Linear result(matrix, std::move(bias), isa_, activations_);
+  Linear result(matrix, std::move(epilogue), isa_, policy_.activations_for(role));
   const auto kernel_name = [&](size_t tokens) {
     return fmt::format("{} {}", isa_.name, result.kernel_for(tokens).name);
   };
   reports_.push_back({.name = tensor.name,
                       .shape = {matrix.outputs, matrix.inputs},
-                      .source_format = std::string(tensor.format->name),
+                      .source_format = tensor.format != nullptr ? std::string(tensor.format->name) : "packed trits",
                       .format = std::string(format.name),
                       .layout = to_string(matrix.layout),
-                      .activations = std::string(to_string(result.kernel_for(1).input.activations)),
+                      .activations = std::string(to_string(result.activations())),
                       .decode_kernel = kernel_name(1),
                       .prefill_kernel = kernel_name(std::numeric_limits<size_t>::max()),
                       .bytes = matrix.bytes()});

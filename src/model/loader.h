@@ -9,6 +9,7 @@
 #include "model/model.h"
 #include "model/packing.h"
 #include "model/tensor_source.h"
+#include "model/ternary_policy.h"
 #include "model/weights.h"
 
 namespace lowbit {
@@ -16,8 +17,8 @@ namespace lowbit {
 /// Finds a family's tensors in a checkpoint and gives each its place. Everything is checked before anything is packed.
 class Loader {
  public:
-  Loader(const Checkpoint& checkpoint, const Family& family, const ModelSpec& spec, const LoadOptions& options,
-         const Isa& isa);
+  Loader(const Checkpoint& checkpoint, const Config& config, const Family& family, const ModelSpec& spec,
+         const LoadOptions& options, const Isa& isa, ThreadPool& pool);
 
   std::unique_ptr<Weights> load(bool tied_head, ThreadPool& pool, Reporter& reporter);
   const std::vector<TensorReport>& reports() const { return reports_; }
@@ -33,7 +34,7 @@ class Loader {
   std::string full_name(const TensorName& name, std::string_view suffix) const;
   Norm norm(const TensorName& name, size_t size);
   void projections(size_t inputs, std::initializer_list<Projection> list);
-  Linear linear(const SourceRows& rows, std::vector<float> bias, FormatPolicy::Role role);
+  Linear linear(const SourceRows& rows, Epilogue epilogue, FormatPolicy::Role role);
   LayerWeights layer(size_t index);
   void embedding_and_head(bool tied);
 
@@ -42,9 +43,9 @@ class Loader {
   const ModelSpec& spec_;
   const Isa& isa_;
   const bool gguf_;
-  const Activations activations_;
   TensorSource source_;
   FormatPolicy policy_;
+  TernaryPolicy ternary_;
   std::string prefix_;
   std::unique_ptr<Weights> weights_ = std::make_unique<Weights>();
   std::vector<PackJob> jobs_;

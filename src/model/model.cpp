@@ -15,7 +15,7 @@ Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPoo
   const Config config = stated.over(parse_config(family.defaults));
   spec_ = read_spec(config, family);
 
-  Loader loader(checkpoint, family, spec_, options, *isa_);
+  Loader loader(checkpoint, config, family, spec_, options, *isa_, pool);
   weights_ = loader.load(config.flag("tie_word_embeddings").value_or(false), pool, reporter);
   spec_.vocabulary = weights_->embedding.outputs;
   tensors_ = loader.reports();

@@ -20,10 +20,13 @@ struct LoadOptions {
   std::string weights{};
   /// The format of the embedding table and the output head. When empty it follows `weights`, at no fewer than 8 bits.
   std::string head{};
-  /// "f32", or when empty: int8 against integer weights and f32 against floats.
+  /// "f32", or "int8" or "int4" with a scale per token. When empty, 8 bits in the weights' own groups, and f32 against
+  /// float weights.
   std::string activations{};
   /// When empty, the best that this CPU runs.
   std::string isa{};
+  /// "i2_s", "tl1", "tl2" or "popcount". When empty, the fastest.
+  std::string ternary_kernel{};
 };
 
 /// What became of one of the checkpoint's tensors. Layout, activations and kernels are empty for a plain vector.

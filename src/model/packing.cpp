@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <vector>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "formats/catalog.h"
+#include "io/printable.h"
 
 namespace lowbit {
 namespace {
@@ -19,10 +22,7 @@ struct Batch {
   size_t begin;
   size_t end;
 
-  std::span<const std::byte> source_bytes() const {
-    const size_t row_bytes = job->source.bytes(0).size();
-    return job->source.tensor->bytes.subspan((job->source.first + begin) * row_bytes, (end - begin) * row_bytes);
-  }
+  std::span<const std::byte> source_bytes() const { return job->source.bytes_under(begin, end); }
 };
 
 bool all_finite(std::span<const float> values) {
@@ -31,22 +31,37 @@ bool all_finite(std::span<const float> values) {
   return largest < 0x7F800000;
 }
 
+/// Rounding an ordinary model to trits leaves noise, so trits must give back the values that they were made from.
+void check_trits(const PackJob& job, std::span<const float> values, const std::byte* blocks) {
+  std::vector<float> decoded(values.size());
+  job.matrix.format->decode(blocks, decoded.size(), decoded.data());
+  // The allowance is for a scale that f16 cannot hold exactly.
+  const auto is_close = [](float value, float trit) { return std::abs(value - trit) <= 0x1p-10F * std::abs(value); };
+  if (std::ranges::equal(values, decoded, is_close)) return;
+  fail(
+      "tensor '{}' does not fit {}: a model that was not trained with such ternary or 1-bit weights turns to noise "
+      "when rounded to them; use --weights q4_0 or a model like BitNet",
+      printable(job.source.tensor->name), job.matrix.format->name);
+}
+
 void pack_batch(const Batch& batch) {
   const auto& [source, matrix, tiles] = *batch.job;
-  const Format& from = *source.tensor->format;
+  const Format& from = source.format();
+  std::vector<std::byte> scratch;
   if (&from == matrix.format) {
-    for (size_t row = batch.begin; row < batch.end; ++row) pack_row(matrix, row, source.bytes(row).data(), tiles);
+    for (size_t row = batch.begin; row < batch.end; ++row) pack_row(matrix, row, source.read(row, scratch), tiles);
     return;
   }
   std::vector<float> values(matrix.inputs);
   std::vector<std::byte> blocks(matrix.format->bytes_for(matrix.inputs));
   for (size_t row = batch.begin; row < batch.end; ++row) {
-    from.decode(source.bytes(row).data(), values.size(), values.data());
+    from.decode(source.read(row, scratch), values.size(), values.data());
     if (!all_finite(values)) {
       fail("row {} of tensor '{}' holds a NaN or an infinity; the checkpoint is damaged, so download it again",
-           source.index(row), source.tensor->name);
+           source.index(row), printable(source.tensor->name));
     }
     matrix.format->encode(values.data(), values.size(), blocks.data());
+    if (holds_trits(*matrix.format)) check_trits(*batch.job, values, blocks.data());
     pack_row(matrix, row, blocks.data(), tiles);
   }
 }
@@ -60,16 +75,35 @@ size_t SourceRows::index(size_t row) const {
   return first + (row - in_head) + 2 * (in_head % pairs) + in_head / pairs;
 }
 
-std::span<const std::byte> SourceRows::bytes(size_t row) const {
-  const size_t row_bytes = tensor->format->bytes_for(tensor->shape.back());
-  return tensor->bytes.subspan(index(row) * row_bytes, row_bytes);
+const Format& SourceRows::format() const {
+  return ternary ? formats::kTernary : *tensor->format;
+}
+
+const std::byte* SourceRows::read(size_t row, std::vector<std::byte>& scratch) const {
+  const size_t row_bytes = format().bytes_for(inputs());
+  if (!ternary) return &tensor->bytes[index(row) * row_bytes];
+  scratch.resize(row_bytes);
+  if (!ternary->read(index(row), scratch)) {
+    fail(
+        "row {} of tensor '{}' is not -1, 0 and +1 times a finite scale; the checkpoint is damaged, so download it "
+        "again",
+        index(row), printable(tensor->name));
+  }
+  return scratch.data();
+}
+
+std::span<const std::byte> SourceRows::bytes_under(size_t begin, size_t end) const {
+  if (ternary) return ternary->bytes_under(first + begin, end - begin);
+  const size_t row_bytes = format().bytes_for(inputs());
+  return tensor->bytes.subspan((first + begin) * row_bytes, (end - begin) * row_bytes);
 }
 
 void pack_matrices(std::span<const PackJob> jobs, const Checkpoint& checkpoint, ThreadPool& pool, Reporter& reporter) {
   std::vector<Batch> batches;
   uint64_t total = 0;
   for (const PackJob& job : jobs) {
-    const size_t rows = round_up(ceil_div(kBatchBytes, job.source.bytes(0).size()), job.matrix.layout.tile_rows);
+    const size_t rows =
+        round_up(ceil_div(kBatchBytes, job.source.format().bytes_for(job.matrix.inputs)), job.matrix.layout.tile_rows);
     for (size_t row = 0; row < job.source.count; row += rows) {
       batches.push_back({&job, row, std::min(row + rows, job.source.count)});
       total += batches.back().source_bytes().size();

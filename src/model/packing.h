@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "base/reporter.h"
 #include "base/thread_pool.h"
 #include "io/checkpoint.h"
+#include "io/ternary_rows.h"
 #include "ops/packed_matrix.h"
 
 namespace lowbit {
@@ -17,10 +20,17 @@ struct SourceRows {
   size_t count;
   /// If not 0, rows come in heads of this size whose RoPE pairs are neighbours. Ours are half a head apart.
   size_t interleaved_head = 0;
+  /// How to read them as trits, if they are.
+  std::optional<TernaryRows> ternary{};
 
+  const Format& format() const;
+  size_t inputs() const { return tensor->shape.back(); }
   /// The tensor's row for our row `row`.
   size_t index(size_t row) const;
-  std::span<const std::byte> bytes(size_t row) const;
+  /// A row in `format()`: where it lies in the file, or in `scratch`.
+  const std::byte* read(size_t row, std::vector<std::byte>& scratch) const;
+  /// The part of the file that some rows come from.
+  std::span<const std::byte> bytes_under(size_t begin, size_t end) const;
 };
 
 struct PackJob {

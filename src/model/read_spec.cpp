@@ -22,11 +22,6 @@ void refuse_what_we_lack(const Config& config) {
     fail("{} has the setting '{}', which changes the answer and which lowbit does not know; use another file",
          config.origin(), printable(*key));
   }
-  if (config.has("quantization_config")) {
-    const auto method = config.section("quantization_config").text("quant_method");
-    fail("{} is quantized with '{}', which lowbit cannot read; use the float checkpoint or a GGUF file",
-         config.origin(), printable(method.value_or("an unnamed method")));
-  }
   if (config.count("num_local_experts").value_or(0) > 0) config.reject("num_local_experts", "a model without experts");
   for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping"}) {
     if (config.number(key).value_or(0) != 0) config.reject(key, "a model without soft caps");
@@ -45,7 +40,8 @@ Gate read_gate(const Config& config) {
   static constexpr Named kGates[] = {{"silu", Gate::silu},
                                      {"swish", Gate::silu},
                                      {"gelu_pytorch_tanh", Gate::gelu_tanh},
-                                     {"gelu_new", Gate::gelu_tanh}};
+                                     {"gelu_new", Gate::gelu_tanh},
+                                     {"relu2", Gate::squared_relu}};
   const char* key = config.has("hidden_activation") ? "hidden_activation" : "hidden_act";
   const auto* found = std::ranges::find(kGates, config.text(key).value_or("silu"), &Named::name);
   if (found == std::end(kGates)) config.reject(key, "one of " + list_names(kGates, &Named::name));

@@ -1,6 +1,7 @@
 #include "model/tensor_source.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -38,14 +39,18 @@ const Tensor* TensorSource::find(std::string_view name) const {
 }
 
 const Tensor& TensorSource::take(const std::string& name, std::vector<size_t> shape) {
+  if (const Tensor* tensor = find(name); tensor != nullptr && tensor->format == nullptr) {
+    fail("tensor '{}' in {} has the unknown type {}; use a checkpoint in F32, F16 or BF16, or a GGUF file",
+         printable(tensor->name), checkpoint_.path().string(), printable(tensor->type_name));
+  }
+  return take_raw(name, std::move(shape));
+}
+
+const Tensor& TensorSource::take_raw(const std::string& name, std::vector<size_t> shape) {
   const std::string origin = checkpoint_.path().string();
   const Tensor* tensor = find(name);
   if (tensor == nullptr) fail("tensor '{}' is missing from {}; download or convert the model again", name, origin);
-  if (tensor->format == nullptr) {
-    fail("tensor '{}' in {} has the unknown type {}; use a checkpoint in F32, F16 or BF16, or a GGUF file",
-         printable(tensor->name), origin, printable(tensor->type_name));
-  }
-  if (shape[0] == 0 && !tensor->shape.empty()) shape[0] = std::max<size_t>(tensor->shape[0], 1);
+  if (!shape.empty() && shape[0] == 0 && !tensor->shape.empty()) shape[0] = std::max<size_t>(tensor->shape[0], 1);
   if (tensor->shape != shape) {
     fail("tensor '{}' in {} has the shape {}, but the model's settings call for {}; download or convert it again",
          printable(tensor->name), origin, tensor->shape, shape);
@@ -60,6 +65,15 @@ std::vector<float> TensorSource::take_vector(const std::string& name, size_t siz
   tensor.format->decode(tensor.bytes.data(), size, values.data());
   checkpoint_.release(tensor.bytes);
   return values;
+}
+
+float TensorSource::take_scalar(const std::string& name) {
+  const Tensor* found = find(name);
+  const Tensor& tensor = take(name, found != nullptr && found->shape.empty() ? found->shape : std::vector<size_t>{1});
+  float value = 0;
+  tensor.format->decode(tensor.bytes.data(), 1, &value);
+  if (!std::isfinite(value)) fail("tensor '{}' is {}; the checkpoint is damaged, so download it again", name, value);
+  return value;
 }
 
 void TensorSource::refuse_leftovers() const {

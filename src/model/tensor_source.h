@@ -19,7 +19,11 @@ class TensorSource {
 
   /// A tensor that is missing, of a type that we lack or of another shape is an Error. A leading 0 fits any size.
   const Tensor& take(const std::string& name, std::vector<size_t> shape);
+  /// The same, of any type.
+  const Tensor& take_raw(const std::string& name, std::vector<size_t> shape);
   std::vector<float> take_vector(const std::string& name, size_t size);
+  /// One finite number, with or without a dimension.
+  float take_scalar(const std::string& name);
 
   void refuse_leftovers() const;
 

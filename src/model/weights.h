@@ -17,11 +17,13 @@ struct LayerWeights {
   Linear value;
   Norm query_norm;
   Norm key_norm;
+  Norm attended_norm;
   Linear output;
   Norm post_attention_norm;
   Norm ffn_norm;
   Linear gate;
   Linear up;
+  Norm hidden_norm;
   Linear down;
   Norm post_ffn_norm;
 };

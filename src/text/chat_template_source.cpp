@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "io/checkpoint.h"
+#include "text/known_faults.h"
 #include "text/tokenizer.h"
 
 namespace lowbit {
@@ -21,6 +22,7 @@ constexpr std::pair<const char*, std::string_view> kGgufTokens[] = {
 ChatTemplateSource read_gguf(const Metadata& metadata, const Tokenizer& tokenizer) {
   ChatTemplateSource source;
   source.standard = metadata.string("tokenizer.chat_template");
+  if (const auto repaired = repaired_chat_template(metadata)) source.standard = repaired;
   source.tool_use = metadata.string("tokenizer.chat_template.tool_use");
   for (const auto& [variable, key] : kGgufTokens) {
     const std::optional<int64_t> id = metadata.integer(key);

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "layout/group.h"
 #include "layout/packer.h"
+#include "layout/ternary_packer.h"
 
 namespace lowbit {
 
@@ -41,7 +42,7 @@ struct RandomWeights {
   size_t outputs;
   size_t inputs;
   std::vector<Group> groups;        ///< Of an integer encoding.
-  std::vector<std::byte> elements;  ///< Of a float one.
+  std::vector<std::byte> elements;  ///< The plain rows of any other.
   std::vector<float> values;
 
   RandomWeights(const Encoding& of, size_t rows, size_t columns, std::mt19937& random, Codes codes = Codes::random)
@@ -53,6 +54,10 @@ struct RandomWeights {
       }
       return;
     }
+    if (encoding.element == Element::trit) {
+      make_trits(random, codes);
+      return;
+    }
     const size_t size = encoding.element == Element::f32 ? 4 : 2;
     elements.resize(values.size() * size);
     for (size_t i = 0; i < values.size(); ++i) {
@@ -62,13 +67,29 @@ struct RandomWeights {
     }
   }
 
+  void make_trits(std::mt19937& random, Codes codes) {
+    for (size_t row = 0; row < outputs; ++row) {
+      const float scale = random_floats(1, random)[0];
+      elements.resize(elements.size() + sizeof scale);
+      std::memcpy(&elements[elements.size() - sizeof scale], &scale, sizeof scale);
+      for (size_t i = 0; i < inputs; ++i) {
+        const int code = codes == Codes::random ? static_cast<int>(random() % 3) : codes == Codes::lowest ? 0 : 2;
+        elements.push_back(static_cast<std::byte>(code));
+        values[row * inputs + i] = scale * static_cast<float>(code - 1);
+      }
+    }
+  }
+
+  const std::byte* plain_row(size_t row) const { return &elements[row * (elements.size() / outputs)]; }
+
   Buffer pack(const Layout& layout) const {
     Buffer tiles(layout.bytes(outputs, inputs));
     const size_t per_row = inputs / encoding.group;
     for (size_t row = 0; row < outputs; ++row) {
       std::byte* strip = tiles.data() + row / layout.tile_rows * layout.strip_bytes(inputs);
       if (groups.empty()) {
-        pack_floats(layout, &elements[row * elements.size() / outputs], inputs, row % layout.tile_rows, strip);
+        const auto pack_row = encoding.element == Element::trit ? pack_trits : pack_floats;
+        pack_row(layout, plain_row(row), inputs, row % layout.tile_rows, strip);
         continue;
       }
       for (size_t g = 0; g < per_row; ++g) {

@@ -10,20 +10,22 @@ namespace lowbit {
 /// Drives one row of the kernel table by hand, on one thread.
 class KernelRunner {
  public:
-  KernelRunner(const MatmulKernel& kernel, const float* x, size_t tokens, size_t inputs)
-      : kernel_(kernel), x_(x), tokens_(tokens), inputs_(inputs) {
+  KernelRunner(const MatmulKernel& kernel, const float* x, size_t tokens, size_t inputs,
+               Activations activations = Activations::grouped)
+      : kernel_(kernel), x_(x), tokens_(tokens), inputs_(inputs), activations_(activations) {
     const InputForm& form = kernel.input;
     if (form.prepare == nullptr) return;
-    const size_t token_bytes = inputs / kernel.layout.encoding->group * form.group_bytes;
+    const size_t token_bytes = form.token_bytes + kernel.layout.tiles(inputs) * form.tile_bytes;
     prepared_ = Buffer(tokens * token_bytes);
     for (size_t first = 0; first < tokens; first += form.block_tokens) {
-      form.prepare(x + first * inputs, inputs, std::min(form.block_tokens, tokens - first), inputs,
+      form.prepare({x + first * inputs, inputs, std::min(form.block_tokens, tokens - first), inputs, activations},
                    prepared_.data() + first * token_bytes);
     }
   }
 
   void multiply(const std::byte* weights, size_t outputs, float* y, size_t y_stride) const {
-    kernel_.multiply({weights, outputs, inputs_, tokens_, x_, inputs_, prepared_.data(), y, y_stride, scratch_.data()});
+    kernel_.multiply({weights, outputs, inputs_, tokens_, x_, inputs_, activations_, prepared_.data(), y, y_stride,
+                      scratch_.data()});
   }
 
  private:
@@ -31,6 +33,7 @@ class KernelRunner {
   const float* x_;
   size_t tokens_;
   size_t inputs_;
+  Activations activations_;
   Buffer prepared_;
   Buffer scratch_{kMatmulScratchBytes};
 };

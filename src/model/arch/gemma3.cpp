@@ -32,7 +32,7 @@ extern constexpr Family kGemma3{
     .name = "gemma3",
     .model_types = {"gemma3_text", "gemma3"},
     .classes = {"Gemma3ForCausalLM", "Gemma3ForConditionalGeneration"},
-    .gguf_architecture = "gemma3",
+    .gguf_architectures = {"gemma3"},
     .defaults = R"({"hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26, "num_attention_heads": 8,
                     "num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256, "rms_norm_eps": 1e-6,
                     "hidden_activation": "gelu_pytorch_tanh", "max_position_embeddings": 131072, "rope_theta": 1e6,

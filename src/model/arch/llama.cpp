@@ -16,7 +16,7 @@ extern constexpr Family kLlama{
     .name = "llama",
     .model_types = {"llama"},
     .classes = {"LlamaForCausalLM"},
-    .gguf_architecture = "llama",
+    .gguf_architectures = {"llama"},
     .defaults = R"({"rms_norm_eps": 1e-6, "max_position_embeddings": 2048})",
     .gguf_interleaves_heads = true,
     .refine = refine,

@@ -7,7 +7,7 @@ extern constexpr Family kPangu{
     .name = "pangu-embedded",
     .model_types = {"PanguEmbedded"},
     .classes = {"PanguEmbeddedForCausalLM"},
-    .gguf_architecture = "pangu-embedded",
+    .gguf_architectures = {"pangu-embedded"},
 };
 
 }  // namespace lowbit::arch

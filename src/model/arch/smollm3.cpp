@@ -21,7 +21,7 @@ extern constexpr Family kSmolLm3{
     .name = "smollm3",
     .model_types = {"smollm3"},
     .classes = {"SmolLM3ForCausalLM"},
-    .gguf_architecture = "smollm3",
+    .gguf_architectures = {"smollm3"},
     .defaults = R"({"rms_norm_eps": 1e-6, "max_position_embeddings": 32768, "num_key_value_heads": 4,
                     "rope_theta": 2e6, "no_rope_layer_interval": 4, "tie_word_embeddings": true})",
     .gguf_interleaves_heads = true,

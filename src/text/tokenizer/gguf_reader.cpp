@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "io/metadata.h"
 #include "io/printable.h"
+#include "text/known_faults.h"
 #include "text/tokenizer/description.h"
 
 namespace lowbit {
@@ -133,9 +134,7 @@ std::vector<float> read_scores(const Metadata& metadata, size_t tokens) {
 
 std::string_view preset_name(const Metadata& metadata) {
   if (const auto name = metadata.string("tokenizer.ggml.pre")) return *name;
-  // Microsoft's BitNet files have Llama 3's tokenizer and do not say so.
-  const auto architecture = metadata.string("general.architecture");
-  if (architecture == "bitnet-b1.58" || architecture == "bitnet-25") return "llama-bpe";
+  if (const auto name = repaired_pre_tokenizer(metadata)) return *name;
   fail(
       "the GGUF file does not name its pre-tokenizer (tokenizer.ggml.pre); convert the model again with a current "
       "converter, or use its Hugging Face folder");

@@ -69,6 +69,12 @@ TEST_P(Rows, Gates) {
   }
 }
 
+TEST_P(Rows, SquaredRelu) {
+  check(
+      4, [](const RowKernels& k, float* x, const float* up, size_t n) { k.gate(Gate::squared_relu, up, n, x); },
+      [](Row x, Row up, size_t i, size_t) { return x[i] > 0 ? double{x[i]} * x[i] * up[i] : 0; });
+}
+
 TEST_P(Rows, Rotate) {
   check(
       1,

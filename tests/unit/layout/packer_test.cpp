@@ -14,7 +14,8 @@ TEST(Packer, UnpacksWhatItPackedAtAnyTileHeight) {
       const Buffer tiles = weights.pack(layout);
       std::vector<std::byte> elements(weights.elements.size());
       for (size_t row = 0; row < tile_rows && !elements.empty(); ++row) {
-        unpack_floats(layout, tiles.data(), 256, row, &elements[row * elements.size() / tile_rows]);
+        const auto unpack_row = encoding->element == Element::trit ? unpack_trits : unpack_floats;
+        unpack_row(layout, tiles.data(), 256, row, &elements[row * elements.size() / tile_rows]);
       }
       EXPECT_EQ(elements, weights.elements) << to_string(layout);
       const size_t per_row = 256 / encoding->group;

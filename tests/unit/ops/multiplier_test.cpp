@@ -26,13 +26,14 @@ class Products : public testing::Test {
       matrix.unpack_row(row, unpacked.data());
       EXPECT_EQ(unpacked, blocks) << format.name;
     }
-    return {matrix, std::move(bias), isa, activations};
+    return {matrix, {.bias = std::move(bias)}, isa, activations};
   }
 
   static double exact(const Linear& linear, const float* x, size_t output) {
     std::vector<float> weights(kInputs);
     linear.weights().decode_row(output, weights.data());
-    double sum = linear.bias().empty() ? 0 : linear.bias()[output];
+    const std::vector<float>& bias = linear.epilogue().bias;
+    double sum = bias.empty() ? 0 : bias[output];
     for (size_t i = 0; i < kInputs; ++i) sum += double{weights[i]} * x[i];
     return sum;
   }
@@ -55,9 +56,10 @@ constexpr double kInt8Error = 0.013;
 
 TEST_F(Products, EveryFormatSharesALoopWithAnother) {
   for (const Format* format : all_formats()) {
+    if (format == &formats::kI2_S) continue;  // It runs as kTernary.
     for (const size_t tokens : {1, 21}) {
-      const Linear first = make_linear(*format, 37, Activations::int8, random_floats(37, random));
-      const Linear second = make_linear(formats::kQ4_0, 70, Activations::int8);
+      const Linear first = make_linear(*format, 37, Activations::grouped, random_floats(37, random));
+      const Linear second = make_linear(formats::kQ4_0, 70, Activations::grouped);
       const Linear third = make_linear(*format, 5, Activations::f32);
       const Matrix x = floats(tokens, kInputs);
       const Matrix y[] = {floats(tokens, 37), floats(tokens, 70), floats(tokens, 5)};
@@ -72,8 +74,8 @@ TEST_F(Products, EveryFormatSharesALoopWithAnother) {
 
 TEST_F(Products, GatedEqualsItsParts) {
   constexpr size_t kOutputs = 1001;
-  const Linear gate = make_linear(formats::kQ4_0, kOutputs, Activations::int8, random_floats(kOutputs, random));
-  const Linear up = make_linear(formats::kQ8_0, kOutputs, Activations::int8);
+  const Linear gate = make_linear(formats::kQ4_0, kOutputs, Activations::grouped, random_floats(kOutputs, random));
+  const Linear up = make_linear(formats::kQ8_0, kOutputs, Activations::grouped);
   for (const size_t tokens : {1, 530}) {
     const Matrix x = floats(tokens, kInputs);
     const Matrix gates = floats(tokens, kOutputs);
