@@ -62,7 +62,7 @@ std::optional<size_t> Config::count(std::string_view key) const {
   const Json* value = find(key);
   if (value == nullptr) return std::nullopt;
   const double count = value->is_number() ? value->get<double>() : -1;
-  if (!(count >= 0 && count <= kLargestCount) || count != std::floor(count)) reject(key, "a whole number up to 2^30");
+  if (count < 0 || count > kLargestCount || count != std::floor(count)) reject(key, "a whole number up to 2^30");
   return static_cast<size_t>(count);
 }
 

@@ -80,7 +80,7 @@ TEST_P(AnyContext, SequencesInOneStepEqualEachAlone) {
   constexpr std::array<size_t, 3> kNames = {0, 7, 2};
   std::array<size_t, 3> lengths{};
   std::array<Logits, 3> logits;
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   for (const size_t size : {1, 3, 130, 2, 64, 17, 200, 5}) {
     Rows rows;
     std::vector<size_t> texts;
