@@ -16,11 +16,12 @@ PASSED = ROOT / "build/tidy"
 
 
 def choose_units(builds: list[Path]) -> list[Unit]:
-    """Each source once, as the first build that has it compiles it."""
+    """Each source, or generated unit of a folder's sources, once, as the first build that has it compiles it."""
     units: dict[Path, Unit] = {}
     for build in builds:
         for unit in units_of(build):
-            units.setdefault(unit.source, unit)
+            path = ROOT / unit.source
+            units.setdefault(path.relative_to(unit.build) if path.is_relative_to(unit.build) else unit.source, unit)
     return list(units.values())
 
 

@@ -8,6 +8,10 @@ function(lowbit_layer name)
   set_target_properties(lowbit_${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(lowbit_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(lowbit_${name} PUBLIC ${ARGN})
+  # These two have few headers to share, and each of their files stands for itself.
+  if(NOT name MATCHES "kernels|formats")
+    lowbit_compile_by_folder(lowbit_${name})
+  endif()
 endfunction()
 
 lowbit_layer(base fmt::fmt Threads::Threads)
@@ -34,6 +38,7 @@ endif()
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lowbit ${cli_sources})
+lowbit_compile_by_folder(lowbit)
 target_link_libraries(lowbit PRIVATE lowbit_eval CLI11::CLI11)
 target_compile_definitions(lowbit PRIVATE LOWBIT_VERSION="${PROJECT_VERSION}")
 set_target_properties(lowbit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

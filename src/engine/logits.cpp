@@ -89,7 +89,7 @@ void exponentiate(std::span<const float> logits, float shift, float scale, std::
   });
 }
 
-Softmax::Softmax(std::span<const float> logits, std::span<float> weights) : largest(largest_logit(logits)) {
+LogSoftmax::LogSoftmax(std::span<const float> logits, std::span<float> weights) : largest(largest_logit(logits)) {
   if (largest == -kInfinity) fail("every logit is minus infinity: the model's weights are damaged");
   exponentiate(logits, largest, 1, weights);
   total_weight = sum(weights);

@@ -14,8 +14,8 @@ float largest_logit(std::span<const float> logits);
 void exponentiate(std::span<const float> logits, float shift, float scale, std::span<float> weights);
 
 /// Fills `weights` with the softmax's numerators.
-struct Softmax {
-  Softmax(std::span<const float> logits, std::span<float> weights);
+struct LogSoftmax {
+  LogSoftmax(std::span<const float> logits, std::span<float> weights);
 
   double log_probability(float logit) const { return logit - log_normalizer; }
 

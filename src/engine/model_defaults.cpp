@@ -15,12 +15,6 @@ namespace {
 constexpr std::string_view kEndsOfTurn[] = {"<|eot_id|>", "<|eom_id|>",    "<|im_end|>",      "<end_of_turn>",
                                             "<|end|>",    "<|endoftext|>", "<|end_of_text|>", "<eos>"};
 
-/// Null when absent.
-const Json& member(const Json& object, const char* key) {
-  static const Json absent;
-  return object.contains(key) ? object.at(key) : absent;
-}
-
 class StopTokens {
  public:
   explicit StopTokens(const Tokenizer& tokenizer) : tokenizer_(tokenizer) {}

@@ -37,11 +37,11 @@ Scorer::Score Scorer::score_row(Token target, std::span<const float> logits, std
   if (static_cast<size_t>(target) >= logits.size()) {
     fail("token {} is outside the model's vocabulary of {}: the tokenizer is another model's", target, logits.size());
   }
-  const Softmax ours(logits, weights);
+  const LogSoftmax ours(logits, weights);
   Score score{.loss = -ours.log_probability(logits[target]), .hash = hash_row(logits)};
   if (reference.empty()) return score;
 
-  const Softmax theirs(reference, weights);
+  const LogSoftmax theirs(reference, weights);
   double gap = 0;
   for (size_t i = 0; i < logits.size(); ++i) {
     if (weights[i] > 0) gap += weights[i] * (static_cast<double>(reference[i]) - logits[i]);

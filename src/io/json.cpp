@@ -103,4 +103,10 @@ Json parse_json(std::string_view text, std::string_view origin) {
   return builder.take_result();
 }
 
+const Json& member(const Json& object, const char* key) {
+  static const Json absent;
+  const auto found = object.find(key);
+  return found == object.end() ? absent : *found;
+}
+
 }  // namespace lowbit

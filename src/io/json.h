@@ -13,4 +13,7 @@ using Json = nlohmann::ordered_json;
 /// Unlike Json::parse, this takes linear time on objects with many keys.
 Json parse_json(std::string_view text, std::string_view origin);
 
+/// Null if it is absent, or if `object` is no object.
+const Json& member(const Json& object, const char* key);
+
 }  // namespace lowbit

@@ -124,11 +124,16 @@ void Loader::projections(size_t inputs, std::initializer_list<Projection> list) 
            checkpoint_.path().string());
     }
     const TernaryPolicy::Taken taken = ternary_.take(source_, name, stacked_rows, inputs);
-    const SourceRows rows{taken.tensor, first_row, projection.outputs, interleaved ? spec_.head_size : 0, taken.rows};
+    SourceRows rows{taken.tensor, first_row, projection.outputs, interleaved ? spec_.head_size : 0, taken.rows};
 
     Epilogue epilogue;
     if (const std::string scale = full_name(projection.name, "scale"); gguf_ && source_.find(scale) != nullptr) {
-      epilogue.scale = source_.take_scalar(scale);
+      // Joined to the rows' scales, it rounds as in the containers that have only those.
+      if (rows.ternary) {
+        rows.ternary = TernaryRows::stored(*taken.tensor, source_.take_scalar(scale));
+      } else {
+        epilogue.scale = source_.take_scalar(scale);
+      }
     }
     if (const std::string bias = full_name(projection.name, "bias"); source_.find(bias) != nullptr) {
       const std::vector<float> stacked = source_.take_vector(bias, stacked_rows);

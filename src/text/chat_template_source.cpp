@@ -33,13 +33,6 @@ ChatTemplateSource read_gguf(const Metadata& metadata, const Tokenizer& tokenize
   return source;
 }
 
-/// Null if it is absent, or if `object` is no object.
-const Json& member(const Json& object, const char* key) {
-  static const Json null;
-  const auto found = object.find(key);
-  return found == object.end() ? null : *found;
-}
-
 void add_templates(ChatTemplateSource& source, const Json& file, std::string_view file_name) {
   const Json& templates = member(file, "chat_template");
   if (templates.is_string()) source.standard = templates.get<std::string>();

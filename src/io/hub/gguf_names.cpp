@@ -13,7 +13,6 @@ namespace lowbit::hub {
 namespace {
 
 using Types = GgufModel::Types;
-constexpr auto kNone = std::string_view::npos;
 constexpr std::string_view kDigits = "0123456789";
 
 /// The standard mixes, as defaults: four bits first, then more, then a ternary model's own, then floats, and fewer bits
@@ -42,7 +41,7 @@ bool has(const Range& range, std::string_view text) {
 /// The text with # for each digit.
 std::string shape_of(std::string_view text) {
   std::string shape(text);
-  std::replace_if(shape.begin(), shape.end(), [](char c) { return kDigits.find(c) != kNone; }, '#');
+  std::replace_if(shape.begin(), shape.end(), [](char c) { return kDigits.find(c) != std::string_view::npos; }, '#');
   return shape;
 }
 
@@ -50,7 +49,7 @@ std::string shape_of(std::string_view text) {
 std::vector<std::string> words_of(std::string_view text) {
   std::vector<std::string> words(1);
   for (const char c : upper_case(text)) {
-    if ((c >= 'A' && c <= 'Z') || kDigits.find(c) != kNone) {
+    if ((c >= 'A' && c <= 'Z') || kDigits.find(c) != std::string_view::npos) {
       words.back() += c;
     } else if (!words.back().empty()) {
       words.emplace_back();
@@ -77,8 +76,8 @@ Types types_of(const std::string& tag, const std::vector<std::string>& words) {
   const auto is_tag = [&](const Format* format) { return format->gguf_type && upper_case(format->name) == tag; };
   if (std::any_of(formats.begin(), formats.end(), is_tag)) return Types::known;
   if (tag.starts_with("TL")) return Types::lacking;
-  const bool is_own_mix = tag.starts_with('Q') && (tag.find("_K") != kNone || tag.ends_with('L'));
-  return is_own_mix || tag.find('_') == kNone ? Types::unknown : Types::lacking;
+  const bool is_own_mix = tag.starts_with('Q') && (tag.find("_K") != std::string_view::npos || tag.ends_with('L'));
+  return is_own_mix || tag.find('_') == std::string_view::npos ? Types::unknown : Types::lacking;
 }
 
 /// All the parts, given any one of NAME-00001-of-00003.gguf; just the path, given another.

@@ -9,13 +9,6 @@
 namespace lowbit::hub {
 namespace {
 
-/// Null unless `json` is an object with this key.
-const Json& member(const Json& json, const char* key) {
-  static const Json null;
-  const auto found = json.find(key);
-  return found == json.end() ? null : *found;
-}
-
 std::string text_of(const Json& json) {
   return json.is_string() ? json.get<std::string>() : "";
 }

@@ -5,14 +5,12 @@
 namespace lowbit::hub {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
-
 bool is_identifier(std::string_view text) {
   constexpr size_t kLongest = 96;
   if (text.empty() || text.size() > kLongest || text.front() == '.' || text.front() == '-') return false;
   // Two dashes separate the owner from the name in the cache.
-  if (text.find("--") != kNone || text.find("..") != kNone) return false;
-  return upper_case(text).find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.") == kNone;
+  if (text.find("--") != std::string_view::npos || text.find("..") != std::string_view::npos) return false;
+  return upper_case(text).find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.") == std::string_view::npos;
 }
 
 }  // namespace
@@ -20,9 +18,9 @@ bool is_identifier(std::string_view text) {
 std::optional<Name> parse_name(std::string_view text) {
   const size_t colon = text.find(':');
   const std::string_view repository = text.substr(0, colon);
-  const std::string_view selector = colon == kNone ? "" : text.substr(colon + 1);
+  const std::string_view selector = colon == std::string_view::npos ? "" : text.substr(colon + 1);
   const size_t slash = repository.find('/');
-  if (slash == kNone || (colon != kNone && selector.empty())) return std::nullopt;
+  if (slash == std::string_view::npos || (colon != std::string_view::npos && selector.empty())) return std::nullopt;
   if (!is_identifier(repository.substr(0, slash)) || !is_identifier(repository.substr(slash + 1))) return std::nullopt;
   return Name{std::string(repository), std::string(selector)};
 }
@@ -41,11 +39,13 @@ bool is_safe_path(std::string_view path) {
   if (path.size() > kLongest || std::any_of(path.begin(), path.end(), is_forbidden)) return false;
   if (std::adjacent_find(path.begin(), path.end(), is_c1_control) != path.end()) return false;
   const std::string framed = "/" + std::string(path) + "/";
-  return framed.find("//") == kNone && framed.find("/./") == kNone && framed.find("/../") == kNone;
+  return framed.find("//") == std::string_view::npos && framed.find("/./") == std::string_view::npos &&
+         framed.find("/../") == std::string_view::npos;
 }
 
 bool is_hash(std::string_view text) {
-  return (text.size() == 40 || text.size() == 64) && text.find_first_not_of("0123456789abcdef") == kNone;
+  return (text.size() == 40 || text.size() == 64) &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 std::string upper_case(std::string_view text) {

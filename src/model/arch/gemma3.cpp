@@ -15,7 +15,7 @@ float attention_scale(const Config& config, const ModelSpec& spec) {
   return config.positive("attention_multiplier", 1 / std::sqrt(scalar));
 }
 
-void refine(const Config& config, ModelSpec& spec) {
+void refine_gemma3(const Config& config, ModelSpec& spec) {
   spec.embedding_scale = std::sqrt(static_cast<float>(spec.width));
   spec.attention_scale = attention_scale(config, spec);
 
@@ -43,7 +43,7 @@ extern constexpr Family kGemma3{
               .ffn_norm = {"pre_feedforward_layernorm", "ffn_norm"},
               .post_ffn_norm = {"post_feedforward_layernorm", "post_ffw_norm"}},
     .stores_norms_less_one = true,
-    .refine = refine,
+    .refine = refine_gemma3,
 };
 
 }  // namespace lowbit::arch

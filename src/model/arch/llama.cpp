@@ -5,7 +5,7 @@ namespace lowbit::arch {
 namespace {
 
 /// Llama has no window, but a GGUF file under its name may be a Mistral that records one.
-void refine(const Config& config, ModelSpec& spec) {
+void refine_llama(const Config& config, ModelSpec& spec) {
   if (config.from_gguf()) apply_window_everywhere(config, spec);
 }
 
@@ -19,7 +19,7 @@ extern constexpr Family kLlama{
     .gguf_architectures = {"llama"},
     .defaults = R"({"rms_norm_eps": 1e-6, "max_position_embeddings": 2048})",
     .gguf_interleaves_heads = true,
-    .refine = refine,
+    .refine = refine_llama,
 };
 
 }  // namespace lowbit::arch

@@ -4,7 +4,7 @@
 namespace lowbit::arch {
 namespace {
 
-void refine(const Config& config, ModelSpec& spec) {
+void refine_smollm3(const Config& config, ModelSpec& spec) {
   // Despite its name, the list holds a 1 for each layer that does have RoPE.
   const auto has_rope = config.numbers("no_rope_layers", spec.layers.size());
   const size_t interval = config.size("no_rope_layer_interval");
@@ -25,7 +25,7 @@ extern constexpr Family kSmolLm3{
     .defaults = R"({"rms_norm_eps": 1e-6, "max_position_embeddings": 32768, "num_key_value_heads": 4,
                     "rope_theta": 2e6, "no_rope_layer_interval": 4, "tie_word_embeddings": true})",
     .gguf_interleaves_heads = true,
-    .refine = refine,
+    .refine = refine_smollm3,
 };
 
 }  // namespace lowbit::arch

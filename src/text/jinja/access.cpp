@@ -26,7 +26,7 @@ Value loop_attribute(Loop& loop, const Text& attribute) {
   return Undefined{attribute};
 }
 
-bool is_sequence(const Value& value) {
+bool can_be_indexed(const Value& value) {
   return value.is(Kind::string) || (value.is(Kind::list) && value.list().is_indexable());
 }
 
@@ -93,7 +93,7 @@ Value get_attribute(const Value& object, const Text& name) {
 
 Value get_item(const Value& object, const Value& key) {
   if (object.is(Kind::undefined)) object.reject("an object");
-  if (is_sequence(object) && key.is_integral()) return element(object, key.integer());
+  if (can_be_indexed(object) && key.is_integral()) return element(object, key.integer());
   if (object.is(Kind::dict)) {
     if (const Value* entry = object.dict().find(key)) return *entry;
   }
@@ -101,7 +101,7 @@ Value get_item(const Value& object, const Value& key) {
 }
 
 Value get_slice(const Value& object, const Value& start, const Value& stop, const Value& step) {
-  if (!is_sequence(object)) object.reject("a list or a string");
+  if (!can_be_indexed(object)) object.reject("a list or a string");
   const Stride stride = resolve_slice(static_cast<int64_t>(length(object)), start, stop, step);
   if (object.is(Kind::list)) return List{pick(object.list().items, stride), object.list().type};
   if (stride.step == 1) return substring(object.text(), stride.first, stride.count);

@@ -8,8 +8,6 @@ namespace {
 
 constexpr int kMaxDepth = 500;
 
-using Type = Expression::Type;
-
 Value look_up(const Expression& variable, const Scope& innermost) {
   for (const Scope* scope = &innermost; scope; scope = scope->outer) {
     if (const Value* value = scope->variables.find(variable.value)) return *value;
@@ -18,10 +16,10 @@ Value look_up(const Expression& variable, const Scope& innermost) {
 }
 
 [[noreturn]] void reject_call(const Expression& callee, const Value& value) {
-  if (value.is(Kind::undefined) && callee.type == Type::attribute) {
+  if (value.is(Kind::undefined) && callee.type == Expression::Type::attribute) {
     fail("the method '{}' is not supported on this value", callee.name().view());
   }
-  if (value.is(Kind::undefined) && callee.type == Type::variable) {
+  if (value.is(Kind::undefined) && callee.type == Expression::Type::variable) {
     fail("the function '{}' is not supported", callee.name().view());
   }
   value.reject("a function");
@@ -37,21 +35,21 @@ Descent Evaluator::descend() {
 Value Evaluator::evaluate(const Expression& expression, const Scope& scope) {
   const Descent descent = descend();
   switch (expression.type) {
-    case Type::constant:
+    case Expression::Type::constant:
       return expression.value;
-    case Type::variable:
+    case Expression::Type::variable:
       return look_up(expression, scope);
-    case Type::captured:
+    case Expression::Type::captured:
       return scope.captured;
-    case Type::list:
+    case Expression::Type::list:
       return List{evaluate_all(expression, scope)};
-    case Type::tuple:
+    case Expression::Type::tuple:
       return List{evaluate_all(expression, scope), List::Type::tuple};
-    case Type::dict:
+    case Expression::Type::dict:
       return make_dict(expression, scope);
-    case Type::slice:
+    case Expression::Type::slice:
       return slice(expression, scope);
-    case Type::comparison:
+    case Expression::Type::comparison:
       return compare(expression, scope);
     default:
       return combine(expression, evaluate(expression.operands[0], scope), scope);
@@ -62,21 +60,21 @@ Value Evaluator::evaluate(const Expression& expression, const Scope& scope) {
 Value Evaluator::combine(const Expression& expression, const Value& first, const Scope& scope) {
   const auto operand = [&](size_t index) { return evaluate(expression.operands[index], scope); };
   switch (expression.type) {
-    case Type::attribute:
+    case Expression::Type::attribute:
       return get_attribute(first, expression.name());
-    case Type::item:
+    case Expression::Type::item:
       return get_item(first, operand(1));
-    case Type::negation:
+    case Expression::Type::negation:
       return negate(first);
-    case Type::logical_not:
+    case Expression::Type::logical_not:
       return !first.is_true();
-    case Type::logical_and:
+    case Expression::Type::logical_and:
       return first.is_true() ? operand(1) : first;
-    case Type::logical_or:
+    case Expression::Type::logical_or:
       return first.is_true() ? first : operand(1);
-    case Type::conditional:
+    case Expression::Type::conditional:
       return operand(first.is_true() ? 1 : 2);
-    case Type::binary:
+    case Expression::Type::binary:
       return expression.operators[0](first, operand(1));
     default:
       return call(expression, first, scope);
@@ -114,8 +112,9 @@ Value Evaluator::compare(const Expression& chain, const Scope& scope) {
 
 Value Evaluator::call(const Expression& expression, const Value& subject, const Scope& scope) {
   Arguments given = arguments(expression, scope);
-  if (expression.type == Type::filter) return apply_filter(expression.name().view(), subject, std::move(given));
-  if (expression.type == Type::test) return apply_test(expression.name().view(), subject, std::move(given));
+  if (expression.type == Expression::Type::filter)
+    return apply_filter(expression.name().view(), subject, std::move(given));
+  if (expression.type == Expression::Type::test) return apply_test(expression.name().view(), subject, std::move(given));
   if (!subject.is(Kind::function)) reject_call(expression.operands[0], subject);
   const Function& function = subject.function();
   Value result = function.body(function.self, given);
@@ -140,8 +139,8 @@ Arguments Evaluator::arguments(const Expression& call, const Scope& scope) {
 }
 
 void Evaluator::assign(const Expression& target, Value value, Scope& scope) {
-  if (target.type == Type::variable) return scope.variables.set(target.value, std::move(value));
-  if (target.type == Type::attribute) {
+  if (target.type == Expression::Type::variable) return scope.variables.set(target.value, std::move(value));
+  if (target.type == Expression::Type::attribute) {
     return evaluate(target.operands[0], scope).name_space().set(target.value, std::move(value));
   }
   const Items parts = iterate(value);

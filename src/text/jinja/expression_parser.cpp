@@ -10,8 +10,6 @@ namespace {
 /// A chain such as `a + b + c` deepens the tree without any recursion in the parser.
 constexpr int kMaxHeight = 400;
 
-using Type = Expression::Type;
-
 void attach(Expression& parent, Expression operand) {
   if (operand.height >= kMaxHeight) fail("an expression nests more than {} levels deep", kMaxHeight);
   parent.height = std::max(parent.height, operand.height + 1);
@@ -19,34 +17,34 @@ void attach(Expression& parent, Expression operand) {
 }
 
 template <class... Operands>
-Expression node(Type type, Operands... operands) {
+Expression node(Expression::Type type, Operands... operands) {
   Expression parent{type};
   (attach(parent, std::move(operands)), ...);
   return parent;
 }
 
-Expression named_node(Type type, Text name, Expression operand) {
+Expression named_node(Expression::Type type, Text name, Expression operand) {
   Expression parent = node(type, std::move(operand));
   parent.value = std::move(name);
   return parent;
 }
 
 Expression constant(Value value) {
-  return {Type::constant, std::move(value)};
+  return {Expression::Type::constant, std::move(value)};
 }
 
 }  // namespace
 
 void ExpressionParser::declare(const Expression& target) {
-  if (target.type == Type::variable) declared_.emplace(target.name().view());
-  if (target.type != Type::tuple) return;
+  if (target.type == Expression::Type::variable) declared_.emplace(target.name().view());
+  if (target.type != Expression::Type::tuple) return;
   for (const Expression& part : target.operands) declare(part);
 }
 
 Expression ExpressionParser::tuple_of(Rule rule) {
   Expression first = (this->*rule)();
   if (!cursor_.at(",")) return first;
-  Expression items = node(Type::tuple, std::move(first));
+  Expression items = node(Expression::Type::tuple, std::move(first));
   while (cursor_.accept(",") && !cursor_.at_any({")", "}}", "%}", "in", "="})) attach(items, (this->*rule)());
   return items;
 }
@@ -58,16 +56,16 @@ Expression ExpressionParser::single_target() {
     cursor_.expect(")");
     return inner;
   }
-  Expression variable{Type::variable, cursor_.expect_name()};
+  Expression variable{Expression::Type::variable, cursor_.expect_name()};
   if (!cursor_.accept(".")) return variable;
-  return named_node(Type::attribute, cursor_.expect_name(), std::move(variable));
+  return named_node(Expression::Type::attribute, cursor_.expect_name(), std::move(variable));
 }
 
 Expression ExpressionParser::expression() {
   const Descent descent = cursor_.descend();
   Expression result = disjunction();
   while (cursor_.accept("if")) {
-    result = node(Type::conditional, disjunction(), std::move(result));
+    result = node(Expression::Type::conditional, disjunction(), std::move(result));
     attach(result, cursor_.accept("else") ? expression() : constant({}));
   }
   return result;
@@ -75,20 +73,20 @@ Expression ExpressionParser::expression() {
 
 Expression ExpressionParser::disjunction() {
   Expression left = conjunction();
-  while (cursor_.accept("or")) left = node(Type::logical_or, std::move(left), conjunction());
+  while (cursor_.accept("or")) left = node(Expression::Type::logical_or, std::move(left), conjunction());
   return left;
 }
 
 Expression ExpressionParser::conjunction() {
   Expression left = inversion();
-  while (cursor_.accept("and")) left = node(Type::logical_and, std::move(left), inversion());
+  while (cursor_.accept("and")) left = node(Expression::Type::logical_and, std::move(left), inversion());
   return left;
 }
 
 Expression ExpressionParser::inversion() {
   if (!cursor_.accept("not")) return comparison();
   const Descent descent = cursor_.descend();
-  return node(Type::logical_not, inversion());
+  return node(Expression::Type::logical_not, inversion());
 }
 
 Expression ExpressionParser::comparison() {
@@ -97,7 +95,7 @@ Expression ExpressionParser::comparison() {
   };
   Expression first = sum();
   if (!at_operator()) return first;
-  Expression chain = node(Type::comparison, std::move(first));
+  Expression chain = node(Expression::Type::comparison, std::move(first));
   while (at_operator()) {
     const std::string prefix = cursor_.accept("not") ? "not " : "";
     chain.operators.push_back(binary_operator(prefix + cursor_.next().text));
@@ -110,7 +108,7 @@ Expression ExpressionParser::binary(std::initializer_list<std::string_view> symb
   Expression left = (this->*operand)();
   while (cursor_.at_any(symbols)) {
     const BinaryOperator apply = binary_operator(cursor_.next().text);
-    left = node(Type::binary, std::move(left), (this->*operand)());
+    left = node(Expression::Type::binary, std::move(left), (this->*operand)());
     left.operators = {apply};
   }
   return left;
@@ -125,20 +123,20 @@ Expression ExpressionParser::filtered() {
 }
 
 Expression ExpressionParser::filter(Expression subject) {
-  Expression call = named_node(Type::filter, cursor_.expect_name(), std::move(subject));
+  Expression call = named_node(Expression::Type::filter, cursor_.expect_name(), std::move(subject));
   if (cursor_.accept("(")) arguments(call);
   return call;
 }
 
 Expression ExpressionParser::test(Expression subject) {
   const bool negated = cursor_.accept("not");
-  Expression call = named_node(Type::test, cursor_.expect_name(), std::move(subject));
+  Expression call = named_node(Expression::Type::test, cursor_.expect_name(), std::move(subject));
   if (cursor_.accept("(")) {
     arguments(call);
   } else if (cursor_.at(Lexeme::Type::symbol) ? cursor_.at_any({"[", "{"}) : !cursor_.at_any({"else", "or", "and"})) {
     attach(call, postfix());  // As in `n is divisibleby 3`.
   }
-  if (negated) return node(Type::logical_not, std::move(call));
+  if (negated) return node(Expression::Type::logical_not, std::move(call));
   return call;
 }
 
@@ -146,8 +144,8 @@ Expression ExpressionParser::unary() {
   if (!cursor_.at_any({"-", "+"})) return postfix();
   const Descent descent = cursor_.descend();
   const bool plus = cursor_.next().text == "+";
-  Expression negated = node(Type::negation, unary());
-  if (plus) return node(Type::negation, std::move(negated));
+  Expression negated = node(Expression::Type::negation, unary());
+  if (plus) return node(Expression::Type::negation, std::move(negated));
   return negated;
 }
 
@@ -157,23 +155,24 @@ Expression ExpressionParser::postfix() {
     if (cursor_.accept("[")) {
       object = subscript(std::move(object));
     } else if (cursor_.accept("(")) {
-      object = node(Type::call, std::move(object));
+      object = node(Expression::Type::call, std::move(object));
       arguments(object);
     } else if (!cursor_.accept(".")) {
       return object;
     } else if (cursor_.at(Lexeme::Type::integer)) {
-      object = node(Type::item, std::move(object), number());
+      object = node(Expression::Type::item, std::move(object), number());
     } else {
-      object = named_node(Type::attribute, cursor_.expect_name(), std::move(object));
+      object = named_node(Expression::Type::attribute, cursor_.expect_name(), std::move(object));
     }
   }
 }
 
 Expression ExpressionParser::subscript(Expression object) {
   const auto bound = [&] { return cursor_.at_any({":", "]"}) ? constant(None()) : expression(); };
-  Expression access = node(Type::item, std::move(object), cursor_.at(":") ? constant(None()) : expression());
+  Expression access =
+      node(Expression::Type::item, std::move(object), cursor_.at(":") ? constant(None()) : expression());
   if (cursor_.accept(":")) {
-    access.type = Type::slice;
+    access.type = Expression::Type::slice;
     attach(access, bound());
     attach(access, cursor_.accept(":") ? bound() : constant(None()));
   }
@@ -204,10 +203,10 @@ Expression ExpressionParser::primary() {
     while (cursor_.at(Lexeme::Type::string)) adjacent += cursor_.next().text;
     return constant(Text(adjacent));
   }
-  if (cursor_.accept("[")) return collection(Type::list, "]");
-  if (cursor_.accept("{")) return collection(Type::dict, "}");
+  if (cursor_.accept("[")) return collection(Expression::Type::list, "]");
+  if (cursor_.accept("{")) return collection(Expression::Type::dict, "}");
   if (!cursor_.accept("(")) cursor_.reject("an expression");
-  Expression inner = cursor_.at(")") ? node(Type::tuple) : tuple();
+  Expression inner = cursor_.at(")") ? node(Expression::Type::tuple) : tuple();
   cursor_.expect(")");
   return inner;
 }
@@ -218,7 +217,7 @@ Expression ExpressionParser::named() {
   if (name == "false" || name == "False") return constant(false);
   if (name == "none" || name == "None") return constant(None());
   if (!declared_.contains(name)) inputs_.insert(name);
-  return {Type::variable, Text(name)};
+  return {Expression::Type::variable, Text(name)};
 }
 
 Expression ExpressionParser::number() {
@@ -233,11 +232,11 @@ Expression ExpressionParser::number() {
   fail("the number {} is too large", digits);
 }
 
-Expression ExpressionParser::collection(Type type, std::string_view closer) {
+Expression ExpressionParser::collection(Expression::Type type, std::string_view closer) {
   Expression items = node(type);
   while (!cursor_.at(closer)) {
     attach(items, expression());
-    if (type == Type::dict) {
+    if (type == Expression::Type::dict) {
       cursor_.expect(":");
       attach(items, expression());
     }

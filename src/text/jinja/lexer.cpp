@@ -10,11 +10,8 @@
 namespace lowbit::jinja {
 namespace {
 
-constexpr size_t kAbsent = std::string_view::npos;
 constexpr size_t kMaxLexemes = 200'000;
 constexpr size_t kMaxNameBytes = 256;
-
-using Type = Lexeme::Type;
 
 bool is_digit(char byte) {
   return byte >= '0' && byte <= '9';
@@ -48,13 +45,13 @@ class Lexer {
       move_to(after_opener(tag));
       if (opener == '#') {
         comment();
-      } else if (after_raw != kAbsent) {
+      } else if (after_raw != std::string_view::npos) {
         raw(after_raw);
       } else {
         code(opener == '{' ? "{{" : "{%", opener == '{' ? "}}" : "%}");
       }
     }
-    emit(Type::end, "");
+    emit(Lexeme::Type::end, "");
     return std::move(lexemes_);
   }
 
@@ -69,18 +66,18 @@ class Lexer {
     at_ = offset;
   }
 
-  void emit(Type type, std::string_view text) {
+  void emit(Lexeme::Type type, std::string_view text) {
     if (lexemes_.size() == kMaxLexemes) fail("it has more than {} words and symbols", kMaxLexemes);
     lexemes_.push_back({type, std::string(text), line_});
   }
 
-  void emit_until(Type type, size_t end) {
+  void emit_until(Lexeme::Type type, size_t end) {
     emit(type, source_.substr(at_, end - at_));
     move_to(end);
   }
 
   size_t find_tag() const {
-    for (size_t tag = source_.find('{', at_); tag != kAbsent; tag = source_.find('{', tag + 1)) {
+    for (size_t tag = source_.find('{', at_); tag != std::string_view::npos; tag = source_.find('{', tag + 1)) {
       if (has(tag, "{{") || has(tag, "{%") || has(tag, "{#")) return tag;
     }
     return source_.size();
@@ -88,11 +85,11 @@ class Lexer {
 
   /// If the tag is `{% keyword %}`, the offset of its closing sign or delimiter.
   size_t match_tag(size_t tag, std::string_view keyword) const {
-    if (!has(tag, "{%")) return kAbsent;
+    if (!has(tag, "{%")) return std::string_view::npos;
     const size_t word = skip_space(source_, after_opener(tag));
-    if (!has(word, keyword)) return kAbsent;
+    if (!has(word, keyword)) return std::string_view::npos;
     const size_t closer = skip_space(source_, word + keyword.size());
-    return has(after_sign(closer), "%}") ? closer : kAbsent;
+    return has(after_sign(closer), "%}") ? closer : std::string_view::npos;
   }
 
   void data_until(size_t tag) {
@@ -104,7 +101,7 @@ class Lexer {
       const bool starts_line = last_line > 0 || at_ == 0 || source_[at_ - 1] == '\n';
       if (starts_line && skip_space(text, last_line) == text.size()) text = text.substr(0, last_line);
     }
-    if (!text.empty()) emit(Type::data, text);
+    if (!text.empty()) emit(Lexeme::Type::data, text);
     move_to(tag);
   }
 
@@ -118,15 +115,15 @@ class Lexer {
 
   void comment() {
     const size_t end = source_.find("#}", at_);
-    if (end == kAbsent) fail("a comment is not closed");
+    if (end == std::string_view::npos) fail("a comment is not closed");
     close_tag(end > at_ && after_sign(end - 1) == end ? end - 1 : end, true);
   }
 
   void raw(size_t closer) {
     close_tag(closer, false);
-    for (size_t tag = source_.find("{%", at_); tag != kAbsent; tag = source_.find("{%", tag + 1)) {
+    for (size_t tag = source_.find("{%", at_); tag != std::string_view::npos; tag = source_.find("{%", tag + 1)) {
       const size_t end = match_tag(tag, "endraw");
-      if (end == kAbsent) continue;
+      if (end == std::string_view::npos) continue;
       data_until(tag);
       return close_tag(end, true);
     }
@@ -135,7 +132,7 @@ class Lexer {
 
   void code(std::string_view opener, std::string_view closer) {
     const bool is_block = opener == "{%";
-    emit(Type::symbol, opener);
+    emit(Lexeme::Type::symbol, opener);
     open_brackets_ = 0;
     while (true) {
       move_to(skip_space(source_, at_));
@@ -143,7 +140,7 @@ class Lexer {
       if (open_brackets_ <= 0 && has(after_sign(at_), closer) && (is_block || byte(at_) != '+')) break;
       word();
     }
-    emit(Type::symbol, closer);
+    emit(Lexeme::Type::symbol, closer);
     close_tag(at_, is_block);
   }
 
@@ -155,20 +152,20 @@ class Lexer {
     size_t end = at_;
     while (starts_name(byte(end)) || is_digit(byte(end))) ++end;
     if (end - at_ > kMaxNameBytes) fail("a name is longer than {} characters", kMaxNameBytes);
-    emit_until(Type::name, end);
+    emit_until(Lexeme::Type::name, end);
   }
 
   void symbol() {
     for (const std::string_view pair : {"==", "!=", "<=", ">=", "//", "**"}) {
-      if (has(at_, pair)) return emit_until(Type::symbol, at_ + 2);
+      if (has(at_, pair)) return emit_until(Lexeme::Type::symbol, at_ + 2);
     }
-    const auto is_among = [&](std::string_view bytes) { return bytes.find(byte(at_)) != kAbsent; };
+    const auto is_among = [&](std::string_view bytes) { return bytes.find(byte(at_)) != std::string_view::npos; };
     if (!is_among("+-*/%~<>=.,:|()[]{}")) {
       fail("unexpected character '{}'", to_utf8(character_at(source_, at_).code));
     }
     if (is_among("([{")) ++open_brackets_;
     if (is_among(")]}")) --open_brackets_;
-    emit_until(Type::symbol, at_ + 1);
+    emit_until(Lexeme::Type::symbol, at_ + 1);
   }
 
   size_t after_digits(size_t offset) const {
@@ -184,7 +181,7 @@ class Lexer {
       const bool has_exponent = (byte(end) == 'e' || byte(end) == 'E') && is_digit(byte(after_sign(end + 1)));
       if (has_exponent) end = after_digits(after_sign(end + 1));
     }
-    emit_until(end == whole ? Type::integer : Type::real, end);
+    emit_until(end == whole ? Lexeme::Type::integer : Lexeme::Type::real, end);
     std::erase(lexemes_.back().text, '_');
   }
 
@@ -197,7 +194,7 @@ class Lexer {
       const char next = source_[offset++];
       text += next == '\\' ? escape(offset) : std::string(1, next);
     }
-    emit(Type::string, text);
+    emit(Lexeme::Type::string, text);
     move_to(offset + 1);
   }
 
@@ -206,7 +203,7 @@ class Lexer {
     const char letter = byte(offset);
     if (letter >= '0' && letter <= '7') return numeric_escape(offset, 8, 3);
     ++offset;
-    if (const size_t index = std::string_view("ntrabfv\\'\"").find(letter); index != kAbsent) {
+    if (const size_t index = std::string_view("ntrabfv\\'\"").find(letter); index != std::string_view::npos) {
       return {"\n\t\r\a\b\f\v\\'\""[index]};
     }
     if (letter == 'x') return numeric_escape(offset, 16, 2);

@@ -10,8 +10,6 @@
 namespace lowbit::jinja {
 namespace {
 
-constexpr size_t kAbsent = std::string_view::npos;
-
 template <Ends kEnds>
 Value strip_method(Self self, Arguments& arguments) {
   return strip(self.text(), arguments.take("chars", None()), kEnds);
@@ -71,7 +69,7 @@ Value replace_method(Self self, Arguments& arguments) {
 Value find(Self self, Arguments& arguments) {
   const std::string_view bytes = self.text().read();
   const size_t offset = find_bytes(bytes, arguments.need("sub").text().read());
-  return offset == kAbsent ? Value(-1) : Value(count_characters(bytes.substr(0, offset)));
+  return offset == std::string_view::npos ? Value(-1) : Value(count_characters(bytes.substr(0, offset)));
 }
 
 Value rfind(Self self, Arguments& arguments) {

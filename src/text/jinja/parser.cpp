@@ -6,8 +6,6 @@
 namespace lowbit::jinja {
 namespace {
 
-using Type = Statement::Type;
-
 class Parser {
  public:
   Parser(std::string_view source, int& line) : cursor_(lex(source, line), line), expressions_(cursor_) {}
@@ -21,7 +19,7 @@ class Parser {
  private:
   Statement statement() {
     const Lexeme& first = cursor_.next();
-    Statement result{Type::print, first.line};
+    Statement result{Statement::Type::print, first.line};
     if (first.type == Lexeme::Type::data) {
       result.expressions.push_back({Expression::Type::constant, Text(first.text)});
     } else if (first.text == "{{") {
@@ -48,7 +46,7 @@ class Parser {
     if (keyword == "generation") return generation(result);
     if (keyword == "break" || keyword == "continue") {
       if (!in_loop_) fail("'{}' is outside a loop", keyword);
-      result.type = keyword == "break" ? Type::break_loop : Type::continue_loop;
+      result.type = keyword == "break" ? Statement::Type::break_loop : Statement::Type::continue_loop;
       return;
     }
     if (keyword.starts_with("end") || keyword == "else" || keyword == "elif") fail("unexpected '{}'", keyword);
@@ -72,7 +70,7 @@ class Parser {
   }
 
   void branch(Statement& result) {
-    result.type = Type::branch;
+    result.type = Statement::Type::branch;
     std::string_view ender = "elif";
     while (ender == "elif") {
       result.expressions.push_back(expressions_.tuple_without_conditional());
@@ -82,7 +80,7 @@ class Parser {
   }
 
   void loop(Statement& result) {
-    result.type = Type::loop;
+    result.type = Statement::Type::loop;
     result.expressions.push_back(expressions_.target());
     cursor_.expect("in");
     result.expressions.push_back(expressions_.tuple_without_conditional());
@@ -95,10 +93,10 @@ class Parser {
   void assignment(Statement& result) {
     result.expressions.push_back(expressions_.target());
     if (cursor_.accept("=")) {
-      result.type = Type::assign;
+      result.type = Statement::Type::assign;
       result.expressions.push_back(expressions_.tuple());
     } else {
-      result.type = Type::assign_block;
+      result.type = Statement::Type::assign_block;
       result.expressions.push_back(filters({Expression::Type::captured}));
       block(result, {"endset"}, in_loop_);
     }
@@ -106,7 +104,7 @@ class Parser {
   }
 
   void filter_block(Statement& result) {
-    result.type = Type::filter_block;
+    result.type = Statement::Type::filter_block;
     result.expressions.push_back(filters(expressions_.filter({Expression::Type::captured})));
     block(result, {"endfilter"}, in_loop_);
   }
@@ -117,7 +115,7 @@ class Parser {
   }
 
   void with(Statement& result) {
-    result.type = Type::scope;
+    result.type = Statement::Type::scope;
     while (!cursor_.at("%}")) {
       result.expressions.push_back(expressions_.target());
       cursor_.expect("=");
@@ -129,12 +127,12 @@ class Parser {
 
   /// transformers' marker for the assistant's text, which only training uses.
   void generation(Statement& result) {
-    result.type = Type::scope;
+    result.type = Statement::Type::scope;
     block(result, {"endgeneration"}, false);
   }
 
   void macro(Statement& result) {
-    result.type = Type::macro;
+    result.type = Statement::Type::macro;
     result.expressions.push_back(new_variable());
     cursor_.expect("(");
     while (!cursor_.at(")")) {

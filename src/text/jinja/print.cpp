@@ -12,14 +12,12 @@
 namespace lowbit::jinja {
 namespace {
 
-constexpr size_t kAbsent = std::string_view::npos;
-
 /// fmt picks the same digits as Python, and turns to an exponent at the same sizes.
 std::string number_repr(const Value& value) {
   Budget::spend(4);
   if (value.is(Kind::integer)) return std::to_string(value.integer());
   const std::string digits = fmt::format("{}", value.number());
-  return digits.find_first_of(".en") == kAbsent ? digits + ".0" : digits;
+  return digits.find_first_of(".en") == std::string_view::npos ? digits + ".0" : digits;
 }
 
 /// `escape` gives a character's escape sequence, or nothing to keep it.
@@ -44,7 +42,8 @@ void write_quoted(TextBuilder& out, const Text& text, std::string_view quote, Es
 std::string python_escape(uint32_t code, char quote) {
   if (code == '\\' || code == static_cast<uint32_t>(quote)) return {'\\', static_cast<char>(code)};
   if (is_printable(code)) return {};
-  if (const size_t index = std::u32string_view(U"\n\r\t").find(code); index != kAbsent) return {'\\', "nrt"[index]};
+  if (const size_t index = std::u32string_view(U"\n\r\t").find(code); index != std::string_view::npos)
+    return {'\\', "nrt"[index]};
   if (code < 0x100) return fmt::format("\\x{:02x}", code);
   return code < 0x10000 ? fmt::format("\\u{:04x}", code) : fmt::format("\\U{:08x}", code);
 }
@@ -52,7 +51,7 @@ std::string python_escape(uint32_t code, char quote) {
 std::string json_escape(uint32_t code, bool ensure_ascii) {
   if (code == '\\' || code == '"') return {'\\', static_cast<char>(code)};
   if (code >= ' ' && (code < 0x7F || !ensure_ascii)) return {};
-  if (const size_t index = std::u32string_view(U"\n\r\t\b\f").find(code); index != kAbsent) {
+  if (const size_t index = std::u32string_view(U"\n\r\t\b\f").find(code); index != std::string_view::npos) {
     return {'\\', "nrtbf"[index]};
   }
   if (code < 0x10000) return fmt::format("\\u{:04x}", code);
@@ -66,7 +65,8 @@ bool is_list_or_tuple(const Value& value) {
 void write_repr(TextBuilder& out, const Value& value);
 
 void write_string_repr(TextBuilder& out, const Text& text) {
-  const bool has_only_single = text.view().find('\'') != kAbsent && text.view().find('"') == kAbsent;
+  const bool has_only_single =
+      text.view().find('\'') != std::string_view::npos && text.view().find('"') == std::string_view::npos;
   const std::string_view quote = has_only_single ? "\"" : "'";
   if (text.is_markup()) out.append("Markup(");
   write_quoted(out, text, quote, [&](char32_t code) { return python_escape(code, quote[0]); });
@@ -191,7 +191,7 @@ Text format_percent(const Text& pattern, const Items& values) {
   TextBuilder out;
   size_t written = 0;
   size_t used = 0;
-  for (size_t at = bytes.find('%'); at != kAbsent; at = bytes.find('%', written)) {
+  for (size_t at = bytes.find('%'); at != std::string_view::npos; at = bytes.find('%', written)) {
     out.append(pattern, written, at);
     const std::string_view field = bytes.substr(at, 2);
     if (field == "%%") {
@@ -230,10 +230,10 @@ Text format_braces(const Text& pattern, Arguments& arguments) {
   const std::string_view bytes = pattern.read();
   TextBuilder out;
   size_t written = 0;
-  for (size_t at = bytes.find_first_of("{}"); at != kAbsent; at = bytes.find_first_of("{}", written)) {
+  for (size_t at = bytes.find_first_of("{}"); at != std::string_view::npos; at = bytes.find_first_of("{}", written)) {
     const bool doubled = at + 1 < bytes.size() && bytes[at + 1] == bytes[at];
     const size_t last = doubled ? at + 1 : bytes.find('}', at);
-    if (last == kAbsent || last == at) fail("a format string has an unmatched brace");
+    if (last == std::string_view::npos || last == at) fail("a format string has an unmatched brace");
     out.append(pattern, written, doubled ? last : at);
     if (!doubled) out.append(to_text(look_up(pattern.slice(at + 1, last))));
     written = last + 1;

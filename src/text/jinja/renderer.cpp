@@ -10,8 +10,6 @@
 namespace lowbit::jinja {
 namespace {
 
-using Type = Statement::Type;
-
 /// Shared so that a macro can tell, by a weak pointer, whether the scope that defined it is still open.
 using SharedScope = std::shared_ptr<Scope>;
 
@@ -56,27 +54,27 @@ class Renderer {
   Flow execute(const Statement& statement, const SharedScope& scope, TextBuilder& out) {
     const std::vector<Expression>& parts = statement.expressions;
     switch (statement.type) {
-      case Type::print:
+      case Statement::Type::print:
         out.append(to_text(evaluator_.evaluate(parts[0], *scope)));
         break;
-      case Type::assign:
+      case Statement::Type::assign:
         evaluator_.assign(parts[0], evaluator_.evaluate(parts[1], *scope), *scope);
         break;
-      case Type::macro:
+      case Statement::Type::macro:
         define_macro(statement, scope);
         break;
-      case Type::branch:
+      case Statement::Type::branch:
         return branch(statement, scope, out);
-      case Type::loop:
+      case Statement::Type::loop:
         return loop(statement, scope, out);
-      case Type::assign_block:
-      case Type::filter_block:
+      case Statement::Type::assign_block:
+      case Statement::Type::filter_block:
         return capture(statement, scope, out);
-      case Type::scope:
+      case Statement::Type::scope:
         return nested_scope(statement, scope, out);
-      case Type::break_loop:
+      case Statement::Type::break_loop:
         return Flow::break_loop;
-      case Type::continue_loop:
+      case Statement::Type::continue_loop:
         return Flow::continue_loop;
     }
     return Flow::onward;
@@ -131,7 +129,7 @@ class Renderer {
     if (const Flow flow = execute(statement.blocks[0], inner, captured); flow != Flow::onward) return flow;
     inner->captured = Text(std::move(captured));
     Value filtered = evaluator_.evaluate(statement.expressions.back(), *inner);
-    if (statement.type == Type::filter_block) {
+    if (statement.type == Statement::Type::filter_block) {
       out.append(filtered.text());
     } else {
       evaluator_.assign(statement.expressions[0], std::move(filtered), *scope);

@@ -114,7 +114,7 @@ Value absolute(Self self, Arguments&) {
   return std::abs(self.number());
 }
 
-constexpr Builtin kFilters[] = {
+constexpr Builtin kScalarFilters[] = {
     {"string", [](Self v, Arguments&) -> Value { return to_text(v); }},
     {"tojson", tojson},
     {"trim", [](Self v, Arguments& a) -> Value { return strip(to_text(v), a.take("chars", None()), Ends::both); }},
@@ -139,7 +139,7 @@ constexpr Builtin kFilters[] = {
 }  // namespace
 
 std::span<const Builtin> scalar_filters() {
-  return kFilters;
+  return kScalarFilters;
 }
 
 }  // namespace lowbit::jinja

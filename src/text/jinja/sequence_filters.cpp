@@ -156,7 +156,7 @@ Value reverse(Self self, Arguments&) {
   return List{std::move(items), is_generator(self) ? List::Type::list : List::Type::generator};
 }
 
-constexpr Builtin kFilters[] = {
+constexpr Builtin kSequenceFilters[] = {
     {"length", [](Self v, Arguments&) -> Value { return length(v); }},
     {"count", [](Self v, Arguments&) -> Value { return length(v); }},
     {"list", [](Self v, Arguments&) -> Value { return List{iterate(v)}; }},
@@ -181,7 +181,7 @@ constexpr Builtin kFilters[] = {
 }  // namespace
 
 std::span<const Builtin> sequence_filters() {
-  return kFilters;
+  return kSequenceFilters;
 }
 
 }  // namespace lowbit::jinja

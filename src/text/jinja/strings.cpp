@@ -11,8 +11,6 @@
 namespace lowbit::jinja {
 namespace {
 
-constexpr size_t kAbsent = std::string_view::npos;
-
 Items split_words(const Text& text, int64_t limit) {
   const std::string_view bytes = text.read();
   Items words;
@@ -30,7 +28,7 @@ Items split_words(const Text& text, int64_t limit) {
 }
 
 bool breaks_line(char32_t code) {
-  return std::u32string_view(U"\n\v\f\r\x1C\x1D\x1E\x85\u2028\u2029").find(code) != kAbsent;
+  return std::u32string_view(U"\n\v\f\r\x1C\x1D\x1E\x85\u2028\u2029").find(code) != std::string_view::npos;
 }
 
 bool is_cased(char32_t code) {
@@ -77,7 +75,7 @@ std::string_view html_entity(char byte) {
 size_t find_bytes(std::string_view text, std::string_view needle, size_t from) {
   if (needle.empty()) return from;
   const void* found = memmem(text.data() + from, text.size() - from, needle.data(), needle.size());
-  return found ? static_cast<size_t>(static_cast<const char*>(found) - text.data()) : kAbsent;
+  return found ? static_cast<size_t>(static_cast<const char*>(found) - text.data()) : std::string_view::npos;
 }
 
 Items characters_of(const Text& text) {
@@ -98,7 +96,7 @@ Text strip(const Text& text, const Value& characters, Ends ends) {
     Budget::spend();
     if (characters.is(Kind::none)) return is_space(character.code);
     const std::string_view bytes = rest.substr(character.begin, character.end - character.begin);
-    return find_bytes(characters.text().read(), bytes) != kAbsent;
+    return find_bytes(characters.text().read(), bytes) != std::string_view::npos;
   };
   while (ends != Ends::left && !rest.empty() && strips(character_before(rest, rest.size()))) {
     rest = rest.substr(0, character_before(rest, rest.size()).begin);
@@ -120,7 +118,7 @@ Items split(const Text& text, const Value& separator, int64_t limit) {
   size_t begin = 0;
   for (; limit != 0; --limit) {
     const size_t end = find_bytes(bytes, needle, begin);
-    if (end == kAbsent) break;
+    if (end == std::string_view::npos) break;
     parts.emplace_back(text.slice(begin, end));
     begin = end + needle.size();
   }

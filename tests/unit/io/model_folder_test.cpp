@@ -16,7 +16,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-std::string sample() {
+std::string sample_tensors() {
   return counted(R"({"__metadata__":{"format":"pt"},"w":{"dtype":"BF16","shape":[2,3],"data_offsets":[1,13]},)"
                  R"("mask":{"dtype":"U8","shape":[],"data_offsets":[0,1]}}  )") +
          "maabbccddeeff";
@@ -47,7 +47,8 @@ class ModelFolder : public testing::Test {
 
 TEST_F(ModelFolder, ReadsTensorsGivenTheFolderOrAFileOfIt) {
   folder.write("consolidated.safetensors", "ignored");
-  for (const auto& path : {folder.path(), folder.path() / "config.json", folder.write("model.safetensors", sample())}) {
+  for (const auto& path :
+       {folder.path(), folder.path() / "config.json", folder.write("model.safetensors", sample_tensors())}) {
     const Checkpoint model(path);
     EXPECT_EQ(model.container(), Container::hugging_face);
     EXPECT_EQ(model.read_json("config.json")["layers"], 2);
@@ -123,7 +124,7 @@ TEST_F(ModelFolder, RefusesInconsistentHeaders) {
 }
 
 TEST_F(ModelFolder, EveryCutIsCalledTruncated) {
-  const std::string file = sample();
+  const std::string file = sample_tensors();
   for (size_t size = 0; size < file.size(); ++size) {
     ASSERT_THAT(refusal(file.substr(0, size)), HasSubstr("truncated")) << size;
   }
@@ -131,7 +132,7 @@ TEST_F(ModelFolder, EveryCutIsCalledTruncated) {
 
 TEST_F(ModelFolder, AMutatedFileOpensOrIsRefusedInOneLine) {
   for (uint32_t seed = 0; seed < 2000; ++seed) {
-    ASSERT_THAT(refusal(mutated(sample(), seed)), Not(HasSubstr("\n"))) << seed;
+    ASSERT_THAT(refusal(mutated(sample_tensors(), seed)), Not(HasSubstr("\n"))) << seed;
   }
 }
 
