@@ -11,7 +11,7 @@ from support.tiny_cases import CASES, WIDE, long_rope
 
 LLAMA = CASES["llama"]
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"
-FAMILIES = ["gemma3", "llama", "mistral", "pangu-embedded", "phi3", "qwen2", "qwen3", "smollm3"]
+FAMILIES = ["bitnet-b1.58", "gemma3", "llama", "mistral", "pangu-embedded", "phi3", "qwen2", "qwen3", "smollm3"]
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_missing_shard(refused, tmp_path, write_gguf):
         ({"rope_scaling": "linear"}, ["rope_scaling", "an object"]),
         ({"rope_theta": 0}, ["rope_theta", "above zero"]),
         ({"partial_rotary_factor": 0.2}, ["3 of a head's 16", "download"]),
-        ({"hidden_act": "relu2"}, ["relu2", "silu"]),
+        ({"hidden_act": "mish"}, ["mish", "silu", "relu2"]),
         ({"final_logit_softcapping": 30.0}, ["final_logit_softcapping", "without soft caps"]),
         ({"num_local_experts": 8}, ["num_local_experts", "without experts"]),
         ({"use_bidirectional_attention": True}, ["use_bidirectional_attention", "causal"]),

@@ -100,7 +100,7 @@ def test_inspect_shows_every_lossy_choice(lowbit, smol):
     options = ("--weights", "Q4_0", "-ctk", "q8_0", "-ctv", "q8_0")
     result = lowbit.json("inspect", smol, *options)
     assert (result["layers"], result["width"], result["kv"]) == (30, 576, "q8_0")
-    assert "bf16 -> q4_0" in result["weights"] and "int8" in result["activations"]
+    assert "bf16 -> q4_0" in result["weights"] and "int8/group" in result["activations"]
     quantized = [tensor for tensor in result["kernels"] if tensor["format"] == "q4_0"]
     assert len(quantized) == 30 * 7 and all("none" not in (t["layout"], t["kernel"]) for t in quantized)
 

@@ -27,7 +27,7 @@ def recorded(name):
         return file[name]
 
 
-def load_in_transformers(case, folder):
+def load_in_transformers(case, folder, tensors=None):
     import torch
     from transformers import AutoModelForCausalLM
 
@@ -36,17 +36,20 @@ def load_in_transformers(case, folder):
         as_llama = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "attention_bias": True}
         case = replace(case, config=case.config | as_llama)
     model, report = AutoModelForCausalLM.from_pretrained(
-        tiny.write_folder(folder, case), dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+        tiny.write_folder(folder, case, tensors),
+        dtype=torch.float32,
+        attn_implementation="eager",
+        output_loading_info=True,
     )
     unmatched = [*report["missing_keys"], *report["unexpected_keys"]]
     assert all("vision_tower" in name or "multi_modal_projector" in name for name in unmatched), unmatched
     return model.eval()
 
 
-def live(model):
+def live(model, length=tiny.LENGTH):
     import torch
 
-    ids = tiny.tokenizer().encode(tiny.TEXT).ids[: tiny.LENGTH]
+    ids = tiny.tokenizer().encode(tiny.TEXT).ids[:length]
     with torch.inference_mode():
         return model(torch.tensor([ids])).logits[0, :-1].numpy()
 

@@ -1,6 +1,7 @@
 """Writes a tiny case as GGUF with the `gguf` package, by the conventions of published files."""
 
 import math
+from dataclasses import dataclass
 
 import gguf
 import numpy as np
@@ -16,6 +17,7 @@ ARCHITECTURES = {
     "phi3": gguf.MODEL_ARCH.PHI3,
     "gemma3_text": gguf.MODEL_ARCH.GEMMA3,
     "PanguEmbedded": gguf.MODEL_ARCH.PANGU_EMBED,
+    "bitnet": gguf.MODEL_ARCH.BITNET,
 }
 # Where a block of each type has its f16 scales. Any bytes are valid in the rest.
 SCALE_OFFSETS = {
@@ -32,6 +34,15 @@ SCALE_OFFSETS = {
     "IQ4_NL": [0],
     "IQ4_XS": [0],
 }
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A matrix as bytes, under any type id: the `gguf` package knows none of the forks'."""
+
+    type_id: int
+    shape: tuple
+    data: bytes
 
 
 def rope_settings(settings):
@@ -107,14 +118,14 @@ def add_tokenizer(out, size):
     out.add_chat_template(tiny.TEMPLATE)
 
 
-def weights(case):
+def weights(case, originals=None):
     """By their GGUF names, with Llama's RoPE pairs as neighbours and the 1 added to Gemma's norms."""
     settings = case.settings
     kind, size = settings["model_type"], tiny.head_size(settings)
     names = gguf.get_tensor_name_map(ARCHITECTURES[kind], settings["num_hidden_layers"])
     neighbours = np.arange(size).reshape(2, -1).T.ravel()
     tensors = {}
-    for name, values in tiny.weights(case).items():
+    for name, values in tiny.with_early_bitnet_names(originals or tiny.weights(case)).items():
         if kind in ("llama", "mistral", "smollm3") and ("q_proj" in name or "k_proj" in name):
             values = values[np.arange(len(values)).reshape(-1, size)[:, neighbours].ravel()]
         if kind == "gemma3_text" and name.endswith("norm.weight"):
@@ -140,15 +151,17 @@ def seeded_blocks(name, shape, type_name):
     return blocks.reshape(shape[0], -1)
 
 
-def write_gguf(path, case, tensors=None, type_name=None, tensors_per_file=0, edit=None):
-    """Returns the first file. Matrices are f32 values to store as the case's type, or bytes of `type_name`."""
+def write_gguf(path, case, tensors=None, type_name=None, tensors_per_file=0, edit=None, architecture=None):
+    """Returns the first file. Matrices are f32 values to store as the case's type, bytes of `type_name`, or Raw."""
     settings = case.settings
-    architecture = gguf.MODEL_ARCH_NAMES[ARCHITECTURES[settings["model_type"]]]
+    architecture = architecture or gguf.MODEL_ARCH_NAMES[ARCHITECTURES[settings["model_type"]]]
     out = gguf.GGUFWriter(path, architecture, split_max_tensors=tensors_per_file)
     add_settings(out, settings)
     add_tokenizer(out, settings["vocab_size"])
     for name, values in (weights(case) if tensors is None else tensors).items():
-        if values.ndim == 1:
+        if isinstance(values, Raw):
+            out.add_tensor(name, np.frombuffer(values.data, np.int8), raw_shape=values.shape, raw_dtype=values.type_id)
+        elif values.ndim == 1:
             out.add_tensor(name, values)
         elif values.dtype == np.uint8:
             out.add_tensor(name, values, raw_dtype=Type[type_name])

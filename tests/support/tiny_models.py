@@ -56,6 +56,8 @@ def layer_shapes(settings):
         norms |= {"self_attn.q_norm": (head,), "self_attn.k_norm": (head,)}
     if kind == "gemma3_text":
         norms |= {"pre_feedforward_layernorm": (width,), "post_feedforward_layernorm": (width,)}
+    if kind == "bitnet":
+        norms |= {"self_attn.attn_sub_norm": (q,), "mlp.ffn_sub_norm": (ffn,)}
 
     biased = ("self_attn.q", "self_attn.k", "self_attn.v") if kind == "qwen2" else ()
     biased += ("self_attn",) if settings.get("attention_bias") or settings.get("bias") else ()
@@ -100,8 +102,9 @@ def write_safetensors(path, tensors, dtype):
     header, data = {"__metadata__": {"format": "pt"}}, bytearray()
     for name, values in tensors.items():
         start = len(data)
-        data += stored(values, dtype).tobytes()
-        header[name] = {"dtype": dtype, "shape": values.shape, "data_offsets": [start, len(data)]}
+        packed = values.dtype == np.uint8
+        data += (values if packed else stored(values, dtype)).tobytes()
+        header[name] = {"dtype": "U8" if packed else dtype, "shape": values.shape, "data_offsets": [start, len(data)]}
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     path.write_bytes(len(text).to_bytes(8, "little") + text + data)
@@ -128,6 +131,13 @@ def write_tokenizer(folder):
     tokenizer().save(str(folder / "tokenizer.json"))
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "bos_token": "<s>", "eos_token": "</s>"}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings | {"chat_template": TEMPLATE}))
+
+
+def with_early_bitnet_names(tensors):
+    def rename(name):
+        return name.replace("attn_sub_norm", "inner_attn_ln").replace("ffn_sub_norm", "ffn_layernorm")
+
+    return {rename(name): values for name, values in tensors.items()}
 
 
 def write_folder(folder, case, tensors=None):

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -60,7 +61,8 @@ bool fit_in(const Planes& planes, const uint8_t* codes, int count) {
 TEST(Registry, FindsEachFormatByNameAndType) {
   for (const Format* format : all_formats()) {
     EXPECT_EQ(&format_named(format->name), format);
-    EXPECT_EQ(find_gguf_format(format->gguf_type.value()), format);
+    if (format == &formats::kTernary) continue;
+    EXPECT_EQ(find_gguf_format(format->gguf_type.value()), format == &formats::kQ2_0By128 ? &formats::kQ2_0 : format);
   }
   EXPECT_EQ(&format_named("IQ4_nl"), &formats::kIQ4_NL);
   EXPECT_EQ(find_gguf_format(0), &formats::kF32);
@@ -76,7 +78,7 @@ TEST(Registry, RefusesAnUnknownNameAndListsTheKnown) {
 }
 
 TEST(Registry, EveryLargeBlockFallsBackToASmallOne) {
-  for (const Format* format : all_formats()) {
+  for (const Format* format : integer_formats()) {
     ASSERT_EQ(format->fallback != nullptr, format->block_values > 32) << format->name;
     if (format->fallback == nullptr) continue;
     EXPECT_EQ(format->fallback->block_values, 32U) << format->name;
@@ -104,6 +106,41 @@ TEST(Lowering, AnyBytesGiveValidCodesAndComeBack) {
       std::fill(raised.begin() + 1, raised.end(), std::byte{0xFF});
       format->raise(group, &raised[1]);
       ASSERT_EQ(raised, original);
+    }
+  }
+}
+
+TEST(TritFormats, TheirOwnValuesComeBack) {
+  Random random;
+  for (const Format* format : trit_formats()) {
+    // I2_S's blocks have no scale, and Q1_0's no zero.
+    const float scale = format == &formats::kI2_S ? 1 : 0.375F;
+    const float zero = format == &formats::kQ1_0 ? scale : 0;
+    Floats values(1 << 16);
+    for (float& value : values) value = std::array{-scale, zero, scale}[static_cast<size_t>(3 * random.uniform())];
+    EXPECT_EQ(rounded(*format, values), values) << format->name;
+  }
+}
+
+TEST(TritFormats, AnyBytesGiveValidCodesThatComeBack) {
+  Random random;
+  for (const Format* format : trit_formats()) {
+    if (format->lower == nullptr) continue;
+    SCOPED_TRACE(format->name);
+    for (int trial = 0; trial < 200; ++trial) {
+      Bytes original(format->block_bytes);
+      std::generate(original.begin(), original.end(), [&] { return random.byte(); });
+      Group group{};
+      format->lower(original.data(), group);
+      ASSERT_TRUE(fit_in(format->encoding->codes, group.codes, format->encoding->group));
+
+      Bytes raised(original.size());
+      format->raise(group, raised.data());
+      Group again{};
+      format->lower(raised.data(), again);
+      ASSERT_TRUE(std::ranges::equal(again.codes, group.codes));
+      // Five trits take 243 of a byte's values, and the others repeat some of those.
+      ASSERT_TRUE(raised == original || format == &formats::kTQ1_0);
     }
   }
 }

@@ -1,6 +1,6 @@
-#include <bit>
+#include "support/golden.h"
+
 #include <fstream>
-#include <sstream>
 #include <string>
 
 #include <gtest/gtest.h>
@@ -19,20 +19,6 @@ struct Golden {
   Floats output;
 };
 
-Floats parse_floats(const std::string& text) {
-  std::istringstream words(text);
-  Floats values;
-  for (uint32_t bits = 0; words >> std::hex >> bits;) values.push_back(std::bit_cast<float>(bits));
-  return values;
-}
-
-Bytes parse_bytes(const std::string& text) {
-  Bytes bytes;
-  for (size_t i = 0; i < text.size(); i += 2)
-    bytes.push_back(static_cast<std::byte>(std::stoi(text.substr(i, 2), nullptr, 16)));
-  return bytes;
-}
-
 Golden golden_for(std::string_view name) {
   static const auto file = nlohmann::json::parse(std::ifstream(LOWBIT_TEST_DATA "/vectors/ggml_blocks.json"));
   for (const auto& row : file.at("cases")) {
@@ -44,7 +30,9 @@ Golden golden_for(std::string_view name) {
 }
 
 TEST(GoldenVectors, EveryIntegerFormatDecodesExactly) {
-  for (const Format* format : integer_formats()) {
+  std::vector<const Format*> checked = integer_formats();
+  checked.insert(checked.end(), {&formats::kTQ1_0, &formats::kTQ2_0, &formats::kQ1_0, &formats::kQ2_0});
+  for (const Format* format : checked) {
     SCOPED_TRACE(format->name);
     const Golden golden = golden_for(format->name);
     EXPECT_EQ(find_gguf_format(golden.type_id), format);
@@ -55,7 +43,7 @@ TEST(GoldenVectors, EveryIntegerFormatDecodesExactly) {
 }
 
 TEST(GoldenVectors, LinearFormatsEncodeToTheSameBytes) {
-  for (const char* name : {"q8_0", "q4_0", "q4_1", "q5_0", "q5_1"}) {
+  for (const char* name : {"q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "tq1_0", "tq2_0", "q1_0", "q2_0"}) {
     const Golden golden = golden_for(name);
     EXPECT_EQ(encoded(format_named(name), golden.input), golden.bytes) << name;
   }

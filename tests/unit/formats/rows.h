@@ -1,18 +1,26 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
-#include "formats/format.h"
+#include "formats/catalog.h"
 
 namespace lowbit {
 
 using Floats = std::vector<float>;
 using Bytes = std::vector<std::byte>;
 
+/// These suit only weights that were trained for them.
+inline std::vector<const Format*> trit_formats() {
+  return {&formats::kTQ1_0,     &formats::kTQ2_0, &formats::kQ1_0,   &formats::kQ2_0,
+          &formats::kQ2_0By128, &formats::kI2_S,  &formats::kTernary};
+}
+
+/// Those that suit any weights.
 inline std::vector<const Format*> integer_formats() {
   std::vector<const Format*> found;
   for (const Format* format : all_formats()) {
-    if (!format->is_float()) found.push_back(format);
+    if (!format->is_float() && std::ranges::count(trit_formats(), format) == 0) found.push_back(format);
   }
   return found;
 }
@@ -24,7 +32,7 @@ inline Bytes encoded(const Format& format, const Floats& values) {
 }
 
 inline Floats decoded(const Format& format, const Bytes& bytes) {
-  Floats values(bytes.size() / format.block_bytes * format.block_values);
+  Floats values((bytes.size() - format.row_header_bytes) / format.block_bytes * format.block_values);
   format.decode(bytes.data(), values.size(), values.data());
   return values;
 }

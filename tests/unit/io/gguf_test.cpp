@@ -120,6 +120,19 @@ TEST_F(Gguf, RefusesATypeThatWeLack) {
   EXPECT_THAT(refusal(sample().tensor("a\n\x1b", {1}, 97, "")), AllOf(HasSubstr("type 97"), HasSubstr("a\\x0a\\x1b")));
 }
 
+TEST_F(Gguf, TellsCollidingTypesApartBySize) {
+  const auto file = [](uint32_t type, size_t size) {
+    return sample().tensor("w", {256, 16}, type, std::string(size, 'w')).tensor("last", {1}, kF32, "1234").build();
+  };
+  EXPECT_EQ(open(file(42, 1152)).find_tensor("w")->format->name, "q2_0");
+  EXPECT_EQ(open(file(42, 1088)).find_tensor("w")->format->name, "q2_0_g128");
+  EXPECT_EQ(open(file(36, 1056)).find_tensor("w")->bytes.size(), 1056);
+  EXPECT_THAT(refusal(file(38, 1056)), HasSubstr("TL1"));
+  EXPECT_THAT(refusal(file(39, 896)), HasSubstr("TL2"));
+  EXPECT_THAT(refusal(file(42, 896)), HasSubstr("TL2"));
+  EXPECT_THAT(refusal(file(39, 2176)), HasSubstr("MXFP4"));
+}
+
 TEST_F(Gguf, RefusesInconsistentHeaders) {
   const auto followed = [](size_t size) {
     return sample().tensor("a", {16}, kF32, std::string(size, 'a')).tensor("b", {1}, kF32, "bbbb");

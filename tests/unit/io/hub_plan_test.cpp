@@ -68,6 +68,7 @@ TEST(HubGguf, TakesQ4KMAndSaysSo) {
 TEST(HubGguf, OtherwiseTakesTheNextBestThatWeHave) {
   EXPECT_EQ(plan({"m-F16.gguf", "m-Q2_K.gguf", "m-Q8_0.gguf", "m-IQ3_M.gguf"}).entry, "m-Q8_0.gguf");
   EXPECT_EQ(plan({"a-IQ1_S.gguf", "mmproj-F16.gguf", "model.gguf"}).entry, "model.gguf");
+  EXPECT_EQ(plan({"m-f16.gguf", "m-tl2.gguf", "m-TQ1_0.gguf", "m-i2_s.gguf"}).entry, "m-i2_s.gguf");
   EXPECT_EQ(plan({"model.gguf"}).notice, "");
 }
 
