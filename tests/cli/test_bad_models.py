@@ -127,7 +127,7 @@ def test_unknown_tensor(refused, tmp_path, name):
     refused(model, "unknown tensor", name.split()[0], "use a plain export")
 
 
-@pytest.mark.parametrize("name", ["blk.0.attn_q.scale", "blk.0.attn_q_norm.weight"])
+@pytest.mark.parametrize("name", ["blk.0.attn_q_norm_in.weight", "blk.0.attn_q_norm.weight"])
 def test_unknown_gguf_tensor(refused, write_gguf, name):
     model = write_gguf(edit=lambda out: out.add_tensor(name, np.ones(16, np.float32)))
     refused(model, "unknown tensor", name, "use a plain export")
