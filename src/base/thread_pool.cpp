@@ -115,7 +115,7 @@ class ThreadPool::State {
   /// Ranges shrink as the loop runs out: long ones stream well, and short ones let uneven cores finish together.
   void work(int worker) {
     for (size_t left = unclaimed_; left > 0;) {
-      const size_t share = std::max<size_t>(1, left / (3 * static_cast<size_t>(size_)));
+      const size_t share = std::max<size_t>(1, left / (2 * static_cast<size_t>(size_)));
       if (!unclaimed_.compare_exchange_weak(left, left - share)) continue;
       const size_t begin = loop_.count - left;
       try {

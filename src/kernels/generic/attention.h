@@ -138,8 +138,8 @@ template <class Cache, int kQueries>
 
 template <class Cache>
 void attend_chunk(const ChunkAttention& chunk) {
-  for_blocks<kFloatRows>(chunk.query_count,
-                         [&](size_t first, auto queries) { attend_block<Cache, queries>(chunk, first); });
+  for_blocks<kFloatRows, 4, 3, 2, 1>(chunk.query_count,
+                                     [&](size_t first, auto queries) { attend_block<Cache, queries>(chunk, first); });
 }
 
 template <class Cache>

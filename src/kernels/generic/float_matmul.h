@@ -91,7 +91,7 @@ void multiply_floats_fused(const Product& product) {
   constexpr size_t kTileBytes = kLayoutOf<kEncoding>.tile_bytes();
   const std::byte* strip = product.weights;
   for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.inputs * kTileBytes) {
-    for_blocks<kFloatRows>(product.tokens, [&](size_t token, auto tokens) {
+    for_blocks<kFloatRows, 2, 1>(product.tokens, [&](size_t token, auto tokens) {
       multiply_float_tiles<kEncoding.element, tokens, true>(strip, product.inputs, product.x + token * product.x_stride,
                                                             product.x_stride, false, {product, output, token});
     });
@@ -100,7 +100,7 @@ void multiply_floats_fused(const Product& product) {
 
 [[gnu::noinline]] inline void multiply_float_panel(const Product& product, size_t output, size_t first_input,
                                                    size_t inputs, SpreadPrefetch upcoming) {
-  for_blocks<kFloatRows>(product.tokens, [&](size_t token, auto tokens) {
+  for_blocks<kFloatRows, 2, 1>(product.tokens, [&](size_t token, auto tokens) {
     upcoming.step();
     const float* x = product.x + token * product.x_stride + first_input;
     multiply_float_tiles<Element::f32, tokens, false>(product.scratch, inputs, x, product.x_stride, first_input > 0,

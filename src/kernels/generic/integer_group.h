@@ -111,30 +111,51 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
   }
 }
 
-/// `operand(quad, run, vector, piece)` supplies the weights, from a packed tile or from a panel.
-/// A group's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits.
-template <const Encoding& kEncoding, int kTokens, class Operands>
-LOWBIT_INLINE void accumulate_tile(const Operands& operand, const TileScales<kEncoding>& scales,
-                                   const ActivationGroup<kEncoding>* x, F32 (&totals)[kTokens][kTileVectors]) {
+/// Adds one tile of each stream to its totals, taking turns a run at a time. `operands(stream)` gives a function of
+/// (quad, run, vector, piece) that supplies the weights, from a packed tile or from a panel.
+/// A fold's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits.
+template <const Encoding& kEncoding, int kTokens, size_t kStreams, class Operands>
+LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, const TileScales<kEncoding>* scales,
+                                    const ActivationGroup<kEncoding>* x, size_t x_stride,
+                                    F32 (&totals)[kStreams][kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
+  using Sums = I32[kTokens][kTileVectors];
   // Weights in two pieces take twice the registers, so beyond a few tokens the vectors go one at a time.
   constexpr int kVectors = kTokens * Plan::kPieces > kIntegerTokens ? 1 : kTileVectors;
 
-  constexpr int kFoldRuns = Plan::kFold / kRun;
-
-  LOWBIT_ROLLED for (int fold = 0; fold < Plan::kFolds; ++fold, x += kTokens) {
-    I32 sums[kTokens][kTileVectors] = {};
-    LOWBIT_ROLLED for (int run = 0; run < kFoldRuns; ++run) {
-      unroll<kTileVectors / kVectors>([&](auto pass) LOWBIT_LAMBDA {
-        unroll<kRun / Plan::kSpan>([&](auto span) LOWBIT_LAMBDA {
-          accumulate_span<kEncoding, span, pass * kVectors, kVectors>(operand, scales, x, fold * kFoldRuns + run, sums);
-        });
-      });
-    }
+  const auto add_run = [&](size_t s, int run, Sums& sums) LOWBIT_LAMBDA {
+    constexpr int kSpansInRun = kRun / Plan::kSpan;
+    const ActivationGroup<kEncoding>* tokens = x;
+    unroll<kTileVectors / kVectors * kSpansInRun>([&](auto step) LOWBIT_LAMBDA {
+      // If a compiler sees that two passes read the same activations, it saves them all on the stack in between.
+      if constexpr (step == kSpansInRun) asm("" : "+r"(tokens));
+      accumulate_span<kEncoding, step % kSpansInRun, step / kSpansInRun * kVectors, kVectors>(operands(s), scales[s],
+                                                                                              tokens, run, sums);
+    });
+  };
+  const auto fold_in = [&](size_t s, const Sums& sums) LOWBIT_LAMBDA {
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) totals[t][v] =
-          scales.fold_in(totals[t][v], sums[t][v], x[t], v);
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+        totals[s][t][v] = scales[s].fold_in(totals[s][t][v], sums[t][v], x[t], v);
+      }
     }
+  };
+
+  if constexpr (Plan::kFold == kRun) {
+    LOWBIT_ROLLED for (int run = 0; run < Plan::kFolds; ++run, x += x_stride) {
+      LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) {
+        Sums sums = {};
+        add_run(s, run, sums);
+        fold_in(s, sums);
+      }
+    }
+  } else {
+    Sums sums[kStreams];
+    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) clear(sums[s]);
+    LOWBIT_ROLLED for (int run = 0; run < Plan::kFold / kRun; ++run) {
+      LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) add_run(s, run, sums[s]);
+    }
+    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) fold_in(s, sums[s]);
   }
 }
 

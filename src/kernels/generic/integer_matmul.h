@@ -2,7 +2,7 @@
 
 #include "kernels/generic/caching.h"
 #include "kernels/generic/integer_group.h"
-#include "kernels/generic/output_tile.h"
+#include "kernels/generic/streams.h"
 
 /// Integer weights against int8 activations.
 namespace lowbit {
@@ -15,33 +15,39 @@ LOWBIT_INLINE const ActivationGroup<kEncoding>* token_block(const Product& produ
 }
 
 template <const Encoding& kEncoding, int kTokens>
-[[gnu::noinline]] void multiply_strip(const std::byte* strip, size_t groups, const ActivationGroup<kEncoding>* x,
-                                      const OutputTile& out) {
+[[gnu::noinline]] void multiply_strips(const Product& product, const Streams streams, const FewTokens tokens) {
   using Tile = PackedTile<kEncoding>;
-  const std::byte* end = strip + groups * Tile::kBytes;
-  F32 totals[kTokens][kTileVectors] = {};
-  for (Tile tile{strip}; tile.bytes < end; tile.bytes += Tile::kBytes, x += kTokens * IntegerPlan<kEncoding>::kFolds) {
-    prefetch_ahead<Tile::kCodesAt>(tile.bytes);
-    TileScales<kEncoding> scales;
-    scales.unpack(tile);
-    const auto operand = [tile](auto quad, int run, int v, int piece) LOWBIT_LAMBDA {
-      if (quad == 0 && v == 0 && piece == 0) {
-        prefetch_ahead<Tile::kRunBytes>(tile.bytes + Tile::kCodesAt + run * Tile::kRunBytes);
-      }
-      return IntegerPlan<kEncoding>::template operand<quad>(tile, run, v, piece);
+  using Plan = IntegerPlan<kEncoding>;
+  const ActivationGroup<kEncoding>* x = token_block<kEncoding>(product, tokens.block) + tokens.offset;
+  const size_t strip_bytes = product.inputs / kEncoding.group * Tile::kBytes;
+  constexpr size_t kStreams = kTokens == 1 ? kMostStreams : 1;
+  const size_t count = kStreams == 1 ? 1 : streams.count;
+  F32 totals[kStreams][kTokens][kTileVectors];
+  LOWBIT_ROLLED for (size_t s = 0; s < count; ++s) clear(totals[s]);
+
+  for (size_t at = 0; at < strip_bytes; at += Tile::kBytes, x += tokens.block_size * Plan::kFolds) {
+    if (kStreams == 1) prefetch_ahead<Tile::kCodesAt>(streams.strip(0) + at);
+    TileScales<kEncoding> scales[kStreams];
+    LOWBIT_ROLLED for (size_t s = 0; s < count; ++s) scales[s].unpack(Tile{streams.strip(s) + at});
+    const auto operands = [&](size_t s) LOWBIT_LAMBDA {
+      return [tile = Tile{streams.strip(s) + at}](auto quad, int run, int v, int piece) LOWBIT_LAMBDA {
+        if (kStreams == 1 && quad == 0 && v == 0 && piece == 0) {
+          prefetch_ahead<Tile::kRunBytes>(tile.bytes + Tile::kCodesAt + run * Tile::kRunBytes);
+        }
+        return Plan::template operand<quad>(tile, run, v, piece);
+      };
     };
-    accumulate_tile(operand, scales, x, totals);
+    accumulate_tiles(count, operands, scales, x, tokens.block_size, totals);
   }
-  out.save(totals);
+  LOWBIT_ROLLED for (size_t s = 0; s < count; ++s) OutputTile(product, streams.output(s), tokens.first())
+      .save(totals[s]);
 }
 
 /// Runs the tokens from `first_token` on over one strip, as it is packed.
 template <const Encoding& kEncoding>
-LOWBIT_INLINE void multiply_packed(const Product& product, const std::byte* strip, size_t output, size_t first_token) {
-  for_blocks<kIntegerTokens>(product.tokens - first_token, [&](size_t offset, auto tokens) LOWBIT_LAMBDA {
-    const size_t token = first_token + offset;
-    multiply_strip<kEncoding, tokens>(strip, product.inputs / kEncoding.group, token_block<kEncoding>(product, token),
-                                      {product, output, token});
+void multiply_packed(const Product& product, const std::byte* strip, size_t output, size_t first_token) {
+  for_few_tokens<kIntegerTokens>(product, first_token, [&](FewTokens tokens, auto count) LOWBIT_LAMBDA {
+    multiply_strips<kEncoding, count>(product, one_stream(strip, output), tokens);
   });
 }
 
@@ -49,6 +55,11 @@ LOWBIT_INLINE void multiply_packed(const Product& product, const std::byte* stri
 template <const Encoding& kEncoding>
 void multiply_fused(const Product& product) {
   const size_t strip_bytes = product.inputs / kEncoding.group * PackedTile<kEncoding>::kBytes;
+  if (product.tokens == 1) {
+    return for_streams(product, strip_bytes, [&](const Streams& streams) {
+      multiply_strips<kEncoding, 1>(product, streams, {.block = 0, .block_size = 1, .offset = 0});
+    });
+  }
   const std::byte* strip = product.weights;
   for (size_t output = 0; output < product.outputs; output += kTileRows, strip += strip_bytes) {
     multiply_packed<kEncoding>(product, strip, output, 0);
@@ -81,15 +92,17 @@ struct PanelTile {
 template <const Encoding& kEncoding>
 [[gnu::noinline]] void multiply_panel_block(const PanelTile<kEncoding>* panel, size_t groups,
                                             const ActivationGroup<kEncoding>* x, bool started, const OutputTile& out) {
-  F32 totals[kIntegerTokens][kTileVectors] = {};
-  if (started) out.resume(totals);
-  for (const PanelTile<kEncoding>* tile = panel; tile < panel + groups;
-       ++tile, x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds) {
-    const auto operand = [tile](auto quad, int run, int v, int piece)
-                             LOWBIT_LAMBDA { return tile->operands[run][quad][v][piece]; };
-    accumulate_tile(operand, tile->scales, x, totals);
+  F32 totals[1][kIntegerTokens][kTileVectors];
+  clear(totals[0]);
+  if (started) out.resume(totals[0]);
+  for (const PanelTile<kEncoding>* tile = panel; tile < panel + groups; ++tile) {
+    const auto operands = [tile](size_t /*stream*/) LOWBIT_LAMBDA {
+      return [tile](auto quad, int run, int v, int piece) LOWBIT_LAMBDA { return tile->operands[run][quad][v][piece]; };
+    };
+    accumulate_tiles(1, operands, &tile->scales, x, kIntegerTokens, totals);
+    x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
   }
-  out.save(totals);
+  out.save(totals[0]);
 }
 
 /// Prefill: unpacks a panel once and runs every whole block of tokens over it.

@@ -40,15 +40,15 @@ LOWBIT_INLINE void unroll(const Body& body) {
   unroll_over(body, std::make_integer_sequence<int, kCount>{});
 }
 
-/// Calls `body(first, count)` on blocks of kMost items and then on the rest, with a constant count.
-template <int kMost, class Body>
+/// Calls `body(first, count)` on blocks that cover `items`, each of the largest size that fits, with a constant count.
+/// Every size is a copy of the kernel to compile, so callers name few. The last must be 1.
+template <int... kSizes, class Body>
 LOWBIT_INLINE void for_blocks(size_t items, const Body& body) {
-  for (size_t first = 0; first < items; first += kMost) {
-    const size_t count = smaller<size_t>(items - first, kMost);
-    unroll<kMost>([&](auto less_one) LOWBIT_LAMBDA {
-      if (count == less_one + 1U) body(first, Index<less_one + 1>{});
-    });
-  }
+  size_t first = 0;
+  const auto take = [&](auto size) LOWBIT_LAMBDA {
+    for (; first + size <= items; first += size) body(first, size);
+  };
+  (take(Index<kSizes>{}), ...);
 }
 
 /// Calls `body(first, count)` on whole vectors and then on the rest.
@@ -79,6 +79,12 @@ LOWBIT_INLINE void store_first(float* to, size_t count, F32 values) {
   }
   const F32 spilled = values;
   copy_floats(&spilled, count, to);
+}
+
+/// Compilers zero a large array with a string instruction, which is slow to start.
+template <class Vector, int kRows, int kColumns>
+LOWBIT_INLINE void clear(Vector (&tile)[kRows][kColumns]) {
+  LOWBIT_UNROLL for (int i = 0; i < kRows * kColumns; ++i) tile[i / kColumns][i % kColumns] = Vector{};
 }
 
 /// 0, 1, 2, ...

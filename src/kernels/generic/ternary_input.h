@@ -28,10 +28,10 @@ struct TokenBlock {
   const TokenHeader* headers;
   const Record* records;
 
-  LOWBIT_INLINE TokenBlock(const Product& product, size_t tiles, size_t first_token, size_t tokens)
+  LOWBIT_INLINE TokenBlock(const Product& product, size_t tiles, size_t first_token, size_t size)
       : headers(reinterpret_cast<const TokenHeader*>(product.prepared +
                                                      first_token * (sizeof(TokenHeader) + tiles * sizeof(Record)))),
-        records(reinterpret_cast<const Record*>(headers + tokens)) {}
+        records(reinterpret_cast<const Record*>(headers + size)) {}
 };
 
 /// Quantizes up to kRun inputs, fills up with zeros, and returns the codes' sums by lane.

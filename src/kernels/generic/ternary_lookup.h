@@ -44,7 +44,7 @@ class TritLookup {
   /// A token's tables are larger than a strip, so it is they that stay in the cache.
   static void multiply(const Product& product) {
     const size_t tiles = parts_of(product.inputs, kWidth);
-    for_blocks<kTokens>(product.tokens, [&](size_t token, auto tokens) {
+    for_blocks<kTokens, 1>(product.tokens, [&](size_t token, auto tokens) {
       const TokenBlock<Record> x(product, tiles, token, tokens);
       const std::byte* strip = product.weights;
       for (size_t output = 0; output < product.outputs;

@@ -83,11 +83,11 @@ class TritMultiply {
 
   /// `operand(tile, quad, vector)` supplies the codes.
   template <int kCount, class Operands>
-  LOWBIT_INLINE static void accumulate(const Operands& operand, size_t tiles, const Record* x,
+  LOWBIT_INLINE static void accumulate(const Operands& operand, size_t tiles, const Record* x, size_t x_stride,
                                        U32 (&sums)[kCount][kTileVectors]) {
     for (size_t tile = 0; tile < tiles;) {
       Partial partials[kCount][kTileVectors] = {};
-      LOWBIT_ROLLED for (const size_t end = smaller(tile + kTilesPerDrain, tiles); tile < end; ++tile, x += kCount) {
+      LOWBIT_ROLLED for (const size_t end = smaller(tile + kTilesPerDrain, tiles); tile < end; ++tile, x += x_stride) {
         unroll<kQuads>([&](auto quad) LOWBIT_LAMBDA {
           U8 weights[kTileVectors];
           LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) weights[v] = operand(tile, quad, v);
@@ -121,32 +121,33 @@ class TritMultiply {
   }
 
   template <int kCount>
-  [[gnu::noinline]] static void multiply_strip(const std::byte* strip, size_t tiles, TokenBlock<Record> x,
-                                               const OutputTile& out) {
+  [[gnu::noinline]] static void multiply_strip(const Product& product, const std::byte* strip, size_t output,
+                                               FewTokens tokens) {
+    const size_t tiles = parts_of(product.inputs, kWidth);
+    const TokenBlock<Record> x(product, tiles, tokens.block, tokens.block_size);
     const auto operand = [first = strip + kTilesAt](size_t tile, auto quad, int v) LOWBIT_LAMBDA {
       if (quad == 0 && v == 0) prefetch_ahead<kTileBytes>(first + tile * kTileBytes);
       return codes<quad>(first + tile * kTileBytes, v);
     };
     U32 sums[kCount][kTileVectors] = {};
-    accumulate(operand, tiles, x.records, sums);
-    finish(sums, strip, x.headers, out);
+    accumulate(operand, tiles, x.records + tokens.offset, tokens.block_size, sums);
+    finish(sums, strip, x.headers + tokens.offset, {product, output, tokens.first()});
   }
 
   /// Runs the tokens from `first_token` on over one strip, as it is packed.
   static void multiply_packed(const Product& product, const std::byte* strip, size_t output, size_t first_token) {
-    const size_t tiles = parts_of(product.inputs, kWidth);
-    for_blocks<kTokens>(product.tokens - first_token, [&](size_t offset, auto tokens) LOWBIT_LAMBDA {
-      const size_t token = first_token + offset;
-      multiply_strip<tokens>(strip, tiles, {product, tiles, token, size_t{tokens}}, {product, output, token});
+    for_few_tokens<kTokens>(product, first_token, [&](FewTokens tokens, auto count) LOWBIT_LAMBDA {
+      multiply_strip<count>(product, strip, output, tokens);
     });
   }
 
   [[gnu::noinline]] static void multiply_panel(const PanelTile* panel, Stretch tiles, const std::byte* strip,
                                                TokenBlock<Record> x, const OutputTile& out) {
-    U32 sums[kTokens][kTileVectors] = {};
+    U32 sums[kTokens][kTileVectors];
+    clear(sums);
     if (tiles.first > 0) out.resume(sums);
     const auto operand = [panel](size_t tile, auto quad, int v) LOWBIT_LAMBDA { return panel[tile][quad][v]; };
-    accumulate(operand, tiles.count, x.records + tiles.first * kTokens, sums);
+    accumulate(operand, tiles.count, x.records + tiles.first * kTokens, kTokens, sums);
     if (tiles.first + tiles.count < tiles.of) return out.save(sums);
     finish(sums, strip, x.headers, out);
   }
