@@ -20,6 +20,9 @@ lowbit_layer(text lowbit_io PkgConfig::pcre2 PkgConfig::utf8proc)
 lowbit_layer(model lowbit_ops lowbit_io)
 lowbit_layer(engine lowbit_model lowbit_text)
 lowbit_layer(eval lowbit_engine)
+lowbit_layer(quantize lowbit_io)
+
+target_include_directories(lowbit_base SYSTEM PRIVATE ${xxhash_headers})
 
 include(kernels/isa_flags.cmake OPTIONAL)
 
@@ -34,7 +37,7 @@ endif()
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lowbit ${cli_sources})
-target_link_libraries(lowbit PRIVATE lowbit_eval CLI11::CLI11)
+target_link_libraries(lowbit PRIVATE lowbit_eval lowbit_quantize CLI11::CLI11)
 target_compile_definitions(lowbit PRIVATE LOWBIT_VERSION="${PROJECT_VERSION}")
 set_target_properties(lowbit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(LOWBIT_LINE_EDITOR)

@@ -36,6 +36,10 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
   if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) fail_with(errno);
 }
 
+void AtomicFile::rewind() {
+  if (std::fseek(file_, 0, SEEK_SET) != 0) fail_with(errno);
+}
+
 void AtomicFile::commit() {
   if (std::ferror(file_) != 0) fail_with(EIO);
   if (std::fflush(file_) != 0 || fsync(fileno(file_)) != 0) fail_with(errno);

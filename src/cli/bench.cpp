@@ -39,7 +39,7 @@ class Bench : public Command {
     TerminalReporter reporter;
     const std::filesystem::path path = model_.locate(Parts::everything);
     const Stopwatch stopwatch;
-    Runtime runtime(Checkpoint(path), model_, reporter);
+    Runtime runtime(model_.open_to_run(path, reporter), model_, reporter);
     const double load_ms = stopwatch.seconds() * 1000;
     check_fits(speed_, runtime.context);
     reporter.release();

@@ -150,7 +150,7 @@ class Chat : public Command {
 
   void run() override {
     TerminalReporter reporter;
-    const Checkpoint checkpoint = model_.open(Parts::everything);
+    const Checkpoint checkpoint = model_.open_to_run(reporter);
     const Tokenizer tokenizer(checkpoint);
     const auto chat_template = ChatTemplate::load(checkpoint, tokenizer);
     if (!chat_template) fail("{} has no chat template; use its instruct version, or lowbit run", model_.name);

@@ -29,6 +29,9 @@ std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> pull_command();
+std::unique_ptr<Command> pack_command();
+std::unique_ptr<Command> unpack_command();
+std::unique_ptr<Command> cache_command();
 
 /// The command that the arguments name, with its options set; or null, after printing the help or the version.
 Command* parse_command_line(std::vector<std::string> arguments, std::span<const std::unique_ptr<Command>> commands);

@@ -74,7 +74,7 @@ class Eval : public Command {
     if (chunks_ == 0) throw UsageError("--chunks 0 would score nothing; leave it out to score the whole text");
     if (model_.context.length == 0) model_.context.length = kDefaultWindow;
     const std::string text = read_text_argument(*text_file_);
-    const Checkpoint checkpoint = model_.open(Parts::everything);
+    const Checkpoint checkpoint = model_.open_to_run(reporter_);
     const Tokenizer tokenizer(checkpoint);
     const Windows windows = cut_windows(tokenizer, text, model_.context.length, chunks_);
 

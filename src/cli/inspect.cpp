@@ -5,10 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "base/cpu.h"
+#include "base/error.h"
 #include "cli/command.h"
 #include "cli/model_flags.h"
 #include "cli/terminal.h"
+#include "cli/tile_flags.h"
+#include "io/packed/packed_file.h"
 #include "kernels/isa.h"
+#include "model/weights.h"
 
 namespace lowbit {
 namespace {
@@ -105,16 +109,24 @@ Table tensor_table(const Model& model) {
   return table;
 }
 
-void print_facts(const Json& facts) {
-  Table table;
-  for (const auto& fact : facts.items()) {
-    const Json& value = fact.value();
-    std::string text = value.is_string()  ? value.get<std::string>()
-                       : value.is_array() ? fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), " "))
-                                          : value.dump();
-    table.push_back({fact.key(), std::move(text)});
+/// A drawing of the tile of each layout in use.
+std::string draw_layouts(const Model& model) {
+  std::vector<Layout> layouts;
+  const auto note = [&](const PackedMatrix& matrix) {
+    if (std::ranges::count(layouts, matrix.layout) == 0) layouts.push_back(matrix.layout);
+  };
+  const Weights& weights = model.weights();
+  for (const LayerWeights& layer : weights.layers) {
+    for (const Linear* linear :
+         {&layer.query, &layer.key, &layer.value, &layer.output, &layer.gate, &layer.up, &layer.down}) {
+      note(linear->weights());
+    }
   }
-  print_table(table);
+  note(weights.embedding);
+  note(weights.head.weights());
+  std::string text;
+  for (const Layout& layout : layouts) text += (text.empty() ? "" : "\n") + draw_layout(layout);
+  return text;
 }
 
 class Inspect : public Command {
@@ -123,10 +135,16 @@ class Inspect : public Command {
 
   void declare(Options& options) override {
     model_.declare(options);
+    options.flag("--verify", verify_, "Check every checksum of a packed file");
+    options.flag("--layout", layout_, "Draw where each weight of a tile lands: the model's, or that of --tile");
+    tiles_.declare(options);
     options.flag("--json", json_, "Print one JSON object");
   }
 
   void run() override {
+    if (tiles_.given() && (!layout_ || verify_)) throw UsageError("--tile goes with --layout, and not with --verify");
+    if (tiles_.given()) return print_drawing(tiles_.draw());
+    if (model_.name.empty() && (verify_ || layout_)) throw UsageError("name a MODEL, or for --layout a --tile NxK");
     Json facts = {{"cpu", cpu_name()},
                   {"threads", model_.threads > 0 ? model_.threads : default_thread_count()},
                   {"isa", isa_named(model_.load.isa).name},
@@ -134,8 +152,11 @@ class Inspect : public Command {
     std::optional<Runtime> runtime;
     if (!model_.name.empty()) {
       TerminalReporter reporter;
-      runtime.emplace(model_.open(Parts::everything), model_, reporter);
+      const Checkpoint checkpoint = model_.open_to_run(reporter);
+      facts.update(describe_file(checkpoint, reporter));
+      runtime.emplace(checkpoint, model_, reporter);
       reporter.release();
+      if (layout_) return print_drawing(draw_layouts(runtime->model));
       facts.update(describe_model(*runtime));
     }
     if (json_) {
@@ -152,7 +173,25 @@ class Inspect : public Command {
   }
 
  private:
+  Json describe_file(const Checkpoint& checkpoint, Reporter& reporter) const {
+    const PackedFile* file = checkpoint.packed();
+    if (file == nullptr) {
+      if (verify_) fail("{} has no checksums to verify; only a packed file has them", checkpoint.path().native());
+      return Json::object();
+    }
+    if (verify_) file->verify(reporter);
+    return {{"packed_for", file->manifest().target}, {"verified", verify_}};
+  }
+
+  void print_drawing(const std::string& drawing) const {
+    if (json_) return print_json({{"layout", drawing}});
+    print(drawing);
+  }
+
   ModelFlags model_;
+  TileFlags tiles_;
+  bool verify_ = false;
+  bool layout_ = false;
   bool json_ = false;
 };
 

@@ -13,8 +13,9 @@ constexpr int kBadUsage = 2;
 
 int run_program(std::span<char*> arguments) {
   try {
-    const std::unique_ptr<Command> commands[] = {run_command(),   chat_command(), tokenize_command(), inspect_command(),
-                                                 bench_command(), eval_command(), pull_command()};
+    const std::unique_ptr<Command> commands[] = {
+        run_command(),  chat_command(), tokenize_command(), inspect_command(), bench_command(),
+        eval_command(), pull_command(), pack_command(),     unpack_command(),  cache_command()};
     if (Command* command = parse_command_line({arguments.begin(), arguments.end()}, commands)) command->run();
     return 0;
   } catch (const OutputClosed&) {
@@ -34,7 +35,8 @@ int run_program(std::span<char*> arguments) {
 }  // namespace lowbit
 
 int main(int argc, char** argv) {
-  // A closed pipe then fails the write, and unwinding removes any half-written file.
+  // A closed pipe, or a limit on the size of files, then fails the write, and unwinding removes any half-written file.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   return lowbit::run_program(std::span(argv, argc).subspan(1));
 }

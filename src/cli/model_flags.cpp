@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/terminal.h"
+#include "engine/packed/cache.h"
 #include "io/locate.h"
 #include "kernels/isa.h"
 
@@ -10,7 +11,7 @@ namespace lowbit {
 
 void ModelFlags::declare_name(Options& options) {
   options.text("MODEL,-m,--model,-hf", "PATH|NAME", name,
-               "A GGUF file, a Hugging Face folder, or owner/name[:file or tag]");
+               "A GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag]");
 }
 
 void ModelFlags::declare(Options& options) {
@@ -40,6 +41,15 @@ std::filesystem::path ModelFlags::locate(Parts parts) const {
   isa_named(load.isa);
   DownloadReporter reporter;
   return locate_model(name, parts, reporter);
+}
+
+Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& reporter) {
+  Checkpoint source(path);
+  if (path == name) return source;
+  std::optional<Checkpoint> cached = open_cached(name, source, load, static_cast<int>(threads), reporter);
+  if (!cached) return source;
+  load.weights = load.head = "keep";
+  return std::move(*cached);
 }
 
 Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter)

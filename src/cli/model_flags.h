@@ -19,6 +19,10 @@ struct ModelFlags {
   /// Downloads the model if need be. A UsageError if none was named.
   std::filesystem::path locate(Parts parts) const;
   Checkpoint open(Parts parts) const { return Checkpoint(locate(parts), parts); }
+  /// What `locate` found, for a Runtime. A hub model that `load` would quantize comes from the cache of packed files
+  /// instead, and `load` then keeps its formats.
+  Checkpoint open_to_run(const std::filesystem::path& path, Reporter& reporter);
+  Checkpoint open_to_run(Reporter& reporter) { return open_to_run(locate(Parts::everything), reporter); }
 
   std::string name;
   size_t threads = 0;

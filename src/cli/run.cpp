@@ -39,7 +39,7 @@ class Run : public Command {
   void run() override {
     if (raw_ && template_.given()) throw UsageError("--system, --think and --tools need the template that --raw skips");
     const std::string text = read_text();
-    const Checkpoint checkpoint = model_.open(show_prompt_ ? Parts::text_only : Parts::everything);
+    const Checkpoint checkpoint = show_prompt_ ? model_.open(Parts::text_only) : model_.open_to_run(reporter_);
     const Tokenizer tokenizer(checkpoint);
     const Prompt prompt = make_prompt(checkpoint, tokenizer, text);
     if (show_prompt_) {

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
@@ -71,6 +72,18 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
     for (size_t i = 0; i < row.size(); ++i) line += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
     print_line(line.substr(0, line.find_last_not_of(' ') + 1));
   }
+}
+
+void print_facts(const Json& facts) {
+  std::vector<std::vector<std::string>> table;
+  for (const auto& fact : facts.items()) {
+    const Json& value = fact.value();
+    std::string text = value.is_string()  ? value.get<std::string>()
+                       : value.is_array() ? fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), " "))
+                                          : value.dump();
+    table.push_back({fact.key(), std::move(text)});
+  }
+  print_table(table);
 }
 
 void print_remark(std::string_view line) {

@@ -22,6 +22,8 @@ void print_line(std::string_view text = {});
 void print_json(const Json& value);
 /// With each column as wide as its widest cell.
 void print_table(const std::vector<std::vector<std::string>>& rows);
+/// A flat object, as a table of its keys and values.
+void print_facts(const Json& facts);
 
 /// One line to standard error, with all control characters escaped.
 void print_remark(std::string_view line);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "io/gguf.h"
 #include "io/model_folder.h"
+#include "io/packed/packed_file.h"
 #include "io/printable.h"
 
 namespace lowbit {
@@ -41,18 +42,40 @@ Location resolve(const fs::path& path, Parts parts) {
 struct Checkpoint::Contents {
   Location location;
   WeightFiles weights;
+  std::optional<PackedFile> packed;
   std::map<std::string_view, const Tensor*> tensors_by_name;
-};
 
-Checkpoint::Checkpoint(const fs::path& path, Parts parts) : contents_(std::make_unique<Contents>()) {
-  auto& [location, weights, tensors_by_name] = *contents_;
-  location = resolve(path, parts);
-  weights = container() == Container::gguf ? open_gguf(location.path, parts) : open_model_folder(location.path, parts);
-  for (const Tensor& tensor : weights.tensors) {
-    if (!tensors_by_name.emplace(tensor.name, &tensor).second) {
+  void open_packed(MappedFile file, Parts parts) {
+    packed.emplace(std::move(file), location.path.native());
+    location.container = packed->manifest().container;
+    weights.gguf_headers = packed->gguf_headers();
+    if (parts == Parts::everything) weights.tensors = packed->tensors();
+  }
+
+  void index_tensors() {
+    for (const Tensor& tensor : weights.tensors) {
+      if (tensors_by_name.emplace(tensor.name, &tensor).second) continue;
       fail("{} is damaged: tensor {} appears twice; download it again", location.path.native(), printable(tensor.name));
     }
   }
+};
+
+Checkpoint::Checkpoint(const fs::path& path, Parts parts) : contents_(std::make_unique<Contents>()) {
+  const Location& location = contents_->location = resolve(path, parts);
+  if (location.container == Container::hugging_face) {
+    contents_->weights = open_model_folder(location.path, parts);
+  } else if (fs::exists(location.path) && PackedFile::is_packed(MappedFile(location.path).bytes())) {
+    contents_->open_packed(MappedFile(location.path), parts);
+  } else {
+    contents_->weights = open_gguf(location.path, parts);
+  }
+  contents_->index_tensors();
+}
+
+Checkpoint::Checkpoint(int descriptor, uint64_t offset, uint64_t length) : contents_(std::make_unique<Contents>()) {
+  contents_->location.path = fmt::format("descriptor {}", descriptor);
+  contents_->open_packed(MappedFile(descriptor, offset, length), Parts::everything);
+  contents_->index_tensors();
 }
 
 Checkpoint::Checkpoint(Checkpoint&&) noexcept = default;
@@ -78,6 +101,7 @@ std::span<const GgufHeader> Checkpoint::gguf_headers() const {
 
 std::optional<std::string> Checkpoint::read_text(std::string_view file_name) const {
   if (container() == Container::gguf) return std::nullopt;
+  if (packed() != nullptr) return packed()->read_text(file_name);
   return read_model_text(path() / file_name);
 }
 
@@ -95,7 +119,17 @@ const Tensor* Checkpoint::find_tensor(std::string_view name) const {
   return found == contents_->tensors_by_name.end() ? nullptr : found->second;
 }
 
+const PackedFile* Checkpoint::packed() const {
+  return contents_->packed ? &*contents_->packed : nullptr;
+}
+
+const StoredTensor* Checkpoint::stored(const Tensor& tensor) const {
+  if (packed() == nullptr) return nullptr;
+  return &packed()->manifest().tensors[static_cast<size_t>(&tensor - tensors().data())];
+}
+
 void Checkpoint::release(std::span<const std::byte> bytes) const {
+  if (packed() != nullptr) packed()->mapping()->release(bytes);
   for (const MappedFile& file : contents_->weights.files) file.release(bytes);
 }
 

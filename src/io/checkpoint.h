@@ -14,16 +14,23 @@
 
 namespace lowbit {
 
+class PackedFile;
+struct StoredTensor;
+
 enum class Container { gguf, hugging_face };
 
 /// Whether a caller needs a model's weights, or only its tokenizer, template and settings.
 enum class Parts { everything, text_only };
 
-/// A model on disk: a GGUF file (any part of a split one) or a Hugging Face folder.
+/// A model on disk: a GGUF file (any part of a split one) or a Hugging Face folder. A packed file presents itself
+/// as the one of those that it was made from.
 /// Headers and offsets are checked on opening. Every view that it hands out lives as long as it does.
 class Checkpoint {
  public:
   explicit Checkpoint(const std::filesystem::path& path, Parts parts = Parts::everything);
+  /// A packed file inside another, such as an app's asset. The offset needs no alignment, and the descriptor may be
+  /// closed at once.
+  Checkpoint(int descriptor, uint64_t offset, uint64_t length);
   Checkpoint(Checkpoint&&) noexcept;
   Checkpoint& operator=(Checkpoint&&) noexcept;
   ~Checkpoint();
@@ -46,6 +53,11 @@ class Checkpoint {
   /// Empty with Parts::text_only.
   std::span<const Tensor> tensors() const;
   const Tensor* find_tensor(std::string_view name) const;
+
+  /// Null unless this is a packed file. Its matrices have no `bytes`: `stored` says where their tiles are.
+  const PackedFile* packed() const;
+  /// For one of `tensors`. Null unless this is a packed file.
+  const StoredTensor* stored(const Tensor& tensor) const;
 
   /// Takes the pages under some of a tensor's bytes out of this process's memory. They stay readable. Thread-safe.
   void release(std::span<const std::byte> bytes) const;

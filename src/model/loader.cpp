@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "io/packed/manifest.h"
 
 namespace lowbit {
 namespace {
@@ -22,6 +23,7 @@ Activations activations_named(const std::string& name) {
 
 bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
   if (a.format != b.format || a.shape != b.shape) return false;
+  if (checkpoint.packed() != nullptr) return share_tiles(checkpoint, a, b);
   constexpr size_t kStep = size_t{4} << 20;
   for (size_t at = 0; at < a.bytes.size(); at += kStep) {
     const size_t size = std::min(kStep, a.bytes.size() - at);
@@ -30,6 +32,11 @@ bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
     checkpoint.release(b.bytes.subspan(at, size));
   }
   return true;
+}
+
+std::string source_format(const Checkpoint& checkpoint, const Tensor& tensor) {
+  const StoredTensor* stored = checkpoint.stored(tensor);
+  return std::string((stored != nullptr ? stored->format : tensor.format)->name);
 }
 
 }  // namespace
@@ -43,17 +50,27 @@ Loader::Loader(const Checkpoint& checkpoint, const Family& family, const ModelSp
       gguf_(checkpoint.container() == Container::gguf),
       activations_(activations_named(options.activations)),
       source_(checkpoint),
-      policy_(options, checkpoint.container()) {}
+      // Like a GGUF file, a packed one has had its formats chosen.
+      policy_(options, checkpoint.packed() != nullptr ? Container::gguf : checkpoint.container()) {}
 
 std::unique_ptr<Weights> Loader::load(bool tied_head, ThreadPool& pool, Reporter& reporter) {
+  find_weights(tied_head, reporter);
+  tiles_.fill(*weights_, isa_, pool, reporter);
+  return std::move(weights_);
+}
+
+void Loader::plan(bool tied_head, ModelPlan& plan, Reporter& reporter) {
+  plan_ = &plan;
+  find_weights(tied_head, reporter);
+}
+
+void Loader::find_weights(bool tied_head, Reporter& reporter) {
   embedding_and_head(tied_head);
   weights_->final_norm = norm(kFinalNorm, spec_.width);
   for (size_t index = 0; index < spec_.layers.size(); ++index) weights_->layers.push_back(layer(index));
   source_.refuse_leftovers();
 
   policy_.announce(reporter);
-  pack_matrices(jobs_, checkpoint_, pool, reporter);
-  return std::move(weights_);
 }
 
 void Loader::embedding_and_head(bool tied) {
@@ -71,7 +88,8 @@ void Loader::embedding_and_head(bool tied) {
 }
 
 LayerWeights Loader::layer(size_t index) {
-  prefix_ = gguf_ ? fmt::format("blk.{}.", index) : fmt::format("model.layers.{}.", index);
+  gguf_prefix_ = fmt::format("blk.{}.", index);
+  prefix_ = gguf_ ? gguf_prefix_ : fmt::format("model.layers.{}.", index);
   const LayerNames& names = family_.layer;
   const size_t query_width = spec_.heads * spec_.head_size;
   const size_t kv_width = spec_.kv_heads * spec_.head_size;
@@ -93,7 +111,12 @@ LayerWeights Loader::layer(size_t index) {
 }
 
 std::string Loader::full_name(const TensorName& name, std::string_view suffix) const {
-  return fmt::format("{}{}.{}", prefix_, gguf_ ? name.gguf : name.hugging_face, suffix);
+  std::string full = fmt::format("{}{}.{}", prefix_, gguf_ ? name.gguf : name.hugging_face, suffix);
+  // Every tensor in use is named here.
+  if (const Tensor* tensor = plan_ != nullptr ? source_.find(full) : nullptr) {
+    plan_->gguf_names[tensor] = fmt::format("{}{}.{}", gguf_prefix_, name.gguf, suffix);
+  }
+  return full;
 }
 
 Norm Loader::norm(const TensorName& name, size_t size) {
@@ -141,9 +164,11 @@ Linear Loader::linear(const SourceRows& rows, std::vector<float> bias, FormatPol
   const Tensor& tensor = *rows.tensor;
   const Format& format = policy_.choose(tensor, role);
   PackedMatrix matrix{&format, layout_for(isa_, *format.encoding), rows.count, tensor.shape[1]};
-  std::byte* tiles = weights_->memory.allocate(matrix.bytes()).data();
-  matrix.tiles = tiles;
-  jobs_.push_back({rows, matrix, tiles});
+  if (plan_ != nullptr) {
+    plan_->matrices.push_back({rows, &format});
+  } else {
+    matrix.tiles = tiles_.place(rows, matrix, *weights_);
+  }
 
   Linear result(matrix, std::move(bias), isa_, activations_);
   const auto kernel_name = [&](size_t tokens) {
@@ -151,7 +176,7 @@ Linear Loader::linear(const SourceRows& rows, std::vector<float> bias, FormatPol
   };
   reports_.push_back({.name = tensor.name,
                       .shape = {matrix.outputs, matrix.inputs},
-                      .source_format = std::string(tensor.format->name),
+                      .source_format = source_format(checkpoint_, tensor),
                       .format = std::string(format.name),
                       .layout = to_string(matrix.layout),
                       .activations = std::string(to_string(result.kernel_for(1).input.activations)),

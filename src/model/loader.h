@@ -7,8 +7,9 @@
 #include "model/family.h"
 #include "model/format_policy.h"
 #include "model/model.h"
-#include "model/packing.h"
+#include "model/plan.h"
 #include "model/tensor_source.h"
+#include "model/tile_store.h"
 #include "model/weights.h"
 
 namespace lowbit {
@@ -20,6 +21,8 @@ class Loader {
          const Isa& isa);
 
   std::unique_ptr<Weights> load(bool tied_head, ThreadPool& pool, Reporter& reporter);
+  /// In place of `load`: fills in the plan's matrices and names, and gives the matrices no tiles.
+  void plan(bool tied_head, ModelPlan& plan, Reporter& reporter);
   const std::vector<TensorReport>& reports() const { return reports_; }
 
  private:
@@ -30,6 +33,7 @@ class Loader {
     bool turned_by_rope = false;
   };
 
+  void find_weights(bool tied_head, Reporter& reporter);
   std::string full_name(const TensorName& name, std::string_view suffix) const;
   Norm norm(const TensorName& name, size_t size);
   void projections(size_t inputs, std::initializer_list<Projection> list);
@@ -46,8 +50,10 @@ class Loader {
   TensorSource source_;
   FormatPolicy policy_;
   std::string prefix_;
+  std::string gguf_prefix_;
   std::unique_ptr<Weights> weights_ = std::make_unique<Weights>();
-  std::vector<PackJob> jobs_;
+  TileStore tiles_{checkpoint_};
+  ModelPlan* plan_ = nullptr;
   std::vector<TensorReport> reports_;
 };
 

@@ -43,9 +43,9 @@ constexpr Translation kKeys[] = {
     {"rope.dimension_count", "/rotary_dim"},
     {"rope.freq_base", "/rope_theta"},
     {"rope.freq_base_swa", "/rope_local_base_freq"},
-    {"rope.scale_linear", "/rope_scaling/factor"},
     {"rope.scaling.type", "/rope_scaling/rope_type", Kind::text},
     {"rope.scaling.factor", "/rope_scaling/factor"},
+    {"rope.scale_linear", "/rope_scaling/factor"},
     {"rope.scaling.finetuned", "", Kind::ignored},
     {"rope.scaling.original_context_length", "/rope_scaling/original_max_position_embeddings"},
     {"rope.scaling.attn_factor", "/rope_scaling/attention_factor"},
@@ -144,6 +144,15 @@ Config read_config(const Checkpoint& checkpoint) {
 
 bool is_setting_tensor(std::string_view name) {
   return std::ranges::count(kSettingTensors, name, &Translation::gguf) > 0;
+}
+
+std::string_view gguf_name_of(std::string_view setting) {
+  for (const auto table : {std::span<const Translation>(kKeys), std::span<const Translation>(kSettingTensors)}) {
+    for (const Translation& translation : table) {
+      if (translation.config == setting) return translation.gguf;
+    }
+  }
+  fail("GGUF has no key for the setting {}", setting);
 }
 
 Config parse_config(std::string_view json) {

@@ -15,6 +15,9 @@ Config read_config(const Checkpoint& checkpoint);
 /// GGUF keeps some settings in tensors, which read_config has read.
 bool is_setting_tensor(std::string_view name);
 
+/// The GGUF key, less its architecture, or the tensor that holds a setting such as "/rope_scaling/factor".
+std::string_view gguf_name_of(std::string_view setting);
+
 /// The same settings from JSON text of our own.
 Config parse_config(std::string_view json);
 

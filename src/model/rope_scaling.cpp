@@ -48,20 +48,28 @@ RopeSpec linear(const Unscaled& from) {
 }
 
 /// Slow pairs are slowed by the whole factor, fast ones not at all, and those between in proportion.
-RopeSpec llama3(const Unscaled& from) {
+std::vector<float> llama3_divisors(const Unscaled& from) {
   const float factor = from.settings.positive("factor");
   const float few_turns = from.settings.positive("low_freq_factor", 1);
   const float many_turns = from.settings.positive("high_freq_factor", 4);
-  Rope rope = from.rope;
-  for (float& frequency : rope.frequencies) {
-    const float turns = static_cast<float>(from.original_context()) / (2 * std::numbers::pi_v<float> / frequency);
+  std::vector<float> divisors(from.rope.pairs(), 1);
+  for (size_t i = 0; i < divisors.size(); ++i) {
+    const float wavelength = 2 * std::numbers::pi_v<float> / from.rope.frequencies[i];
+    const float turns = static_cast<float>(from.original_context()) / wavelength;
     if (turns <= few_turns) {
-      frequency /= factor;
+      divisors[i] = factor;
     } else if (turns < many_turns) {
       const float kept = (turns - few_turns) / (many_turns - few_turns);
-      frequency /= 1 / ((1 - kept) / factor + kept);
+      divisors[i] = 1 / ((1 - kept) / factor + kept);
     }
   }
+  return divisors;
+}
+
+RopeSpec llama3(const Unscaled& from) {
+  const std::vector<float> divisors = llama3_divisors(from);
+  Rope rope = from.rope;
+  for (size_t i = 0; i < rope.pairs(); ++i) rope.frequencies[i] /= divisors[i];
   return {rope};
 }
 
@@ -145,10 +153,7 @@ size_t turning_dimensions(const Config& settings, size_t head_size) {
   return dimensions;
 }
 
-}  // namespace
-
-RopeSpec read_rope(const Config& config, size_t head_size, std::string_view layer_type) {
-  const Config settings = rope_settings(config, layer_type);
+Unscaled read_unscaled(const Config& config, const Config& settings, size_t head_size, std::string_view layer_type) {
   const bool local_base =
       layer_type == "sliding_attention" && !config.section("rope_parameters").section(layer_type).has("rope_theta");
   Unscaled unscaled{settings, settings.positive(local_base ? "rope_local_base_freq" : "rope_theta", 10000), {}};
@@ -160,7 +165,21 @@ RopeSpec read_rope(const Config& config, size_t head_size, std::string_view laye
     unscaled.rope.frequencies.push_back(1 / static_cast<float>(exact::exp(exponent * exact::log(unscaled.base))));
   }
   if (settings.has("rope_freqs")) unscaled.rope = unscaled.divided_by("rope_freqs");
+  return unscaled;
+}
 
+}  // namespace
+
+StatedRope stated_rope(const Config& config, size_t head_size, std::string_view layer_type) {
+  const Config settings = rope_settings(config, layer_type);
+  const Unscaled unscaled = read_unscaled(config, settings, head_size, layer_type);
+  const std::string kind = scaling_kind(settings);
+  return {settings, kind, unscaled.base, kind == "llama3" ? llama3_divisors(unscaled) : std::vector<float>()};
+}
+
+RopeSpec read_rope(const Config& config, size_t head_size, std::string_view layer_type) {
+  const Config settings = rope_settings(config, layer_type);
+  const Unscaled unscaled = read_unscaled(config, settings, head_size, layer_type);
   const std::string kind = scaling_kind(settings);
   const auto* scaling = std::ranges::find(kScalings, kind, &Scaling::name);
   if (scaling == std::end(kScalings)) {

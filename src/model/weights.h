@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "base/memory.h"
+#include "base/read_ahead.h"
 #include "ops/linear.h"
 
 namespace lowbit {
@@ -28,7 +30,8 @@ struct LayerWeights {
 
 struct Weights {
   Arena memory;
-  PackedMatrix embedding;  ///< With a tied head, the same tiles as the head's.
+  std::unique_ptr<ReadAhead> mapping;  ///< Of the packed file, if any tiles lie in one.
+  PackedMatrix embedding;              ///< With a tied head, the same tiles as the head's.
   std::vector<LayerWeights> layers;
   Norm final_norm;
   Linear head;

@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "base/error.h"
-#include "io/checkpoint.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/decoder.h"
 #include "text/tokenizer/description.h"
 #include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/pre_tokenizer.h"
+#include "text/tokenizer/saved_tables.h"
 #include "text/tokenizer/unicode.h"
 
 namespace lowbit {
@@ -43,21 +43,16 @@ void walk(size_t size, const std::vector<AddedTokens::Match>& matches, OnGap on_
   if (done < size) on_gap(TextRange{done, size});
 }
 
-TokenizerDescription describe(const Checkpoint& checkpoint) {
-  return checkpoint.container() == Container::gguf ? read_gguf_tokenizer(checkpoint.metadata())
-                                                   : read_json_tokenizer(checkpoint);
-}
-
 }  // namespace
 
 struct Tokenizer::Pipeline {
-  explicit Pipeline(TokenizerDescription from)
-      : description(std::move(from)),
+  explicit Pipeline(TokenizerTables from)
+      : description(std::move(from.description)),
         raw_tokens(description, false),
         normalized_tokens(description, true),
-        decoder(description),
+        decoder(description, std::move(from.pieces)),
         pre_tokenizer(description.pre_tokenizer),
-        bpe(description.vocabulary, std::move(description.model)) {}
+        bpe(description.vocabulary, std::move(description.model), std::move(from.merge_index)) {}
 
   bool is_special(Token token) const {
     const Vocabulary& vocabulary = description.vocabulary;
@@ -94,7 +89,8 @@ struct Tokenizer::Pipeline {
   Bpe bpe;
 };
 
-Tokenizer::Tokenizer(const Checkpoint& checkpoint) : pipeline_(std::make_unique<Pipeline>(describe(checkpoint))) {}
+Tokenizer::Tokenizer(const Checkpoint& checkpoint)
+    : pipeline_(std::make_unique<Pipeline>(read_tokenizer(checkpoint))) {}
 Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
 Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
 Tokenizer::~Tokenizer() = default;

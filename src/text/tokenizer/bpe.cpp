@@ -79,7 +79,12 @@ class Bpe::Word {
   std::priority_queue<uint64_t, std::vector<uint64_t>, std::greater<>> queue_;
 };
 
-Bpe::Bpe(const Vocabulary& vocabulary, BpeModel model) : vocabulary_(vocabulary), model_(std::move(model)) {
+Bpe::Bpe(const Vocabulary& vocabulary, BpeModel model, std::optional<HashIndex> merge_index)
+    : vocabulary_(vocabulary), model_(std::move(model)) {
+  if (merge_index) {
+    merge_index_ = std::move(*merge_index);
+    return;
+  }
   const std::vector<Merge>& merges = model_.merges;
   if (merges.size() > HashIndex::kMaxRows) {
     fail("the tokenizer has {} merges, and lowbit takes {}; use another model", merges.size(), HashIndex::kMaxRows);

@@ -13,8 +13,10 @@ namespace lowbit {
 /// It never makes a special token, so one that is typed as text stays text.
 class Bpe {
  public:
-  /// The vocabulary must outlive it.
-  Bpe(const Vocabulary& vocabulary, BpeModel model);
+  /// The vocabulary must outlive it. The index is built, unless it was saved.
+  Bpe(const Vocabulary& vocabulary, BpeModel model, std::optional<HashIndex> merge_index = {});
+
+  const HashIndex& merge_index() const { return merge_index_; }
 
   void encode(std::string_view word, std::vector<Token>& tokens) const;
 

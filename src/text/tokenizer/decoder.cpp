@@ -19,10 +19,15 @@ std::optional<char> parse_byte(std::string_view spelling) {
 
 }  // namespace
 
-Decoder::Decoder(const TokenizerDescription& description) : vocabulary_(description.vocabulary) {
+Decoder::Decoder(const TokenizerDescription& description, std::optional<StringList> pieces)
+    : vocabulary_(description.vocabulary) {
   const auto note_step = [this](const auto& step) { this->note(step); };
   for (const NormalizerStep& step : description.normalizer) std::visit(note_step, step);
   for (const PreTokenizerStep& step : description.pre_tokenizer) std::visit(note_step, step);
+  if (pieces) {
+    pieces_ = std::move(*pieces);
+    return;
+  }
   pieces_.reserve(vocabulary_.size(), vocabulary_.bytes());
   for (size_t token = 0; token < vocabulary_.size(); ++token) {
     pieces_.push_back(piece_of(static_cast<Token>(token), description.model.byte_fallback));

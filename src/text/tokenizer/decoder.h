@@ -12,8 +12,10 @@ namespace lowbit {
 /// Tokens back to text, by undoing what the normalizer and the pre-tokenizer do to spaces and bytes.
 class Decoder {
  public:
-  /// The description's vocabulary must outlive it.
-  explicit Decoder(const TokenizerDescription& description);
+  /// The description's vocabulary must outlive it. The pieces are built, unless they were saved.
+  explicit Decoder(const TokenizerDescription& description, std::optional<StringList> pieces = {});
+
+  const StringList& pieces() const { return pieces_; }
 
   /// As the members of Tokenizer with these names.
   std::string_view piece(Token token) const;

@@ -23,11 +23,15 @@ inline constexpr std::string_view kGpt2Pattern =
 
 namespace step {
 
-struct Nfc {};
+struct Nfc {
+  bool operator==(const Nfc&) const = default;
+};
 
 struct Replace {
   std::string from;
   std::string to;
+
+  bool operator==(const Replace&) const = default;
 };
 
 struct Prepend {
@@ -35,6 +39,8 @@ struct Prepend {
 
   std::string text;
   When when = When::always;
+
+  bool operator==(const Prepend&) const = default;
 };
 
 /// Cuts a word at each delimiter.
@@ -48,10 +54,14 @@ struct Split {
   Behavior behavior = Behavior::isolated;
   /// The delimiters are what does not match.
   bool invert = false;
+
+  bool operator==(const Split&) const = default;
 };
 
 /// Respells every byte as byte-level vocabularies do.
-struct SpellBytes {};
+struct SpellBytes {
+  bool operator==(const SpellBytes&) const = default;
+};
 
 }  // namespace step
 

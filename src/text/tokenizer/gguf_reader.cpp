@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "io/metadata.h"
 #include "io/printable.h"
-#include "text/tokenizer/description.h"
+#include "text/tokenizer/gguf_vocabulary.h"
 
 namespace lowbit {
 namespace {
@@ -49,9 +49,6 @@ constexpr Preset kPresets[] = {
     {.name = "gpt-4o", .pattern = kGpt4oPattern},  // Phi-4-mini
     {.name = "gpt-2", .pattern = kGpt2Pattern},
 };
-
-/// The values of tokenizer.ggml.token_type.
-enum TokenType : int64_t { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused, kByte };
 
 template <class T>
 T required(std::optional<T> value, std::string_view key) {
@@ -150,14 +147,18 @@ const Preset& find_preset(std::string_view name) {
   fail("unknown pre-tokenizer \"{}\" (lowbit knows {}); use the model's Hugging Face folder", printable(name), known);
 }
 
-void describe_byte_level(const Metadata& metadata, const Preset& preset, TokenizerDescription& description) {
-  if (metadata.boolean("tokenizer.ggml.add_space_prefix").value_or(false)) {
-    fail("tokenizer.ggml.add_space_prefix is not supported for byte-level BPE; use the model's Hugging Face folder");
-  }
+void add_steps(const Preset& preset, TokenizerDescription& description) {
   if (preset.nfc) description.normalizer.emplace_back(step::Nfc{});
   if (preset.splits_digits) description.pre_tokenizer.emplace_back(step::Split{.at = step::Split::At::digit});
   description.pre_tokenizer.emplace_back(step::Split{.pattern = std::string(preset.pattern)});
   description.pre_tokenizer.emplace_back(step::SpellBytes{});
+}
+
+void describe_byte_level(const Metadata& metadata, const Preset& preset, TokenizerDescription& description) {
+  if (metadata.boolean("tokenizer.ggml.add_space_prefix").value_or(false)) {
+    fail("tokenizer.ggml.add_space_prefix is not supported for byte-level BPE; use the model's Hugging Face folder");
+  }
+  add_steps(preset, description);
   description.model.merges = read_merges(metadata, description.vocabulary);
   description.model.ignore_merges = preset.ignore_merges;
 }
@@ -197,6 +198,25 @@ std::vector<Token> read_affix(const Metadata& metadata, std::string_view end, bo
 }
 
 }  // namespace
+
+std::optional<std::string_view> find_gguf_preset(const TokenizerDescription& description) {
+  // Every preset's pattern matches all of any text, so keeping only its matches is the same as cutting at them.
+  std::vector<PreTokenizerStep> steps = description.pre_tokenizer;
+  for (PreTokenizerStep& each : steps) {
+    auto* split = std::get_if<step::Split>(&each);
+    if (split == nullptr || split->at != step::Split::At::regex) continue;
+    if (split->invert && split->behavior == step::Split::Behavior::removed) *split = {.pattern = split->pattern};
+  }
+  for (const Preset& preset : kPresets) {
+    TokenizerDescription known;
+    add_steps(preset, known);
+    if (known.normalizer == description.normalizer && known.pre_tokenizer == steps &&
+        preset.ignore_merges == description.model.ignore_merges) {
+      return preset.name;
+    }
+  }
+  return std::nullopt;
+}
 
 TokenizerDescription read_gguf_tokenizer(const Metadata& metadata) {
   const std::string_view model = required(metadata.string("tokenizer.ggml.model"), "tokenizer.ggml.model");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -34,6 +35,16 @@ class StringList {
     offsets_.push_back(static_cast<uint32_t>(text_.size()));
   }
 
+  /// For saved_tables.cpp: the members, and whether restored ones are safe to use.
+  void fields(auto& archive) { archive(text_, offsets_); }
+  bool is_sound(size_t strings, size_t longest) const {
+    if (offsets_.size() != strings + 1 || offsets_.back() != text_.size()) return false;
+    for (size_t i = 0; i < strings; ++i) {
+      if (offsets_[i + 1] < offsets_[i] || offsets_[i + 1] - offsets_[i] > longest) return false;
+    }
+    return true;
+  }
+
  private:
   static constexpr size_t kMaxBytes = size_t{1} << 30;
 
@@ -64,6 +75,23 @@ class HashIndex {
       fail("the tokenizer has too many entries with one hash; the file is damaged");
     }
     slots_[slot] = tag(hash) | row;
+  }
+
+  /// For saved_tables.cpp: the members, and whether restored ones name only `rows` rows and end every probe soon.
+  void fields(auto& archive) { archive(slots_); }
+  bool is_sound(size_t rows) const {
+    if (!std::has_single_bit(slots_.size())) return false;
+    const size_t block = std::min(slots_.size(), 2 * kMaxProbes);
+    for (size_t first = 0; first < slots_.size(); first += block) {
+      size_t empty = 0;
+      size_t known = 0;
+      for (size_t slot = first; slot < first + block; ++slot) {
+        empty += (slots_[slot] & kNone) == kNone;
+        known += (slots_[slot] & kNone) < std::min(rows, kMaxRows);
+      }
+      if (empty == 0 || empty + known != block) return false;
+    }
+    return true;
   }
 
   /// Spreads every bit of a key over the hash.

@@ -56,6 +56,12 @@ class Vocabulary {
   /// The same, from "left right".
   void append_merge(std::string_view pair, std::vector<Merge>& merges) const;
 
+  /// For saved_tables.cpp: the members, and whether restored ones are safe to use.
+  void fields(auto& archive) { archive(spellings_, kinds_, index_); }
+  bool is_sound() const {
+    return size() > 0 && size() <= kMaxTokens && spellings_.is_sound(size(), kMaxTokenBytes) && index_.is_sound(size());
+  }
+
  private:
   bool is_spelled(uint32_t token, std::string_view head, std::string_view tail) const;
 

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "base/mapped_file.h"
+
+namespace lowbit {
+
+/// Keeps a file mapped, while a thread asks the system to read parts of it in order. Nobody waits for that thread.
+class ReadAhead {
+ public:
+  ReadAhead(std::shared_ptr<const MappedFile> file, std::vector<std::span<const std::byte>> parts);
+  ~ReadAhead();
+
+ private:
+  void request(std::span<const std::byte> part) const;
+
+  std::shared_ptr<const MappedFile> file_;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace lowbit

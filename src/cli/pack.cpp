@@ -1,0 +1,71 @@
+#include "engine/packed/pack.h"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/command.h"
+#include "cli/model_flags.h"
+#include "cli/terminal.h"
+#include "cli/tile_flags.h"
+
+namespace lowbit {
+namespace {
+
+class Pack : public Command {
+ public:
+  Pack() : Command("pack", "Write a model as one file that loads at once and is computed from in place") {}
+
+  void declare(Options& options) override {
+    model_.declare_name(options);
+    options.text("-o,--output", "FILE", output_, "The file to write");
+    options.text("--target", "ISA", target_, "The instruction set to pack for (default: this CPU's best)");
+    options.text("--weights", "FORMAT", model_.load.weights,
+                 "Quantize the weights, or keep (default: q8_0 for floats)");
+    options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head");
+    options.count("-t,--threads", model_.threads, {1, 1024}, "Threads (default: one per core)");
+    tiles_.declare(options);
+    options.flag("--json", json_, "Print one JSON object");
+  }
+
+  void run() override {
+    if (output_.empty()) throw UsageError("name the file to write with -o FILE");
+    const Json facts = tiles_.given() ? pack_tiles() : pack_for_target();
+    reporter_.release();
+    if (json_) {
+      print_json(facts);
+    } else {
+      print_facts(facts);
+    }
+  }
+
+ private:
+  Json pack_tiles() {
+    if (!target_.empty() || !model_.load.weights.empty() || !model_.load.head.empty()) {
+      throw UsageError("--tile writes 4-bit tiles for another engine; leave out --target, --weights and --head");
+    }
+    return tiles_.pack(model_.locate(Parts::everything), output_, reporter_);
+  }
+
+  Json pack_for_target() {
+    const Target& target = target_named(target_);
+    const Checkpoint checkpoint = model_.open(Parts::everything);
+    const ModelPlan plan = plan_model(checkpoint, model_.load, reporter_);
+    ThreadPool pool(static_cast<int>(model_.threads));
+    const size_t bytes = pack_model(checkpoint, plan, target, output_, pool, reporter_);
+    return {{"path", output_}, {"target", std::string(target.name)}, {"bytes", bytes}};
+  }
+
+  ModelFlags model_;
+  TileFlags tiles_;
+  TerminalReporter reporter_;
+  std::string output_;
+  std::string target_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> pack_command() {
+  return std::make_unique<Pack>();
+}
+
+}  // namespace lowbit

@@ -1,0 +1,131 @@
+#include "engine/packed/cache.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "engine/packed/pack.h"
+#include "io/packed/packed_file.h"
+#include "kernels/isa.h"
+
+namespace lowbit {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Raise it when a quantizer comes to give other bytes.
+constexpr int kQuantizersVersion = 1;
+
+/// Holds notices back until it is known that loading will not give them itself.
+struct HeldNotices : Reporter {
+  void notice(std::string_view message) override { messages.emplace_back(message); }
+
+  std::vector<std::string> messages;
+};
+
+bool quantizes(const PlannedMatrix& matrix) {
+  return matrix.format != matrix.rows.tensor->format && !matrix.format->is_float();
+}
+
+/// "owner--name--q8_0-avx2-KEY.lowbit". The hub allows no "--" in a name.
+std::string entry_name(std::string_view model, const Checkpoint& source, const ModelPlan& plan, const Target& target) {
+  // A path in the hub's cache names the revision, and the file.
+  std::string key = fmt::format("{} {} {}", fs::absolute(source.path()).native(), kPackedVersion, kQuantizersVersion);
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    key += fmt::format(" {} {}", matrix.format->name, to_string(target_layout(target, *matrix.format->encoding)));
+  }
+  std::string repository(model.substr(0, model.find(':')));
+  if (const size_t slash = repository.find('/'); slash != std::string::npos) repository.replace(slash, 1, "--");
+  std::ranges::replace(repository, '/', '_');
+  return fmt::format("{}--{}-{}-{:016x}.lowbit", repository, plan.matrices.front().format->name, target.name,
+                     Checksum().add(std::as_bytes(std::span(key))).value());
+}
+
+std::string model_of(const std::string& entry) {
+  std::string model = entry.substr(0, entry.rfind("--"));
+  if (const size_t dashes = model.find("--"); dashes != std::string::npos) model.replace(dashes, 2, "/");
+  return model;
+}
+
+/// An entry bears its source's time. Reading it all at every start would undo the gain, so it is verified only when
+/// that time shows that something has written to it.
+fs::file_time_type stamp_of(const Checkpoint& source) {
+  return fs::last_write_time(source.container() == Container::gguf ? source.path() : source.path() / "config.json");
+}
+
+std::optional<Checkpoint> open_entry(const fs::path& path, const Checkpoint& source, Reporter& reporter) {
+  std::error_code error;
+  const fs::file_time_type written = fs::last_write_time(path, error);
+  if (error) return std::nullopt;
+  try {
+    Checkpoint entry(path);
+    if (entry.packed() == nullptr) fail("{} is not a packed file", path.native());
+    if (written != stamp_of(source)) {
+      entry.packed()->verify(reporter);
+      fs::last_write_time(path, stamp_of(source), error);
+    }
+    return entry;
+  } catch (const Error&) {
+    reporter.notice(fmt::format("{} is damaged, so it is made again", path.native()));
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+fs::path cache_folder() {
+  for (const auto& [name, below] :
+       {std::pair("LOWBIT_CACHE", ""), std::pair("XDG_CACHE_HOME", "lowbit"), std::pair("HOME", ".cache/lowbit")}) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return *below == '\0' ? fs::path(value) : fs::path(value) / below;
+  }
+  fail("there is no home folder to keep packed models in; set LOWBIT_CACHE");
+}
+
+std::vector<CacheEntry> list_cache() {
+  std::vector<CacheEntry> entries;
+  const fs::path folder = cache_folder();
+  if (!fs::is_directory(folder)) return entries;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
+    const std::string name = file.path().filename();
+    const bool is_entry = name.ends_with(".lowbit") && name.find("--") != std::string::npos;
+    const bool is_unfinished = name.starts_with("lowbit-") && name.ends_with(".partial");
+    if (!file.is_regular_file() || !(is_entry || is_unfinished)) continue;
+    entries.push_back({is_entry ? model_of(name) : "", file.path(), file.file_size()});
+  }
+  std::ranges::sort(entries, {}, &CacheEntry::path);
+  return entries;
+}
+
+std::optional<Checkpoint> open_cached(std::string_view model, const Checkpoint& source, const LoadOptions& options,
+                                      int threads, Reporter& reporter) {
+  HeldNotices held;
+  const ModelPlan plan = plan_model(source, options, held);
+  if (std::ranges::none_of(plan.matrices, quantizes)) return std::nullopt;
+  const Target& target = target_named(isa_named(options.isa).name);
+
+  std::optional<Checkpoint> entry;
+  try {
+    const fs::path path = cache_folder() / entry_name(model, source, plan, target);
+    entry = open_entry(path, source, reporter);
+    if (!entry) {
+      fs::create_directories(path.parent_path());
+      ThreadPool pool(threads);
+      const size_t bytes = pack_model(source, plan, target, path, pool, reporter);
+      std::error_code ignored;
+      fs::last_write_time(path, stamp_of(source), ignored);
+      entry.emplace(path);
+      held.notice(fmt::format("the packed weights ({} MB) are kept for later starts in {}; see lowbit cache list",
+                              bytes / 1000000, path.native()));
+    }
+  } catch (const std::runtime_error& error) {
+    // If the model is at fault, loading will say so.
+    reporter.notice(fmt::format("the packed weights cannot be cached, so each start packs them: {}", error.what()));
+    return std::nullopt;
+  }
+  for (const std::string& message : held.messages) reporter.notice(message);
+  return entry;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,185 @@
+#include "engine/packed/convert.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/float_mode.h"
+#include "base/memory.h"
+#include "engine/model_defaults.h"
+#include "formats/catalog.h"
+#include "io/byte_reader.h"
+#include "io/printable.h"
+#include "model/stored_rows.h"
+#include "model/write_config.h"
+#include "text/chat_template_source.h"
+#include "text/tokenizer.h"
+#include "text/tokenizer/gguf_writer.h"
+
+namespace lowbit {
+namespace {
+
+/// A header, and how to produce each tensor after it.
+class Output {
+ public:
+  GgufWriter gguf;
+
+  void add(std::string_view name, const std::vector<size_t>& shape, const Format& format,
+           PackedWriter::Producer produce) {
+    if (!format.gguf_type) {
+      fail("GGUF has no type for {}, the format of tensor {}; pack again with --weights q8_0, or another that it has",
+           format.name, printable(name));
+    }
+    size_t values = 1;
+    for (const size_t size : shape) values *= size;
+    gguf.add_tensor(name, shape, *format.gguf_type, format.bytes_for(values));
+    total_ += round_up(format.bytes_for(values), GgufWriter::kDefaultAlignment);
+    producers_.push_back(std::move(produce));
+  }
+
+  void add_vector(std::string_view name, const std::vector<float>& values) {
+    add(name, {values.size()}, formats::kF32,
+        [values](const ByteSink& sink) { sink(std::as_bytes(std::span(values))); });
+  }
+
+  void write(AtomicFile& file, Reporter& reporter) const {
+    file.write(gguf.header());
+    uint64_t done = 0;
+    const ByteSink sink = [&](std::span<const std::byte> bytes) {
+      file.write(bytes);
+      if (!bytes.empty()) reporter.progress("unpacking", done += bytes.size(), total_);
+    };
+    for (const auto& produce : producers_) {
+      produce(sink);
+      sink(std::vector<std::byte>(round_up(done, GgufWriter::kDefaultAlignment) - done));
+    }
+  }
+
+ private:
+  std::vector<PackedWriter::Producer> producers_;
+  uint64_t total_ = 0;
+};
+
+/// Gives each head's rows with RoPE's pairs as neighbours. `rows` is whole heads.
+void interleave(std::span<const std::byte> rows, size_t row_bytes, size_t head, const ByteSink& sink) {
+  std::vector<std::byte> ordered(rows.size());
+  const SourceRows order{nullptr, 0, rows.size() / row_bytes, head};
+  for (size_t row = 0; row < order.count; ++row) {
+    std::ranges::copy(rows.subspan(row * row_bytes, row_bytes), &ordered[order.index(row) * row_bytes]);
+  }
+  sink(ordered);
+}
+
+/// `head` is 0 to keep the order of the rows.
+void add_matrix(Output& output, std::string_view name, const Checkpoint& checkpoint, const Tensor& tensor, size_t head,
+                ThreadPool& pool) {
+  output.add(name, tensor.shape, *tensor.format, [&checkpoint, &tensor, &pool, head](const ByteSink& sink) {
+    if (head == 0) return stream_rows(checkpoint, {&tensor, 0, tensor.shape[0]}, pool, sink);
+    std::vector<std::byte> rows;
+    stream_rows(checkpoint, {&tensor, 0, tensor.shape[0]}, pool,
+                [&](std::span<const std::byte> piece) { rows.insert(rows.end(), piece.begin(), piece.end()); });
+    interleave(rows, rows.size() / tensor.shape[0], head, sink);
+  });
+}
+
+void copy_gguf(const Checkpoint& checkpoint, Output& output, ThreadPool& pool) {
+  for (const std::span<const std::byte> entry : checkpoint.gguf_headers().front().raw_entries) {
+    const std::string_view key = ByteReader(entry, "the source's header").read_string();
+    const bool is_stale = key.starts_with("split.") || key == "general.alignment" || key == "general.file_type";
+    if (!is_stale) output.gguf.add_raw(entry);
+  }
+  for (const Tensor& tensor : checkpoint.tensors()) {
+    if (is_tiled(checkpoint, tensor)) {
+      add_matrix(output, tensor.name, checkpoint, tensor, 0, pool);
+    } else {
+      output.add(tensor.name, tensor.shape, *tensor.format, [&tensor](const ByteSink& sink) { sink(tensor.bytes); });
+    }
+  }
+}
+
+void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, Output& output, ThreadPool& pool) {
+  const bool interleaves = gguf_family(plan.family).gguf_interleaves_heads;
+  for (const auto& [tensor, name] : plan.gguf_names) {
+    const auto is_part = [&full = name](const TensorName& part) {
+      return full.find(fmt::format(".{}.", part.gguf)) != std::string::npos;
+    };
+    const bool turned = is_part(plan.family.layer.query) || is_part(plan.family.layer.key);
+    const size_t head = interleaves && turned ? plan.spec.head_size : 0;
+    if (tensor->shape.size() == 2) {
+      add_matrix(output, name, checkpoint, *tensor, head, pool);
+      continue;
+    }
+    std::vector<float> stored(tensor->shape[0]);
+    tensor->format->decode(tensor->bytes.data(), stored.size(), stored.data());
+    const bool less_one = plan.family.stores_norms_less_one && name.ends_with("norm.weight");
+    const SourceRows order{tensor, 0, stored.size(), head};
+    std::vector<float> values(stored.size());
+    for (size_t i = 0; i < stored.size(); ++i) values[order.index(i)] = less_one ? stored[i] + 1 : stored[i];
+    output.add_vector(name, values);
+  }
+}
+
+void add_special_tokens(const Tokenizer& tokenizer, const ChatTemplateSource& chat, std::vector<Token> stops,
+                        GgufWriter& gguf) {
+  std::map<std::string_view, Token> ids;
+  for (const auto& [role, variable] : {std::pair("bos", "bos_token"), std::pair("eos", "eos_token"),
+                                       std::pair("unknown", "unk_token"), std::pair("padding", "pad_token")}) {
+    const auto piece = chat.special_tokens.find(variable);
+    if (piece == chat.special_tokens.end()) continue;
+    if (const std::optional<Token> id = tokenizer.find(piece->second)) ids[role] = *id;
+  }
+  if (!tokenizer.prefix().empty()) ids["bos"] = tokenizer.prefix()[0];
+  if (!tokenizer.suffix().empty()) ids["eos"] = tokenizer.suffix()[0];
+  for (const char* role : {"eos", "eot", "eom"}) {
+    if (!stops.empty()) ids.emplace(role, stops.back());
+    if (ids.contains(role)) std::erase(stops, ids[role]);
+  }
+  for (const auto& [role, id] : ids) gguf.add_u32(fmt::format("tokenizer.ggml.{}_token_id", role), id);
+}
+
+void add_sampling(const SamplingOptions& sampling, GgufWriter& gguf) {
+  const SamplingOptions usual;
+  const auto add = [&](const char* name, double SamplingOptions::* member) {
+    if (sampling.*member == usual.*member) return;
+    gguf.add_f32(fmt::format("general.sampling.{}", name), static_cast<float>(sampling.*member));
+  };
+  add("temp", &SamplingOptions::temperature);
+  add("top_p", &SamplingOptions::top_p);
+  add("min_p", &SamplingOptions::min_p);
+  add("penalty_repeat", &SamplingOptions::repeat_penalty);
+  // No limit becomes -1.
+  if (sampling.top_k != usual.top_k) gguf.add_i32("general.sampling.top_k", static_cast<int32_t>(sampling.top_k));
+  if (sampling.penalty_window != usual.penalty_window) {
+    gguf.add_i32("general.sampling.penalty_last_n", static_cast<int32_t>(sampling.penalty_window));
+  }
+}
+
+void add_text(const Checkpoint& checkpoint, size_t vocabulary, GgufWriter& gguf) {
+  write_gguf_tokenizer(read_json_tokenizer(checkpoint), vocabulary, gguf);
+  const Tokenizer tokenizer(checkpoint);
+  const ChatTemplateSource chat = read_chat_template_source(checkpoint, tokenizer);
+  const GenerationOptions defaults = model_defaults(checkpoint, tokenizer);
+  add_special_tokens(tokenizer, chat, defaults.stop_tokens, gguf);
+  add_sampling(defaults.sampling, gguf);
+  if (chat.standard) gguf.add_string("tokenizer.chat_template", *chat.standard);
+  if (chat.tool_use) gguf.add_string("tokenizer.chat_template.tool_use", *chat.tool_use);
+}
+
+}  // namespace
+
+void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter) {
+  const StandardFloatMode mode;
+  Output output;
+  if (checkpoint.container() == Container::gguf) {
+    copy_gguf(checkpoint, output, pool);
+  } else {
+    const ModelPlan plan = plan_model(checkpoint, {.weights = "keep"}, reporter);
+    for (const auto& [name, values] : write_gguf_config(plan, output.gguf)) output.add_vector(name, values);
+    output.gguf.add_u32("general.quantization_version", 2);
+    add_text(checkpoint, plan.spec.vocabulary, output.gguf);
+    add_folder_tensors(checkpoint, plan, output, pool);
+  }
+  output.write(file, reporter);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/atomic_file.h"
+#include "base/reporter.h"
+#include "base/thread_pool.h"
+#include "io/checkpoint.h"
+
+namespace lowbit {
+
+/// Writes a checkpoint's weights, in the formats that they have, as one GGUF file that llama.cpp runs.
+/// What GGUF cannot express is an Error that names it.
+void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter);
+
+}  // namespace lowbit

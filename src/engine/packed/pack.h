@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+#include "kernels/target.h"
+#include "model/plan.h"
+
+namespace lowbit {
+
+/// Writes a checkpoint as a packed file, in the plan's formats, and returns its size. Memory does not grow with the
+/// weights. `output` may be the checkpoint itself if that is a packed file and loses nothing.
+size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target,
+                  const std::filesystem::path& output, ThreadPool& pool, Reporter& reporter);
+
+}  // namespace lowbit

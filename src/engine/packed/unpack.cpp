@@ -1,0 +1,122 @@
+#include "engine/packed/unpack.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/atomic_file.h"
+#include "base/checksum.h"
+#include "base/error.h"
+#include "engine/packed/convert.h"
+#include "io/packed/packed_file.h"
+#include "io/printable.h"
+#include "io/shard_name.h"
+#include "model/stored_rows.h"
+
+namespace lowbit {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool holds_original(const Manifest& manifest) {
+  const auto is_kept = [](const StoredTensor& tensor) { return &tensor.running_format() == tensor.format; };
+  return manifest.container == Container::gguf && std::ranges::all_of(manifest.tensors, is_kept);
+}
+
+/// The parts of a split file are found by their names.
+std::vector<fs::path> part_names(const fs::path& output, int count) {
+  if (count == 1) return {output};
+  const std::optional<ShardName> given = ShardName::parse(output.filename().native());
+  const ShardName name{given ? given->prefix : output.stem().native(), 1, count, ".gguf"};
+  std::vector<fs::path> names;
+  for (int number = 1; number <= count; ++number) names.push_back(output.parent_path() / name.sibling(number));
+  return names;
+}
+
+class Restorer {
+ public:
+  Restorer(const Checkpoint& checkpoint, ThreadPool& pool, Reporter& reporter)
+      : checkpoint_(checkpoint), packed_(*checkpoint.packed()), pool_(pool), reporter_(reporter) {
+    for (const StoredFile& file : packed_.manifest().files) total_ += file.source_size;
+  }
+
+  void write_part(size_t part, AtomicFile& file) {
+    const GgufHeader& header = checkpoint_.gguf_headers()[part];
+    size_t position = 0;
+    const ByteSink sink = [&](std::span<const std::byte> bytes) {
+      file.write(bytes);
+      position += bytes.size();
+      if (!bytes.empty()) reporter_.progress("unpacking", done_ += bytes.size(), total_);
+    };
+    const auto pad_to = [&](size_t end) {
+      if (end < position || end - position >= header.alignment) refuse("its tensors do not fill the source's file");
+      sink(std::vector<std::byte>(end - position));
+    };
+
+    std::vector<GgufTensorInfo> infos = header.tensors;
+    // An empty tensor has the offset of the one after it.
+    std::ranges::sort(infos, {}, [](const GgufTensorInfo& info) {
+      return std::pair(info.offset, std::ranges::count(info.shape, size_t{0}) == 0);
+    });
+    sink(header.bytes);
+    for (const GgufTensorInfo& info : infos) {
+      pad_to(header.data_offset() + info.offset);
+      write_tensor(info, sink);
+    }
+    pad_to(packed_.manifest().files[part].source_size);
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view fault) const { fail_damaged(checkpoint_.path().native(), fault); }
+
+  void write_tensor(const GgufTensorInfo& info, const ByteSink& sink) {
+    const Tensor* tensor = checkpoint_.find_tensor(info.name);
+    if (tensor == nullptr) refuse(fmt::format("tensor {} is missing", printable(info.name)));
+    const StoredTensor& stored = *checkpoint_.stored(*tensor);
+    Checksum checksum;
+    const ByteSink checked_sink = [&](std::span<const std::byte> bytes) {
+      checksum.add(bytes);
+      sink(bytes);
+    };
+    if (!stored.matrices.empty()) stream_rows(checkpoint_, {tensor, 0, tensor->shape[0]}, pool_, checked_sink);
+    if (stored.verbatim) checked_sink(packed_.bytes(*stored.verbatim));
+    if (checksum.value() != stored.checksum) {
+      refuse(fmt::format("tensor {} does not unpack to the bytes of its source", printable(info.name)));
+    }
+  }
+
+  const Checkpoint& checkpoint_;
+  const PackedFile& packed_;
+  ThreadPool& pool_;
+  Reporter& reporter_;
+  uint64_t done_ = 0;
+  uint64_t total_ = 0;
+};
+
+}  // namespace
+
+Unpacked unpack_model(const Checkpoint& checkpoint, const fs::path& output, ThreadPool& pool, Reporter& reporter) {
+  const PackedFile* packed = checkpoint.packed();
+  if (packed == nullptr) fail("{} is not a packed file; make one with lowbit pack", checkpoint.path().native());
+  const bool is_original = holds_original(packed->manifest());
+  const auto names = part_names(output, is_original ? static_cast<int>(checkpoint.gguf_headers().size()) : 1);
+  for (const fs::path& name : names) {
+    std::error_code absent;
+    if (fs::equivalent(name, checkpoint.path(), absent)) {
+      fail("{} is the source, and writing would destroy it; name another output", name.native());
+    }
+  }
+  packed->verify(reporter);
+
+  std::deque<AtomicFile> files;
+  for (const fs::path& name : names) files.emplace_back(name);
+  if (is_original) {
+    Restorer restorer(checkpoint, pool, reporter);
+    for (size_t part = 0; part < files.size(); ++part) restorer.write_part(part, files[part]);
+  } else {
+    convert_to_gguf(checkpoint, files[0], pool, reporter);
+  }
+  for (AtomicFile& file : files) file.commit();
+  return {names, is_original};
+}
+
+}  // namespace lowbit

@@ -1,0 +1,242 @@
+#include "io/packed/manifest.h"
+
+#include <algorithm>
+#include <charconv>
+#include <initializer_list>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "io/printable.h"
+#include "io/weight_files.h"
+
+namespace lowbit {
+namespace {
+
+constexpr size_t kMostTileRows = 1024;
+
+std::string hexadecimal(uint64_t checksum) {
+  return fmt::format("{:016x}", checksum);
+}
+
+Json describe(const Planes& planes) {
+  return Json::array({planes.low_bits, planes.high_bits, planes.zero});
+}
+
+/// Files hold this text, so a new parameter must be left out wherever it has its old meaning.
+Json describe(const Encoding& encoding) {
+  Json json = Json::object();
+  if (encoding.element != Element::integer) return json;
+  json["codes"] = describe(encoding.codes);
+  json["group"] = encoding.group;
+  if (encoding.table != nullptr) json["table"] = std::vector<int>(encoding.table, encoding.table + 16);
+  if (encoding.sub_group != 0) {
+    json["sub_group"] = encoding.sub_group;
+    json["sub_codes"] = describe(encoding.sub_codes);
+  }
+  if (encoding.has_offset) json["offset"] = true;
+  return json;
+}
+
+Json describe(const StoredMatrix& matrix) {
+  Json json = {{"first_row", matrix.first_row},
+               {"rows", matrix.rows},
+               {"format", std::string(matrix.format->name)},
+               {"encoding", matrix.layout.encoding->name},
+               {"tile_rows", matrix.layout.tile_rows},
+               {"blob", matrix.blob}};
+  if (matrix.interleaved_head != 0) json["interleaved_head"] = matrix.interleaved_head;
+  return json;
+}
+
+Json describe(const StoredTensor& tensor) {
+  Json json = {{"name", tensor.name},
+               {"shape", tensor.shape},
+               {"format", std::string(tensor.format->name)},
+               {"xxh3", hexadecimal(tensor.checksum)}};
+  for (const StoredMatrix& matrix : tensor.matrices) json["matrices"].push_back(describe(matrix));
+  if (tensor.verbatim) json["verbatim"] = *tensor.verbatim;
+  return json;
+}
+
+size_t count(const Json& value) {
+  return value.get_ref<const Json::number_unsigned_t&>();
+}
+
+const std::string& text(const Json& value) {
+  return value.get_ref<const std::string&>();
+}
+
+const Json::array_t& list(const Json& value) {
+  return value.get_ref<const Json::array_t&>();
+}
+
+class Reader {
+ public:
+  Reader(const Json& root, std::string_view origin) : root_(root), origin_(origin) {}
+
+  Manifest read() && {
+    allow(root_, {"container", "target", "encodings", "files", "tensors", "blobs"});
+    const std::string& container = text(root_.at("container"));
+    if (container != "gguf" && container != "hugging_face") refuse("container", container);
+    manifest_.container = container == "gguf" ? Container::gguf : Container::hugging_face;
+    manifest_.target = text(root_.at("target"));
+    for (const Json& entry : list(root_.at("blobs"))) {
+      allow(entry, {"size", "xxh3"});
+      manifest_.blobs.push_back({count(entry.at("size")), checksum(entry)});
+    }
+    for (const Json& entry : list(root_.at("files"))) {
+      allow(entry, {"name", "blob", "source_size"});
+      manifest_.files.push_back({text(entry.at("name")), blob(entry.at("blob")), count(entry.at("source_size"))});
+    }
+    if (manifest_.files.empty()) fail_damaged(origin_, "its manifest lists no source file");
+    for (const Json& entry : list(root_.at("tensors"))) manifest_.tensors.push_back(tensor(entry));
+    if (root_.contains("optional") && root_.at("optional").contains("tokenizer")) {
+      const Json& entry = root_.at("optional").at("tokenizer");
+      manifest_.tokenizer = StoredTokenizer{count(entry.at("version")), blob(entry.at("blob"))};
+    }
+    return std::move(manifest_);
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view what, std::string_view name) const {
+    fail("{} uses the {} '{}', which this release does not know; update lowbit", origin_, what, printable(name));
+  }
+
+  void allow(const Json& object, std::initializer_list<std::string_view> fields) const {
+    for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
+      if (name != "optional" && std::ranges::find(fields, name) == fields.end()) refuse("field", name);
+    }
+  }
+
+  uint64_t checksum(const Json& object) const {
+    const std::string& digits = text(object.at("xxh3"));
+    uint64_t value = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), value, 16);
+    if (digits != hexadecimal(value)) fail_damaged(origin_, "a checksum in its manifest is malformed");
+    return value;
+  }
+
+  size_t blob(const Json& index) const {
+    if (count(index) >= manifest_.blobs.size()) fail_damaged(origin_, "its manifest refers to a blob that it lacks");
+    return count(index);
+  }
+
+  const Format* format(const Json& object) const {
+    const std::string& name = text(object.at("format"));
+    for (const Format* known : all_formats()) {
+      if (known->name == name) return known;
+    }
+    refuse("number format", name);
+  }
+
+  const Encoding* encoding(const std::string& name) const {
+    for (const Encoding* known : encodings::kAll) {
+      if (known->name != name) continue;
+      if (root_.at("encodings").at(name) != describe(*known)) refuse("variant of the encoding", name);
+      return known;
+    }
+    refuse("encoding", name);
+  }
+
+  StoredMatrix matrix(const Json& entry) const {
+    allow(entry, {"first_row", "rows", "interleaved_head", "format", "encoding", "tile_rows", "blob"});
+    StoredMatrix result;
+    result.first_row = count(entry.at("first_row"));
+    result.rows = count(entry.at("rows"));
+    if (entry.contains("interleaved_head")) result.interleaved_head = count(entry.at("interleaved_head"));
+    result.layout.encoding = encoding(text(entry.at("encoding")));
+    result.layout.tile_rows = count(entry.at("tile_rows"));
+    result.format = format(entry);
+    result.blob = blob(entry.at("blob"));
+    return result;
+  }
+
+  StoredTensor tensor(const Json& entry) const {
+    allow(entry, {"name", "shape", "format", "xxh3", "matrices", "verbatim"});
+    StoredTensor result;
+    result.name = text(entry.at("name"));
+    for (const Json& size : list(entry.at("shape"))) result.shape.push_back(count(size));
+    result.format = format(entry);
+    result.checksum = checksum(entry);
+    if (entry.contains("matrices")) {
+      for (const Json& part : list(entry.at("matrices"))) result.matrices.push_back(matrix(part));
+    }
+    if (entry.contains("verbatim")) result.verbatim = blob(entry.at("verbatim"));
+    if (!is_sound(result)) {
+      fail_damaged(origin_, fmt::format("tensor {} does not fit its description", printable(result.name)));
+    }
+    return result;
+  }
+
+  bool is_sound(const StoredTensor& tensor) const {
+    const size_t values = count_values({tensor.name, "", tensor.format, tensor.shape, {}}, origin_);
+    const size_t inputs = tensor.shape.empty() ? 1 : tensor.shape.back();
+    if (inputs % tensor.format->block_values != 0 || inputs % tensor.running_format().block_values != 0) return false;
+    if (tensor.matrices.empty()) {
+      return tensor.verbatim && manifest_.blobs[*tensor.verbatim].size >= tensor.format->bytes_for(values);
+    }
+    if (tensor.shape.size() != 2 || values == 0) return false;
+    size_t next_row = 0;
+    for (const StoredMatrix& matrix : tensor.matrices) {
+      if (matrix.first_row != next_row || matrix.rows > tensor.shape[0] - next_row) return false;
+      if (matrix.format != &tensor.running_format() || !is_sound(matrix, inputs)) return false;
+      next_row += matrix.rows;
+    }
+    return next_row == tensor.shape[0];
+  }
+
+  bool is_sound(const StoredMatrix& matrix, size_t inputs) const {
+    const size_t head = matrix.interleaved_head;
+    if (head != 0 && (head % 2 != 0 || matrix.rows % head != 0)) return false;
+    const Layout& layout = matrix.layout;
+    if (layout.encoding != matrix.format->encoding) return false;
+    if (layout.tile_rows == 0 || layout.tile_rows > kMostTileRows) return false;
+    return manifest_.blobs[matrix.blob].size == layout.bytes(matrix.rows, inputs);
+  }
+
+  const Json& root_;
+  std::string_view origin_;
+  Manifest manifest_;
+};
+
+}  // namespace
+
+std::string write_manifest(const Manifest& manifest) {
+  Json root = Json::object();
+  root["container"] = manifest.container == Container::gguf ? "gguf" : "hugging_face";
+  root["target"] = manifest.target;
+  root["encodings"] = Json::object();
+  for (const StoredFile& file : manifest.files) {
+    root["files"].push_back({{"name", file.name}, {"blob", file.blob}, {"source_size", file.source_size}});
+  }
+  for (const StoredTensor& tensor : manifest.tensors) {
+    root["tensors"].push_back(describe(tensor));
+    for (const StoredMatrix& matrix : tensor.matrices) {
+      root["encodings"][matrix.layout.encoding->name] = describe(*matrix.layout.encoding);
+    }
+  }
+  for (const Blob& blob : manifest.blobs) {
+    root["blobs"].push_back({{"size", blob.size}, {"xxh3", hexadecimal(blob.checksum)}});
+  }
+  if (const auto& tokenizer = manifest.tokenizer) {
+    root["optional"]["tokenizer"] = {{"version", tokenizer->version}, {"blob", tokenizer->blob}};
+  }
+  return root.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Manifest read_manifest(std::string_view json, std::string_view origin) {
+  const Json root = parse_json(json, fmt::format("the manifest of {}", origin));
+  try {
+    return Reader(root, origin).read();
+  } catch (const Json::exception&) {
+    fail_damaged(origin, "a field of its manifest is missing or of the wrong kind");
+  }
+}
+
+void fail_damaged(std::string_view origin, std::string_view fault) {
+  fail("{} is damaged: {}; copy or pack it again", origin, fault);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,142 @@
+#include "io/packed/packed_file.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "io/byte_reader.h"
+#include "io/gguf_types.h"
+#include "io/gguf_writer.h"
+#include "io/printable.h"
+#include "io/text_file.h"
+
+namespace lowbit {
+namespace {
+
+constexpr size_t kStepBytes = size_t{8} << 20;
+
+void check_version(const Metadata& metadata, std::string_view origin) {
+  const std::optional<int64_t> version = metadata.integer(kVersionKey);
+  if (!version || *version < 1) fail_damaged(origin, "it states no version");
+  if (*version > kPackedVersion) {
+    fail("{} is a packed file of version {}, and this release reads up to version {}; update lowbit", origin, *version,
+         kPackedVersion);
+  }
+}
+
+void check_header(std::span<const std::byte> file, const GgufHeader& header, std::string_view origin) {
+  if (file.size() < header.data_offset()) fail("{} is truncated: it ends with its header; copy it again", origin);
+  const auto entry = header.metadata.entries().find(kHeaderChecksumKey);
+  if (entry == header.metadata.entries().end() || static_cast<GgufValue>(entry->second.type) != GgufValue::u64) {
+    fail_damaged(origin, "its header has no checksum");
+  }
+  const uint64_t value = header_checksum(file.first(header.data_offset()), header).value;
+  if (std::memcmp(entry->second.bytes.data(), &value, sizeof value) != 0) {
+    fail_damaged(origin, "its header does not match its checksum");
+  }
+}
+
+}  // namespace
+
+HeaderChecksum header_checksum(std::span<const std::byte> bytes, const GgufHeader& header) {
+  const auto offset = static_cast<size_t>(header.metadata.entries().at(kHeaderChecksumKey).bytes.data() - bytes.data());
+  return {offset, Checksum().add(bytes.first(offset)).add(bytes.subspan(offset + sizeof(uint64_t))).value()};
+}
+
+bool PackedFile::is_packed(std::span<const std::byte> file) {
+  // After the signature, the version and the two counts.
+  constexpr size_t kFirstKey = 24;
+  GgufWriter start(1);
+  start.add_string("general.architecture", kPackedArchitecture);
+  const std::string_view text = as_text(file);
+  return text.size() >= kFirstKey && text.substr(kFirstKey).starts_with(start.header().substr(kFirstKey));
+}
+
+PackedFile::PackedFile(MappedFile file, std::string origin)
+    : file_(std::make_shared<const MappedFile>(std::move(file))), origin_(std::move(origin)) {
+  if (!is_packed(file_->bytes())) fail("{} is not a packed file; make one with lowbit pack", origin_);
+  const GgufHeader header = read_gguf_header(file_->bytes(), origin_);
+  check_version(header.metadata, origin_);
+  check_header(file_->bytes(), header, origin_);
+  manifest_ = read_manifest(header.metadata.string(kManifestKey).value_or(""), origin_);
+  place_blobs(header);
+}
+
+void PackedFile::place_blobs(const GgufHeader& header) {
+  if (header.tensors.size() != manifest_.blobs.size()) fail_damaged(origin_, "its manifest lists other blobs");
+  const std::span<const std::byte> data = file_->bytes().subspan(header.data_offset());
+  size_t end = 0;
+  for (const GgufTensorInfo& info : header.tensors) {
+    if (info.type != kBlobType || info.shape.size() != 1 || info.offset != end ||
+        info.shape[0] < manifest_.blobs[extents_.size()].size) {
+      fail_damaged(origin_, fmt::format("tensor {} is out of place", printable(info.name)));
+    }
+    if (info.shape[0] > data.size() - end) {
+      fail("{} is truncated: it ends inside tensor {}; copy it again", origin_, printable(info.name));
+    }
+    names_.push_back(info.name);
+    extents_.push_back(data.subspan(end, info.shape[0]));
+    end += info.shape[0];
+  }
+  if (end != data.size()) fail_damaged(origin_, fmt::format("{} bytes follow its last tensor", data.size() - end));
+}
+
+void PackedFile::expect_checksum(size_t blob, uint64_t checksum) const {
+  if (checksum == manifest_.blobs[blob].checksum) return;
+  fail_damaged(origin_, fmt::format("tensor {} does not match its checksum", printable(names_[blob])));
+}
+
+std::span<const std::byte> PackedFile::checked_bytes(size_t blob) const {
+  expect_checksum(blob, Checksum().add(extents_[blob]).value());
+  return bytes(blob);
+}
+
+void PackedFile::verify(Reporter& reporter) const {
+  uint64_t total = 0;
+  for (const auto& extent : extents_) total += extent.size();
+  uint64_t done = 0;
+  for (size_t blob = 0; blob < extents_.size(); ++blob) {
+    Checksum checksum;
+    for (auto rest = extents_[blob]; !rest.empty();) {
+      const auto step = rest.first(std::min(rest.size(), kStepBytes));
+      checksum.add(step);
+      file_->release(step);
+      rest = rest.subspan(step.size());
+      reporter.progress("verifying", done += step.size(), total);
+    }
+    expect_checksum(blob, checksum.value());
+  }
+}
+
+std::vector<Tensor> PackedFile::tensors() const {
+  std::vector<Tensor> tensors;
+  for (const StoredTensor& stored : manifest_.tensors) {
+    const Format& format = stored.running_format();
+    tensors.push_back({stored.name, std::string(format.name), &format, stored.shape, {}});
+    if (stored.matrices.empty()) tensors.back().bytes = bytes(*stored.verbatim);
+  }
+  return tensors;
+}
+
+std::vector<GgufHeader> PackedFile::gguf_headers() const {
+  std::vector<GgufHeader> headers;
+  if (manifest_.container != Container::gguf) return headers;
+  size_t total = 0;
+  for (const StoredFile& file : manifest_.files) {
+    // Many entries for one blob would cost far more to read than the file's size suggests.
+    total += bytes(file.blob).size();
+    if (total > file_->bytes().size()) fail_damaged(origin_, "its source headers overlap");
+    headers.push_back(read_gguf_header(checked_bytes(file.blob), origin_));
+  }
+  return headers;
+}
+
+std::optional<std::string> PackedFile::read_text(std::string_view file_name) const {
+  const auto file = std::ranges::find(manifest_.files, file_name, &StoredFile::name);
+  if (file == manifest_.files.end()) return std::nullopt;
+  return decode_text(as_text(checked_bytes(file->blob)), fmt::format("{} in {}", file_name, origin_));
+}
+
+}  // namespace lowbit

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/mapped_file.h"
+#include "base/reporter.h"
+#include "io/packed/manifest.h"
+
+namespace lowbit {
+
+/// A .lowbit file. Its header, manifest and offsets are checked on opening.
+class PackedFile {
+ public:
+  /// Whether a file begins as a packed one does.
+  static bool is_packed(std::span<const std::byte> file);
+
+  PackedFile(MappedFile file, std::string origin);
+
+  const Manifest& manifest() const { return manifest_; }
+  const std::shared_ptr<const MappedFile>& mapping() const { return file_; }
+
+  std::span<const std::byte> bytes(size_t blob) const { return extents_[blob].first(manifest_.blobs[blob].size); }
+  /// The same, once they are seen to match their checksum.
+  std::span<const std::byte> checked_bytes(size_t blob) const;
+
+  /// Checks every blob. The first that fails is an Error that names it.
+  void verify(Reporter& reporter) const;
+
+  /// The source's tensors in their running formats, in the manifest's order. Those in tiles have no `bytes`.
+  std::vector<Tensor> tensors() const;
+  std::vector<GgufHeader> gguf_headers() const;
+  std::optional<std::string> read_text(std::string_view file_name) const;
+
+ private:
+  void place_blobs(const GgufHeader& header);
+  void expect_checksum(size_t blob, uint64_t checksum) const;
+
+  std::shared_ptr<const MappedFile> file_;
+  std::string origin_;
+  Manifest manifest_;
+  std::vector<std::string_view> names_;
+  /// Each blob with its padding.
+  std::vector<std::span<const std::byte>> extents_;
+};
+
+/// Where a header keeps its own checksum, and what that should be. `bytes` reaches to the start of the data.
+struct HeaderChecksum {
+  size_t offset;
+  uint64_t value;
+};
+HeaderChecksum header_checksum(std::span<const std::byte> bytes, const GgufHeader& header);
+
+}  // namespace lowbit

@@ -1,0 +1,31 @@
+#include "kernels/target.h"
+
+#include <string>
+
+#include "base/error.h"
+#include "base/names.h"
+#include "kernels/isa.h"
+
+namespace lowbit {
+namespace {
+
+/// One that has no kernels of its own takes the tiles of the instruction set that runs in its place.
+constexpr Target kTargets[] = {{"portable", 8}, {"avx2", 16}, {"avxvnni", 16}, {"avx512", 32}, {"avx512vnni", 32},
+                               {"amx", 32},     {"neon", 8},  {"dotprod", 8},  {"i8mm", 8},    {"sme", 8}};
+
+}  // namespace
+
+const Target& target_named(std::string_view name) {
+  std::string wanted = lower_case(name);
+  if (wanted.empty() || wanted == "auto") wanted = isa_named("").name;
+  for (const Target& target : kTargets) {
+    if (target.name == wanted) return target;
+  }
+  fail("unknown target '{}'; choose one of {}", name, list_names(kTargets, &Target::name));
+}
+
+Layout target_layout(const Target& target, const Encoding& encoding) {
+  return {&encoding, target.tile_rows};
+}
+
+}  // namespace lowbit

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/reporter.h"
+#include "model/family.h"
+#include "model/model.h"
+#include "model/packing.h"
+
+namespace lowbit {
+
+struct PlannedMatrix {
+  SourceRows rows;
+  const Format* format;
+};
+
+/// What loading a checkpoint would do, whatever the instruction set. It points into the checkpoint.
+struct ModelPlan {
+  const Family& family;
+  /// With the family's defaults.
+  Config config;
+  ModelSpec spec;
+  /// In the order of their use in a step, with the embedding table beside the head, which it often is.
+  std::vector<PlannedMatrix> matrices;
+  /// Every tensor that the model uses, and what GGUF calls it.
+  std::map<const Tensor*, std::string> gguf_names;
+};
+
+/// Checks all that loading checks short of reading the matrices, and gives the same notices.
+ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, Reporter& reporter);
+
+}  // namespace lowbit

@@ -1,0 +1,95 @@
+#include "model/stored_rows.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <vector>
+
+#include "base/memory.h"
+#include "io/packed/packed_file.h"
+
+namespace lowbit {
+namespace {
+
+constexpr size_t kPieceBytes = size_t{16} << 20;
+
+size_t row_bytes(const Tensor& tensor) {
+  return tensor.format->bytes_for(tensor.shape.back());
+}
+
+/// Cuts rows into runs of whole heads, each a multiple of `unit` but the last.
+std::vector<SourceRows> pieces_of(const SourceRows& rows, size_t unit) {
+  unit = std::lcm(unit, std::max<size_t>(rows.interleaved_head, 1));
+  const size_t step = round_up(ceil_div(kPieceBytes, row_bytes(*rows.tensor)), unit);
+  std::vector<SourceRows> pieces;
+  for (size_t row = 0; row < rows.count; row += step) {
+    pieces.push_back({rows.tensor, rows.first + row, std::min(step, rows.count - row), rows.interleaved_head});
+  }
+  return pieces;
+}
+
+/// The inverse of SourceRows::index.
+size_t row_in_tiles(const StoredMatrix& matrix, size_t source_row) {
+  const size_t row = source_row - matrix.first_row;
+  if (matrix.interleaved_head == 0) return row;
+  const size_t in_head = row % matrix.interleaved_head;
+  return row - in_head + in_head / 2 + in_head % 2 * (matrix.interleaved_head / 2);
+}
+
+void unpack_source_row(const PackedFile& file, const StoredTensor& tensor, size_t row, std::byte* blocks) {
+  const StoredMatrix& stored = *std::prev(std::ranges::upper_bound(tensor.matrices, row, {}, &StoredMatrix::first_row));
+  const PackedMatrix matrix{stored.format, stored.layout, stored.rows, tensor.shape[1], file.bytes(stored.blob).data()};
+  matrix.unpack_row(row_in_tiles(stored, row), blocks);
+}
+
+std::span<const std::byte> gather(const Checkpoint& checkpoint, const SourceRows& rows, ThreadPool& pool,
+                                  Buffer& buffer) {
+  const Tensor& tensor = *rows.tensor;
+  const size_t size = row_bytes(tensor);
+  auto* blocks = buffer.room_for<std::byte>(rows.count * size);
+  if (is_tiled(checkpoint, tensor)) {
+    const PackedFile& file = *checkpoint.packed();
+    const StoredTensor& stored = *checkpoint.stored(tensor);
+    pool.for_each(rows.count,
+                  [&](size_t row, int) { unpack_source_row(file, stored, rows.index(row), blocks + row * size); });
+    for (const StoredMatrix& matrix : stored.matrices) checkpoint.release(file.bytes(matrix.blob));
+  } else {
+    for (size_t row = 0; row < rows.count; ++row) std::memcpy(blocks + row * size, rows.bytes(row).data(), size);
+    checkpoint.release(tensor.bytes);
+  }
+  return {blocks, rows.count * size};
+}
+
+}  // namespace
+
+bool is_tiled(const Checkpoint& checkpoint, const Tensor& tensor) {
+  const StoredTensor* stored = checkpoint.stored(tensor);
+  return stored != nullptr && !stored->matrices.empty();
+}
+
+void stream_rows(const Checkpoint& checkpoint, const SourceRows& rows, ThreadPool& pool, const ByteSink& sink) {
+  Buffer blocks;
+  for (const SourceRows& piece : pieces_of(rows, 1)) sink(gather(checkpoint, piece, pool, blocks));
+}
+
+void stream_tiles(const Checkpoint& checkpoint, const SourceRows& rows, const PackedMatrix& matrix, ThreadPool& pool,
+                  const ByteSink& sink) {
+  Buffer blocks;
+  Reporter silent;
+  for (SourceRows piece : pieces_of(rows, matrix.layout.tile_rows)) {
+    Tensor unpacked = *rows.tensor;
+    if (is_tiled(checkpoint, *rows.tensor)) {
+      unpacked.bytes = gather(checkpoint, piece, pool, blocks);
+      piece = {&unpacked, 0, piece.count};
+    }
+    PackedMatrix part = matrix;
+    part.outputs = piece.count;
+    const Buffer tiles(part.bytes());
+    part.tiles = tiles.data();
+    const PackJob job{piece, part, tiles.data()};
+    pack_matrices({&job, 1}, checkpoint, pool, silent);
+    sink({tiles.data(), part.bytes()});
+  }
+}
+
+}  // namespace lowbit

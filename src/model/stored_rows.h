@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+#include "io/checkpoint.h"
+#include "io/packed/packed_writer.h"
+#include "model/packing.h"
+
+// Moving rows between a checkpoint and a file, a piece at a time, so that memory does not grow with the model.
+namespace lowbit {
+
+/// Whether a tensor lies in a packed file's tiles, and so has no `bytes`.
+bool is_tiled(const Checkpoint& checkpoint, const Tensor& tensor);
+
+/// The blocks of `rows`, in the order of its `index`, wherever the checkpoint keeps them.
+void stream_rows(const Checkpoint& checkpoint, const SourceRows& rows, ThreadPool& pool, const ByteSink& sink);
+
+/// The tiles of `matrix`, made from `rows` and quantized if the formats differ.
+void stream_tiles(const Checkpoint& checkpoint, const SourceRows& rows, const PackedMatrix& matrix, ThreadPool& pool,
+                  const ByteSink& sink);
+
+}  // namespace lowbit

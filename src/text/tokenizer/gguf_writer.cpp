@@ -1,0 +1,113 @@
+#include "text/tokenizer/gguf_writer.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "text/tokenizer/gguf_vocabulary.h"
+#include "text/tokenizer/unicode.h"
+
+namespace lowbit {
+namespace {
+
+[[noreturn]] void refuse(std::string_view part) {
+  fail("GGUF cannot express the {} of this model's tokenizer; keep the packed file, or the original folder", part);
+}
+
+/// Follows the steps that a SentencePiece tokenizer may have.
+struct SentencePieceSteps {
+  void operator()(const step::Replace& step) {
+    if (step.from != " " || step.to != kSpaceMark) refuse("replacements");
+    marks_spaces = true;
+  }
+  void operator()(const step::Prepend& step) {
+    if (step.text != kSpaceMark) refuse("prefix");
+    adds_space = true;
+  }
+  /// Gemma's cuts at spaces, when none are left.
+  void operator()(const step::Split& step) const {
+    if (!marks_spaces || step.at != step::Split::At::string || step.pattern != " ") refuse("pre-tokenizer");
+  }
+  void operator()(step::Nfc) const { refuse("normalizer"); }
+  void operator()(step::SpellBytes) const { refuse("pre-tokenizer"); }
+
+  bool marks_spaces = false;
+  bool adds_space = false;
+};
+
+TokenType type_of(const TokenizerDescription& description, Token token) {
+  const std::string_view spelling = description.vocabulary.spelling(token);
+  const TokenKind kind = description.vocabulary.kind(token);
+  if (kind == TokenKind::special) return kControl;
+  if (kind == TokenKind::added) return kUserDefined;
+  const bool is_byte = spelling.size() == 6 && spelling.starts_with("<0x") && spelling.ends_with('>');
+  return description.model.byte_fallback && is_byte ? kByte : kNormal;
+}
+
+void write_tokens(const TokenizerDescription& description, size_t rows, GgufWriter& gguf) {
+  const Vocabulary& vocabulary = description.vocabulary;
+  std::vector<std::string> spellings;
+  std::vector<int32_t> types;
+  for (Token token = 0; static_cast<size_t>(token) < rows; ++token) {
+    if (static_cast<size_t>(token) >= vocabulary.size() || vocabulary.kind(token) == TokenKind::unused) {
+      spellings.push_back(fmt::format("[PAD{}]", token));
+      types.push_back(kUnused);
+      continue;
+    }
+    const TokenType type = type_of(description, token);
+    // llama.cpp looks for these before it marks spaces.
+    const bool with_spaces = type == kUserDefined && description.model.byte_fallback;
+    const std::string_view spelling = vocabulary.spelling(token);
+    spellings.push_back(with_spaces ? replace_all(spelling, kSpaceMark, " ") : std::string(spelling));
+    types.push_back(static_cast<int32_t>(type));
+  }
+  gguf.add_array("tokenizer.ggml.tokens", spellings);
+  gguf.add_array("tokenizer.ggml.token_type", types);
+}
+
+void write_byte_level(const TokenizerDescription& description, GgufWriter& gguf) {
+  const std::optional<std::string_view> preset = find_gguf_preset(description);
+  if (!preset) refuse("pre-tokenizer");
+  std::vector<std::string> pairs;
+  for (const Merge& merge : description.model.merges) {
+    const std::string_view both = description.vocabulary.spelling(merge.merged);
+    pairs.push_back(fmt::format("{} {}", both.substr(0, merge.left_bytes), both.substr(merge.left_bytes)));
+  }
+  gguf.add_string("tokenizer.ggml.model", "gpt2");
+  gguf.add_string("tokenizer.ggml.pre", *preset);
+  gguf.add_array("tokenizer.ggml.merges", pairs);
+}
+
+/// tokenizer.json lists a SentencePiece model's merges in the order of their tokens' scores.
+void write_sentencepiece(const TokenizerDescription& description, size_t rows, GgufWriter& gguf) {
+  SentencePieceSteps steps;
+  for (const NormalizerStep& step : description.normalizer) std::visit(steps, step);
+  for (const PreTokenizerStep& step : description.pre_tokenizer) std::visit(steps, step);
+  if (!steps.marks_spaces) refuse("spaces");
+
+  const std::vector<Merge>& merges = description.model.merges;
+  std::vector<float> scores(rows, -static_cast<float>(merges.size()));
+  for (size_t rank = merges.size(); rank-- > 0;) {
+    const auto token = static_cast<size_t>(merges[rank].merged);
+    if (token < rows) scores[token] = -static_cast<float>(rank);
+  }
+  gguf.add_string("tokenizer.ggml.model", "llama");
+  gguf.add_string("tokenizer.ggml.pre", "default");
+  gguf.add_array("tokenizer.ggml.scores", scores);
+  gguf.add_bool("tokenizer.ggml.add_space_prefix", steps.adds_space);
+}
+
+}  // namespace
+
+void write_gguf_tokenizer(const TokenizerDescription& description, size_t rows, GgufWriter& gguf) {
+  if (description.prefix.size() > 1 || description.suffix.size() > 1) refuse("post-processor");
+  if (description.model.byte_fallback) {
+    write_sentencepiece(description, rows, gguf);
+  } else {
+    write_byte_level(description, gguf);
+  }
+  write_tokens(description, rows, gguf);
+  gguf.add_bool("tokenizer.ggml.add_bos_token", !description.prefix.empty());
+  gguf.add_bool("tokenizer.ggml.add_eos_token", !description.suffix.empty());
+}
+
+}  // namespace lowbit

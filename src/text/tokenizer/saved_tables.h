@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "text/tokenizer/description.h"
+
+namespace lowbit {
+
+/// Raise it with any change to what is saved, or to what the readers make of a file. Tables of another version are
+/// ignored, and built again from the source that the packed file also holds.
+inline constexpr size_t kSavedTablesVersion = 1;
+
+/// A description, and the tables that would otherwise be built from it.
+struct TokenizerTables {
+  TokenizerDescription description;
+  std::optional<HashIndex> merge_index{};
+  std::optional<StringList> pieces{};
+};
+
+/// From a packed file's saved tables if they will do, or else from the vocabulary of either container.
+TokenizerTables read_tokenizer(const Checkpoint& checkpoint);
+
+/// Builds the tables, as the same bytes on every machine.
+std::string save_tokenizer(const Checkpoint& checkpoint);
+
+}  // namespace lowbit
