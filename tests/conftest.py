@@ -50,6 +50,14 @@ class Program:
         return errors[0]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def scratch_cache(tmp_path_factory):
+    """Keeps the packed copies of hub models out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOWBIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def lowbit():
     return Program(os.environ.get("LOWBIT", ROOT / "build/lowbit"))

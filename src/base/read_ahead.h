@@ -11,14 +11,15 @@
 
 namespace lowbit {
 
-/// Keeps a file mapped, while a thread asks the system to read parts of it in order. Nobody waits for that thread.
+/// Keeps a file mapped, while a thread brings in parts of it in order, ahead of their use. Nobody waits for that
+/// thread.
 class ReadAhead {
  public:
   ReadAhead(std::shared_ptr<const MappedFile> file, std::vector<std::span<const std::byte>> parts);
   ~ReadAhead();
 
  private:
-  void request(std::span<const std::byte> part) const;
+  void touch(std::span<const std::byte> part) const;
 
   std::shared_ptr<const MappedFile> file_;
   std::atomic<bool> stopping_ = false;

@@ -5,7 +5,10 @@ import json
 import gguf
 import pytest
 from huggingface_hub import hf_hub_download
+from support import tiny_models as tiny
 from support import tokenizer_cases as cases
+from support.packed_files import pack
+from support.tiny_cases import CASES
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as pre
 
@@ -89,6 +92,12 @@ def byte_level_tokenizer(byte_model, name):
     vocabulary, merges = byte_model
     # Without the last merges, only ignore_merges reaches their tokens.
     return assemble(models.BPE(vocabulary, merges[:1000], ignore_merges=ignore_merges), normalizer, pre_tokenizer)
+
+
+def every_merge(vocabulary):
+    # Scores that fall with the id mean every way of making each token, in the order of the ids.
+    splits = [(token[:at], token[at:]) for token in sorted(vocabulary, key=vocabulary.get) for at in range(len(token))]
+    return [(left, right) for left, right in splits if left in vocabulary and right in vocabulary]
 
 
 def save(tokenizer, folder):
@@ -175,14 +184,40 @@ def test_unknown_characters(lowbit, character_model, tmp_path, fuse_unk, byte_fa
 @pytest.mark.parametrize(("name", "add_space_prefix"), [("llama2", None), ("gemma", False)])
 def test_sentencepiece_gguf(lowbit, character_model, tmp_path, name, add_space_prefix):
     vocabulary, _ = character_model
-    # Scores that fall with the id mean every way of making each token, in the order of the ids.
-    splits = [(token[:at], token[at:]) for token in sorted(vocabulary, key=vocabulary.get) for at in range(len(token))]
-    merges = [(left, right) for left, right in splits if left in vocabulary and right in vocabulary]
-    reference = assemble(models.BPE(vocabulary, merges, byte_fallback=True), *SENTENCEPIECE[name])
+    reference = assemble(models.BPE(vocabulary, every_merge(vocabulary), byte_fallback=True), *SENTENCEPIECE[name])
     reference.add_tokens([AddedToken("<left>", normalized=False)])
     scores = [-float(token) for token in range(reference.get_vocab_size())]
     keys = {"model": "llama", "scores": scores, "merges": None, "add_space_prefix": add_space_prefix}
     assert_same_ids(lowbit, save_gguf(reference, tmp_path / "model.gguf", **keys), reference)
+
+
+def packed_with(lowbit, reference, folder):
+    tiny.write_folder(folder, CASES["llama"].changed(vocab_size=reference.get_vocab_size() + 3, num_hidden_layers=1))
+    return pack(lowbit, save(reference, folder), folder / "model.lowbit")
+
+
+@pytest.mark.parametrize("name", BYTE_LEVEL)
+def test_byte_level_packed_and_unpacked(lowbit, byte_model, tmp_path, name):
+    reference = byte_level_tokenizer(byte_model, name)
+    reference.add_tokens([AddedToken("<left>", normalized=False)] if name in PRESETS else ADDED)
+    packed = packed_with(lowbit, reference, tmp_path)
+    assert_same_ids(lowbit, packed, reference)
+    if name in PRESETS:
+        lowbit("unpack", packed, "-o", tmp_path / "model.gguf")
+        assert_same_ids(lowbit, tmp_path / "model.gguf", reference)
+    else:
+        assert "cannot express the pre-tokenizer" in lowbit.fails("unpack", packed, "-o", tmp_path / "model.gguf")
+
+
+@pytest.mark.parametrize("name", ["llama2", "gemma"])
+def test_sentencepiece_packed_and_unpacked(lowbit, character_model, tmp_path, name):
+    vocabulary, _ = character_model
+    model = models.BPE(vocabulary, every_merge(vocabulary), byte_fallback=True)
+    reference = assemble(model, *SENTENCEPIECE[name])
+    packed = packed_with(lowbit, reference, tmp_path)
+    lowbit("unpack", packed, "-o", tmp_path / "model.gguf")
+    for file in (packed, tmp_path / "model.gguf"):
+        assert_same_ids(lowbit, file, reference)
 
 
 def test_user_defined_spaces_in_gguf(lowbit, tmp_path):

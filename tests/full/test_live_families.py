@@ -69,16 +69,45 @@ def read_log_probabilities(path):
     return tokens.tolist(), rows["origin"][:, None] + rows["step"][:, None] * codes, rows["step"].max()
 
 
-def test_pangu_against_llama_cpp(lowbit, converted, llama_cpp_bin, tmp_path):
-    (tmp_path / "text").write_text(tiny.TEXT)
+def assert_as_llama_cpp(lowbit, llama_cpp_bin, scratch, file, models, tolerance=tiny.TOLERANCE):
+    (scratch / "text").write_text(tiny.TEXT)
     options = ["-c", tiny.LENGTH, "-b", tiny.LENGTH, "--chunks", 1, "-t", 1, "-ctk", "f32", "-ctv", "f32", "-fa", "off"]
-    options += ["-m", converted["pangu"], "-f", tmp_path / "text", "--no-escape"]
-    options += ["--save-all-logits", tmp_path / "logits"]
+    options += ["-m", file, "-f", scratch / "text", "--no-escape"]
+    options += ["--save-all-logits", scratch / "logits"]
     subprocess.run([llama_cpp_bin / "llama-perplexity", *map(str, options)], check=True, capture_output=True)
-    tokens, expected, step = read_log_probabilities(tmp_path / "logits")
+    tokens, expected, step = read_log_probabilities(scratch / "logits")
     assert tokens == tiny.tokenizer().encode(tiny.TEXT).ids[: tiny.LENGTH]
 
-    for model in (converted["pangu"], tiny.write_folder(tmp_path / "folder", CASES["pangu"])):
+    for model in models:
         logits = tiny.logits(lowbit, model)[tiny.LENGTH // 2 :]
         actual = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
-        np.testing.assert_allclose(actual, expected, rtol=0, atol=tiny.TOLERANCE + step / 2)
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance + step / 2)
+
+
+def test_pangu_against_llama_cpp(lowbit, converted, llama_cpp_bin, tmp_path):
+    folder = tiny.write_folder(tmp_path / "folder", CASES["pangu"])
+    assert_as_llama_cpp(lowbit, llama_cpp_bin, tmp_path, converted["pangu"], [converted["pangu"], folder])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "llama-biases",
+        "llama3",
+        "llama-linear",
+        "mistral",
+        "qwen2-yarn",
+        "qwen3",
+        "smollm3",
+        "phi4-mini",
+        "pangu",
+        "gemma3-linear",
+    ],
+)
+def test_llama_cpp_runs_what_unpack_writes(lowbit, llama_cpp_bin, tmp_path, name):
+    folder = tiny.write_folder(tmp_path / "folder", CASES[name])
+    lowbit("pack", folder, "-o", tmp_path / "a.lowbit", "--weights", "f32")
+    lowbit("unpack", tmp_path / "a.lowbit", "-o", tmp_path / "a.gguf")
+    # llama.cpp reads GELU from a table of f16, which is exact to one part in a thousand, in each of seven layers.
+    tolerance = 7e-3 if name.startswith("gemma3") else tiny.TOLERANCE
+    assert_as_llama_cpp(lowbit, llama_cpp_bin, tmp_path, tmp_path / "a.gguf", [folder], tolerance)

@@ -1,0 +1,103 @@
+"""Hub models that are quantized on loading are packed once."""
+
+from pathlib import Path
+
+import pytest
+from mock_hub import REPO, MockHub
+from support import tiny_models as tiny
+from support.packed_files import flip, logits_hash
+from support.tiny_cases import CASES
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tiny.write_folder(tmp_path / "model", CASES["qwen3"])
+
+
+@pytest.fixture(autouse=True)
+def hub(folder, tmp_path, monkeypatch):
+    hub = MockHub()
+    hub.files = {path.name: path.read_bytes() for path in folder.iterdir()}
+    for name in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "home/hub"))
+    monkeypatch.setenv("LOWBIT_CACHE", str(tmp_path / "cache"))
+    yield hub
+    hub.close()
+
+
+def entries(lowbit):
+    return [Path(entry["path"]) for entry in lowbit.json("cache", "list")["entries"]]
+
+
+def test_the_second_start_maps_what_the_first_packed(lowbit, folder):
+    first = lowbit("inspect", REPO).stderr
+    (entry,) = entries(lowbit)
+    assert str(entry) in first and "lossy" in first
+    inode = entry.stat().st_ino
+    second = lowbit("inspect", REPO)
+    assert second.stderr.count("lossy") == 1 and str(entry) not in second.stderr
+    assert "packed_for" in second.stdout and "bf16 -> q8_0" in second.stdout
+    assert logits_hash(lowbit, REPO) == logits_hash(lowbit, folder)
+    assert entry.stat().st_ino == inode
+
+
+def test_what_is_not_quantized_or_not_from_the_hub_is_not_cached(lowbit, folder):
+    lowbit("inspect", REPO, "--weights", "keep")
+    lowbit("inspect", folder)
+    assert entries(lowbit) == []
+
+
+def test_entries_follow_formats_and_revision(lowbit, hub, folder):
+    for options in [(), ("--weights", "Q8_0"), ("--weights", "q4_0"), ("--weights", "q4_0", "--head", "keep")]:
+        assert logits_hash(lowbit, REPO, *options) == logits_hash(lowbit, folder, *options)
+    assert len(entries(lowbit)) == 3
+    hub.files["generation_config.json"] = b"{}"
+    lowbit("pull", REPO)
+    lowbit("inspect", REPO)
+    assert len(entries(lowbit)) == 4
+
+
+def test_the_reference_of_eval_is_not_the_cached_copy(lowbit, folder):
+    assert (
+        tiny.evaluate(lowbit, REPO, "--against", REPO)["kl"] == tiny.evaluate(lowbit, folder, "--against", folder)["kl"]
+    )
+
+
+@pytest.mark.parametrize("damage", [lambda path: flip(path, 300), lambda path: flip(path, 80_000), Path.touch])
+def test_a_damaged_entry_is_made_again(lowbit, damage):
+    lowbit("inspect", REPO)
+    (entry,) = entries(lowbit)
+    sound = entry.read_bytes()
+    damage(entry)
+    assert ("damaged" in lowbit("inspect", REPO).stderr) == (damage != Path.touch)
+    assert entry.read_bytes() == sound
+
+
+def test_a_cache_that_cannot_be_written_costs_a_notice(lowbit, folder, tmp_path):
+    (tmp_path / "cache").write_text("a file in the folder's place")
+    notices = lowbit("inspect", REPO).stderr
+    assert "cannot be cached" in notices and notices.count("lossy") == 1
+    assert logits_hash(lowbit, REPO) == logits_hash(lowbit, folder)
+
+
+def test_removing(lowbit, tmp_path):
+    for weights in ("q4_0", "q5_0", "q8_0"):
+        lowbit("inspect", REPO, "--weights", weights)
+    (tmp_path / "cache/lowbit-0123abcd.partial").touch()
+    (tmp_path / "cache/mine.lowbit").touch()
+    assert REPO in lowbit("cache", "list").stdout
+    assert "acme/other" in lowbit.fails("cache", "remove", "acme/other")
+    assert lowbit.run("cache", "remove").returncode == 2
+    for name, count in [(entries(lowbit)[0].name, 1), (REPO, 2), ("--all", 1)]:
+        assert len(lowbit.json("cache", "remove", name)["removed"]) == count
+    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["mine.lowbit"]
+
+
+def test_the_default_folders(lowbit):
+    env = {"LOWBIT_CACHE": None, "HOME": "/home/ada"}
+    assert lowbit.json("cache", env=env | {"XDG_CACHE_HOME": "/xdg"})["folder"] == "/xdg/lowbit"
+    assert lowbit.json("cache", env=env | {"XDG_CACHE_HOME": None})["folder"] == "/home/ada/.cache/lowbit"
