@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/terminal.h"
+#include "engine/packed/cache.h"
 #include "io/locate.h"
 #include "kernels/isa.h"
 #include "text/known_faults.h"
@@ -11,7 +12,7 @@ namespace lowbit {
 
 void ModelFlags::declare_name(Options& options) {
   options.text("MODEL,-m,--model,-hf", "PATH|NAME", name,
-               "A GGUF file, a Hugging Face folder, or owner/name[:file or tag]");
+               "A GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag]");
 }
 
 void ModelFlags::declare(Options& options) {
@@ -48,6 +49,16 @@ Checkpoint ModelFlags::open(Parts parts, Reporter& reporter) const {
   Checkpoint checkpoint(locate(parts), parts);
   announce_repairs(checkpoint.metadata(), reporter);
   return checkpoint;
+}
+
+Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& reporter) {
+  Checkpoint source(path);
+  announce_repairs(source.metadata(), reporter);
+  if (path == name) return source;
+  std::optional<Checkpoint> cached = open_cached(name, source, load, static_cast<int>(threads), reporter);
+  if (!cached) return source;
+  load.weights = load.head = "keep";
+  return std::move(*cached);
 }
 
 Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter)

@@ -20,6 +20,10 @@ struct ModelFlags {
   std::filesystem::path locate(Parts parts) const;
   /// Locates and opens it, and says what had to be repaired.
   Checkpoint open(Parts parts, Reporter& reporter) const;
+  /// What `locate` found, for a Runtime. A hub model that `load` would quantize comes from the cache of packed files
+  /// instead, and `load` then keeps its formats.
+  Checkpoint open_to_run(const std::filesystem::path& path, Reporter& reporter);
+  Checkpoint open_to_run(Reporter& reporter) { return open_to_run(locate(Parts::everything), reporter); }
 
   std::string name;
   size_t threads = 0;

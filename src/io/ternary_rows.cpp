@@ -135,4 +135,31 @@ std::span<const std::byte> TernaryRows::bytes_under(size_t first_row, size_t row
   return tensor_->bytes.subspan(first_row * row_bytes, std::min(rows, stored_rows - first_row) * row_bytes);
 }
 
+std::vector<std::byte> TernaryBlocks::raise(std::span<const std::byte> plain_rows) {
+  const size_t size = format_.block_values;
+  const size_t row_bytes = formats::kTernary.bytes_for(inputs_);
+  std::vector<std::byte> blocks;
+  for (size_t at = 0; at < plain_rows.size(); at += row_bytes) {
+    float scale = 0;
+    std::memcpy(&scale, &plain_rows[at], sizeof scale);
+    for (auto trits = plain_rows.subspan(at + sizeof scale, inputs_); !trits.empty();) {
+      const size_t count = std::min(size - filled_, trits.size());
+      std::memcpy(group_.codes + filled_, trits.data(), count);
+      trits = trits.subspan(count);
+      filled_ = (filled_ + count) % size;
+      if (filled_ != 0) continue;
+
+      const std::span codes(group_.codes, size);
+      const bool all_zero = std::ranges::all_of(codes, [](uint8_t code) { return code == kZeroTrit; });
+      group_.scale = all_zero ? 0 : f32_to_f16(scale);
+      if (format_.encoding == &encodings::kSign) {
+        for (uint8_t& code : codes) code >>= 1;
+      }
+      blocks.resize(blocks.size() + format_.block_bytes);
+      format_.raise(group_, &blocks[blocks.size() - format_.block_bytes]);
+    }
+  }
+  return blocks;
+}
+
 }  // namespace lowbit

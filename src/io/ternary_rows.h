@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "io/tensor.h"
 
@@ -33,6 +34,21 @@ class TernaryRows {
   const Tensor* tensor_;
   Storage storage_;
   float scale_;
+};
+
+/// The inverse of reading `stored` blocks: plain rows of trits, in order, become the same bytes again.
+class TernaryBlocks {
+ public:
+  TernaryBlocks(const Format& format, size_t inputs) : format_(format), inputs_(inputs) {}
+
+  /// Takes whole rows, and gives the blocks that they complete.
+  std::vector<std::byte> raise(std::span<const std::byte> plain_rows);
+
+ private:
+  const Format& format_;
+  size_t inputs_;
+  Group group_{};
+  size_t filled_ = 0;
 };
 
 /// Whether a format's blocks are meant for weights of -1, 0 and +1, or -1 and +1.

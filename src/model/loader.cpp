@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "formats/catalog.h"
+#include "io/packed/manifest.h"
 
 namespace lowbit {
 namespace {
@@ -16,6 +18,7 @@ constexpr TensorName kHead{"lm_head", "output"};
 
 bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
   if (a.format != b.format || a.shape != b.shape) return false;
+  if (checkpoint.packed() != nullptr) return share_tiles(checkpoint, a, b);
   constexpr size_t kStep = size_t{4} << 20;
   for (size_t at = 0; at < a.bytes.size(); at += kStep) {
     const size_t size = std::min(kStep, a.bytes.size() - at);
@@ -24,6 +27,17 @@ bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
     checkpoint.release(b.bytes.subspan(at, size));
   }
   return true;
+}
+
+std::string source_format(const Checkpoint& checkpoint, const Tensor& tensor) {
+  const StoredTensor* stored = checkpoint.stored(tensor);
+  // Hugging Face's packed trits are the one type in use that is no Format.
+  return std::string((stored != nullptr ? stored->format : tensor.format ? tensor.format : &formats::kTernary)->name);
+}
+
+/// GGUF files, packed files and ternary checkpoints have had their formats chosen.
+bool is_float_folder(const Checkpoint& checkpoint, const Config& config) {
+  return !config.from_gguf() && checkpoint.packed() == nullptr && !config.has("quantization_config");
 }
 
 }  // namespace
@@ -36,18 +50,27 @@ Loader::Loader(const Checkpoint& checkpoint, const Config& config, const Family&
       isa_(isa),
       gguf_(checkpoint.container() == Container::gguf),
       source_(checkpoint),
-      policy_(options, checkpoint.container() == Container::hugging_face && !config.has("quantization_config")),
+      policy_(options, is_float_folder(checkpoint, config)),
       ternary_(checkpoint, config, options, pool) {}
 
 std::unique_ptr<Weights> Loader::load(bool tied_head, ThreadPool& pool, Reporter& reporter) {
+  find_weights(tied_head, reporter);
+  tiles_.fill(*weights_, isa_, pool, reporter);
+  return std::move(weights_);
+}
+
+void Loader::plan(bool tied_head, ModelPlan& plan, Reporter& reporter) {
+  plan_ = &plan;
+  find_weights(tied_head, reporter);
+}
+
+void Loader::find_weights(bool tied_head, Reporter& reporter) {
   embedding_and_head(tied_head);
   weights_->final_norm = norm(kFinalNorm, spec_.width);
   for (size_t index = 0; index < spec_.layers.size(); ++index) weights_->layers.push_back(layer(index));
   source_.refuse_leftovers();
 
   policy_.announce(reporter);
-  pack_matrices(jobs_, checkpoint_, pool, reporter);
-  return std::move(weights_);
 }
 
 void Loader::embedding_and_head(bool tied) {
@@ -67,7 +90,8 @@ void Loader::embedding_and_head(bool tied) {
 }
 
 LayerWeights Loader::layer(size_t index) {
-  prefix_ = gguf_ ? fmt::format("blk.{}.", index) : fmt::format("model.layers.{}.", index);
+  gguf_prefix_ = fmt::format("blk.{}.", index);
+  prefix_ = gguf_ ? gguf_prefix_ : fmt::format("model.layers.{}.", index);
   const LayerNames& names = family_.layer;
   const size_t query_width = spec_.heads * spec_.head_size;
   const size_t kv_width = spec_.kv_heads * spec_.head_size;
@@ -91,7 +115,12 @@ LayerWeights Loader::layer(size_t index) {
 }
 
 std::string Loader::full_name(const TensorName& name, std::string_view suffix) const {
-  return fmt::format("{}{}.{}", prefix_, gguf_ ? name.gguf : name.hugging_face, suffix);
+  std::string full = fmt::format("{}{}.{}", prefix_, gguf_ ? name.gguf : name.hugging_face, suffix);
+  // Every tensor in use is named here.
+  if (const Tensor* tensor = plan_ != nullptr ? source_.find(full) : nullptr) {
+    plan_->gguf_names[tensor] = fmt::format("{}{}.{}", gguf_prefix_, name.gguf, suffix);
+  }
+  return full;
 }
 
 Norm Loader::norm(const TensorName& name, size_t size) {
@@ -124,21 +153,19 @@ void Loader::projections(size_t inputs, std::initializer_list<Projection> list) 
            checkpoint_.path().string());
     }
     const TernaryPolicy::Taken taken = ternary_.take(source_, name, stacked_rows, inputs);
-    SourceRows rows{taken.tensor, first_row, projection.outputs, interleaved ? spec_.head_size : 0, taken.rows};
+    const SourceRows rows{taken.tensor, first_row, projection.outputs, interleaved ? spec_.head_size : 0, taken.rows};
+
+    if (!gguf_) full_name(projection.name, "weight_scale");  // So that a plan keeps it.
 
     Epilogue epilogue;
     if (const std::string scale = full_name(projection.name, "scale"); gguf_ && source_.find(scale) != nullptr) {
-      // Joined to the rows' scales, it rounds as in the containers that have only those.
-      if (rows.ternary) {
-        rows.ternary = TernaryRows::stored(*taken.tensor, source_.take_scalar(scale));
-      } else {
-        epilogue.scale = source_.take_scalar(scale);
-      }
+      epilogue.scale = source_.take_scalar(scale);
     }
     if (const std::string bias = full_name(projection.name, "bias"); source_.find(bias) != nullptr) {
       const std::vector<float> stacked = source_.take_vector(bias, stacked_rows);
-      for (size_t row = 0; row < rows.count; ++row)
+      for (size_t row = 0; row < rows.count; ++row) {
         epilogue.bias.push_back(stacked[rows.index(row)] * taken.bias_scale);
+      }
     }
     projection.linear = linear(rows, std::move(epilogue), FormatPolicy::Role::layer);
   }
@@ -148,9 +175,11 @@ Linear Loader::linear(const SourceRows& rows, Epilogue epilogue, FormatPolicy::R
   const Tensor& tensor = *rows.tensor;
   const Format& format = policy_.choose(rows, role);
   PackedMatrix matrix{&format, layout_for(isa_, policy_.encoding_for(format)), rows.count, tensor.shape[1]};
-  std::byte* tiles = weights_->memory.allocate(matrix.bytes()).data();
-  matrix.tiles = tiles;
-  jobs_.push_back({rows, matrix, tiles});
+  if (plan_ != nullptr) {
+    plan_->matrices.push_back({rows, &format});
+  } else {
+    matrix.tiles = tiles_.place(rows, matrix, *weights_);
+  }
 
   Linear result(matrix, std::move(epilogue), isa_, policy_.activations_for(role));
   const auto kernel_name = [&](size_t tokens) {
@@ -158,7 +187,7 @@ Linear Loader::linear(const SourceRows& rows, Epilogue epilogue, FormatPolicy::R
   };
   reports_.push_back({.name = tensor.name,
                       .shape = {matrix.outputs, matrix.inputs},
-                      .source_format = tensor.format != nullptr ? std::string(tensor.format->name) : "packed trits",
+                      .source_format = source_format(checkpoint_, tensor),
                       .format = std::string(format.name),
                       .layout = to_string(matrix.layout),
                       .activations = std::string(to_string(result.activations())),

@@ -12,6 +12,7 @@
 #include "base/names.h"
 #include "formats/catalog.h"
 #include "io/printable.h"
+#include "model/stored_rows.h"
 
 namespace lowbit {
 namespace {
@@ -60,6 +61,8 @@ TernaryPolicy::Taken TernaryPolicy::take(TensorSource& source, const std::string
     return take_scaled(source, name, outputs, inputs);
   }
   const Tensor& tensor = source.take(name, {outputs, inputs});
+  // What is in a packed file's tiles was lowered when it was packed.
+  if (is_tiled(checkpoint_, tensor)) return {&tensor};
   if (scheme_ == Scheme::round_on_loading) return {&tensor, TernaryRows::rounded(tensor, mean_magnitude(tensor))};
 
   const Format& format = *tensor.format;
@@ -78,8 +81,11 @@ TernaryPolicy::Taken TernaryPolicy::take_scaled(TensorSource& source, const std:
   const float stated = source.take_scalar(name + "_scale");
   const bool multiplies = scheme_ == Scheme::multiply_by_scale;
   const float scale = multiplies ? stated : 1 / stated;
-  return {&tensor, packed ? TernaryRows::packed(tensor, scale) : TernaryRows::stored(tensor, scale),
-          multiplies ? scale : 1};
+  Taken taken{.tensor = &tensor, .bias_scale = multiplies ? scale : 1};
+  if (!is_tiled(checkpoint_, tensor)) {
+    taken.rows = packed ? TernaryRows::packed(tensor, scale) : TernaryRows::stored(tensor, scale);
+  }
+  return taken;
 }
 
 bool TernaryPolicy::every_row_reads(const TernaryRows& rows, const Tensor& tensor) const {
