@@ -39,7 +39,7 @@ test-arm: arm-program
 	qemu-aarch64 -cpu cortex-a76 $(ARM_BUILD)/tests/kernels_test --gtest_brief=1
 
 test-cli: all arm-program build/venv/requirements.txt
-	$(VENV)/python -m pytest tests/cli $(PYTEST_OPTIONS)
+	$(VENV)/python -m pytest -n auto tests/cli $(PYTEST_OPTIONS)
 
 test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)

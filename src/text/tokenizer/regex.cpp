@@ -23,7 +23,7 @@ constexpr std::string_view kWhiteSpace = R"(\t-\r\x{85}\p{Z})";
 constexpr size_t kStepsPerByte = 16;
 constexpr size_t kSpareSteps = 100'000;
 
-[[noreturn]] void refuse(std::string_view what) {
+[[noreturn]] void refuse_pattern(std::string_view what) {
   fail("the tokenizer's pattern uses {}, which lowbit does not support; use another model", printable(what));
 }
 
@@ -47,22 +47,22 @@ std::string translate_escape(std::string_view escape, bool in_class) {
   const bool plain = escape.size() == 2 && (!alphanumeric || std::string_view("dDfnrt").find(letter) != escape.npos);
   // General categories have names of one or two letters. Scripts differ: PCRE2 adds their extensions.
   const bool category = escape.size() == 5 || escape.size() == 6;
-  if (!plain && !category && !escape.starts_with("\\x{")) refuse(escape);
+  if (!plain && !category && !escape.starts_with("\\x{")) refuse_pattern(escape);
   return std::string(escape);
 }
 
 void check_syntax(std::string_view rest, bool in_class) {
   if (in_class) {
-    if (rest.starts_with('[')) refuse("a class inside a class");
-    if (rest.starts_with("&&")) refuse("&&");
+    if (rest.starts_with('[')) refuse_pattern("a class inside a class");
+    if (rest.starts_with("&&")) refuse_pattern("&&");
     return;
   }
   for (const std::string_view syntax : {"{,", "}+", "}?", "(*"}) {
-    if (rest.starts_with(syntax)) refuse(syntax);
+    if (rest.starts_with(syntax)) refuse_pattern(syntax);
   }
   const std::array groups{"(?:", "(?i:", "(?=", "(?!", "(?<=", "(?<!", "(?>"};
   if (rest.starts_with("(?") && std::ranges::none_of(groups, [&](auto group) { return rest.starts_with(group); })) {
-    refuse(rest.substr(0, 3));
+    refuse_pattern(rest.substr(0, 3));
   }
 }
 
@@ -119,7 +119,7 @@ Regex::Regex(std::string_view pattern) {
   if (!code_) fail("the tokenizer's pattern is malformed ({}); download the model again", describe(error));
   uint32_t matches_empty = 0;
   pcre2_pattern_info(code_.get(), PCRE2_INFO_MATCHEMPTY, &matches_empty);
-  if (matches_empty != 0) refuse("an alternative that matches empty text");
+  if (matches_empty != 0) refuse_pattern("an alternative that matches empty text");
   // Where this fails, pcre2_match interprets the pattern.
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
