@@ -1,18 +1,37 @@
 #include "base/read_ahead.h"
 
+#include <algorithm>
+#include <cstdint>
 #include <utility>
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace lowbit {
 namespace {
 
-constexpr size_t kSmallestPage = 4096;
+/// A request holds a lock that mmap waits for, so it is short.
+constexpr size_t kStepBytes = size_t{128} << 10;
+/// MADV_POPULATE_READ, which older headers lack. Before Linux 5.14 it does nothing, and pages come in as they are used.
+constexpr int kPopulateRead = 22;
+
+void advise(std::span<const std::byte> bytes, int advice) {
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size(), advice);
+}
 
 }  // namespace
 
 ReadAhead::ReadAhead(std::shared_ptr<const MappedFile> file, std::vector<std::span<const std::byte>> parts)
-    : file_(std::move(file)), thread_([this, waiting = std::move(parts)] {
-        for (const std::span<const std::byte> part : waiting) touch(part);
-      }) {}
+    : file_(std::move(file)) {
+#if defined(MADV_HUGEPAGE)
+  // Where the file system allows, it is then read in huge pages, which later starts also map with few faults.
+  advise(file_->bytes(), MADV_HUGEPAGE);
+#endif
+  thread_ = std::thread([this, waiting = std::move(parts)] {
+    for (const std::span<const std::byte> part : waiting) touch(part);
+  });
+}
 
 ReadAhead::~ReadAhead() {
   stopping_ = true;
@@ -21,9 +40,8 @@ ReadAhead::~ReadAhead() {
 
 /// MADV_WILLNEED would fill the page cache with single pages, which every later start is slower to map.
 void ReadAhead::touch(std::span<const std::byte> part) const {
-  const volatile std::byte* bytes = part.data();
-  for (size_t at = 0; at < part.size() && !stopping_; at += kSmallestPage) {
-    [[maybe_unused]] const std::byte first = bytes[at];
+  for (size_t at = 0; at < part.size() && !stopping_; at += kStepBytes) {
+    advise(part.subspan(at, std::min(kStepBytes, part.size() - at)), kPopulateRead);
   }
 }
 

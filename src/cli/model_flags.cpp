@@ -6,6 +6,7 @@
 #include "engine/packed/cache.h"
 #include "io/locate.h"
 #include "kernels/isa.h"
+#include "quantize/tile_file.h"
 
 namespace lowbit {
 
@@ -40,7 +41,9 @@ std::filesystem::path ModelFlags::locate(Parts parts) const {
   // A wrong --isa is refused before a download, not after it.
   isa_named(load.isa);
   DownloadReporter reporter;
-  return locate_model(name, parts, reporter);
+  std::filesystem::path path = locate_model(name, parts, reporter);
+  refuse_tile_file(path);
+  return path;
 }
 
 Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& reporter) {

@@ -84,7 +84,8 @@ void add_matrix(Output& output, std::string_view name, const Checkpoint& checkpo
 
 void copy_gguf(const Checkpoint& checkpoint, Output& output, ThreadPool& pool) {
   for (const std::span<const std::byte> entry : checkpoint.gguf_headers().front().raw_entries) {
-    const std::string_view key = ByteReader(entry, "the source's header").read_string();
+    ByteReader reader(entry, "the header of the source");
+    const std::string_view key = reader.read_string();
     const bool is_stale = key.starts_with("split.") || key == "general.alignment" || key == "general.file_type";
     if (!is_stale) output.gguf.add_raw(entry);
   }
