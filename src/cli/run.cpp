@@ -1,5 +1,5 @@
 #include <nlohmann/json.hpp>
-#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -14,11 +14,9 @@
 namespace lowbit {
 namespace {
 
-/// False for a pipe that was merely inherited, on which nothing may ever come.
-bool standard_input_is_ready() {
-  constexpr int kPatienceMs = 100;
-  pollfd input{STDIN_FILENO, POLLIN, 0};
-  return poll(&input, 1, kPatienceMs) > 0;
+bool standard_input_is_pipe() {
+  struct stat status = {};
+  return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
 class Run : public Command {
@@ -39,6 +37,9 @@ class Run : public Command {
   void run() override {
     if (raw_ && template_.given()) throw UsageError("--system, --think and --tools need the template that --raw skips");
     const std::string text = read_text();
+    if (text_.prompt && !text_.file && standard_input_is_pipe()) {
+      reporter_.notice("standard input is not read beside -p; add -f - to append it to the prompt");
+    }
     const Checkpoint checkpoint = show_prompt_ ? model_.open(Parts::text_only) : model_.open_to_run(reporter_);
     const Tokenizer tokenizer(checkpoint);
     const Prompt prompt = make_prompt(checkpoint, tokenizer, text);
@@ -50,21 +51,12 @@ class Run : public Command {
   }
 
  private:
-  std::string read_text() {
-    if (text_.file) return text_.read();
-    const bool is_piped = isatty(STDIN_FILENO) == 0;
-    if (!text_.prompt) {
-      std::string piped = is_piped ? read_text_argument("-") : "";
-      if (piped.empty()) throw UsageError("give a prompt with -p TEXT, with -f FILE or through a pipe");
-      return piped;
-    }
-    if (!is_piped) return *text_.prompt;
-    if (!standard_input_is_ready()) {
-      reporter_.notice("standard input is idle, and is left out of the prompt; -f - waits for it");
-      return *text_.prompt;
-    }
-    const std::string piped = read_text_argument("-");
-    return piped.empty() ? *text_.prompt : *text_.prompt + "\n\n" + piped;
+  /// Beside -p, standard input is left alone: it may belong to the loop of a script that calls us.
+  std::string read_text() const {
+    if (text_.given()) return text_.read();
+    std::string piped = isatty(STDIN_FILENO) == 0 ? read_text_argument("-") : "";
+    if (piped.empty()) throw UsageError("give a prompt with -p TEXT, with -f FILE or through a pipe");
+    return piped;
   }
 
   Prompt make_prompt(const Checkpoint& checkpoint, const Tokenizer& tokenizer, std::string_view text) {

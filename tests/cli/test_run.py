@@ -93,8 +93,13 @@ def test_the_prompt_from_a_file_or_a_pipe(lowbit, smol, tmp_path):
     (tmp_path / "prompt.txt").write_bytes("é\r\nb".encode("utf-16"))
     assert lowbit(*show, "-f", tmp_path / "prompt.txt").stdout == "é\nb"
     assert lowbit(*show, input="piped\n").stdout == "piped\n"
-    assert lowbit(*show, "-p", "Sum up:", input="piped").stdout == "Sum up:\n\npiped"
     assert lowbit(*show, "-p", "Sum up:", "-f", "-", input="piped").stdout == "Sum up:\n\npiped"
+
+
+def test_a_prompt_flag_leaves_standard_input_to_the_caller(lowbit, smol):
+    command = lowbit.command("run", smol, "--raw", "--show-prompt", "-p")
+    loop = ["sh", "-c", 'while read line; do "$@" "$line"; echo; done', "sh", *command]
+    assert subprocess.run(loop, input=b"one\ntwo\n", capture_output=True, timeout=60).stdout == b"one\ntwo\n"
 
 
 def test_an_idle_pipe_does_not_block(lowbit, smol):
