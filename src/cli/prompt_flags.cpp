@@ -49,6 +49,9 @@ ChatOptions TemplateFlags::load(const ChatTemplate& chat_template, Reporter& rep
   if (tools_file_) {
     tools_ = std::make_shared<const Json>(read_json_argument(*tools_file_));
     if (!tools_->is_array()) fail("{} must hold an array of tools, in OpenAI's form", *tools_file_);
+    if (!tools_->empty() && !chat_template.can_show_tools()) {
+      fail("this model's chat template has no place for tools; leave out --tools, or describe them in --system");
+    }
   }
   return {.think = think_, .tools = tools_.get()};
 }

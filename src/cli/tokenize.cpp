@@ -7,6 +7,7 @@
 #include "cli/prompt_flags.h"
 #include "cli/terminal.h"
 #include "engine/prompt.h"
+#include "io/printable.h"
 
 namespace lowbit {
 namespace {
@@ -55,8 +56,21 @@ class Tokenize : public Command {
       if (options.tools != nullptr) fail("{} has tools of its own; leave out --tools", file);
       options.tools = &request.at("tools");
       if (!options.tools->is_array()) fail(R"({}: "tools" must be an array, in OpenAI's form)", file);
+      if (!options.tools->empty() && !chat_template->can_show_tools()) {
+        reporter_.notice("the tools have no effect: this model's chat template has no place for them");
+      }
     }
+    if (request.is_object()) report_unread_keys(request);
     return chat_template->apply(messages, options);
+  }
+
+  void report_unread_keys(const Json& request) {
+    std::vector<std::string> unread;
+    for (const auto& member : request.items()) {
+      if (member.key() != "messages" && member.key() != "tools") unread.push_back(printable(member.key()));
+    }
+    if (unread.empty()) return;
+    reporter_.notice(fmt::format(R"(only "messages" and "tools" are read, not: {})", fmt::join(unread, ", ")));
   }
 
   ModelFlags model_;

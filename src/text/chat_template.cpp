@@ -95,4 +95,8 @@ bool ChatTemplate::can_switch_thinking() const {
   return parsed_->switches_by_suffix || thinking_switch(parsed_->standard).has_value();
 }
 
+bool ChatTemplate::can_show_tools() const {
+  return parsed_->tool_use.reads("tools");
+}
+
 }  // namespace lowbit

@@ -37,6 +37,8 @@ class ChatTemplate {
 
   /// Whether ChatOptions::think means anything to this template.
   bool can_switch_thinking() const;
+  /// The same for ChatOptions::tools.
+  bool can_show_tools() const;
 
  private:
   struct Parsed;

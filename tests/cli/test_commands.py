@@ -89,6 +89,12 @@ def test_tokenize_messages_gives_what_run_feeds(lowbit, smol, tmp_path):
     assert "array of messages" in lowbit.fails("tokenize", smol, "--messages", path)
 
 
+def test_tokenize_names_what_it_leaves_out(lowbit, smol):
+    request = {"messages": [{"role": "user", "content": "Hi"}], "tools": [{"type": "function"}], "documents": []}
+    notices = lowbit("tokenize", smol, "--messages", "-", input=json.dumps(request)).stderr
+    assert "tools have no effect" in notices and "documents" in notices
+
+
 def test_inspect_describes_the_cpu(lowbit):
     result = lowbit.json("inspect")
     assert result["available_isas"][0] == "portable" and result["isa"] == result["available_isas"][-1]
