@@ -41,6 +41,7 @@ class Bench : public Command {
     const Stopwatch stopwatch;
     Runtime runtime(model_.open_to_run(path, reporter), model_, reporter);
     const double load_ms = stopwatch.seconds() * 1000;
+    runtime.announce(model_, reporter);
     check_fits(speed_, runtime.context);
     reporter.release();
 

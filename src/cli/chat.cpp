@@ -157,6 +157,7 @@ class Chat : public Command {
     const ChatOptions chat_options = template_.load(*chat_template, reporter);
     const GenerationOptions options = generation_.applied_to(model_defaults(checkpoint, tokenizer));
     Runtime runtime(checkpoint, model_, reporter);
+    runtime.announce(model_, reporter);
     const Prompt shortest = chat_prompt(*chat_template, chat_options, template_.system(), {}, "Hi");
     check_prompt_length(shortest.ids.size(), runtime.context);
     reporter.release();

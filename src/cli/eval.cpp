@@ -79,6 +79,7 @@ class Eval : public Command {
     const Windows windows = cut_windows(tokenizer, text, model_.context.length, chunks_);
 
     Runtime runtime(checkpoint, model_, reporter_);
+    runtime.announce(model_, reporter_);
     std::optional<Reference> reference;
     if (against_) {
       ModelFlags flags = model_;

@@ -1,7 +1,11 @@
 #include "cli/model_flags.h"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <vector>
 
+#include <fmt/ranges.h>
+
+#include "base/names.h"
 #include "cli/terminal.h"
 #include "engine/packed/cache.h"
 #include "io/locate.h"
@@ -26,13 +30,14 @@ void ModelFlags::declare(Options& options) {
   options.text("--head", "FORMAT", load.head, "Format of the embeddings and the output head");
   options.text("--activations", "FORMAT", load.activations, "f32, in place of int8 against integer weights");
   options.add({"--kv,-ctk,-ctv,--cache-type-k,--cache-type-v", "FORMAT", "KV cache: f32, f16 (default) or q8_0",
-               [this, given = false](const std::string& format) mutable {
-                 if (given && format != context.kv) {
+               [this](const std::string& value) {
+                 const std::string format = lower_case(value);
+                 if (kv_given && format != context.kv) {
                    throw UsageError(
                        fmt::format("keys and values share one format: choose {} or {}", context.kv, format));
                  }
                  context.kv = format;
-                 given = true;
+                 kv_given = true;
                }});
 }
 
@@ -59,5 +64,27 @@ Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter
     : pool(static_cast<int>(flags.threads)),
       model(checkpoint, flags.load, pool, reporter),
       context(model, pool, flags.context) {}
+
+void Runtime::announce(const ModelFlags& flags, Reporter& reporter) const {
+  const auto takes_int8 = [](const TensorReport& tensor) { return tensor.activations.starts_with("int8"); };
+  std::vector<std::string> rounded;
+  std::vector<std::string> remedies;
+  if (flags.load.activations.empty() && std::ranges::any_of(model.tensors(), takes_int8)) {
+    rounded.emplace_back("activations to int8");
+    remedies.emplace_back("--activations f32");
+  }
+  if (!flags.kv_given) {
+    rounded.push_back(fmt::format("the KV cache to {}", context.kv_format()));
+    remedies.emplace_back("--kv f32");
+  }
+  if (!rounded.empty()) {
+    reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));
+  }
+  if (const size_t trained = model.spec().trained_context; context.max_length() > trained) {
+    reporter.notice(fmt::format(
+        "a context of {} tokens is more than the {} that the model was trained for; expect worse results past those",
+        context.max_length(), trained));
+  }
+}
 
 }  // namespace lowbit

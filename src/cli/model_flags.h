@@ -28,11 +28,15 @@ struct ModelFlags {
   size_t threads = 0;
   LoadOptions load;
   ContextOptions context;
+  bool kv_given = false;
 };
 
 /// A model that is ready to step.
 struct Runtime {
   Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter);
+
+  /// Tells of rounding that no flag asked for, and of a context that the model was not trained for.
+  void announce(const ModelFlags& flags, Reporter& reporter) const;
 
   ThreadPool pool;
   Model model;

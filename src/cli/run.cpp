@@ -84,6 +84,7 @@ class Run : public Command {
     GenerationOptions options = generation_.applied_to(model_defaults(checkpoint, tokenizer));
     options.continues_text = raw_;
     Runtime runtime(checkpoint, model_, reporter_);
+    runtime.announce(model_, reporter_);
     check_prompt_length(prompt.ids.size(), runtime.context);
     reporter_.release();
 

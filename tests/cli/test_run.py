@@ -41,6 +41,17 @@ def test_answers_and_stops_by_itself(lowbit, smol):
     assert "q8_0" in done.stderr and "tok/s" in done.stderr
 
 
+def test_defaults_that_round_are_announced(lowbit, smol):
+    def notices(*options):
+        return lowbit("run", smol, "--raw", "-p", "Hi", "-n", 1, *options).stderr
+
+    assert "rounding activations to int8 and the KV cache to f16" in notices()
+    assert "rounding the KV cache to f16" in notices("--weights", "keep")
+    chosen = notices("--activations", "f32", "-ctk", "F16", "-ctv", "f16")
+    assert "rounding" not in chosen and "trained for" not in chosen
+    assert "the 8192 that the model was trained for" in notices("-c", 8193)
+
+
 def test_a_seed_repeats_whatever_the_threads(lowbit, smol):
     first = lowbit.json("run", smol, *STORY, "--temp", 2)
     assert lowbit.json("run", smol, *STORY, "--temp", 2, "-s", first["seed"], "-t", 1, "-b", 1)["ids"] == first["ids"]
