@@ -64,7 +64,7 @@ class Eval : public Command {
     options.text("-f,--text,--file", "FILE", text_file_, "The text to score, in windows of -c tokens");
     options.count("--chunks", chunks_, {-1, kMostTokens}, "Most windows to score (default: all)");
     options.text("--against", "MODEL", against_, "Also measure KL from this model at full precision");
-    options.text("--save-logits", "FILE", logits_file_, "Write the scored rows of logits as a .npy file");
+    options.text("--save-logits", "FILE.npy", logits_file_, "Write the scored rows of logits as a .npy file");
     options.flag("--json", json_, "Print one JSON object");
     model_.declare(options);
   }
@@ -72,6 +72,9 @@ class Eval : public Command {
   void run() override {
     if (!text_file_) throw UsageError("give a text to score with --text FILE");
     if (chunks_ == 0) throw UsageError("--chunks 0 would score nothing; leave it out to score the whole text");
+    if (logits_file_ && !logits_file_->ends_with(".npy")) {
+      throw UsageError(fmt::format("--save-logits takes a name that ends in .npy, not \"{}\"", *logits_file_));
+    }
     if (model_.context.length == 0) model_.context.length = kDefaultWindow;
     const std::string text = read_text_argument(*text_file_);
     const Checkpoint checkpoint = model_.open_to_run(reporter_);

@@ -47,6 +47,7 @@ def test_version_and_help(lowbit):
         ("tokenize m", "--messages"),
         ("bench m -r 0", "-r"),
         ("eval m", "--text"),
+        ("eval m.gguf --text t --save-logits m.gguf", ".npy"),
         ("pull", "MODEL"),
     ],
 )
