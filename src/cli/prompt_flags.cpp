@@ -6,9 +6,22 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "io/text_file.h"
 
 namespace lowbit {
+namespace {
+
+/// Once it is inside a template, the place of a bad byte would mean nothing to the user.
+void check_encoding(const std::optional<std::string>& text, std::string_view name) {
+  if (text) decode_text(*text, name);
+}
+
+std::string name_of_input(const std::string& file) {
+  return file == "-" ? "standard input" : file;
+}
+
+}  // namespace
 
 void TextFlags::declare(Options& options) {
   options.text("-p,--prompt", "TEXT", prompt, "The prompt");
@@ -16,24 +29,27 @@ void TextFlags::declare(Options& options) {
 }
 
 std::string TextFlags::read() const {
+  check_encoding(prompt, "the prompt");
   if (!file) return prompt.value_or("");
   return (prompt ? *prompt + "\n\n" : "") + read_text_argument(*file);
 }
 
 std::string read_text_argument(const std::string& file) {
   if (file != "-") return read_text_file(file);
-  return decode_text(std::string(std::istreambuf_iterator<char>(std::cin), {}), "standard input");
+  return decode_text(std::string(std::istreambuf_iterator<char>(std::cin), {}), name_of_input(file));
 }
 
 Json read_json_argument(const std::string& file) {
-  return parse_json(read_text_argument(file), file);
+  return parse_json(read_text_argument(file), name_of_input(file));
 }
 
 void TemplateFlags::declare(Options& options) {
   options.add({"--think", "on|off", "Whether the model reasons first (default: the template's choice)",
                [this](const std::string& value) {
-                 if (value != "on" && value != "off") throw UsageError("--think takes on or off, not \"" + value + '"');
-                 think_ = value == "on";
+                 const std::string choice = lower_case(value);
+                 if (choice != "on" && choice != "off")
+                   throw UsageError("--think takes on or off, not \"" + value + '"');
+                 think_ = choice == "on";
                }});
   options.text("--tools", "FILE", tools_file_, "A JSON array of tools, in OpenAI's form");
 }
@@ -43,6 +59,7 @@ void TemplateFlags::declare_system(Options& options) {
 }
 
 ChatOptions TemplateFlags::load(const ChatTemplate& chat_template, Reporter& reporter) {
+  check_encoding(system_, "the system prompt");
   if (think_.has_value() && !chat_template.can_switch_thinking()) {
     reporter.notice("--think has no effect: this model's chat template has no such switch");
   }

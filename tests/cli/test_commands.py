@@ -1,6 +1,7 @@
 """The command line itself, and `tokenize`, `inspect`, `bench` and `eval`."""
 
 import json
+import os
 import statistics
 
 import numpy as np
@@ -64,6 +65,8 @@ def test_bad_input_is_named(lowbit, smol, tmp_path):
     assert "q9_9" in lowbit.fails("inspect", smol, "--kv", "q9_9")
     assert "absent.txt" in lowbit.fails("run", smol, "-f", tmp_path / "absent.txt")
     assert "empty" in lowbit.fails("run", smol, "--raw", "-p", "")
+    assert "(line 1, byte 2)" in lowbit.fails("run", smol, "-p", os.fsdecode(b"ab\xffcdef"))
+    assert "standard input" in lowbit.fails("tokenize", smol, "--messages", "-", input="[")
 
 
 def test_an_error_line_cannot_drive_a_terminal(lowbit):
