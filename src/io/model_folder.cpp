@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "io/byte_reader.h"
 #include "io/foreign_file.h"
 #include "io/printable.h"
@@ -49,12 +50,6 @@ Names models_among(const Names& names, std::string_view extension) {
 
 bool tokenizer_suffices(const Names& names, Parts parts) {
   return parts == Parts::text_only && names.contains("tokenizer.json");
-}
-
-std::string join(const Names& names) {
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + printable(name);
-  return list;
 }
 
 /// Judges the name alone: the files of a hub snapshot are symbolic links that do lead elsewhere.
@@ -115,7 +110,8 @@ Names unindexed_shards(const fs::path& folder, const Names& names) {
   const auto is_unusual = [](const std::string& name) { return !name.starts_with("model-"); };
   if (!std::all_of(models.begin(), models.end(), is_unusual)) std::erase_if(models, is_unusual);
   if (models.size() > 1) {
-    fail("{} holds several sets of weights ({}); keep one, or add {}", folder.native(), join(models), kIndexFile);
+    fail("{} holds several sets of weights ({}); keep one, or add {}", folder.native(), list_names(models, printable),
+         kIndexFile);
   }
   if (const std::optional<ShardName> first = ShardName::parse(*models.begin())) {
     for (int number = 2; number <= first->count; ++number) models.insert(first->sibling(number));
@@ -134,7 +130,8 @@ std::optional<fs::path> find_gguf_model(const fs::path& folder, Parts parts) {
   std::erase_if(models,
                 [](const std::string& name) { return name.starts_with("mmproj") || name.starts_with("imatrix"); });
   if (models.empty()) return std::nullopt;
-  if (models.size() > 1) fail("{} holds several models; name one of them: {}", folder.native(), join(models));
+  if (models.size() > 1)
+    fail("{} holds several models; name one of them: {}", folder.native(), list_names(models, printable));
   return folder / *models.begin();
 }
 

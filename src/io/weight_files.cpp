@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "io/printable.h"
 
 namespace lowbit {
@@ -11,10 +12,6 @@ namespace {
 
 // Low enough that the sum of all the sizes in a header cannot overflow either.
 constexpr size_t kMaxValues = size_t{1} << 40;
-
-size_t round_up(size_t size, size_t alignment) {
-  return (size + alignment - 1) / alignment * alignment;
-}
 
 void check_room(const Extent& extent, size_t next_offset, size_t alignment, std::string_view origin) {
   const size_t room = next_offset - extent.offset;

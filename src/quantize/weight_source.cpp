@@ -8,6 +8,7 @@
 #include "base/names.h"
 #include "io/printable.h"
 #include "io/safetensors.h"
+#include "io/same_file.h"
 #include "io/shard_name.h"
 #include "io/weight_files.h"
 
@@ -23,11 +24,6 @@ bool is_lone_safetensors(const fs::path& path) {
   std::error_code ignored;
   return path.extension() == ".safetensors" && !fs::is_directory(path, ignored) &&
          !(ShardName::parse(path.filename().native()) && fs::exists(path.parent_path() / "config.json", ignored));
-}
-
-bool is_same_file(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored);
 }
 
 bool is_under(const fs::path& folder, const fs::path& file) {

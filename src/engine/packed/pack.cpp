@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "io/packed/packed_file.h"
+#include "io/same_file.h"
 #include "io/shard_name.h"
 #include "model/stored_rows.h"
 #include "text/tokenizer/saved_tables.h"
@@ -44,8 +45,7 @@ void protect_source(const Checkpoint& checkpoint, const ModelPlan& plan, const f
   const auto is_kept = [](const PlannedMatrix& matrix) { return matrix.format == matrix.rows.tensor->format; };
   if (checkpoint.packed() != nullptr && std::ranges::all_of(plan.matrices, is_kept)) return;
   for (const fs::path& file : source_files(checkpoint)) {
-    std::error_code absent;
-    if (fs::equivalent(file, output, absent)) {
+    if (is_same_file(file, output)) {
       fail("{} is the source, or part of it, and writing would destroy it; name another output", output.native());
     }
   }

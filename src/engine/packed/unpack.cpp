@@ -9,6 +9,7 @@
 #include "engine/packed/convert.h"
 #include "io/packed/packed_file.h"
 #include "io/printable.h"
+#include "io/same_file.h"
 #include "io/shard_name.h"
 #include "model/stored_rows.h"
 
@@ -100,8 +101,7 @@ Unpacked unpack_model(const Checkpoint& checkpoint, const fs::path& output, Thre
   const bool is_original = holds_original(packed->manifest());
   const auto names = part_names(output, is_original ? static_cast<int>(checkpoint.gguf_headers().size()) : 1);
   for (const fs::path& name : names) {
-    std::error_code absent;
-    if (fs::equivalent(name, checkpoint.path(), absent)) {
+    if (is_same_file(name, checkpoint.path())) {
       fail("{} is the source, and writing would destroy it; name another output", name.native());
     }
   }

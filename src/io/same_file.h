@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <system_error>
+
+namespace lowbit {
+
+/// Under any names, links included. False if either is absent.
+inline bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::error_code absent;
+  return std::filesystem::equivalent(a, b, absent);
+}
+
+}  // namespace lowbit
