@@ -24,12 +24,21 @@ void add_option(CLI::App& app, const Options::Option& option) {
   added->description(option.help)->take_all()->each(option.take);
 }
 
+/// CLI11 would read llama.cpp's -fa as "-f a", and -ngl as "-n gl".
+bool is_word_behind_one_dash(std::string_view argument) {
+  const auto is_letter = [](char letter) { return letter >= 'a' && letter <= 'z'; };
+  return argument.size() > 2 && argument[0] == '-' && is_letter(argument[1]) && is_letter(argument[2]);
+}
+
 /// Leaves values alone, so that a prompt may look like an option.
 void respell_options(std::span<std::string> arguments, const CLI::App& app) {
   for (size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
     if (!arguments[i].starts_with('-')) continue;
     const std::string name = with_two_dashes(arguments[i]);
     const CLI::Option* option = app.get_option_no_throw(name);
+    if (option == nullptr && is_word_behind_one_dash(arguments[i])) {
+      throw UsageError(fmt::format("there is no option {}; see lowbit {} --help", arguments[i], app.get_name()));
+    }
     if (option == nullptr) continue;
     arguments[i] = name;
     if (option->get_expected_min() > 0) ++i;

@@ -11,7 +11,7 @@ namespace {
 
 [[noreturn]] void refuse(std::string names, std::string_view kind, Options::Range range, std::string_view value) {
   for (char& letter : names) letter = letter == ',' ? '/' : letter;
-  throw UsageError(fmt::format("{} takes {} from {} to {}, not \"{}\"", names, kind, range.low, range.high, value));
+  throw UsageError(fmt::format("{} takes {} from {} to {:.0f}, not \"{}\"", names, kind, range.low, range.high, value));
 }
 
 bool contains(Options::Range range, double value) {

@@ -35,6 +35,8 @@ def test_version_and_help(lowbit):
         ("run m -p", "--prompt"),
         ("run m extra -p Hi", "extra"),
         ("run m -p Hi --colour", "--colour"),
+        ("run m -p Hi -ngl 0", "no option -ngl"),
+        ("run m -p Hi -ps", "no option -ps"),
         ("run m -p Hi -n many", "many"),
         ("run m -p Hi -n 1.5", "1.5"),
         ("run m -p Hi -n 99999999999999999999", "-n"),
