@@ -1,6 +1,7 @@
 """The command line itself, and `tokenize`, `inspect`, `bench` and `eval`."""
 
 import json
+import os
 import statistics
 
 import numpy as np
@@ -34,6 +35,8 @@ def test_version_and_help(lowbit):
         ("run m -p", "--prompt"),
         ("run m extra -p Hi", "extra"),
         ("run m -p Hi --colour", "--colour"),
+        ("run m -p Hi -ngl 0", "no option -ngl"),
+        ("run m -p Hi -ps", "no option -ps"),
         ("run m -p Hi -n many", "many"),
         ("run m -p Hi -n 1.5", "1.5"),
         ("run m -p Hi -n 99999999999999999999", "-n"),
@@ -47,6 +50,7 @@ def test_version_and_help(lowbit):
         ("tokenize m", "--messages"),
         ("bench m -r 0", "-r"),
         ("eval m", "--text"),
+        ("eval m.gguf --text t --save-logits m.gguf", ".npy"),
         ("pull", "MODEL"),
     ],
 )
@@ -63,6 +67,8 @@ def test_bad_input_is_named(lowbit, smol, tmp_path):
     assert "q9_9" in lowbit.fails("inspect", smol, "--kv", "q9_9")
     assert "absent.txt" in lowbit.fails("run", smol, "-f", tmp_path / "absent.txt")
     assert "empty" in lowbit.fails("run", smol, "--raw", "-p", "")
+    assert "(line 1, byte 2)" in lowbit.fails("run", smol, "-p", os.fsdecode(b"ab\xffcdef"))
+    assert "standard input" in lowbit.fails("tokenize", smol, "--messages", "-", input="[")
 
 
 def test_an_error_line_cannot_drive_a_terminal(lowbit):
@@ -87,6 +93,12 @@ def test_tokenize_messages_gives_what_run_feeds(lowbit, smol, tmp_path):
         assert lowbit.json("tokenize", smol, "--messages", path) == {"ids": fed["prompt_ids"], "text": fed["prompt"]}
     path.write_text("{}")
     assert "array of messages" in lowbit.fails("tokenize", smol, "--messages", path)
+
+
+def test_tokenize_names_what_it_leaves_out(lowbit, smol):
+    request = {"messages": [{"role": "user", "content": "Hi"}], "tools": [{"type": "function"}], "documents": []}
+    notices = lowbit("tokenize", smol, "--messages", "-", input=json.dumps(request)).stderr
+    assert "tools have no effect" in notices and "documents" in notices
 
 
 def test_inspect_describes_the_cpu(lowbit):

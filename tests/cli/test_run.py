@@ -41,6 +41,17 @@ def test_answers_and_stops_by_itself(lowbit, smol):
     assert "q8_0" in done.stderr and "tok/s" in done.stderr
 
 
+def test_defaults_that_round_are_announced(lowbit, smol):
+    def notices(*options):
+        return lowbit("run", smol, "--raw", "-p", "Hi", "-n", 1, *options).stderr
+
+    assert "rounding activations to int8 and the KV cache to f16" in notices()
+    assert "rounding the KV cache to f16" in notices("--weights", "keep")
+    chosen = notices("--activations", "f32", "-ctk", "F16", "-ctv", "f16")
+    assert "rounding" not in chosen and "trained for" not in chosen
+    assert "the 8192 that the model was trained for" in notices("-c", 8193)
+
+
 def test_a_seed_repeats_whatever_the_threads(lowbit, smol):
     first = lowbit.json("run", smol, *STORY, "--temp", 2)
     assert lowbit.json("run", smol, *STORY, "--temp", 2, "-s", first["seed"], "-t", 1, "-b", 1)["ids"] == first["ids"]
@@ -93,8 +104,13 @@ def test_the_prompt_from_a_file_or_a_pipe(lowbit, smol, tmp_path):
     (tmp_path / "prompt.txt").write_bytes("é\r\nb".encode("utf-16"))
     assert lowbit(*show, "-f", tmp_path / "prompt.txt").stdout == "é\nb"
     assert lowbit(*show, input="piped\n").stdout == "piped\n"
-    assert lowbit(*show, "-p", "Sum up:", input="piped").stdout == "Sum up:\n\npiped"
     assert lowbit(*show, "-p", "Sum up:", "-f", "-", input="piped").stdout == "Sum up:\n\npiped"
+
+
+def test_a_prompt_flag_leaves_standard_input_to_the_caller(lowbit, smol):
+    command = lowbit.command("run", smol, "--raw", "--show-prompt", "-p")
+    loop = ["sh", "-c", 'while read line; do "$@" "$line"; echo; done', "sh", *command]
+    assert subprocess.run(loop, input=b"one\ntwo\n", capture_output=True, timeout=60).stdout == b"one\ntwo\n"
 
 
 def test_an_idle_pipe_does_not_block(lowbit, smol):
@@ -156,3 +172,4 @@ def test_think_and_tools_reach_the_template(lowbit, smol, variant, tmp_path):
     show = ("-p", "Hi", "--show-prompt")
     assert lowbit("run", model, *show, "--think", "off", "--tools", tools).stdout == "False add"
     assert "no effect" in lowbit("run", smol, *show, "--think", "on").stderr
+    assert "no place for tools" in lowbit.fails("run", smol, *show, "--tools", tools)
