@@ -1,7 +1,7 @@
-#include <algorithm>
 #include <string>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "formats/catalog.h"
 
 namespace lowbit {
@@ -34,10 +34,6 @@ constexpr const Format* kFormats[] = {
 };
 // clang-format on
 
-bool same_letter(char typed, char lower_case) {
-  return (typed >= 'A' && typed <= 'Z' ? typed - 'A' + 'a' : typed) == lower_case;
-}
-
 }  // namespace
 
 std::span<const Format* const> all_formats() {
@@ -45,12 +41,11 @@ std::span<const Format* const> all_formats() {
 }
 
 const Format& format_named(std::string_view name) {
-  std::string known;
+  const std::string wanted = lower_case(name);
   for (const Format* format : kFormats) {
-    if (std::equal(name.begin(), name.end(), format->name.begin(), format->name.end(), same_letter)) return *format;
-    known.append(" ").append(format->name);
+    if (format->name == wanted) return *format;
   }
-  fail("unknown number format '{}'; use one of:{}", name, known);
+  fail("unknown number format '{}'; use one of: {}", name, list_names(kFormats, &Format::name));
 }
 
 const Format* find_gguf_format(uint32_t gguf_type) {
