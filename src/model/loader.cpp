@@ -42,30 +42,32 @@ bool is_float_folder(const Checkpoint& checkpoint, const Config& config) {
 
 }  // namespace
 
-Loader::Loader(const Checkpoint& checkpoint, const Config& config, const Family& family, const ModelSpec& spec,
-               const LoadOptions& options, const Isa& isa, ThreadPool& pool)
+Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, const LoadOptions& options, const Isa& isa,
+               ThreadPool& pool)
     : checkpoint_(checkpoint),
-      family_(family),
-      spec_(spec),
+      family_(settings.family),
+      spec_(settings.spec),
       isa_(isa),
+      pool_(pool),
       gguf_(checkpoint.container() == Container::gguf),
+      tied_head_(settings.config.flag("tie_word_embeddings").value_or(false)),
       source_(checkpoint),
-      policy_(options, is_float_folder(checkpoint, config)),
-      ternary_(checkpoint, config, options, pool) {}
+      policy_(options, is_float_folder(checkpoint, settings.config)),
+      ternary_(checkpoint, settings.config, options, pool) {}
 
-std::unique_ptr<Weights> Loader::load(bool tied_head, ThreadPool& pool, Reporter& reporter) {
-  find_weights(tied_head, reporter);
-  tiles_.fill(*weights_, isa_, pool, reporter);
+std::unique_ptr<Weights> Loader::load(Reporter& reporter) {
+  find_weights(reporter);
+  tiles_.fill(*weights_, isa_, pool_, reporter);
   return std::move(weights_);
 }
 
-void Loader::plan(bool tied_head, ModelPlan& plan, Reporter& reporter) {
+void Loader::plan(ModelPlan& plan, Reporter& reporter) {
   plan_ = &plan;
-  find_weights(tied_head, reporter);
+  find_weights(reporter);
 }
 
-void Loader::find_weights(bool tied_head, Reporter& reporter) {
-  embedding_and_head(tied_head);
+void Loader::find_weights(Reporter& reporter) {
+  embedding_and_head();
   weights_->final_norm = norm(kFinalNorm, spec_.width);
   for (size_t index = 0; index < spec_.layers.size(); ++index) weights_->layers.push_back(layer(index));
   source_.refuse_leftovers();
@@ -73,7 +75,7 @@ void Loader::find_weights(bool tied_head, Reporter& reporter) {
   policy_.announce(reporter);
 }
 
-void Loader::embedding_and_head(bool tied) {
+void Loader::embedding_and_head() {
   const auto whole = [&](const Tensor& tensor) {
     SourceRows rows{&tensor, 0, tensor.shape[0]};
     if (tensor.format->tensor_trailer_bytes != 0) rows.ternary = TernaryRows::stored(tensor);
@@ -83,7 +85,7 @@ void Loader::embedding_and_head(bool tied) {
   weights_->head = whole(embedding);
   weights_->embedding = weights_->head.weights();
 
-  if (tied && source_.find(full_name(kHead, "weight")) == nullptr) return;
+  if (tied_head_ && source_.find(full_name(kHead, "weight")) == nullptr) return;
   const Tensor& head = source_.take(full_name(kHead, "weight"), embedding.shape);
   // Some checkpoints write a tied head out a second time.
   if (!are_equal(checkpoint_, embedding, head)) weights_->head = whole(head);

@@ -8,6 +8,7 @@
 #include "model/format_policy.h"
 #include "model/model.h"
 #include "model/plan.h"
+#include "model/read_spec.h"
 #include "model/tensor_source.h"
 #include "model/ternary_policy.h"
 #include "model/tile_store.h"
@@ -18,12 +19,12 @@ namespace lowbit {
 /// Finds a family's tensors in a checkpoint and gives each its place. Everything is checked before anything is packed.
 class Loader {
  public:
-  Loader(const Checkpoint& checkpoint, const Config& config, const Family& family, const ModelSpec& spec,
-         const LoadOptions& options, const Isa& isa, ThreadPool& pool);
+  Loader(const Checkpoint& checkpoint, const ModelSettings& settings, const LoadOptions& options, const Isa& isa,
+         ThreadPool& pool);
 
-  std::unique_ptr<Weights> load(bool tied_head, ThreadPool& pool, Reporter& reporter);
+  std::unique_ptr<Weights> load(Reporter& reporter);
   /// In place of `load`: fills in the plan's matrices and names, and gives the matrices no tiles.
-  void plan(bool tied_head, ModelPlan& plan, Reporter& reporter);
+  void plan(ModelPlan& plan, Reporter& reporter);
   const std::vector<TensorReport>& reports() const { return reports_; }
 
  private:
@@ -34,19 +35,21 @@ class Loader {
     bool turned_by_rope = false;
   };
 
-  void find_weights(bool tied_head, Reporter& reporter);
+  void find_weights(Reporter& reporter);
   std::string full_name(const TensorName& name, std::string_view suffix) const;
   Norm norm(const TensorName& name, size_t size);
   void projections(size_t inputs, std::initializer_list<Projection> list);
   Linear linear(const SourceRows& rows, Epilogue epilogue, FormatPolicy::Role role);
   LayerWeights layer(size_t index);
-  void embedding_and_head(bool tied);
+  void embedding_and_head();
 
   const Checkpoint& checkpoint_;
   const Family& family_;
   const ModelSpec& spec_;
   const Isa& isa_;
+  ThreadPool& pool_;
   const bool gguf_;
+  const bool tied_head_;
   TensorSource source_;
   FormatPolicy policy_;
   TernaryPolicy ternary_;

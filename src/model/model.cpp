@@ -2,7 +2,6 @@
 
 #include "base/float_mode.h"
 #include "model/loader.h"
-#include "model/read_config.h"
 #include "model/read_spec.h"
 
 namespace lowbit {
@@ -10,13 +9,10 @@ namespace lowbit {
 Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool, Reporter& reporter)
     : isa_(&isa_named(options.isa)) {
   const StandardFloatMode mode;
-  const Config stated = read_config(checkpoint);
-  const Family& family = find_family(stated);
-  const Config config = stated.over(parse_config(family.defaults));
-  spec_ = read_spec(config, family);
-
-  Loader loader(checkpoint, config, family, spec_, options, *isa_, pool);
-  weights_ = loader.load(config.flag("tie_word_embeddings").value_or(false), pool, reporter);
+  const ModelSettings settings = read_settings(checkpoint);
+  Loader loader(checkpoint, settings, options, *isa_, pool);
+  weights_ = loader.load(reporter);
+  spec_ = settings.spec;
   spec_.vocabulary = weights_->embedding.outputs;
   tensors_ = loader.reports();
 }

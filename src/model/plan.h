@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/reporter.h"
-#include "model/family.h"
 #include "model/model.h"
 #include "model/packing.h"
+#include "model/read_spec.h"
 
 namespace lowbit {
 
@@ -17,11 +17,7 @@ struct PlannedMatrix {
 };
 
 /// What loading a checkpoint would do, whatever the instruction set. It points into the checkpoint.
-struct ModelPlan {
-  const Family& family;
-  /// With the family's defaults.
-  Config config;
-  ModelSpec spec;
+struct ModelPlan : ModelSettings {
   /// In the order of their use in a step, with the embedding table beside the head, which it often is.
   std::vector<PlannedMatrix> matrices;
   /// Every tensor that the model uses, and what GGUF calls it.

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "io/printable.h"
+#include "model/read_config.h"
 #include "model/rope_scaling.h"
 
 namespace lowbit {
@@ -49,6 +50,13 @@ Gate read_gate(const Config& config) {
 }
 
 }  // namespace
+
+ModelSettings read_settings(const Checkpoint& checkpoint) {
+  const Config stated = read_config(checkpoint);
+  const Family& family = find_family(stated);
+  const Config config = stated.over(parse_config(family.defaults));
+  return {family, config, read_spec(config, family)};
+}
 
 ModelSpec read_spec(const Config& config, const Family& family) {
   refuse_what_we_lack(config);
