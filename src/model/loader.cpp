@@ -81,6 +81,8 @@ void Loader::embedding_and_head() {
     if (tensor.format->tensor_trailer_bytes != 0) rows.ternary = TernaryRows::stored(tensor);
     return linear(rows, {}, FormatPolicy::Role::head);
   };
+  add_names_to_plan(kEmbedding);
+  add_names_to_plan(kHead);
   const Tensor& embedding = source_.take(full_name(kEmbedding, "weight"), {0, spec_.width});
   weights_->head = whole(embedding);
   weights_->embedding = weights_->head.weights();
@@ -117,16 +119,22 @@ LayerWeights Loader::layer(size_t index) {
 }
 
 std::string Loader::full_name(const TensorName& name, std::string_view suffix) const {
-  std::string full = fmt::format("{}{}.{}", prefix_, gguf_ ? name.gguf : name.hugging_face, suffix);
-  // Every tensor in use is named here.
-  if (const Tensor* tensor = plan_ != nullptr ? source_.find(full) : nullptr) {
-    plan_->gguf_names[tensor] = fmt::format("{}{}.{}", gguf_prefix_, name.gguf, suffix);
+  return fmt::format("{}{}.{}", prefix_, gguf_ ? name.gguf : name.hugging_face, suffix);
+}
+
+void Loader::add_names_to_plan(const TensorName& name) {
+  if (plan_ == nullptr) return;
+  // Any of these that is there is in use, or will be refused as left over.
+  for (const std::string_view suffix : {"weight", "weight_scale", "scale", "bias"}) {
+    if (const Tensor* tensor = source_.find(full_name(name, suffix))) {
+      plan_->gguf_names[tensor] = fmt::format("{}{}.{}", gguf_prefix_, name.gguf, suffix);
+    }
   }
-  return full;
 }
 
 Norm Loader::norm(const TensorName& name, size_t size) {
   if (name.gguf.empty()) return {};
+  add_names_to_plan(name);
   Norm weights = source_.take_vector(full_name(name, "weight"), size);
   if (family_.stores_norms_less_one && !gguf_) {
     for (float& weight : weights) weight += 1;
@@ -156,24 +164,25 @@ void Loader::projections(size_t inputs, std::initializer_list<Projection> list) 
     }
     const TernaryPolicy::Taken taken = ternary_.take(source_, name, stacked_rows, inputs);
     const SourceRows rows{taken.tensor, first_row, projection.outputs, interleaved ? spec_.head_size : 0, taken.rows};
-
-    if (!gguf_) full_name(projection.name, "weight_scale");  // So that a plan keeps it.
-
-    Epilogue epilogue;
-    if (const std::string scale = full_name(projection.name, "scale"); gguf_ && source_.find(scale) != nullptr) {
-      epilogue.scale = source_.take_scalar(scale);
-    }
-    if (const std::string bias = full_name(projection.name, "bias"); source_.find(bias) != nullptr) {
-      const std::vector<float> stacked = source_.take_vector(bias, stacked_rows);
-      for (size_t row = 0; row < rows.count; ++row) {
-        epilogue.bias.push_back(stacked[rows.index(row)] * taken.bias_scale);
-      }
-    }
-    projection.linear = linear(rows, std::move(epilogue), FormatPolicy::Role::layer);
+    projection.linear =
+        linear(rows, epilogue(projection.name, rows, stacked_rows, taken.bias_scale), FormatPolicy::Role::layer);
+    add_names_to_plan(projection.name);
   }
 }
 
-Linear Loader::linear(const SourceRows& rows, Epilogue epilogue, FormatPolicy::Role role) {
+Epilogue Loader::epilogue(const TensorName& name, const SourceRows& rows, size_t stacked_rows, float bias_scale) {
+  Epilogue result;
+  if (const std::string scale = full_name(name, "scale"); gguf_ && source_.find(scale) != nullptr) {
+    result.scale = source_.take_scalar(scale);
+  }
+  if (const std::string bias = full_name(name, "bias"); source_.find(bias) != nullptr) {
+    const std::vector<float> stacked = source_.take_vector(bias, stacked_rows);
+    for (size_t row = 0; row < rows.count; ++row) result.bias.push_back(stacked[rows.index(row)] * bias_scale);
+  }
+  return result;
+}
+
+Linear Loader::linear(const SourceRows& rows, Epilogue after, FormatPolicy::Role role) {
   const Tensor& tensor = *rows.tensor;
   const Format& format = policy_.choose(rows, role);
   PackedMatrix matrix{&format, layout_for(isa_, policy_.encoding_for(format)), rows.count, tensor.shape[1]};
@@ -183,7 +192,7 @@ Linear Loader::linear(const SourceRows& rows, Epilogue epilogue, FormatPolicy::R
     matrix.tiles = tiles_.place(rows, matrix, *weights_);
   }
 
-  Linear result(matrix, std::move(epilogue), isa_, policy_.activations_for(role));
+  Linear result(matrix, std::move(after), isa_, policy_.activations_for(role));
   const auto kernel_name = [&](size_t tokens) {
     return fmt::format("{} {}", isa_.name, result.kernel_for(tokens).name);
   };

@@ -37,9 +37,12 @@ class Loader {
 
   void find_weights(Reporter& reporter);
   std::string full_name(const TensorName& name, std::string_view suffix) const;
+  /// Tells the plan, if there is one, what GGUF calls each of the tensors under a name.
+  void add_names_to_plan(const TensorName& name);
   Norm norm(const TensorName& name, size_t size);
   void projections(size_t inputs, std::initializer_list<Projection> list);
-  Linear linear(const SourceRows& rows, Epilogue epilogue, FormatPolicy::Role role);
+  Epilogue epilogue(const TensorName& name, const SourceRows& rows, size_t stacked_rows, float bias_scale);
+  Linear linear(const SourceRows& rows, Epilogue after, FormatPolicy::Role role);
   LayerWeights layer(size_t index);
   void embedding_and_head();
 
