@@ -48,6 +48,8 @@ struct Family {
   LayerNames layer{};
   /// Its GGUF files order the rows of each query and key head so that RoPE's pairs are neighbours.
   bool gguf_interleaves_heads = false;
+  /// Other programs read a sliding window from its GGUF files, so one may be written there.
+  bool gguf_records_window = false;
   /// Its safetensors files hold each norm's weights less one.
   bool stores_norms_less_one = false;
   /// Adjusts what the common settings gave.

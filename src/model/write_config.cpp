@@ -64,7 +64,7 @@ Json gguf_settings(const ModelPlan& plan) {
   if (spec.ropes.size() > 1) {
     settings["rope_local_base_freq"] = stated_rope(plan.config, spec.head_size, "sliding_attention").base;
   }
-  if (const std::string name = architecture_of(plan.family); name == "gemma3" || name == "phi3") {
+  if (plan.family.gguf_records_window) {
     settings["sliding_window"] = std::ranges::max(spec.layers, {}, &LayerSpec::window).window;
   }
   return settings;

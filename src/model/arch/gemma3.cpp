@@ -42,6 +42,7 @@ extern constexpr Family kGemma3{
               .post_attention_norm = {"post_attention_layernorm", "post_attention_norm"},
               .ffn_norm = {"pre_feedforward_layernorm", "ffn_norm"},
               .post_ffn_norm = {"post_feedforward_layernorm", "post_ffw_norm"}},
+    .gguf_records_window = true,
     .stores_norms_less_one = true,
     .refine = refine_gemma3,
 };

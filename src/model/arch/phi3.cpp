@@ -17,6 +17,7 @@ extern constexpr Family kPhi3{
     .gguf_architectures = {"phi3"},
     .defaults = R"({"rms_norm_eps": 1e-5, "max_position_embeddings": 4096, "original_max_position_embeddings": 4096})",
     .layer = {.query = kQueryKeyValue, .key = kQueryKeyValue, .value = kQueryKeyValue, .gate = kGateUp, .up = kGateUp},
+    .gguf_records_window = true,
     .refine = apply_window_everywhere,
 };
 
