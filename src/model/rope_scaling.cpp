@@ -168,6 +168,12 @@ Unscaled read_unscaled(const Config& config, const Config& settings, size_t head
   return unscaled;
 }
 
+/// At 64 radians a position, the angles of the longest context are still within the range of exact::sincos.
+bool is_computable(const Rope& rope) {
+  return std::isfinite(rope.magnitude) &&
+         std::ranges::all_of(rope.frequencies, [](float frequency) { return frequency <= 64; });
+}
+
 }  // namespace
 
 StatedRope stated_rope(const Config& config, size_t head_size, std::string_view layer_type) {
@@ -186,7 +192,11 @@ RopeSpec read_rope(const Config& config, size_t head_size, std::string_view laye
     fail("{} asks for the unknown RoPE scaling '{}'; use a model with one of these: {}", config.origin(),
          printable(kind), list_names(kScalings, &Scaling::name));
   }
-  return scaling->apply(unscaled);
+  RopeSpec spec = scaling->apply(unscaled);
+  if (!is_computable(spec.rope) || (spec.long_rope && !is_computable(*spec.long_rope))) {
+    fail("{} has RoPE scaling factors far out of range; download or convert the model again", config.origin());
+  }
+  return spec;
 }
 
 }  // namespace lowbit
