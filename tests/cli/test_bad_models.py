@@ -87,6 +87,7 @@ def test_missing_shard(refused, tmp_path, write_gguf):
         ({"rope_scaling": {"type": "ntk"}}, ["RoPE", "ntk", "yarn"]),
         ({"rope_parameters": {"rope_type": "mrope"}}, ["RoPE", "mrope", "yarn"]),
         ({"rope_scaling": {"rope_type": "linear"}}, ["factor", "download"]),
+        ({"rope_scaling": {"rope_type": "linear", "factor": 1e-30}}, ["RoPE", "out of range", "download"]),
         ({"rope_scaling": {"factor": 4}}, ["rope_type", "download"]),
         ({"rope_scaling": long_rope(7, type="longrope")}, ["short_factor", "a list of 8 numbers"]),
         ({"rope_scaling": "linear"}, ["rope_scaling", "an object"]),
