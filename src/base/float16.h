@@ -5,14 +5,14 @@
 
 namespace lowbit {
 
-/// IEEE binary16 to float, which is exact.
+/// IEEE binary16 to float, which is exact. It has no branches, so that loops over it vectorize.
 constexpr float f16_to_f32(uint16_t half) {
-  const uint32_t sign = static_cast<uint32_t>(half & 0x8000) << 16;
-  const uint32_t magnitude = half & 0x7FFF;
-  uint32_t bits = (magnitude << 13) + ((127 - 15) << 23);
-  if (magnitude >= 0x7C00) bits |= 0x7F800000;
-  if (magnitude < 0x0400) bits = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
-  return std::bit_cast<float>(sign | bits);
+  const int32_t magnitude = half & 0x7FFF;
+  const int32_t denormal_mask = (magnitude - 0x0400) >> 31;
+  const int32_t special_mask = (0x7BFF - magnitude) >> 31;
+  const int32_t normal = ((magnitude << 13) + ((127 - 15) << 23)) | (special_mask & 0x7F800000);
+  const auto denormal = std::bit_cast<int32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+  return std::bit_cast<float>(((half & 0x8000) << 16) | (denormal & denormal_mask) | (normal & ~denormal_mask));
 }
 
 /// Float to IEEE binary16: ties to even, overflow to infinity.

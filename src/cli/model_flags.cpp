@@ -10,6 +10,8 @@
 #include "engine/packed/cache.h"
 #include "io/locate.h"
 #include "kernels/isa.h"
+#include "model/format_policy.h"
+#include "ops/kv_cache.h"
 #include "quantize/tile_file.h"
 #include "text/known_faults.h"
 
@@ -45,8 +47,9 @@ void ModelFlags::declare(Options& options) {
 
 std::filesystem::path ModelFlags::locate(Parts parts) const {
   if (name.empty()) throw UsageError("name a MODEL: a GGUF file, a Hugging Face folder, or owner/name on the hub");
-  // A wrong --isa is refused before a download, not after it.
-  isa_named(load.isa);
+  // A wrong name is refused before a download, not after it.
+  cache_kernels(isa_named(load.isa), context.kv);
+  const FormatPolicy checked(load, false);
   DownloadReporter reporter;
   std::filesystem::path path = locate_model(name, parts, reporter);
   refuse_tile_file(path);

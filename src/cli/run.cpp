@@ -40,7 +40,8 @@ class Run : public Command {
     if (text_.prompt && !text_.file && standard_input_is_pipe()) {
       reporter_.notice("standard input is not read beside -p; add -f - to append it to the prompt");
     }
-    const Checkpoint checkpoint = show_prompt_ ? model_.open(Parts::text_only, reporter_) : model_.open_to_run(reporter_);
+    const Checkpoint checkpoint =
+        show_prompt_ ? model_.open(Parts::text_only, reporter_) : model_.open_to_run(reporter_);
     const Tokenizer tokenizer(checkpoint);
     const Prompt prompt = make_prompt(checkpoint, tokenizer, text);
     if (show_prompt_) {

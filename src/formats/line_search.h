@@ -21,10 +21,7 @@ struct Line {
 template <const Encoding& E>
 struct Levels {
   static constexpr int kFractionBits = 6;
-  // Under -fsanitize=undefined, gcc does not take `E.table != nullptr` for a constant.
-  template <const int8_t*>
-  struct Tag;
-  static constexpr bool kByTable = !std::is_same_v<Tag<E.table>, Tag<nullptr>>;
+  static constexpr bool kByTable = kIsTable<E.table>;
   static constexpr int kCount = 1 << (E.codes.low_bits + E.codes.high_bits);
   static constexpr int kLowest = kByTable ? E.table[0] : -E.codes.zero;
   static constexpr int kHighest = kByTable ? E.table[kCount - 1] : kCount - 1 - E.codes.zero;

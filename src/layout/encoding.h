@@ -41,6 +41,12 @@ struct Encoding {
   TritPacking packing = TritPacking::none;
 };
 
+/// `table != nullptr`, which gcc's sanitizers do not take for a constant.
+template <const int8_t* kTable>
+inline constexpr bool kIsTable = true;
+template <>
+inline constexpr bool kIsTable<nullptr> = false;
+
 inline constexpr int kLargestGroup = 256;
 inline constexpr int kMostSubCodes = 32;
 

@@ -12,18 +12,18 @@ namespace {
 /// Kept behind a window, so that taking back a few tokens does not cost the whole sequence.
 constexpr size_t kRewindSlack = 16;
 
-const CacheKernels* cache_kernels(const Isa& isa, std::string_view format) {
+}  // namespace
+
+const CacheKernels& cache_kernels(const Isa& isa, std::string_view format) {
   for (const CacheKernels& kernels : isa.caches()) {
-    if (kernels.format == lower_case(format)) return &kernels;
+    if (kernels.format == lower_case(format)) return kernels;
   }
   fail("the KV cache cannot be stored as '{}'; choose one of {}", format,
        list_names(isa.caches(), &CacheKernels::format));
 }
 
-}  // namespace
-
 KvCache::KvCache(Shape shape, const Isa& isa, std::string_view format)
-    : shape_(std::move(shape)), kernels_(cache_kernels(isa, format)) {}
+    : shape_(std::move(shape)), kernels_(&cache_kernels(isa, format)) {}
 
 size_t KvCache::length(size_t sequence) const {
   const auto found = sequences_.find(sequence);

@@ -21,6 +21,9 @@ constexpr size_t first_visible(size_t position, size_t window) {
   return window != 0 && position >= window ? position + 1 - window : 0;
 }
 
+/// An unknown format is an Error that lists the known.
+const CacheKernels& cache_kernels(const Isa& isa, std::string_view format);
+
 /// Keys and values of any number of sequences. Memory comes a page at a time (one chunk of one layer) as tokens arrive,
 /// and a layer with a window gives its pages back as they fall behind it.
 class KvCache {

@@ -13,21 +13,21 @@ constexpr size_t kGatedFloats = size_t{16} * 1024;
 
 Multiplier::Multiplier(const Isa& isa, ThreadPool& pool) : rows_(isa.rows()), pool_(pool), workers_(pool.size()) {}
 
-void Multiplier::multiply(const Matrix& x, std::initializer_list<Target> targets) {
+void Multiplier::multiply(const Matrix& x, std::initializer_list<Projection> projections) {
   jobs_.clear();
-  for (const Target& target : targets) add_job(x, target.linear);
+  for (const Projection& projection : projections) add_job(x, projection.linear);
   const size_t item = outputs_per_item();
   size_t items = 0;
-  for (const Target& target : targets) items += ceil_div(target.y.columns, item);
+  for (const Projection& projection : projections) items += ceil_div(projection.y.columns, item);
 
   pool_.for_ranges(items, [&](size_t begin, size_t end, int worker) {
     const Job* job = jobs_.data();
     size_t first_item = 0;
-    for (const Target& target : targets) {
+    for (const Projection& projection : projections) {
       const size_t first = (std::max(begin, first_item) - first_item) * item;
-      const size_t last = std::min((std::max(end, first_item) - first_item) * item, target.y.columns);
-      if (first < last) run(*job, first, target.y.column_range(first, last - first), worker);
-      first_item += ceil_div(target.y.columns, item);
+      const size_t last = std::min((std::max(end, first_item) - first_item) * item, projection.y.columns);
+      if (first < last) run(*job, first, projection.y.column_range(first, last - first), worker);
+      first_item += ceil_div(projection.y.columns, item);
       ++job;
     }
   });

@@ -13,7 +13,7 @@ namespace lowbit {
 /// Applies Linears to activations across a pool's threads, and owns the memory that this takes.
 class Multiplier {
  public:
-  struct Target {
+  struct Projection {
     const Linear& linear;
     Matrix y;
   };
@@ -21,7 +21,7 @@ class Multiplier {
   Multiplier(const Isa& isa, ThreadPool& pool);
 
   /// Linears that read the same input share its quantization and one parallel loop.
-  void multiply(const Matrix& x, std::initializer_list<Target> targets);
+  void multiply(const Matrix& x, std::initializer_list<Projection> projections);
 
   /// y = activation(gate x) * (up x), finished while each stretch of it is still in the cache.
   void multiply_gated(const Matrix& x, const Linear& gate, const Linear& up, Gate activation, const Matrix& y);

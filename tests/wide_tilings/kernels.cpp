@@ -2,6 +2,7 @@
 // The build names the kind of dot product and the table.
 #define LOWBIT_LANES 16
 #define LOWBIT_PORTABLE_TOKENS 6
+#define LOWBIT_PORTABLE_FLOAT_ROWS 8
 #define LOWBIT_PRIMITIVES "kernels/portable/primitives.h"
 #include "kernels/generic/kernel_set.h"
 

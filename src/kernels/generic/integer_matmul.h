@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/generic/caching.h"
+#include "kernels/generic/few_tokens.h"
 #include "kernels/generic/integer_group.h"
 #include "kernels/generic/streams.h"
 

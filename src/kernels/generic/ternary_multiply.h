@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/generic/caching.h"
+#include "kernels/generic/few_tokens.h"
 #include "kernels/generic/output_tile.h"
 #include "kernels/generic/ternary_input.h"
 #include "kernels/generic/unpack.h"

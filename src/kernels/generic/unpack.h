@@ -10,12 +10,6 @@ namespace {
 template <const Encoding& kEncoding>
 constexpr Layout kLayoutOf{&kEncoding, kTileRows};
 
-// gcc's sanitizers do not take a comparison of two addresses as a constant.
-template <const int8_t* kTable>
-constexpr bool kIsTable = true;
-template <>
-constexpr bool kIsTable<nullptr> = false;
-
 /// `kBits` bits of every byte, moved from bit `kFrom` to bit `kTo`.
 template <int kBits, int kFrom, int kTo>
 LOWBIT_INLINE U8 bit_field(U8 bytes) {

@@ -18,8 +18,13 @@
 ///
 /// Everything here and in the generic kernels has internal linkage, and calls no shared inline function. Otherwise the
 /// linker could keep one instruction set's copy of a function for all of them.
+#if defined(__OPTIMIZE__)
 #define LOWBIT_INLINE [[gnu::always_inline]] inline
 #define LOWBIT_LAMBDA __attribute__((always_inline))
+#else
+#define LOWBIT_INLINE inline
+#define LOWBIT_LAMBDA
+#endif
 #define LOWBIT_UNROLL _Pragma("GCC unroll 16")
 #define LOWBIT_ROLLED _Pragma("GCC unroll 1")
 

@@ -6,6 +6,7 @@
 #define LOWBIT_LANES 4
 #define LOWBIT_PORTABLE_DOT unsigned_into_pairs
 #define LOWBIT_PORTABLE_TOKENS 4
+#define LOWBIT_PORTABLE_FLOAT_ROWS 4
 #endif
 
 #include <type_traits>
@@ -18,7 +19,7 @@ namespace {
 
 constexpr Dot kDot = Dot::LOWBIT_PORTABLE_DOT;
 constexpr int kIntegerTokens = LOWBIT_PORTABLE_TOKENS;
-constexpr int kFloatRows = LOWBIT_PORTABLE_TOKENS;
+constexpr int kFloatRows = LOWBIT_PORTABLE_FLOAT_ROWS;
 
 using Partial = std::conditional_t<kDot == Dot::unsigned_into_pairs, U16, I32>;
 using I16 [[gnu::vector_size(kVectorBytes)]] = int16_t;
