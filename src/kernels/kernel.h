@@ -52,7 +52,8 @@ struct Product {
   const std::byte* prepared;
   float* y;
   size_t y_stride;
-  std::byte* scratch;  ///< kMatmulScratchBytes, aligned to 64.
+  std::byte* scratch;       ///< kMatmulScratchBytes, aligned to 64.
+  float ternary_scale = 1;  ///< Multiplies the scale of each ternary row.
 };
 
 struct MatmulKernel {

@@ -87,6 +87,9 @@ const std::byte* Multiplier::prepare(const Job& job, Buffer& buffer) {
 
 void Multiplier::run(const Job& job, size_t first_output, const Matrix& y, int worker) {
   const PackedMatrix& weights = job.linear->weights();
+  const auto& [scale, bias] = job.linear->epilogue();
+  // Joined to the scales of ternary rows, a scale rounds as it does in the files that have only those.
+  const bool scales_rows = weights.format->is_ternary();
   job.kernel->multiply({
       .weights = weights.strip(first_output / weights.layout.tile_rows),
       .outputs = y.columns,
@@ -99,10 +102,10 @@ void Multiplier::run(const Job& job, size_t first_output, const Matrix& y, int w
       .y = y.data,
       .y_stride = y.stride,
       .scratch = workers_[worker].scratch.data(),
+      .ternary_scale = scales_rows ? scale : 1,
   });
-  const auto& [scale, bias] = job.linear->epilogue();
   for (size_t row = 0; row < y.rows; ++row) {
-    if (scale != 1) rows_.scale(y[row], scale, y.columns, y[row]);
+    if (scale != 1 && !scales_rows) rows_.scale(y[row], scale, y.columns, y[row]);
     if (!bias.empty()) rows_.add(bias.data() + first_output, y.columns, y[row]);
   }
 }

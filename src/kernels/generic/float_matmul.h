@@ -54,12 +54,13 @@ LOWBIT_INLINE void decode_integers(const PackedTile<kEncoding>& tile, int v, Flo
 }
 
 template <const Encoding& kEncoding>
-LOWBIT_INLINE void decode_tile(const std::byte* strip, const std::byte* tile, FloatTile* weights) {
+LOWBIT_INLINE void decode_tile(const Product& product, const std::byte* strip, const std::byte* tile,
+                               FloatTile* weights) {
   for (int v = 0; v < kTileVectors; ++v) {
     if constexpr (kEncoding.element == Element::integer) {
       decode_integers(PackedTile<kEncoding>{tile}, v, weights);
     } else if constexpr (kEncoding.element == Element::trit) {
-      const F32 scale = load_floats<Element::f32>(strip, v);
+      const F32 scale = row_scales<F32>(product, strip, v * kLanes);
       unroll<kRun / kQuad>([&](auto quad) LOWBIT_LAMBDA {
         const U8 trits = load_quad<kEncoding.codes, kRun, quad>(tile, v) - 1;
         for (int byte = 0; byte < kQuad; ++byte) weights[quad * kQuad + byte][v] = scale * byte_to_float(trits, byte);
@@ -127,7 +128,7 @@ void multiply_by_float_panel(const Product& product) {
     for (size_t first = 0; first < groups; first += panel_groups) {
       const size_t count = smaller(panel_groups, groups - first);
       for (size_t g = 0; g < count; ++g, next += kTileBytes) {
-        decode_tile<kEncoding>(strip, next, panel + g * kEncoding.group);
+        decode_tile<kEncoding>(product, strip, next, panel + g * kEncoding.group);
       }
       const size_t first_input = first * kEncoding.group;
       multiply_float_panel(product, output, first_input, smaller(count * kEncoding.group, product.inputs - first_input),

@@ -55,7 +55,7 @@ class TritLookup {
           float* y = product.y + (token + t) * product.y_stride + output;
           for (size_t row = 0; row < smaller<size_t>(kVectorBytes, product.outputs - output); ++row) {
             const auto exact = static_cast<float>(sums[t][row % 4][row / 4]);
-            y[row] = x.headers[t].finish(exact, load<float>(strip + row * sizeof(float)));
+            y[row] = x.headers[t].finish(exact, row_scales<float>(product, strip, row));
           }
         }
       }

@@ -48,7 +48,7 @@ class TritMultiply {
         SpreadPrefetch upcoming(next, panel_tiles * kTileBytes, blocks);
         for (size_t token = 0; token < blocks * kTokens; token += kTokens) {
           upcoming.step();
-          multiply_panel(panel, {first, count, tiles}, strip, {product, tiles, token, kTokens},
+          multiply_panel(product, panel, {first, count, tiles}, strip, {product, tiles, token, kTokens},
                          {product, output, token});
         }
       }
@@ -109,13 +109,13 @@ class TritMultiply {
   }
 
   template <int kCount>
-  LOWBIT_INLINE static void finish(const U32 (&sums)[kCount][kTileVectors], const std::byte* strip,
-                                   const TokenHeader* headers, const OutputTile& out) {
+  LOWBIT_INLINE static void finish(const Product& product, const U32 (&sums)[kCount][kTileVectors],
+                                   const std::byte* strip, const TokenHeader* headers, const OutputTile& out) {
     F32 results[kCount][kTileVectors];
     LOWBIT_UNROLL for (int t = 0; t < kCount; ++t) {
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
         const I32 exact = as<I32>(sums[t][v] - static_cast<uint32_t>(headers[t].sum));
-        results[t][v] = headers[t].finish(to_float(exact), load<F32>(strip + v * kVectorBytes));
+        results[t][v] = headers[t].finish(to_float(exact), row_scales<F32>(product, strip, v * kLanes));
       }
     }
     out.save(results);
@@ -132,7 +132,7 @@ class TritMultiply {
     };
     U32 sums[kCount][kTileVectors] = {};
     accumulate(operand, tiles, x.records + tokens.offset, tokens.block_size, sums);
-    finish(sums, strip, x.headers + tokens.offset, {product, output, tokens.first()});
+    finish(product, sums, strip, x.headers + tokens.offset, {product, output, tokens.first()});
   }
 
   /// Runs the tokens from `first_token` on over one strip, as it is packed.
@@ -142,15 +142,15 @@ class TritMultiply {
     });
   }
 
-  [[gnu::noinline]] static void multiply_panel(const PanelTile* panel, Stretch tiles, const std::byte* strip,
-                                               TokenBlock<Record> x, const OutputTile& out) {
+  [[gnu::noinline]] static void multiply_panel(const Product& product, const PanelTile* panel, Stretch tiles,
+                                               const std::byte* strip, TokenBlock<Record> x, const OutputTile& out) {
     U32 sums[kTokens][kTileVectors];
     clear(sums);
     if (tiles.first > 0) out.resume(sums);
     const auto operand = [panel](size_t tile, auto quad, int v) LOWBIT_LAMBDA { return panel[tile][quad][v]; };
     accumulate(operand, tiles.count, x.records + tiles.first * kTokens, kTokens, sums);
     if (tiles.first + tiles.count < tiles.of) return out.save(sums);
-    finish(sums, strip, x.headers, out);
+    finish(product, sums, strip, x.headers, out);
   }
 };
 

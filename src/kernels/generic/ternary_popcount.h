@@ -42,7 +42,7 @@ class TritPopcount {
         F32 results[1][kTileVectors];
         for (int v = 0; v < kTileVectors; ++v) {
           const I32 exact = sum(strip + kTilesAt + v * kVectorBytes, tiles, x.records);
-          results[0][v] = x.headers->finish(to_float(exact), load<F32>(strip + v * kVectorBytes));
+          results[0][v] = x.headers->finish(to_float(exact), row_scales<F32>(product, strip, v * kLanes));
         }
         OutputTile(product, output, token).save(results);
       }

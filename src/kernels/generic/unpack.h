@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/generic/lanes.h"
-#include "layout/layout.h"
+#include "kernels/kernel.h"
 
 /// Reading the fields of a packed tile (see layout.h) into vectors whose lanes are outputs.
 namespace lowbit {
@@ -40,6 +40,12 @@ template <uint32_t k0, uint32_t k1, uint32_t k2, uint32_t k3>
 LOWBIT_INLINE U8 pick_bytes(U8 quads) {
   const U32 lane_starts = as<U32>(lane_numbers() & 3) * 0x04040404U;
   return shuffle(quads, as<U8>(lane_starts + (k0 | k1 << 8 | k2 << 16 | k3 << 24)));
+}
+
+/// The scale of one row of a ternary strip, or a vector of them from that row on.
+template <class Floats>
+LOWBIT_INLINE Floats row_scales(const Product& product, const std::byte* strip, size_t row) {
+  return load<Floats>(strip + row * sizeof(float)) * product.ternary_scale;
 }
 
 /// One tile of an integer encoding.
