@@ -42,6 +42,7 @@ test-cli: all arm-program build/venv/requirements.txt
 	$(VENV)/python -m pytest -n auto tests/cli $(PYTEST_OPTIONS)
 
 test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
+	@$(INSTALL) bochs bochs-term bochsbios vgabios
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
 
 benchmarks: configure-benchmarks

@@ -32,3 +32,9 @@ if(LOWBIT_WIDE_TILINGS)
   add_wide_tiling(kWideLanesKernels unsigned_into_lane)
   target_compile_definitions(kernels_test PRIVATE LOWBIT_WIDE_TILINGS)
 endif()
+
+# tests/full builds this program by hand; the target is here for the linter.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_library(bare_metal_digest OBJECT EXCLUDE_FROM_ALL bare_metal/digest.cpp)
+  target_link_libraries(bare_metal_digest PRIVATE lowbit_layout)
+endif()

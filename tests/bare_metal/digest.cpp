@@ -1,0 +1,189 @@
+// Prints a digest of every kernel's results on seeded inputs. It needs no operating system, so that an emulator of a
+// whole PC can run the AVX-512 kernels; the digests must be those that the portable kernels give on the host.
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "base/float16.h"
+#include "kernels/kernel.h"
+#include "layout/packer.h"
+#include "layout/ternary_packer.h"
+
+namespace lowbit {
+
+extern const KernelSet kPortableKernels, kAvx512Kernels, kAvx512VnniKernels;
+void print_character(char character);
+
+namespace {
+
+// More than one strip and one panel in every layout, and a block of tokens with every remainder.
+constexpr size_t kOutputs = 70;
+constexpr size_t kInputs = 768;
+constexpr size_t kTokenCounts[] = {1, 3, 11};
+constexpr size_t kHead = 64;
+constexpr size_t kMostQueries = 16;
+
+alignas(64) std::byte tiles[128 * kInputs * sizeof(float)];
+alignas(64) std::byte prepared[size_t{1} << 18];
+alignas(64) std::byte scratch[kMatmulScratchBytes];
+float x[11 * kInputs];
+float y[11 * kInputs];
+uint64_t seed;
+uint64_t digest;
+
+uint32_t next_random() {
+  seed = seed * 6364136223846793005 + 1442695040888963407;
+  return static_cast<uint32_t>(seed >> 40);
+}
+
+float random_float() {
+  return static_cast<float>(next_random()) * 0x1p-23F - 1;
+}
+
+void take(const float* values, size_t count) {
+  for (size_t i = 0; i < count; ++i) digest = (digest ^ std::bit_cast<uint32_t>(values[i])) * 0x100000001B3;
+}
+
+void print_line(const char* first, const char* second) {
+  for (const char* text : {"digest ", first, " ", second, " "}) {
+    while (*text != '\0') print_character(*text++);
+  }
+  for (int shift = 60; shift >= 0; shift -= 4) print_character("0123456789abcdef"[digest >> shift & 15]);
+  print_character('\n');
+}
+
+void pack_random_row(const Layout& layout, size_t row, std::byte* strip) {
+  const Encoding& encoding = *layout.encoding;
+  if (encoding.element == Element::integer) {
+    const auto code = [](const Planes& planes) { return next_random() % (1 << (planes.low_bits + planes.high_bits)); };
+    for (size_t tile = 0; tile < layout.tiles(kInputs); ++tile) {
+      Group group;
+      for (int i = 0; i < encoding.group; ++i) group.codes[i] = code(encoding.codes);
+      for (int i = 0; i < sub_code_count(encoding); ++i) group.sub_codes[i] = code(encoding.sub_codes);
+      group.scale = f32_to_f16(random_float());
+      group.offset = f32_to_f16(random_float());
+      pack_group(layout, group, row, strip + tile * layout.tile_bytes());
+    }
+    return;
+  }
+  // Without the top bit of any exponent, these bytes are finite floats of every width.
+  std::byte plain[kInputs * sizeof(float)];
+  const bool ternary = encoding.element == Element::trit;
+  for (std::byte& byte : plain)
+    byte = static_cast<std::byte>(ternary ? next_random() % 3 : (next_random() & 0xBF) | 0x30);
+  if (ternary) plain[3] = std::byte{0x3F};
+  (ternary ? pack_trits : pack_floats)(layout, plain, kInputs, row, strip);
+}
+
+void run_matmul(const MatmulKernel& kernel) {
+  const Layout& layout = kernel.layout;
+  for (size_t row = 0; row < kOutputs; ++row) {
+    pack_random_row(layout, row % layout.tile_rows, tiles + row / layout.tile_rows * layout.strip_bytes(kInputs));
+  }
+  const InputForm& form = kernel.input;
+  const size_t token_bytes = form.token_bytes + layout.tiles(kInputs) * form.tile_bytes;
+  const auto activations = layout.encoding->element == Element::trit ? Activations::int8 : Activations::grouped;
+  for (const size_t tokens : kTokenCounts) {
+    for (size_t first = 0; first < tokens && form.prepare != nullptr; first += form.block_tokens) {
+      const size_t count = tokens - first < form.block_tokens ? tokens - first : form.block_tokens;
+      form.prepare({x + first * kInputs, kInputs, count, kInputs, activations}, prepared + first * token_bytes);
+    }
+    kernel.multiply({tiles, kOutputs, kInputs, tokens, x, kInputs, activations, prepared, y, kOutputs, scratch});
+    take(y, tokens * kOutputs);
+  }
+}
+
+void run_attention(const CacheKernels& cache, const RowKernels& rows) {
+  std::byte* values = tiles + kHead / kHeadBlock * cache.block_bytes;
+  for (size_t slot = 0; slot < kChunk; ++slot)
+    cache.store(x + slot * 60, x + slot * 61, kHead - 4, slot, tiles, values);
+  const Softmax chunk{y, y + kMostQueries, y + 2 * kMostQueries};
+  const Softmax total{y + 2048, y + 2048 + kMostQueries, y + 2048 + 2 * kMostQueries};
+  std::memset(y, 0, sizeof y);
+  Visible visible[kMostQueries];
+  for (size_t count = 1; count <= kMostQueries; ++count) {
+    visible[count - 1] = {static_cast<uint8_t>(count % 3 * 9), static_cast<uint8_t>(65 - count)};
+    cache.attend({x + count, visible, count, kHead, tiles, values, tiles, chunk});
+    rows.merge(chunk, count, kHead, total);
+    take(total.sums, count);
+    take(total.outputs, count * kHead);
+    // Merging writes whole vectors of these, so what lies past `count` differs by width.
+    for (size_t q = count; q < kMostQueries; ++q) total.maxima[q] = total.sums[q] = 0;
+  }
+}
+
+void run_rows(const RowKernels& rows) {
+  constexpr size_t kCount = 150;
+  rows.rms_norm(x, x + kInputs, kCount, 1e-5F, y);
+  rows.rotate(x, x + kInputs, kCount / 2, y);
+  for (const Gate gate : {Gate::silu, Gate::gelu_tanh, Gate::squared_relu}) {
+    rows.add(x, kCount, y);
+    rows.scale(y, 3, kCount, y);
+    rows.gate(gate, x + kInputs, kCount, y);
+    take(y, kCount);
+  }
+}
+
+void print_digests(const KernelSet& kernels) {
+  seed = 1;
+  // The lowest bit keeps these off the ties between two f16s, which Bochs 2.7 rounds away from zero and CPUs to even.
+  for (float& value : x) value = std::bit_cast<float>(std::bit_cast<uint32_t>(random_float()) | 1);
+  for (size_t i = 0; i < kernels.matmuls.count; ++i) {
+    const MatmulKernel& kernel = kernels.matmuls.rows[i];
+    digest = 0;
+    run_matmul(kernel);
+    print_line(kernel.layout.encoding->name, kernel.name);
+  }
+  for (size_t i = 0; i < kernels.caches.count; ++i) {
+    digest = 0;
+    run_attention(kernels.caches.rows[i], kernels.rows);
+    print_line("attention", kernels.caches.rows[i].format);
+  }
+  digest = 0;
+  run_rows(kernels.rows);
+  print_line("row", "kernels");
+}
+
+}  // namespace
+}  // namespace lowbit
+
+#if !defined(LOWBIT_BARE_METAL)
+
+#include <cstdio>
+
+void lowbit::print_character(char character) {
+  std::putchar(character);
+}
+
+int main() {
+  lowbit::print_digests(lowbit::kPortableKernels);
+}
+
+#else
+
+void lowbit::print_character(char character) {
+  asm volatile("out %0, $0xE9" : : "a"(character));
+}
+
+extern "C" {
+
+void* memcpy(void* to, const void* from, size_t count) noexcept {
+  void* next = to;
+  asm volatile("rep movsb" : "+D"(next), "+S"(from), "+c"(count) : : "memory");
+  return to;
+}
+
+void* memset(void* to, int value, size_t count) noexcept {
+  void* next = to;
+  asm volatile("rep stosb" : "+D"(next), "+c"(count) : "a"(value) : "memory");
+  return to;
+}
+
+[[gnu::section(".entry")]] void start() {
+  lowbit::print_digests(lowbit::kAvx512Kernels);
+  lowbit::print_digests(lowbit::kAvx512VnniKernels);
+}
+}
+
+#endif
