@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -117,16 +118,36 @@ std::string draw_floats(const Layout& layout) {
   });
 }
 
-/// The row's scale comes before the strip's first tile, and is left out.
-std::string draw_trit_codes(const Layout& layout) {
+/// The bits of a tile that depend on one trit, in order.
+std::set<size_t> bits_of_trit(const Layout& layout, size_t row, size_t index) {
+  const size_t width = layout.encoding->group;
+  const auto strip_with = [&](int code) {
+    std::vector<std::byte> plain(sizeof(float) + width, std::byte{1});
+    plain[sizeof(float) + index] = static_cast<std::byte>(code);
+    std::vector<std::byte> strip(layout.strip_bytes(width));
+    pack_trits(layout, plain.data(), width, row, strip.data());
+    return strip;
+  };
+  const std::vector<std::byte> strips[] = {strip_with(0), strip_with(1), strip_with(2)};
+  std::set<size_t> bits;
+  for (size_t bit = 0; bit < layout.tile_bytes() * 8; ++bit) {
+    const size_t at = layout.tiles_at() + bit / 8;
+    const std::byte changes = (strips[0][at] ^ strips[1][at]) | (strips[1][at] ^ strips[2][at]);
+    if ((std::to_integer<int>(changes) >> bit % 8 & 1) != 0) bits.insert(bit);
+  }
+  return bits;
+}
+
+/// The rows' scales come before a strip's first tile, and are left out.
+std::string draw_trits(const Layout& layout) {
   return draw_table("k", layout.tile_rows, layout.encoding->group, [&](size_t row, size_t index) {
-    return probe(layout, 2, [&](uint32_t value, std::byte* tile) {
-      std::vector<std::byte> plain(sizeof(float) + layout.encoding->group);
-      plain[sizeof(float) + index] = static_cast<std::byte>(value);
-      std::vector<std::byte> strip(layout.strip_bytes(layout.encoding->group));
-      pack_trits(layout, plain.data(), layout.encoding->group, row, strip.data());
-      std::copy_n(&strip[layout.tiles_at()], layout.tile_bytes(), tile);
-    });
+    const std::set<size_t> bits = bits_of_trit(layout, row, index);
+    const TritPacking packing = layout.encoding->packing;
+    if (packing == TritPacking::codes) return name_bits(*bits.begin(), 2);
+    // The trits of a table index share its nibble.
+    const std::string first =
+        packing == TritPacking::planes ? name_bits(*bits.begin(), 1) : name_bits(*bits.begin() / 4 * 4, 4);
+    return packing == TritPacking::pairs ? first : first + '+' + name_bits(*bits.rbegin(), 1);
   });
 }
 
@@ -146,12 +167,8 @@ std::string draw_tiling(const Tiling& tiling) {
 }
 
 std::string draw_layout(const Layout& layout) {
-  const Encoding& encoding = *layout.encoding;
-  const bool ternary = encoding.element == Element::trit;
-  if (ternary && encoding.packing != TritPacking::codes) {
-    return fmt::format("{} of {} bytes, whose weights share their bits\n", to_string(layout), layout.tile_bytes());
-  }
-  const auto draw = ternary ? draw_trit_codes : encoding.element == Element::integer ? draw_integers : draw_floats;
+  const Element element = layout.encoding->element;
+  const auto draw = element == Element::trit ? draw_trits : element == Element::integer ? draw_integers : draw_floats;
   const std::string tables = draw(layout);
   const bool has_bit_fields = tables.find(':') != std::string::npos;
   return fmt::format("{} of {} bytes\n{}{}{}", to_string(layout), layout.tile_bytes(), kLegend,

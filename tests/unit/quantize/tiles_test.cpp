@@ -171,6 +171,8 @@ TEST(TileDrawing, FollowsTheEnginesLayout) {
   EXPECT_THAT(draw(encodings::kInt4), HasSubstr("\nn1 8L 9L 10L 11L 8H 9H 10H 11H 16L "));
   EXPECT_THAT(draw(encodings::kInt5), HasSubstr("\nn0 4L+36:0 5L+37:0 6L+38:0 7L+39:0 4H+36:1 "));
   EXPECT_THAT(draw(encodings::kInt8), HasSubstr("\nn0 4 5 6 7 12 "));
+  EXPECT_THAT(draw(encodings::kTritCodes), HasSubstr("\nn1 4:0-1 5:0-1 6:0-1 7:0-1 4:2-3 "));
+  EXPECT_THAT(draw(encodings::kTritTriples), HasSubstr("\nn0 0L+8:0 0L+8:0 0L+8:0 0H+8:1 "));
   EXPECT_THAT(draw(encodings::kF32), HasSubstr("k0\nn0 0-3\nn1 4-7\n"));
   for (const Encoding* encoding : encodings::kAll) {
     EXPECT_THAT(draw(*encoding), HasSubstr(fmt::format("k{}\n", encoding->group - 1))) << encoding->name;
