@@ -104,7 +104,7 @@ class PackedProduct {
 const MatmulKernel& kernel_for(const Isa& isa, size_t tokens) {
   const MatmulKernel* chosen = nullptr;
   for (const MatmulKernel& kernel : isa.matmuls()) {
-    const bool fits = kernel.layout.encoding == &encodings::kInt4 && kernel.input.activations == Activations::int8;
+    const bool fits = kernel.layout.encoding == &encodings::kInt4 && kernel.input.prepare != nullptr;
     if (fits && (chosen == nullptr || kernel.min_tokens <= tokens)) chosen = &kernel;
   }
   return *chosen;

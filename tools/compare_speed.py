@@ -41,20 +41,20 @@ def run_lowbit(program: Path, work: list[object], model: Path) -> Rates:
     return {phase: result[f"{phase}_tps"] for phase in PHASES}
 
 
-def run_peer(program: Path, work: list[object], model: Path) -> Rates:
-    rows = json.loads(output_of(program, "-m", model, *work, "-o", "json"))
+def run_peer(program: Path, work: list[object], own_file: Path | None, model: Path) -> Rates:
+    rows = json.loads(output_of(program, "-m", own_file or model, *work, "-o", "json"))
     return {"decode" if row["n_gen"] else "prefill": row["avg_ts"] for row in rows}
 
 
 def contenders(args: argparse.Namespace) -> list[Contender]:
     work: list[object] = ["-p", args.p, "-n", args.n, "-t", args.t, "-r", 1]
     found = [Contender("lowbit", partial(run_lowbit, args.lowbit, work))]
-    for engine, program, flag, values in (
-        ("llama.cpp", args.llama_cpp, "-fa", ("on", "off")),
-        ("ik_llama.cpp", args.ik_llama_cpp, "-rtr", ("0", "1")),
+    for engine, program, own_file, flag, values in (
+        ("llama.cpp", args.llama_cpp, None, "-fa", ("on", "off")),
+        ("ik_llama.cpp", args.ik_llama_cpp, args.ik_file, "-rtr", ("0", "1")),
     ):
         if program:
-            found += [Contender(engine, partial(run_peer, program, [*work, flag, value])) for value in values]
+            found += [Contender(engine, partial(run_peer, program, [*work, flag, value], own_file)) for value in values]
     return found
 
 
@@ -75,6 +75,7 @@ def main() -> None:
     parser.add_argument("--lowbit", type=Path, default=Path(__file__).parent.parent / "build/lowbit")
     parser.add_argument("--llama-cpp", type=Path, help="its llama-bench")
     parser.add_argument("--ik-llama-cpp", type=Path, help="its llama-bench")
+    parser.add_argument("--ik-file", type=Path, help="the one model in ik_llama.cpp's own format, such as IQ2_BN")
     parser.add_argument("-p", type=int, default=512, help="prompt tokens")
     parser.add_argument("-n", type=int, default=128, help="generated tokens")
     parser.add_argument("-t", type=int, default=2, help="threads")

@@ -89,7 +89,8 @@ void add_matrix(Output& output, std::string_view name, const Checkpoint& checkpo
 }
 
 void copy_gguf(const Checkpoint& checkpoint, Output& output, ThreadPool& pool) {
-  for (const std::span<const std::byte> entry : checkpoint.gguf_headers().front().raw_entries) {
+  const std::span<const GgufHeader> headers = checkpoint.gguf_headers();
+  for (const std::span<const std::byte> entry : headers.front().raw_entries) {
     ByteReader reader(entry, "the header of the source");
     const std::string_view key = reader.read_string();
     const bool is_stale = key.starts_with("split.") || key == "general.alignment" || key == "general.file_type";

@@ -54,7 +54,7 @@ class TritLookup {
         for (int t = 0; t < tokens; ++t) {
           float* y = product.y + (token + t) * product.y_stride + output;
           for (size_t row = 0; row < smaller<size_t>(kVectorBytes, product.outputs - output); ++row) {
-            const auto exact = static_cast<float>(sums[t][row % 4][row / 4]);
+            const auto exact = static_cast<float>(sums[t][row % 4][row / 4]);  // NOLINT(bugprone-integer-division)
             y[row] = x.headers[t].finish(exact, row_scales<float>(product, strip, row));
           }
         }

@@ -70,7 +70,7 @@ class TinyCheckpoint {
   }
 
   TempFolder folder_;
-  std::mt19937 random_{1};
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   std::string header_ = "{";
   std::string data_;
 };
