@@ -54,6 +54,7 @@ lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks 
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
 	$(VENV)/python scripts/check_includes.py
+	$(VENV)/python scripts/check_type_names.py
 	cmake --build build --target lowbit_kernels
 	cmake --build $(ARM_BUILD) --target lowbit_kernels
 	$(VENV)/python scripts/check_isa_objects.py build $(ARM_BUILD)

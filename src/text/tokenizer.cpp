@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
-#include "text/tokenizer/decoder.h"
 #include "text/tokenizer/description.h"
+#include "text/tokenizer/detokenizer.h"
 #include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/pre_tokenizer.h"
 #include "text/tokenizer/saved_tables.h"
@@ -84,7 +84,7 @@ struct Tokenizer::Pipeline {
   TokenizerDescription description;
   AddedTokens raw_tokens;
   AddedTokens normalized_tokens;
-  Decoder decoder;
+  Detokenizer decoder;
   PreTokenizer pre_tokenizer;
   Bpe bpe;
 };

@@ -141,6 +141,6 @@ class TestEmulated:
 
     @pytest.mark.parametrize("weights", FORMATS)
     def test_weight_format(self, lowbit, emulated, tmp_path, weights):
-        # A batch of nine and then a single row reach both the prefill and the decode kernels.
-        arguments = (*wide_model(tmp_path, weights), "-t", 1, "-b", 9)
-        assert logits_hash(emulated, *arguments, length=11) == logits_hash(lowbit, *arguments, length=11)
+        # A batch of 21 and then a single row reach both the prefill and the decode kernels.
+        arguments = (*wide_model(tmp_path, weights), "-t", 1, "-b", 21)
+        assert logits_hash(emulated, *arguments, length=23) == logits_hash(lowbit, *arguments, length=23)

@@ -11,7 +11,7 @@ import tokenizers
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 CHARACTERS = [chr(c) for c in range(1, 0x110000) if not 0xD800 <= c < 0xE000]
-# Private-use and unassigned planes are the same in every version.
+# Private - use and unassigned planes are the same in every version.
 CHARACTERS = [c for c in CHARACTERS if c < "\U00040000" or "\U000e0000" <= c < "\U000e1000"]
 CATEGORIES = "Lu Ll Lt Lm Lo Mn Mc Me Nd Nl No Pc Pd Ps Pe Pi Pf Po Sm Sc Sk So Cf".split()
 

@@ -8,7 +8,7 @@
 #include "io/byte_reader.h"
 #include "io/packed/packed_file.h"
 #include "text/tokenizer/bpe.h"
-#include "text/tokenizer/decoder.h"
+#include "text/tokenizer/detokenizer.h"
 #include "text/tokenizer/unicode.h"
 
 namespace lowbit {
@@ -221,7 +221,7 @@ std::string save_tokenizer(const Checkpoint& checkpoint) {
   TokenizerTables tables{read_tokenizer(checkpoint).description};
   const TokenizerDescription& description = tables.description;
   tables.merge_index = Bpe(description.vocabulary, description.model).merge_index();
-  tables.pieces = Decoder(description).pieces();
+  tables.pieces = Detokenizer(description).pieces();
   Saver saver;
   saver(tables);
   return std::move(saver.bytes);

@@ -10,10 +10,10 @@
 namespace lowbit {
 
 /// Tokens back to text, by undoing what the normalizer and the pre-tokenizer do to spaces and bytes.
-class Decoder {
+class Detokenizer {
  public:
   /// The description's vocabulary must outlive it. The pieces are built, unless they were saved.
-  explicit Decoder(const TokenizerDescription& description, std::optional<StringList> pieces = {});
+  explicit Detokenizer(const TokenizerDescription& description, std::optional<StringList> pieces = {});
 
   const StringList& pieces() const { return pieces_; }
 

@@ -1,4 +1,4 @@
-#include "text/tokenizer/decoder.h"
+#include "text/tokenizer/detokenizer.h"
 
 #include <charconv>
 #include <cstdint>
@@ -19,7 +19,7 @@ std::optional<char> parse_byte(std::string_view spelling) {
 
 }  // namespace
 
-Decoder::Decoder(const TokenizerDescription& description, std::optional<StringList> pieces)
+Detokenizer::Detokenizer(const TokenizerDescription& description, std::optional<StringList> pieces)
     : vocabulary_(description.vocabulary) {
   const auto note_step = [this](const auto& step) { this->note(step); };
   for (const NormalizerStep& step : description.normalizer) std::visit(note_step, step);
@@ -34,16 +34,16 @@ Decoder::Decoder(const TokenizerDescription& description, std::optional<StringLi
   }
 }
 
-void Decoder::note(const step::Replace& replace) {
+void Detokenizer::note(const step::Replace& replace) {
   if (replace.from == " " && !replace.to.empty()) space_mark_ = replace.to;
 }
 
-void Decoder::note(const step::Prepend& prepend) {
+void Detokenizer::note(const step::Prepend& prepend) {
   // The plain space that a byte-level tokenizer may add stays, as it does in `tokenizers`.
   if (prepend.text == kSpaceMark || (prepend.text == space_mark_ && prepend.text != " ")) dummy_prefix_ = prepend.when;
 }
 
-std::string Decoder::piece_of(Token token, bool byte_fallback) const {
+std::string Detokenizer::piece_of(Token token, bool byte_fallback) const {
   const std::string_view spelling = vocabulary_.spelling(token);
   const TokenKind kind = vocabulary_.kind(token);
   if (kind == TokenKind::unused) return {};
@@ -53,12 +53,12 @@ std::string Decoder::piece_of(Token token, bool byte_fallback) const {
   return replace_all(spelling, space_mark_, " ");
 }
 
-std::string_view Decoder::piece(Token token) const {
+std::string_view Detokenizer::piece(Token token) const {
   const auto index = static_cast<size_t>(token);
   return index < pieces_.size() ? pieces_[index] : std::string_view();
 }
 
-std::optional<Token> Decoder::find(std::string_view piece) const {
+std::optional<Token> Detokenizer::find(std::string_view piece) const {
   if (piece.empty()) return std::nullopt;
   const std::string spelled = byte_level_ ? spell_bytes(piece) : replace_all(piece, " ", space_mark_);
   for (const auto token : {vocabulary_.find(piece), vocabulary_.find(spelled), vocabulary_.find_byte(piece[0])}) {
@@ -67,7 +67,7 @@ std::optional<Token> Decoder::find(std::string_view piece) const {
   return std::nullopt;
 }
 
-std::string Decoder::decode(std::span<const Token> tokens) const {
+std::string Detokenizer::decode(std::span<const Token> tokens) const {
   const bool prefix_after_special = dummy_prefix_ && *dummy_prefix_ != step::Prepend::When::if_absent_at_text_start;
   bool has_prefix = strips_leading_space();
   Utf8Stream stream;
