@@ -1,4 +1,4 @@
-"""Checks that no two files define a type of the same name: the linker would mix up their inline functions in silence."""
+"""Checks that no two files define a type of the same name: the linker would mix up their inline functions."""
 
 import re
 import sys

@@ -16,7 +16,7 @@ ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, T
   const auto in_layer = [&](const PlannedMatrix& matrix) {
     return plan.gguf_names.at(matrix.rows.tensor).starts_with("blk.");
   };
-  std::ranges::rotate(plan.matrices, std::ranges::find_if(plan.matrices, in_layer));
+  std::rotate(plan.matrices.begin(), std::ranges::find_if(plan.matrices, in_layer), plan.matrices.end());
   return plan;
 }
 

@@ -16,7 +16,7 @@ struct IntegerPlan {
   static constexpr bool kTable = kIsTable<kEncoding.table>;
 
   /// The lowest (-1) or highest (+1) integer that a code can stand for.
-  static consteval int extreme(int direction) {
+  static constexpr int extreme(int direction) {
     int furthest = 0;
     for (int code = 0; code < 1 << (kEncoding.codes.low_bits + kEncoding.codes.high_bits); ++code) {
       const int integer = kTable ? kEncoding.table[code] : code - kEncoding.codes.zero;

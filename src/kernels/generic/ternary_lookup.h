@@ -75,7 +75,7 @@ class TritLookup {
   using Sums = I32[4];
 
   /// All ones in the entries whose trit at this place is `trit`.
-  static consteval Table entries_with(int place, int trit) {
+  static constexpr Table entries_with(int place, int trit) {
     const auto entry = [=](int nibble) -> uint8_t {
       int digits = kTriples ? nibble + 13 : nibble;
       for (int later = place + 1; later < kTrits; ++later) digits /= 3;
@@ -88,7 +88,9 @@ class TritLookup {
   template <int kPlace>
   LOWBIT_INLINE static Table times_trits(int digit) {
     const Table digits = Table{} + static_cast<uint8_t>(digit);
-    return (digits & entries_with(kPlace, 1)) - (digits & entries_with(kPlace, -1));
+    constexpr Table kAdded = entries_with(kPlace, 1);
+    constexpr Table kSubtracted = entries_with(kPlace, -1);
+    return (digits & kAdded) - (digits & kSubtracted);
   }
 
   /// Adds the entries of four indices to the 16-bit sums of the even and of the odd bytes.
