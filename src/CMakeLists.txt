@@ -30,9 +30,10 @@ target_include_directories(lowbit_base SYSTEM PRIVATE ${xxhash_headers})
 
 include(kernels/isa_flags.cmake OPTIONAL)
 
-# Load time is spent in these two layers' byte loops, which gcc vectorizes only at -O3.
+# Load time is spent in these byte loops, which gcc vectorizes only at -O3.
 target_compile_options(lowbit_layout PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(lowbit_formats PRIVATE $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(io/ternary_rows.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 if(LOWBIT_HUB)
   target_link_libraries(lowbit_io PRIVATE CURL::libcurl OpenSSL::Crypto)

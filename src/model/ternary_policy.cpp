@@ -129,7 +129,7 @@ float TernaryPolicy::mean_magnitude(const Tensor& tensor) const {
 
 const Encoding& ternary_encoding(std::string_view kernel) {
   const std::string name = lower_case(kernel);
-  // Multiply-add has won wherever it was measured; see docs/ternary.md.
+  // Multiply-add has won wherever it was measured; see docs/performance.md.
   if (name.empty() || name == "auto") return encodings::kTritCodes;
   std::string known;
   for (const Encoding* encoding : encodings::kAll) {
