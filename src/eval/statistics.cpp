@@ -1,0 +1,64 @@
+#include "eval/statistics.h"
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <numeric>
+#include <vector>
+
+#include "base/error.h"
+#include "base/exact_math.h"
+
+namespace lowbit {
+namespace {
+
+constexpr double kConfidence = 0.95;
+
+/// P(|T| < sqrt(degrees) tan(angle)), which for whole degrees of freedom is a finite series in the angle's cosine.
+double student_mass(double angle, size_t degrees) {
+  const auto [sin, cos] = exact::sincos(angle);
+  const bool odd = degrees % 2 == 1;
+  double series = 0;
+  double term = odd ? cos : 1;
+  for (size_t power = degrees % 2; power + 2 <= degrees; power += 2) {
+    series += term;
+    term *= cos * cos * static_cast<double>(power + 1) / static_cast<double>(power + 2);
+  }
+  return odd ? (angle + sin * series) * 2 / std::numbers::pi : sin * series;
+}
+
+double student_critical_value(size_t degrees) {
+  double low = 0;
+  double high = std::numbers::pi / 2;
+  for (int bit = 0; bit < std::numeric_limits<double>::digits; ++bit) {
+    const double middle = (low + high) / 2;
+    (student_mass(middle, degrees) < kConfidence ? low : high) = middle;
+  }
+  const auto [sin, cos] = exact::sincos(low);
+  return std::sqrt(static_cast<double>(degrees)) * sin / cos;
+}
+
+}  // namespace
+
+Estimate estimate_mean(std::span<const double> sample) {
+  if (sample.empty()) fail("there are no measurements to average");
+  const auto count = static_cast<double>(sample.size());
+  const double mean = std::accumulate(sample.begin(), sample.end(), 0.0) / count;
+  if (sample.size() == 1) {
+    constexpr double kUnknown = std::numeric_limits<double>::infinity();
+    return {1, mean, kUnknown, kUnknown};
+  }
+  double squares = 0;
+  for (const double value : sample) squares += (value - mean) * (value - mean);
+  const double standard_error = std::sqrt(squares / (count - 1) / count);
+  return {sample.size(), mean, standard_error, standard_error * student_critical_value(sample.size() - 1)};
+}
+
+Estimate estimate_paired_difference(std::span<const double> first, std::span<const double> second) {
+  if (first.size() != second.size()) fail("{} measurements cannot be paired with {}", first.size(), second.size());
+  std::vector<double> differences(first.size());
+  for (size_t i = 0; i < first.size(); ++i) differences[i] = first[i] - second[i];
+  return estimate_mean(differences);
+}
+
+}  // namespace lowbit

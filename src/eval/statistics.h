@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace lowbit {
+
+/// The mean of a sample, and how well it is known. One value says nothing of the spread: then the standard error and
+/// the margin are infinite, which JSON shows as null.
+struct Estimate {
+  size_t count = 0;
+  double mean = 0;
+  double standard_error = 0;  ///< From the variance with n - 1 in its denominator.
+  double margin = 0;          ///< Half the width of the 95% interval, by Student's t.
+
+  double low() const { return mean - margin; }
+  double high() const { return mean + margin; }
+
+  /// Of a difference: whether it is detectable.
+  bool excludes_zero() const { return low() > 0 || high() < 0; }
+};
+
+/// An empty sample is an Error.
+Estimate estimate_mean(std::span<const double> sample);
+
+/// Of `first[i] - second[i]`, two measurements of the same items. Samples of different sizes are an Error.
+Estimate estimate_paired_difference(std::span<const double> first, std::span<const double> second);
+
+}  // namespace lowbit
