@@ -1,130 +1,97 @@
-#include <nlohmann/json.hpp>
+#include <string_view>
 
-#include "base/error.h"
+#include <fmt/core.h>
+
 #include "cli/command.h"
-#include "cli/model_flags.h"
-#include "cli/prompt_flags.h"
-#include "cli/terminal.h"
-#include "engine/sampler.h"
-#include "eval/perplexity.h"
-#include "io/npy.h"
+#include "cli/eval_jobs.h"
+#include "io/same_file.h"
 
 namespace lowbit {
 namespace {
 
-constexpr size_t kDefaultWindow = 512;
-
-/// A model with nothing rounded, to measure another against.
-struct Reference {
-  Reference(const Checkpoint& checkpoint, const ModelFlags& flags, ThreadPool& pool, Reporter& reporter)
-      : model(checkpoint, {.weights = "keep", .activations = "f32", .isa = flags.load.isa}, pool, reporter),
-        context(model, pool, {.length = flags.context.length, .batch = flags.context.batch, .kv = "f32"}) {}
-
-  Model model;
-  Context context;
-};
-
-std::string hexadecimal(uint64_t hash) {
-  return fmt::format("{:016x}", hash);
-}
-
-Json to_json(const Evaluation& evaluation, const Windows& windows) {
-  Json result = {{"perplexity", evaluation.perplexity},
-                 {"tokens", evaluation.tokens},
-                 {"logits_hash", hexadecimal(evaluation.logits_hash)},
-                 {"kl", nullptr},
-                 {"chunks", windows.windows.size()},
-                 {"text_tokens", windows.text_tokens}};
-  if (const auto& divergence = evaluation.divergence) {
-    result["kl"] = divergence->kl;
-    result["top1_agreement"] = divergence->top1_agreement;
-    result["reference_perplexity"] = divergence->reference_perplexity;
-  }
-  return result;
-}
-
-void print_text(const Evaluation& evaluation, const Windows& windows) {
-  std::vector<std::vector<std::string>> table = {
-      {"perplexity", fmt::format("{:.5f}", evaluation.perplexity)},
-      {"tokens", fmt::format("{} scored of {}", evaluation.tokens, windows.text_tokens)},
-      {"logits hash", hexadecimal(evaluation.logits_hash)}};
-  if (const auto& divergence = evaluation.divergence) {
-    table.push_back({"reference perplexity", fmt::format("{:.5f}", divergence->reference_perplexity)});
-    table.push_back({"KL", fmt::format("{:.6f}", divergence->kl)});
-    table.push_back({"same top token", fmt::format("{:.2f}%", 100 * divergence->top1_agreement)});
-  }
-  print_table(table);
-}
-
 class Eval : public Command {
  public:
-  Eval() : Command("eval", "Measure perplexity, and divergence from another model") {}
+  Eval() : Command("eval", "Measure perplexity and divergence, accuracy on a task, or retrieval") {}
 
   void declare(Options& options) override {
-    options.text("-f,--text,--file", "FILE", text_file_, "The text to score, in windows of -c tokens");
-    options.count("--chunks", chunks_, {-1, kMostTokens}, "Most windows to score (default: all)");
-    options.text("--against", "MODEL", against_, "Also measure KL from this model at full precision");
-    options.text("--save-logits", "FILE.npy", logits_file_, "Write the scored rows of logits as a .npy file");
-    options.flag("--json", json_, "Print one JSON object");
-    model_.declare(options);
+    options.text("-f,--text,--file", "FILE", flags_.text_file,
+                 "The text to score, in windows of -c tokens; or to hide the keys of --retrieval in");
+    options.count("--chunks", flags_.chunks, {-1, kMostTokens}, "Most windows to score (default: all)");
+    options.text("--against", "MODEL", flags_.against, "Also measure KL from this model at full precision");
+    options.text("--save-logits", "FILE.npy", flags_.logits_file, "Write the scored rows of logits as a .npy file");
+
+    options.text("--task", "FILE.jsonl", flags_.task_file, "Score multiple-choice or exact-answer items");
+    options.count("--shots,--num_fewshot,--num-fewshot", flags_.shots, {0, kMostTokens},
+                  "Solved examples before each item (default: 0)");
+    options.text("--shots-from", "FILE.jsonl", flags_.shots_file, "Where the examples come from (default: the task)");
+    options.flag("--as-question", flags_.as_question, "Put contexts between Question: and Answer:, for ARC and PIQA");
+    options.count("-n,--n-predict", flags_.max_tokens, {1, kMostTokens}, "Most tokens in an answer (default: 256)");
+
+    options.flag("--retrieval", flags_.retrieval, "Ask for pass keys hidden in -c tokens (default: 4096)");
+    options.count("-s,--seed", flags_.seed, {0, UINT32_MAX}, "Chooses the pass keys and their filler (default: 0)");
+
+    options.count("--limit", flags_.limit, {1, kMostTokens}, "Most items (default: all), or trials (default: 8)");
+    options.text("--save-items", "FILE.jsonl", flags_.items_file, "Write the result of each item or pass key");
+    options.flag("--json", flags_.json, "Print one JSON object");
+    flags_.model.declare(options);
   }
 
   void run() override {
-    if (!text_file_) throw UsageError("give a text to score with --text FILE");
-    if (chunks_ == 0) throw UsageError("--chunks 0 would score nothing; leave it out to score the whole text");
-    if (logits_file_ && !logits_file_->ends_with(".npy")) {
-      throw UsageError(fmt::format("--save-logits takes a name that ends in .npy, not \"{}\"", *logits_file_));
-    }
-    if (model_.context.length == 0) model_.context.length = kDefaultWindow;
-    const std::string text = read_text_argument(*text_file_);
-    const Checkpoint checkpoint = model_.open_to_run(reporter_);
-    const Tokenizer tokenizer(checkpoint);
-    const Windows windows = cut_windows(tokenizer, text, model_.context.length, chunks_);
-
-    Runtime runtime(checkpoint, model_, reporter_);
-    runtime.announce(model_, reporter_);
-    std::optional<Reference> reference;
-    if (against_) {
-      ModelFlags flags = model_;
-      flags.name = *against_;
-      const Checkpoint other = flags.open(Parts::everything, reporter_);
-      check_same_tokens(windows, tokenizer, Tokenizer(other));
-      reference.emplace(other, flags, runtime.pool, reporter_);
-      check_same_vocabulary(runtime.model.spec(), reference->model.spec());
-    }
-
-    const Evaluation evaluation = score(windows, runtime, reference ? &reference->context : nullptr);
-    if (json_) {
-      print_json(to_json(evaluation, windows));
+    check_job();
+    check_values();
+    if (flags_.task_file) {
+      eval_task(flags_);
+    } else if (flags_.retrieval) {
+      eval_retrieval(flags_);
     } else {
-      print_text(evaluation, windows);
+      eval_perplexity(flags_);
     }
   }
 
  private:
-  Evaluation score(const Windows& windows, Runtime& runtime, Context* reference) {
-    std::optional<NpyWriter> writer;
-    if (logits_file_) writer.emplace(*logits_file_, windows.scored_tokens(), runtime.model.spec().vocabulary);
-    reporter_.release();
-
-    ProgressBar bar;
-    size_t scored = 0;
-    const Evaluation evaluation = evaluate(windows, runtime.context, runtime.pool, reference, [&](auto rows) {
-      if (writer) writer->append(rows);
-      scored += rows.size() / runtime.model.spec().vocabulary;
-      bar.draw("scoring", static_cast<double>(scored), static_cast<double>(windows.scored_tokens()), "tokens");
-    });
-    if (writer) writer->commit();
-    return evaluation;
+  /// There is one job, and no option that it would ignore.
+  void check_job() const {
+    const bool task = flags_.task_file.has_value();
+    const bool perplexity = !task && !flags_.retrieval;
+    if (perplexity && !flags_.text_file) throw UsageError("give --text FILE, --task FILE.jsonl or --retrieval");
+    if (task && (flags_.text_file || flags_.retrieval)) {
+      throw UsageError("--task goes with neither --text nor --retrieval; run them one at a time");
+    }
+    const auto only_for = [](std::string_view job, bool chosen, std::string_view option, const auto& given) {
+      if (given && !chosen) throw UsageError(fmt::format("{} is only for {}", option, job));
+    };
+    only_for("perplexity", perplexity, "--chunks", flags_.chunks);
+    only_for("perplexity", perplexity, "--against", flags_.against);
+    only_for("perplexity", perplexity, "--save-logits", flags_.logits_file);
+    only_for("--task", task, "--shots", flags_.shots);
+    only_for("--task", task, "--shots-from", flags_.shots_file);
+    only_for("--task", task, "--as-question", flags_.as_question);
+    only_for("--task", task, "-n", flags_.max_tokens);
+    only_for("--retrieval", flags_.retrieval, "--seed", flags_.seed);
+    only_for("--task and --retrieval; --chunks limits a text", !perplexity, "--limit", flags_.limit);
+    only_for("--task and --retrieval", !perplexity, "--save-items", flags_.items_file);
   }
 
-  ModelFlags model_;
-  std::optional<std::string> text_file_;
-  size_t chunks_ = kUnlimited;
-  std::optional<std::string> against_;
-  std::optional<std::string> logits_file_;
-  bool json_ = false;
-  TerminalReporter reporter_;
+  void check_values() const {
+    if (flags_.chunks == 0U) throw UsageError("--chunks 0 would score nothing; leave it out to score the whole text");
+    if (flags_.shots_file && !flags_.shots) throw UsageError("--shots-from needs --shots N, the number of examples");
+    check_output("--save-logits", flags_.logits_file, ".npy");
+    check_output("--save-items", flags_.items_file, ".jsonl");
+  }
+
+  void check_output(std::string_view option, const std::optional<std::string>& file, std::string_view ending) const {
+    if (!file) return;
+    if (!file->ends_with(ending)) {
+      throw UsageError(fmt::format("{} takes a name that ends in {}, not \"{}\"", option, ending, *file));
+    }
+    for (const auto& input : {flags_.text_file, flags_.task_file, flags_.shots_file}) {
+      if (input && is_same_file(*input, *file)) {
+        throw UsageError(fmt::format("{} would overwrite the input {}; choose another name", option, *input));
+      }
+    }
+  }
+
+  EvalFlags flags_;
 };
 
 }  // namespace
