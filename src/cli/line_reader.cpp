@@ -6,6 +6,7 @@
 #include <new>
 #include <string_view>
 
+#include <termios.h>
 #include <unistd.h>
 #ifdef LOWBIT_LINE_EDITOR
 #include <histedit.h>
@@ -57,7 +58,15 @@ unsigned char insert_paste(EditLine* editor, wint_t /*key*/) {
   return CC_REFRESH;
 }
 
-/// Ctrl-C is read as a key, since a signal that came just before the wait for a key would not end that wait.
+/// A signal that came just before the wait for a key would not end that wait. libedit undoes its own `setty intr=` on
+/// entering raw mode, so this follows that; leaving raw mode brings the signal back.
+void read_ctrl_c_as_a_key() {
+  termios mode{};
+  if (tcgetattr(STDIN_FILENO, &mode) != 0) return;
+  mode.c_cc[VINTR] = _POSIX_VDISABLE;
+  tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+}
+
 unsigned char interrupt(EditLine* /*editor*/, wint_t /*key*/) {
   std::raise(SIGINT);
   return CC_EOF;
@@ -78,7 +87,6 @@ class Editor : public LineReader {
     el_set(editor_.get(), EL_PROMPT, current_prompt);
     el_wset(editor_.get(), EL_ADDFN, L"paste", L"Insert pasted text", insert_paste);
     el_wset(editor_.get(), EL_ADDFN, L"interrupt", L"Abandon the line", interrupt);
-    el_set(editor_.get(), EL_SETTY, "-d", "intr=", nullptr);
     bind(kPasteStart, "paste");
     bind("^C", "interrupt");
     bind("^R", "em-inc-search-prev");
@@ -93,6 +101,7 @@ class Editor : public LineReader {
     el_resize(editor_.get());
     // Raw mode comes before the prompt, or keys sent on seeing it would be edited by the kernel.
     el_set(editor_.get(), EL_PREP_TERM, 1);
+    read_ctrl_c_as_a_key();
     std::fputs(kBracketPastes, stdout);
     int length = 0;
     const char* typed = el_gets(editor_.get(), &length);

@@ -203,6 +203,8 @@ def test_ctrl_c_discards_what_is_typed(chat, render):
     session = chat("-n", 1)
     session.type("never mind\\\r")
     session.expect_prompt(". ")
+    # As a signal it would be lost whenever it came between the prompt and the wait for a key.
+    assert termios.tcgetattr(session.descriptor)[6][termios.VINTR] != CTRL_C.encode()
     session.type(CTRL_C)
     session.expect_prompt()
     assert session.say("Hi")[0] == len(render("Hi")["ids"])
