@@ -5,13 +5,12 @@
 
 #include <fmt/ranges.h>
 
-#include "base/names.h"
 #include "cli/terminal.h"
 #include "engine/packed/cache.h"
 #include "io/locate.h"
 #include "kernels/isa.h"
 #include "model/format_policy.h"
-#include "ops/kv_cache.h"
+#include "ops/cache_format.h"
 #include "quantize/tile_file.h"
 #include "text/known_faults.h"
 
@@ -31,24 +30,46 @@ void ModelFlags::declare(Options& options) {
   options.text("--isa", "NAME", load.isa, "Instruction set (default: the best; see inspect)");
   options.text("--weights", "FORMAT", load.weights, "Quantize weights on loading, or keep (default: q8_0 for floats)");
   options.text("--head", "FORMAT", load.head, "Format of the embeddings and the output head");
-  options.text("--activations", "FORMAT", load.activations, "auto (8 bits, in the weights' groups), f32, int8 or int4");
+  declare_tensors(options);
+  options.text("--activations", "FORMAT", load.activations, "Format of activations (default: 8 bits, in groups)");
   options.text("--ternary-kernel", "NAME", load.ternary_kernel, "auto, i2_s, tl1, tl2 or popcount");
-  options.add({"--kv,-ctk,-ctv,--cache-type-k,--cache-type-v", "FORMAT", "KV cache: f32, f16 (default) or q8_0",
+  declare_cache(options);
+}
+
+void ModelFlags::declare_tensors(Options& options) {
+  options.add({"--tensor,--tensor-type", "PATTERN=FORMAT", "Format of the matrices so named; may be repeated",
                [this](const std::string& value) {
-                 const std::string format = lower_case(value);
-                 if (kv_given && format != context.kv) {
+                 const size_t equals = value.rfind('=');
+                 if (equals == 0 || equals == std::string::npos) {
                    throw UsageError(
-                       fmt::format("keys and values share one format: choose {} or {}", context.kv, format));
+                       fmt::format("--tensor takes PATTERN=FORMAT, as in ffn_down=q8_0, not \"{}\"", value));
                  }
-                 context.kv = format;
-                 kv_given = true;
+                 load.tensors.push_back({value.substr(0, equals), value.substr(equals + 1)});
                }});
+}
+
+void ModelFlags::declare_cache(Options& options) {
+  const auto take = [this](std::string kv) {
+    context.kv = std::move(kv);
+    kv_given = true;
+  };
+  // Without a comma, each of these is all of it.
+  const auto keys = [this] { return context.kv.substr(0, context.kv.find(',')); };
+  const auto values = [this] { return context.kv.substr(context.kv.find(',') + 1); };
+  options.add({"--kv", "FORMAT", "Format of the KV cache, or KEYS,VALUES (default: f16)", take});
+  options.add({"-ctk,--cache-type-k", "FORMAT", "Format of its keys",
+               [=](const std::string& format) { take(format + ',' + values()); }});
+  options.add({"-ctv,--cache-type-v", "FORMAT", "Format of its values",
+               [=](const std::string& format) { take(keys() + ',' + format); }});
+  options.text("--queries", "FORMAT", context.queries, "Round attention's queries too");
+  options.flag("--rotate-keys", context.rotate_keys, "Turn keys and queries by a Hadamard matrix before rounding");
 }
 
 std::filesystem::path ModelFlags::locate(Parts parts) const {
   if (name.empty()) throw UsageError("name a MODEL: a GGUF file, a Hugging Face folder, or owner/name on the hub");
   // A wrong name is refused before a download, not after it.
-  cache_kernels(isa_named(load.isa), context.kv);
+  isa_named(load.isa);
+  CacheFormats::named(context.kv, context.queries);
   const FormatPolicy checked(load, false);
   DownloadReporter reporter;
   std::filesystem::path path = locate_model(name, parts, reporter);
@@ -69,6 +90,7 @@ Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& 
   std::optional<Checkpoint> cached = open_cached(name, source, load, static_cast<int>(threads), reporter);
   if (!cached) return source;
   load.weights = load.head = "keep";
+  load.tensors.clear();
   return std::move(*cached);
 }
 

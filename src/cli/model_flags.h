@@ -15,6 +15,9 @@ struct ModelFlags {
   /// MODEL alone, for a command that loads no weights.
   void declare_name(Options& options);
   void declare(Options& options);
+  /// Two of the parts of `declare`.
+  void declare_tensors(Options& options);
+  void declare_cache(Options& options);
 
   /// Downloads the model if need be. A UsageError if none was named.
   std::filesystem::path locate(Parts parts) const;

@@ -21,6 +21,7 @@ class Pack : public Command {
     options.text("--weights", "FORMAT", model_.load.weights,
                  "Quantize the weights, or keep (default: q8_0 for floats)");
     options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head");
+    model_.declare_tensors(options);
     options.count("-t,--threads", model_.threads, {1, 1024}, "Threads (default: one per core)");
     tiles_.declare(options);
     options.flag("--json", json_, "Print one JSON object");
@@ -39,8 +40,9 @@ class Pack : public Command {
 
  private:
   Json pack_tiles() {
-    if (!target_.empty() || !model_.load.weights.empty() || !model_.load.head.empty()) {
-      throw UsageError("--tile writes 4-bit tiles for another engine; leave out --target, --weights and --head");
+    if (!target_.empty() || !model_.load.weights.empty() || !model_.load.head.empty() || !model_.load.tensors.empty()) {
+      throw UsageError(
+          "--tile writes 4-bit tiles for another engine; leave out --target, --weights, --head and --tensor");
     }
     return tiles_.pack(model_.locate(Parts::everything), output_, reporter_);
   }

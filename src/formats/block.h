@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -8,32 +9,33 @@
 #include "formats/format.h"
 #include "layout/group.h"
 
-/// An integer format's block is written down once, as its fields in file order; `lower`, `raise` and `decode` follow.
+/// A format's block is written down once, as its fields in file order; `lower`, `raise` and `decode` follow.
 /// A field has a size, `kBytes`, and its own `lower` and `raise`. `lower` finds the group's codes zeroed, so that two
 /// fields can each OR some bits into them.
 namespace lowbit::formats {
 
 static_assert(std::endian::native == std::endian::little, "model files are little-endian");
 
-/// An f16, whose stored bits differ from the group's by `kFlip`.
-template <uint16_t Group::* kMember, uint16_t kFlip = 0>
-struct Half {
-  static constexpr size_t kBytes = 2;
+/// Bytes that hold a scale or an offset, whose stored bits differ from the group's by `kFlip`.
+template <uint32_t Group::* kMember, size_t kCount, uint32_t kFlip = 0>
+struct Bits {
+  static constexpr size_t kBytes = kCount;
 
   static void lower(const uint8_t* bytes, Group& group) {
-    std::memcpy(&(group.*kMember), bytes, kBytes);
-    group.*kMember ^= kFlip;
+    uint32_t stored = 0;
+    std::memcpy(&stored, bytes, kBytes);
+    group.*kMember = stored ^ kFlip;
   }
 
   static void raise(const Group& group, uint8_t* bytes) {
-    const uint16_t stored = group.*kMember ^ kFlip;
+    const uint32_t stored = group.*kMember ^ kFlip;
     std::memcpy(bytes, &stored, kBytes);
   }
 };
 
-using Scale = Half<&Group::scale>;
-using Offset = Half<&Group::offset>;
-using NegatedOffset = Half<&Group::offset, 0x8000>;
+using Scale = Bits<&Group::scale, 2>;
+using Offset = Bits<&Group::offset, 2>;
+using NegatedOffset = Bits<&Group::offset, 2, 0x8000>;
 
 inline constexpr auto kCodes = &Group::codes;
 inline constexpr auto kSubCodes = &Group::sub_codes;
@@ -77,6 +79,10 @@ struct Plane {
   }
 };
 
+using WholeBytes = Plane<kCodes, PlaneShape{.count = 32, .bits = 8, .run = 32}>;
+/// The order of GGUF's 4-bit blocks of 32.
+using SplitNibbles = Plane<kCodes, PlaneShape{.count = 32, .bits = 4, .run = 16}>;
+
 /// Codes or sub-codes whose zero is 128, stored as the int8 values that they stand for.
 template <auto kMember, size_t kCount>
 struct SignedBytes {
@@ -100,7 +106,7 @@ struct Block {
   static void lower(const std::byte* __restrict block, Group& __restrict group) {
     std::memset(group.codes, 0, kValues);
     if constexpr (E.sub_group != 0) std::memset(group.sub_codes, 0, sizeof(group.sub_codes));
-    group.offset = 0;
+    group.scale = group.offset = 0;
     const auto* field = reinterpret_cast<const uint8_t*>(block);
     ((Fields::lower(field, group), field += Fields::kBytes), ...);
   }
@@ -110,27 +116,35 @@ struct Block {
     ((Fields::raise(group, field), field += Fields::kBytes), ...);
   }
 
-  static void decode(const std::byte* blocks, size_t count, float* values) {
+  static void decode_scaled(const std::byte* blocks, size_t count, float row_scale, float* values) {
     Group group;
-    for (size_t i = 0; i < count / kValues; ++i) {
-      lower(blocks + i * kBytes, group);
-      decode_group(E, group, values + i * kValues);
+    float last[kValues];
+    for (size_t first = 0; first < count; first += kValues, blocks += kBytes) {
+      const bool is_short = count - first < kValues;
+      lower(blocks, group);
+      decode_group(E, group, is_short ? last : values + first, row_scale);
+      if (is_short) std::copy_n(last, count - first, values + first);
     }
   }
 
-  template <auto quantize>
-  static void encode(const float* values, size_t count, std::byte* blocks) {
+  static void decode(const std::byte* blocks, size_t count, float* values) { decode_scaled(blocks, count, 1, values); }
+
+  template <auto quantize, class... Factor>
+  static void encode(const float* values, size_t count, std::byte* blocks, Factor... row_scale) {
     Group group;
-    for (size_t i = 0; i < count / kValues; ++i) {
-      quantize(values + i * kValues, group);
-      raise(group, blocks + i * kBytes);
+    float last[kValues];
+    for (size_t first = 0; first < count; first += kValues, blocks += kBytes) {
+      const bool is_short = count - first < kValues;
+      if (is_short) std::fill(std::copy_n(values + first, count - first, last), last + kValues, 0.0F);
+      quantize(is_short ? last : values + first, row_scale..., group);
+      raise(group, blocks);
     }
   }
 };
 
 /// The format of the Block `B`. `quantize(values, group)` chooses the codes and scales for one block of values.
 template <class B, void (*quantize)(const float*, Group&)>
-consteval Format block_format(std::string_view name, std::optional<uint32_t> gguf_type,
+constexpr Format block_format(std::string_view name, std::optional<uint32_t> gguf_type,
                               const Format* fallback = nullptr) noexcept {
   return {.name = name,
           .gguf_type = gguf_type,
@@ -142,6 +156,11 @@ consteval Format block_format(std::string_view name, std::optional<uint32_t> ggu
           .lower = B::lower,
           .raise = B::raise,
           .fallback = fallback};
+}
+
+constexpr Format padding_rows(Format format) noexcept {
+  format.pads_rows = true;
+  return format;
 }
 
 }  // namespace lowbit::formats

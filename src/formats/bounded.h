@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstddef>
-#include <cstdint>
+
+#include "formats/magnitude.h"
 
 namespace lowbit::formats {
 
@@ -19,7 +19,7 @@ inline float inverse_or_zero(float x) {
 template <size_t N>
 class Bounded {
  public:
-  Bounded(const float* values, float limit) : values_(values), magnitude_(largest_magnitude(values)) {
+  Bounded(const float* values, float limit) : values_(values), magnitude_(largest_magnitude(values, N)) {
     if (magnitude_ <= limit) return;
     // In this order of arguments even a NaN comes out as a number.
     for (size_t i = 0; i < N; ++i) clipped_[i] = std::min(limit, std::max(-limit, values[i]));
@@ -42,14 +42,6 @@ class Bounded {
   }
 
  private:
-  /// Magnitudes are in the order of their bits, and compilers vectorize a maximum only of integers.
-  static float largest_magnitude(const float* values) {
-    int32_t largest = 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < N; ++i) largest = std::max(largest, std::bit_cast<int32_t>(values[i]) & 0x7FFFFFFF);
-    return std::bit_cast<float>(largest);
-  }
-
   int count(float value) const {
     int found = 0;
     for (size_t i = 0; i < N; ++i) found += values_[i] == value ? 1 : 0;

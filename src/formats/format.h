@@ -10,8 +10,25 @@
 
 namespace lowbit {
 
-/// A way of storing weights in a file, as a constant record. A row is a whole number of blocks; pointers to blocks
-/// need no alignment.
+/// The f32 scale before the blocks of each row, in the formats that have one besides `ternary`.
+struct RowScale {
+  /// Whose largest magnitude sets it.
+  enum class Scope : uint8_t {
+    row,
+    tensor,      ///< At run time, where no scale may span tokens, a row's.
+    calibrated,  ///< The tensor's; at run time, one that calibration has recorded.
+  };
+
+  float top = 0;  ///< What that magnitude becomes.
+  Scope scope = Scope::row;
+  /// Format::encode under a given scale.
+  void (*encode)(const float* values, size_t count, float scale, std::byte* row) = nullptr;
+
+  /// Values too small for the inverse of their scale to be finite become zeros.
+  float scale_for(float largest) const { return largest / top >= 0x1p-120F ? largest / top : 1; }
+};
+
+/// A way of storing numbers, as a constant record. Pointers to blocks need no alignment.
 struct Format {
   std::string_view name;
   std::optional<uint32_t> gguf_type;
@@ -19,7 +36,7 @@ struct Format {
   size_t block_bytes;
   const Encoding* encoding;
 
-  /// The definition of the format. `count` is a multiple of `block_values`.
+  /// The definition of the format, for one row. A short last block is taken to end in zeros.
   void (*decode)(const std::byte* blocks, size_t count, float* values);
   /// Quantizes finite values, to the same bytes on every CPU.
   void (*encode)(const float* values, size_t count, std::byte* blocks);
@@ -34,16 +51,30 @@ struct Format {
 
   size_t row_header_bytes = 0;      ///< Before the blocks of each row.
   size_t tensor_trailer_bytes = 0;  ///< After those of a tensor. Such a format's blocks run on across rows.
+  RowScale row_scale{};
+  bool pads_rows = false;  ///< Whether a matrix may end its rows in a short block. GGUF allows none.
 
   bool is_ternary() const { return encoding->element == Element::trit; }
-  bool is_float() const { return encoding->element != Element::integer && !is_ternary(); }
+  /// Whether it is f32, f16 or bf16.
+  bool is_float() const { return !is_grouped(encoding->element) && !is_ternary(); }
+  /// Whether it suits only models that were trained with ternary or 1-bit weights.
+  bool holds_trits() const { return !is_float() && encoding->sub_group == 0 && encoding->codes.low_bits <= 2; }
+  bool has_row_scale() const { return row_scale.encode != nullptr; }
+  bool scales_whole_tensors() const { return row_scale.scope != RowScale::Scope::row; }
+  /// To serve for activations or the KV cache.
+  bool needs_calibration() const { return row_scale.scope == RowScale::Scope::calibrated; }
+  bool fits(size_t inputs) const { return pads_rows || inputs % block_values == 0; }
   /// Of one row.
-  size_t bytes_for(size_t values) const { return row_header_bytes + values / block_values * block_bytes; }
+  size_t bytes_for(size_t values) const {
+    return row_header_bytes + (values + block_values - 1) / block_values * block_bytes;
+  }
 };
 
 std::span<const Format* const> all_formats();
 
-/// Takes a name in any case. An unknown one is an Error that lists the known.
+/// Takes a name in any case, with "-" and "_" alike. Null for an unknown one.
+const Format* find_format(std::string_view name);
+/// The same, with an Error that lists the known in place of null.
 const Format& format_named(std::string_view name);
 
 /// The first format with this id; null for a type that we lack.

@@ -7,15 +7,9 @@
 #include <type_traits>
 
 #include "formats/bounded.h"
-#include "layout/encoding.h"
+#include "layout/group.h"
 
 namespace lowbit::formats {
-
-/// A weight is `scale * level + offset`, where a level is the integer that a code stands for.
-struct Line {
-  float scale = 0;
-  float offset = 0;
-};
 
 /// The levels of an encoding, and which of them is nearest to a position, which counts 64ths of a level.
 template <const Encoding& E>

@@ -16,13 +16,11 @@ namespace {
 
 constexpr size_t kValues = 32;
 
-using Nibbles = Plane<kCodes, PlaneShape{.count = kValues, .bits = 4, .run = 16}>;
-
 /// Bit 4 of each code, in order, then the nibbles. A Plane with a run of 1 would not vectorize, so this takes eight
 /// codes at a time as one word.
 struct FiveBits {
   static constexpr size_t kWords = kValues / 8;
-  static constexpr size_t kBytes = kWords + Nibbles::kBytes;
+  static constexpr size_t kBytes = kWords + SplitNibbles::kBytes;
   static constexpr uint64_t kEachByte = 0x0101010101010101;
 
   static constexpr auto kSpread = [] {
@@ -34,7 +32,7 @@ struct FiveBits {
   }();
 
   static void lower(const uint8_t* __restrict bytes, Group& __restrict group) {
-    Nibbles::lower(bytes + kWords, group);
+    SplitNibbles::lower(bytes + kWords, group);
     for (size_t i = 0; i < kWords; ++i) {
       uint64_t codes;
       std::memcpy(&codes, group.codes + 8 * i, 8);
@@ -44,7 +42,7 @@ struct FiveBits {
   }
 
   static void raise(const Group& __restrict group, uint8_t* __restrict bytes) {
-    Nibbles::raise(group, bytes + kWords);
+    SplitNibbles::raise(group, bytes + kWords);
     for (size_t i = 0; i < kWords; ++i) {
       uint64_t codes;
       std::memcpy(&codes, group.codes + 8 * i, 8);
@@ -104,9 +102,9 @@ void round_from_minimum(const float* values, Group& group) {
 }
 
 using Q8Block = Block<encodings::kInt8, Scale, SignedBytes<kCodes, kValues>>;
-using Q4Block = Block<encodings::kInt4, Scale, Nibbles>;
+using Q4Block = Block<encodings::kInt4, Scale, SplitNibbles>;
 using Q5Block = Block<encodings::kInt5, Scale, FiveBits>;
-using Q4OffsetBlock = Block<encodings::kOffset4, Scale, Offset, Nibbles>;
+using Q4OffsetBlock = Block<encodings::kOffset4, Scale, Offset, SplitNibbles>;
 using Q5OffsetBlock = Block<encodings::kOffset5, Scale, Offset, FiveBits>;
 
 }  // namespace

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
 #include "base/names.h"
@@ -31,8 +33,38 @@ constexpr const Format* kFormats[] = {
     &formats::kQ2_0By128,
     &formats::kI2_S,
     &formats::kTernary,
+    &formats::kInt8,
+    &formats::kInt8By32,
+    &formats::kInt4,
+    &formats::kInt4By32,
+    &formats::kInt4By64,
+    &formats::kInt4By128,
+    &formats::kE4M3,
+    &formats::kE4M3Scaled,
+    &formats::kE5M2,
+    &formats::kE5M2Scaled,
+    &formats::kHif8,
+    &formats::kHif8Scaled,
+    &formats::kHif4,
+    &formats::kMxFp4,
+    &formats::kMxFp8,
+    &formats::kMxFp8E5M2,
+    &formats::kMxInt8,
+    &formats::kNvFp4,
+    &formats::kNvFp4Direct,
+    &formats::kNvFp4Token,
+    &formats::kNvFp4Calibrated,
 };
 // clang-format on
+
+constexpr std::pair<std::string_view, const Format*> kAliases[] = {
+    {"f8_e4m3", &formats::kE4M3}, {"mxfp8-e4m3", &formats::kMxFp8}, {"nvfp4-row", &formats::kNvFp4Token}};
+
+std::string plain_spelling(std::string_view name) {
+  std::string spelling = lower_case(name);
+  std::ranges::replace(spelling, '_', '-');
+  return spelling;
+}
 
 }  // namespace
 
@@ -40,11 +72,19 @@ std::span<const Format* const> all_formats() {
   return kFormats;
 }
 
-const Format& format_named(std::string_view name) {
-  const std::string wanted = lower_case(name);
+const Format* find_format(std::string_view name) {
+  const std::string wanted = plain_spelling(name);
   for (const Format* format : kFormats) {
-    if (format->name == wanted) return *format;
+    if (plain_spelling(format->name) == wanted) return format;
   }
+  for (const auto& [alias, format] : kAliases) {
+    if (plain_spelling(alias) == wanted) return format;
+  }
+  return nullptr;
+}
+
+const Format& format_named(std::string_view name) {
+  if (const Format* format = find_format(name)) return *format;
   fail("unknown number format '{}'; use one of: {}", name, list_names(kFormats, &Format::name));
 }
 

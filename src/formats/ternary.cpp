@@ -104,10 +104,9 @@ void decode_row(const std::byte* row, size_t count, float* values) {
 }
 
 void encode_row(const float* values, size_t count, std::byte* row) {
-  int32_t largest = 0;
-  for (size_t i = 0; i < count; ++i) largest = std::max(largest, std::bit_cast<int32_t>(values[i]) & 0x7FFFFFFF);
+  const float largest = largest_magnitude(values, count);
   std::memcpy(row, &largest, sizeof largest);
-  const float inverse = inverse_or_zero(std::bit_cast<float>(largest));
+  const float inverse = inverse_or_zero(largest);
   for (size_t i = 0; i < count; ++i) row[sizeof largest + i] = std::byte{nearest_code(values[i], inverse)};
 }
 

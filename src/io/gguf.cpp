@@ -48,8 +48,7 @@ class TypeResolver {
     }
     if (meaning != nullptr) return *meaning;
 
-    const bool is_mxfp4 = info.type == 39 && fits(count_values(tensor, origin_) / 32 * 17);
-    if (info.type == 38 || (info.type == 39 && !is_mxfp4) || (info.type == 42 && next != ends_.end())) {
+    if (info.type == 38 || ((info.type == 39 || info.type == 42) && next != ends_.end())) {
       fail(
           "{}: tensor {} is stored as bitnet.cpp's {}, whose tiling the file does not state; use the model's I2_S file "
           "(ggml-model-i2_s.gguf) or its Hugging Face folder",

@@ -88,11 +88,6 @@ void round_floats(const Tensor& tensor, size_t row, float to_trit, std::span<uin
 
 }  // namespace
 
-bool holds_trits(const Format& format) {
-  const Encoding& encoding = *format.encoding;
-  return !format.is_float() && encoding.sub_group == 0 && encoding.codes.low_bits <= 2;
-}
-
 TernaryRows TernaryRows::stored(const Tensor& tensor, float scale) {
   if (const size_t trailer = tensor.format->tensor_trailer_bytes; trailer != 0) {
     float own = 0;

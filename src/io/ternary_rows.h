@@ -51,7 +51,4 @@ class TernaryBlocks {
   size_t filled_ = 0;
 };
 
-/// Whether a format's blocks are meant for weights of -1, 0 and +1, or -1 and +1.
-bool holds_trits(const Format& format);
-
 }  // namespace lowbit

@@ -16,6 +16,9 @@ struct Isa {
 
   std::span<const MatmulKernel> matmuls() const { return {kernels->matmuls.rows, kernels->matmuls.count}; }
   std::span<const CacheKernels> caches() const { return {kernels->caches.rows, kernels->caches.count}; }
+  std::span<const PackedCacheKernels> packed_caches() const {
+    return {kernels->packed_caches.rows, kernels->packed_caches.count};
+  }
   const RowKernels& rows() const { return kernels->rows; }
 };
 

@@ -14,10 +14,14 @@ namespace lowbit {
 
 enum class Activations : uint8_t {
   f32,
-  grouped,  ///< 8 bits, with a scale per 32 inputs, or per 256 against weights with sub-groups.
+  grouped,  ///< 8 bits, with a scale for each of the kernel's folds.
   int8,     ///< A scale per token.
   int4,
+  lowered,  ///< Integers within ±127 already, which come with their scales.
 };
+
+/// The shortest stretch of inputs that has a scale of its own, in weights or in activations.
+inline constexpr size_t kFinestFold = 16;
 
 /// A block of tokens on its way into an integer kernel.
 struct InputBlock {
@@ -26,11 +30,15 @@ struct InputBlock {
   size_t tokens;
   size_t inputs;
   Activations activations;
+  const float* scales = nullptr;  ///< Of lowered activations: one for each kFinestFold inputs of each token.
+  size_t scales_stride = 0;
 };
 
 /// How a kernel wants its input. Tokens are prepared in blocks, which are independent of each other.
 struct InputForm {
   size_t block_tokens;
+  /// The inputs that must share a scale; 0 for the whole token.
+  size_t fold;
   /// Each token takes this many bytes for itself, and this many for each tile of a strip.
   size_t token_bytes;
   size_t tile_bytes;
@@ -38,11 +46,16 @@ struct InputForm {
   void (*prepare)(const InputBlock& block, std::byte* prepared);
 };
 
+/// The exact sum of a row of 8-bit weights without scales fits 32 bits up to this many.
+inline constexpr size_t kLongestWholeRow = size_t{1} << 17;
+
 inline constexpr size_t kMatmulScratchBytes = size_t{64} * 1024;
 
 /// y[token][output] = weights[output] . x[token], for outputs that start at a strip.
 struct Product {
+  /// Past the row scales of an encoding that has an unscaled one, which are left to the caller.
   const std::byte* weights;
+  size_t strip_bytes;
   size_t outputs;
   size_t inputs;
   size_t tokens;
@@ -95,19 +108,44 @@ struct ChunkAttention {
   const Visible* visible;
   size_t query_count;
   size_t padded_head;
-  const std::byte* keys;
-  const std::byte* values;
-  const std::byte* next_keys;  ///< Only prefetched.
+  float* scores;       ///< [query][kChunk]. They become the values' weights.
+  std::byte* scratch;  ///< kCacheScratchBytes for each kLargestGroup dimensions or part of that, aligned to 64.
   Softmax result;
 };
 
-/// One format of the KV cache. A chunk's keys, and its values, take `block_bytes` per kHeadBlock of the padded head.
+inline constexpr size_t kCacheScratchBytes = kChunk * kLargestGroup * sizeof(float);
+
+/// A chunk of one head's keys, or of its values.
+struct CachedChunk {
+  const std::byte* bytes;
+  size_t size;
+  bool has_row_scales;
+  /// What is read after it, which is only prefetched.
+  const std::byte* next;
+  size_t next_size;
+};
+
+/// Attention is `score` on the keys, RowKernels::exponentiate, and `weigh` on the values.
+struct CacheReader {
+  void (*score)(const ChunkAttention& chunk, const CachedChunk& keys);
+  void (*weigh)(const ChunkAttention& chunk, const CachedChunk& values);
+};
+
+/// A format that the cache has a layout of its own for. A chunk takes `block_bytes` per kHeadBlock of the padded head.
 struct CacheKernels {
+  using Store = void (*)(const float* x, size_t head_size, size_t slot, std::byte* chunk);
+
   const char* format;
   size_t block_bytes;
-  void (*store)(const float* key, const float* value, size_t head_size, size_t slot, std::byte* keys,
-                std::byte* values);
-  void (*attend)(const ChunkAttention& chunk);
+  Store store_key;
+  Store store_value;
+  CacheReader reader;
+};
+
+/// In any other format, a chunk is a packed matrix with a row for each slot.
+struct PackedCacheKernels {
+  Layout layout;
+  CacheReader reader;
 };
 
 // ---- Rows ----
@@ -119,11 +157,15 @@ struct RowKernels {
   void (*rms_norm)(const float* x, const float* weights, size_t count, float epsilon, float* y);
   /// y[i] += x[i]
   void (*add)(const float* x, size_t count, float* y);
+  /// y[i] *= x[i]
+  void (*multiply)(const float* x, size_t count, float* y);
   void (*scale)(const float* x, float factor, size_t count, float* y);
   /// gates[i] = gate(gates[i]) * ups[i]
   void (*gate)(Gate gate, const float* ups, size_t count, float* gates);
   /// Turns each pair (x[i], x[i + pairs]) by its angle.
   void (*rotate)(const float* cos, const float* sin, size_t pairs, float* x);
+  /// Turns scores into weights, and gives the result its maxima and sums.
+  void (*exponentiate)(const ChunkAttention& chunk);
   /// Folds the softmax over a later chunk into the running one.
   void (*merge)(const Softmax& chunk, size_t query_count, size_t padded_head, const Softmax& total);
 };
@@ -140,6 +182,7 @@ struct Table {
 struct KernelSet {
   Table<MatmulKernel> matmuls;
   Table<CacheKernels> caches;
+  Table<PackedCacheKernels> packed_caches;
   RowKernels rows;
 };
 

@@ -4,7 +4,32 @@
 
 namespace lowbit {
 
-enum class Element : uint8_t { integer, trit, f32, f16, bf16 };
+/// The last three are the minifloats of minifloat.h, a byte each.
+enum class Element : uint8_t { integer, trit, f32, f16, bf16, e4m3, e5m2, hif8 };
+
+constexpr bool is_minifloat(Element element) {
+  return element >= Element::e4m3;
+}
+
+/// Whether rows are made of Groups.
+constexpr bool is_grouped(Element element) {
+  return element == Element::integer || is_minifloat(element);
+}
+
+/// How a group stores its scale.
+enum class ScaleType : uint8_t {
+  f16,
+  none,  ///< It is 1.
+  e8m0,  ///< A byte: a power of two.
+  e4m3,  ///< A byte for each 16 of 64 weights.
+  hif4,  ///< An E6M2 byte, above three bits for each 8 of 64 weights that double some of them. See `hif4_shift`.
+};
+
+/// How often the integers of a quad are doubled, from its eight weights' bits in a HiF4 scale: the lowest doubles both
+/// quads, and the next two double one each.
+constexpr int hif4_shift(uint32_t three_bits, int quad) {
+  return static_cast<int>((three_bits & 1) + (three_bits >> (1 + quad % 2) & 1));
+}
 
 /// How trits are stored, which decides the kernels that can multiply them. See ternary_packer.h.
 enum class TritPacking : uint8_t { none, codes, pairs, triples, planes };
@@ -25,8 +50,9 @@ struct Planes {
 ///
 ///     (scale * sub_scale) * integer  +  offset * sub_offset
 ///
-/// where `integer` is `code - codes.zero`, or `table[code]`. Scale and offset are f16 and belong to the group;
+/// where `integer` is `code - codes.zero`, or `table[code]`. The scale and the f16 offset belong to the group;
 /// sub-scale and sub-offset are small integers, and 1 without sub-groups. Only the final addition can round in f32.
+/// A minifloat encoding is the same with the value of a byte in place of the integer.
 ///
 /// A ternary encoding has one f32 scale for a whole row of -1, 0 and +1, and its `group` is just the width of a tile.
 struct Encoding {
@@ -34,12 +60,27 @@ struct Encoding {
   Element element = Element::integer;
   Planes codes{};
   const int8_t* table = nullptr;  ///< 16 values for 4-bit codes.
-  int group = 1;                  ///< Weights under one scale.
+  int group = 1;                  ///< Weights in a group, and the width of a tile.
   int sub_group = 0;              ///< Weights under one sub-scale; 0 for none.
   Planes sub_codes{};             ///< Sub-scales, and sub-offsets after them.
   bool has_offset = false;
   TritPacking packing = TritPacking::none;
+  ScaleType scale = ScaleType::f16;
+  int scale_exponent = 0;  ///< The scale is the stored one times this power of two, which makes the codes integers.
+  /// If set, this is that encoding with an f32 scale on each row. It multiplies the row's finished product, so the
+  /// kernels are those of the other.
+  const Encoding* unscaled = nullptr;
 };
+
+/// The weights under one scale.
+constexpr int scale_span(const Encoding& encoding) {
+  return encoding.scale == ScaleType::e4m3 ? 16 : encoding.group;
+}
+
+constexpr int scale_bytes(const Encoding& encoding) {
+  constexpr int kBytes[] = {2, 0, 1, 4, 4};
+  return kBytes[static_cast<int>(encoding.scale)];
+}
 
 /// `table != nullptr`, which gcc's sanitizers do not take for a constant.
 template <const int8_t* kTable>
@@ -54,22 +95,27 @@ inline constexpr int kMostSubCodes = 32;
 struct Group {
   uint8_t codes[kLargestGroup];
   uint8_t sub_codes[kMostSubCodes];  ///< Every sub-group's scale, then (with an offset) every sub-group's offset.
-  uint16_t scale;                    ///< f16
-  uint16_t offset;                   ///< f16
+  uint32_t scale;                    ///< The bits of a ScaleType. Of several scales, the first is the lowest byte.
+  uint32_t offset;                   ///< f16
 };
 
-/// Names read: integer (i), table (t) or offset (o) codes and their bits, then the sub-group if any, then the group.
+/// Names read: integer (i), table (t) or offset (o) codes and their bits, or a float's own name; then the sub-group if
+/// any, the weights under a scale, and the scale's type unless it is f16.
 namespace encodings {
 
 inline constexpr int8_t kNonLinear4[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
 
 inline constexpr int8_t kSigns[16] = {-1, 1};
 
+inline constexpr int8_t kDoubledE2M1[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+
 inline constexpr Encoding kF32{.name = "f32", .element = Element::f32};
 inline constexpr Encoding kF16{.name = "f16", .element = Element::f16};
 inline constexpr Encoding kBF16{.name = "bf16", .element = Element::bf16};
 
 inline constexpr Encoding kInt4{.name = "i4/32", .codes = {4, 0, 8}, .group = 32};
+inline constexpr Encoding kInt4By64{.name = "i4/64", .codes = {4, 0, 8}, .group = 64};
+inline constexpr Encoding kInt4By128{.name = "i4/128", .codes = {4, 0, 8}, .group = 128};
 inline constexpr Encoding kInt5{.name = "i5/32", .codes = {4, 1, 16}, .group = 32};
 inline constexpr Encoding kInt8{.name = "i8/32", .codes = {8, 0, 128}, .group = 32};
 inline constexpr Encoding kOffset4{.name = "o4/32", .codes = {4, 0, 0}, .group = 32, .has_offset = true};
@@ -95,6 +141,27 @@ inline constexpr Encoding kNestedInt6{.name = "i6/16/256", .codes = {4, 2, 32}, 
 inline constexpr Encoding kNestedTable4{.name = "t4/32/256", .codes = {4, 0, 0}, .table = kNonLinear4, .group = 256,
                                         .sub_group = 32, .sub_codes = {8, 0, 32}};
 
+inline constexpr Encoding kMxFp4{.name = "e2m1/32 e8m0", .codes = {4, 0, 0}, .table = kDoubledE2M1, .group = 32,
+                                 .scale = ScaleType::e8m0, .scale_exponent = -1};
+inline constexpr Encoding kNvFp4{.name = "e2m1/16 e4m3", .codes = {4, 0, 0}, .table = kDoubledE2M1, .group = 64,
+                                 .scale = ScaleType::e4m3, .scale_exponent = -1};
+inline constexpr Encoding kHif4{.name = "i4/64 hif4", .codes = {4, 0, 8}, .group = 64,
+                                .scale = ScaleType::hif4, .scale_exponent = -2};
+inline constexpr Encoding kMxInt8{.name = "i8/32 e8m0", .codes = {8, 0, 128}, .group = 32,
+                                  .scale = ScaleType::e8m0, .scale_exponent = -6};
+inline constexpr Encoding kBareInt4{.name = "i4", .codes = {4, 0, 8}, .group = 32, .scale = ScaleType::none};
+inline constexpr Encoding kBareInt8{.name = "i8", .codes = {8, 0, 128}, .group = 32, .scale = ScaleType::none};
+
+constexpr Encoding minifloats(const char* name, Element element, ScaleType scale) {
+  return {.name = name, .element = element, .codes = {8, 0, 0}, .group = 32, .scale = scale};
+}
+
+inline constexpr Encoding kE4M3 = minifloats("e4m3", Element::e4m3, ScaleType::none);
+inline constexpr Encoding kE5M2 = minifloats("e5m2", Element::e5m2, ScaleType::none);
+inline constexpr Encoding kHif8 = minifloats("hif8", Element::hif8, ScaleType::none);
+inline constexpr Encoding kMxE4M3 = minifloats("e4m3/32 e8m0", Element::e4m3, ScaleType::e8m0);
+inline constexpr Encoding kMxE5M2 = minifloats("e5m2/32 e8m0", Element::e5m2, ScaleType::e8m0);
+
 /// These go by the names of the kernel families that read them.
 inline constexpr Encoding kTritCodes{.name = "i2_s", .element = Element::trit, .codes = {2, 0, 1}, .group = 32,
                                      .packing = TritPacking::codes};
@@ -108,10 +175,26 @@ inline constexpr Encoding kTritPlanes{.name = "popcount", .element = Element::tr
 
 /// Every instruction set builds its kernels for each of these.
 inline constexpr const Encoding* kAll[] = {
-    &kF32,           &kF16,           &kBF16,         &kInt4,        &kInt5,       &kInt8,
-    &kOffset4,       &kOffset5,       &kTable4,       &kNestedInt3,  &kNestedInt6, &kNestedOffset2,
-    &kNestedOffset4, &kNestedOffset5, &kNestedTable4, &kSign,        &kInt2By64,   &kInt2By128,
-    &kInt2By256,     &kTritCodes,     &kTritPairs,    &kTritTriples, &kTritPlanes};
+    &kF32,        &kF16,           &kBF16,          &kInt4,          &kInt4By64,     &kInt4By128,
+    &kInt5,       &kInt8,          &kOffset4,       &kOffset5,       &kTable4,       &kNestedInt3,
+    &kNestedInt6, &kNestedOffset2, &kNestedOffset4, &kNestedOffset5, &kNestedTable4, &kSign,
+    &kInt2By64,   &kInt2By128,     &kInt2By256,     &kMxFp4,         &kNvFp4,        &kHif4,
+    &kMxInt8,     &kBareInt4,      &kBareInt8,      &kE4M3,          &kE5M2,         &kHif8,
+    &kMxE4M3,     &kMxE5M2,        &kTritCodes,     &kTritPairs,     &kTritTriples,  &kTritPlanes};
+
+constexpr Encoding with_row_scale(const char* name, const Encoding& unscaled) {
+  Encoding scaled = unscaled;
+  scaled.name = name;
+  scaled.unscaled = &unscaled;
+  return scaled;
+}
+
+inline constexpr Encoding kInt4Rows = with_row_scale("i4/row", kBareInt4);
+inline constexpr Encoding kInt8Rows = with_row_scale("i8/row", kBareInt8);
+inline constexpr Encoding kE4M3Rows = with_row_scale("e4m3/row", kE4M3);
+inline constexpr Encoding kE5M2Rows = with_row_scale("e5m2/row", kE5M2);
+inline constexpr Encoding kHif8Rows = with_row_scale("hif8/row", kHif8);
+inline constexpr Encoding kNvFp4Rows = with_row_scale("e2m1/16 e4m3/row", kNvFp4);
 
 }  // namespace encodings
 }  // namespace lowbit

@@ -39,36 +39,42 @@ constexpr int sub_code_count(const Encoding& encoding) {
 /// encoding's group. Rows past N are zero bytes. Within a tile every field is interleaved across the n rows, so a
 /// vector load yields the same field of consecutive outputs:
 ///
-///     scale        n x f16
+///     scale        n x f16, or n x a HiF4 word, or for each scale of one byte, n bytes
 ///     offset       n x f16                      if the encoding has one
 ///     sub-codes    words x n x 4 bytes          if it has sub-groups; one run, low plane then high plane
 ///     codes        runs x words x n x 4 bytes   each run of 32 has its low plane, then its high plane
 ///
-/// A float tile is the n weights of one input. A ternary strip starts with its n f32 scales, its last tile is filled up
-/// with zero trits, and its tiles are as ternary_packer.h says.
+/// Minifloats have k x n bytes for codes, and a float tile is the n weights of one input. Ternary tiles are as
+/// ternary_packer.h says. A last tile is filled up with zero weights. Where rows have f32 scales, as ternary ones
+/// always do, a strip starts with its n of those.
 struct Layout {
   const Encoding* encoding;
   size_t tile_rows;
 
-  constexpr size_t offset_at() const { return tile_rows * 2; }
-  constexpr size_t sub_codes_at() const { return tile_rows * (encoding->has_offset ? 4 : 2); }
+  constexpr size_t offset_at() const { return tile_rows * scale_bytes(*encoding); }
+  constexpr size_t sub_codes_at() const { return offset_at() + (encoding->has_offset ? tile_rows * 2 : 0); }
   constexpr size_t codes_at() const {
     return sub_codes_at() + tile_rows * plane_bytes(encoding->sub_codes, sub_code_count(*encoding));
   }
   constexpr size_t run_bytes() const { return tile_rows * plane_bytes(encoding->codes, kRun); }
 
   constexpr size_t tile_bytes() const {
-    if (encoding->element == Element::integer) return codes_at() + encoding->group / kRun * run_bytes();
+    if (is_grouped(encoding->element)) return codes_at() + encoding->group / kRun * run_bytes();
     if (encoding->element == Element::trit) return tile_rows * (encoding->packing == TritPacking::triples ? 5 : 8);
     return tile_rows * (encoding->element == Element::f32 ? 4 : 2);
   }
 
   /// A strip is all the tiles of the same n rows.
   constexpr size_t strip_bytes(size_t inputs) const { return tiles_at() + tiles(inputs) * tile_bytes(); }
-  constexpr size_t tiles_at() const { return encoding->element == Element::trit ? tile_rows * sizeof(float) : 0; }
+  constexpr size_t tiles_at() const {
+    return encoding->element == Element::trit || encoding->unscaled ? tile_rows * sizeof(float) : 0;
+  }
   constexpr size_t tiles(size_t inputs) const { return (inputs + encoding->group - 1) / encoding->group; }
   constexpr size_t strips(size_t outputs) const { return (outputs + tile_rows - 1) / tile_rows; }
   constexpr size_t bytes(size_t outputs, size_t inputs) const { return strips(outputs) * strip_bytes(inputs); }
+
+  /// The layout whose kernels multiply these tiles.
+  constexpr Layout unscaled() const { return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows}; }
 
   friend constexpr bool operator==(const Layout&, const Layout&) = default;
 };

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <type_traits>
 
 namespace lowbit {
 namespace {
@@ -70,9 +71,38 @@ void move_run(const Planes& planes, Code* codes, Words<Byte>& words) {
   if (planes.high_bits == 1) move_plane<kCount, 1>(codes, planes.low_bits, words);
 }
 
+/// The same for a field of one row, which is as wide as `Stored`.
+template <class Stored, class Value>
+void move_field(const Value& value, std::byte* field) {
+  write(field, static_cast<Stored>(value));
+}
+
+template <class Stored, class Value>
+void move_field(Value& value, const std::byte* field) {
+  value = read<Stored>(field);
+}
+
+template <class PlainGroup, class Byte>
+void move_scales(const Layout& layout, PlainGroup& group, size_t row, Byte* tile) {
+  const ScaleType type = layout.encoding->scale;
+  if (type == ScaleType::f16) move_field<uint16_t>(group.scale, tile + row * 2);
+  if (type == ScaleType::e8m0) move_field<uint8_t>(group.scale, tile + row);
+  if (type == ScaleType::hif4) move_field<uint32_t>(group.scale, tile + row * 4);
+  if (type == ScaleType::e4m3) {
+    auto* bytes = reinterpret_cast<std::conditional_t<std::is_const_v<Byte>, uint8_t, const uint8_t>*>(&group.scale);
+    for (size_t i = 0; i < 4; ++i) move_field<uint8_t>(bytes[i], tile + i * layout.tile_rows + row);
+  }
+  if (layout.encoding->has_offset) move_field<uint16_t>(group.offset, tile + layout.offset_at() + row * 2);
+}
+
 template <class PlainGroup, class Byte>
 void move_codes(const Layout& layout, PlainGroup& group, size_t row, Byte* tile) {
   const Encoding encoding = *layout.encoding;
+  if (is_minifloat(encoding.element)) {
+    Words<Byte> bytes{tile + layout.codes_at() + row, layout.tile_rows};
+    for (int i = 0; i < encoding.group; ++i) move_field<uint8_t>(group.codes[i], bytes.take());
+    return;
+  }
   Words<Byte> words{tile + layout.sub_codes_at() + row * kQuad, layout.tile_rows * kQuad};
   const int sub_codes = sub_code_count(encoding);
   if (sub_codes == 8) move_run<8>(encoding.sub_codes, group.sub_codes, words);
@@ -89,14 +119,13 @@ void copy_strided(const std::byte* from, size_t from_step, std::byte* to, size_t
 }  // namespace
 
 void pack_group(const Layout& layout, const Group& group, size_t row, std::byte* tile) {
-  write(tile + row * 2, group.scale);
-  if (layout.encoding->has_offset) write(tile + layout.offset_at() + row * 2, group.offset);
+  move_scales(layout, group, row, tile);
   move_codes(layout, group, row, tile);
 }
 
 void unpack_group(const Layout& layout, const std::byte* tile, size_t row, Group& group) {
-  group.scale = read<uint16_t>(tile + row * 2);
-  group.offset = layout.encoding->has_offset ? read<uint16_t>(tile + layout.offset_at() + row * 2) : 0;
+  group.scale = group.offset = 0;
+  move_scales(layout, group, row, tile);
   move_codes(layout, group, row, tile);
 }
 

@@ -13,9 +13,11 @@ namespace {
 /// Large enough to hide the reading of the weights, and a multiple of every kernel's block of tokens.
 constexpr size_t kDefaultBatch = 264;
 
-KvCache::Shape cache_shape(const ModelSpec& spec) {
+KvCache::Shape cache_shape(const Model& model) {
+  const ModelSpec& spec = model.spec();
   KvCache::Shape shape{spec.kv_heads, spec.head_size, {}};
   for (const LayerSpec& layer : spec.layers) shape.windows.push_back(layer.window);
+  for (const LayerWeights& layer : model.weights().layers) shape.ranges.push_back(layer.cache_ranges);
   return shape;
 }
 
@@ -30,8 +32,9 @@ struct Context::State {
       : model(owner),
         max_length(options.length != 0 ? options.length : owner.spec().default_context),
         batch(options.batch != 0 ? options.batch : kDefaultBatch),
-        cache(cache_shape(owner.spec()), owner.isa(), options.kv),
-        decoder(owner, cache, max_length, pool) {}
+        cache(cache_shape(owner), owner.isa(), CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
+        kv_name(cache.formats().kv_name()),
+        decoder(owner, cache, max_length, pool, options.observer) {}
 
   void check(std::span<const Row> rows) const {
     std::map<size_t, size_t> lengths;
@@ -59,6 +62,7 @@ struct Context::State {
   const size_t max_length;
   const size_t batch;
   KvCache cache;
+  const std::string kv_name;
   Decoder decoder;
   Buffer logits;
 };
@@ -106,7 +110,7 @@ size_t Context::batch() const {
 }
 
 std::string_view Context::kv_format() const {
-  return state_->cache.kernels().format;
+  return state_->kv_name;
 }
 
 size_t Context::kv_bytes() const {

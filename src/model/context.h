@@ -8,6 +8,7 @@
 
 #include "base/thread_pool.h"
 #include "base/token.h"
+#include "model/observer.h"
 
 namespace lowbit {
 
@@ -18,8 +19,13 @@ struct ContextOptions {
   size_t length = 0;
   /// The most rows computed at once; 0 means a good default. It never changes a result.
   size_t batch = 0;
-  /// The format of cached keys and values: "f32", "f16" or "q8_0".
+  /// The format of cached keys and values, or one for each, as in "q8_0,hif4".
   std::string kv = "f16";
+  /// A format to round queries through; none when empty.
+  std::string queries{};
+  /// Turns keys and queries by a Hadamard matrix before they are rounded.
+  bool rotate_keys = false;
+  Observer observer{};
 };
 
 /// One token fed to one sequence. Sequences are named by small integers and start empty.

@@ -1,17 +1,19 @@
 #include "model/decoder.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace lowbit {
 
-Decoder::Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool)
+Decoder::Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool, Observer observer)
     : spec_(model.spec()),
       weights_(model.weights()),
       kernels_(model.isa().rows()),
       cache_(cache),
       pool_(pool),
       multiplier_(model.isa(), pool),
-      attention_(cache, spec_.heads, spec_.attention_scale, model.isa(), pool) {
+      attention_(cache, spec_.heads, spec_.attention_scale, model.isa(), pool),
+      observer_(std::move(observer)) {
   for (const RopeSpec& rope : spec_.ropes) ropes_.push_back(&rope.for_context(context_length));
 }
 
@@ -27,7 +29,7 @@ void Decoder::forward(std::span<const Row> rows, const Matrix& logits) {
     if (queries.rows == 0) return;
 
     add_and_normalize(attend(index, queries), layer.post_attention_norm, layer.ffn_norm);
-    add_and_normalize(feed_forward(layer), layer.post_ffn_norm,
+    add_and_normalize(feed_forward(index), layer.post_ffn_norm,
                       last ? weights_.final_norm : weights_.layers[index + 1].attention_norm);
   }
   multiplier_.multiply(normed_, {{weights_.head, logits}});
@@ -56,6 +58,7 @@ Matrix Decoder::project_and_cache(size_t index) {
   const Matrix queries = matrix_in(memory_.queries, normed_.rows, spec_.heads * spec_.head_size);
   const Matrix keys = matrix_in(memory_.keys, normed_.rows, spec_.kv_heads * spec_.head_size);
   const Matrix values = matrix_in(memory_.values, normed_.rows, keys.columns);
+  show(index, Site::attention_input, normed_);
   multiplier_.multiply(normed_, {{layer.query, queries}, {layer.key, keys}, {layer.value, values}});
 
   // Neighbouring positions share the cache lines of a head's keys, so a thread takes a head, not a row.
@@ -73,6 +76,8 @@ Matrix Decoder::project_and_cache(size_t index) {
     const size_t first = item % stretches * kChunk;
     for (size_t row = first; row < std::min(first + kChunk, queries.rows); ++row) finish_head(item / stretches, row);
   });
+  show(index, Site::keys, keys);
+  show(index, Site::values, values);
   return queries;
 }
 
@@ -80,15 +85,19 @@ Matrix Decoder::attend(size_t index, const Matrix& queries) {
   const Matrix attended = matrix_in(memory_.attended, queries.rows, queries.columns);
   attention_.attend(index, places_, queries, attended);
   normalize_rows(attended, weights_.layers[index].attended_norm);
+  show(index, Site::output_input, attended);
   const Matrix update = matrix_in(memory_.update, queries.rows, spec_.width);
   multiplier_.multiply(attended, {{weights_.layers[index].output, update}});
   return update;
 }
 
-Matrix Decoder::feed_forward(const LayerWeights& layer) {
+Matrix Decoder::feed_forward(size_t index) {
+  const LayerWeights& layer = weights_.layers[index];
+  show(index, Site::ffn_input, normed_);
   const Matrix hidden = matrix_in(memory_.hidden, normed_.rows, spec_.ffn_width);
   multiplier_.multiply_gated(normed_, layer.gate, layer.up, spec_.gate, hidden);
   normalize_rows(hidden, layer.hidden_norm);
+  show(index, Site::down_input, hidden);
   const Matrix update = matrix_in(memory_.update, normed_.rows, spec_.width);
   multiplier_.multiply(hidden, {{layer.down, update}});
   return update;
@@ -131,6 +140,10 @@ void Decoder::normalize_rows(const Matrix& x, const Norm& norm) {
 
 void Decoder::normalize(const float* x, const Norm& norm, float* y) const {
   if (!norm.empty()) kernels_.rms_norm(x, norm.data(), norm.size(), spec_.norm_epsilon, y);
+}
+
+void Decoder::show(size_t index, Site site, const Matrix& rows) const {
+  if (observer_) observer_(index, site, rows);
 }
 
 }  // namespace lowbit

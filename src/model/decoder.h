@@ -14,7 +14,7 @@ namespace lowbit {
 /// The forward pass of every family, and the activations that it works in.
 class Decoder {
  public:
-  Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool);
+  Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool, Observer observer);
 
   /// The cache has room for the rows already. `logits` has a row for each that wants them.
   void forward(std::span<const Row> rows, const Matrix& logits);
@@ -26,7 +26,7 @@ class Decoder {
   Matrix project_and_cache(size_t index);
   /// These two return what they add to the residual.
   Matrix attend(size_t index, const Matrix& queries);
-  Matrix feed_forward(const LayerWeights& layer);
+  Matrix feed_forward(size_t index);
   /// residual += post_norm(update), and then normed = next_norm(residual).
   void add_and_normalize(const Matrix& update, const Norm& post_norm, const Norm& next_norm);
   void keep_rows_that_want_logits(std::span<const Row> rows, Matrix& queries);
@@ -35,6 +35,7 @@ class Decoder {
   /// These do nothing with an empty norm.
   void normalize_rows(const Matrix& x, const Norm& norm);
   void normalize(const float* x, const Norm& norm, float* y) const;
+  void show(size_t index, Site site, const Matrix& rows) const;
 
   const ModelSpec& spec_;
   const Weights& weights_;
@@ -44,6 +45,7 @@ class Decoder {
   Multiplier multiplier_;
   Attention attention_;
   std::vector<const Rope*> ropes_;
+  Observer observer_;
 
   std::vector<Place> places_;
   Matrix residual_;

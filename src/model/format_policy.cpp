@@ -1,6 +1,7 @@
 #include "model/format_policy.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include "base/error.h"
 #include "base/names.h"
@@ -17,67 +18,90 @@ const Format* format_or_keep(const std::string& name) {
   return format == &formats::kI2_S ? &formats::kTernary : format;
 }
 
-bool is_under_eight_bits(const Format& format) {
-  return format.block_bytes < format.block_values;
+InputFormat input_named(const std::string& name) {
+  if (name.empty() || lower_case(name) == "auto") return Activations::grouped;
+  const Format* format = find_format(name);
+  if (format == &formats::kF32) return Activations::f32;
+  if (format == &formats::kInt8) return Activations::int8;
+  if (format == &formats::kInt4) return Activations::int4;
+  // No scale found at run time may span tokens.
+  if (format == &formats::kNvFp4) return Rounding{&formats::kNvFp4Token};
+  if (format != nullptr && !format->holds_trits()) return Rounding{format};
+
+  std::vector<const Format*> usable(all_formats().begin(), all_formats().end());
+  std::erase_if(usable, [](const Format* other) { return other->holds_trits(); });
+  fail("activations cannot be '{}'; choose auto (8 bits, in the weights' groups) or one of {}", name,
+       list_names(usable, &Format::name));
 }
 
-Activations activations_named(const std::string& name) {
-  const std::string lowered = lower_case(name);
-  if (lowered.empty() || lowered == "auto") return Activations::grouped;
-  if (lowered == "f32") return Activations::f32;
-  if (lowered == "int8") return Activations::int8;
-  if (lowered == "int4") return Activations::int4;
-  fail("activations cannot be '{}'; choose auto (8 bits, in the weights' groups), f32, int8 or int4", name);
+bool is_in(const std::string& pattern, const std::string& name) {
+  return fnmatch(('*' + pattern + '*').c_str(), name.c_str(), 0) == 0;
 }
 
 }  // namespace
 
 FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder)
-    : activations_(activations_named(options.activations)),
-      ternary_encoding_(&ternary_encoding(options.ternary_kernel)),
-      layers_by_default_(options.weights.empty()),
-      head_by_default_(options.head.empty()) {
-  if (!layers_by_default_) {
-    layers_ = format_or_keep(options.weights);
+    : input_(input_named(options.activations)), ternary_encoding_(&ternary_encoding(options.ternary_kernel)) {
+  if (!options.weights.empty()) {
+    layers_ = {format_or_keep(options.weights), false};
   } else if (is_float_folder) {
-    layers_ = &formats::kQ8_0;
+    layers_.format = &formats::kQ8_0;
   }
-  if (!head_by_default_) {
-    head_ = format_or_keep(options.head);
-  } else if (layers_ != nullptr && !holds_trits(*layers_)) {
-    head_ = is_under_eight_bits(*layers_) ? &formats::kQ8_0 : layers_;
+  if (!options.head.empty()) {
+    head_ = {format_or_keep(options.head), false};
+  } else if (layers_.format != nullptr && !layers_.format->holds_trits()) {
+    head_.format = layers_.format->is_float() ? layers_.format : &formats::kQ8_0;
   }
+  for (const auto& [pattern, format] : options.tensors) overrides_.push_back({pattern, format_or_keep(format)});
 }
 
-const Format& FormatPolicy::choose(const SourceRows& rows, Role role) {
-  const Format& format = convert(rows, role);
-  if (role == Role::head) return format;
-  if (format.is_float() && (activations_ == Activations::int8 || activations_ == Activations::int4)) {
-    notices_.insert("float weights meet f32 activations, whatever --activations says; quantize them with --weights");
-  }
-  if (ternary_encoding_ != &encodings::kTritCodes && &encoding_for(format) != ternary_encoding_) {
-    notices_.insert("--ternary-kernel applies only to ternary weights with one scale per row, on integer activations");
+const Format& FormatPolicy::choose(const SourceRows& rows, Role role, const Names& names) {
+  if (role == Role::branch) return rows.format();
+  const Format& format = convert(rows, role, wish_for(role, names));
+  if (role == Role::layer && ternary_encoding_ != &encodings::kTritCodes &&
+      &encoding_for(format) != ternary_encoding_) {
+    notices_.insert(
+        "--ternary-kernel applies only to ternary weights with one scale per row, on int8 or int4 activations");
   }
   return format;
 }
 
 const Encoding& FormatPolicy::encoding_for(const Format& format) const {
-  return format.is_ternary() && activations_ != Activations::f32 ? *ternary_encoding_ : *format.encoding;
+  return format.is_ternary() && input_.activations != Activations::f32 ? *ternary_encoding_ : *format.encoding;
 }
 
-/// The head's activations stay as fine as its weights allow.
-Activations FormatPolicy::activations_for(Role role) const {
-  return role == Role::head && activations_ != Activations::f32 ? Activations::grouped : activations_;
+InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) const {
+  if (role == Role::branch || input_ == Activations::f32) return Activations::f32;
+  // The head's activations stay as fine as its weights allow.
+  if (role == Role::head) return Activations::grouped;
+  const Format* format = input_.rounding.format;
+  if (format == nullptr || !format->needs_calibration()) return input_;
+  if (!calibrated) {
+    fail(
+        "{} activations need scales that this model lacks; record them with lowbit quantize --calibration, or use "
+        "nvfp4-token",
+        format->name);
+  }
+  return Rounding{format, calibrated};
 }
 
-const Format& FormatPolicy::convert(const SourceRows& rows, Role role) {
+FormatPolicy::Wish FormatPolicy::wish_for(Role role, const Names& names) {
+  Wish wish = role == Role::head ? head_ : layers_;
+  for (Override& chosen : overrides_) {
+    if (!is_in(chosen.pattern, names.hugging_face) && !is_in(chosen.pattern, names.gguf)) continue;
+    chosen.matched = true;
+    wish = {chosen.format, false};
+  }
+  return wish;
+}
+
+const Format& FormatPolicy::convert(const SourceRows& rows, Role role, Wish wish) {
   const Format& source = rows.format();
-  const Format* wanted = role == Role::head ? head_ : layers_;
-  const bool by_default = role == Role::head ? head_by_default_ : layers_by_default_;
+  const auto [wanted, by_default] = wish;
   // Nobody asked for this matrix to be quantized a second time.
   if (wanted == nullptr || (by_default && !source.is_float() && !wanted->is_float())) return source;
   // Every format of trits lowers to the same rows. Whether other weights are trits, packing will find out.
-  if (holds_trits(*wanted)) {
+  if (wanted->holds_trits()) {
     return source.is_ternary() || rows.inputs() % wanted->block_values != 0 ? formats::kTernary : *wanted;
   }
 
@@ -95,7 +119,7 @@ const Format& FormatPolicy::convert(const SourceRows& rows, Role role) {
 const Format& FormatPolicy::fitting(const Format& wanted, const SourceRows& rows) {
   const size_t inputs = rows.inputs();
   const Format* format = &wanted;
-  while (format != nullptr && inputs % format->block_values != 0) format = format->fallback;
+  while (format != nullptr && !format->fits(inputs)) format = format->fallback;
   if (format == nullptr) format = &rows.format();
   if (format != &wanted) {
     notices_.insert(fmt::format("rows of {} weights are not whole blocks of {}, so they run as {}", inputs, wanted.name,
@@ -104,7 +128,10 @@ const Format& FormatPolicy::fitting(const Format& wanted, const SourceRows& rows
   return *format;
 }
 
-void FormatPolicy::announce(Reporter& reporter) const {
+void FormatPolicy::finish(Reporter& reporter) const {
+  for (const Override& chosen : overrides_) {
+    if (!chosen.matched) fail("no matrix has '{}' in its name; lowbit inspect lists them", chosen.pattern);
+  }
   for (const std::string& notice : notices_) reporter.notice(notice);
 }
 

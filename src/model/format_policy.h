@@ -1,39 +1,62 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "base/reporter.h"
 #include "io/checkpoint.h"
 #include "model/model.h"
 #include "model/packing.h"
+#include "ops/linear.h"
 
 namespace lowbit {
 
 /// Decides the number formats that each matrix runs in, and tells the user of what they did not ask for.
 class FormatPolicy {
  public:
-  enum class Role { layer, head };
+  /// The factors of a low-rank branch are always kept, and meet f32.
+  enum class Role { layer, head, branch };
+
+  /// A matrix's full name in either container.
+  struct Names {
+    std::string hugging_face;
+    std::string gguf;
+  };
 
   /// Only a folder of float weights is quantized without being asked.
   FormatPolicy(const LoadOptions& options, bool is_float_folder);
 
-  const Format& choose(const SourceRows& rows, Role role);
+  const Format& choose(const SourceRows& rows, Role role, const Names& names);
   const Encoding& encoding_for(const Format& format) const;
-  Activations activations_for(Role role) const;
-  void announce(Reporter& reporter) const;
+  /// `calibrated` is the scale that the checkpoint has for this matrix's input.
+  InputFormat input_for(Role role, std::optional<float> calibrated) const;
+  /// Once every matrix has its format.
+  void finish(Reporter& reporter) const;
 
  private:
-  const Format& convert(const SourceRows& rows, Role role);
+  /// A null format keeps a matrix as it is.
+  struct Wish {
+    const Format* format = nullptr;
+    bool by_default = true;
+  };
+
+  struct Override {
+    std::string pattern;
+    const Format* format;
+    bool matched = false;
+  };
+
+  Wish wish_for(Role role, const Names& names);
+  const Format& convert(const SourceRows& rows, Role role, Wish wish);
   const Format& fitting(const Format& wanted, const SourceRows& rows);
 
-  /// Null keeps a matrix as it is.
-  const Format* layers_ = nullptr;
-  const Format* head_ = nullptr;
-  Activations activations_;
+  Wish layers_;
+  Wish head_;
+  std::vector<Override> overrides_;
+  InputFormat input_;
   const Encoding* ternary_encoding_;
-  bool layers_by_default_ = false;
-  bool head_by_default_ = false;
   std::set<std::string> notices_;
 };
 

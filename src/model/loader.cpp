@@ -8,6 +8,8 @@
 #include "base/names.h"
 #include "formats/catalog.h"
 #include "io/packed/manifest.h"
+#include "io/printable.h"
+#include "model/tensor_suffixes.h"
 
 namespace lowbit {
 namespace {
@@ -72,30 +74,30 @@ void Loader::find_weights(Reporter& reporter) {
   for (size_t index = 0; index < spec_.layers.size(); ++index) weights_->layers.push_back(layer(index));
   source_.refuse_leftovers();
 
-  policy_.announce(reporter);
+  policy_.finish(reporter);
 }
 
 void Loader::embedding_and_head() {
-  const auto whole = [&](const Tensor& tensor) {
+  const auto whole = [&](const TensorName& name, const Tensor& tensor, bool is_head) {
     SourceRows rows{&tensor, 0, tensor.shape[0]};
     if (tensor.format->tensor_trailer_bytes != 0) rows.ternary = TernaryRows::stored(tensor);
-    return linear(rows, {}, FormatPolicy::Role::head);
+    return linear(name, rows, {.scale = is_head ? output_scale(name) : 1}, FormatPolicy::Role::head);
   };
   add_names_to_plan(kEmbedding);
   add_names_to_plan(kHead);
   const Tensor& embedding = source_.take(full_name(kEmbedding, "weight"), {0, spec_.width});
-  weights_->head = whole(embedding);
+  weights_->head = whole(kEmbedding, embedding, false);
   weights_->embedding = weights_->head.weights();
 
   if (tied_head_ && source_.find(full_name(kHead, "weight")) == nullptr) return;
   const Tensor& head = source_.take(full_name(kHead, "weight"), embedding.shape);
   // Some checkpoints write a tied head out a second time.
-  if (!are_equal(checkpoint_, embedding, head)) weights_->head = whole(head);
+  if (!are_equal(checkpoint_, embedding, head)) weights_->head = whole(kHead, head, true);
 }
 
 LayerWeights Loader::layer(size_t index) {
   gguf_prefix_ = fmt::format("blk.{}.", index);
-  prefix_ = gguf_ ? gguf_prefix_ : fmt::format("model.layers.{}.", index);
+  hugging_face_prefix_ = fmt::format("model.layers.{}.", index);
   const LayerNames& names = family_.layer;
   const size_t query_width = spec_.heads * spec_.head_size;
   const size_t kv_width = spec_.kv_heads * spec_.head_size;
@@ -107,6 +109,11 @@ LayerWeights Loader::layer(size_t index) {
                             {names.value, kv_width, layer.value}});
   layer.query_norm = norm(names.query_norm, spec_.head_size);
   layer.key_norm = norm(names.key_norm, spec_.head_size);
+  const auto range = [&](const TensorName& name, std::string_view suffix) {
+    const std::optional<float> scale = calibrated(name, suffix);
+    return scale ? std::optional(*scale * kCacheScaleTop) : std::nullopt;
+  };
+  layer.cache_ranges = {range(names.key, kKeyScaleSuffix), range(names.value, kValueScaleSuffix)};
   layer.attended_norm = norm(names.attended_norm, query_width);
   projections(query_width, {{names.output, spec_.width, layer.output}});
   layer.post_attention_norm = norm(names.post_attention_norm, spec_.width);
@@ -119,15 +126,21 @@ LayerWeights Loader::layer(size_t index) {
 }
 
 std::string Loader::full_name(const TensorName& name, std::string_view suffix) const {
-  return fmt::format("{}{}.{}", prefix_, gguf_ ? name.gguf : name.hugging_face, suffix);
+  const FormatPolicy::Names names = full_names(name, suffix);
+  return gguf_ ? names.gguf : names.hugging_face;
+}
+
+FormatPolicy::Names Loader::full_names(const TensorName& name, std::string_view suffix) const {
+  return {fmt::format("{}{}.{}", hugging_face_prefix_, name.hugging_face, suffix),
+          fmt::format("{}{}.{}", gguf_prefix_, name.gguf, suffix)};
 }
 
 void Loader::add_names_to_plan(const TensorName& name) {
   if (plan_ == nullptr) return;
   // Any of these that is there is in use, or will be refused as left over.
-  for (const std::string_view suffix : {"weight", "weight_scale", "scale", "bias"}) {
+  for (const std::string_view suffix : kTensorSuffixes) {
     if (const Tensor* tensor = source_.find(full_name(name, suffix))) {
-      plan_->gguf_names[tensor] = fmt::format("{}{}.{}", gguf_prefix_, name.gguf, suffix);
+      plan_->gguf_names[tensor] = full_names(name, suffix).gguf;
     }
   }
 }
@@ -164,17 +177,14 @@ void Loader::projections(size_t inputs, std::initializer_list<Projection> list) 
     }
     const TernaryPolicy::Taken taken = ternary_.take(source_, name, stacked_rows, inputs);
     const SourceRows rows{taken.tensor, first_row, projection.outputs, interleaved ? spec_.head_size : 0, taken.rows};
-    projection.linear =
-        linear(rows, epilogue(projection.name, rows, stacked_rows, taken.bias_scale), FormatPolicy::Role::layer);
+    Epilogue after = epilogue(projection.name, rows, stacked_rows, taken.bias_scale);
+    projection.linear = linear(projection.name, rows, std::move(after), FormatPolicy::Role::layer);
     add_names_to_plan(projection.name);
   }
 }
 
 Epilogue Loader::epilogue(const TensorName& name, const SourceRows& rows, size_t stacked_rows, float bias_scale) {
-  Epilogue result;
-  if (const std::string scale = full_name(name, "scale"); gguf_ && source_.find(scale) != nullptr) {
-    result.scale = source_.take_scalar(scale);
-  }
+  Epilogue result{.scale = output_scale(name), .branch = low_rank_branch(name, rows, stacked_rows)};
   if (const std::string bias = full_name(name, "bias"); source_.find(bias) != nullptr) {
     const std::vector<float> stacked = source_.take_vector(bias, stacked_rows);
     for (size_t row = 0; row < rows.count; ++row) result.bias.push_back(stacked[rows.index(row)] * bias_scale);
@@ -182,9 +192,36 @@ Epilogue Loader::epilogue(const TensorName& name, const SourceRows& rows, size_t
   return result;
 }
 
-Linear Loader::linear(const SourceRows& rows, Epilogue after, FormatPolicy::Role role) {
+std::shared_ptr<const LowRankBranch> Loader::low_rank_branch(const TensorName& name, const SourceRows& rows,
+                                                             size_t stacked_rows) {
+  if (source_.find(full_name(name, kLowRankVSuffix)) == nullptr) return nullptr;
+  const Tensor& v = source_.take(full_name(name, kLowRankVSuffix), {0, rows.inputs()});
+  const Tensor& u = source_.take(full_name(name, kLowRankUSuffix), {stacked_rows, v.shape[0]});
+  if (!v.format->is_float() || !u.format->is_float()) {
+    fail("the low-rank branch '{}' is not in f32, f16 or bf16; quantize the model again", printable(v.name));
+  }
+  constexpr auto kRole = FormatPolicy::Role::branch;
+  if (rows.first == 0) stacked_v_ = linear(name, {&v, 0, v.shape[0]}, {}, kRole);
+  return std::make_shared<LowRankBranch>(
+      LowRankBranch{stacked_v_, linear(name, {&u, rows.first, rows.count, rows.interleaved_head}, {}, kRole)});
+}
+
+float Loader::output_scale(const TensorName& name) {
+  const std::string scale = full_name(name, "scale");
+  return gguf_ && source_.find(scale) != nullptr ? source_.take_scalar(scale) : 1;
+}
+
+std::optional<float> Loader::calibrated(const TensorName& name, std::string_view suffix) {
+  const std::string tensor = full_name(name, suffix);
+  if (source_.find(tensor) == nullptr) return std::nullopt;
+  const float scale = source_.take_scalar(tensor);
+  if (scale <= 0) fail("tensor '{}' is {}, and a scale must be positive; quantize the model again", tensor, scale);
+  return scale;
+}
+
+Linear Loader::linear(const TensorName& name, const SourceRows& rows, Epilogue after, FormatPolicy::Role role) {
   const Tensor& tensor = *rows.tensor;
-  const Format& format = policy_.choose(rows, role);
+  const Format& format = policy_.choose(rows, role, full_names(name, "weight"));
   PackedMatrix matrix{&format, layout_for(isa_, policy_.encoding_for(format)), rows.count, tensor.shape[1]};
   if (plan_ != nullptr) {
     plan_->matrices.push_back({rows, &format});
@@ -192,7 +229,7 @@ Linear Loader::linear(const SourceRows& rows, Epilogue after, FormatPolicy::Role
     matrix.tiles = tiles_.place(rows, matrix, *weights_);
   }
 
-  Linear result(matrix, std::move(after), isa_, policy_.activations_for(role));
+  Linear result(matrix, std::move(after), isa_, policy_.input_for(role, calibrated(name, kInputScaleSuffix)));
   const auto kernel_name = [&](size_t tokens) {
     return fmt::format("{} {}", isa_.name, result.kernel_for(tokens).name);
   };
@@ -201,7 +238,7 @@ Linear Loader::linear(const SourceRows& rows, Epilogue after, FormatPolicy::Role
                       .source_format = source_format(checkpoint_, tensor),
                       .format = std::string(format.name),
                       .layout = to_string(matrix.layout),
-                      .activations = std::string(to_string(result.activations())),
+                      .activations = to_string(result.input()),
                       .decode_kernel = kernel_name(1),
                       .prefill_kernel = kernel_name(std::numeric_limits<size_t>::max()),
                       .bytes = matrix.bytes()});

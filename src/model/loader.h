@@ -37,12 +37,18 @@ class Loader {
 
   void find_weights(Reporter& reporter);
   std::string full_name(const TensorName& name, std::string_view suffix) const;
+  FormatPolicy::Names full_names(const TensorName& name, std::string_view suffix) const;
   /// Tells the plan, if there is one, what GGUF calls each of the tensors under a name.
   void add_names_to_plan(const TensorName& name);
   Norm norm(const TensorName& name, size_t size);
   void projections(size_t inputs, std::initializer_list<Projection> list);
   Epilogue epilogue(const TensorName& name, const SourceRows& rows, size_t stacked_rows, float bias_scale);
-  Linear linear(const SourceRows& rows, Epilogue after, FormatPolicy::Role role);
+  std::shared_ptr<const LowRankBranch> low_rank_branch(const TensorName& name, const SourceRows& rows,
+                                                       size_t stacked_rows);
+  float output_scale(const TensorName& name);
+  /// A positive number that calibration has left beside a matrix, if any.
+  std::optional<float> calibrated(const TensorName& name, std::string_view suffix);
+  Linear linear(const TensorName& name, const SourceRows& rows, Epilogue after, FormatPolicy::Role role);
   LayerWeights layer(size_t index);
   void embedding_and_head();
 
@@ -56,10 +62,11 @@ class Loader {
   TensorSource source_;
   FormatPolicy policy_;
   TernaryPolicy ternary_;
-  std::string prefix_;
+  std::string hugging_face_prefix_;
   std::string gguf_prefix_;
   std::unique_ptr<Weights> weights_ = std::make_unique<Weights>();
   TileStore tiles_{checkpoint_};
+  Linear stacked_v_;  ///< Projections that are stacked in one tensor share the V of their low-rank branch.
   ModelPlan* plan_ = nullptr;
   std::vector<TensorReport> reports_;
 };

@@ -15,18 +15,26 @@ class Checkpoint;
 struct Isa;
 struct Weights;
 
+/// The format of the matrices that have `pattern` in their name, Hugging Face's or GGUF's. It takes a shell's
+/// wildcards.
+struct TensorFormat {
+  std::string pattern;
+  std::string format;
+};
+
 struct LoadOptions {
   /// A format's name, or "keep". When empty, a Hugging Face folder of floats becomes q8_0 and all else is kept.
   std::string weights{};
-  /// The format of the embedding table and the output head. When empty it follows `weights`, at no fewer than 8 bits.
+  /// The format of the embedding table and the output head. When empty, q8_0 if `weights` quantizes the rest.
   std::string head{};
-  /// "f32", or "int8" or "int4" with a scale per token. When empty, 8 bits in the weights' own groups, and f32 against
-  /// float weights.
+  /// A format's name. When empty, 8 bits in the weights' own groups, and f32 against floats of any size.
   std::string activations{};
   /// When empty, the best that this CPU runs.
   std::string isa{};
   /// "i2_s", "tl1", "tl2" or "popcount". When empty, the fastest.
   std::string ternary_kernel{};
+  /// These overrule `weights` and `head`, and a later one an earlier. One that matches nothing is an Error.
+  std::vector<TensorFormat> tensors{};
 };
 
 /// What became of one of the checkpoint's tensors. Layout, activations and kernels are empty for a plain vector.

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <cmath>
 #include <vector>
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "formats/catalog.h"
+#include "formats/rounding.h"
 #include "io/printable.h"
 
 namespace lowbit {
@@ -19,16 +19,16 @@ constexpr size_t kBatchBytes = size_t{2} << 20;
 /// Whole strips of one matrix.
 struct Batch {
   const PackJob* job;
+  Rounding rounding;
   size_t begin;
   size_t end;
 
   std::span<const std::byte> source_bytes() const { return job->source.bytes_under(begin, end); }
 };
 
-bool all_finite(std::span<const float> values) {
-  uint32_t largest = 0;
-  for (const float value : values) largest = std::max(largest, std::bit_cast<uint32_t>(value) & 0x7FFFFFFF);
-  return largest < 0x7F800000;
+[[noreturn]] void fail_not_finite(const SourceRows& rows, size_t row) {
+  fail("row {} of tensor '{}' holds a NaN or an infinity; the checkpoint is damaged, so download it again",
+       rows.index(row), printable(rows.tensor->name));
 }
 
 /// Rounding an ordinary model to trits leaves noise, so trits must give back the values that they were made from.
@@ -45,28 +45,50 @@ void check_trits(const PackJob& job, std::span<const float> values, const std::b
 }
 
 void pack_batch(const Batch& batch) {
-  const auto& [source, matrix, tiles] = *batch.job;
-  const Format& from = source.format();
-  std::vector<std::byte> scratch;
-  if (&from == matrix.format) {
-    for (size_t row = batch.begin; row < batch.end; ++row) pack_row(matrix, row, source.read(row, scratch), tiles);
+  const SourceRows& source = batch.job->source;
+  const PackedMatrix& matrix = batch.job->matrix;
+  std::vector<std::byte> blocks(matrix.format->bytes_for(matrix.inputs));
+  if (&source.format() == matrix.format) {
+    for (size_t row = batch.begin; row < batch.end; ++row) {
+      if (!pack_row(matrix, row, source.read(row, blocks), batch.job->tiles)) fail_not_finite(source, row);
+    }
     return;
   }
   std::vector<float> values(matrix.inputs);
-  std::vector<std::byte> blocks(matrix.format->bytes_for(matrix.inputs));
   for (size_t row = batch.begin; row < batch.end; ++row) {
-    from.decode(source.read(row, scratch), values.size(), values.data());
-    if (!all_finite(values)) {
-      fail("row {} of tensor '{}' holds a NaN or an infinity; the checkpoint is damaged, so download it again",
-           source.index(row), printable(source.tensor->name));
-    }
-    matrix.format->encode(values.data(), values.size(), blocks.data());
-    if (holds_trits(*matrix.format)) check_trits(*batch.job, values, blocks.data());
-    pack_row(matrix, row, blocks.data(), tiles);
+    decode_finite_row(source, row, values);
+    batch.rounding.encode(values.data(), values.size(), blocks.data());
+    if (matrix.format->holds_trits()) check_trits(*batch.job, values, blocks.data());
+    pack_row(matrix, row, blocks.data(), batch.job->tiles);
   }
 }
 
 }  // namespace
+
+void decode_finite_row(const SourceRows& rows, size_t row, std::span<float> values) {
+  std::vector<std::byte> scratch;
+  rows.format().decode(rows.read(row, scratch), values.size(), values.data());
+  if (!std::isfinite(largest_magnitude(values.data(), values.size()))) fail_not_finite(rows, row);
+}
+
+bool needs_largest_weight(const SourceRows& rows, const PackedMatrix& matrix) {
+  return matrix.format->scales_whole_tensors() && matrix.format != &rows.format();
+}
+
+float largest_weight(const SourceRows& rows, const Checkpoint& checkpoint, ThreadPool& pool) {
+  const size_t batch = ceil_div(kBatchBytes, rows.format().bytes_for(rows.inputs()));
+  std::vector<float> largest(ceil_div(rows.count, batch));
+  pool.for_each(largest.size(), [&](size_t index, int /*worker*/) {
+    const size_t end = std::min((index + 1) * batch, rows.count);
+    std::vector<float> values(rows.inputs());
+    for (size_t row = index * batch; row < end; ++row) {
+      decode_finite_row(rows, row, values);
+      largest[index] = std::max(largest[index], largest_magnitude(values.data(), values.size()));
+    }
+    checkpoint.release(rows.bytes_under(index * batch, end));
+  });
+  return largest_magnitude(largest.data(), largest.size());
+}
 
 size_t SourceRows::index(size_t row) const {
   if (interleaved_head == 0) return first + row;
@@ -104,8 +126,11 @@ void pack_matrices(std::span<const PackJob> jobs, const Checkpoint& checkpoint, 
   for (const PackJob& job : jobs) {
     const size_t rows =
         round_up(ceil_div(kBatchBytes, job.source.format().bytes_for(job.matrix.inputs)), job.matrix.layout.tile_rows);
+    const bool scans = !job.largest && needs_largest_weight(job.source, job.matrix);
+    const float largest = scans ? largest_weight(job.source, checkpoint, pool) : job.largest.value_or(0);
+    const Rounding rounding = Rounding::of_tensor(*job.matrix.format, largest);
     for (size_t row = 0; row < job.source.count; row += rows) {
-      batches.push_back({&job, row, std::min(row + rows, job.source.count)});
+      batches.push_back({&job, rounding, row, std::min(row + rows, job.source.count)});
       total += batches.back().source_bytes().size();
     }
   }

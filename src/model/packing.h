@@ -37,7 +37,16 @@ struct PackJob {
   SourceRows source;
   PackedMatrix matrix;
   std::byte* tiles;
+  /// Where the source is only a piece of the rows that share a scale: the largest magnitude in all of them.
+  std::optional<float> largest{};
 };
+
+/// Whether rows must all be read before any can be quantized.
+bool needs_largest_weight(const SourceRows& rows, const PackedMatrix& matrix);
+float largest_weight(const SourceRows& rows, const Checkpoint& checkpoint, ThreadPool& pool);
+
+/// Decodes a row. A NaN or an infinity in it is an Error that says where.
+void decode_finite_row(const SourceRows& rows, size_t row, std::span<float> values);
 
 /// Packs a few rows at a time, quantizing them if the matrix has another format than its source, and lets go of the
 /// checkpoint's pages as it passes them.

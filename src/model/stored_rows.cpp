@@ -58,6 +58,20 @@ std::span<const std::byte> gather(const Checkpoint& checkpoint, const SourceRows
   return {blocks, rows.count * size};
 }
 
+/// Shows `body` each piece as rows that it can read, even where the checkpoint has them in tiles.
+template <class Body>
+void for_pieces(const Checkpoint& checkpoint, const SourceRows& rows, size_t unit, ThreadPool& pool, const Body& body) {
+  Buffer blocks;
+  for (SourceRows piece : pieces_of(rows, unit)) {
+    Tensor unpacked = *rows.tensor;
+    if (is_tiled(checkpoint, *rows.tensor)) {
+      unpacked.bytes = gather(checkpoint, piece, pool, blocks);
+      piece = {&unpacked, 0, piece.count};
+    }
+    body(piece);
+  }
+}
+
 }  // namespace
 
 bool is_tiled(const Checkpoint& checkpoint, const Tensor& tensor) {
@@ -72,7 +86,7 @@ void stream_rows(const Checkpoint& checkpoint, const SourceRows& rows, ThreadPoo
 
 const Format& file_format(const Checkpoint& checkpoint, const Tensor& tensor) {
   const Format& source = *checkpoint.stored(tensor)->format;
-  return tensor.format->is_ternary() && holds_trits(source) ? source : *tensor.format;
+  return tensor.format->is_ternary() && source.holds_trits() ? source : *tensor.format;
 }
 
 void stream_file_rows(const Checkpoint& checkpoint, const Tensor& tensor, ThreadPool& pool, const ByteSink& sink) {
@@ -85,22 +99,21 @@ void stream_file_rows(const Checkpoint& checkpoint, const Tensor& tensor, Thread
 
 void stream_tiles(const Checkpoint& checkpoint, const SourceRows& rows, const PackedMatrix& matrix, ThreadPool& pool,
                   const ByteSink& sink) {
-  Buffer blocks;
+  float largest = 0;
+  if (needs_largest_weight(rows, matrix)) {
+    for_pieces(checkpoint, rows, 1, pool,
+               [&](const SourceRows& piece) { largest = std::max(largest, largest_weight(piece, checkpoint, pool)); });
+  }
   Reporter silent;
-  for (SourceRows piece : pieces_of(rows, matrix.layout.tile_rows)) {
-    Tensor unpacked = *rows.tensor;
-    if (is_tiled(checkpoint, *rows.tensor)) {
-      unpacked.bytes = gather(checkpoint, piece, pool, blocks);
-      piece = {&unpacked, 0, piece.count};
-    }
+  for_pieces(checkpoint, rows, matrix.layout.tile_rows, pool, [&](const SourceRows& piece) {
     PackedMatrix part = matrix;
     part.outputs = piece.count;
     const Buffer tiles(part.bytes());
     part.tiles = tiles.data();
-    const PackJob job{piece, part, tiles.data()};
+    const PackJob job{piece, part, tiles.data(), largest};
     pack_matrices({&job, 1}, checkpoint, pool, silent);
     sink({tiles.data(), part.bytes()});
-  }
+  });
 }
 
 }  // namespace lowbit

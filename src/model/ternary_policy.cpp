@@ -23,8 +23,9 @@ constexpr size_t kScanValues = size_t{1} << 20;
 /// Floats stay floats unless the user asks for what only integer kernels can do.
 bool asks_for_trits(const LoadOptions& options) {
   const std::string weights = lower_case(options.weights);
-  if (!weights.empty() && weights != "keep") return holds_trits(format_named(weights));
-  return lower_case(options.activations).starts_with("int");
+  if (!weights.empty() && weights != "keep") return format_named(weights).holds_trits();
+  const Format* activations = find_format(options.activations);
+  return activations == &formats::kInt8 || activations == &formats::kInt4;
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ TernaryPolicy::Taken TernaryPolicy::take(TensorSource& source, const std::string
   if (scheme_ == Scheme::round_on_loading) return {&tensor, TernaryRows::rounded(tensor, mean_magnitude(tensor))};
 
   const Format& format = *tensor.format;
-  if (!holds_trits(format) && !(format.is_float() && wants_floats_lowered_)) return {&tensor};
+  if (!format.holds_trits() && !(format.is_float() && wants_floats_lowered_)) return {&tensor};
   const TernaryRows rows = TernaryRows::stored(tensor);
   const bool has_one_scale = format.tensor_trailer_bytes != 0 || every_row_reads(rows, tensor);
   return {&tensor, has_one_scale ? std::optional(rows) : std::nullopt};

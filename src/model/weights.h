@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/read_ahead.h"
+#include "ops/cache_format.h"
 #include "ops/linear.h"
 
 namespace lowbit {
@@ -19,6 +20,7 @@ struct LayerWeights {
   Linear value;
   Norm query_norm;
   Norm key_norm;
+  CacheRanges cache_ranges;
   Norm attended_norm;
   Linear output;
   Norm post_attention_norm;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/hadamard.h"
+
 namespace lowbit {
 namespace {
 
@@ -130,8 +132,13 @@ const float* Attention::gather_queries(const Task& task, WorkerMemory& memory) c
   const size_t padded = cache_.padded_head();
   // The padding is never written, so it stays as zero as the buffer was made.
   auto* gathered = memory.queries.room_for<float>(query_count(task) * padded);
+  const CacheFormats& formats = cache_.formats();
   for (size_t q = 0; q < query_count(task); ++q) {
-    rows_.scale(task.queries[q / group_] + q % group_ * size, scale_, size, gathered + q * padded);
+    float* query = gathered + q * padded;
+    std::copy_n(task.queries[q / group_] + q % group_ * size, size, query);
+    if (formats.rotates_keys) hadamard_rotate({query, size});
+    if (formats.queries != nullptr) Rounding{formats.queries}.round(query, size, query);
+    rows_.scale(query, scale_, size, query);
   }
   return gathered;
 }
@@ -152,16 +159,22 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const float* querie
     return cache_.chunk(task.layer, task.first.sequence, task.kv_head, index);
   };
   const KvCache::Chunk cached = chunk_at(chunk);
-  cache_.kernels().attend({
+  const size_t padded = cache_.padded_head();
+  const ChunkAttention attention{
       .queries = queries,
       .visible = memory.visible.data(),
       .query_count = query_count(task),
-      .padded_head = cache_.padded_head(),
-      .keys = cached.keys,
-      .values = cached.values,
-      .next_keys = chunk_at(std::min(chunk + 1, task.end_chunk - 1)).keys,
+      .padded_head = padded,
+      .scores = memory.scores.room_for<float>(query_count(task) * kChunk),
+      .scratch = memory.scratch.room_for<std::byte>(ceil_div(padded, kLargestGroup) * kCacheScratchBytes),
       .result = result,
-  });
+  };
+  const CacheSide& keys = cache_.keys();
+  const CacheSide& values = cache_.values();
+  keys.reader().score(attention, keys.before(cached.keys, values, cached.values));
+  rows_.exponentiate(attention);
+  const std::byte* next_keys = chunk_at(std::min(chunk + 1, task.end_chunk - 1)).keys;
+  values.reader().weigh(attention, values.before(cached.values, keys, next_keys));
 }
 
 void Attention::write_outputs(const Task& task, const Softmax& total) const {

@@ -36,6 +36,8 @@ class Attention {
     Buffer queries;
     Buffer chunk;
     Buffer total;
+    Buffer scores;
+    Buffer scratch;
     std::vector<Visible> visible;
   };
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
-#include "base/names.h"
+#include "ops/hadamard.h"
 
 namespace lowbit {
 namespace {
@@ -14,16 +13,16 @@ constexpr size_t kRewindSlack = 16;
 
 }  // namespace
 
-const CacheKernels& cache_kernels(const Isa& isa, std::string_view format) {
-  for (const CacheKernels& kernels : isa.caches()) {
-    if (kernels.format == lower_case(format)) return kernels;
+KvCache::KvCache(Shape shape, const Isa& isa, const CacheFormats& formats)
+    : shape_(std::move(shape)),
+      formats_(formats),
+      keys_(CacheSide::Of::keys, *formats.keys, shape_.head_size, isa),
+      values_(CacheSide::Of::values, *formats.values, shape_.head_size, isa) {
+  for (size_t layer = 0; layer < shape_.windows.size(); ++layer) {
+    keys_.check_range(ranges_of(layer).keys);
+    values_.check_range(ranges_of(layer).values);
   }
-  fail("the KV cache cannot be stored as '{}'; choose one of {}", format,
-       list_names(isa.caches(), &CacheKernels::format));
 }
-
-KvCache::KvCache(Shape shape, const Isa& isa, std::string_view format)
-    : shape_(std::move(shape)), kernels_(&cache_kernels(isa, format)) {}
 
 size_t KvCache::length(size_t sequence) const {
   const auto found = sequences_.find(sequence);
@@ -67,12 +66,19 @@ size_t KvCache::rewind(size_t sequence, size_t length) {
 
 void KvCache::store(size_t layer, Place place, size_t head, const float* key, const float* value) {
   const Chunk to = chunk(layer, place.sequence, head, place.position / kChunk);
-  kernels_->store(key, value, shape_.head_size, place.position % kChunk, to.keys, to.values);
+  if (formats_.rotates_keys) {
+    thread_local std::vector<float> rotated;
+    rotated.assign(key, key + shape_.head_size);
+    hadamard_rotate(rotated);
+    key = rotated.data();
+  }
+  keys_.store(key, ranges_of(layer).keys, place.position % kChunk, to.keys);
+  values_.store(value, ranges_of(layer).values, place.position % kChunk, to.values);
 }
 
 KvCache::Chunk KvCache::chunk(size_t layer, size_t sequence, size_t head, size_t index) const {
-  std::byte* keys = sequences_.at(sequence).layers[layer].pages[index] + head * 2 * keys_bytes();
-  return {keys, keys + keys_bytes()};
+  std::byte* keys = sequences_.at(sequence).layers[layer].pages[index] + head * head_bytes();
+  return {keys, keys + keys_.chunk_bytes()};
 }
 
 std::byte* KvCache::take_page() {

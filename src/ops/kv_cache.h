@@ -2,11 +2,10 @@
 
 #include <cstddef>
 #include <map>
-#include <string_view>
 #include <vector>
 
 #include "base/memory.h"
-#include "kernels/isa.h"
+#include "ops/cache_format.h"
 
 namespace lowbit {
 
@@ -21,9 +20,6 @@ constexpr size_t first_visible(size_t position, size_t window) {
   return window != 0 && position >= window ? position + 1 - window : 0;
 }
 
-/// An unknown format is an Error that lists the known.
-const CacheKernels& cache_kernels(const Isa& isa, std::string_view format);
-
 /// Keys and values of any number of sequences. Memory comes a page at a time (one chunk of one layer) as tokens arrive,
 /// and a layer with a window gives its pages back as they fall behind it.
 class KvCache {
@@ -31,13 +27,16 @@ class KvCache {
   struct Shape {
     size_t heads;
     size_t head_size;
-    std::vector<size_t> windows;  ///< One per layer.
+    std::vector<size_t> windows;        ///< One per layer.
+    std::vector<CacheRanges> ranges{};  ///< One per layer, or none.
   };
 
-  KvCache(Shape shape, const Isa& isa, std::string_view format);
+  KvCache(Shape shape, const Isa& isa, const CacheFormats& formats);
 
   const Shape& shape() const { return shape_; }
-  const CacheKernels& kernels() const { return *kernels_; }
+  const CacheFormats& formats() const { return formats_; }
+  const CacheSide& keys() const { return keys_; }
+  const CacheSide& values() const { return values_; }
   size_t padded_head() const { return round_up(shape_.head_size, kHeadBlock); }
   size_t bytes() const { return pages_made_ * page_bytes(); }
 
@@ -67,13 +66,16 @@ class KvCache {
     std::vector<LayerPages> layers;
   };
 
-  size_t keys_bytes() const { return padded_head() / kHeadBlock * kernels_->block_bytes; }
-  size_t page_bytes() const { return shape_.heads * 2 * keys_bytes(); }
+  size_t head_bytes() const { return keys_.chunk_bytes() + values_.chunk_bytes(); }
+  size_t page_bytes() const { return shape_.heads * head_bytes(); }
+  CacheRanges ranges_of(size_t layer) const { return shape_.ranges.empty() ? CacheRanges{} : shape_.ranges[layer]; }
   void slide(Sequence& sequence);
   std::byte* take_page();
 
   Shape shape_;
-  const CacheKernels* kernels_;
+  CacheFormats formats_;
+  CacheSide keys_;
+  CacheSide values_;
   std::map<size_t, Sequence> sequences_;
   Arena arena_;
   std::vector<std::byte*> free_pages_;

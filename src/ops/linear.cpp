@@ -3,32 +3,60 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/catalog.h"
 
 namespace lowbit {
+namespace {
 
-std::string_view to_string(Activations activations) {
-  constexpr std::string_view kNames[] = {"f32", "int8/group", "int8/token", "int4/token"};
-  return kNames[static_cast<size_t>(activations)];
+InputFormat settle_input(InputFormat input, const Encoding& weights) {
+  const bool integers = weights.element == Element::integer || weights.element == Element::trit;
+  if (input.rounding.format != nullptr) {
+    input.activations = integers && input.rounding.lowers_to_integers() ? Activations::lowered : Activations::f32;
+    return input;
+  }
+  if (!integers) {
+    if (input.activations == Activations::int8) return Rounding{&formats::kInt8};
+    if (input.activations == Activations::int4) return Rounding{&formats::kInt4};
+    return Activations::f32;
+  }
+  const bool has_groups = weights.element == Element::integer && weights.scale != ScaleType::none;
+  return input.activations == Activations::grouped && !has_groups ? Activations::int8 : input;
+}
+
+bool takes(const InputForm& form, const InputFormat& input) {
+  if ((form.prepare == nullptr) != (input.activations == Activations::f32)) return false;
+  return input.activations != Activations::lowered || (form.fold != 0 && input.rounding.scale_span() % form.fold == 0);
+}
+
+}  // namespace
+
+std::string to_string(const InputFormat& input) {
+  constexpr const char* kNames[] = {"f32", "int8/group", "int8/token", "int4/token"};
+  const Format* format = input.rounding.format;
+  return format != nullptr ? std::string(format->name) : kNames[static_cast<size_t>(input.activations)];
 }
 
 Layout layout_for(const Isa& isa, const Encoding& encoding) {
   for (const MatmulKernel& kernel : isa.matmuls()) {
-    if (kernel.layout.encoding == &encoding) return kernel.layout;
+    const Layout layout{&encoding, kernel.layout.tile_rows};
+    if (kernel.layout == layout.unscaled()) return layout;
   }
   fail("the {} kernels do not cover the encoding {}; try --isa portable", isa.name, encoding.name);
 }
 
-Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, Activations activations)
-    : weights_(weights), epilogue_(std::move(epilogue)), activations_(activations) {
-  if (weights.format->is_float()) activations_ = Activations::f32;
-  if (weights.format->is_ternary() && activations == Activations::grouped) activations_ = Activations::int8;
+Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, const InputFormat& input)
+    : weights_(weights), epilogue_(std::move(epilogue)), input_(settle_input(input, *weights.layout.encoding)) {
+  // The first that fits settles the fold, which the bits depend on.
   for (const MatmulKernel& kernel : isa.matmuls()) {
-    const bool takes_floats = kernel.input.prepare == nullptr;
-    if (kernel.layout == weights.layout && takes_floats == (activations_ == Activations::f32))
-      kernels_.push_back(&kernel);
+    if (kernel.layout != weights.layout.unscaled() || !takes(kernel.input, input_)) continue;
+    if (kernels_.empty() || kernel.input.prepare == kernels_.front()->input.prepare) kernels_.push_back(&kernel);
   }
   if (kernels_.empty()) {
-    fail("no {} kernel multiplies {} by {} activations", isa.name, to_string(weights.layout), to_string(activations));
+    fail("no {} kernel multiplies {} by {} activations", isa.name, to_string(weights.layout), to_string(input_));
+  }
+  if (weights.layout.encoding == &encodings::kInt8Rows && weights.inputs > kLongestWholeRow) {
+    fail("rows of {} weights are too long for int8, which sums at most {}; use int8-g32", weights.inputs,
+         kLongestWholeRow);
   }
 }
 

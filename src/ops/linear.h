@@ -1,42 +1,68 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
+#include <memory>
+#include <string>
 #include <vector>
 
+#include "formats/rounding.h"
 #include "kernels/isa.h"
 #include "ops/packed_matrix.h"
 
 namespace lowbit {
 
-std::string_view to_string(Activations activations);
-
 /// The layout in which an instruction set's kernels want an encoding.
 Layout layout_for(const Isa& isa, const Encoding& encoding);
 
-/// What follows a matrix product: y = (W x) * scale + bias.
+/// What becomes of activations on their way into a product.
+struct InputFormat {
+  // NOLINTBEGIN(google-explicit-constructor): either alone says it all.
+  InputFormat(Activations by_kernel = Activations::f32) : activations(by_kernel) {}
+  InputFormat(const Rounding& through) : rounding(through) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  Activations activations = Activations::f32;  ///< What the kernel is given.
+  Rounding rounding{};                         ///< What comes before that, if it has a format.
+
+  friend bool operator==(const InputFormat&, const InputFormat&) = default;
+};
+
+/// Such as "int8/group" or "hif4".
+std::string to_string(const InputFormat& input);
+
+struct LowRankBranch;
+
+/// What follows a matrix product: y = (W x) * scale + U (V x) + bias.
 struct Epilogue {
   float scale = 1;
-  std::vector<float> bias{};  ///< May be empty.
+  std::vector<float> bias{};                      ///< May be empty.
+  std::shared_ptr<const LowRankBranch> branch{};  ///< May be null.
 };
 
 /// Packed weights bound to the kernels that can multiply them.
 class Linear {
  public:
   Linear() = default;
-  /// Float weights always meet f32 activations, and ternary ones have no groups for activations to follow.
-  Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, Activations activations);
+  /// Takes the integer kernels if both sides lower to integers, and else the float ones. Activations::grouped leaves
+  /// f32 against float weights, and means a scale per token against weights that have one scale per row.
+  Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, const InputFormat& input);
 
   const PackedMatrix& weights() const { return weights_; }
   const Epilogue& epilogue() const { return epilogue_; }
-  Activations activations() const { return activations_; }
+  const InputFormat& input() const { return input_; }
   const MatmulKernel& kernel_for(size_t tokens) const;
 
  private:
   PackedMatrix weights_;
   Epilogue epilogue_;
-  Activations activations_ = Activations::f32;
+  InputFormat input_;
   std::vector<const MatmulKernel*> kernels_;
+};
+
+/// SVDQuant's part of the weights, which meets the activations before they are rounded. Both take f32.
+struct LowRankBranch {
+  Linear v;
+  Linear u;
 };
 
 }  // namespace lowbit

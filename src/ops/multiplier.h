@@ -32,25 +32,32 @@ class Multiplier {
     const Linear* linear;
     const MatmulKernel* kernel;
     Matrix x;
-    const std::byte* prepared;
+    const std::byte* prepared = nullptr;
+    Matrix reduced{};  ///< V x, if there is a low-rank branch.
+  };
+
+  struct JobMemory {
+    Buffer rounded, scales, prepared, reduced;
   };
 
   struct WorkerMemory {
     Buffer scratch{kMatmulScratchBytes};
-    Buffer ups;
+    Buffer ups, row_scales, branch;
   };
 
   void add_job(const Matrix& x, const Linear& linear);
-  const std::byte* prepare(const Job& job, Buffer& buffer);
+  void prepare(Job& job, JobMemory& memory);
+  Matrix reduce(const Matrix& x, const Linear& v, Buffer& buffer);
   /// The unit that threads share out: whole strips of every job.
   size_t outputs_per_item() const;
-  /// Fills `y` with the outputs from `first_output` on, which starts a strip.
+  /// These fill `y` with the outputs from `first_output` on, which starts a strip.
   void run(const Job& job, size_t first_output, const Matrix& y, int worker);
+  void run_kernel(const Job& job, size_t first_output, const Matrix& y, int worker);
 
   const RowKernels& rows_;
   ThreadPool& pool_;
   std::vector<Job> jobs_;
-  std::vector<Buffer> prepared_;
+  std::vector<JobMemory> job_memory_;
   std::vector<WorkerMemory> workers_;
 };
 

@@ -1,28 +1,41 @@
 #include "ops/packed_matrix.h"
 
+#include <cmath>
+#include <cstring>
 #include <vector>
 
+#include "layout/group.h"
 #include "layout/packer.h"
 #include "layout/ternary_packer.h"
 
 namespace lowbit {
 
-void pack_row(const PackedMatrix& matrix, size_t row, const std::byte* blocks, std::byte* tiles) {
+bool pack_row(const PackedMatrix& matrix, size_t row, const std::byte* blocks, std::byte* tiles) {
   const Format& format = *matrix.format;
   const Layout& layout = matrix.layout;
   std::byte* tile = tiles + row / layout.tile_rows * layout.strip_bytes(matrix.inputs);
   const size_t row_in_tile = row % layout.tile_rows;
-  if (format.is_float()) return pack_floats(layout, blocks, matrix.inputs, row_in_tile, tile);
-  if (format.is_ternary()) return pack_trits(layout, blocks, matrix.inputs, row_in_tile, tile);
+  if (format.lower == nullptr) {
+    (format.is_float() ? pack_floats : pack_trits)(layout, blocks, matrix.inputs, row_in_tile, tile);
+    return true;
+  }
+  float row_scale = 1;
+  std::memcpy(&row_scale, blocks, format.row_header_bytes);
+  std::memcpy(tile + row_in_tile * sizeof row_scale, blocks, format.row_header_bytes);
+  blocks += format.row_header_bytes;
+  tile += layout.tiles_at();
 
+  bool finite = std::isfinite(row_scale);
   const size_t tile_bytes = layout.tile_bytes();
   Group group{};
   for (size_t done = 0; done < matrix.inputs; done += format.block_values) {
     format.lower(blocks, group);
+    finite &= is_finite(*layout.encoding, group);
     pack_group(layout, group, row_in_tile, tile);
     blocks += format.block_bytes;
     tile += tile_bytes;
   }
+  return finite;
 }
 
 void PackedMatrix::unpack_row(size_t row, std::byte* blocks) const {
@@ -30,6 +43,9 @@ void PackedMatrix::unpack_row(size_t row, std::byte* blocks) const {
   const size_t row_in_tile = row % layout.tile_rows;
   if (format->is_float()) return unpack_floats(layout, tile, inputs, row_in_tile, blocks);
   if (format->is_ternary()) return unpack_trits(layout, tile, inputs, row_in_tile, blocks);
+  std::memcpy(blocks, tile + row_in_tile * sizeof(float), format->row_header_bytes);
+  blocks += format->row_header_bytes;
+  tile += layout.tiles_at();
 
   const size_t tile_bytes = layout.tile_bytes();
   Group group{};

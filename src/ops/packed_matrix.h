@@ -25,6 +25,7 @@ struct PackedMatrix {
 };
 
 /// Packs one row, given as blocks of the matrix's format, into `tiles`, the writable memory that it views.
-void pack_row(const PackedMatrix& matrix, size_t row, const std::byte* blocks, std::byte* tiles);
+/// Returns false if a scale or a minifloat among them is NaN or infinite, which a kernel might take for a number.
+bool pack_row(const PackedMatrix& matrix, size_t row, const std::byte* blocks, std::byte* tiles);
 
 }  // namespace lowbit

@@ -90,10 +90,13 @@ std::string draw_field(const Layout& layout, std::string_view heading, size_t co
   });
 }
 
-std::string draw_integers(const Layout& layout) {
+std::string draw_groups(const Layout& layout) {
   const Encoding& encoding = *layout.encoding;
   const auto bits_of = [](const Planes& planes) { return planes.low_bits + planes.high_bits; };
-  std::string text = draw_field(layout, "scale", 1, 16, [](Group& group, size_t) { return &group.scale; });
+  std::string text;
+  if (const int bits = 8 * scale_bytes(encoding); bits != 0) {
+    text += draw_field(layout, "scale", 1, bits, [](Group& group, size_t) { return &group.scale; });
+  }
   if (encoding.has_offset) {
     text += draw_field(layout, "offset", 1, 16, [](Group& group, size_t) { return &group.offset; });
   }
@@ -168,7 +171,7 @@ std::string draw_tiling(const Tiling& tiling) {
 
 std::string draw_layout(const Layout& layout) {
   const Element element = layout.encoding->element;
-  const auto draw = element == Element::trit ? draw_trits : element == Element::integer ? draw_integers : draw_floats;
+  const auto draw = element == Element::trit ? draw_trits : is_grouped(element) ? draw_groups : draw_floats;
   const std::string tables = draw(layout);
   const bool has_bit_fields = tables.find(':') != std::string::npos;
   return fmt::format("{} of {} bytes\n{}{}{}", to_string(layout), layout.tile_bytes(), kLegend,

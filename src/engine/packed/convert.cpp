@@ -30,6 +30,10 @@ class Output {
       fail("GGUF has no type for {}, the format of tensor {}; pack again with --weights q8_0, or another that it has",
            format.name, printable(name));
     }
+    if (format.pads_rows && shape.back() % format.block_values != 0) {
+      fail("GGUF needs whole blocks of {}, and tensor {} has rows of {}; pack again with another format", format.name,
+           printable(name), shape.back());
+    }
     size_t values = 1;
     for (const size_t size : shape) values *= size;
     const size_t bytes = format.bytes_for(values) + format.tensor_trailer_bytes;

@@ -27,8 +27,8 @@ Json describe(const Planes& planes) {
 /// Files hold this text, so a new parameter must be left out wherever it has its old meaning.
 Json describe(const Encoding& encoding) {
   Json json = Json::object();
-  if (encoding.element != Element::integer && encoding.element != Element::trit) return json;
-  if (encoding.element == Element::trit) json["row_scale"] = "f32";
+  if (!is_grouped(encoding.element) && encoding.element != Element::trit) return json;
+  if (encoding.element == Element::trit || encoding.unscaled != nullptr) json["row_scale"] = "f32";
   json["codes"] = describe(encoding.codes);
   json["group"] = encoding.group;
   if (encoding.table != nullptr) json["table"] = std::vector<int>(encoding.table, encoding.table + 16);
@@ -37,6 +37,9 @@ Json describe(const Encoding& encoding) {
     json["sub_codes"] = describe(encoding.sub_codes);
   }
   if (encoding.has_offset) json["offset"] = true;
+  constexpr const char* kScaleTypes[] = {"f16", "none", "e8m0", "e4m3", "hif4"};
+  if (encoding.scale != ScaleType::f16) json["scale"] = kScaleTypes[static_cast<size_t>(encoding.scale)];
+  if (encoding.scale_exponent != 0) json["scale_exponent"] = encoding.scale_exponent;
   return json;
 }
 
@@ -133,7 +136,8 @@ class Reader {
   }
 
   const Encoding* encoding(const std::string& name) const {
-    for (const Encoding* known : encodings::kAll) {
+    for (const Format* format : all_formats()) {
+      const Encoding* known = format->encoding;
       if (known->name != name) continue;
       if (root_.at("encodings").at(name) != describe(*known)) refuse("variant of the encoding", name);
       return known;
@@ -177,12 +181,12 @@ class Reader {
     const Format& source = *tensor.format;
     const Format& running = tensor.running_format();
     const size_t trailer = source.tensor_trailer_bytes;
-    if ((trailer != 0 ? values : inputs) % source.block_values != 0) return false;
+    if (!source.fits(trailer != 0 ? values : inputs)) return false;
     const size_t verbatim = tensor.verbatim ? manifest_.blobs[*tensor.verbatim].size : 0;
     if (tensor.matrices.empty()) {
       return tensor.verbatim && !source.is_ternary() && verbatim >= source.bytes_for(values) + trailer;
     }
-    if (verbatim != trailer || inputs % running.block_values != 0 || running.tensor_trailer_bytes != 0) return false;
+    if (verbatim != trailer || !running.fits(inputs) || running.tensor_trailer_bytes != 0) return false;
     if (tensor.shape.size() != 2 || values == 0) return false;
     size_t next_row = 0;
     for (const StoredMatrix& matrix : tensor.matrices) {

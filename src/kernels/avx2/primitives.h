@@ -27,6 +27,15 @@ LOWBIT_INLINE void store_f16(void* to, F32 values) {
   store(to, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
+LOWBIT_INLINE void widen_f16(U8 low, U8 high, F32* four) {
+  const __m256i first = _mm256_unpacklo_epi8(as<__m256i>(low), as<__m256i>(high));
+  const __m256i second = _mm256_unpackhi_epi8(as<__m256i>(low), as<__m256i>(high));
+  four[0] = _mm256_cvtph_ps(_mm256_castsi256_si128(first));
+  four[1] = _mm256_cvtph_ps(_mm256_castsi256_si128(second));
+  four[2] = _mm256_cvtph_ps(_mm256_extracti128_si256(first, 1));
+  four[3] = _mm256_cvtph_ps(_mm256_extracti128_si256(second, 1));
+}
+
 LOWBIT_INLINE F32 load_bf16(const void* from) {
   return as<F32>(as<U32>(_mm256_cvtepu16_epi32(load<__m128i>(from))) << 16);
 }

@@ -30,6 +30,17 @@ LOWBIT_INLINE void store_f16(void* to, F32 values) {
   store(to, _mm512_maskz_cvtps_ph(0xFFFF, values, _MM_FROUND_TO_NEAREST_INT));
 }
 
+LOWBIT_INLINE void widen_f16(U8 low, U8 high, F32* four) {
+  const __m512i first = _mm512_unpacklo_epi8(as<__m512i>(low), as<__m512i>(high));
+  const __m512i second = _mm512_unpackhi_epi8(as<__m512i>(low), as<__m512i>(high));
+  const __m512i front = _mm512_permutex2var_epi64(first, _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11), second);
+  const __m512i back = _mm512_permutex2var_epi64(first, _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15), second);
+  four[0] = _mm512_cvtph_ps(_mm512_castsi512_si256(front));
+  four[1] = _mm512_cvtph_ps(_mm512_extracti64x4_epi64(front, 1));
+  four[2] = _mm512_cvtph_ps(_mm512_castsi512_si256(back));
+  four[3] = _mm512_cvtph_ps(_mm512_extracti64x4_epi64(back, 1));
+}
+
 LOWBIT_INLINE F32 load_bf16(const void* from) {
   return as<F32>(as<U32>(_mm512_cvtepu16_epi32(load<__m256i>(from))) << 16);
 }

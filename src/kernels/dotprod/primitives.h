@@ -27,6 +27,15 @@ LOWBIT_INLINE void store_f16(void* to, F32 values) {
   store(to, vcvt_f16_f32(values));
 }
 
+LOWBIT_INLINE void widen_f16(U8 low, U8 high, F32* four) {
+  const auto first = as<float16x8_t>(vzip1q_u8(low, high));
+  const auto second = as<float16x8_t>(vzip2q_u8(low, high));
+  four[0] = vcvt_f32_f16(vget_low_f16(first));
+  four[1] = vcvt_high_f32_f16(first);
+  four[2] = vcvt_f32_f16(vget_low_f16(second));
+  four[3] = vcvt_high_f32_f16(second);
+}
+
 LOWBIT_INLINE F32 load_bf16(const void* from) {
   return as<F32>(vshll_n_u16(load<uint16x4_t>(from), 16));
 }

@@ -8,26 +8,6 @@
 namespace lowbit {
 namespace {
 
-/// One token's group. A block of tokens is stored [group][token], so a kernel reads it as one stream.
-template <const Encoding& kEncoding>
-struct ActivationGroup {
-  using Plan = IntegerPlan<kEncoding>;
-
-  int8_t codes[Plan::kFold];
-  /// What the sums of the codes contribute, so that no kernel has to add them up:
-  /// - without an offset, each span's starting Partial;
-  /// - with sub-offsets, the sums of two sub-groups in the halves of each word;
-  /// - with a plain offset, the float scale * sum.
-  int32_t terms[!kEncoding.has_offset ? Plan::kSpans : larger(1, Plan::kSubGroups / 2)];
-  float scale;
-};
-
-/// Sums of the codes at places 0 and 1, and at places 2 and 3, of their quads.
-struct HalfSums {
-  int32_t low;
-  int32_t high;
-};
-
 template <int kCount>
 LOWBIT_INLINE HalfSums quantize_span(const float* x, float to_code, int8_t* codes) {
   U32 sums{};
@@ -41,55 +21,77 @@ LOWBIT_INLINE HalfSums quantize_span(const float* x, float to_code, int8_t* code
   return {static_cast<int16_t>(by_place[0] + by_place[1]), static_cast<int16_t>(by_place[2] + by_place[3])};
 }
 
-LOWBIT_INLINE int32_t join_halves(int32_t low, int32_t high) {
-  return static_cast<int32_t>((static_cast<uint32_t>(low) & 0xFFFF) | static_cast<uint32_t>(high) << 16);
-}
-
+/// One token's fold. A block of tokens is stored [fold][token], so a kernel reads it as one stream.
 template <const Encoding& kEncoding>
-LOWBIT_INLINE void quantize_group(const float* x, Scaling scaling, ActivationGroup<kEncoding>& group) {
+struct ActivationGroup {
   using Plan = IntegerPlan<kEncoding>;
-  const auto [scale, to_code] = scaling;
-  group.scale = scale;
+  static constexpr size_t kFold = Plan::kFold;
+  static constexpr size_t kPaddedTo = kEncoding.group;
 
-  if constexpr (!kEncoding.has_offset) {
-    for (int span = 0, at = 0; span < Plan::kSpans; ++span, at += Plan::kSpan) {
-      const auto [low, high] = quantize_span<Plan::kSpan>(x + at, to_code, group.codes + at);
-      group.terms[span] =
-          Plan::kPairs ? join_halves(-Plan::kZero * low, -Plan::kZero * high) : -Plan::kZero * (low + high);
+  int8_t codes[kFold];
+  /// What the sums of the codes contribute, so that no kernel has to add them up:
+  /// - without an offset, each span's starting Partial;
+  /// - with sub-offsets, the sums of two sub-groups in the halves of each word;
+  /// - with a plain offset, the float scale * sum.
+  int32_t terms[!kEncoding.has_offset ? Plan::kSpans : larger(1, Plan::kSubGroups / 2)];
+  float scale;
+
+  LOWBIT_INLINE void fill(const float* x, Scaling scaling) {
+    const float to_code = scaling.to_code;
+    scale = scaling.scale;
+    if constexpr (!kEncoding.has_offset) {
+      for (int span = 0, at = 0; span < Plan::kSpans; ++span, at += Plan::kSpan) {
+        terms[span] = Plan::start(quantize_span<Plan::kSpan>(x + at, to_code, codes + at));
+      }
+    } else if constexpr (Plan::kSubGroups != 0) {
+      constexpr int kSize = kEncoding.sub_group;
+      for (int pair = 0, at = 0; pair < Plan::kSubGroups / 2; ++pair, at += 2 * kSize) {
+        const HalfSums first = quantize_span<kSize>(x + at, to_code, codes + at);
+        const HalfSums second = quantize_span<kSize>(x + at + kSize, to_code, codes + at + kSize);
+        terms[pair] = join_halves(first.low + first.high, second.low + second.high);
+      }
+    } else {
+      const auto [low, high] = quantize_span<kFold>(x, to_code, codes);
+      terms[0] = as<int32_t>(scale * static_cast<float>(low + high));
     }
-  } else if constexpr (Plan::kSubGroups != 0) {
-    constexpr int kSize = kEncoding.sub_group;
-    for (int pair = 0, at = 0; pair < Plan::kSubGroups / 2; ++pair, at += 2 * kSize) {
-      const HalfSums first = quantize_span<kSize>(x + at, to_code, group.codes + at);
-      const HalfSums second = quantize_span<kSize>(x + at + kSize, to_code, group.codes + at + kSize);
-      group.terms[pair] = join_halves(first.low + first.high, second.low + second.high);
-    }
-  } else {
-    const auto [low, high] = quantize_span<Plan::kFold>(x, to_code, group.codes);
-    group.terms[0] = as<int32_t>(scale * static_cast<float>(low + high));
   }
+};
+
+[[gnu::noinline]] inline const float* pad_with_zeros(const float* x, size_t count, size_t size, float* padded) {
+  for (size_t i = 0; i < size; ++i) padded[i] = i < count ? x[i] : 0;
+  return padded;
 }
 
-template <const Encoding& kEncoding>
+/// A Fold has kFold inputs and a `fill`. Zeros fill up each token to a multiple of its kPaddedTo.
+template <class Fold>
 void quantize_block(const InputBlock& block, std::byte* prepared) {
-  constexpr size_t kFold = IntegerPlan<kEncoding>::kFold;
-  const auto [rows, stride, tokens, inputs, activations] = block;
-  const bool grouped = activations == Activations::grouped;
-  auto* groups = reinterpret_cast<ActivationGroup<kEncoding>*>(prepared);
+  const auto [rows, stride, tokens, inputs, activations, scales, scales_stride] = block;
+  const bool by_token = activations == Activations::int8 || activations == Activations::int4;
+  const size_t padded_inputs = parts_of(inputs, Fold::kPaddedTo) * Fold::kPaddedTo;
+  float padded[Fold::kFold];
   for (size_t token = 0; token < tokens; ++token) {
-    const float* x = rows + token * stride;
-    const Scaling whole = grouped ? Scaling{} : token_scaling(x, inputs, activations);
-    for (size_t group = 0; group < inputs / kFold; ++group, x += kFold) {
-      quantize_group(x, grouped ? group_scaling(x, kFold) : whole, groups[group * tokens + token]);
+    const float* row = rows + token * stride;
+    Scaling scaling = by_token ? token_scaling(row, inputs, activations) : Scaling{};
+    Fold* fold = reinterpret_cast<Fold*>(prepared) + token;
+    for (size_t first = 0; first < padded_inputs; first += Fold::kFold, fold += tokens) {
+      const size_t at = smaller(first, inputs);
+      const float* x =
+          inputs - at >= Fold::kFold ? row + at : pad_with_zeros(row + at, inputs - at, Fold::kFold, padded);
+      if (activations == Activations::grouped) scaling = group_scaling(x, Fold::kFold);
+      if (activations == Activations::lowered) {
+        scaling = {first < inputs ? scales[token * scales_stride + first / kFinestFold] : 0, 1};
+      }
+      fold->fill(x, scaling);
     }
   }
 }
 
 template <const Encoding& kEncoding>
 constexpr InputForm kIntegerInput{.block_tokens = kIntegerTokens,
+                                  .fold = IntegerPlan<kEncoding>::kWholeRow ? 0 : IntegerPlan<kEncoding>::kFold,
                                   .token_bytes = 0,
                                   .tile_bytes = IntegerPlan<kEncoding>::kFolds * sizeof(ActivationGroup<kEncoding>),
-                                  .prepare = quantize_block<kEncoding>};
+                                  .prepare = quantize_block<ActivationGroup<kEncoding>>};
 
 }  // namespace
 }  // namespace lowbit

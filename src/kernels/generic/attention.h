@@ -16,31 +16,54 @@ constexpr int kAttentionVectors = smaller(kColumns / kLanes, kQueries * 2 <= kFl
 template <int kQueries>
 constexpr bool kStreaming = kQueries < kFloatRows;
 
-/// Keys and values are the same size, so reading one can fetch the same place in whichever is read next.
+/// Keys and values are most often the same size, so reading one can fetch the same place in whichever is read next.
 template <class Cache>
-LOWBIT_INLINE void prefetch_twin(const void* codes, int vector, const std::byte* reading, const std::byte* next) {
+LOWBIT_INLINE void prefetch_twin(const void* codes, int vector, const CachedChunk& reading) {
   if (vector * kLanes * sizeof(typename Cache::Code) % kCacheLine != 0) return;
-  __builtin_prefetch(next + (static_cast<const std::byte*>(codes) - reading), 0, 2);
+  __builtin_prefetch(reading.next + (static_cast<const std::byte*>(codes) - reading.bytes), 0, 2);
 }
 
-/// The slots that any of the queries sees.
+/// The slots that any of some queries sees.
 struct SlotRange {
   size_t begin = kChunk;
   size_t end = 0;
+
+  LOWBIT_INLINE SlotRange(const Visible* visible, size_t queries) {
+    for (size_t q = 0; q < queries; ++q) {
+      if (visible[q].begin >= visible[q].end) continue;
+      begin = smaller<size_t>(begin, visible[q].begin);
+      end = larger<size_t>(end, visible[q].end);
+    }
+  }
 };
 
+/// Calls `body(first, count)`, with a constant count, on blocks that cover a chunk's queries.
+template <class Body>
+LOWBIT_INLINE void for_queries(const ChunkAttention& chunk, const Body& body) {
+  for_blocks<kFloatRows, 4, 3, 2, 1>(chunk.query_count, body);
+}
+
+template <int kRows, int kVectors>
+LOWBIT_INLINE void store_rows(float* to, size_t stride, const F32 (&rows)[kRows][kVectors]) {
+  LOWBIT_UNROLL for (int row = 0; row < kRows; ++row) {
+    LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) store(to + row * stride + v * kLanes, rows[row][v]);
+  }
+}
+
 template <class Cache, int kQueries>
-LOWBIT_INLINE void score_slots(const ChunkAttention& chunk, const float* queries, SlotRange slots, float* scores) {
+[[gnu::noinline]] void score_slots(const ChunkAttention& chunk, const CachedChunk cached, size_t first_query) {
   constexpr int kVectors = kAttentionVectors<kQueries, kChunk>;
   constexpr size_t kWidth = kVectors * kLanes;
   const size_t head = chunk.padded_head;
+  const float* queries = chunk.queries + first_query * head;
+  const SlotRange slots(chunk.visible + first_query, kQueries);
   for (size_t slot = slots.begin / kWidth * kWidth; slot < slots.end; slot += kWidth) {
     F32 totals[kQueries][kVectors] = {};
-    const auto* block = reinterpret_cast<const CacheBlock<Cache>*>(chunk.keys);
+    const auto* block = reinterpret_cast<const CacheBlock<Cache>*>(cached.bytes);
     for (size_t first = 0; first < head; first += kHeadBlock, ++block) {
       const auto keys = [&](size_t dimension, int v) LOWBIT_LAMBDA {
         const auto* codes = block->codes + dimension * kChunk + slot + v * kLanes;
-        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v, chunk.keys, chunk.values);
+        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v, cached);
         return Cache::decode(codes);
       };
       if constexpr (Cache::kScaled) {
@@ -54,14 +77,12 @@ LOWBIT_INLINE void score_slots(const ChunkAttention& chunk, const float* queries
         multiply_add(queries + first, head, 0, kHeadBlock, keys, totals);
       }
     }
-    LOWBIT_UNROLL for (int q = 0; q < kQueries; ++q) {
-      LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) store(scores + q * kChunk + slot + v * kLanes, totals[q][v]);
-    }
+    store_rows(chunk.scores + first_query * kChunk + slot, kChunk, totals);
   }
 }
 
 /// Turns one query's scores into exp(score - maximum), with zeros in the slots that it does not see.
-[[gnu::noinline]] inline void exponentiate(float* scores, Visible visible, float& maximum, float& sum) {
+LOWBIT_INLINE void exponentiate(float* scores, Visible visible, float& maximum, float& sum) {
   constexpr int kVectors = kChunk / kLanes;
   if (visible.begin >= visible.end) {
     for (int v = 0; v < kVectors; ++v) store(scores + v * kLanes, F32{});
@@ -89,11 +110,20 @@ LOWBIT_INLINE void score_slots(const ChunkAttention& chunk, const float* queries
   sum = sums.total();
 }
 
+inline void exponentiate_scores(const ChunkAttention& chunk) {
+  for (size_t q = 0; q < chunk.query_count; ++q) {
+    exponentiate(chunk.scores + q * kChunk, chunk.visible[q], chunk.result.maxima[q], chunk.result.sums[q]);
+  }
+}
+
 template <class Cache, int kQueries>
-LOWBIT_INLINE void weigh_values(const ChunkAttention& chunk, const float* weights, SlotRange slots, float* outputs) {
+[[gnu::noinline]] void weigh_slots(const ChunkAttention& chunk, const CachedChunk cached, size_t first_query) {
   constexpr int kVectors = kAttentionVectors<kQueries, kHeadBlock>;
   const size_t head = chunk.padded_head;
-  const auto* block = reinterpret_cast<const CacheBlock<Cache>*>(chunk.values);
+  const float* weights = chunk.scores + first_query * kChunk;
+  float* outputs = chunk.result.outputs + first_query * head;
+  const SlotRange slots(chunk.visible + first_query, kQueries);
+  const auto* block = reinterpret_cast<const CacheBlock<Cache>*>(cached.bytes);
   for (size_t first = 0; first < head; first += kHeadBlock, ++block) {
     const float* factors = weights;
     float scaled[kQueries * kChunk];
@@ -106,45 +136,32 @@ LOWBIT_INLINE void weigh_values(const ChunkAttention& chunk, const float* weight
     for (size_t dimension = 0; dimension < kHeadBlock; dimension += kVectors * kLanes) {
       const auto values = [&](size_t slot, int v) LOWBIT_LAMBDA {
         const auto* codes = block->codes + slot * kHeadBlock + dimension + v * kLanes;
-        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v, chunk.values, chunk.next_keys);
+        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v, cached);
         return Cache::decode(codes);
       };
       F32 totals[kQueries][kVectors] = {};
       multiply_add(factors, kChunk, slots.begin, slots.end, values, totals);
-      LOWBIT_UNROLL for (int q = 0; q < kQueries; ++q) {
-        LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
-          store(outputs + q * head + first + dimension + v * kLanes, totals[q][v]);
-        }
-      }
+      store_rows(outputs + first + dimension, head, totals);
     }
   }
 }
 
-template <class Cache, int kQueries>
-[[gnu::noinline]] void attend_block(const ChunkAttention& chunk, size_t first) {
-  SlotRange slots;
-  for (size_t q = first; q < first + kQueries; ++q) {
-    if (chunk.visible[q].begin >= chunk.visible[q].end) continue;
-    slots = {smaller<size_t>(slots.begin, chunk.visible[q].begin), larger<size_t>(slots.end, chunk.visible[q].end)};
-  }
-  float scores[kQueries * kChunk];
-  score_slots<Cache, kQueries>(chunk, chunk.queries + first * chunk.padded_head, slots, scores);
-  for (size_t q = 0; q < kQueries; ++q) {
-    exponentiate(scores + q * kChunk, chunk.visible[first + q], chunk.result.maxima[first + q],
-                 chunk.result.sums[first + q]);
-  }
-  weigh_values<Cache, kQueries>(chunk, scores, slots, chunk.result.outputs + first * chunk.padded_head);
+template <class Cache>
+void score_keys(const ChunkAttention& chunk, const CachedChunk& keys) {
+  for_queries(chunk, [&](size_t first, auto queries) { score_slots<Cache, queries>(chunk, keys, first); });
 }
 
 template <class Cache>
-void attend_chunk(const ChunkAttention& chunk) {
-  for_blocks<kFloatRows, 4, 3, 2, 1>(chunk.query_count,
-                                     [&](size_t first, auto queries) { attend_block<Cache, queries>(chunk, first); });
+void weigh_values(const ChunkAttention& chunk, const CachedChunk& values) {
+  for_queries(chunk, [&](size_t first, auto queries) { weigh_slots<Cache, queries>(chunk, values, first); });
 }
 
 template <class Cache>
-constexpr CacheKernels kCacheKernelsOf{Cache::kName, sizeof(CacheBlock<Cache>), store_in_cache<Cache>,
-                                       attend_chunk<Cache>};
+constexpr CacheKernels kCacheKernelsOf{Cache::kName,
+                                       sizeof(CacheBlock<Cache>),
+                                       store_key<Cache>,
+                                       store_value<Cache>,
+                                       {score_keys<Cache>, weigh_values<Cache>}};
 
 inline void merge_softmax(const Softmax& chunk, size_t query_count, size_t padded_head, const Softmax& total) {
   for (size_t first = 0; first < query_count; first += kLanes) {

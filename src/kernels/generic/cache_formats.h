@@ -3,7 +3,8 @@
 #include "kernels/generic/float_math.h"
 #include "kernels/kernel.h"
 
-/// The formats of the KV cache. A chunk of one head is a sequence of blocks, each for kHeadBlock of its dimensions:
+/// The formats that the KV cache has a layout of its own for. A chunk of one head is a sequence of blocks, each for
+/// kHeadBlock of its dimensions:
 ///
 ///     keys     codes[dimension][slot], so that a lane is a position; then, if scaled, f16 scales[slot]
 ///     values   codes[slot][dimension], so that a lane is a dimension; then the same
@@ -75,15 +76,20 @@ LOWBIT_INLINE void encode_block(const float* x, size_t count, size_t slot, Cache
 }
 
 template <class Cache>
-void store_in_cache(const float* key, const float* value, size_t head_size, size_t slot, std::byte* keys,
-                    std::byte* values) {
-  auto* key_block = reinterpret_cast<CacheBlock<Cache>*>(keys);
-  auto* value_block = reinterpret_cast<CacheBlock<Cache>*>(values);
-  for (size_t first = 0; first < head_size; first += kHeadBlock, ++key_block, ++value_block) {
-    encode_block(value + first, head_size - first, slot, *value_block, value_block->codes + slot * kHeadBlock);
+void store_key(const float* key, size_t head_size, size_t slot, std::byte* chunk) {
+  auto* block = reinterpret_cast<CacheBlock<Cache>*>(chunk);
+  for (size_t first = 0; first < head_size; first += kHeadBlock, ++block) {
     typename Cache::Code column[kHeadBlock];
-    encode_block(key + first, head_size - first, slot, *key_block, column);
-    LOWBIT_UNROLL for (size_t i = 0; i < kHeadBlock; ++i) key_block->codes[i * kChunk + slot] = column[i];
+    encode_block(key + first, head_size - first, slot, *block, column);
+    LOWBIT_UNROLL for (size_t i = 0; i < kHeadBlock; ++i) block->codes[i * kChunk + slot] = column[i];
+  }
+}
+
+template <class Cache>
+void store_value(const float* value, size_t head_size, size_t slot, std::byte* chunk) {
+  auto* block = reinterpret_cast<CacheBlock<Cache>*>(chunk);
+  for (size_t first = 0; first < head_size; first += kHeadBlock, ++block) {
+    encode_block(value + first, head_size - first, slot, *block, block->codes + slot * kHeadBlock);
   }
 }
 

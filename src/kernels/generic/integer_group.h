@@ -16,14 +16,14 @@ struct TileScales {
   template <bool kUsed, class T, int kCount = 1>
   using Optional = std::conditional_t<kUsed, T[larger(kCount, 1)][kTileVectors], Unused>;
 
-  F32 scale[kTileVectors];
+  FloatTile scale[PackedTile<kEncoding>::kScales];
   [[no_unique_address]] Optional<kEncoding.has_offset, F32> offset;
   [[no_unique_address]] Optional<kSubGroups != 0, Partial, kSubGroups> sub_scales;
   [[no_unique_address]] Optional<kSubGroups != 0 && kEncoding.has_offset, U16, kSubGroups / 2> sub_offset_pairs;
 
   LOWBIT_INLINE void unpack(const PackedTile<kEncoding>& tile) {
+    if constexpr (!Plan::kWholeRow) tile.load_scales(scale);
     LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
-      scale[v] = tile.scale(v);
       if constexpr (kEncoding.has_offset) offset[0][v] = tile.offset(v);
       if constexpr (kSubGroups != 0) {
         unroll<kSubGroups>([&](auto sub) LOWBIT_LAMBDA {
@@ -42,21 +42,23 @@ struct TileScales {
 
   /// A span's exact sum, times its sub-scale.
   LOWBIT_INLINE I32 drain(const Partial (&pieces)[Plan::kPieces], int span, int v) const {
-    if constexpr (Plan::kPairs) {
-      U16 factor = U16{} + 1;
-      if constexpr (kSubGroups != 0) factor = as<U16>(sub_scales[span * Plan::kSpan / kEncoding.sub_group][v]);
-      const I32 low = dot_pairs(as<U16>(pieces[Plan::kPieces - 1]), factor);
-      return Plan::kPieces == 1 ? low : low + dot_pairs(as<U16>(pieces[0]), factor << 4);
-    } else if constexpr (kSubGroups != 0) {
-      return as<I32>(pieces[0] * sub_scales[span][v]);
+    if constexpr (kSubGroups == 0) {
+      return Plan::drain(pieces);
+    } else if constexpr (Plan::kPairs) {
+      return Plan::drain(pieces, as<U16>(sub_scales[span * Plan::kSpan / kEncoding.sub_group][v]));
     } else {
-      return as<I32>(pieces[0]);
+      return as<I32>(pieces[0] * sub_scales[span][v]);
     }
   }
 
-  /// The one place where integers become floats. docs/arithmetic.md states these expressions.
-  LOWBIT_INLINE F32 fold_in(F32 total, I32 sum, const ActivationGroup<kEncoding>& x, int v) const {
-    total = fma(to_float(sum), scale[v] * x.scale, total);
+  LOWBIT_INLINE I32 fold_in(I32 total, I32 sum, const ActivationGroup<kEncoding>& /*x*/, int /*fold*/,
+                            int /*v*/) const {
+    return total + sum;
+  }
+
+  /// Where a fold's integers become floats. docs/arithmetic.md states these expressions.
+  LOWBIT_INLINE F32 fold_in(F32 total, I32 sum, const ActivationGroup<kEncoding>& x, int fold, int v) const {
+    total = fma(to_float(sum), scale[PackedTile<kEncoding>::kScales == 1 ? 0 : fold][v] * x.scale, total);
     if constexpr (kEncoding.has_offset && kSubGroups != 0) {
       I32 offsets{};
       LOWBIT_UNROLL for (int pair = 0; pair < kSubGroups / 2; ++pair) {
@@ -76,8 +78,8 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
                                    const ActivationGroup<kEncoding>* x, int run, I32 (&sums)[kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
   constexpr int kQuads = Plan::kSpan / kQuad;
-  const int run_in_fold = Plan::kFold == kRun ? 0 : run;
-  const int span = run_in_fold * (kRun / Plan::kSpan) + kSpanInRun;
+  const int run_in_fold = Plan::kFold <= kRun ? 0 : run;
+  const int span = run_in_fold * (kRun / Plan::kSpan) + kSpanInRun % Plan::kSpans;
 
   Partial partials[kTokens][kVectors][Plan::kPieces] = {};
   if constexpr (Plan::kZero != 0) {
@@ -95,7 +97,7 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
       }
     }
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-      const int8_t* sixteen = x[t].codes + run_in_fold * kRun + kQuadIndex / 4 * 16;
+      const int8_t* sixteen = x[t].codes + run_in_fold * kRun + kQuadIndex / 4 * 16 % Plan::kFold;
       LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
         LOWBIT_UNROLL for (int p = 0; p < Plan::kPieces; ++p) {
           partials[t][v][p] = dot<kQuadIndex % 4>(partials[t][v][p], weights[v][p], sixteen);
@@ -113,49 +115,57 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
 
 /// Adds one tile of each stream to its totals, taking turns a run at a time. `operands(stream)` gives a function of
 /// (quad, run, vector, piece) that supplies the weights, from a packed tile or from a panel.
-/// A fold's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits.
+/// A fold's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits. A whole row's is at most
+/// 127 * 128 * inputs, which fits for rows of up to kLongestWholeRow.
 template <const Encoding& kEncoding, int kTokens, size_t kStreams, class Operands>
 LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, const TileScales<kEncoding>* scales,
                                     const ActivationGroup<kEncoding>* x, size_t x_stride,
-                                    F32 (&totals)[kStreams][kTokens][kTileVectors]) {
+                                    typename IntegerPlan<kEncoding>::Total (&totals)[kStreams][kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
   using Sums = I32[kTokens][kTileVectors];
   // Weights in two pieces take twice the registers, so beyond a few tokens the vectors go one at a time.
   constexpr int kVectors = kTokens * Plan::kPieces > kIntegerTokens ? 1 : kTileVectors;
 
-  const auto add_run = [&](size_t s, int run, Sums& sums) LOWBIT_LAMBDA {
-    constexpr int kSpansInRun = kRun / Plan::kSpan;
-    const ActivationGroup<kEncoding>* tokens = x;
-    unroll<kTileVectors / kVectors * kSpansInRun>([&](auto step) LOWBIT_LAMBDA {
+  // Those of one run's spans that belong to one fold.
+  constexpr int kSpans = smaller(Plan::kFold, kRun) / Plan::kSpan;
+  constexpr int kFoldsInRun = kRun / Plan::kSpan / kSpans;
+
+  const auto add_spans = [&](size_t s, int run, auto part, Sums& sums) LOWBIT_LAMBDA {
+    constexpr int kFirstSpan = part * kSpans;
+    const ActivationGroup<kEncoding>* tokens = x + part * x_stride;
+    unroll<kTileVectors / kVectors * kSpans>([&](auto step) LOWBIT_LAMBDA {
       // If a compiler sees that two passes read the same activations, it saves them all on the stack in between.
-      if constexpr (step == kSpansInRun) asm("" : "+r"(tokens));
-      accumulate_span<kEncoding, step % kSpansInRun, step / kSpansInRun * kVectors, kVectors>(operands(s), scales[s],
-                                                                                              tokens, run, sums);
+      if constexpr (step == kSpans) asm("" : "+r"(tokens));
+      accumulate_span<kEncoding, kFirstSpan + step % kSpans, step / kSpans * kVectors, kVectors>(operands(s), scales[s],
+                                                                                                 tokens, run, sums);
     });
   };
-  const auto fold_in = [&](size_t s, const Sums& sums) LOWBIT_LAMBDA {
+  const auto fold_in = [&](size_t s, int run, int part, const Sums& sums) LOWBIT_LAMBDA {
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
-        totals[s][t][v] = scales[s].fold_in(totals[s][t][v], sums[t][v], x[t], v);
+        totals[s][t][v] =
+            scales[s].fold_in(totals[s][t][v], sums[t][v], x[part * x_stride + t], run * kFoldsInRun + part, v);
       }
     }
   };
 
-  if constexpr (Plan::kFold == kRun) {
-    LOWBIT_ROLLED for (int run = 0; run < Plan::kFolds; ++run, x += x_stride) {
+  if constexpr (Plan::kFold <= kRun) {
+    LOWBIT_ROLLED for (int run = 0; run < kEncoding.group / kRun; ++run, x += kFoldsInRun * x_stride) {
       LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) {
-        Sums sums = {};
-        add_run(s, run, sums);
-        fold_in(s, sums);
+        unroll<kFoldsInRun>([&](auto part) LOWBIT_LAMBDA {
+          Sums sums = {};
+          add_spans(s, run, part, sums);
+          fold_in(s, run, part, sums);
+        });
       }
     }
   } else {
     Sums sums[kStreams];
     LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) clear(sums[s]);
     LOWBIT_ROLLED for (int run = 0; run < Plan::kFold / kRun; ++run) {
-      LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) add_run(s, run, sums[s]);
+      LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) add_spans(s, run, Index<0>{}, sums[s]);
     }
-    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) fold_in(s, sums[s]);
+    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) fold_in(s, 0, 0, sums[s]);
   }
 }
 

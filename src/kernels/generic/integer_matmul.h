@@ -1,8 +1,8 @@
 #pragma once
 
-#include "kernels/generic/caching.h"
 #include "kernels/generic/few_tokens.h"
 #include "kernels/generic/integer_group.h"
+#include "kernels/generic/panels.h"
 #include "kernels/generic/streams.h"
 
 /// Integer weights against int8 activations.
@@ -12,7 +12,20 @@ namespace {
 template <const Encoding& kEncoding>
 LOWBIT_INLINE const ActivationGroup<kEncoding>* token_block(const Product& product, size_t first_token) {
   return reinterpret_cast<const ActivationGroup<kEncoding>*>(product.prepared) +
-         first_token * (product.inputs / IntegerPlan<kEncoding>::kFold);
+         first_token * parts_of(product.inputs, kEncoding.group) * IntegerPlan<kEncoding>::kFolds;
+}
+
+/// Where a row is one exact sum, the kernels leave those in y, and this makes floats of them.
+template <const Encoding& kEncoding>
+void finish_whole_rows(const Product& product) {
+  for (size_t token = 0; token < product.tokens && IntegerPlan<kEncoding>::kWholeRow; ++token) {
+    const size_t offset = token % kIntegerTokens;
+    const float scale = token_block<kEncoding>(product, token - offset)[offset].scale;
+    float* y = product.y + token * product.y_stride;
+    for_vectors(product.outputs, [&](size_t i, size_t n) LOWBIT_LAMBDA {
+      store_first(y + i, n, to_float(as<I32>(load_first(y + i, n))) * scale);
+    });
+  }
 }
 
 template <const Encoding& kEncoding, int kTokens>
@@ -20,13 +33,13 @@ template <const Encoding& kEncoding, int kTokens>
   using Tile = PackedTile<kEncoding>;
   using Plan = IntegerPlan<kEncoding>;
   const ActivationGroup<kEncoding>* x = token_block<kEncoding>(product, tokens.block) + tokens.offset;
-  const size_t strip_bytes = product.inputs / kEncoding.group * Tile::kBytes;
+  const size_t bytes = parts_of(product.inputs, kEncoding.group) * Tile::kBytes;
   constexpr size_t kStreams = kTokens == 1 ? kMostStreams : 1;
   const size_t count = kStreams == 1 ? 1 : streams.count;
-  F32 totals[kStreams][kTokens][kTileVectors];
+  typename Plan::Total totals[kStreams][kTokens][kTileVectors];
   LOWBIT_ROLLED for (size_t s = 0; s < count; ++s) clear(totals[s]);
 
-  for (size_t at = 0; at < strip_bytes; at += Tile::kBytes, x += tokens.block_size * Plan::kFolds) {
+  for (size_t at = 0; at < bytes; at += Tile::kBytes, x += tokens.block_size * Plan::kFolds) {
     if (kStreams == 1) prefetch_ahead<Tile::kCodesAt>(streams.strip(0) + at);
     TileScales<kEncoding> scales[kStreams];
     LOWBIT_ROLLED for (size_t s = 0; s < count; ++s) scales[s].unpack(Tile{streams.strip(s) + at});
@@ -55,16 +68,17 @@ void multiply_packed(const Product& product, const std::byte* strip, size_t outp
 /// Decode: unpacks weights in registers as they stream by.
 template <const Encoding& kEncoding>
 void multiply_fused(const Product& product) {
-  const size_t strip_bytes = product.inputs / kEncoding.group * PackedTile<kEncoding>::kBytes;
   if (product.tokens == 1) {
-    return for_streams(product, strip_bytes, [&](const Streams& streams) {
+    for_streams(product, [&](const Streams& streams) {
       multiply_strips<kEncoding, 1>(product, streams, {.block = 0, .block_size = 1, .offset = 0});
     });
+  } else {
+    const std::byte* strip = product.weights;
+    for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.strip_bytes) {
+      multiply_packed<kEncoding>(product, strip, output, 0);
+    }
   }
-  const std::byte* strip = product.weights;
-  for (size_t output = 0; output < product.outputs; output += kTileRows, strip += strip_bytes) {
-    multiply_packed<kEncoding>(product, strip, output, 0);
-  }
+  finish_whole_rows<kEncoding>(product);
 }
 
 /// A tile with all its unpacking done. A panel is as many of these as stay in the first-level cache.
@@ -93,7 +107,7 @@ struct PanelTile {
 template <const Encoding& kEncoding>
 [[gnu::noinline]] void multiply_panel_block(const PanelTile<kEncoding>* panel, size_t groups,
                                             const ActivationGroup<kEncoding>* x, bool started, const OutputTile& out) {
-  F32 totals[1][kIntegerTokens][kTileVectors];
+  typename IntegerPlan<kEncoding>::Total totals[1][kIntegerTokens][kTileVectors];
   clear(totals[0]);
   if (started) out.resume(totals[0]);
   for (const PanelTile<kEncoding>* tile = panel; tile < panel + groups; ++tile) {
@@ -110,29 +124,19 @@ template <const Encoding& kEncoding>
 template <const Encoding& kEncoding>
 void multiply_by_panel(const Product& product) {
   using Tile = PackedTile<kEncoding>;
-  constexpr size_t kPanelGroups = larger<size_t>(1, kPanelBytes / sizeof(PanelTile<kEncoding>));
-  static_assert(kPanelGroups * sizeof(PanelTile<kEncoding>) <= kMatmulScratchBytes);
   auto* panel = reinterpret_cast<PanelTile<kEncoding>*>(product.scratch);
-  const size_t groups = product.inputs / kEncoding.group;
-  const size_t panel_groups = even_share(groups, kPanelGroups);
-  const size_t blocks = product.tokens / kIntegerTokens;
-
-  const std::byte* next = product.weights;
-  for (size_t output = 0; output < product.outputs; output += kTileRows) {
-    const std::byte* strip = next;
-    for (size_t first = 0; first < groups; first += panel_groups) {
-      const size_t count = smaller(panel_groups, groups - first);
-      for (size_t g = 0; g < count; ++g, next += Tile::kBytes) panel[g].unpack(Tile{next});
-      SpreadPrefetch upcoming(next, panel_groups * Tile::kBytes, blocks);
-      for (size_t token = 0; token < blocks * kIntegerTokens; token += kIntegerTokens) {
-        upcoming.step();
-        const auto* x =
-            token_block<kEncoding>(product, token) + first * kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
-        multiply_panel_block(panel, count, x, first > 0, {product, output, token});
-      }
+  const size_t in_blocks = product.tokens / kIntegerTokens * kIntegerTokens;
+  for_panels<kEncoding, sizeof *panel>(product, kIntegerTokens, [&](Panel& stretch) {
+    for (size_t i = 0; i < stretch.count; ++i) panel[i].unpack(Tile{stretch.tiles + i * Tile::kBytes});
+    const size_t first_fold = stretch.first * IntegerPlan<kEncoding>::kFolds;
+    for (size_t token = 0; token < in_blocks; token += kIntegerTokens) {
+      stretch.upcoming.step();
+      multiply_panel_block(panel, stretch.count, token_block<kEncoding>(product, token) + first_fold * kIntegerTokens,
+                           stretch.first > 0, {product, stretch.output, token});
     }
-    multiply_packed<kEncoding>(product, strip, output, blocks * kIntegerTokens);
-  }
+    if (stretch.is_last) multiply_packed<kEncoding>(product, stretch.strip, stretch.output, in_blocks);
+  });
+  finish_whole_rows<kEncoding>(product);
 }
 
 }  // namespace

@@ -5,6 +5,16 @@
 namespace lowbit {
 namespace {
 
+/// Sums of activations' codes at places 0 and 1, and at places 2 and 3, of their quads.
+struct HalfSums {
+  int32_t low;
+  int32_t high;
+};
+
+LOWBIT_INLINE int32_t join_halves(int32_t low, int32_t high) {
+  return static_cast<int32_t>((static_cast<uint32_t>(low) & 0xFFFF) | static_cast<uint32_t>(high) << 16);
+}
+
 /// How this instruction set gets an encoding's exact integer sums.
 ///
 /// `dot` multiplies activations by operands: the weights' integers plus `kZero`, which is what makes them unsigned.
@@ -22,7 +32,7 @@ struct IntegerPlan {
       const int integer = kTable ? kEncoding.table[code] : code - kEncoding.codes.zero;
       if (integer * direction > furthest * direction) furthest = integer;
     }
-    return furthest;
+    return kEncoding.scale == ScaleType::hif4 ? 4 * furthest : furthest;
   }
   static constexpr int kLargestInteger = larger(-extreme(-1), extreme(+1));
   static constexpr bool kFullBytes = kLargestInteger > 32;
@@ -35,15 +45,19 @@ struct IntegerPlan {
   static constexpr int kLift = !kFullBytes ? -extreme(-1) : kDot == Dot::signed_into_lane ? 0 : 128;
   static constexpr int kZero = kPieces == 2 ? kLift / 16 : kLift;
 
+  /// The inputs under one activation scale, whose sum enters the total at once. It does not grow with a plain group's
+  /// size, so that the same weights give the same bits in blocks of any size.
+  static constexpr int kFold = kEncoding.sub_group == 0 ? smaller(kRun, scale_span(kEncoding)) : kEncoding.group;
+  /// Where groups have no scale, and so a token has one, the total is an exact sum too.
+  static constexpr bool kWholeRow = kEncoding.scale == ScaleType::none;
+  using Total = std::conditional_t<kWholeRow, I32, F32>;
+
   /// A 16-bit half takes every other pair of products, and may wrap on the way as long as its true sum fits:
   /// span / 2 * 127 * |piece| <= 32767. So a whole run fits up to ±16, and half a run up to ±32.
   static constexpr int kLargestPiece = kPieces == 2 ? 15 : kLargestInteger;
-  static constexpr int kSpan = kEncoding.sub_group == 16 || (kPairs && kLargestPiece > 16) ? 16 : kRun;
+  static constexpr int kSpan = kFold == 16 || kEncoding.sub_group == 16 || (kPairs && kLargestPiece > 16) ? 16 : kRun;
   static_assert(!kPairs || kSpan / 2 * 127 * kLargestPiece <= 32767);
 
-  /// The inputs under one activation scale, whose sum enters the float total at once. It does not follow a plain
-  /// group's size, so that the same weights give the same bits in blocks of any size.
-  static constexpr int kFold = kEncoding.sub_group == 0 ? kRun : kEncoding.group;
   static constexpr int kFolds = kEncoding.group / kFold;
   static constexpr int kSpans = kFold / kSpan;
   static constexpr int kSubGroups = kEncoding.sub_group == 0 ? 0 : kEncoding.group / kEncoding.sub_group;
@@ -51,15 +65,26 @@ struct IntegerPlan {
 
   template <int kQuadIndex>
   LOWBIT_INLINE static U8 operand(const PackedTile<kEncoding>& tile, int run, int vector, int piece) {
-    const U8 codes = tile.template codes<kQuadIndex>(run, vector);
     if constexpr (kTable) {
-      return shuffle(piece_of(load_repeated(kEncoding.table) + uint8_t{kLift}, piece), codes);
+      return shuffle(piece_of(load_repeated(kEncoding.table) + uint8_t{kLift}, piece),
+                     tile.template codes<kQuadIndex>(run, vector));
     } else {
-      return piece_of(codes + static_cast<uint8_t>(kLift - kEncoding.codes.zero), piece);
+      return piece_of(tile.template lifted<kQuadIndex, kLift>(run, vector), piece);
     }
   }
 
- private:
+  /// Where a partial sum starts.
+  LOWBIT_INLINE static int32_t start(HalfSums sums) {
+    return kPairs ? join_halves(-kZero * sums.low, -kZero * sums.high) : -kZero * (sums.low + sums.high);
+  }
+
+  /// A span's exact sum, with each 16-bit half times the one in `factors` on its way.
+  LOWBIT_INLINE static I32 drain(const Partial (&pieces)[kPieces], U16 factors = U16{} + 1) {
+    if constexpr (!kPairs) return as<I32>(pieces[0]);
+    const I32 low = dot_pairs(as<U16>(pieces[kPieces - 1]), factors);
+    return kPieces == 1 ? low : low + dot_pairs(as<U16>(pieces[0]), factors << 4);
+  }
+
   LOWBIT_INLINE static U8 piece_of(U8 operands, int piece) {
     if constexpr (kPieces == 1) return operands;
     return piece == 0 ? bit_field<4, 4, 0>(operands) : bit_field<4, 0, 0>(operands);

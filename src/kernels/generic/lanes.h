@@ -93,6 +93,21 @@ LOWBIT_INLINE I32 lane_numbers() {
   return load<I32>(kNumbers);
 }
 
+template <int kHalf, int... kLane>
+LOWBIT_INLINE U32 zip_words(U32 a, U32 b, std::integer_sequence<int, kLane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (kLane / 4 * 4 + 2 * kHalf + kLane % 4 / 2 + kLane % 2 * kLanes)...);
+}
+
+/// Four vectors hold a 4 by 4 matrix of words in each of their 16 bytes. This transposes those.
+LOWBIT_INLINE void transpose_words(U32 (&rows)[4]) {
+  constexpr auto kEachLane = std::make_integer_sequence<int, kLanes>{};
+  LOWBIT_UNROLL for (int round = 0; round < 2; ++round) {
+    const U32 zipped[] = {zip_words<0>(rows[0], rows[2], kEachLane), zip_words<1>(rows[0], rows[2], kEachLane),
+                          zip_words<0>(rows[1], rows[3], kEachLane), zip_words<1>(rows[1], rows[3], kEachLane)};
+    LOWBIT_UNROLL for (int i = 0; i < 4; ++i) rows[i] = zipped[i];
+  }
+}
+
 /// Halves a vector down to four lanes, combining lane i with lane i + half each time.
 template <class Vector, class Combine>
 LOWBIT_INLINE auto fold_to_four(Vector v, const Combine& combine) {

@@ -27,6 +27,11 @@ inline void add(const float* x, size_t count, float* y) {
                          LOWBIT_LAMBDA { store_first(y + i, n, load_first(y + i, n) + load_first(x + i, n)); });
 }
 
+inline void multiply_rows(const float* x, size_t count, float* y) {
+  for_vectors(count, [&](size_t i, size_t n)
+                         LOWBIT_LAMBDA { store_first(y + i, n, load_first(y + i, n) * load_first(x + i, n)); });
+}
+
 inline void scale_row(const float* x, float factor, size_t count, float* y) {
   for_vectors(count, [&](size_t i, size_t n) LOWBIT_LAMBDA { store_first(y + i, n, load_first(x + i, n) * factor); });
 }

@@ -27,7 +27,8 @@ LOWBIT_INLINE Streams one_stream(const std::byte* strip, size_t output) {
 
 /// Calls `body(streams)` until every strip of the product has had its turn.
 template <class Body>
-LOWBIT_INLINE void for_streams(const Product& product, size_t strip_bytes, const Body& body) {
+LOWBIT_INLINE void for_streams(const Product& product, const Body& body) {
+  const size_t strip_bytes = product.strip_bytes;
   const size_t strips = parts_of(product.outputs, kTileRows);
   const size_t length = parts_of(strips, kMostStreams);
   for (size_t i = 0; i < length; ++i) {

@@ -48,12 +48,13 @@ LOWBIT_INLINE U32 quantize_run(const float* x, size_t count, float to_code, int8
 
 template <class Family>
 void prepare_ternary(const InputBlock& block, std::byte* prepared) {
-  const auto [rows, stride, tokens, inputs, activations] = block;
+  const size_t tokens = block.tokens;
+  const size_t inputs = block.inputs;
   auto* headers = reinterpret_cast<TokenHeader*>(prepared);
   auto* records = reinterpret_cast<typename Family::Record*>(headers + tokens);
   for (size_t token = 0; token < tokens; ++token) {
-    const float* x = rows + token * stride;
-    const Scaling scaling = token_scaling(x, inputs, activations);
+    const float* x = block.x + token * block.x_stride;
+    const Scaling scaling = token_scaling(x, inputs, block.activations);
     U32 sums{};
     for (size_t first = 0, tile = 0; first < inputs; first += Family::kWidth, ++tile) {
       int8_t codes[kRun];
@@ -66,6 +67,7 @@ void prepare_ternary(const InputBlock& block, std::byte* prepared) {
 
 template <class Family>
 constexpr InputForm kTernaryInput{.block_tokens = Family::kTokens,
+                                  .fold = 0,
                                   .token_bytes = sizeof(TokenHeader),
                                   .tile_bytes = sizeof(typename Family::Record),
                                   .prepare = prepare_ternary<Family>};

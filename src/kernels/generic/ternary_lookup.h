@@ -47,8 +47,7 @@ class TritLookup {
     for_blocks<kTokens, 1>(product.tokens, [&](size_t token, auto tokens) {
       const TokenBlock<Record> x(product, tiles, token, tokens);
       const std::byte* strip = product.weights;
-      for (size_t output = 0; output < product.outputs;
-           output += kVectorBytes, strip += kTilesAt + tiles * kTileBytes) {
+      for (size_t output = 0; output < product.outputs; output += kVectorBytes, strip += product.strip_bytes) {
         Sums sums[tokens] = {};
         sum_strip(strip + kTilesAt, tiles, x.records, sums);
         for (int t = 0; t < tokens; ++t) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "kernels/generic/caching.h"
 #include "kernels/generic/few_tokens.h"
 #include "kernels/generic/output_tile.h"
+#include "kernels/generic/panels.h"
 #include "kernels/generic/ternary_input.h"
 #include "kernels/generic/unpack.h"
 
@@ -23,9 +23,8 @@ class TritMultiply {
 
   /// Decode: unpacks codes in registers as they stream by.
   static void fused(const Product& product) {
-    const size_t tiles = parts_of(product.inputs, kWidth);
     const std::byte* strip = product.weights;
-    for (size_t output = 0; output < product.outputs; output += kTileRows, strip += kTilesAt + tiles * kTileBytes) {
+    for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.strip_bytes) {
       multiply_packed(product, strip, output, 0);
     }
   }
@@ -35,25 +34,15 @@ class TritMultiply {
   static void by_panel(const Product& product) {
     auto* panel = reinterpret_cast<PanelTile*>(product.scratch);
     const size_t tiles = parts_of(product.inputs, kWidth);
-    const size_t panel_tiles = even_share(tiles, kPanelBytes / sizeof(PanelTile));
-    const size_t blocks = product.tokens / kTokens;
-
-    const std::byte* next = product.weights;
-    for (size_t output = 0; output < product.outputs; output += kTileRows) {
-      const std::byte* strip = next;
-      next += kTilesAt;
-      for (size_t first = 0; first < tiles; first += panel_tiles) {
-        const size_t count = smaller(panel_tiles, tiles - first);
-        for (size_t i = 0; i < count; ++i, next += kTileBytes) unpack(next, panel[i]);
-        SpreadPrefetch upcoming(next, panel_tiles * kTileBytes, blocks);
-        for (size_t token = 0; token < blocks * kTokens; token += kTokens) {
-          upcoming.step();
-          multiply_panel(product, panel, {first, count, tiles}, strip, {product, tiles, token, kTokens},
-                         {product, output, token});
-        }
+    const size_t in_blocks = product.tokens / kTokens * kTokens;
+    for_panels<encodings::kTritCodes, sizeof *panel>(product, kTokens, [&](Panel& stretch) {
+      for (size_t i = 0; i < stretch.count; ++i) unpack(stretch.tiles + i * kTileBytes, panel[i]);
+      for (size_t token = 0; token < in_blocks; token += kTokens) {
+        stretch.upcoming.step();
+        multiply_panel(product, panel, stretch, {product, tiles, token, kTokens}, {product, stretch.output, token});
       }
-      multiply_packed(product, strip, output, blocks * kTokens);
-    }
+      if (stretch.is_last) multiply_packed(product, stretch.strip, stretch.output, in_blocks);
+    });
   }
 
  private:
@@ -64,12 +53,6 @@ class TritMultiply {
   static constexpr size_t kTilesPerDrain = kDot == Dot::unsigned_into_pairs ? 8 : size_t{1} << 20;
 
   using PanelTile = U8[kQuads][kTileVectors];
-
-  struct Stretch {
-    size_t first;
-    size_t count;
-    size_t of;
-  };
 
   template <int kQuadIndex>
   LOWBIT_INLINE static U8 codes(const std::byte* tile, int v) {
@@ -142,15 +125,15 @@ class TritMultiply {
     });
   }
 
-  [[gnu::noinline]] static void multiply_panel(const Product& product, const PanelTile* panel, Stretch tiles,
-                                               const std::byte* strip, TokenBlock<Record> x, const OutputTile& out) {
+  [[gnu::noinline]] static void multiply_panel(const Product& product, const PanelTile* panel, const Panel& tiles,
+                                               TokenBlock<Record> x, const OutputTile& out) {
     U32 sums[kTokens][kTileVectors];
     clear(sums);
     if (tiles.first > 0) out.resume(sums);
     const auto operand = [panel](size_t tile, auto quad, int v) LOWBIT_LAMBDA { return panel[tile][quad][v]; };
     accumulate(operand, tiles.count, x.records + tiles.first * kTokens, kTokens, sums);
-    if (tiles.first + tiles.count < tiles.of) return out.save(sums);
-    finish(product, sums, strip, x.headers, out);
+    if (!tiles.is_last) return out.save(sums);
+    finish(product, sums, tiles.strip, x.headers, out);
   }
 };
 

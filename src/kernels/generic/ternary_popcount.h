@@ -36,7 +36,7 @@ class TritPopcount {
     const size_t tiles = parts_of(product.inputs, kWidth);
     const auto sum = product.activations == Activations::int4 ? sum_vector<4> : sum_vector<8>;
     const std::byte* strip = product.weights;
-    for (size_t output = 0; output < product.outputs; output += kTileRows, strip += kTilesAt + tiles * kTileBytes) {
+    for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.strip_bytes) {
       for (size_t token = 0; token < product.tokens; ++token) {
         const TokenBlock<Record> x(product, tiles, token, 1);
         F32 results[1][kTileVectors];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/generic/lanes.h"
+#include "kernels/generic/minifloats.h"
 #include "kernels/kernel.h"
 
 /// Reading the fields of a packed tile (see layout.h) into vectors whose lanes are outputs.
@@ -9,16 +9,6 @@ namespace {
 
 template <const Encoding& kEncoding>
 constexpr Layout kLayoutOf{&kEncoding, kTileRows};
-
-/// `kBits` bits of every byte, moved from bit `kFrom` to bit `kTo`.
-template <int kBits, int kFrom, int kTo>
-LOWBIT_INLINE U8 bit_field(U8 bytes) {
-  if constexpr (kBits == 8) return bytes;
-  auto words = as<U32>(bytes);
-  if constexpr (kFrom > kTo) words >>= kFrom - kTo;
-  if constexpr (kFrom < kTo) words <<= kTo - kFrom;
-  return as<U8>(words & ((((1U << kBits) - 1) << kTo) * 0x01010101U));
-}
 
 /// One quad from a run of `kCount` codes.
 template <Planes kPlanes, int kCount, int kQuadIndex>
@@ -34,21 +24,16 @@ LOWBIT_INLINE U8 load_quad(const std::byte* run, int vector) {
   return codes;
 }
 
-/// Rearranges the four bytes of every lane; kNone gives a zero.
-constexpr uint32_t kNone = 0x80;
-template <uint32_t k0, uint32_t k1, uint32_t k2, uint32_t k3>
-LOWBIT_INLINE U8 pick_bytes(U8 quads) {
-  const U32 lane_starts = as<U32>(lane_numbers() & 3) * 0x04040404U;
-  return shuffle(quads, as<U8>(lane_starts + (k0 | k1 << 8 | k2 << 16 | k3 << 24)));
-}
-
 /// The scale of one row of a ternary strip, or a vector of them from that row on.
 template <class Floats>
 LOWBIT_INLINE Floats row_scales(const Product& product, const std::byte* strip, size_t row) {
   return load<Floats>(strip + row * sizeof(float)) * product.ternary_scale;
 }
 
-/// One tile of an integer encoding.
+constexpr ByteTable kHif4Shifts[] = {tabulate([](int bits) { return hif4_shift(bits, 0); }),
+                                     tabulate([](int bits) { return hif4_shift(bits, 1); })};
+
+/// One tile of an integer or minifloat encoding.
 template <const Encoding& kEncoding>
 struct PackedTile {
   static constexpr Layout kLayout = kLayoutOf<kEncoding>;
@@ -59,9 +44,32 @@ struct PackedTile {
   static constexpr size_t kRunBytes = kLayout.run_bytes();
   static constexpr int kSubCodes = sub_code_count(kEncoding);
 
+  static constexpr int kScales = kEncoding.group / scale_span(kEncoding);
+
   const std::byte* bytes;
 
-  LOWBIT_INLINE F32 scale(int vector) const { return load_f16(bytes + vector * kLanes * 2); }
+  LOWBIT_INLINE void load_scales(FloatTile (&scales)[kScales]) const {
+    constexpr float kFactor = power_of_two(kEncoding.scale_exponent);
+    if constexpr (kEncoding.scale == ScaleType::e4m3) {
+      LOWBIT_UNROLL for (int i = 0; i < kScales; i += 2) {
+        decode_minifloats<Element::e4m3, kEncoding.scale_exponent>(bytes + i * kTileRows, scales + i);
+      }
+    }
+    LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+      if constexpr (kEncoding.scale == ScaleType::f16) {
+        scales[0][v] = load_f16(bytes + v * kLanes * 2);
+      } else if constexpr (kEncoding.scale == ScaleType::none) {
+        scales[0][v] = splat(1.0F);
+      } else if constexpr (kEncoding.scale == ScaleType::e8m0) {
+        // The least scale is a denormal.
+        scales[0][v] = as<F32>(kLarger((load_i8(bytes + v * kLanes) & 0xFF) << 23, splat(1 << 22))) * kFactor;
+      } else if constexpr (kEncoding.scale == ScaleType::hif4) {
+        constexpr auto kLeast = __builtin_bit_cast(uint32_t, e6m2_value(0) * kFactor);
+        scales[0][v] = as<F32>((load<U32>(bytes + v * kVectorBytes) >> 24 << 21) + kLeast);
+      }
+    }
+  }
+
   LOWBIT_INLINE F32 offset(int vector) const { return load_f16(bytes + kOffsetAt + vector * kLanes * 2); }
 
   template <int kQuadIndex>
@@ -88,14 +96,33 @@ struct PackedTile {
     return load_quad<kEncoding.codes, kRun, kQuadIndex>(bytes + kCodesAt + run * kRunBytes, vector);
   }
 
-  /// The signed bytes that those codes stand for.
+  /// The integers that those codes stand for, plus `kLift`. HiF4's need a lift that leaves none negative.
+  template <int kQuadIndex, int kLift>
+  LOWBIT_INLINE U8 lifted(int run, int vector) const {
+    const U8 quads = codes<kQuadIndex>(run, vector);
+    if constexpr (kIsTable<kEncoding.table>) {
+      return shuffle(load_repeated(kEncoding.table) + uint8_t{kLift}, quads);
+    } else if constexpr (kEncoding.scale == ScaleType::hif4) {
+      // As four signed digits of one number, a quad doubles in one shift, and the lift repays what they borrow.
+      const U32 digits = as<U32>(quads) - kEncoding.codes.zero * 0x01010101U;
+      return as<U8>((digits << shifts<kQuadIndex>(run, vector)) + kLift * 0x01010101U);
+    } else {
+      return quads + static_cast<uint8_t>(kLift - kEncoding.codes.zero);
+    }
+  }
+
+  /// The same as signed bytes.
   template <int kQuadIndex>
   LOWBIT_INLINE U8 integers(int run, int vector) const {
-    if constexpr (kIsTable<kEncoding.table>) {
-      return shuffle(load_repeated(kEncoding.table), codes<kQuadIndex>(run, vector));
-    } else {
-      return codes<kQuadIndex>(run, vector) - static_cast<uint8_t>(kEncoding.codes.zero);
-    }
+    constexpr uint8_t kLift = kEncoding.scale == ScaleType::hif4 ? 32 : 0;
+    return lifted<kQuadIndex, kLift>(run, vector) - kLift;
+  }
+
+ private:
+  template <int kQuadIndex>
+  LOWBIT_INLINE U32 shifts(int run, int vector) const {
+    const U32 of_run = load<U32>(bytes + vector * kVectorBytes) >> (run * 12);
+    return as<U32>(look_up(kHif4Shifts[kQuadIndex % 2], as<U8>(of_run >> (kQuadIndex / 2 * 3) & 7)));
   }
 };
 

@@ -8,6 +8,7 @@
 ///
 ///     fma(a, b, c)                  a * b + c, rounded once
 ///     load_f16(p), store_f16(p, v)  conversions; ties go to even
+///     widen_f16(low, high, four)    the f16s whose bytes are in two vectors, as four vectors of floats
 ///     load_i8(p), store_i8(p, v)    a byte per 32-bit lane
 ///     load_bf16(p)
 ///     load_repeated(p)              16 bytes, as often as they fit

@@ -44,6 +44,10 @@ inline void store_f16(void* to, F32 values) {
   store(to, halves);
 }
 
+[[gnu::noinline]] inline void widen_f16(U8 low, U8 high, F32* four) {
+  for (int i = 0; i < kVectorBytes; ++i) four[i / kLanes][i % kLanes] = f16_to_f32(low[i] | high[i] << 8);
+}
+
 inline F32 load_bf16(const void* from) {
   return as<F32>(__builtin_convertvector(load<Halves>(from), U32) << 16);
 }

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "kernels/generic/caching.h"
+#include "kernels/generic/output_tile.h"
+#include "kernels/generic/unpack.h"
+
+namespace lowbit {
+namespace {
+
+/// As many tiles of one strip as stay in the first-level cache once they are unpacked.
+struct Panel {
+  const std::byte* strip;
+  size_t output;
+  const std::byte* tiles;
+  size_t first;
+  size_t count;
+  bool is_last;  ///< Of its strip.
+  /// The next panel, in a step for each block of tokens.
+  SpreadPrefetch upcoming;
+};
+
+/// Calls `body(panel)` on each of a product's panels in turn, where a tile unpacks to `kUnpackedBytes` of the scratch.
+template <const Encoding& kEncoding, size_t kUnpackedBytes, class Body>
+LOWBIT_INLINE void for_panels(const Product& product, size_t block_tokens, const Body& body) {
+  constexpr size_t kTileBytes = kLayoutOf<kEncoding>.tile_bytes();
+  constexpr size_t kTilesAt = kLayoutOf<kEncoding>.tiles_at();
+  constexpr size_t kMostTiles = larger<size_t>(1, kPanelBytes / kUnpackedBytes);
+  static_assert(kMostTiles * kUnpackedBytes <= kMatmulScratchBytes);
+  const size_t tiles = parts_of(product.inputs, kEncoding.group);
+  const size_t share = even_share(tiles, kMostTiles);
+  const size_t blocks = product.tokens / block_tokens;
+
+  const std::byte* strip = product.weights;
+  for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.strip_bytes) {
+    for (size_t first = 0; first < tiles; first += share) {
+      const size_t count = smaller(share, tiles - first);
+      const std::byte* from = strip + kTilesAt + first * kTileBytes;
+      const SpreadPrefetch upcoming(from + count * kTileBytes, share * kTileBytes, blocks);
+      Panel panel{strip, output, from, first, count, first + count == tiles, upcoming};
+      body(panel);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lowbit

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+
+#include "layout/encoding.h"
+
+/// What the floats of one byte stand for. formats/minifloat_rounding.h rounds to them.
+namespace lowbit {
+
+/// For -149 <= exponent <= 127.
+constexpr float power_of_two(int exponent) {
+  return std::bit_cast<float>(exponent >= -126 ? (exponent + 127) << 23 : 1 << (exponent + 149));
+}
+
+/// A sign, an exponent and a mantissa, with denormals.
+struct MinifloatShape {
+  int mantissa_bits;
+  int bias;
+  uint8_t largest_code;  ///< Of a finite magnitude.
+  uint8_t sign_bit;
+
+  constexpr float magnitude(int code) const {
+    const int exponent = code >> mantissa_bits;
+    const int mantissa = (code & ((1 << mantissa_bits) - 1)) + (exponent != 0 ? 1 << mantissa_bits : 0);
+    return static_cast<float>(mantissa) * power_of_two((exponent != 0 ? exponent : 1) - bias - mantissa_bits);
+  }
+  constexpr float largest() const { return magnitude(largest_code); }
+};
+
+inline constexpr MinifloatShape kE2M1Shape{.mantissa_bits = 1, .bias = 1, .largest_code = 7, .sign_bit = 8};
+inline constexpr MinifloatShape kE4M3Shape{.mantissa_bits = 3, .bias = 7, .largest_code = 0x7E, .sign_bit = 0x80};
+inline constexpr MinifloatShape kE5M2Shape{.mantissa_bits = 2, .bias = 15, .largest_code = 0x7B, .sign_bit = 0x80};
+
+/// A prefix says how many of the bits after it are exponent: a sign, then a magnitude without its leading one.
+/// The rest are mantissa, so values near 1 have the most.
+constexpr float hif8_magnitude(int code) {
+  if (code < 8) return code == 0 ? 0 : power_of_two(code - 23);
+  const int exponent_bits = code >= 0x60 ? 4 : code >= 0x40 ? 3 : code >= 0x20 ? 2 : code >= 0x10 ? 1 : 0;
+  const int mantissa_bits = exponent_bits <= 2 ? 3 : 5 - exponent_bits;
+  const int field = code >> mantissa_bits & ((1 << exponent_bits) - 1);
+  const int leading_one = 1 << exponent_bits >> 1;
+  const int exponent = (field & leading_one) != 0 ? -field : field + leading_one;
+  const int mantissa = (code & ((1 << mantissa_bits) - 1)) + (1 << mantissa_bits);
+  return static_cast<float>(mantissa) * power_of_two(exponent - mantissa_bits);
+}
+
+constexpr float minifloat_value(Element element, uint8_t code) {
+  using Limits = std::numeric_limits<float>;
+  const int low = code & 0x7F;
+  float magnitude = Limits::quiet_NaN();
+  if (element == Element::hif8) {
+    if (code != 0x80) magnitude = low == 0x6F ? Limits::infinity() : hif8_magnitude(low);
+  } else {
+    const MinifloatShape& shape = element == Element::e4m3 ? kE4M3Shape : kE5M2Shape;
+    if (low <= shape.largest_code) magnitude = shape.magnitude(low);
+    if (element == Element::e5m2 && low == 0x7C) magnitude = Limits::infinity();
+  }
+  return code >= 0x80 ? -magnitude : magnitude;
+}
+
+/// The scales of MX and of HiF4 have no sign and no zero. Their last code is NaN.
+constexpr float e8m0_value(uint8_t code) {
+  return code == 0xFF ? std::numeric_limits<float>::quiet_NaN() : power_of_two(code - 127);
+}
+
+constexpr float e6m2_value(uint8_t code) {
+  return code == 0xFF ? std::numeric_limits<float>::quiet_NaN() : std::bit_cast<float>((code + (127 - 48) * 4) << 21);
+}
+
+}  // namespace lowbit

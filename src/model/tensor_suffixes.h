@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+
+/// What a checkpoint may hold beside a matrix, under its name with these in place of "weight".
+namespace lowbit {
+
+/// The factors of a low-rank branch: V is [rank, inputs] and U is [outputs, rank].
+inline constexpr std::string_view kLowRankVSuffix = "lowrank_v";
+inline constexpr std::string_view kLowRankUSuffix = "lowrank_u";
+
+/// One number each, from calibration, which only nvfp4-calibrated uses. The first is NVFP4's scale for the matrix's
+/// input. The others, beside the key and value projections, are the largest magnitude in the cache over kCacheScaleTop.
+inline constexpr std::string_view kInputScaleSuffix = "input_scale";
+inline constexpr std::string_view kKeyScaleSuffix = "k_scale";
+inline constexpr std::string_view kValueScaleSuffix = "v_scale";
+/// They were first meant for a cache of E4M3.
+inline constexpr float kCacheScaleTop = 448;
+
+inline constexpr std::string_view kTensorSuffixes[] = {
+    "weight",        "weight_scale",    "scale",         "bias",           kLowRankVSuffix,
+    kLowRankUSuffix, kInputScaleSuffix, kKeyScaleSuffix, kValueScaleSuffix};
+
+}  // namespace lowbit
