@@ -24,7 +24,7 @@ lowbit_layer(text lowbit_io PkgConfig::pcre2 PkgConfig::utf8proc)
 lowbit_layer(model lowbit_ops lowbit_io)
 lowbit_layer(engine lowbit_model lowbit_text)
 lowbit_layer(eval lowbit_engine)
-lowbit_layer(quantize lowbit_io)
+lowbit_layer(quantize lowbit_engine)
 
 target_include_directories(lowbit_base SYSTEM PRIVATE ${xxhash_headers})
 
@@ -34,6 +34,8 @@ include(kernels/isa_flags.cmake OPTIONAL)
 target_compile_options(lowbit_layout PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(lowbit_formats PRIVATE $<$<CONFIG:Release>:-O3>)
 set_source_files_properties(io/ternary_rows.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# At -O2, gcc otherwise vectorizes only loops of a known length.
+target_compile_options(lowbit_quantize PRIVATE $<$<CXX_COMPILER_ID:GNU>:-ftree-vectorize>)
 
 if(LOWBIT_HUB)
   target_link_libraries(lowbit_io PRIVATE CURL::libcurl OpenSSL::Crypto)

@@ -31,6 +31,7 @@ std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> pull_command();
 std::unique_ptr<Command> pack_command();
 std::unique_ptr<Command> unpack_command();
+std::unique_ptr<Command> quantize_command();
 std::unique_ptr<Command> cache_command();
 
 /// The command that the arguments name, with its options set; or null, after printing the help or the version.

@@ -50,6 +50,8 @@ struct Family {
   bool gguf_interleaves_heads = false;
   /// Other programs read a sliding window from its GGUF files, so one may be written there.
   bool gguf_records_window = false;
+  /// Other programs multiply every projection by the "scale" tensor beside it, so one may be written there.
+  bool gguf_scales_matrices = false;
   /// Its safetensors files hold each norm's weights less one.
   bool stores_norms_less_one = false;
   /// Adjusts what the common settings gave.

@@ -180,6 +180,7 @@ void Loader::projections(size_t inputs, std::initializer_list<Projection> list) 
     Epilogue after = epilogue(projection.name, rows, stacked_rows, taken.bias_scale);
     projection.linear = linear(projection.name, rows, std::move(after), FormatPolicy::Role::layer);
     add_names_to_plan(projection.name);
+    if (plan_ != nullptr) plan_->matrices.back().bias_scale = taken.bias_scale;
   }
 }
 

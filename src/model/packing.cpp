@@ -26,11 +26,6 @@ struct Batch {
   std::span<const std::byte> source_bytes() const { return job->source.bytes_under(begin, end); }
 };
 
-[[noreturn]] void fail_not_finite(const SourceRows& rows, size_t row) {
-  fail("row {} of tensor '{}' holds a NaN or an infinity; the checkpoint is damaged, so download it again",
-       rows.index(row), printable(rows.tensor->name));
-}
-
 /// Rounding an ordinary model to trits leaves noise, so trits must give back the values that they were made from.
 void check_trits(const PackJob& job, std::span<const float> values, const std::byte* blocks) {
   std::vector<float> decoded(values.size());
@@ -65,6 +60,11 @@ void pack_batch(const Batch& batch) {
 
 }  // namespace
 
+void fail_not_finite(const SourceRows& rows, size_t row) {
+  fail("row {} of tensor '{}' holds a NaN or an infinity; the checkpoint is damaged, so download it again",
+       rows.index(row), printable(rows.tensor->name));
+}
+
 void decode_finite_row(const SourceRows& rows, size_t row, std::span<float> values) {
   std::vector<std::byte> scratch;
   rows.format().decode(rows.read(row, scratch), values.size(), values.data());
@@ -97,6 +97,11 @@ size_t SourceRows::index(size_t row) const {
   return first + (row - in_head) + 2 * (in_head % pairs) + in_head / pairs;
 }
 
+SourceRows SourceRows::whole_tensor() const {
+  // Packed trits are never stacked, and their tensor has fewer rows than they do.
+  return {tensor, 0, std::max(tensor->shape[0], count), 0, ternary};
+}
+
 const Format& SourceRows::format() const {
   return ternary ? formats::kTernary : *tensor->format;
 }
@@ -127,7 +132,7 @@ void pack_matrices(std::span<const PackJob> jobs, const Checkpoint& checkpoint, 
     const size_t rows =
         round_up(ceil_div(kBatchBytes, job.source.format().bytes_for(job.matrix.inputs)), job.matrix.layout.tile_rows);
     const bool scans = !job.largest && needs_largest_weight(job.source, job.matrix);
-    const float largest = scans ? largest_weight(job.source, checkpoint, pool) : job.largest.value_or(0);
+    const float largest = scans ? largest_weight(job.source.whole_tensor(), checkpoint, pool) : job.largest.value_or(0);
     const Rounding rounding = Rounding::of_tensor(*job.matrix.format, largest);
     for (size_t row = 0; row < job.source.count; row += rows) {
       batches.push_back({&job, rounding, row, std::min(row + rows, job.source.count)});

@@ -25,6 +25,8 @@ struct SourceRows {
 
   const Format& format() const;
   size_t inputs() const { return tensor->shape.back(); }
+  /// These and any that are stacked with them, in the tensor's order.
+  SourceRows whole_tensor() const;
   /// The tensor's row for our row `row`.
   size_t index(size_t row) const;
   /// A row in `format()`: where it lies in the file, or in `scratch`.
@@ -45,6 +47,7 @@ struct PackJob {
 bool needs_largest_weight(const SourceRows& rows, const PackedMatrix& matrix);
 float largest_weight(const SourceRows& rows, const Checkpoint& checkpoint, ThreadPool& pool);
 
+[[noreturn]] void fail_not_finite(const SourceRows& rows, size_t row);
 /// Decodes a row. A NaN or an infinity in it is an Error that says where.
 void decode_finite_row(const SourceRows& rows, size_t row, std::span<float> values);
 

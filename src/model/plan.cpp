@@ -11,6 +11,7 @@ ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, T
   const StandardFloatMode mode;
   ModelPlan plan{read_settings(checkpoint), {}, {}};
   Loader(checkpoint, plan, options, isa_named("portable"), pool).plan(plan, reporter);
+  for (const Tensor& tensor : checkpoint.tensors()) plan.tensors.push_back(&tensor);
   // The loader begins with the embedding table and the head.
   plan.spec.vocabulary = plan.matrices.front().rows.count;
   const auto in_layer = [&](const PlannedMatrix& matrix) {

@@ -11,9 +11,12 @@
 
 namespace lowbit {
 
+class MappedFile;
+
 struct PlannedMatrix {
   SourceRows rows;
   const Format* format;
+  float bias_scale = 1;  ///< What the stored bias is multiplied by.
 };
 
 /// What loading a checkpoint would do, whatever the instruction set. It points into the checkpoint.
@@ -22,6 +25,10 @@ struct ModelPlan : ModelSettings {
   std::vector<PlannedMatrix> matrices;
   /// Every tensor that the model uses, and what GGUF calls it.
   std::map<const Tensor*, std::string> gguf_names;
+  /// Those, and the unused ones, in the checkpoint's order.
+  std::vector<const Tensor*> tensors{};
+  /// Once quantizing has put tensors of its own in the plan: the file that they lie in.
+  const MappedFile* revised = nullptr;
 };
 
 /// Checks all that loading checks short of reading the matrices, and gives the same notices.

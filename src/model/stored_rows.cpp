@@ -74,8 +74,12 @@ void for_pieces(const Checkpoint& checkpoint, const SourceRows& rows, size_t uni
 
 }  // namespace
 
+const StoredTensor* find_stored(const Checkpoint& checkpoint, const Tensor& tensor) {
+  return checkpoint.find_tensor(tensor.name) == &tensor ? checkpoint.stored(tensor) : nullptr;
+}
+
 bool is_tiled(const Checkpoint& checkpoint, const Tensor& tensor) {
-  const StoredTensor* stored = checkpoint.stored(tensor);
+  const StoredTensor* stored = find_stored(checkpoint, tensor);
   return stored != nullptr && !stored->matrices.empty();
 }
 
@@ -101,7 +105,7 @@ void stream_tiles(const Checkpoint& checkpoint, const SourceRows& rows, const Pa
                   const ByteSink& sink) {
   float largest = 0;
   if (needs_largest_weight(rows, matrix)) {
-    for_pieces(checkpoint, rows, 1, pool,
+    for_pieces(checkpoint, rows.whole_tensor(), 1, pool,
                [&](const SourceRows& piece) { largest = std::max(largest, largest_weight(piece, checkpoint, pool)); });
   }
   Reporter silent;

@@ -9,6 +9,8 @@
 // Moving rows between a checkpoint and a file, a piece at a time, so that memory does not grow with the model.
 namespace lowbit {
 
+/// Null unless the checkpoint is a packed file and the tensor is its own.
+const StoredTensor* find_stored(const Checkpoint& checkpoint, const Tensor& tensor);
 /// Whether a tensor lies in a packed file's tiles, and so has no `bytes`.
 bool is_tiled(const Checkpoint& checkpoint, const Tensor& tensor);
 

@@ -23,6 +23,7 @@ struct Methods {
   /// From "rtn", "smoothquant", "svdquant" or "gptq", or several joined by '+' or ','. Any other is an Error.
   static Methods named(std::string_view names);
   std::string name() const;
+  bool smooth() const { return smoothquant || svdquant; }
   bool need_calibration() const { return smoothquant || svdquant || gptq; }
 };
 
@@ -39,6 +40,8 @@ struct Recipe {
 };
 
 struct Calibration {
+  static constexpr size_t kFewestTokens = 16;
+
   std::string text;
   std::string origin;  ///< Names the text in errors.
   /// The most to take from its start.
@@ -54,7 +57,7 @@ class Quantizer {
   ~Quantizer();
 
   /// Writes a packed file if `output` ends in .lowbit, GGUF if in .gguf, and else a Hugging Face folder of decoded
-  /// weights. Returns its size in bytes. The reporter hears of the task "quantizing", which counts layers.
+  /// weights. Returns its size in bytes. The reporter hears of "calibrating" and "quantizing" in layers.
   size_t write(const Recipe& recipe, const std::filesystem::path& output);
 
   /// As many as the text gave.

@@ -1,7 +1,9 @@
 #include "engine/packed/convert.h"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "base/float_mode.h"
@@ -11,6 +13,7 @@
 #include "io/byte_reader.h"
 #include "io/printable.h"
 #include "model/stored_rows.h"
+#include "model/tensor_suffixes.h"
 #include "model/write_config.h"
 #include "text/chat_template_source.h"
 #include "text/tokenizer.h"
@@ -19,21 +22,53 @@
 namespace lowbit {
 namespace {
 
+/// GGUF has NVFP4's blocks, and keeps the scale above them in a tensor of its own.
+bool has_scale_tensor(const Format& format) {
+  return format.scales_whole_tensors();
+}
+
+const Format& gguf_format(const Format& format) {
+  return has_scale_tensor(format) ? formats::kNvFp4Direct : format;
+}
+
+std::string scale_name(std::string_view weight_name) {
+  return fmt::format("{}.scale", weight_name.substr(0, weight_name.rfind('.')));
+}
+
+void check_matrix(std::string_view name, size_t inputs, const Format& format, const Family& family) {
+  const Format& blocks = gguf_format(format);
+  if (!blocks.gguf_type) {
+    fail("GGUF has no type for {}, the format of tensor {}; keep a .lowbit file, or use --weights q8_0 or another that it has",
+         format.name, printable(name));
+  }
+  if (blocks.pads_rows && inputs % blocks.block_values != 0) {
+    fail("GGUF needs whole blocks of {}, and tensor {} has rows of {}; keep a .lowbit file, or use another format",
+         format.name, printable(name), inputs);
+  }
+  if (has_scale_tensor(format) && !(name.starts_with("blk.") && gguf_family(family).gguf_scales_matrices)) {
+    fail("GGUF has no place for the {} scale of tensor {} in a {} model; keep a .lowbit file, or use nvfp4-direct",
+         format.name, printable(name), family.name);
+  }
+}
+
+void check_standard(std::string_view name) {
+  for (const std::string_view suffix : {kLowRankVSuffix, kKeyScaleSuffix, kValueScaleSuffix}) {
+    if (!name.ends_with(suffix)) continue;
+    fail("GGUF has no place for tensor {}, a low-rank branch or a calibrated scale; keep a .lowbit file", printable(name));
+  }
+}
+
 /// A header, and how to produce each tensor after it.
 class Output {
  public:
+  explicit Output(const Family& model_family) : family(model_family) {}
+
+  const Family& family;
   GgufWriter gguf;
 
   void add(std::string_view name, const std::vector<size_t>& shape, const Format& format,
            PackedWriter::Producer produce) {
-    if (!format.gguf_type) {
-      fail("GGUF has no type for {}, the format of tensor {}; pack again with --weights q8_0, or another that it has",
-           format.name, printable(name));
-    }
-    if (format.pads_rows && shape.back() % format.block_values != 0) {
-      fail("GGUF needs whole blocks of {}, and tensor {} has rows of {}; pack again with another format", format.name,
-           printable(name), shape.back());
-    }
+    check_standard(name);
     size_t values = 1;
     for (const size_t size : shape) values *= size;
     const size_t bytes = format.bytes_for(values) + format.tensor_trailer_bytes;
@@ -75,35 +110,60 @@ void interleave(std::span<const std::byte> rows, size_t row_bytes, size_t head, 
   sink(ordered);
 }
 
+std::vector<std::byte> all_rows(const Checkpoint& checkpoint, const SourceRows& rows, ThreadPool& pool) {
+  std::vector<std::byte> bytes;
+  stream_rows(checkpoint, rows, pool,
+              [&](std::span<const std::byte> piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); });
+  return bytes;
+}
+
+void drop_row_scales(std::vector<std::byte>& rows, size_t count) {
+  const size_t size = rows.size() / count - sizeof(float);
+  for (size_t row = 0; row < count; ++row) {
+    std::memmove(&rows[row * size], &rows[row * size + (row + 1) * sizeof(float)], size);
+  }
+  rows.resize(count * size);
+}
+
+/// The scale that every row starts with, times any that the source had beside the tensor.
+float tensor_scale(const Checkpoint& checkpoint, const Tensor& tensor, ThreadPool& pool) {
+  float scale = 0;
+  std::memcpy(&scale, all_rows(checkpoint, {&tensor, 0, 1}, pool).data(), sizeof scale);
+  float earlier = 1;
+  if (const Tensor* beside = checkpoint.find_tensor(scale_name(tensor.name))) {
+    beside->format->decode(beside->bytes.data(), 1, &earlier);
+  }
+  return scale * earlier;
+}
+
 /// `head` is 0 to keep the order of the rows.
 void add_matrix(Output& output, std::string_view name, const Checkpoint& checkpoint, const Tensor& tensor, size_t head,
                 ThreadPool& pool) {
   const Format& format = file_format(checkpoint, tensor);
-  output.add(name, tensor.shape, format, [&checkpoint, &tensor, &format, &pool, head](const ByteSink& sink) {
-    if (head == 0) {
+  check_matrix(name, tensor.shape[1], format, output.family);
+  const auto produce = [&checkpoint, &tensor, &format, &pool, head](const ByteSink& sink) {
+    if (head == 0 && !has_scale_tensor(format)) {
       stream_file_rows(checkpoint, tensor, pool, sink);
       if (format.tensor_trailer_bytes != 0) sink(checkpoint.packed()->bytes(*checkpoint.stored(tensor)->verbatim));
       return;
     }
-    std::vector<std::byte> rows;
-    stream_rows(checkpoint, {&tensor, 0, tensor.shape[0]}, pool,
-                [&](std::span<const std::byte> piece) { rows.insert(rows.end(), piece.begin(), piece.end()); });
+    std::vector<std::byte> rows = all_rows(checkpoint, {&tensor, 0, tensor.shape[0]}, pool);
+    if (has_scale_tensor(format)) drop_row_scales(rows, tensor.shape[0]);
     interleave(rows, rows.size() / tensor.shape[0], head, sink);
-  });
+  };
+  output.add(name, tensor.shape, gguf_format(format), produce);
+  if (has_scale_tensor(format)) output.add_vector(scale_name(name), {tensor_scale(checkpoint, tensor, pool)});
 }
 
-void copy_gguf(const Checkpoint& checkpoint, Output& output, ThreadPool& pool) {
-  const std::span<const GgufHeader> headers = checkpoint.gguf_headers();
-  for (const std::span<const std::byte> entry : headers.front().raw_entries) {
-    ByteReader reader(entry, "the header of the source");
-    const std::string_view key = reader.read_string();
-    const bool is_stale = key.starts_with("split.") || key == "general.alignment" || key == "general.file_type";
-    if (!is_stale) output.gguf.add_raw(entry);
+void copy_gguf_tensors(const Checkpoint& checkpoint, Output& output, ThreadPool& pool) {
+  std::set<std::string> merged;
+  for (const Tensor& tensor : checkpoint.tensors()) {
+    if (has_scale_tensor(*tensor.format)) merged.insert(scale_name(tensor.name));
   }
   for (const Tensor& tensor : checkpoint.tensors()) {
     if (is_tiled(checkpoint, tensor)) {
       add_matrix(output, tensor.name, checkpoint, tensor, 0, pool);
-    } else {
+    } else if (!merged.contains(tensor.name)) {
       output.add(tensor.name, tensor.shape, *tensor.format, [&tensor](const ByteSink& sink) { sink(tensor.bytes); });
     }
   }
@@ -121,10 +181,10 @@ void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, Out
       add_matrix(output, name, checkpoint, *tensor, head, pool);
       continue;
     }
-    std::vector<float> stored(tensor->shape[0]);
+    std::vector<float> stored(tensor->shape.empty() ? 1 : tensor->shape[0]);
     tensor->format->decode(tensor->bytes.data(), stored.size(), stored.data());
     const bool less_one = plan.family.stores_norms_less_one && name.ends_with("norm.weight");
-    const SourceRows order{tensor, 0, stored.size(), head};
+    const SourceRows order{tensor, 0, stored.size(), name.ends_with(".bias") ? head : 0};
     std::vector<float> values(stored.size());
     for (size_t i = 0; i < stored.size(); ++i) values[order.index(i)] = less_one ? stored[i] + 1 : stored[i];
     output.add_vector(name, values);
@@ -177,18 +237,44 @@ void add_text(const Checkpoint& checkpoint, size_t vocabulary, GgufWriter& gguf)
   if (chat.tool_use) gguf.add_string("tokenizer.chat_template.tool_use", *chat.tool_use);
 }
 
+void add_folder_settings(const Checkpoint& checkpoint, const ModelPlan& plan, Output& output) {
+  for (const auto& [name, values] : write_gguf_config(plan, output.gguf)) output.add_vector(name, values);
+  output.gguf.add_u32("general.quantization_version", 2);
+  add_text(checkpoint, plan.spec.vocabulary, output.gguf);
+}
+
 }  // namespace
+
+void copy_gguf_settings(const Checkpoint& checkpoint, GgufWriter& gguf) {
+  for (const std::span<const std::byte> entry : checkpoint.gguf_headers().front().raw_entries) {
+    ByteReader reader(entry, "the header of the source");
+    const std::string_view key = reader.read_string();
+    const bool is_stale = key.starts_with("split.") || key == "general.alignment" || key == "general.file_type";
+    if (!is_stale) gguf.add_raw(entry);
+  }
+}
+
+void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan) {
+  Output unused(plan.family);
+  if (checkpoint.container() != Container::gguf) add_folder_settings(checkpoint, plan, unused);
+  for (const auto& [tensor, name] : plan.gguf_names) check_standard(name);
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    const Tensor& tensor = *matrix.rows.tensor;
+    const Format& source = is_tiled(checkpoint, tensor) ? file_format(checkpoint, tensor) : *tensor.format;
+    const Format& format = matrix.format->is_ternary() && source.holds_trits() ? source : *matrix.format;
+    check_matrix(plan.gguf_names.at(&tensor), tensor.shape[1], format, plan.family);
+  }
+}
 
 void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter) {
   const StandardFloatMode mode;
-  Output output;
+  const ModelPlan plan = plan_model(checkpoint, {.weights = "keep"}, pool, reporter);
+  Output output(plan.family);
   if (checkpoint.container() == Container::gguf) {
-    copy_gguf(checkpoint, output, pool);
+    copy_gguf_settings(checkpoint, output.gguf);
+    copy_gguf_tensors(checkpoint, output, pool);
   } else {
-    const ModelPlan plan = plan_model(checkpoint, {.weights = "keep"}, pool, reporter);
-    for (const auto& [name, values] : write_gguf_config(plan, output.gguf)) output.add_vector(name, values);
-    output.gguf.add_u32("general.quantization_version", 2);
-    add_text(checkpoint, plan.spec.vocabulary, output.gguf);
+    add_folder_settings(checkpoint, plan, output);
     add_folder_tensors(checkpoint, plan, output, pool);
   }
   output.write(file, reporter);

@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "engine/packed/convert.h"
 #include "formats/catalog.h"
 #include "io/packed/packed_file.h"
 #include "io/same_file.h"
@@ -18,11 +19,6 @@ namespace lowbit {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kFolderFiles[] = {
-    "config.json",           "generation_config.json",  "tokenizer.json",
-    "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-    "chat_template.jinja",   "chat_template.json",      "additional_chat_templates/tool_use.jinja"};
 
 std::vector<fs::path> source_files(const Checkpoint& checkpoint) {
   const fs::path& path = checkpoint.path();
@@ -42,14 +38,9 @@ std::vector<fs::path> source_files(const Checkpoint& checkpoint) {
   return files;
 }
 
-void protect_source(const Checkpoint& checkpoint, const ModelPlan& plan, const fs::path& output) {
+bool loses_nothing(const ModelPlan& plan) {
   const auto is_kept = [](const PlannedMatrix& matrix) { return matrix.format == matrix.rows.tensor->format; };
-  if (checkpoint.packed() != nullptr && std::ranges::all_of(plan.matrices, is_kept)) return;
-  for (const fs::path& file : source_files(checkpoint)) {
-    if (is_same_file(file, output)) {
-      fail("{} is the source, or part of it, and writing would destroy it; name another output", output.native());
-    }
-  }
+  return plan.revised == nullptr && std::ranges::all_of(plan.matrices, is_kept);
 }
 
 uint64_t checksum_of(const Checkpoint& checkpoint, const Tensor& tensor) {
@@ -75,7 +66,7 @@ class Packer {
     manifest_.target = target_.name;
     add_files();
     add_tokenizer();
-    for (const Tensor& tensor : checkpoint_.tensors()) add_tensor(tensor);
+    for (const Tensor* tensor : plan_.tensors) add_tensor(*tensor);
     for (const PlannedMatrix& matrix : plan_.matrices) add_matrix(matrix);
     tie_head();
     return writer_.write(output, manifest_);
@@ -91,7 +82,13 @@ class Packer {
   }
 
   void add_files() {
-    if (const PackedFile* packed = checkpoint_.packed()) {
+    if (plan_.revised != nullptr && checkpoint_.container() == Container::gguf) {
+      // The source cannot come back, so its list of tensors goes.
+      GgufWriter gguf;
+      copy_gguf_settings(checkpoint_, gguf);
+      const auto header = keep(gguf.header());
+      add_file("header.1", header, header.size());
+    } else if (const PackedFile* packed = checkpoint_.packed()) {
       for (const StoredFile& file : packed->manifest().files) {
         add_file(file.name, packed->bytes(file.blob), file.source_size);
       }
@@ -122,7 +119,7 @@ class Packer {
     const bool is_used = plan_.gguf_names.contains(&tensor);
     if (!is_used && checkpoint_.container() != Container::gguf) return;
 
-    const StoredTensor* before = checkpoint_.stored(tensor);
+    const StoredTensor* before = find_stored(checkpoint_, tensor);
     StoredTensor stored{tensor.name, tensor.shape, before ? before->format : tensor.format};
     // Hugging Face's packed trits are no Format. Their true rows are counted as their matrices are added.
     if (stored.format == nullptr) stored.format = &formats::kTernary;
@@ -160,6 +157,7 @@ class Packer {
         reporter_.progress("packing", done_ += tiles.size(), total_);
       });
       if (rows.first == 0) record_checksum(*rows.tensor);
+      if (plan_.revised != nullptr) plan_.revised->release(rows.tensor->bytes);
     });
     total_ += matrix.bytes();
     stored(tensor).shape[0] = rows.first + rows.count;
@@ -169,7 +167,7 @@ class Packer {
 
   /// Left until the tensor has just been read, so that the disk is read once.
   void record_checksum(const Tensor& tensor) {
-    if (checkpoint_.packed() != nullptr) return;
+    if (find_stored(checkpoint_, tensor) != nullptr) return;
     stored(tensor).checksum = checksum_of(checkpoint_, tensor);
     if (tied_head_ != nullptr && &tensor == plan_.matrices.back().rows.tensor)
       tied_head_->checksum = stored(tensor).checksum;
@@ -203,10 +201,18 @@ class Packer {
 
 }  // namespace
 
+void protect_source(const Checkpoint& checkpoint, const fs::path& output) {
+  for (const fs::path& file : source_files(checkpoint)) {
+    if (is_same_file(file, output)) {
+      fail("{} is the source, or part of it, and writing would destroy it; name another output", output.native());
+    }
+  }
+}
+
 size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, const fs::path& output,
                   ThreadPool& pool, Reporter& reporter) {
   const StandardFloatMode mode;
-  protect_source(checkpoint, plan, output);
+  if (checkpoint.packed() == nullptr || !loses_nothing(plan)) protect_source(checkpoint, output);
   // Damage must not be given new checksums.
   if (checkpoint.packed() != nullptr) checkpoint.packed()->verify(reporter);
   return Packer(checkpoint, plan, target, pool, reporter).write(output);

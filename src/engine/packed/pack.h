@@ -8,6 +8,15 @@
 
 namespace lowbit {
 
+/// What is kept of a folder besides its weights.
+inline constexpr const char* kFolderFiles[] = {
+    "config.json",           "generation_config.json",  "tokenizer.json",
+    "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+    "chat_template.jinja",   "chat_template.json",      "additional_chat_templates/tool_use.jinja"};
+
+/// An Error if `output` is one of the checkpoint's files.
+void protect_source(const Checkpoint& checkpoint, const std::filesystem::path& output);
+
 /// Writes a checkpoint as a packed file, in the plan's formats, and returns its size. Memory does not grow with the
 /// weights. `output` may be the checkpoint itself if that is a packed file and loses nothing.
 size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target,

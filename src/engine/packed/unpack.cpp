@@ -22,7 +22,10 @@ bool holds_original(const Checkpoint& checkpoint) {
   const auto is_kept = [&](const Tensor& tensor) {
     return &file_format(checkpoint, tensor) == checkpoint.stored(tensor)->format;
   };
-  return checkpoint.container() == Container::gguf && std::ranges::all_of(checkpoint.tensors(), is_kept);
+  // Where quantizing has changed the weights, the header lists none.
+  const auto lists_tensors = [](const GgufHeader& header) { return !header.tensors.empty(); };
+  return std::ranges::any_of(checkpoint.gguf_headers(), lists_tensors) &&
+         std::ranges::all_of(checkpoint.tensors(), is_kept);
 }
 
 /// The parts of a split file are found by their names.

@@ -19,6 +19,7 @@ extern constexpr Family kLlama{
     .gguf_architectures = {"llama"},
     .defaults = R"({"rms_norm_eps": 1e-6, "max_position_embeddings": 2048})",
     .gguf_interleaves_heads = true,
+    .gguf_scales_matrices = true,
     .refine = refine_llama,
 };
 

@@ -11,6 +11,7 @@ extern constexpr Family kQwen2{
     .gguf_architectures = {"qwen2"},
     .defaults = R"({"rms_norm_eps": 1e-6, "max_position_embeddings": 32768, "sliding_window": 4096,
                     "max_window_layers": 28})",
+    .gguf_scales_matrices = true,
     .refine = apply_window_if_switched_on,
 };
 
@@ -22,6 +23,7 @@ extern constexpr Family kQwen3{
     .defaults = R"({"rms_norm_eps": 1e-6, "max_position_embeddings": 32768, "head_dim": 128, "sliding_window": 4096,
                     "max_window_layers": 28})",
     .layer = {.query_norm = {"self_attn.q_norm", "attn_q_norm"}, .key_norm = {"self_attn.k_norm", "attn_k_norm"}},
+    .gguf_scales_matrices = true,
     .refine = apply_window_if_switched_on,
 };
 

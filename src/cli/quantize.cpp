@@ -1,0 +1,144 @@
+#include "quantize/quantize.h"
+
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/command.h"
+#include "cli/model_flags.h"
+#include "cli/prompt_flags.h"
+#include "cli/terminal.h"
+#include "io/same_file.h"
+#include "ops/cache_format.h"
+
+namespace lowbit {
+namespace {
+
+/// Counts layers and estimates the time left: on a bar, or where none can be drawn, on a line now and then.
+class LayerReporter : public TerminalReporter {
+ public:
+  void progress(std::string_view task, uint64_t done, uint64_t total) override {
+    if (task != "calibrating" && task != "quantizing") return TerminalReporter::progress(task, done, total);
+    if (done == 0) {
+      // All that could be refused has been checked.
+      release();
+      since_start_ = {};
+    }
+    if (done == total) return bar_.erase();
+    const std::string status = done == 0 ? std::string(task) : fmt::format("{}, {} left", task, time_left(done, total));
+    bar_.draw(status, static_cast<double>(done), static_cast<double>(total), "layers");
+    if (isatty(STDERR_FILENO) == 0 && done > 0 && (done == 1 || since_line_.seconds() >= kSecondsPerLine)) {
+      print_notice(fmt::format("{}: {} of {} layers, {} left", task, done, total, time_left(done, total)));
+      since_line_ = {};
+    }
+  }
+
+ private:
+  static constexpr double kSecondsPerLine = 10;
+
+  std::string time_left(uint64_t done, uint64_t total) const {
+    const double seconds = since_start_.seconds() * static_cast<double>(total - done) / static_cast<double>(done);
+    return seconds < 100 ? fmt::format("about {:.0f} s", std::ceil(seconds)) : fmt::format("about {:.0f} min", seconds / 60);
+  }
+
+  ProgressBar bar_;
+  Stopwatch since_start_;
+  Stopwatch since_line_;
+};
+
+class Quantize : public Command {
+ public:
+  Quantize() : Command("quantize", "Quantize a model, by rounding or with SmoothQuant, SVDQuant or GPTQ") {}
+
+  void declare(Options& options) override {
+    model_.declare_name(options);
+    options.text("-o,--output", "PATH", output_, "FILE.lowbit, FILE.gguf, or a new folder for the decoded weights");
+    options.text("--weights", "FORMAT", model_.load.weights, "Format of the layers' weights");
+    options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head (default: q8_0)");
+    model_.declare_tensors(options);
+    options.text("--method", "NAMES", methods_, "rtn (default), smoothquant, svdquant or gptq; join several with +");
+    options.text("--calibration", "FILE", calibration_file_, "Text like that which the model will see; - for standard input");
+    options.count("--calibration-tokens", tokens_, {Calibration::kFewestTokens, kMostTokens},
+                  "Most tokens to take from it (default: 8192)");
+    options.number("--alpha", alpha_, {0, 1}, "How much of the activations' range smoothing moves (default: 0.5)");
+    options.count("--rank", rank_, {1, 4096}, "Rank of SVDQuant's branch (default: 32)");
+    options.text("--activations", "FORMAT", model_.load.activations, "With nvfp4-calibrated, record the scales for it");
+    options.text("--kv", "FORMAT", model_.context.kv, "Likewise");
+    options.count("-t,--threads", model_.threads, {1, 1024}, "Threads (default: one per core)");
+    options.flag("--json", json_, "Print one JSON object");
+  }
+
+  void run() override {
+    if (output_.empty()) throw UsageError("name the output with -o: FILE.lowbit, FILE.gguf or a new folder");
+    if (model_.load.weights.empty()) throw UsageError("name a format with --weights, such as iq4_nl or hif4");
+    const Recipe recipe = read_recipe();
+    const std::optional<Calibration> calibration = read_calibration(recipe);
+    const Checkpoint checkpoint = model_.open(Parts::everything, reporter_);
+    ThreadPool pool(static_cast<int>(model_.threads));
+    const Stopwatch stopwatch;
+    Quantizer quantizer(checkpoint, calibration, pool, reporter_);
+    const size_t bytes = quantizer.write(recipe, output_);
+    reporter_.release();
+
+    const Format* format = find_format(model_.load.weights);
+    const Json facts = {{"path", output_},
+                        {"weights", format != nullptr ? std::string(format->name) : "keep"},
+                        {"method", recipe.methods.name()},
+                        {"calibration_tokens", quantizer.calibration_tokens()},
+                        {"bytes", bytes},
+                        {"seconds", std::round(stopwatch.seconds() * 10) / 10}};
+    if (json_) return print_json(facts);
+    print_facts(facts);
+  }
+
+ private:
+  Recipe read_recipe() {
+    Recipe recipe{.formats = model_.load, .methods = Methods::named(methods_), .alpha = alpha_};
+    if (alpha_ && !recipe.methods.smooth()) throw UsageError("--alpha needs --method smoothquant or svdquant");
+    if (rank_ && !recipe.methods.svdquant) throw UsageError("--rank needs --method svdquant");
+    recipe.rank = rank_.value_or(recipe.rank);
+    const CacheFormats cache = CacheFormats::named(model_.context.kv);
+    for (const Format* format : {find_format(model_.load.activations), cache.keys, cache.values}) {
+      recipe.records_scales |= format != nullptr && format->needs_calibration();
+    }
+    if (!recipe.records_scales && (!model_.load.activations.empty() || model_.context.kv != ContextOptions().kv)) {
+      reporter_.notice("the output does not record --activations or --kv; give them when you run it");
+    }
+    return recipe;
+  }
+
+  std::optional<Calibration> read_calibration(const Recipe& recipe) {
+    if (!recipe.methods.need_calibration() && !recipe.records_scales) {
+      if (calibration_file_.empty()) return std::nullopt;
+      reporter_.notice("rounding to nearest does not use the calibration text; --method gptq would");
+    }
+    if (calibration_file_.empty()) {
+      throw UsageError(fmt::format("{} needs a text to calibrate on; name one with --calibration FILE",
+                                   recipe.methods.need_calibration() ? recipe.methods.name() : "nvfp4-calibrated"));
+    }
+    if (is_same_file(calibration_file_, output_)) {
+      fail("{} is the calibration text, and writing would destroy it; name another output", output_);
+    }
+    return Calibration{read_text_argument(calibration_file_), calibration_file_ == "-" ? "standard input" : calibration_file_, tokens_};
+  }
+
+  ModelFlags model_;
+  LayerReporter reporter_;
+  std::string output_;
+  std::string methods_ = "rtn";
+  std::string calibration_file_;
+  size_t tokens_ = Calibration().tokens;
+  std::optional<double> alpha_;
+  std::optional<size_t> rank_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> quantize_command() {
+  return std::make_unique<Quantize>();
+}
+
+}  // namespace lowbit

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+#include "base/token.h"
+#include "model/observer.h"
+#include "ops/multiplier.h"
+#include "quantize/model_reader.h"
+#include "quantize/stage_linears.h"
+
+namespace lowbit {
+
+/// Calibration tokens are sequences of this length, end to end; the last may be shorter.
+inline constexpr size_t kCalibrationWindow = 512;
+
+/// The decoder's pass turned on its side: all the tokens go through one stage before any goes through the next, so
+/// that a stage can be quantized for the inputs that it really gets, and only one layer need be in memory.
+class HiddenStates {
+ public:
+  /// The observer is shown keys and values only.
+  HiddenStates(const ModelReader& reader, std::span<const Token> tokens, ThreadPool& pool, Observer observer = {});
+
+  /// Makes the input of the next stage, which lasts until `leave`.
+  Matrix enter(const DenseLayer& layer, size_t stage);
+  void leave(const DenseLayer& layer, size_t stage, const StageLinears& linears);
+
+  const Matrix& residual() const { return residual_; }
+
+ private:
+  Matrix input_of(size_t stage) const;
+  void attend(const DenseLayer& layer, const StageLinears& linears, const Matrix& x, const Matrix& attended);
+  void normalize(const float* x, const Norm& norm, float* y) const;
+
+  const ModelSpec& spec_;
+  const Isa& isa_;
+  ThreadPool& pool_;
+  Observer observer_;
+  Multiplier multiplier_;
+  Floats residual_;
+  Floats normed_;
+  Floats inner_;  ///< Attention's outputs, and then the FFN's hidden values.
+  /// These hold one window. Angles are a head's worth of cosines and then sines, for each rope.
+  Floats angles_, queries_, keys_, values_, update_;
+};
+
+}  // namespace lowbit
