@@ -26,6 +26,8 @@ lowbit_layer(engine lowbit_model lowbit_text)
 lowbit_layer(eval lowbit_engine)
 lowbit_layer(quantize lowbit_io)
 
+lowbit_layer(compare lowbit_eval lowbit_quantize)
+
 target_include_directories(lowbit_base SYSTEM PRIVATE ${xxhash_headers})
 
 include(kernels/isa_flags.cmake OPTIONAL)
@@ -43,7 +45,7 @@ endif()
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lowbit ${cli_sources})
 lowbit_compile_by_folder(lowbit)
-target_link_libraries(lowbit PRIVATE lowbit_eval lowbit_quantize CLI11::CLI11)
+target_link_libraries(lowbit PRIVATE lowbit_compare CLI11::CLI11)
 target_compile_definitions(lowbit PRIVATE LOWBIT_VERSION="${PROJECT_VERSION}")
 set_target_properties(lowbit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(LOWBIT_LINE_EDITOR)

@@ -28,6 +28,7 @@ std::unique_ptr<Command> tokenize_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> eval_command();
+std::unique_ptr<Command> cast_command();
 std::unique_ptr<Command> pull_command();
 std::unique_ptr<Command> pack_command();
 std::unique_ptr<Command> unpack_command();

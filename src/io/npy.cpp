@@ -4,10 +4,15 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <functional>
+#include <numeric>
 #include <optional>
+
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 #include "base/float16.h"
+#include "base/memory.h"
 #include "io/byte_reader.h"
 #include "io/foreign_file.h"
 #include "io/printable.h"
@@ -179,14 +184,17 @@ float NpyReader::value_at(size_t position) const {
   return static_cast<float>(load<double>(from, big_endian_));
 }
 
-NpyWriter::NpyWriter(const std::filesystem::path& path, size_t rows, size_t columns)
-    : file_(path), expected_(rows * columns) {
-  using namespace std::string_view_literals;
-  // Signature, version 1.0, and the length (118) of a description padded so that the data starts at byte 128.
-  file_.write("\x93NUMPY\x01\x00\x76\x00"sv);
-  const std::string description =
-      fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}", rows, columns);
-  file_.write(fmt::format("{:<117}\n", description));
+NpyWriter::NpyWriter(const std::filesystem::path& path, const std::vector<size_t>& shape)
+    : file_(path), expected_(std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies())) {
+  // Signature, version 1.0 and 16 bits of length come before a description, padded to put the data on a boundary.
+  constexpr size_t kLead = kSignature.size() + 4;
+  constexpr size_t kBoundary = 64;
+  const std::string description = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}{}), }}",
+                                              fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  const size_t length = round_up(kLead + description.size() + 1, kBoundary) - kLead;
+  file_.write(kSignature);
+  file_.write(std::string{1, 0, static_cast<char>(length % 256), static_cast<char>(length / 256)});
+  file_.write(fmt::format("{:<{}}\n", description, length - 1));
 }
 
 void NpyWriter::append(std::span<const float> values) {

@@ -38,15 +38,16 @@ class NpyReader {
   bool fortran_order_ = false;
 };
 
-/// Writes a float32 matrix as a NumPy .npy file, which appears only on `commit`.
+/// Writes a float32 array as a NumPy .npy file, which appears only on `commit`.
 class NpyWriter {
  public:
-  NpyWriter(const std::filesystem::path& path, size_t rows, size_t columns);
+  NpyWriter(const std::filesystem::path& path, const std::vector<size_t>& shape);
+  NpyWriter(const std::filesystem::path& path, size_t rows, size_t columns) : NpyWriter(path, {rows, columns}) {}
 
   /// The next values, row after row, in pieces of any length.
   void append(std::span<const float> values);
 
-  /// An Error unless exactly `rows * columns` values were appended.
+  /// An Error unless exactly the values of the shape were appended.
   void commit();
 
  private:
