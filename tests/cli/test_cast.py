@@ -119,7 +119,7 @@ def test_refusals(lowbit, tmp_path):
     np.save(path, np.arange(4))
     assert "save it as float16" in lowbit.fails("cast", path, "--format", "hif4")
     assert "unknown number format 'hif5'" in lowbit.fails("cast", path, "--format", "hif5")
-    np.save(path, np.float32([1, 1e6]))
-    assert "overflows f16 at index [1]" in lowbit.fails("cast", path, "--format", "f16")
+    np.save(path, np.float32([1, np.finfo(np.float32).max]))
+    assert "overflows int8 at index [1]" in lowbit.fails("cast", path, "--format", "int8")
     for options in ((), ("--format", "hif4", "-o", path), ("--format", "hif4", "-o", tmp_path / "out.txt")):
         assert lowbit.run("cast", path, *options).returncode == 2
