@@ -25,7 +25,7 @@ void ModelFlags::declare(Options& options) {
   declare_name(options);
   options.count("-t,--threads", threads, {1, 1024}, "Threads (default: one per core)");
   options.count("-c,--ctx-size", context.length, {0, kMostTokens},
-                "Most tokens in a sequence (default: the model's; 512 in eval)");
+                "Most tokens in a sequence (default: the model's; 512 for perplexity)");
   options.count("-b,--batch-size", context.batch, {1, kMostTokens}, "Most rows computed at once");
   options.text("--isa", "NAME", load.isa, "Instruction set (default: the best; see inspect)");
   options.text("--weights", "FORMAT", load.weights, "Quantize weights on loading, or keep (default: q8_0 for floats)");
@@ -61,7 +61,7 @@ void ModelFlags::declare_cache(Options& options) {
                [=](const std::string& format) { take(format + ',' + values()); }});
   options.add({"-ctv,--cache-type-v", "FORMAT", "Format of its values",
                [=](const std::string& format) { take(keys() + ',' + format); }});
-  options.text("--queries", "FORMAT", context.queries, "Round attention's queries too");
+  options.text("--queries", "FORMAT", context.queries, "Format of attention's queries (default: follows the keys)");
   options.flag("--rotate-keys", context.rotate_keys, "Turn keys and queries by a Hadamard matrix before rounding");
 }
 
@@ -110,6 +110,10 @@ void Runtime::announce(const ModelFlags& flags, Reporter& reporter) const {
   if (!flags.kv_given) {
     rounded.push_back(fmt::format("the KV cache to {}", context.kv_format()));
     remedies.emplace_back("--kv f32");
+  }
+  if (CacheFormats::named(flags.context.kv, flags.context.queries).rounds_queries_by_default()) {
+    rounded.emplace_back("queries to int8");
+    remedies.emplace_back("--queries f32");
   }
   if (!rounded.empty()) {
     reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));

@@ -7,13 +7,36 @@
 namespace lowbit::formats {
 namespace {
 
-template <const Encoding& E, auto round_one, int kTop>
+constexpr auto kHif8InTiles = [] {
+  std::array<uint8_t, 256> codes{};
+  for (size_t in_tile = 0; in_tile < codes.size(); ++in_tile) codes[hif8_code(in_tile)] = in_tile;
+  return codes;
+}();
+
+/// Blocks hold the format's own codes.
+struct Hif8Bytes {
+  static constexpr size_t kBytes = WholeBytes::kBytes;
+
+  static void lower(const uint8_t* __restrict bytes, Group& __restrict group) {
+    for (size_t i = 0; i < kBytes; ++i) group.codes[i] = kHif8InTiles[bytes[i]];
+  }
+
+  static void raise(const Group& __restrict group, uint8_t* __restrict bytes) {
+    for (size_t i = 0; i < kBytes; ++i) bytes[i] = hif8_code(group.codes[i]);
+  }
+};
+
+constexpr uint8_t round_to_hif8_in_tiles(float value) {
+  return kHif8InTiles[round_to_hif8(value)];
+}
+
+template <const Encoding& E, class Codes, auto round_one, int kTop>
 struct Minifloats {
   static void round_under(const float* __restrict values, float scale, Group& __restrict group) {
     for (int i = 0; i < E.group; ++i) group.codes[i] = round_one(values[i] / scale);
   }
 
-  using Bytes = Block<E, WholeBytes>;
+  using Bytes = Block<E, Codes>;
   using Scaled = ScaledRow<Bytes, round_under, kTop>;
 
   static constexpr Format direct(std::string_view name, std::optional<uint32_t> gguf_type = std::nullopt) noexcept {
@@ -21,10 +44,10 @@ struct Minifloats {
   }
 };
 
-using E4M3 = Minifloats<encodings::kE4M3, round_to_minifloat<kE4M3Shape>, 448>;
-using E5M2 = Minifloats<encodings::kE5M2, round_to_minifloat<kE5M2Shape>, 57344>;
+using E4M3 = Minifloats<encodings::kE4M3, WholeBytes, round_to_minifloat<kE4M3Shape>, 448>;
+using E5M2 = Minifloats<encodings::kE5M2, WholeBytes, round_to_minifloat<kE5M2Shape>, 57344>;
 /// HiF8 has its three mantissa bits only below 16.
-using Hif8 = Minifloats<encodings::kHif8, round_to_hif8, 16>;
+using Hif8 = Minifloats<encodings::kHif8, Hif8Bytes, round_to_hif8_in_tiles, 16>;
 
 }  // namespace
 

@@ -11,6 +11,8 @@ namespace lowbit::formats {
 template <class B, auto quantize, int kTop>
 struct ScaledRow {
   static void encode_at(const float* values, size_t count, float scale, std::byte* row) {
+    // A scale that was rounded up could take the very largest floats to infinity.
+    scale = std::min(scale, 0x1.fffp127F / kTop);
     std::memcpy(row, &scale, sizeof scale);
     B::template encode<quantize>(values, count, row + sizeof scale, scale);
   }

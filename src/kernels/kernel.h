@@ -120,16 +120,11 @@ struct CachedChunk {
   const std::byte* bytes;
   size_t size;
   bool has_row_scales;
-  /// What is read after it, which is only prefetched.
-  const std::byte* next;
-  size_t next_size;
+  const std::byte* next;  ///< What is read after it, which is only prefetched.
 };
 
-/// Attention is `score` on the keys, RowKernels::exponentiate, and `weigh` on the values.
-struct CacheReader {
-  void (*score)(const ChunkAttention& chunk, const CachedChunk& keys);
-  void (*weigh)(const ChunkAttention& chunk, const CachedChunk& values);
-};
+/// Attention is a score of the keys, RowKernels::exponentiate, and a weighing of the values.
+using ReadChunk = void (*)(const ChunkAttention& chunk, const CachedChunk& cached);
 
 /// A format that the cache has a layout of its own for. A chunk takes `block_bytes` per kHeadBlock of the padded head.
 struct CacheKernels {
@@ -139,13 +134,14 @@ struct CacheKernels {
   size_t block_bytes;
   Store store_key;
   Store store_value;
-  CacheReader reader;
+  ReadChunk score;
+  ReadChunk weigh;
 };
 
-/// In any other format, a chunk is a packed matrix with a row for each slot.
+/// In any other format, a chunk is a packed matrix with a row for each slot. So a MatmulKernel scores its keys.
 struct PackedCacheKernels {
   Layout layout;
-  CacheReader reader;
+  ReadChunk weigh;
 };
 
 // ---- Rows ----

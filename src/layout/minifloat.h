@@ -46,8 +46,19 @@ constexpr float hif8_magnitude(int code) {
   return static_cast<float>(mantissa) * power_of_two(exponent - mantissa_bits);
 }
 
+/// Tiles hold HiF8 in an order that is quicker to decode; this gives the format's own code for one of theirs. Each row
+/// of eight ascends, where HiF8 counts negative exponents backwards. Then zero, 2^-15 and 1.5 * 2^-15 move round, which
+/// makes the last row evenly spaced as f16s.
+constexpr uint8_t hif8_code(uint8_t in_tile) {
+  const int low = in_tile & 0x7F;
+  const int reversal = low >= 0x70 ? 6 : low >> 4 == 5 ? 4 : 0;
+  return (in_tile & 0x80) | (low == 0x78 ? 0 : low == 0x79 ? 0x7E : low == 0 ? 0x7F : low ^ reversal);
+}
+
+/// Of a code in a Group or a tile.
 constexpr float minifloat_value(Element element, uint8_t code) {
   using Limits = std::numeric_limits<float>;
+  if (element == Element::hif8) code = hif8_code(code);
   const int low = code & 0x7F;
   float magnitude = Limits::quiet_NaN();
   if (element == Element::hif8) {

@@ -21,7 +21,7 @@ struct ContextOptions {
   size_t batch = 0;
   /// The format of cached keys and values, or one for each, as in "q8_0,hif4".
   std::string kv = "f16";
-  /// A format to round queries through; none when empty.
+  /// A format to round queries through. When empty, f32, or int8 in groups against integer keys other than q8_0.
   std::string queries{};
   /// Turns keys and queries by a Hadamard matrix before they are rounded.
   bool rotate_keys = false;

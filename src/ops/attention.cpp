@@ -16,12 +16,13 @@ constexpr size_t kMostQueriesToSplit = 16;
 }  // namespace
 
 Attention::Attention(const KvCache& cache, size_t query_heads, float scale, const Isa& isa, ThreadPool& pool)
-    : cache_(cache),
-      group_(query_heads / cache.shape().heads),
-      scale_(scale),
-      rows_(isa.rows()),
-      pool_(pool),
-      workers_(pool.size()) {}
+    : cache_(cache), group_(query_heads / cache.shape().heads), scale_(scale), rows_(isa.rows()), pool_(pool) {
+  for (int worker = 0; worker < pool.size(); ++worker) workers_.push_back({KernelCaller(rows_)});
+  if (cache.keys().reader() != nullptr) return;
+  const Format* queries = cache.formats().queries;
+  packed_keys_.emplace(cache.keys().matrix(nullptr), Epilogue{}, isa,
+                       queries != nullptr ? InputFormat(Rounding{queries}) : Activations::grouped);
+}
 
 void Attention::attend(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
   plan(layer, places, queries, outputs);
@@ -65,7 +66,7 @@ void Attention::run_whole_tasks() {
     const Task& task = tasks_[index];
     WorkerMemory& memory = workers_[worker];
     const size_t count = query_count(task);
-    const float* queries = gather_queries(task, memory);
+    const KernelInput queries = gather_queries(task, memory);
     const Softmax result = softmax_at(memory.chunk.room_for<float>(softmax_floats(count)), count);
     const Softmax total = empty_total(task, memory);
     for (size_t chunk = task.first_chunk; chunk < task.end_chunk; ++chunk) {
@@ -90,12 +91,12 @@ void Attention::run_split_tasks() {
   const auto result = [&](size_t item) { return softmax_at(results + item * floats, most_queries); };
 
   pool_.for_ranges(items, [&](size_t begin, size_t end, int worker) {
-    const float* queries = nullptr;
+    KernelInput queries;
     for (size_t item = begin; item < end; ++item) {
       const Task& task = tasks_[item / most_chunks];
       const size_t chunk = item % most_chunks;
       if (chunk >= task.chunks()) continue;
-      if (queries == nullptr || chunk == 0) queries = gather_queries(task, workers_[worker]);
+      if (queries.x.data == nullptr || chunk == 0) queries = gather_queries(task, workers_[worker]);
       attend_chunk(task, task.first_chunk + chunk, queries, workers_[worker], result(item));
     }
   });
@@ -127,23 +128,26 @@ Softmax Attention::empty_total(const Task& task, WorkerMemory& memory) const {
   return total;
 }
 
-const float* Attention::gather_queries(const Task& task, WorkerMemory& memory) const {
-  const size_t size = cache_.shape().head_size;
-  const size_t padded = cache_.padded_head();
-  // The padding is never written, so it stays as zero as the buffer was made.
-  auto* gathered = memory.queries.room_for<float>(query_count(task) * padded);
+KernelInput Attention::gather_queries(const Task& task, WorkerMemory& memory) const {
   const CacheFormats& formats = cache_.formats();
-  for (size_t q = 0; q < query_count(task); ++q) {
-    float* query = gathered + q * padded;
-    std::copy_n(task.queries[q / group_] + q % group_ * size, size, query);
-    if (formats.rotates_keys) hadamard_rotate({query, size});
-    if (formats.queries != nullptr) Rounding{formats.queries}.round(query, size, query);
-    rows_.scale(query, scale_, size, query);
+  const size_t size = cache_.shape().head_size;
+  const size_t count = query_count(task);
+  // The padding is never written, so it stays as zero as the buffer was made.
+  const Matrix queries{memory.queries.room_for<float>(count * cache_.padded_head()), count, size, cache_.padded_head()};
+  for (size_t q = 0; q < count; ++q) {
+    std::copy_n(task.queries[q / group_] + q % group_ * size, size, queries[q]);
+    if (formats.rotates_keys) hadamard_rotate({queries[q], size});
+    if (packed_keys_) continue;
+    if (formats.queries != nullptr) Rounding{formats.queries}.round(queries[q], size, queries[q]);
+    rows_.scale(queries[q], scale_, size, queries[q]);
   }
-  return gathered;
+  if (!packed_keys_) return {.x = queries};
+  const KernelInput input = memory.preparer.start(*packed_keys_, queries);
+  for (size_t block = 0; block < memory.preparer.blocks(); ++block) memory.preparer.prepare(block);
+  return input;
 }
 
-void Attention::attend_chunk(const Task& task, size_t chunk, const float* queries, WorkerMemory& memory,
+void Attention::attend_chunk(const Task& task, size_t chunk, const KernelInput& queries, WorkerMemory& memory,
                              const Softmax& result) const {
   const size_t start = chunk * kChunk;
   const auto slot = [&](size_t position) {
@@ -161,7 +165,7 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const float* querie
   const KvCache::Chunk cached = chunk_at(chunk);
   const size_t padded = cache_.padded_head();
   const ChunkAttention attention{
-      .queries = queries,
+      .queries = queries.x.data,
       .visible = memory.visible.data(),
       .query_count = query_count(task),
       .padded_head = padded,
@@ -171,10 +175,14 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const float* querie
   };
   const CacheSide& keys = cache_.keys();
   const CacheSide& values = cache_.values();
-  keys.reader().score(attention, keys.before(cached.keys, values, cached.values));
+  if (packed_keys_) {
+    memory.caller.multiply(keys.matrix(cached.keys), scale_, queries, 0,
+                           {attention.scores, queries.x.rows, kChunk, kChunk});
+  } else {
+    keys.reader()(attention, keys.before(cached.keys, cached.values));
+  }
   rows_.exponentiate(attention);
-  const std::byte* next_keys = chunk_at(std::min(chunk + 1, task.end_chunk - 1)).keys;
-  values.reader().weigh(attention, values.before(cached.values, keys, next_keys));
+  values.reader()(attention, values.before(cached.values, chunk_at(std::min(chunk + 1, task.end_chunk - 1)).keys));
 }
 
 void Attention::write_outputs(const Task& task, const Softmax& total) const {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "ops/kv_cache.h"
-#include "ops/matrix.h"
+#include "ops/product.h"
 
 namespace lowbit {
 
@@ -33,12 +34,10 @@ class Attention {
   };
 
   struct WorkerMemory {
-    Buffer queries;
-    Buffer chunk;
-    Buffer total;
-    Buffer scores;
-    Buffer scratch;
-    std::vector<Visible> visible;
+    KernelCaller caller;
+    InputPreparer preparer{};
+    Buffer queries{}, chunk{}, total{}, scores{}, scratch{};
+    std::vector<Visible> visible{};
   };
 
   void plan(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
@@ -49,14 +48,16 @@ class Attention {
   size_t softmax_floats(size_t queries) const;
   Softmax softmax_at(float* memory, size_t queries) const;
   Softmax empty_total(const Task& task, WorkerMemory& memory) const;
-  const float* gather_queries(const Task& task, WorkerMemory& memory) const;
-  void attend_chunk(const Task& task, size_t chunk, const float* queries, WorkerMemory& memory,
+  /// Their rows are a padded head apart.
+  KernelInput gather_queries(const Task& task, WorkerMemory& memory) const;
+  void attend_chunk(const Task& task, size_t chunk, const KernelInput& queries, WorkerMemory& memory,
                     const Softmax& result) const;
   void write_outputs(const Task& task, const Softmax& total) const;
 
   const KvCache& cache_;
   size_t group_;  ///< Query heads per key-value head.
   float scale_;
+  std::optional<Linear> packed_keys_;  ///< Any chunk of them, for its choice of kernels.
   const RowKernels& rows_;
   ThreadPool& pool_;
   std::vector<Task> tasks_;

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/names.h"
 #include "formats/catalog.h"
-#include "ops/packed_matrix.h"
 
 namespace lowbit {
 namespace {
@@ -53,6 +52,11 @@ CacheFormats CacheFormats::named(std::string_view kv, std::string_view queries, 
   return formats;
 }
 
+bool CacheFormats::rounds_queries_by_default() const {
+  const bool is_packed = own_kernels(isa_named("portable"), *keys) == nullptr;
+  return queries == nullptr && is_packed && keys->encoding->element == Element::integer;
+}
+
 std::string CacheFormats::kv_name() const {
   return keys == values ? std::string(keys->name) : fmt::format("{},{}", keys->name, values->name);
 }
@@ -61,12 +65,12 @@ CacheSide::CacheSide(Of side, const Format& format, size_t head_size, const Isa&
     : format_(&format), head_size_(head_size) {
   if (const CacheKernels* own = own_kernels(isa, format)) {
     chunk_bytes_ = ceil_div(head_size, kHeadBlock) * own->block_bytes;
-    reader_ = &own->reader;
+    reader_ = side == Of::keys ? own->score : own->weigh;
     store_ = side == Of::keys ? own->store_key : own->store_value;
   } else if (const PackedCacheKernels* packed = packed_kernels(isa, format)) {
     layout_ = {format.encoding, packed->layout.tile_rows};
     chunk_bytes_ = layout_.bytes(kChunk, head_size);
-    reader_ = &packed->reader;
+    reader_ = side == Of::keys ? nullptr : packed->weigh;
   } else {
     fail("no {} kernel reads a KV cache of {}", isa.name, format.name);
   }
@@ -87,7 +91,7 @@ void CacheSide::store(const float* head, std::optional<float> range, size_t slot
   row.resize(format_->bytes_for(head_size_));
   const Rounding rounding = format_->needs_calibration() ? Rounding::of_tensor(*format_, *range) : Rounding{format_};
   rounding.encode(head, head_size_, row.data());
-  pack_row({format_, layout_, kChunk, head_size_, chunk}, slot, row.data(), chunk);
+  pack_row(matrix(chunk), slot, row.data(), chunk);
 }
 
 }  // namespace lowbit

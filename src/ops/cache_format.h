@@ -5,8 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/rounding.h"
-#include "kernels/isa.h"
+#include "ops/linear.h"
 
 namespace lowbit {
 
@@ -14,12 +13,16 @@ namespace lowbit {
 struct CacheFormats {
   const Format* keys;
   const Format* values;
-  const Format* queries = nullptr;  ///< Null leaves them in f32.
-  bool rotates_keys = false;        ///< By `hadamard_rotate`, and queries with them, before either is rounded.
+  /// When null, they meet packed keys as activations meet weights by default, and other keys in f32.
+  const Format* queries = nullptr;
+  bool rotates_keys = false;  ///< By `hadamard_rotate`, and queries with them, before either is rounded.
 
   /// `kv` is a format, or that of keys, a comma and that of values. `queries` may be empty. A format that cannot
   /// serve is an Error that lists those that can.
   static CacheFormats named(std::string_view kv, std::string_view queries = {}, bool rotates_keys = false);
+
+  /// Whether queries become int8 though no format was named for them.
+  bool rounds_queries_by_default() const;
 
   /// As `named` takes it.
   std::string kv_name() const;
@@ -40,22 +43,24 @@ class CacheSide {
 
   /// Of one head.
   size_t chunk_bytes() const { return chunk_bytes_; }
-  const CacheReader& reader() const { return *reader_; }
+  /// Scores keys, or weighs values. Null for keys whose chunks are packed matrices, which are multiplied as such.
+  ReadChunk reader() const { return reader_; }
+  PackedMatrix matrix(const std::byte* chunk) const { return {format_, layout_, kChunk, head_size_, chunk}; }
 
   /// An Error if the format needs a range and there is none.
   void check_range(std::optional<float> range) const;
   void store(const float* head, std::optional<float> range, size_t slot, std::byte* chunk) const;
 
   /// A chunk for the reader, with the one that is read after it.
-  CachedChunk before(const std::byte* chunk, const CacheSide& next_side, const std::byte* next) const {
-    return {chunk, chunk_bytes_, format_->has_row_scale(), next, next_side.chunk_bytes_};
+  CachedChunk before(const std::byte* chunk, const std::byte* next) const {
+    return {chunk, chunk_bytes_, format_->has_row_scale(), next};
   }
 
  private:
   const Format* format_;
   size_t head_size_;
   size_t chunk_bytes_ = 0;
-  const CacheReader* reader_ = nullptr;
+  ReadChunk reader_ = nullptr;
   CacheKernels::Store store_ = nullptr;  ///< Null where a chunk is a packed matrix,
   Layout layout_{};                      ///< in this layout.
 };

@@ -5,8 +5,7 @@
 
 #include "base/memory.h"
 #include "base/thread_pool.h"
-#include "ops/linear.h"
-#include "ops/matrix.h"
+#include "ops/product.h"
 
 namespace lowbit {
 
@@ -27,32 +26,33 @@ class Multiplier {
   void multiply_gated(const Matrix& x, const Linear& gate, const Linear& up, Gate activation, const Matrix& y);
 
  private:
-  /// A Linear with its kernel chosen and its input made ready.
+  /// A Linear with its input made ready.
   struct Job {
     const Linear* linear;
-    const MatmulKernel* kernel;
-    Matrix x;
-    const std::byte* prepared = nullptr;
+    KernelInput input;
     Matrix reduced{};  ///< V x, if there is a low-rank branch.
   };
 
   struct JobMemory {
-    Buffer rounded, scales, prepared, reduced;
+    InputPreparer preparer;
+    bool has_prepared = false;
+    Buffer reduced;
   };
 
   struct WorkerMemory {
-    Buffer scratch{kMatmulScratchBytes};
-    Buffer ups, row_scales, branch;
+    KernelCaller caller;
+    Buffer ups{}, branch{};
   };
 
   void add_job(const Matrix& x, const Linear& linear);
-  void prepare(Job& job, JobMemory& memory);
+  KernelInput prepare(const Matrix& x, const Linear& linear);
   Matrix reduce(const Matrix& x, const Linear& v, Buffer& buffer);
   /// The unit that threads share out: whole strips of every job.
   size_t outputs_per_item() const;
-  /// These fill `y` with the outputs from `first_output` on, which starts a strip.
+  /// Fills `y` with the outputs from `first_output` on, which starts a strip.
   void run(const Job& job, size_t first_output, const Matrix& y, int worker);
-  void run_kernel(const Job& job, size_t first_output, const Matrix& y, int worker);
+  /// The same for a factor of a low-rank branch.
+  void run_factor(const Linear& factor, const Matrix& x, size_t first_output, const Matrix& y, int worker);
 
   const RowKernels& rows_;
   ThreadPool& pool_;

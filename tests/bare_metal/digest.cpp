@@ -53,15 +53,18 @@ void print_line(const char* first, const char* second) {
   print_character('\n');
 }
 
-void pack_random_row(const Layout& layout, size_t row, std::byte* strip) {
+void pack_random_row(const Layout& layout, size_t inputs, size_t row, std::byte* strip) {
   const Encoding& encoding = *layout.encoding;
-  if (encoding.element == Element::integer) {
+  if (is_grouped(encoding.element)) {
     const auto code = [](const Planes& planes) { return next_random() % (1 << (planes.low_bits + planes.high_bits)); };
-    for (size_t tile = 0; tile < layout.tiles(kInputs); ++tile) {
+    for (size_t tile = 0; tile < layout.tiles(inputs); ++tile) {
       Group group;
       for (int i = 0; i < encoding.group; ++i) group.codes[i] = code(encoding.codes);
       for (int i = 0; i < sub_code_count(encoding); ++i) group.sub_codes[i] = code(encoding.sub_codes);
-      group.scale = f32_to_f16(random_float());
+      // Those bytes are a modest scale of every other type. Only E5M2 has codes that a kernel does not read as finite.
+      group.scale =
+          encoding.scale == ScaleType::f16 ? f32_to_f16(random_float()) : 0x70707070 | (next_random() & 0x07070707);
+      for (int i = 0; i < encoding.group && encoding.element == Element::e5m2; ++i) group.codes[i] &= 0xBF;
       group.offset = f32_to_f16(random_float());
       pack_group(layout, group, row, strip + tile * layout.tile_bytes());
     }
@@ -79,32 +82,36 @@ void pack_random_row(const Layout& layout, size_t row, std::byte* strip) {
 void run_matmul(const MatmulKernel& kernel) {
   const Layout& layout = kernel.layout;
   for (size_t row = 0; row < kOutputs; ++row) {
-    pack_random_row(layout, row % layout.tile_rows, tiles + row / layout.tile_rows * layout.strip_bytes(kInputs));
+    pack_random_row(layout, kInputs, row % layout.tile_rows,
+                    tiles + row / layout.tile_rows * layout.strip_bytes(kInputs));
   }
   const InputForm& form = kernel.input;
   const size_t token_bytes = form.token_bytes + layout.tiles(kInputs) * form.tile_bytes;
-  const auto activations = layout.encoding->element == Element::trit ? Activations::int8 : Activations::grouped;
+  const auto activations = form.fold == 0 ? Activations::int8 : Activations::grouped;
   for (const size_t tokens : kTokenCounts) {
     for (size_t first = 0; first < tokens && form.prepare != nullptr; first += form.block_tokens) {
       const size_t count = tokens - first < form.block_tokens ? tokens - first : form.block_tokens;
       form.prepare({x + first * kInputs, kInputs, count, kInputs, activations}, prepared + first * token_bytes);
     }
-    kernel.multiply({tiles, kOutputs, kInputs, tokens, x, kInputs, activations, prepared, y, kOutputs, scratch});
+    kernel.multiply({tiles, layout.strip_bytes(kInputs), kOutputs, kInputs, tokens, x, kInputs, activations, prepared,
+                     y, kOutputs, scratch});
     take(y, tokens * kOutputs);
   }
 }
 
-void run_attention(const CacheKernels& cache, const RowKernels& rows) {
-  std::byte* values = tiles + kHead / kHeadBlock * cache.block_bytes;
-  for (size_t slot = 0; slot < kChunk; ++slot)
-    cache.store(x + slot * 60, x + slot * 61, kHead - 4, slot, tiles, values);
+/// The chunk of keys is at the start of `tiles`, and that of values follows it.
+void run_attention(ReadChunk score, ReadChunk weigh, size_t chunk_bytes, const RowKernels& rows) {
+  float scores[kMostQueries * kChunk];
   const Softmax chunk{y, y + kMostQueries, y + 2 * kMostQueries};
   const Softmax total{y + 2048, y + 2048 + kMostQueries, y + 2048 + 2 * kMostQueries};
   std::memset(y, 0, sizeof y);
   Visible visible[kMostQueries];
   for (size_t count = 1; count <= kMostQueries; ++count) {
     visible[count - 1] = {static_cast<uint8_t>(count % 3 * 9), static_cast<uint8_t>(65 - count)};
-    cache.attend({x + count, visible, count, kHead, tiles, values, tiles, chunk});
+    const ChunkAttention attention{x + count, visible, count, kHead, scores, scratch, chunk};
+    score(attention, {tiles, chunk_bytes, false, tiles});
+    rows.exponentiate(attention);
+    weigh(attention, {tiles + chunk_bytes, chunk_bytes, false, tiles});
     rows.merge(chunk, count, kHead, total);
     take(total.sums, count);
     take(total.outputs, count * kHead);
@@ -113,12 +120,33 @@ void run_attention(const CacheKernels& cache, const RowKernels& rows) {
   }
 }
 
+void run_cache(const CacheKernels& cache, const RowKernels& rows) {
+  const size_t chunk_bytes = kHead / kHeadBlock * cache.block_bytes;
+  for (size_t slot = 0; slot < kChunk; ++slot) {
+    cache.store_key(x + slot * 60, kHead - 4, slot, tiles);
+    cache.store_value(x + slot * 61, kHead - 4, slot, tiles + chunk_bytes);
+  }
+  run_attention(cache.score, cache.weigh, chunk_bytes, rows);
+}
+
+void run_cache(const PackedCacheKernels& cache, const RowKernels& rows) {
+  const Layout& layout = cache.layout;
+  for (size_t row = 0; row < 2 * kChunk; ++row) {
+    pack_random_row(layout, kHead, row % layout.tile_rows, tiles + row / layout.tile_rows * layout.strip_bytes(kHead));
+  }
+  const auto any_scores = [](const ChunkAttention& chunk, const CachedChunk& /*keys*/) {
+    std::memcpy(chunk.scores, x, chunk.query_count * kChunk * sizeof(float));
+  };
+  run_attention(any_scores, cache.weigh, layout.bytes(kChunk, kHead), rows);
+}
+
 void run_rows(const RowKernels& rows) {
   constexpr size_t kCount = 150;
   rows.rms_norm(x, x + kInputs, kCount, 1e-5F, y);
   rows.rotate(x, x + kInputs, kCount / 2, y);
   for (const Gate gate : {Gate::silu, Gate::gelu_tanh, Gate::squared_relu}) {
     rows.add(x, kCount, y);
+    rows.multiply(x, kCount, y);
     rows.scale(y, 3, kCount, y);
     rows.gate(gate, x + kInputs, kCount, y);
     take(y, kCount);
@@ -137,8 +165,13 @@ void print_digests(const KernelSet& kernels) {
   }
   for (size_t i = 0; i < kernels.caches.count; ++i) {
     digest = 0;
-    run_attention(kernels.caches.rows[i], kernels.rows);
+    run_cache(kernels.caches.rows[i], kernels.rows);
     print_line("attention", kernels.caches.rows[i].format);
+  }
+  for (size_t i = 0; i < kernels.packed_caches.count; ++i) {
+    digest = 0;
+    run_cache(kernels.packed_caches.rows[i], kernels.rows);
+    print_line("attention", kernels.packed_caches.rows[i].layout.encoding->name);
   }
   digest = 0;
   run_rows(kernels.rows);

@@ -46,7 +46,7 @@ def test_version_and_help(lowbit):
         ("run m -p Hi --top-p 1.5", "--top-p"),
         ("run m -p Hi --think maybe", "maybe"),
         ("run m -p Hi --raw --system Hello", "--raw"),
-        ("run m -p Hi -ctk f16 -ctv q8_0", "q8_0"),
+        ("run m -p Hi --tensor q8_0", "PATTERN=FORMAT"),
         ("tokenize m", "--messages"),
         ("bench m -r 0", "-r"),
         ("eval m", "--text"),

@@ -22,6 +22,16 @@ FAMILIES = [
     "pangu",
 ]
 FORMATS = [name.lower() for name in ("F32", "F16", "BF16", *tiny_gguf.SCALE_OFFSETS)]
+# Between them, every encoding that GGUF's types leave out, every kind of kernel and both kinds of packed values.
+LOW_BIT = [
+    "--weights hif4 --activations hif4 --kv hif4 --rotate-keys",
+    "--weights mxfp4 --activations nvfp4 --kv nvfp4-token,mxfp4 --queries hif4",
+    "--weights nvfp4 --kv int4,int8",
+    "--weights int8 --activations hif8 --kv hif8-scaled",
+    "--weights int4 --tensor mlp=int8 --kv mxfp8,q4_1",
+    "--weights hif8 --tensor mlp=e5m2-scaled --tensor v_proj=mxfp8",
+    "--weights mxint8 --tensor mlp=int4-g128 --tensor v_proj=int4-g64 --activations mxint8",
+]
 SPLITS = [("-t", 1), ("-t", 2, "-b", 1), ("-t", 5, "-b", 7)]
 
 # Every machine is held to these. They change only with the definition of the arithmetic, or of a quantizer.
@@ -76,6 +86,12 @@ def test_weight_format(assert_one_hash, tmp_path, weights, activations):
 @pytest.mark.parametrize("name", ["llama-odd", "gemma3-scalar"])
 def test_cache_format(assert_one_hash, tmp_path, name, kv):
     assert_one_hash(tiny.write_folder(tmp_path, CASES[name]), "--weights", "keep", "--kv", kv)
+
+
+@pytest.mark.parametrize("options", LOW_BIT)
+@pytest.mark.parametrize("name", ["llama-odd", "qwen2-window"])
+def test_low_bit_formats(assert_one_hash, tmp_path, name, options):
+    assert_one_hash(tiny.write_folder(tmp_path, CASES[name]), *options.split(), length=70)
 
 
 def test_quantizing_on_load_ignores_the_threads(lowbit, tmp_path):
@@ -143,4 +159,9 @@ class TestEmulated:
     def test_weight_format(self, lowbit, emulated, tmp_path, weights):
         # A batch of 21 and then a single row reach both the prefill and the decode kernels.
         arguments = (*wide_model(tmp_path, weights), "-t", 1, "-b", 21)
+        assert logits_hash(emulated, *arguments, length=23) == logits_hash(lowbit, *arguments, length=23)
+
+    @pytest.mark.parametrize("options", LOW_BIT)
+    def test_low_bit_formats(self, lowbit, emulated, tmp_path, options):
+        arguments = (tiny.write_folder(tmp_path, CASES["llama"]), *options.split(), "-t", 1, "-b", 21)
         assert logits_hash(emulated, *arguments, length=23) == logits_hash(lowbit, *arguments, length=23)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <random>
 #include <vector>
@@ -22,6 +23,25 @@ inline std::vector<float> random_floats(size_t count, std::mt19937& random, floa
 /// Extreme codes find the overflows that bell-shaped data misses.
 enum class Codes { random, lowest, highest };
 
+/// Small and finite, with the least of each type among them.
+inline uint32_t random_scale(ScaleType type, std::mt19937& random) {
+  const uint32_t bits = random();
+  const bool least = bits % 61 == 0;
+  switch (type) {
+    case ScaleType::f16:
+      return f32_to_f16(random_floats(1, random, 0.01F)[0]);
+    case ScaleType::e8m0:
+      return least ? 0 : 110 + bits % 8;
+    case ScaleType::e4m3:
+      return bits & 0x3F3F3F3F;
+    case ScaleType::hif4:
+      return (least ? 0 : 160 + (bits >> 28)) << 24 | (bits & 0xFFFFFF);
+    case ScaleType::none:
+      break;
+  }
+  return 0;
+}
+
 inline Group random_group(const Encoding& encoding, std::mt19937& random, Codes codes = Codes::random) {
   const auto code = [&](const Planes& planes) {
     const uint32_t highest = (1U << (planes.low_bits + planes.high_bits)) - 1;
@@ -30,9 +50,12 @@ inline Group random_group(const Encoding& encoding, std::mt19937& random, Codes 
   Group group{};
   for (int i = 0; i < encoding.group; ++i) group.codes[i] = code(encoding.codes);
   for (int i = 0; i < sub_code_count(encoding); ++i) group.sub_codes[i] = code(encoding.sub_codes);
-  const std::vector<float> scales = random_floats(2, random, 0.01F);
-  group.scale = f32_to_f16(scales[0]);
-  group.offset = encoding.has_offset ? f32_to_f16(scales[1]) : 0;
+  for (int i = 0; i < encoding.group; ++i) {
+    while (!std::isfinite(level_of(encoding, group.codes[i]))) --group.codes[i];
+  }
+  group.scale = random_scale(encoding.scale, random);
+  group.offset = encoding.has_offset ? random_scale(ScaleType::f16, random) : 0;
+  if (encoding.scale == ScaleType::hif4 && codes != Codes::random) group.scale |= 0xFFFFFF;
   return group;
 }
 
@@ -41,16 +64,20 @@ struct RandomWeights {
   const Encoding& encoding;
   size_t outputs;
   size_t inputs;
-  std::vector<Group> groups;        ///< Of an integer encoding.
+  std::vector<Group> groups;        ///< Of an encoding that has them. A short last one is random to its end.
   std::vector<std::byte> elements;  ///< The plain rows of any other.
   std::vector<float> values;
 
   RandomWeights(const Encoding& of, size_t rows, size_t columns, std::mt19937& random, Codes codes = Codes::random)
       : encoding(of), outputs(rows), inputs(columns), values(random_floats(rows * columns, random)) {
-    if (encoding.element == Element::integer) {
-      for (size_t at = 0; at < values.size(); at += encoding.group) {
+    if (is_grouped(encoding.element)) {
+      float decoded[kLargestGroup];
+      for (size_t at = 0; at < values.size();) {
         groups.push_back(random_group(encoding, random, codes));
-        decode_group(encoding, groups.back(), &values[at]);
+        decode_group(encoding, groups.back(), decoded);
+        const size_t count = std::min<size_t>(encoding.group, inputs - at % inputs);
+        std::copy_n(decoded, count, &values[at]);
+        at += count;
       }
       return;
     }
@@ -84,7 +111,7 @@ struct RandomWeights {
 
   Buffer pack(const Layout& layout) const {
     Buffer tiles(layout.bytes(outputs, inputs));
-    const size_t per_row = inputs / encoding.group;
+    const size_t per_row = layout.tiles(inputs);
     for (size_t row = 0; row < outputs; ++row) {
       std::byte* strip = tiles.data() + row / layout.tile_rows * layout.strip_bytes(inputs);
       if (groups.empty()) {

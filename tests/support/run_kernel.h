@@ -11,21 +11,23 @@ namespace lowbit {
 class KernelRunner {
  public:
   KernelRunner(const MatmulKernel& kernel, const float* x, size_t tokens, size_t inputs,
-               Activations activations = Activations::grouped)
+               Activations activations = Activations::grouped, const float* scales = nullptr)
       : kernel_(kernel), x_(x), tokens_(tokens), inputs_(inputs), activations_(activations) {
     const InputForm& form = kernel.input;
     if (form.prepare == nullptr) return;
     const size_t token_bytes = form.token_bytes + kernel.layout.tiles(inputs) * form.tile_bytes;
     prepared_ = Buffer(tokens * token_bytes);
     for (size_t first = 0; first < tokens; first += form.block_tokens) {
-      form.prepare({x + first * inputs, inputs, std::min(form.block_tokens, tokens - first), inputs, activations},
+      const size_t per_token = scales != nullptr ? ceil_div(inputs, kFinestFold) : 0;
+      form.prepare({x + first * inputs, inputs, std::min(form.block_tokens, tokens - first), inputs, activations,
+                    scales + first * per_token, per_token},
                    prepared_.data() + first * token_bytes);
     }
   }
 
   void multiply(const std::byte* weights, size_t outputs, float* y, size_t y_stride) const {
-    kernel_.multiply({weights, outputs, inputs_, tokens_, x_, inputs_, activations_, prepared_.data(), y, y_stride,
-                      scratch_.data()});
+    kernel_.multiply({weights, kernel_.layout.strip_bytes(inputs_), outputs, inputs_, tokens_, x_, inputs_,
+                      activations_, prepared_.data(), y, y_stride, scratch_.data()});
   }
 
  private:

@@ -30,10 +30,10 @@ struct ActivationGroup {
 
   int8_t codes[kFold];
   /// What the sums of the codes contribute, so that no kernel has to add them up:
-  /// - without an offset, each span's starting Partial;
+  /// - without an offset, each span's starting Partial, and then that of two joined ones;
   /// - with sub-offsets, the sums of two sub-groups in the halves of each word;
   /// - with a plain offset, the float scale * sum.
-  int32_t terms[!kEncoding.has_offset ? Plan::kSpans : larger(1, Plan::kSubGroups / 2)];
+  int32_t terms[!kEncoding.has_offset ? Plan::kSpans + Plan::kJoinsSpans : larger(1, Plan::kSubGroups / 2)];
   float scale;
 
   LOWBIT_INLINE void fill(const float* x, Scaling scaling) {
@@ -43,6 +43,7 @@ struct ActivationGroup {
       for (int span = 0, at = 0; span < Plan::kSpans; ++span, at += Plan::kSpan) {
         terms[span] = Plan::start(quantize_span<Plan::kSpan>(x + at, to_code, codes + at));
       }
+      if constexpr (Plan::kJoinsSpans) terms[2] = as<I32>(as<U16>(splat(terms[0])) + as<U16>(splat(terms[1])))[0];
     } else if constexpr (Plan::kSubGroups != 0) {
       constexpr int kSize = kEncoding.sub_group;
       for (int pair = 0, at = 0; pair < Plan::kSubGroups / 2; ++pair, at += 2 * kSize) {

@@ -18,9 +18,10 @@ constexpr bool kStreaming = kQueries < kFloatRows;
 
 /// Keys and values are most often the same size, so reading one can fetch the same place in whichever is read next.
 template <class Cache>
-LOWBIT_INLINE void prefetch_twin(const void* codes, int vector, const CachedChunk& reading) {
-  if (vector * kLanes * sizeof(typename Cache::Code) % kCacheLine != 0) return;
-  __builtin_prefetch(reading.next + (static_cast<const std::byte*>(codes) - reading.bytes), 0, 2);
+LOWBIT_INLINE void prefetch_twin(const void* codes, size_t first_code, const CachedChunk& reading) {
+  if (first_code * sizeof(typename Cache::Code) % kCacheLine != 0) return;
+  const size_t offset = static_cast<const std::byte*>(codes) - reading.bytes;
+  __builtin_prefetch(reading.next + offset / Cache::kGrowth, 0, 2);
 }
 
 /// The slots that any of some queries sees.
@@ -58,26 +59,29 @@ template <class Cache, int kQueries>
   const float* queries = chunk.queries + first_query * head;
   const SlotRange slots(chunk.visible + first_query, kQueries);
   for (size_t slot = slots.begin / kWidth * kWidth; slot < slots.end; slot += kWidth) {
-    F32 totals[kQueries][kVectors] = {};
+    float* scores = chunk.scores + first_query * kChunk + slot;
+    F32 sums[kQueries][kVectors] = {};
+    if constexpr (Cache::kScaled) store_rows(scores, kChunk, sums);
     const auto* block = reinterpret_cast<const CacheBlock<Cache>*>(cached.bytes);
-    for (size_t first = 0; first < head; first += kHeadBlock, ++block) {
+    for (size_t start = 0; start < head; start += Cache::kSpan, ++block) {
       const auto keys = [&](size_t dimension, int v) LOWBIT_LAMBDA {
         const auto* codes = block->codes + dimension * kChunk + slot + v * kLanes;
-        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v, cached);
+        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v * kLanes, cached);
         return Cache::decode(codes);
       };
+      multiply_add(queries + start, head, 0, Cache::kSpan, keys, sums);
       if constexpr (Cache::kScaled) {
-        F32 sums[kQueries][kVectors] = {};
-        multiply_add(queries + first, head, 0, kHeadBlock, keys, sums);
         LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
-          const F32 scale = load_f16(block->scales + slot + v * kLanes);
-          LOWBIT_UNROLL for (int q = 0; q < kQueries; ++q) totals[q][v] = fma(sums[q][v], scale, totals[q][v]);
+          const F32 scale = Cache::decode_scales(block->scales + slot + v * kLanes);
+          LOWBIT_UNROLL for (int q = 0; q < kQueries; ++q) {
+            float* total = scores + q * kChunk + v * kLanes;
+            store(total, fma(sums[q][v], scale, load<F32>(total)));
+            sums[q][v] = F32{};
+          }
         }
-      } else {
-        multiply_add(queries + first, head, 0, kHeadBlock, keys, totals);
       }
     }
-    store_rows(chunk.scores + first_query * kChunk + slot, kChunk, totals);
+    if constexpr (!Cache::kScaled) store_rows(scores, kChunk, sums);
   }
 }
 
@@ -118,29 +122,39 @@ inline void exponentiate_scores(const ChunkAttention& chunk) {
 
 template <class Cache, int kQueries>
 [[gnu::noinline]] void weigh_slots(const ChunkAttention& chunk, const CachedChunk cached, size_t first_query) {
-  constexpr int kVectors = kAttentionVectors<kQueries, kHeadBlock>;
+  constexpr int kVectors = kAttentionVectors<kQueries, Cache::kSpan>;
   const size_t head = chunk.padded_head;
   const float* weights = chunk.scores + first_query * kChunk;
   float* outputs = chunk.result.outputs + first_query * head;
   const SlotRange slots(chunk.visible + first_query, kQueries);
   const auto* block = reinterpret_cast<const CacheBlock<Cache>*>(cached.bytes);
-  for (size_t first = 0; first < head; first += kHeadBlock, ++block) {
+  for (size_t first = 0; first < head; first += Cache::kSpan, ++block) {
     const float* factors = weights;
     float scaled[kQueries * kChunk];
     if constexpr (Cache::kScaled) {
-      for (size_t i = 0; i < kQueries * kChunk; i += kLanes) {
-        store(scaled + i, load<F32>(weights + i) * load_f16(block->scales + i % kChunk));
+      for (size_t slot = 0; slot < kChunk; slot += kLanes) {
+        const F32 scale = Cache::decode_scales(block->scales + slot);
+        LOWBIT_UNROLL for (int q = 0; q < kQueries; ++q) {
+          store(scaled + q * kChunk + slot, load<F32>(weights + q * kChunk + slot) * scale);
+        }
       }
       factors = scaled;
     }
-    for (size_t dimension = 0; dimension < kHeadBlock; dimension += kVectors * kLanes) {
-      const auto values = [&](size_t slot, int v) LOWBIT_LAMBDA {
-        const auto* codes = block->codes + slot * kHeadBlock + dimension + v * kLanes;
-        if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, v, cached);
-        return Cache::decode(codes);
-      };
+    for (size_t dimension = 0; dimension < Cache::kSpan; dimension += kVectors * kLanes) {
       F32 totals[kQueries][kVectors] = {};
-      multiply_add(factors, kChunk, slots.begin, slots.end, values, totals);
+      // Four slots at a time, so that short rows of codes need not each pay for a turn of the loop and a prefetch.
+      for_blocks<4, 1>(larger(slots.end, slots.begin) - slots.begin, [&](size_t done, auto count) LOWBIT_LAMBDA {
+        const size_t start = slots.begin + done;
+        unroll<count>([&](auto slot) LOWBIT_LAMBDA {
+          const auto values = [&](size_t /*k*/, int v) LOWBIT_LAMBDA {
+            const size_t code = slot * Cache::kSpan + v * kLanes;
+            const auto* codes = block->codes + start * Cache::kSpan + dimension + code;
+            if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, code, cached);
+            return Cache::decode(codes);
+          };
+          multiply_add(factors + start + slot, kChunk, 0, 1, values, totals);
+        });
+      });
       store_rows(outputs + first + dimension, head, totals);
     }
   }
@@ -157,11 +171,8 @@ void weigh_values(const ChunkAttention& chunk, const CachedChunk& values) {
 }
 
 template <class Cache>
-constexpr CacheKernels kCacheKernelsOf{Cache::kName,
-                                       sizeof(CacheBlock<Cache>),
-                                       store_key<Cache>,
-                                       store_value<Cache>,
-                                       {score_keys<Cache>, weigh_values<Cache>}};
+constexpr CacheKernels kCacheKernelsOf{Cache::kName,       sizeof(CacheBlock<Cache>), store_key<Cache>,
+                                       store_value<Cache>, score_keys<Cache>,         weigh_values<Cache>};
 
 inline void merge_softmax(const Softmax& chunk, size_t query_count, size_t padded_head, const Softmax& total) {
   for (size_t first = 0; first < query_count; first += kLanes) {

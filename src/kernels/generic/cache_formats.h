@@ -11,10 +11,18 @@
 namespace lowbit {
 namespace {
 
-struct CacheF32 {
+/// What those formats have in common. Each has a `decode`, and if it is scaled, a `decode_scales`.
+template <class Stored, class StoredScale = void>
+struct CacheOf {
+  using Code = Stored;
+  using Scale = StoredScale;
+  static constexpr bool kScaled = !std::is_void_v<Scale>;
+  static constexpr size_t kSpan = kHeadBlock;  ///< The dimensions in a block.
+  static constexpr size_t kGrowth = 1;         ///< About how many times as large as in memory the blocks are.
+};
+
+struct CacheF32 : CacheOf<float> {
   static constexpr const char* kName = "f32";
-  static constexpr bool kScaled = false;
-  using Code = float;
 
   LOWBIT_INLINE static F32 decode(const Code* codes) { return load<F32>(codes); }
   LOWBIT_INLINE static void encode(F32 values, Code* codes) { store(codes, values); }
@@ -27,32 +35,29 @@ LOWBIT_INLINE F32 saturate_for_f16(F32 values) {
   return values < -kLargest ? splat(-kLargest) : values;
 }
 
-struct CacheF16 {
+struct CacheF16 : CacheOf<uint16_t> {
   static constexpr const char* kName = "f16";
-  static constexpr bool kScaled = false;
-  using Code = uint16_t;
 
   LOWBIT_INLINE static F32 decode(const Code* codes) { return load_f16(codes); }
   LOWBIT_INLINE static void encode(F32 values, Code* codes) { store_f16(codes, saturate_for_f16(values)); }
 };
 
-struct CacheQ8 {
+struct CacheQ8 : CacheOf<int8_t, uint16_t> {
   static constexpr const char* kName = "q8_0";
-  static constexpr bool kScaled = true;
-  using Code = int8_t;
 
   LOWBIT_INLINE static F32 decode(const Code* codes) { return to_float(load_i8(codes)); }
+  LOWBIT_INLINE static F32 decode_scales(const Scale* scales) { return load_f16(scales); }
   LOWBIT_INLINE static void encode(F32 values, Code* codes) { store_i8(codes, round_to_int(values)); }
 };
 
 template <class Cache, bool = Cache::kScaled>
 struct CacheBlock {
-  typename Cache::Code codes[kHeadBlock * kChunk];
+  typename Cache::Code codes[Cache::kSpan * kChunk];
 };
 
 template <class Cache>
 struct CacheBlock<Cache, true> : CacheBlock<Cache, false> {
-  uint16_t scales[kChunk];
+  typename Cache::Scale scales[kChunk];
 };
 
 /// Encodes `count` values, and zeros after them, into kHeadBlock codes. The block takes their scale, if any.

@@ -3,6 +3,7 @@
 #include "kernels/generic/float_math.h"
 #include "kernels/generic/panels.h"
 #include "kernels/generic/plain_runs.h"
+#include "kernels/generic/streams.h"
 
 /// Weights of any encoding against f32 activations.
 namespace lowbit {
@@ -18,28 +19,18 @@ LOWBIT_INLINE F32 load_floats(const std::byte* vectors, size_t index) {
   return load_bf16(vectors + index * kLanes * 2);
 }
 
-[[gnu::noinline]] inline void decode_runs(const PlainRun* runs, size_t count, FloatTile* weights) {
-  for (const PlainRun* run = runs; run < runs + count; ++run) {
-    for (int quad = 0; quad < kRun / kQuad; ++quad, weights += kQuad) {
-      LOWBIT_UNROLL for (int byte = 0; byte < kQuad; ++byte) {
-        LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) weights[byte][v] = run->weight(quad, byte, v);
-      }
-    }
-  }
-}
-
 /// The exact weights of a panel's tiles.
 template <const Encoding& kEncoding>
 LOWBIT_INLINE void decode_panel(const Product& product, const Panel& panel, FloatTile* weights) {
   constexpr size_t kTileBytes = kLayoutOf<kEncoding>.tile_bytes();
   const std::byte* tile = panel.tiles;
   for (size_t i = 0; i < panel.count; ++i, tile += kTileBytes, weights += kEncoding.group) {
-    if constexpr (is_minifloat(kEncoding.element)) {
-      decode_minifloat_tile<kEncoding>(tile, weights);
-    } else if constexpr (kEncoding.group > 1) {
-      PlainRun runs[kEncoding.group / kRun];
-      unpack_weights<kEncoding>(product, panel.strip, tile, runs);
-      decode_runs(runs, kEncoding.group / kRun, weights);
+    if constexpr (is_grouped(kEncoding.element)) {
+      decode_tile<kEncoding>(tile, weights);
+    } else if constexpr (kEncoding.element == Element::trit) {
+      PlainRun run;
+      unpack_weights<kEncoding>(product, panel.strip, tile, &run);
+      decode_runs(&run, 1, weights);
     } else {
       for (int v = 0; v < kTileVectors; ++v) weights[0][v] = load_floats<kEncoding.element>(tile, v);
     }
@@ -96,20 +87,26 @@ void multiply_by_float_panel(const Product& product) {
 /// Decode with minifloats. Decoding them is most of the work, so for more than one token it is done once, in a panel.
 template <const Encoding& kEncoding>
 void multiply_minifloats_fused(const Product& product) {
-  using Tile = PackedTile<kEncoding>;
+  using Tile = MinifloatTile<kEncoding>;
   if (product.tokens > 1 || product.inputs % kRun != 0) return multiply_by_float_panel<kEncoding>(product);
-  const std::byte* strip = product.weights;
-  for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.strip_bytes) {
-    F32 totals[1][kTileVectors] = {};
-    const std::byte* tile = strip;
-    for (const float* x = product.x; x < product.x + product.inputs; x += kRun, tile += Tile::kBytes) {
-      prefetch_ahead<Tile::kBytes>(tile);
-      for_minifloats<kEncoding>(tile, [&](int k, const FloatTile& weights) LOWBIT_LAMBDA {
-        LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) totals[0][v] = fma(splat(x[k]), weights[v], totals[0][v]);
-      });
+  // One strip has too few chains of multiply-adds to hide their latency. An odd one out is taken twice.
+  for_streams<2>(product, [&](const Streams& streams) {
+    F32 totals[2][1][kTileVectors] = {};
+    size_t at = 0;
+    for (const float* x = product.x; x < product.x + product.inputs; x += kRun, at += Tile::kBytes) {
+      const Tile tiles[] = {Tile(streams.strip(0) + at), Tile(streams.strip(streams.count - 1) + at)};
+      LOWBIT_ROLLED for (int k = 0; k < kRun; k += 2) {
+        LOWBIT_UNROLL for (int s = 0; s < 2; ++s) {
+          prefetch_ahead<kVectorBytes>(tiles[s].codes + k * kTileRows);
+          FloatTile weights[2];
+          tiles[s].decode(k, weights);
+          multiply_add(x + k, 0, 0, 2, [&](size_t i, int v) LOWBIT_LAMBDA { return weights[i][v]; }, totals[s]);
+        }
+      }
     }
-    OutputTile(product, output, 0).save(totals);
-  }
+    OutputTile(product, streams.output(0), 0).save(totals[0]);
+    OutputTile(product, streams.output(streams.count - 1), 0).save(totals[1]);
+  });
 }
 
 }  // namespace

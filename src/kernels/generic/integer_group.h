@@ -73,13 +73,14 @@ struct TileScales {
 };
 
 /// Adds one span of products to `sums`, for the kVectors vectors from kFirstVector on.
-template <const Encoding& kEncoding, int kSpanInRun, int kFirstVector, int kVectors, int kTokens, class Operands>
+template <const Encoding& kEncoding, int kSpan, int kSpanInRun, int kFirstVector, int kVectors, int kTokens,
+          class Operands>
 LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEncoding>& scales,
                                    const ActivationGroup<kEncoding>* x, int run, I32 (&sums)[kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
-  constexpr int kQuads = Plan::kSpan / kQuad;
+  constexpr int kQuads = kSpan / kQuad;
   const int run_in_fold = Plan::kFold <= kRun ? 0 : run;
-  const int span = run_in_fold * (kRun / Plan::kSpan) + kSpanInRun % Plan::kSpans;
+  const int span = kSpan != Plan::kSpan ? Plan::kSpans : run_in_fold * (kRun / Plan::kSpan) + kSpanInRun % Plan::kSpans;
 
   Partial partials[kTokens][kVectors][Plan::kPieces] = {};
   if constexpr (Plan::kZero != 0) {
@@ -117,7 +118,8 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
 /// (quad, run, vector, piece) that supplies the weights, from a packed tile or from a panel.
 /// A fold's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits. A whole row's is at most
 /// 127 * 128 * inputs, which fits for rows of up to kLongestWholeRow.
-template <const Encoding& kEncoding, int kTokens, size_t kStreams, class Operands>
+template <const Encoding& kEncoding, int kSpan = IntegerPlan<kEncoding>::kSpan, int kTokens, size_t kStreams,
+          class Operands>
 LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, const TileScales<kEncoding>* scales,
                                     const ActivationGroup<kEncoding>* x, size_t x_stride,
                                     typename IntegerPlan<kEncoding>::Total (&totals)[kStreams][kTokens][kTileVectors]) {
@@ -127,8 +129,8 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
   constexpr int kVectors = kTokens * Plan::kPieces > kIntegerTokens ? 1 : kTileVectors;
 
   // Those of one run's spans that belong to one fold.
-  constexpr int kSpans = smaller(Plan::kFold, kRun) / Plan::kSpan;
-  constexpr int kFoldsInRun = kRun / Plan::kSpan / kSpans;
+  constexpr int kSpans = smaller(Plan::kFold, kRun) / kSpan;
+  constexpr int kFoldsInRun = kRun / kSpan / kSpans;
 
   const auto add_spans = [&](size_t s, int run, auto part, Sums& sums) LOWBIT_LAMBDA {
     constexpr int kFirstSpan = part * kSpans;
@@ -136,8 +138,8 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
     unroll<kTileVectors / kVectors * kSpans>([&](auto step) LOWBIT_LAMBDA {
       // If a compiler sees that two passes read the same activations, it saves them all on the stack in between.
       if constexpr (step == kSpans) asm("" : "+r"(tokens));
-      accumulate_span<kEncoding, kFirstSpan + step % kSpans, step / kSpans * kVectors, kVectors>(operands(s), scales[s],
-                                                                                                 tokens, run, sums);
+      accumulate_span<kEncoding, kSpan, kFirstSpan + step % kSpans, step / kSpans * kVectors, kVectors>(
+          operands(s), scales[s], tokens, run, sums);
     });
   };
   const auto fold_in = [&](size_t s, int run, int part, const Sums& sums) LOWBIT_LAMBDA {
@@ -151,6 +153,8 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
 
   if constexpr (Plan::kFold <= kRun) {
     LOWBIT_ROLLED for (int run = 0; run < kEncoding.group / kRun; ++run, x += kFoldsInRun * x_stride) {
+      // gcc unrolls two runs whatever it is told, and then has too few registers for a block of tokens.
+      if constexpr (kEncoding.group > kRun && kTokens > 1) asm("" : "+r"(run));
       LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) {
         unroll<kFoldsInRun>([&](auto part) LOWBIT_LAMBDA {
           Sums sums = {};

@@ -69,7 +69,7 @@ void multiply_packed(const Product& product, const std::byte* strip, size_t outp
 template <const Encoding& kEncoding>
 void multiply_fused(const Product& product) {
   if (product.tokens == 1) {
-    for_streams(product, [&](const Streams& streams) {
+    for_streams<kMostStreams>(product, [&](const Streams& streams) {
       multiply_strips<kEncoding, 1>(product, streams, {.block = 0, .block_size = 1, .offset = 0});
     });
   } else {
@@ -102,10 +102,28 @@ struct PanelTile {
       });
     }
   }
+
+  /// Whether no 16-bit half can overflow in a whole run, even against activations that are all ±127.
+  LOWBIT_INLINE bool fits_whole_runs() const {
+    constexpr int8_t kOnes[16] = {1, 1, 1, 1};
+    U16 largest{};
+    for (const auto& run : operands) {
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+        Partial sums{};
+        LOWBIT_UNROLL for (const auto& quad : run) {
+          const U8 magnitudes = kLarger(quad[v][0], uint8_t{2 * Plan::kLift} - quad[v][0]);
+          sums = dot<0>(sums, magnitudes, kOnes);
+        }
+        largest = kLarger(largest, as<U16>(sums));
+      }
+    }
+    const auto too_large = as<U32>(largest > uint16_t{kRun / 2 * Plan::kLift + INT16_MAX / 127});
+    return fold(too_large, kLarger) == 0;
+  }
 };
 
 template <const Encoding& kEncoding>
-[[gnu::noinline]] void multiply_panel_block(const PanelTile<kEncoding>* panel, size_t groups,
+[[gnu::noinline]] void multiply_panel_block(const PanelTile<kEncoding>* panel, size_t groups, uint64_t whole_runs,
                                             const ActivationGroup<kEncoding>* x, bool started, const OutputTile& out) {
   typename IntegerPlan<kEncoding>::Total totals[1][kIntegerTokens][kTileVectors];
   clear(totals[0]);
@@ -114,6 +132,13 @@ template <const Encoding& kEncoding>
     const auto operands = [tile](size_t /*stream*/) LOWBIT_LAMBDA {
       return [tile](auto quad, int run, int v, int piece) LOWBIT_LAMBDA { return tile->operands[run][quad][v][piece]; };
     };
+    if constexpr (IntegerPlan<kEncoding>::kJoinsSpans) {
+      if ((whole_runs >> (tile - panel) & 1) != 0) [[likely]] {
+        accumulate_tiles<kEncoding, kRun>(1, operands, &tile->scales, x, kIntegerTokens, totals);
+        x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
+        continue;
+      }
+    }
     accumulate_tiles(1, operands, &tile->scales, x, kIntegerTokens, totals);
     x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
   }
@@ -127,12 +152,17 @@ void multiply_by_panel(const Product& product) {
   auto* panel = reinterpret_cast<PanelTile<kEncoding>*>(product.scratch);
   const size_t in_blocks = product.tokens / kIntegerTokens * kIntegerTokens;
   for_panels<kEncoding, sizeof *panel>(product, kIntegerTokens, [&](Panel& stretch) {
-    for (size_t i = 0; i < stretch.count; ++i) panel[i].unpack(Tile{stretch.tiles + i * Tile::kBytes});
+    uint64_t whole_runs = 0;
+    for (size_t i = 0; i < stretch.count; ++i) {
+      panel[i].unpack(Tile{stretch.tiles + i * Tile::kBytes});
+      if constexpr (IntegerPlan<kEncoding>::kJoinsSpans) whole_runs |= uint64_t{panel[i].fits_whole_runs()} << i;
+    }
     const size_t first_fold = stretch.first * IntegerPlan<kEncoding>::kFolds;
     for (size_t token = 0; token < in_blocks; token += kIntegerTokens) {
       stretch.upcoming.step();
-      multiply_panel_block(panel, stretch.count, token_block<kEncoding>(product, token) + first_fold * kIntegerTokens,
-                           stretch.first > 0, {product, stretch.output, token});
+      multiply_panel_block(panel, stretch.count, whole_runs,
+                           token_block<kEncoding>(product, token) + first_fold * kIntegerTokens, stretch.first > 0,
+                           {product, stretch.output, token});
     }
     if (stretch.is_last) multiply_packed<kEncoding>(product, stretch.strip, stretch.output, in_blocks);
   });

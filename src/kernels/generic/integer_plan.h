@@ -58,6 +58,9 @@ struct IntegerPlan {
   static constexpr int kSpan = kFold == 16 || kEncoding.sub_group == 16 || (kPairs && kLargestPiece > 16) ? 16 : kRun;
   static_assert(!kPairs || kSpan / 2 * 127 * kLargestPiece <= 32767);
 
+  /// HiF4's integers reach 28, yet are seldom large together: a panel looks, and takes whole runs where they fit.
+  static constexpr bool kJoinsSpans = kPairs && kEncoding.scale == ScaleType::hif4;
+
   static constexpr int kFolds = kEncoding.group / kFold;
   static constexpr int kSpans = kFold / kSpan;
   static constexpr int kSubGroups = kEncoding.sub_group == 0 ? 0 : kEncoding.group / kEncoding.sub_group;

@@ -3,7 +3,7 @@
 #include "kernels/generic/fine_matmul.h"
 #include "kernels/generic/float_matmul.h"
 #include "kernels/generic/integer_matmul.h"
-#include "kernels/generic/packed_attention.h"
+#include "kernels/generic/packed_values.h"
 #include "kernels/generic/rows.h"
 #include "kernels/generic/ternary_lookup.h"
 #include "kernels/generic/ternary_multiply.h"
@@ -50,7 +50,7 @@ struct EncodingRows {
     }
     // A head is far shorter than a group with sub-groups, and lost in fewer than four bits.
     if constexpr (is_grouped(kEncoding.element) && kEncoding.sub_group == 0 && kEncoding.codes.low_bits >= 4) {
-      caches[cache_count++] = {kLayout, kPackedReaderOf<kEncoding>};
+      caches[cache_count++] = {kLayout, weigh_packed_values<kEncoding>};
     }
   }
 };

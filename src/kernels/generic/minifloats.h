@@ -11,41 +11,32 @@ namespace {
 /// The weights of one input.
 using FloatTile = F32[kTileVectors];
 
-/// Bits 3 to 6 of a HiF8 code pick a row of eight values. Taken in ascending order, the f16s of a row climb from its
-/// first in one of five patterns, which fit two tables for the high byte and one for the low.
+/// Bits 3 to 6 of a HiF8 code pick a row of eight values. The high byte of their f16s climbs from place to place by
+/// one, as the code itself does, in rows 8 to 11, which have two mantissa bits. In rows 12 to 15 it climbs by two.
+/// Rows 0 to 7, the denormals and those with three mantissa bits, take their climb and their low byte from tables.
 namespace hif8 {
 
-/// What turns the last three bits into a place in ascending order: negative exponents count backwards.
-constexpr int reversal(int row) {
-  return row >= 14 ? 6 : row == 10 || row == 11 ? 4 : 0;
+/// And-ed with a place, this is its second step. Xor-ed, it is its index in those tables.
+constexpr ByteTable kKinds = tabulate([](int row) {
+  return row == 0 ? 0 : row < 8 ? 8 : row < 12 ? kNone : kNone | 7;
+});
+
+constexpr int half_of(int code) {
+  return f32_to_f16(minifloat_value(Element::hif8, code));
 }
 
-/// Rows 0 to 7 are the denormals and the rows with three mantissa bits, which are alone in having low bytes.
-constexpr ByteTable kFineIndex = tabulate([](int row) { return row == 0 ? 0 : row < 8 ? 8 : kNone; });
-constexpr ByteTable kFineLow{{0, 4, 8, 16, 32, 64, 128, 0, 0, 128, 0, 128, 0, 128, 0, 128}};
-
-/// Rows 12 to 15 have one mantissa bit. The last reaches into f16's denormals.
-constexpr ByteTable kCoarseIndex = tabulate([](int row) {
-  return reversal(row) | (row == 15 ? 0 : row >= 12 ? 8 : kNone);
-});
-
-/// The high byte starts as the code xor its coarse index. That holds the sign, and climbs by one from place to place,
-/// which is right for rows 8 to 11, with two mantissa bits. These are what the other rows add to that.
-constexpr ByteTable kFineHigh = tabulate([](int i) { return (i < 8 ? i / 7 : i % 8 / 2) - i % 8; });
-constexpr ByteTable kCoarseHigh = tabulate([](int i) { return i < 8 ? larger(i - 2, 0) : i % 8; });
-
-constexpr ByteTable kFirstHigh = tabulate([](int row) {
-  const int first = row * 8 + reversal(row);
-  return (f32_to_f16(hif8_magnitude(first)) >> 8) - (first ^ kCoarseIndex.entries[row]);
-});
+/// Rows 0 and 1 stand for their kinds.
+constexpr ByteTable kLows = tabulate([](int code) { return half_of(code); });
+constexpr ByteTable kClimbs =
+    tabulate([](int code) { return (half_of(code) >> 8) - (half_of(code & 8) >> 8) - code % 8; });
+constexpr ByteTable kStarts = tabulate([](int row) { return (half_of(row * 8) >> 8) - row * 8; });
 
 LOWBIT_INLINE void widen(U8 codes, F32* four) {
   const U8 rows = bit_field<4, 3, 0>(codes);
   const U8 places = codes & 7;
-  const U8 coarse = look_up(kCoarseIndex, rows);
-  const U8 fine = look_up(kFineIndex, rows) ^ places;
-  const U8 climb = look_up(kFineHigh, fine) + look_up(kCoarseHigh, coarse ^ places);
-  widen_f16(look_up(kFineLow, fine), (codes ^ coarse) + look_up(kFirstHigh, rows) + climb, four);
+  const U8 kinds = look_up(kKinds, rows);
+  const U8 high = codes + look_up(kStarts, rows) + (places & kinds) + look_up(kClimbs, places ^ kinds);
+  widen_f16(look_up(kLows, places ^ kinds), high, four);
 }
 
 }  // namespace hif8

@@ -14,10 +14,6 @@ struct PlainRun {
   U8 quads[kRun / kQuad][kTileVectors];
   FloatTile scales[kHalves];
   FloatTile offsets[kHalves];
-
-  LOWBIT_INLINE F32 weight(int quad, int byte, int v) const {
-    return fma(byte_to_float(quads[quad][v], byte), scales[quad / kQuadsInHalf][v], offsets[quad / kQuadsInHalf][v]);
-  }
 };
 
 template <const Encoding& kEncoding>
@@ -54,13 +50,6 @@ template <const Encoding& kEncoding>
   }
 }
 
-[[gnu::noinline]] inline void scale_runs(PlainRun* runs, size_t count, const std::byte* row_scales, float factor) {
-  for (int v = 0; v < kTileVectors; ++v) {
-    const F32 scale = load<F32>(row_scales + v * kVectorBytes) * factor;
-    for (size_t i = 0; i < count * PlainRun::kHalves; ++i) runs[i / 2].scales[i % 2][v] *= scale;
-  }
-}
-
 constexpr Encoding kBareTrits{.codes = encodings::kTritCodes.codes, .group = kRun, .scale = ScaleType::none};
 
 /// A tile of a product's strip. Ternary rows are the only ones whose scales a kernel applies.
@@ -69,34 +58,60 @@ LOWBIT_INLINE void unpack_weights(const Product& product, const std::byte* strip
                                   PlainRun* runs) {
   if constexpr (kEncoding.element == Element::trit) {
     unpack_plain<kBareTrits>(tile, runs);
-    scale_runs(runs, 1, strip, product.ternary_scale);
+    LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+      runs->scales[0][v] = runs->scales[1][v] = row_scales<F32>(product, strip, v * kLanes);
+    }
   } else {
     unpack_plain<kEncoding>(tile, runs);
   }
 }
 
-/// Calls `body(input, weights)` on each input of a tile of minifloats.
-template <const Encoding& kEncoding, class Body>
-LOWBIT_INLINE void for_minifloats(const std::byte* tile, const Body& body) {
+template <const Encoding& kEncoding>
+struct MinifloatTile {
+  static constexpr size_t kBytes = PackedTile<kEncoding>::kBytes;
+
+  const std::byte* codes;
   FloatTile scales[1];
-  PackedTile<kEncoding>{tile}.load_scales(scales);
-  LOWBIT_ROLLED for (int first = 0; first < kRun; first += 2) {
-    FloatTile weights[2];
-    decode_minifloats<kEncoding.element>(tile + PackedTile<kEncoding>::kCodesAt + first * kTileRows, weights);
-    LOWBIT_UNROLL for (int k = 0; k < 2; ++k) {
-      if constexpr (kEncoding.scale != ScaleType::none) {
-        LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) weights[k][v] *= scales[0][v];
+
+  LOWBIT_INLINE explicit MinifloatTile(const std::byte* bytes) : codes(bytes + PackedTile<kEncoding>::kCodesAt) {
+    PackedTile<kEncoding>{bytes}.load_scales(scales);
+  }
+
+  /// The weights of two inputs.
+  LOWBIT_INLINE void decode(int first, FloatTile* two) const {
+    decode_minifloats<kEncoding.element>(codes + first * kTileRows, two);
+    if constexpr (kEncoding.scale != ScaleType::none) {
+      LOWBIT_UNROLL for (int i = 0; i < 2 * kTileVectors; ++i) two[i / 2][i % 2] *= scales[0][i % 2];
+    }
+  }
+};
+
+[[gnu::noinline]] inline void decode_runs(const PlainRun* runs, size_t count, FloatTile* weights) {
+  for (const PlainRun* run = runs; run < runs + count; ++run) {
+    for (int quad = 0; quad < kRun / kQuad; ++quad, weights += kQuad) {
+      const int half = quad / PlainRun::kQuadsInHalf;
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+        const U8 integers = run->quads[quad][v];
+        const F32 scale = run->scales[half][v];
+        const F32 offset = run->offsets[half][v];
+        LOWBIT_UNROLL for (int byte = 0; byte < kQuad; ++byte) weights[byte][v] =
+            fma(byte_to_float(integers, byte), scale, offset);
       }
-      body(first + k, weights[k]);
     }
   }
 }
 
+/// The exact weights of a tile of integers or minifloats, without the scales of whole rows.
 template <const Encoding& kEncoding>
-[[gnu::noinline]] void decode_minifloat_tile(const std::byte* tile, FloatTile* weights) {
-  for_minifloats<kEncoding>(tile, [&](int k, const FloatTile& decoded) LOWBIT_LAMBDA {
-    LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) weights[k][v] = decoded[v];
-  });
+[[gnu::noinline]] void decode_tile(const std::byte* bytes, FloatTile* weights) {
+  if constexpr (is_minifloat(kEncoding.element)) {
+    const MinifloatTile<kEncoding> tile(bytes);
+    LOWBIT_ROLLED for (int k = 0; k < kRun; k += 2) tile.decode(k, weights + k);
+  } else {
+    PlainRun runs[kEncoding.group / kRun];
+    unpack_plain<kEncoding>(bytes, runs);
+    decode_runs(runs, kEncoding.group / kRun, weights);
+  }
 }
 
 }  // namespace

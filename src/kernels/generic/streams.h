@@ -26,11 +26,11 @@ LOWBIT_INLINE Streams one_stream(const std::byte* strip, size_t output) {
 }
 
 /// Calls `body(streams)` until every strip of the product has had its turn.
-template <class Body>
+template <size_t kStreams, class Body>
 LOWBIT_INLINE void for_streams(const Product& product, const Body& body) {
   const size_t strip_bytes = product.strip_bytes;
   const size_t strips = parts_of(product.outputs, kTileRows);
-  const size_t length = parts_of(strips, kMostStreams);
+  const size_t length = parts_of(strips, kStreams);
   for (size_t i = 0; i < length; ++i) {
     body(Streams{parts_of(strips - i, length), product.weights + i * strip_bytes, length * strip_bytes, i * kTileRows,
                  length * kTileRows});

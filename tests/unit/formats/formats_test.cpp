@@ -10,6 +10,7 @@
 
 #include "base/float16.h"
 #include "formats/catalog.h"
+#include "formats/rounding.h"
 #include "support/errors.h"
 #include "unit/formats/rows.h"
 
@@ -61,10 +62,12 @@ bool fit_in(const Planes& planes, const uint8_t* codes, int count) {
 TEST(Registry, FindsEachFormatByNameAndType) {
   for (const Format* format : all_formats()) {
     EXPECT_EQ(&format_named(format->name), format);
-    if (format == &formats::kTernary) continue;
+    if (!format->gguf_type) continue;
     EXPECT_EQ(find_gguf_format(format->gguf_type.value()), format == &formats::kQ2_0By128 ? &formats::kQ2_0 : format);
   }
   EXPECT_EQ(&format_named("IQ4_nl"), &formats::kIQ4_NL);
+  EXPECT_EQ(&format_named("HIF8_scaled"), &formats::kHif8Scaled);
+  EXPECT_EQ(&format_named("F8_E4M3"), &formats::kE4M3);
   EXPECT_EQ(find_gguf_format(0), &formats::kF32);
   EXPECT_EQ(find_gguf_format(1), &formats::kF16);
   EXPECT_EQ(find_gguf_format(30), &formats::kBF16);
@@ -78,7 +81,7 @@ TEST(Registry, RefusesAnUnknownNameAndListsTheKnown) {
 }
 
 TEST(Registry, EveryLargeBlockFallsBackToASmallOne) {
-  for (const Format* format : integer_formats()) {
+  for (const Format* format : gguf_integer_formats()) {
     ASSERT_EQ(format->fallback != nullptr, format->block_values > 32) << format->name;
     if (format->fallback == nullptr) continue;
     EXPECT_EQ(format->fallback->block_values, 32U) << format->name;
@@ -88,7 +91,7 @@ TEST(Registry, EveryLargeBlockFallsBackToASmallOne) {
 
 TEST(Lowering, AnyBytesGiveValidCodesAndComeBack) {
   Random random;
-  for (const Format* format : integer_formats()) {
+  for (const Format* format : block_formats()) {
     SCOPED_TRACE(format->name);
     const Encoding& encoding = *format->encoding;
     const int sub_groups = encoding.sub_group != 0 ? encoding.group / encoding.sub_group : 0;
@@ -105,6 +108,12 @@ TEST(Lowering, AnyBytesGiveValidCodesAndComeBack) {
       Bytes raised(original.size());
       std::fill(raised.begin() + 1, raised.end(), std::byte{0xFF});
       format->raise(group, &raised[1]);
+      // HiF4 has two zeros, and lowers to one.
+      for (size_t i = 5; i < original.size() && format == &formats::kHif4; ++i) {
+        for (const std::byte sign : {std::byte{0x08}, std::byte{0x80}}) {
+          if ((original[i] & (sign | sign >> 1 | sign >> 2 | sign >> 3)) == sign) original[i] ^= sign;
+        }
+      }
       ASSERT_EQ(raised, original);
     }
   }
@@ -188,7 +197,7 @@ TEST(Encoders, ZerosStayZeros) {
 }
 
 TEST(Encoders, ConstantRowsAndLoneValuesSurvive) {
-  for (const Format* format : integer_formats()) {
+  for (const Format* format : gguf_integer_formats()) {
     for (const float value : {0.37F, -0.37F}) {
       Floats lone(256);
       lone[77] = value;
@@ -200,7 +209,7 @@ TEST(Encoders, ConstantRowsAndLoneValuesSurvive) {
 }
 
 TEST(Encoders, EveryMagnitudeGivesFiniteValuesNoWorseThanZeros) {
-  for (const Format* format : integer_formats()) {
+  for (const Format* format : gguf_integer_formats()) {
     for (int exponent = -148; exponent <= 124; exponent += 4) {
       const Floats values = gaussian_row(std::ldexp(1.0, exponent));
       const Floats result = rounded(*format, values);
@@ -214,9 +223,68 @@ TEST(Encoders, EveryMagnitudeGivesFiniteValuesNoWorseThanZeros) {
   }
 }
 
+TEST(Encoders, FiniteValuesOfAnySizeStayFinite) {
+  for (const Format* format : block_formats()) {
+    for (int exponent = -148; exponent <= 124; exponent += 8) {
+      Floats values = gaussian_row(std::ldexp(1.0, exponent));
+      ASSERT_TRUE(all_finite(rounded(*format, values))) << format->name << " at 2^" << exponent;
+      values[7] = -kHuge;
+      ASSERT_TRUE(all_finite(rounded(*format, values))) << format->name << " at 2^" << exponent;
+    }
+  }
+}
+
+TEST(Encoders, AShortLastBlockEndsInZeros) {
+  for (const Format* format : block_formats()) {
+    const Floats values = gaussian_row(1, 301);
+    Floats padded = values;
+    padded.resize(512);
+    Floats expected = rounded(*format, padded);
+    expected.resize(values.size());
+    EXPECT_EQ(rounded(*format, values), expected) << format->name;
+  }
+}
+
+TEST(Encoders, PlainIntegersRoundTiesToEven) {
+  EXPECT_EQ(rounded(formats::kInt4, {-14, 1, 3, 5, -5.1F}), (Floats{-14, 0, 4, 4, -6}));
+  EXPECT_EQ(rounded(formats::kInt8By32, {127, 0.5F, -1.5F, 2.5F}), (Floats{127, 0, -2, 2}));
+}
+
+TEST(Encoders, GaussianErrorsAreInTheRatioOfTheHif4Paper) {
+  const Floats values = gaussian_row(1, 1 << 17);
+  const auto error = [&](const Format& format) { return relative_error(values, rounded(format, values)); };
+  EXPECT_NEAR(error(formats::kNvFp4) / error(formats::kHif4), 1.32, 0.05);
+  EXPECT_NEAR(error(formats::kMxFp4) / error(formats::kHif4), 1.89, 0.05);
+}
+
+TEST(Rounding, LowersToIntegersWhoseProductsAreTheRoundedValues) {
+  const Floats values = heavy_tailed_row(301);
+  for (const Format* format : block_formats()) {
+    const Rounding rounding{format};
+    if (!rounding.lowers_to_integers()) continue;
+    Floats integers(values.size());
+    Floats scales(values.size() / kLoweredSpan + 1);
+    rounding.lower(values.data(), values.size(), integers.data(), scales.data());
+    const Floats expected = rounded(*format, values);
+    const size_t span = rounding.scale_span() != 0 ? rounding.scale_span() : values.size();
+    for (size_t i = 0; i < values.size(); ++i) {
+      ASSERT_LE(std::abs(integers[i]), 127) << format->name;
+      ASSERT_EQ(integers[i] * scales[i / span * span / kLoweredSpan], expected[i]) << format->name;
+    }
+  }
+}
+
+TEST(Rounding, DoesNotHideAnInfinity) {
+  for (const Format* format : block_formats()) {
+    Floats values{1, std::numeric_limits<float>::infinity()};
+    Rounding{format}.round(values.data(), values.size(), values.data());
+    EXPECT_TRUE(std::isnan(values[1])) << format->name;
+  }
+}
+
 TEST(Encoders, ValuesBeyondAnyRangeGiveFiniteValues) {
   using Limits = std::numeric_limits<float>;
-  for (const Format* format : integer_formats()) {
+  for (const Format* format : gguf_integer_formats()) {
     for (const float wild : {kHuge, Limits::infinity(), Limits::quiet_NaN()}) {
       Floats values = gaussian_row(1);
       values[1] = values[40] = wild;

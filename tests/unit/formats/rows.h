@@ -17,11 +17,18 @@ inline std::vector<const Format*> trit_formats() {
 }
 
 /// Those that suit any weights.
-inline std::vector<const Format*> integer_formats() {
+inline std::vector<const Format*> block_formats() {
   std::vector<const Format*> found;
   for (const Format* format : all_formats()) {
-    if (!format->is_float() && std::ranges::count(trit_formats(), format) == 0) found.push_back(format);
+    if (!format->is_float() && !format->holds_trits()) found.push_back(format);
   }
+  return found;
+}
+
+/// Of those, the ones that only GGUF defines.
+inline std::vector<const Format*> gguf_integer_formats() {
+  std::vector<const Format*> found = block_formats();
+  std::erase_if(found, [](const Format* format) { return format->pads_rows; });
   return found;
 }
 
@@ -38,7 +45,9 @@ inline Floats decoded(const Format& format, const Bytes& bytes) {
 }
 
 inline Floats rounded(const Format& format, const Floats& values) {
-  return decoded(format, encoded(format, values));
+  Floats result(values.size());
+  format.decode(encoded(format, values).data(), result.size(), result.data());
+  return result;
 }
 
 /// The squared error as a share of the sum of squares.

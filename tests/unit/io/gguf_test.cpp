@@ -130,7 +130,7 @@ TEST_F(Gguf, TellsCollidingTypesApartBySize) {
   EXPECT_THAT(refusal(file(38, 1056)), HasSubstr("TL1"));
   EXPECT_THAT(refusal(file(39, 896)), HasSubstr("TL2"));
   EXPECT_THAT(refusal(file(42, 896)), HasSubstr("TL2"));
-  EXPECT_THAT(refusal(file(39, 2176)), HasSubstr("MXFP4"));
+  EXPECT_EQ(open(file(39, 2176)).find_tensor("w")->format->name, "mxfp4");
 }
 
 TEST_F(Gguf, RefusesInconsistentHeaders) {

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <functional>
 
 #include "support/random_weights.h"
 #include "unit/kernels/each_isa.h"
@@ -27,8 +28,11 @@ struct SoftmaxMemory {
   Softmax view() { return {maxima.data(), sums.data(), outputs.data()}; }
 };
 
-std::vector<float> attend(const Isa& isa, size_t format, const Case& test) {
-  const CacheKernels& cache = isa.caches()[format];
+/// Makes the chunk of some rows, each a key or a value.
+using ChunkMaker = std::function<std::vector<std::byte>(const float* rows, size_t start, size_t count, bool is_keys)>;
+
+std::vector<float> attend(const Isa& isa, ReadChunk score, ReadChunk weigh, const ChunkMaker& make_chunk,
+                          const Case& test) {
   const size_t size = test.head_size;
   const size_t head = round_up(size, kHeadBlock);
   const size_t count = test.ranges.size();
@@ -37,23 +41,53 @@ std::vector<float> attend(const Isa& isa, size_t format, const Case& test) {
 
   SoftmaxMemory result(count, head);
   SoftmaxMemory total(count, head);
+  std::vector<float> scores(count * kChunk);
+  const Buffer scratch(kCacheScratchBytes);
   for (size_t start = 0; start < test.positions; start += kChunk) {
-    // Slots that were never stored hold NaNs, which must not reach a result.
-    std::vector<std::byte> keys(head / kHeadBlock * cache.block_bytes, std::byte{0xFF});
-    std::vector<std::byte> values = keys;
-    for (size_t at = start; at < std::min(start + kChunk, test.positions); ++at) {
-      cache.store(&test.keys[at * size], &test.values[at * size], size, at - start, keys.data(), values.data());
-    }
+    const size_t slots = std::min(kChunk, test.positions - start);
+    const std::vector<std::byte> keys = make_chunk(&test.keys[start * size], start, slots, true);
+    const std::vector<std::byte> values = make_chunk(&test.values[start * size], start, slots, false);
     const auto slot = [&](size_t at) { return static_cast<uint8_t>(std::clamp(at, start, start + kChunk) - start); };
     std::vector<Visible> visible(count);
     for (size_t q = 0; q < count; ++q) visible[q] = {slot(test.ranges[q].first), slot(test.ranges[q].second)};
-    cache.attend({queries.data(), visible.data(), count, head, keys.data(), values.data(), keys.data(), result.view()});
+    const ChunkAttention chunk{queries.data(), visible.data(), count,        head,
+                               scores.data(),  scratch.data(), result.view()};
+    score(chunk, {keys.data(), keys.size(), false, values.data()});
+    isa.rows().exponentiate(chunk);
+    weigh(chunk, {values.data(), values.size(), false, keys.data()});
     isa.rows().merge(result.view(), count, head, total.view());
   }
   std::vector<float> outputs(count * size);
   for (size_t i = 0; i < outputs.size(); ++i)
     outputs[i] = total.outputs[i / size * head + i % size] / total.sums[i / size];
   return outputs;
+}
+
+ChunkMaker chunks_of(const CacheKernels& cache, size_t size) {
+  return [&cache, size](const float* rows, size_t /*start*/, size_t count, bool is_keys) {
+    // Slots that were never stored hold NaNs, which must not reach a result.
+    std::vector<std::byte> chunk(ceil_div(size, kHeadBlock) * cache.block_bytes, std::byte{0xFF});
+    const CacheKernels::Store store = is_keys ? cache.store_key : cache.store_value;
+    for (size_t slot = 0; slot < count; ++slot) store(rows + slot * size, size, slot, chunk.data());
+    return chunk;
+  };
+}
+
+std::vector<float> attend(const Isa& isa, size_t format, const Case& test) {
+  const CacheKernels& cache = isa.caches()[format];
+  return attend(isa, cache.score, cache.weigh, chunks_of(cache, test.head_size), test);
+}
+
+/// With keys in f32.
+std::vector<float> attend_packed(const Isa& isa, size_t format, const RandomWeights& values, const Case& test) {
+  const PackedCacheKernels& packed = isa.packed_caches()[format];
+  const Buffer tiles = values.pack(packed.layout);
+  const auto make_chunk = [&](const float* rows, size_t start, size_t count, bool is_keys) {
+    if (is_keys) return chunks_of(isa.caches()[0], test.head_size)(rows, start, count, true);
+    const std::byte* from = tiles.data() + packed.layout.bytes(start, test.head_size);
+    return std::vector(from, from + packed.layout.bytes(kChunk, test.head_size));
+  };
+  return attend(isa, isa.caches()[0].score, packed.weigh, make_chunk, test);
 }
 
 std::vector<double> exact_attention(const Case& test, size_t query) {
@@ -75,21 +109,41 @@ double tolerance(std::string_view format) {
   return format == "f32" ? 2e-6 : format == "f16" ? 2e-3 : 2e-2;
 }
 
+constexpr std::pair<size_t, size_t> kRanges[] = {{0, 187}, {0, 1},   {0, 64},    {3, 65},  {64, 128},
+                                                 {63, 64}, {0, 130}, {130, 187}, {20, 150}};
+
 class ChunkedAttention : public EachIsa {};
 LOWBIT_ON_EACH_ISA(ChunkedAttention);
 
 TEST_P(ChunkedAttention, IsRightAndHasThePortableBits) {
-  const std::pair<size_t, size_t> ranges[] = {{0, 187}, {0, 1},   {0, 64},    {3, 65},  {64, 128},
-                                              {63, 64}, {0, 130}, {130, 187}, {20, 150}};
   for (size_t format = 0; format < GetParam().caches().size(); ++format) {
     const std::string_view name = GetParam().caches()[format].format;
-    for (size_t count = 1; count <= std::size(ranges); ++count) {
-      const Case test{count % 2 == 0 ? size_t{64} : size_t{40}, {ranges, ranges + count}};
+    for (size_t count = 1; count <= std::size(kRanges); ++count) {
+      const Case test{count % 2 == 0 ? size_t{64} : size_t{40}, {kRanges, kRanges + count}};
       const std::vector<float> actual = attend(GetParam(), format, test);
       EXPECT_TRUE(same_bits(actual, attend(isa_named("portable"), format, test))) << name << ", " << count;
       const std::vector<double> expected = exact_attention(test, count - 1);
       for (size_t i = 0; i < test.head_size; ++i) {
         ASSERT_NEAR(actual[(count - 1) * test.head_size + i], expected[i], tolerance(name)) << name << ", " << count;
+      }
+    }
+  }
+}
+
+TEST_P(ChunkedAttention, PackedValuesAreRightAndHaveThePortableBits) {
+  for (size_t format = 0; format < GetParam().packed_caches().size(); ++format) {
+    const Encoding& encoding = *GetParam().packed_caches()[format].layout.encoding;
+    // Between them, these take each size of block of queries, and chunks that are only partly in sight.
+    for (const auto& [first, count] : {std::pair(8, 1), {6, 2}, {3, 3}, {0, 4}, {0, 9}}) {
+      Case test{count == 3 ? size_t{160} : size_t{32}, {kRanges + first, kRanges + first + count}};
+      const RandomWeights values(encoding, kChunks * kChunk, test.head_size, test.random);
+      test.values = values.values;
+      const std::vector<float> actual = attend_packed(GetParam(), format, values, test);
+      EXPECT_TRUE(same_bits(actual, attend_packed(isa_named("portable"), format, values, test))) << encoding.name;
+      const std::vector<double> expected = exact_attention(test, 0);
+      const double largest = std::max(std::ranges::max(test.values), -std::ranges::min(test.values));
+      for (size_t i = 0; i < test.head_size; ++i) {
+        ASSERT_NEAR(actual[i], expected[i], tolerance("f32") * largest) << encoding.name << ", " << count;
       }
     }
   }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <string_view>
 
 #include "support/random_weights.h"
 #include "support/run_kernel.h"
@@ -14,59 +15,76 @@ struct Quantized {
 
   Quantized(const float* x, size_t inputs, size_t fold, Activations activations) {
     const size_t group = activations == Activations::grouped ? fold : inputs;
-    for (const float* end = x + inputs; x < end; x += group) {
+    for (size_t first = 0; first < inputs; first += group) {
+      const size_t end = std::min(first + group, inputs);
       float largest = 0;
-      for (size_t i = 0; i < group; ++i) largest = std::max(largest, std::abs(x[i]));
+      for (size_t i = first; i < end; ++i) largest = std::max(largest, std::abs(x[i]));
       float scale = largest / 127;
       float to_code = largest > 0x1p-100F ? 127 / largest : 0;
       if (activations != Activations::grouped) {
         to_code = 1 / std::max(largest, 1e-5F) * (activations == Activations::int4 ? 7.0F : 127.0F);
         scale = 1 / to_code;
       }
-      for (size_t i = 0; i < group; ++i) codes.push_back(static_cast<int32_t>(std::nearbyint(x[i] * to_code)));
+      for (size_t i = first; i < end; ++i) codes.push_back(static_cast<int32_t>(std::nearbyint(x[i] * to_code)));
       scales.resize(codes.size(), scale);
     }
   }
 };
 
-size_t fold_of(const Encoding& encoding) {
-  return encoding.sub_group == 0 ? 32 : encoding.group;
+/// One weight in the terms of docs/arithmetic.md.
+struct PlainWeight {
+  int32_t integer;
+  Line line;  ///< With its sub-factors.
+  int32_t sub_scale = 1;
+  int32_t sub_offset = 1;
+  Line of_group = line;
+};
+
+PlainWeight plain_weight(const RandomWeights& weights, size_t row, size_t k) {
+  const Encoding& encoding = weights.encoding;
+  if (encoding.element == Element::trit) {
+    float scale = 0;
+    std::memcpy(&scale, weights.plain_row(row), sizeof scale);
+    return {static_cast<int32_t>(weights.plain_row(row)[sizeof scale + k]) - 1, {scale}};
+  }
+  const Group& group = weights.groups[row * ceil_div(weights.inputs, encoding.group) + k / encoding.group];
+  const auto i = static_cast<int>(k % encoding.group);
+  PlainWeight weight{static_cast<int32_t>(level_of(encoding, group.codes[i])) * (1 << shift_at(encoding, group, i)),
+                     line_at(encoding, group, i)};
+  if (encoding.sub_group != 0) {
+    const uint8_t* sub_code = group.sub_codes + i / encoding.sub_group;
+    weight.sub_scale = *sub_code - encoding.sub_codes.zero;
+    if (encoding.has_offset) weight.sub_offset = sub_code[sub_code_count(encoding) / 2] - encoding.sub_codes.zero;
+    weight.of_group = {f16_to_f32(group.scale), f16_to_f32(group.offset)};
+  }
+  return weight;
 }
 
-float integer_product(const RandomWeights& weights, size_t row, const Quantized& x) {
+float integer_product(const MatmulKernel& kernel, const RandomWeights& weights, size_t row, const Quantized& x) {
   const Encoding& encoding = weights.encoding;
+  const bool is_fine = std::string_view(kernel.name) == "fine-panel";
+  const size_t fold = kernel.input.fold != 0 ? kernel.input.fold : weights.inputs;
   float total = 0;
-  for (size_t first = 0; first < weights.inputs; first += fold_of(encoding)) {
-    const Group& group = weights.groups[(row * weights.inputs + first) / encoding.group];
+  for (size_t first = 0; first < weights.inputs; first += fold) {
     int32_t sum = 0;
     int32_t offset_sum = 0;
-    for (size_t k = first; k < first + fold_of(encoding); ++k) {
-      const size_t i = k % encoding.group;
-      const auto sub_factor = [&](int from) {
-        return encoding.sub_group == 0 ? 1 : group.sub_codes[from + i / encoding.sub_group] - encoding.sub_codes.zero;
-      };
-      const int weight = encoding.table ? encoding.table[group.codes[i]] : group.codes[i] - encoding.codes.zero;
-      sum += sub_factor(0) * weight * x.codes[k];
-      if (encoding.has_offset) offset_sum += sub_factor(sub_code_count(encoding) / 2) * x.codes[k];
+    for (size_t k = first; k < std::min(first + fold, weights.inputs); ++k) {
+      const PlainWeight weight = plain_weight(weights, row, k);
+      sum += (is_fine ? 1 : weight.sub_scale) * weight.integer * x.codes[k];
+      offset_sum += (is_fine ? 1 : weight.sub_offset) * x.codes[k];
     }
+    const PlainWeight weight = plain_weight(weights, row, first);
+    const auto [scale, offset] = is_fine ? weight.line : weight.of_group;
     const float x_scale = x.scales[first];
-    total = std::fma(static_cast<float>(sum), f16_to_f32(group.scale) * x_scale, total);
-    if (encoding.has_offset && encoding.sub_group != 0) {
-      total = std::fma(static_cast<float>(offset_sum), f16_to_f32(group.offset) * x_scale, total);
+    if (kernel.input.fold == 0) return static_cast<float>(sum) * x_scale * scale;
+    total = std::fma(static_cast<float>(sum), scale * x_scale, total);
+    if (is_fine || (encoding.has_offset && encoding.sub_group == 0)) {
+      total = std::fma(offset, x_scale * static_cast<float>(offset_sum), total);
     } else if (encoding.has_offset) {
-      total = std::fma(f16_to_f32(group.offset), x_scale * static_cast<float>(offset_sum), total);
+      total = std::fma(static_cast<float>(offset_sum), offset * x_scale, total);
     }
   }
   return total;
-}
-
-float ternary_product(const RandomWeights& weights, size_t row, const Quantized& x) {
-  const std::byte* plain = weights.plain_row(row);
-  float scale = 0;
-  std::memcpy(&scale, plain, sizeof scale);
-  int32_t sum = 0;
-  for (size_t k = 0; k < weights.inputs; ++k) sum += (static_cast<int>(plain[sizeof scale + k]) - 1) * x.codes[k];
-  return static_cast<float>(sum) * x.scales[0] * scale;
 }
 
 bool is_ternary(const MatmulKernel& kernel) {
@@ -86,23 +104,29 @@ float float_product(const float* weights, const float* x, size_t inputs) {
 /// Rows of y are a little apart, and what lies between them must stay as it was.
 void expect_definition(const MatmulKernel& kernel, const RandomWeights& weights, const std::vector<float>& x,
                        Activations activations = Activations::grouped) {
-  if (is_ternary(kernel) && activations == Activations::grouped) activations = Activations::int8;
+  if (kernel.input.fold == 0 && activations == Activations::grouped) activations = Activations::int8;
   const size_t inputs = weights.inputs;
   const size_t tokens = x.size() / inputs;
   const size_t stride = weights.outputs + 3;
+  const bool lowered = activations == Activations::lowered;
   std::vector<float> expected(tokens * stride, 42);
   std::vector<float> actual = expected;
+  std::vector<float> integers;
+  std::vector<float> scales;
   for (size_t token = 0; token < tokens; ++token) {
     const float* floats = &x[token * inputs];
-    const Quantized codes(floats, takes_floats(kernel) ? 0 : inputs, fold_of(weights.encoding), activations);
+    const Quantized codes(floats, takes_floats(kernel) ? 0 : inputs, kernel.input.fold,
+                          lowered ? Activations::grouped : activations);
+    integers.insert(integers.end(), codes.codes.begin(), codes.codes.end());
+    for (size_t i = 0; i < codes.scales.size(); i += kFinestFold) scales.push_back(codes.scales[i]);
     for (size_t row = 0; row < weights.outputs; ++row) {
       expected[token * stride + row] = takes_floats(kernel)
                                            ? float_product(&weights.values[row * inputs], floats, inputs)
-                                       : is_ternary(kernel) ? ternary_product(weights, row, codes)
-                                                            : integer_product(weights, row, codes);
+                                           : integer_product(kernel, weights, row, codes);
     }
   }
-  KernelRunner(kernel, x.data(), tokens, inputs, activations)
+  KernelRunner(kernel, lowered ? integers.data() : x.data(), tokens, inputs, activations,
+               lowered ? scales.data() : nullptr)
       .multiply(weights.pack(kernel.layout).data(), weights.outputs, actual.data(), stride);
   EXPECT_TRUE(same_bits(actual, expected)) << kernel.name << " on " << to_string(kernel.layout) << ", "
                                            << weights.outputs << "x" << inputs << " by " << tokens;
@@ -128,7 +152,7 @@ TEST_P(Matmul, CoversEveryEncodingWithOneLayout) {
 TEST_P(Matmul, FollowsTheDefinitionAtEveryTokenCount) {
   for (const MatmulKernel& kernel : GetParam().matmuls()) {
     const Encoding& encoding = *kernel.layout.encoding;
-    const size_t inputs = encoding.element == Element::integer ? encoding.group : 37;
+    const size_t inputs = is_grouped(encoding.element) ? encoding.group : 37;
     const RandomWeights weights(encoding, kernel.layout.tile_rows + 1, inputs, random);
     for (size_t tokens = 1; tokens <= kernel.input.block_tokens + 1; ++tokens) {
       expect_definition(kernel, weights, random_floats(tokens * weights.inputs, random));
@@ -167,6 +191,54 @@ TEST_P(Matmul, TakesAScalePerToken) {
   }
 }
 
+TEST_P(Matmul, TakesLoweredActivationsAndShortLastGroups) {
+  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+    for (const size_t inputs : {5, 277}) {
+      const RandomWeights weights(*kernel.layout.encoding, 3, inputs, random);
+      const std::vector<float> x = random_floats((kernel.input.block_tokens + 1) * inputs, random);
+      expect_definition(kernel, weights, x);
+      expect_definition(kernel, weights, {x.data(), x.data() + inputs});
+      if (kernel.input.fold != 0) expect_definition(kernel, weights, x, Activations::lowered);
+    }
+  }
+}
+
+TEST_P(Matmul, Hif4IsExactOnBothSidesOfTheBoundForWholeRuns) {
+  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+    if (kernel.layout.encoding != &encodings::kHif4) continue;
+    // Sixteen magnitudes that add up to 258 fit a 16-bit sum against ±127, and 260 do not.
+    for (const int extra : {1, 2}) {
+      RandomWeights weights(encodings::kHif4, 2, 64, random);
+      for (size_t row = 0; row < 2; ++row) {
+        Group& group = weights.groups[row];
+        const int sign = row == 0 ? 1 : -1;
+        std::fill_n(group.codes, 64, 8 + 4 * sign);
+        // Every integer is 16, but that the first quad is doubled only once and the second makes up for it.
+        group.scale = 170U << 24 | 0xFFFFFD;
+        group.codes[0] = 8 + (4 + extra) * sign;
+        group.codes[4] = group.codes[5] = 8 + 6 * sign;
+        decode_group(encodings::kHif4, group, &weights.values[row * 64]);
+      }
+      expect_definition(kernel, weights, std::vector<float>(kernel.input.block_tokens * 64, 1));
+    }
+  }
+}
+
+TEST_P(Matmul, ReadsEveryFiniteMinifloat) {
+  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+    const Encoding& encoding = *kernel.layout.encoding;
+    if (!is_minifloat(encoding.element)) continue;
+    RandomWeights weights(encoding, 256, kRun, random);
+    for (size_t code = 0; code < 256; ++code) {
+      if (std::isfinite(level_of(encoding, code))) weights.groups[code].codes[3] = code;
+      decode_group(encoding, weights.groups[code], &weights.values[code * kRun]);
+    }
+    std::vector<float> picks_one(kRun);
+    picks_one[3] = 1;
+    expect_definition(kernel, weights, picks_one);
+  }
+}
+
 TEST_P(Matmul, TakesZeroAndTinyActivations) {
   for (const MatmulKernel& kernel : GetParam().matmuls()) {
     const RandomWeights weights(*kernel.layout.encoding, 2, 256, random);
@@ -182,7 +254,9 @@ TEST_P(Matmul, DoesNotHideANan) {
     std::vector<float> x = random_floats(weights.inputs, random);
     x[77] = std::nanf("");
     float y = 0;
-    KernelRunner(kernel, x.data(), 1, weights.inputs).multiply(weights.pack(kernel.layout).data(), 1, &y, 1);
+    const Activations activations = kernel.input.fold == 0 ? Activations::int8 : Activations::grouped;
+    KernelRunner(kernel, x.data(), 1, weights.inputs, activations)
+        .multiply(weights.pack(kernel.layout).data(), 1, &y, 1);
     EXPECT_TRUE(std::isnan(y)) << kernel.name << " on " << to_string(kernel.layout);
   }
 }

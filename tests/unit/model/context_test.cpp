@@ -74,7 +74,8 @@ class AnyContext : public testing::TestWithParam<std::tuple<size_t, const char*>
 };
 
 INSTANTIATE_TEST_SUITE_P(, AnyContext,
-                         testing::Combine(testing::Values(size_t{0}, kWindow), testing::Values("f32", "f16", "q8_0")));
+                         testing::Combine(testing::Values(size_t{0}, kWindow),
+                                          testing::Values("f32", "f16", "q8_0", "hif4,hif8-scaled")));
 
 TEST_P(AnyContext, SequencesInOneStepEqualEachAlone) {
   constexpr std::array<size_t, 3> kNames = {0, 7, 2};

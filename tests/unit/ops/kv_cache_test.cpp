@@ -1,7 +1,8 @@
 #include "ops/kv_cache.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
+#include "ops/hadamard.h"
 #include "support/errors.h"
 
 namespace lowbit {
@@ -9,8 +10,8 @@ namespace {
 
 constexpr size_t kPageBytes = 2 * 2 * 32 * kChunk * 2;
 
-KvCache make_cache(std::vector<size_t> windows) {
-  return {{.heads = 2, .head_size = 32, .windows = std::move(windows)}, isa_named(""), "f16"};
+KvCache make_cache(std::vector<size_t> windows, std::string_view kv = "f16", size_t head_size = 32) {
+  return {{.heads = 2, .head_size = head_size, .windows = std::move(windows)}, isa_named(""), CacheFormats::named(kv)};
 }
 
 TEST(KvCache, GrowsWithItsTokensAndReusesWhatIsRewound) {
@@ -34,9 +35,27 @@ TEST(KvCache, AWindowBoundsItsLayer) {
   EXPECT_EQ(cache.bytes(), 4 * kPageBytes);
 }
 
-TEST(KvCache, NamesAnUnknownFormat) {
-  EXPECT_EQ(error_of([] { KvCache({1, 32, {0}}, isa_named(""), "q3"); }),
-            "the KV cache cannot be stored as 'q3'; choose one of f32, f16, q8_0");
+TEST(KvCache, StoresEachFormatAtItsTrueSize) {
+  const std::pair<const char*, double> bits[] = {{"hif4", 4.5}, {"mxfp4", 4.25}, {"nvfp4", 4.5},  {"int4", 4.5},
+                                                 {"q4_0", 4.5}, {"hif8", 8},     {"mxfp8", 8.25}, {"q8_0,hif4", 6.5}};
+  for (const auto& [kv, per_value] : bits) {
+    KvCache cache = make_cache({0}, kv, 64);
+    cache.extend(0, kChunk);
+    EXPECT_EQ(cache.bytes(), 2 * 2 * 64 * kChunk * per_value / 8) << kv;
+  }
+}
+
+TEST(KvCache, NamesAFormatThatCannotServe) {
+  EXPECT_THAT(error_of([] { make_cache({0}, "q3"); }),
+              testing::StartsWith("the KV cache cannot be stored as 'q3'; choose one of f32, f16, q8_0, q4_0"));
+  EXPECT_THAT(error_of([] { make_cache({0}, "f16,q4_k"); }), testing::HasSubstr("'q4_k'"));
+  EXPECT_THAT(error_of([] { make_cache({0}, "nvfp4-calibrated"); }), testing::HasSubstr("--calibration"));
+}
+
+TEST(Hadamard, IsSylvestersMatrixOnBlocksThatDivideTheHead) {
+  std::vector<float> values = {1, 2, 3, 4, 0, 0, 0, 2, 8, 0, 0, 0};
+  hadamard_rotate(values);
+  EXPECT_EQ(values, (std::vector<float>{5, -1, -2, 0, 1, -1, -1, 1, 4, 4, 4, 4}));
 }
 
 }  // namespace

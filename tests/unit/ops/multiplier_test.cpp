@@ -14,27 +14,28 @@ constexpr size_t kInputs = 256;
 
 class Products : public testing::Test {
  protected:
-  Linear make_linear(const Format& format, size_t outputs, Activations activations, std::vector<float> bias = {}) {
-    PackedMatrix matrix{&format, layout_for(isa, *format.encoding), outputs, kInputs};
+  Linear make_linear(const Format& format, size_t outputs, const InputFormat& input, Epilogue epilogue = {},
+                     size_t inputs = kInputs) {
+    PackedMatrix matrix{&format, layout_for(isa, *format.encoding), outputs, inputs};
     std::byte* tiles = arena.allocate(matrix.bytes()).data();
     matrix.tiles = tiles;
-    std::vector<std::byte> blocks(format.bytes_for(kInputs));
+    std::vector<std::byte> blocks(format.bytes_for(inputs));
     std::vector<std::byte> unpacked(blocks.size());
     for (size_t row = 0; row < outputs; ++row) {
-      format.encode(random_floats(kInputs, random, 0.1F).data(), kInputs, blocks.data());
+      format.encode(random_floats(inputs, random, 0.1F).data(), inputs, blocks.data());
       pack_row(matrix, row, blocks.data(), tiles);
       matrix.unpack_row(row, unpacked.data());
       EXPECT_EQ(unpacked, blocks) << format.name;
     }
-    return {matrix, {.bias = std::move(bias)}, isa, activations};
+    return {matrix, std::move(epilogue), isa, input};
   }
 
   static double exact(const Linear& linear, const float* x, size_t output) {
-    std::vector<float> weights(kInputs);
+    std::vector<float> weights(linear.weights().inputs);
     linear.weights().decode_row(output, weights.data());
     const std::vector<float>& bias = linear.epilogue().bias;
     double sum = bias.empty() ? 0 : bias[output];
-    for (size_t i = 0; i < kInputs; ++i) sum += double{weights[i]} * x[i];
+    for (size_t i = 0; i < weights.size(); ++i) sum += double{weights[i]} * x[i];
     return sum;
   }
 
@@ -58,7 +59,7 @@ TEST_F(Products, EveryFormatSharesALoopWithAnother) {
   for (const Format* format : all_formats()) {
     if (format == &formats::kI2_S) continue;  // It runs as kTernary.
     for (const size_t tokens : {1, 21}) {
-      const Linear first = make_linear(*format, 37, Activations::grouped, random_floats(37, random));
+      const Linear first = make_linear(*format, 37, Activations::grouped, {.bias = random_floats(37, random)});
       const Linear second = make_linear(formats::kQ4_0, 70, Activations::grouped);
       const Linear third = make_linear(*format, 5, Activations::f32);
       const Matrix x = floats(tokens, kInputs);
@@ -72,9 +73,59 @@ TEST_F(Products, EveryFormatSharesALoopWithAnother) {
   }
 }
 
+TEST_F(Products, AnyWeightsMeetAnyActivations) {
+  const Matrix x = floats(5, kInputs);
+  const Matrix rounded = floats(5, kInputs);
+  const Matrix y = floats(5, 3);
+  for (const Format* weights : all_formats()) {
+    if (weights == &formats::kI2_S) continue;
+    for (const char* name : {"hif4", "mxfp4", "nvfp4-token", "mxint8", "int4-g128", "q6_k", "q4_1", "hif8", "mxfp8"}) {
+      const Rounding rounding{&format_named(name)};
+      const Linear linear = make_linear(*weights, 3, rounding);
+      const bool are_integers =
+          rounding.lowers_to_integers() && !weights->is_float() && !is_minifloat(weights->encoding->element);
+      EXPECT_EQ(linear.kernel_for(5).input.prepare != nullptr, are_integers) << weights->name << " by " << name;
+      multiplier.multiply(x, {{linear, y}});
+      rounding.round(x[4], kInputs, rounded[4]);
+      for (size_t i = 0; i < 3; ++i)
+        ASSERT_NEAR(y[4][i], exact(linear, rounded[4], i), 1e-5) << weights->name << " by " << name;
+    }
+  }
+}
+
+TEST_F(Products, AFormatMeetsItselfOnItsOwnKernels) {
+  for (const Format* format : {&formats::kHif4, &formats::kMxFp4, &formats::kNvFp4Token, &formats::kMxInt8}) {
+    const Linear linear = make_linear(*format, 3, Rounding{format});
+    EXPECT_STREQ(linear.kernel_for(1).name, "fused") << format->name;
+    EXPECT_STREQ(linear.kernel_for(512).name, "panel") << format->name;
+  }
+}
+
+TEST_F(Products, ALowRankBranchMeetsTheUnroundedInput) {
+  constexpr size_t kRank = 7;
+  constexpr size_t kOutputs = 101;
+  const auto branch = std::make_shared<LowRankBranch>(
+      LowRankBranch{make_linear(formats::kF16, kRank, Activations::f32),
+                    make_linear(formats::kBF16, kOutputs, Activations::f32, {}, kRank)});
+  const Linear whole = make_linear(formats::kHif4, kOutputs, Rounding{&formats::kHif4}, {.scale = 2, .branch = branch});
+  for (const size_t tokens : {1, 50}) {
+    const Matrix x = floats(tokens, kInputs);
+    const Matrix y = floats(tokens, kOutputs);
+    multiplier.multiply(x, {{whole, y}});
+    float* last = x[tokens - 1];
+    float reduced[kRank];
+    for (size_t i = 0; i < kRank; ++i) reduced[i] = static_cast<float>(exact(branch->v, last, i));
+    Rounding{&formats::kHif4}.round(last, kInputs, last);
+    for (size_t i = 0; i < kOutputs; ++i) {
+      ASSERT_NEAR(y[tokens - 1][i], 2 * exact(whole, last, i) + exact(branch->u, reduced, i), 1e-5);
+    }
+  }
+}
+
 TEST_F(Products, GatedEqualsItsParts) {
   constexpr size_t kOutputs = 1001;
-  const Linear gate = make_linear(formats::kQ4_0, kOutputs, Activations::grouped, random_floats(kOutputs, random));
+  const Linear gate =
+      make_linear(formats::kQ4_0, kOutputs, Activations::grouped, {.bias = random_floats(kOutputs, random)});
   const Linear up = make_linear(formats::kQ8_0, kOutputs, Activations::grouped);
   for (const size_t tokens : {1, 530}) {
     const Matrix x = floats(tokens, kInputs);

@@ -1,0 +1,88 @@
+#include "ops/product.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace lowbit {
+
+static_assert(kLoweredSpan == kFinestFold);
+
+KernelInput InputPreparer::start(const Linear& linear, const Matrix& x) {
+  format_ = linear.input();
+  source_ = x;
+  const MatmulKernel& kernel = linear.kernel_for(x.rows);
+  const bool lowers = format_.activations == Activations::lowered;
+  scales_ = lowers ? matrix_in(memory_.scales, x.rows, ceil_div(x.columns, kLoweredSpan)) : Matrix{};
+  input_ = {.kernel = &kernel,
+            .activations = format_.activations,
+            .x = format_.rounding.format != nullptr ? matrix_in(memory_.rounded, x.rows, x.columns) : x,
+            .prepared = memory_.prepared.room_for<std::byte>(x.rows * token_bytes(kernel))};
+  return input_;
+}
+
+size_t InputPreparer::blocks() const {
+  return format_ == Activations::f32 ? 0 : ceil_div(source_.rows, input_.kernel->input.block_tokens);
+}
+
+void InputPreparer::prepare(size_t block) const {
+  const InputForm& form = input_.kernel->input;
+  const Matrix& x = input_.x;
+  const size_t first = block * form.block_tokens;
+  const size_t tokens = std::min(form.block_tokens, x.rows - first);
+  for (size_t row = first; row < first + tokens && format_.rounding.format != nullptr; ++row) {
+    if (format_.activations == Activations::lowered) {
+      format_.rounding.lower(source_[row], x.columns, x[row], scales_[row]);
+    } else {
+      format_.rounding.round(source_[row], x.columns, x[row]);
+    }
+  }
+  if (form.prepare == nullptr) return;
+  form.prepare({x[first], x.stride, tokens, x.columns, format_.activations, scales_[first], scales_.stride},
+               memory_.prepared.data() + first * token_bytes(*input_.kernel));
+}
+
+bool InputPreparer::serves(const Linear& other) const {
+  const MatmulKernel& kernel = other.kernel_for(source_.rows);
+  return other.input() == format_ && kernel.input.prepare == input_.kernel->input.prepare &&
+         token_bytes(kernel) == token_bytes(*input_.kernel);
+}
+
+size_t InputPreparer::token_bytes(const MatmulKernel& kernel) const {
+  return kernel.input.token_bytes + kernel.layout.tiles(source_.columns) * kernel.input.tile_bytes;
+}
+
+void KernelCaller::multiply(const PackedMatrix& weights, float scale, const KernelInput& input, size_t first_output,
+                            const Matrix& y) {
+  const Layout& layout = weights.layout;
+  const size_t strip_bytes = layout.strip_bytes(weights.inputs);
+  const std::byte* strips = weights.tiles + first_output / layout.tile_rows * strip_bytes;
+  const size_t row_scale_bytes = layout.tiles_at() - layout.unscaled().tiles_at();
+  // Joined to the scales of ternary rows, a scale rounds as it does in the files that have only those.
+  const bool joins_scale = weights.format->is_ternary();
+  input.kernel->multiply({
+      .weights = strips + row_scale_bytes,
+      .strip_bytes = strip_bytes,
+      .outputs = y.columns,
+      .inputs = weights.inputs,
+      .tokens = y.rows,
+      .x = input.x.data,
+      .x_stride = input.x.stride,
+      .activations = input.activations,
+      .prepared = input.prepared,
+      .y = y.data,
+      .y_stride = y.stride,
+      .scratch = scratch_.data(),
+      .ternary_scale = joins_scale ? scale : 1,
+  });
+  if (row_scale_bytes != 0) {
+    const size_t count = layout.strips(y.columns);
+    auto* scales = row_scales_.room_for<float>(count * layout.tile_rows);
+    for (size_t i = 0; i < count; ++i)
+      std::memcpy(scales + i * layout.tile_rows, strips + i * strip_bytes, row_scale_bytes);
+    for (size_t row = 0; row < y.rows; ++row) rows_->multiply(scales, y.columns, y[row]);
+  }
+  for (size_t row = 0; row < y.rows && scale != 1 && !joins_scale; ++row)
+    rows_->scale(y[row], scale, y.columns, y[row]);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+
+#include "base/memory.h"
+#include "ops/linear.h"
+#include "ops/matrix.h"
+
+/// The two halves of a matrix product, each of which one thread can do a part of.
+namespace lowbit {
+
+/// Activations in the form that a kernel takes.
+struct KernelInput {
+  const MatmulKernel* kernel = nullptr;
+  Activations activations = Activations::f32;
+  Matrix x;
+  const std::byte* prepared = nullptr;
+};
+
+/// Makes a KernelInput, and owns its memory.
+class InputPreparer {
+ public:
+  /// What this returns is ready once every block has been through `prepare`.
+  KernelInput start(const Linear& linear, const Matrix& x);
+  /// None if the kernel takes x as it is.
+  size_t blocks() const;
+  /// Threads may prepare different blocks at once.
+  void prepare(size_t block) const;
+
+  /// Whether the same x would come out the same for another Linear.
+  bool serves(const Linear& other) const;
+
+ private:
+  size_t token_bytes(const MatmulKernel& kernel) const;
+
+  InputFormat format_;
+  Matrix source_;
+  Matrix scales_;
+  KernelInput input_;
+  struct {
+    Buffer rounded, scales, prepared;
+  } memory_;
+};
+
+/// Runs kernels on one thread.
+class KernelCaller {
+ public:
+  explicit KernelCaller(const RowKernels& rows) : rows_(&rows) {}
+
+  /// y = (W x) * scale, for the outputs from `first_output` on, which starts a strip.
+  void multiply(const PackedMatrix& weights, float scale, const KernelInput& input, size_t first_output,
+                const Matrix& y);
+
+ private:
+  const RowKernels* rows_;
+  Buffer scratch_{kMatmulScratchBytes};
+  Buffer row_scales_;
+};
+
+}  // namespace lowbit
