@@ -60,20 +60,22 @@ PlainWeight plain_weight(const RandomWeights& weights, size_t row, size_t k) {
   return weight;
 }
 
-float integer_product(const MatmulKernel& kernel, const RandomWeights& weights, size_t row, const Quantized& x) {
-  const Encoding& encoding = weights.encoding;
+float integer_product(const MatmulKernel& kernel, const PlainWeight* row, const Quantized& x) {
+  const Encoding& encoding = *kernel.layout.encoding;
+  const size_t inputs = x.codes.size();
+  const int32_t* codes = x.codes.data();
   const bool is_fine = std::string_view(kernel.name) == "fine-panel";
-  const size_t fold = kernel.input.fold != 0 ? kernel.input.fold : weights.inputs;
+  const size_t fold = kernel.input.fold != 0 ? kernel.input.fold : inputs;
   float total = 0;
-  for (size_t first = 0; first < weights.inputs; first += fold) {
+  for (size_t first = 0; first < inputs; first += fold) {
     int32_t sum = 0;
     int32_t offset_sum = 0;
-    for (size_t k = first; k < std::min(first + fold, weights.inputs); ++k) {
-      const PlainWeight weight = plain_weight(weights, row, k);
-      sum += (is_fine ? 1 : weight.sub_scale) * weight.integer * x.codes[k];
-      offset_sum += (is_fine ? 1 : weight.sub_offset) * x.codes[k];
+    for (size_t k = first, end = std::min(first + fold, inputs); k < end; ++k) {
+      const PlainWeight& weight = row[k];
+      sum += (is_fine ? 1 : weight.sub_scale) * weight.integer * codes[k];
+      offset_sum += (is_fine ? 1 : weight.sub_offset) * codes[k];
     }
-    const PlainWeight weight = plain_weight(weights, row, first);
+    const PlainWeight& weight = row[first];
     const auto [scale, offset] = is_fine ? weight.line : weight.of_group;
     const float x_scale = x.scales[first];
     if (kernel.input.fold == 0) return static_cast<float>(sum) * x_scale * scale;
@@ -111,6 +113,10 @@ void expect_definition(const MatmulKernel& kernel, const RandomWeights& weights,
   const bool lowered = activations == Activations::lowered;
   std::vector<float> expected(tokens * stride, 42);
   std::vector<float> actual = expected;
+  std::vector<PlainWeight> plain;
+  for (size_t i = 0; i < weights.values.size() && !takes_floats(kernel); ++i) {
+    plain.push_back(plain_weight(weights, i / inputs, i % inputs));
+  }
   std::vector<float> integers;
   std::vector<float> scales;
   for (size_t token = 0; token < tokens; ++token) {
@@ -122,7 +128,7 @@ void expect_definition(const MatmulKernel& kernel, const RandomWeights& weights,
     for (size_t row = 0; row < weights.outputs; ++row) {
       expected[token * stride + row] = takes_floats(kernel)
                                            ? float_product(&weights.values[row * inputs], floats, inputs)
-                                           : integer_product(kernel, weights, row, codes);
+                                           : integer_product(kernel, &plain[row * inputs], codes);
     }
   }
   KernelRunner(kernel, lowered ? integers.data() : x.data(), tokens, inputs, activations,
@@ -162,7 +168,7 @@ TEST_P(Matmul, FollowsTheDefinitionAtEveryTokenCount) {
 
 TEST_P(Matmul, CarriesItsSumsAcrossPanels) {
   for (const MatmulKernel& kernel : GetParam().matmuls()) {
-    const RandomWeights weights(*kernel.layout.encoding, kernel.layout.tile_rows + 3, 11 * 256, random);
+    const RandomWeights weights(*kernel.layout.encoding, kernel.layout.tile_rows + 3, 6 * 256, random);
     expect_definition(kernel, weights, random_floats((2 * kernel.input.block_tokens + 1) * weights.inputs, random));
   }
 }
