@@ -40,7 +40,8 @@ class LayerReporter : public TerminalReporter {
 
   std::string time_left(uint64_t done, uint64_t total) const {
     const double seconds = since_start_.seconds() * static_cast<double>(total - done) / static_cast<double>(done);
-    return seconds < 100 ? fmt::format("about {:.0f} s", std::ceil(seconds)) : fmt::format("about {:.0f} min", seconds / 60);
+    return seconds < 100 ? fmt::format("about {:.0f} s", std::ceil(seconds))
+                         : fmt::format("about {:.0f} min", seconds / 60);
   }
 
   ProgressBar bar_;
@@ -50,7 +51,7 @@ class LayerReporter : public TerminalReporter {
 
 class Quantize : public Command {
  public:
-  Quantize() : Command("quantize", "Quantize a model, by rounding or with SmoothQuant, SVDQuant or GPTQ") {}
+  Quantize() : Command("quantize", "Quantize a model, by rounding or with SmoothQuant, AWQ, SVDQuant or GPTQ") {}
 
   void declare(Options& options) override {
     model_.declare_name(options);
@@ -58,11 +59,14 @@ class Quantize : public Command {
     options.text("--weights", "FORMAT", model_.load.weights, "Format of the layers' weights");
     options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head (default: q8_0)");
     model_.declare_tensors(options);
-    options.text("--method", "NAMES", methods_, "rtn (default), smoothquant, svdquant or gptq; join several with +");
-    options.text("--calibration", "FILE", calibration_file_, "Text like that which the model will see; - for standard input");
+    options.text("--method", "NAMES", methods_,
+                 "rtn (default), smoothquant, awq, svdquant or gptq; join several with +");
+    options.text("--calibration", "FILE", calibration_file_,
+                 "Text like that which the model will see; - for standard input");
     options.count("--calibration-tokens", tokens_, {Calibration::kFewestTokens, kMostTokens},
                   "Most tokens to take from it (default: 8192)");
-    options.number("--alpha", alpha_, {0, 1}, "How much of the activations' range smoothing moves (default: 0.5)");
+    options.number("--alpha", alpha_, {0, 1},
+                   "How much of the activations' range smoothing moves (default: 0.5; awq 0.4)");
     options.count("--rank", rank_, {1, 4096}, "Rank of SVDQuant's branch (default: 32)");
     options.text("--activations", "FORMAT", model_.load.activations, "With nvfp4-calibrated, record the scales for it");
     options.text("--kv", "FORMAT", model_.context.kv, "Likewise");
@@ -96,7 +100,7 @@ class Quantize : public Command {
  private:
   Recipe read_recipe() {
     Recipe recipe{.formats = model_.load, .methods = Methods::named(methods_), .alpha = alpha_};
-    if (alpha_ && !recipe.methods.smooth()) throw UsageError("--alpha needs --method smoothquant or svdquant");
+    if (alpha_ && !recipe.methods.smooth()) throw UsageError("--alpha needs --method smoothquant, awq or svdquant");
     if (rank_ && !recipe.methods.svdquant) throw UsageError("--rank needs --method svdquant");
     recipe.rank = rank_.value_or(recipe.rank);
     const CacheFormats cache = CacheFormats::named(model_.context.kv);
@@ -121,7 +125,8 @@ class Quantize : public Command {
     if (is_same_file(calibration_file_, output_)) {
       fail("{} is the calibration text, and writing would destroy it; name another output", output_);
     }
-    return Calibration{read_text_argument(calibration_file_), calibration_file_ == "-" ? "standard input" : calibration_file_, tokens_};
+    return Calibration{read_text_argument(calibration_file_),
+                       calibration_file_ == "-" ? "standard input" : calibration_file_, tokens_};
   }
 
   ModelFlags model_;

@@ -1,6 +1,7 @@
 #include "quantize/calibration.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/error.h"
@@ -10,6 +11,19 @@
 #include "text/tokenizer.h"
 
 namespace lowbit {
+namespace {
+
+std::vector<float> column_norms(const Matrix& x) {
+  std::vector<float> norms(x.columns);
+  for (size_t row = 0; row < x.rows; ++row) {
+    if (row % kCalibrationWindow == 0) continue;
+    for (size_t i = 0; i < x.columns; ++i) norms[i] += x[row][i] * x[row][i];
+  }
+  for (float& norm : norms) norm = std::sqrt(norm);
+  return norms;
+}
+
+}  // namespace
 
 std::vector<Token> tokenize_calibration(const Checkpoint& checkpoint, const Calibration& calibration) {
   if (calibration.text.find_first_not_of(" \t\r\n") == std::string::npos) {
@@ -62,7 +76,10 @@ std::vector<LayerRanges> measure_ranges(const ModelReader& reader, std::span<con
       std::vector<float>& largest = ranges[index].inputs[stage];
       const Matrix x = states.enter(layer, stage);
       widen_ranges(x, largest);
-      check_activations(largest_magnitude(largest.data(), largest.size()), layer.stages[stage]);
+      ranges[index].input_norms[stage] = column_norms(x);
+      for (const std::vector<float>* measured : {&largest, &ranges[index].input_norms[stage]}) {
+        check_activations(largest_magnitude(measured->data(), measured->size()), layer.stages[stage]);
+      }
       states.leave(layer, stage, StageLinears(layer.stages[stage], pool));
     }
     reporter.progress("calibrating", index + 1, ranges.size());

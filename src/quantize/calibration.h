@@ -18,6 +18,8 @@ struct LayerRanges {
   std::array<std::vector<float>, kStageCount> inputs;
   std::vector<float> keys;
   std::vector<float> values;
+  /// The root of each input's sum of squares instead, without the first token of a window, whose values are huge.
+  std::array<std::vector<float>, kStageCount> input_norms;
 };
 
 /// Runs the model as it is. The reporter hears of the task "calibrating", which counts layers.

@@ -89,8 +89,9 @@ void write_decoded(const ModelReader& reader, const Tensor& tensor, AtomicFile& 
 
 void check_fits_folder(const Checkpoint& checkpoint, const ModelPlan& plan) {
   if (checkpoint.container() == Container::gguf) {
-    fail("a folder needs the config.json and the tokenizer files that GGUF lacks; start from the model's own folder, "
-         "or name an output that ends in .lowbit or .gguf");
+    fail(
+        "a folder needs the config.json and the tokenizer files that GGUF lacks; start from the model's own folder, "
+        "or name an output that ends in .lowbit or .gguf");
   }
   if (parse_config(plan.family.defaults).has("quantization_config")) {
     fail("a folder of a {} model is rounded to trits whenever it is loaded; name an output that ends in .lowbit",

@@ -27,12 +27,18 @@ const MatmulKernel& float_kernel() {
 
 /// The columns of `b` become the kernel's outputs, so a tile is a stretch of one of its rows.
 void cut_into_strips(const Matrix& b, size_t tile_rows, float* strips) {
+  // Copies of a known size need no call.
+  constexpr size_t kShortestTile = 8;
   for (size_t row = 0; row < b.rows; ++row) {
     for (size_t first = 0; first < b.columns; first += tile_rows) {
       float* tile = strips + first * b.rows + row * tile_rows;
-      const size_t count = std::min(tile_rows, b.columns - first);
-      std::memcpy(tile, b[row] + first, count * sizeof(float));
-      std::fill(tile + count, tile + tile_rows, 0.0F);
+      if (first + tile_rows <= b.columns) {
+        for (size_t i = 0; i < tile_rows; i += kShortestTile) {
+          std::memcpy(tile + i, b[row] + first + i, kShortestTile * sizeof(float));
+        }
+      } else {
+        std::fill(std::copy(b[row] + first, b[row] + b.columns, tile), tile + tile_rows, 0.0F);
+      }
     }
   }
 }

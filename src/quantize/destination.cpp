@@ -11,7 +11,8 @@ namespace lowbit {
 
 namespace fs = std::filesystem;
 
-Destination::Destination(const fs::path& path, const Checkpoint& checkpoint, const ModelPlan& plan, const Recipe& recipe)
+Destination::Destination(const fs::path& path, const Checkpoint& checkpoint, const ModelPlan& plan,
+                         const Recipe& recipe)
     : checkpoint_(checkpoint), path_(path) {
   protect_source(checkpoint, path);
   if (is_gguf()) check_gguf(plan, recipe);
@@ -47,8 +48,10 @@ void Destination::check_gguf(const ModelPlan& plan, const Recipe& recipe) const 
 
 void Destination::check_free_folder() const {
   if (!fs::exists(path_) || (fs::is_directory(path_) && fs::is_empty(path_))) return;
-  fail("{} exists already, and a folder of weights replaces nothing; remove it, or name a new folder, a .lowbit or a "
-       ".gguf file", path_.native());
+  fail(
+      "{} exists already, and a folder of weights replaces nothing; remove it, or name a new folder, a .lowbit or a "
+      ".gguf file",
+      path_.native());
 }
 
 size_t Destination::write(const ModelPlan& plan, ThreadPool& pool, Reporter& reporter) const {

@@ -14,12 +14,19 @@ namespace {
 /// Rows do not depend on each other. A thread takes this many at a time, turned so that a vector lane is a row.
 constexpr size_t kRowsAtOnce = 64;
 
+/// The least-squares move also fits what is chance in the calibration text, so only part of it is made.
+constexpr float kAbsorbedShare = 0.5F;
+
 /// Some rows whose scales are settled, and whose codes are being chosen. Its matrices are [place in the order][row].
 class RowBatch {
  public:
   RowBatch(const Format& format, const Levels& levels, std::span<const size_t> order)
-      : format_(format), levels_(levels), places_(order.size()), codes_(order.size() * kRowsAtOnce),
-        weights_(order.size(), kRowsAtOnce), scales_(order.size(), kRowsAtOnce),
+      : format_(format),
+        levels_(levels),
+        places_(order.size()),
+        codes_(order.size() * kRowsAtOnce),
+        weights_(order.size(), kRowsAtOnce),
+        scales_(order.size(), kRowsAtOnce),
         errors_(order.size(), kRowsAtOnce) {
     for (size_t place = 0; place < order.size(); ++place) places_[order[place]] = place;
   }
@@ -111,7 +118,6 @@ void Gptq::arrange(const Matrix& hessian, float damping) {
 }
 
 void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
-  const float share = 0.5F;
   pool_.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
     const Floats memory(order_.size(), kRowsAtOnce);
     for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
@@ -119,7 +125,7 @@ void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
       for (size_t k = 0; k < moves.rows; ++k) std::copy_n(correlation[order_[k]] + first, moves.columns, moves[k]);
       solve_in_place(factors_, moves);
       for (size_t row = 0; row < moves.columns; ++row) {
-        for (size_t k = 0; k < moves.rows; ++k) weights[first + row][order_[k]] += share * moves[k][row];
+        for (size_t k = 0; k < moves.rows; ++k) weights[first + row][order_[k]] += kAbsorbedShare * moves[k][row];
       }
     }
   });

@@ -12,10 +12,13 @@ namespace lowbit {
 /// Rounds weights for the least error in their products with the calibration's inputs X, rather than in themselves.
 class Gptq {
  public:
-  /// `hessian` is XᵀX, which must be finite, over so many tokens.
+  /// Damping may multiply the Hessian's diagonal by up to this, which must leave it finite.
+  static constexpr float kHeadroom = 0x1p16F;
+
+  /// `hessian` is XᵀX over so many tokens.
   Gptq(const Matrix& hessian, size_t tokens, ThreadPool& pool);
 
-  /// Moves the weights so that their outputs gain what they can of some D. `correlation` is XᵀD.
+  /// Moves the weights so that their outputs gain some of D. `correlation` is XᵀD.
   void absorb(const Matrix& correlation, const Matrix& weights) const;
 
   /// Fills `rows` with the encoded rows, end to end. The format has codes: it is neither a float nor trits.

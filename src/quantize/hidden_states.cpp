@@ -9,7 +9,8 @@
 
 namespace lowbit {
 
-HiddenStates::HiddenStates(const ModelReader& reader, std::span<const Token> tokens, ThreadPool& pool, Observer observer)
+HiddenStates::HiddenStates(const ModelReader& reader, std::span<const Token> tokens, ThreadPool& pool,
+                           Observer observer)
     : spec_(reader.plan().spec),
       isa_(isa_named("")),
       pool_(pool),
@@ -70,7 +71,8 @@ void HiddenStates::leave(const DenseLayer& layer, size_t stage, const StageLinea
   }
 }
 
-void HiddenStates::attend(const DenseLayer& layer, const StageLinears& linears, const Matrix& x, const Matrix& attended) {
+void HiddenStates::attend(const DenseLayer& layer, const StageLinears& linears, const Matrix& x,
+                          const Matrix& attended) {
   const Matrix queries = queries_.first_rows(x.rows);
   const Matrix keys = keys_.first_rows(x.rows);
   const Matrix values = values_.first_rows(x.rows);

@@ -9,8 +9,6 @@
 namespace lowbit {
 namespace {
 
-constexpr double kUsualAlpha = 0.5;
-
 /// The projections of each tensor: several where they are stacked.
 std::vector<std::span<const DenseProjection>> by_tensor(const Stage& stage) {
   std::vector<std::span<const DenseProjection>> tensors;
@@ -37,6 +35,18 @@ bool has_coarse_weights(const ModelPlan& plan) {
   });
 }
 
+/// An error in the residual matters in proportion to the residual, since every reader normalizes it. Counted as they
+/// are, a few tokens with huge values would decide everything.
+std::vector<float> token_weights(const Matrix& residual) {
+  constexpr float kLeastSquare = 1e-6F;
+  std::vector<float> weights(residual.rows);
+  for (size_t row = 0; row < residual.rows; ++row) {
+    const float sum = dot_product(residual[row], residual[row], residual.columns);
+    weights[row] = 1 / (sum / static_cast<float>(residual.columns) + kLeastSquare);
+  }
+  return weights;
+}
+
 /// to = a - b
 void subtract(const Matrix& a, const Matrix& b, const Matrix& to, ThreadPool& pool) {
   pool.for_each(to.rows, [&](size_t row, int /*worker*/) {
@@ -57,7 +67,7 @@ LayerQuantizer::LayerQuantizer(const ModelReader& reader, const Recipe& recipe, 
 void LayerQuantizer::quantize(size_t index, LayerRanges ranges) {
   DenseLayer layer = reader_.read_layer(index);
   if (recipe_.methods.smooth()) {
-    smooth_layer(layer, ranges, recipe_.alpha.value_or(kUsualAlpha), reader_.plan().spec);
+    smooth_layer(layer, ranges, recipe_, reader_.plan().spec);
     for (const Stage& stage : layer.stages) {
       revision_.replace_norm(stage.norm);
       for (const auto parts : by_tensor(stage)) revision_.replace_bias(parts);
@@ -74,7 +84,8 @@ void LayerQuantizer::quantize(size_t index, LayerRanges ranges) {
 }
 
 void LayerQuantizer::record_scales(const DenseLayer& layer, const LayerRanges& ranges) {
-  const auto record = [&](const DenseProjection& beside, std::string_view suffix, float top, std::span<const float> largest) {
+  const auto record = [&](const DenseProjection& beside, std::string_view suffix, float top,
+                          std::span<const float> largest) {
     revision_.set_scale(*beside.planned->rows.tensor, suffix, RowScale{.top = top}.scale_for(largest_of(largest)));
   };
   for (size_t stage = 0; stage < kStageCount; ++stage) {
@@ -90,14 +101,10 @@ void LayerQuantizer::record_scales(const DenseLayer& layer, const LayerRanges& r
 void LayerQuantizer::quantize_with_feedback(const DenseLayer& layer, size_t index) {
   const Stage& stage = layer.stages[index];
   const Matrix input = states_->enter(layer, index);
-  std::vector<float> weights;
-  if (writes_residual(index)) {
-    const Matrix& r = states_->residual();
-    for (size_t t = 0; t < r.rows; ++t) weights.push_back(1 / (dot_product(r[t], r[t], r.columns) / r.columns + 1e-6F));
-  }
+  const std::vector<float> weights = writes_residual(index) ? token_weights(states_->residual()) : std::vector<float>();
   const Gptq gptq = [&] {
     const Floats hessian = transposed_product(input, input, pool_, weights);
-    for (size_t k = 0; k < hessian.rows; ++k) check_activations(hessian[k][k], stage);
+    for (size_t k = 0; k < hessian.rows; ++k) check_activations(hessian[k][k] * Gptq::kHeadroom, stage);
     return Gptq(hessian, input.rows, pool_);
   }();
   if (true_states_) {
@@ -114,8 +121,9 @@ void LayerQuantizer::quantize_with_feedback(const DenseLayer& layer, size_t inde
 }
 
 /// XᵀD, where D is what a stage's outputs lack through the errors of those before it, were its own weights exact.
-Floats LayerQuantizer::drift_correlation(const Stage& stage, size_t index, const Matrix& input, const Matrix& true_input, std::span<const float> weights) {
-  const Floats drift(input.rows, states_->residual().columns);
+Floats LayerQuantizer::drift_correlation(const Stage& stage, size_t index, const Matrix& input,
+                                         const Matrix& true_input, std::span<const float> weights) {
+  const Matrix drift = matrix_in(drift_, input.rows, states_->residual().columns);
   if (!writes_residual(index)) {
     // These stages have more outputs than inputs, so the weights come in last.
     subtract(true_input, input, drift, pool_);
@@ -126,7 +134,7 @@ Floats LayerQuantizer::drift_correlation(const Stage& stage, size_t index, const
   StageLinears unbiased(pool_);
   unbiased.add_fine({stage.projections[0].planned, stage.weights, {}});
   Multiplier multiplier(isa_named(""), pool_);
-  const Floats window(kCalibrationWindow, input.columns);
+  const Matrix window = matrix_in(window_, kCalibrationWindow, input.columns);
   for (size_t first = 0; first < input.rows; first += kCalibrationWindow) {
     const size_t count = std::min(kCalibrationWindow, input.rows - first);
     subtract(true_input.row_range(first, count), input.row_range(first, count), window.first_rows(count), pool_);
@@ -134,10 +142,9 @@ Floats LayerQuantizer::drift_correlation(const Stage& stage, size_t index, const
   }
   // What is added to the residual as it is can also make up for the residual's own drift.
   if (stage.post_norm.empty()) {
-    const float share = 1;
     pool_.for_each(drift.rows, [&](size_t row, int /*worker*/) {
-      add_multiple(true_states_->residual()[row], share, drift.columns, drift[row]);
-      add_multiple(states_->residual()[row], -share, drift.columns, drift[row]);
+      add_multiple(true_states_->residual()[row], 1, drift.columns, drift[row]);
+      add_multiple(states_->residual()[row], -1, drift.columns, drift[row]);
     });
   }
   return transposed_product(input, drift, pool_, weights);

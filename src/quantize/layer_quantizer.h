@@ -23,7 +23,8 @@ class LayerQuantizer {
  private:
   void record_scales(const DenseLayer& layer, const LayerRanges& ranges);
   void quantize_with_feedback(const DenseLayer& layer, size_t index);
-  Floats drift_correlation(const Stage& stage, size_t index, const Matrix& input, const Matrix& true_input, std::span<const float> weights);
+  Floats drift_correlation(const Stage& stage, size_t index, const Matrix& input, const Matrix& true_input,
+                           std::span<const float> weights);
   /// Rounds to nearest without `gptq`. With it, returns the stage as it will run.
   StageLinears quantize_stage(const Stage& stage, const Gptq* gptq);
   EncodedRows round(const Matrix& weights, const Format& format, const Gptq* gptq);
@@ -35,6 +36,7 @@ class LayerQuantizer {
   /// GPTQ's tokens, on their way through the quantized model and through the original.
   std::optional<HiddenStates> states_;
   std::optional<HiddenStates> true_states_;
+  Buffer drift_, window_;
 };
 
 }  // namespace lowbit

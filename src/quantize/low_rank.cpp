@@ -39,7 +39,8 @@ void orthonormalize_rows(const Matrix& v) {
 }
 
 void round_to_bf16(const Matrix& matrix) {
-  for (size_t row = 0; row < matrix.rows; ++row) Rounding{&formats::kBF16}.round(matrix[row], matrix.columns, matrix[row]);
+  for (size_t row = 0; row < matrix.rows; ++row)
+    Rounding{&formats::kBF16}.round(matrix[row], matrix.columns, matrix[row]);
 }
 
 Floats project(const Matrix& weights, const Matrix& v, ThreadPool& pool) {

@@ -21,8 +21,10 @@ struct NamedMethod {
   bool Methods::* chosen;
 };
 
-constexpr NamedMethod kMethods[] = {
-    {"smoothquant", &Methods::smoothquant}, {"svdquant", &Methods::svdquant}, {"gptq", &Methods::gptq}};
+constexpr NamedMethod kMethods[] = {{"smoothquant", &Methods::smoothquant},
+                                    {"awq", &Methods::awq},
+                                    {"svdquant", &Methods::svdquant},
+                                    {"gptq", &Methods::gptq}};
 
 bool has_recorded_scales(const ModelPlan& plan) {
   return std::ranges::any_of(plan.gguf_names, [](const auto& entry) {
@@ -56,6 +58,7 @@ Methods Methods::named(std::string_view names) {
     }
     begin = end + 1;
   }
+  if (methods.smoothquant && methods.awq) fail("smoothquant and awq are two rules for the same scales; choose one");
   return methods;
 }
 
@@ -78,15 +81,17 @@ struct Quantizer::State {
            plan.spec.vocabulary);
     }
     if (recipe.methods.gptq && tokens.size() < plan.spec.ffn_width) {
-      reporter.notice(fmt::format("{} tokens of calibration are fewer than the {} inputs of a projection; gptq does better with more",
-                                  tokens.size(), plan.spec.ffn_width));
+      reporter.notice(fmt::format(
+          "{} tokens of calibration are fewer than the {} inputs of a projection; gptq does better with more",
+          tokens.size(), plan.spec.ffn_width));
     }
   }
 
   void announce_frozen(const ModelPlan& plan) const {
     for (const PlannedMatrix& matrix : plan.matrices) {
       if (!is_frozen(matrix) || !plan.gguf_names.at(matrix.rows.tensor).starts_with("blk.")) continue;
-      reporter.notice(fmt::format("weights that are {} already stay as they are, whatever the method", matrix.format->name));
+      reporter.notice(
+          fmt::format("weights that are {} already stay as they are, whatever the method", matrix.format->name));
       return;
     }
   }
@@ -122,19 +127,20 @@ Quantizer::~Quantizer() = default;
 size_t Quantizer::write(const Recipe& recipe, const std::filesystem::path& output) {
   const StandardFloatMode mode;
   State& state = *state_;
-  const LoadOptions formats{.weights = recipe.formats.weights, .head = recipe.formats.head, .tensors = recipe.formats.tensors};
+  const LoadOptions formats{
+      .weights = recipe.formats.weights, .head = recipe.formats.head, .tensors = recipe.formats.tensors};
   const ModelPlan plan = plan_model(state.checkpoint, formats, state.pool, state.reporter);
   const ModelReader reader(state.checkpoint, plan, state.pool);
   const bool has_work = recipe.methods.need_calibration() || recipe.records_scales;
   if (has_work) state.check_tokens(plan, recipe);
-  const Destination destination(output, state.checkpoint, plan, recipe);
+  // Smoothing would leave the source's own scales wrong.
+  Recipe complete = recipe;
+  complete.records_scales |= recipe.methods.smooth() && has_recorded_scales(plan);
+  const Destination destination(output, state.checkpoint, plan, complete);
   check_finite(reader, has_work);
   if (!has_work) return destination.write(plan, state.pool, state.reporter);
 
   if (recipe.methods.need_calibration()) state.announce_frozen(plan);
-  // Smoothing would leave the source's own scales wrong.
-  Recipe complete = recipe;
-  complete.records_scales |= recipe.methods.smooth() && has_recorded_scales(plan);
   Revision revision(reader, destination.scratch() / "tensors", state.pool);
   state.revise(reader, complete, revision);
   return destination.write(revision.finish(), state.pool, state.reporter);

@@ -19,12 +19,13 @@ struct Methods {
   bool smoothquant = false;
   bool svdquant = false;  ///< It smooths too.
   bool gptq = false;
+  bool awq = false;  ///< Smoothing by another rule, for when only the weights are coarse.
 
-  /// From "rtn", "smoothquant", "svdquant" or "gptq", or several joined by '+' or ','. Any other is an Error.
+  /// From "rtn", "smoothquant", "awq", "svdquant" or "gptq", or several joined by '+' or ','; else an Error.
   static Methods named(std::string_view names);
   std::string name() const;
-  bool smooth() const { return smoothquant || svdquant; }
-  bool need_calibration() const { return smoothquant || svdquant || gptq; }
+  bool smooth() const { return smoothquant || awq || svdquant; }
+  bool need_calibration() const { return smooth() || gptq; }
 };
 
 struct Recipe {

@@ -27,7 +27,8 @@ void Revision::remove(const Tensor* tensor) {
 const Tensor& Revision::put(const Tensor& sibling, std::string_view suffix, const Format& format,
                             std::vector<size_t> shape, std::span<const std::byte> bytes) {
   entries_.push_back({{with_suffix(sibling.name, suffix), std::string(format.name), &format, std::move(shape), {}},
-                      size_, bytes.size()});
+                      size_,
+                      bytes.size()});
   file_.write(bytes);
   size_ += bytes.size();
 
@@ -73,7 +74,8 @@ void Revision::replace_matrix(std::span<const DenseProjection> parts, const Enco
   add_parts(put_rows(parts, "weight", rows));
   if (factors != nullptr) {
     const Matrix& v = factors->v;
-    const Tensor& tensor = put(old, kLowRankVSuffix, formats::kBF16, {v.rows, v.columns}, encode_rows(v, {&formats::kBF16}, pool_).bytes);
+    const Tensor& tensor =
+        put(old, kLowRankVSuffix, formats::kBF16, {v.rows, v.columns}, encode_rows(v, {&formats::kBF16}, pool_).bytes);
     matrices.push_back({{&tensor, 0, v.rows}, tensor.format});
     add_parts(put_rows(parts, kLowRankUSuffix, encode_rows(factors->u, {&formats::kBF16}, pool_)));
   }

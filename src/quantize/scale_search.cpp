@@ -62,8 +62,8 @@ float clipped_row_scale(const Stretch& row, const RowScale& definition) {
 
 /// Tries the largest weight at and around either end of the levels.
 void search_f16_scale(const Stretch& block, Group& group) {
-  static const int kSteps = 4;
-  static const float kStep = 0.035F;
+  constexpr int kSteps = 4;
+  constexpr float kStep = 0.035F;
   const float extreme = std::ranges::max(block.values, {}, [](float value) { return std::abs(value); });
   Cheapest<uint16_t> best{static_cast<uint16_t>(group.scale)};
   best.offer(best.choice, block.cost({f16_to_f32(best.choice)}));

@@ -12,20 +12,27 @@ namespace {
 /// No factor strays further than this from the typical one. A channel that is idle in the text may not be in use.
 constexpr double kWidestFactor = 100;
 
+constexpr double kSmoothQuantAlpha = 0.5;
+constexpr double kAwqAlpha = 0.4;
+
 /// Their geometric mean is 1, which keeps weights and activations within the range of the formats without a scale.
-std::vector<float> smoothing_factors(std::span<const float> inputs, std::span<const float> weights, double alpha) {
+std::vector<float> smoothing_factors(std::span<const float> inputs, std::span<const float> weights,
+                                     const Recipe& recipe) {
+  const double alpha = recipe.alpha.value_or(recipe.methods.awq ? kAwqAlpha : kSmoothQuantAlpha);
+  const double beta = recipe.methods.awq ? 0 : 1 - alpha;
   const auto is_live = [&](size_t i) { return inputs[i] > 0 && weights[i] > 0; };
   std::vector<double> logs(inputs.size());
   size_t live = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!is_live(i)) continue;
-    logs[i] = alpha * exact::log(inputs[i]) - (1 - alpha) * exact::log(weights[i]);
+    logs[i] = alpha * exact::log(inputs[i]) - beta * exact::log(weights[i]);
     ++live;
   }
   const double mean = std::accumulate(logs.begin(), logs.end(), 0.0) / static_cast<double>(std::max<size_t>(live, 1));
   std::vector<float> factors(inputs.size(), 1);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (is_live(i)) factors[i] = static_cast<float>(std::clamp(exact::exp(logs[i] - mean), 1 / kWidestFactor, kWidestFactor));
+    if (is_live(i))
+      factors[i] = static_cast<float>(std::clamp(exact::exp(logs[i] - mean), 1 / kWidestFactor, kWidestFactor));
   }
   return factors;
 }
@@ -42,7 +49,7 @@ void divide_outputs(std::span<const float> factors, DenseProjection& projection)
   divide_by(factors, projection.bias.values);
 }
 
-void smooth_stage(DenseLayer& layer, size_t index, LayerRanges& ranges, double alpha, const ModelSpec& spec) {
+void smooth_stage(DenseLayer& layer, size_t index, LayerRanges& ranges, const Recipe& recipe, const ModelSpec& spec) {
   Stage& stage = layer.stages[index];
   // Without a norm before it, an input is linear in the outputs of the value or the up projection.
   DenseProjection* maker = stage.norm.tensor == nullptr ? &layer.stages[index - 1].projections.back() : nullptr;
@@ -60,8 +67,8 @@ void smooth_stage(DenseLayer& layer, size_t index, LayerRanges& ranges, double a
   };
   std::vector<float> columns;
   widen_ranges(stage.weights, columns);
-  std::vector<float> in = ranges.inputs[index];
-  const std::vector<float> shared = smoothing_factors(by_source(in), by_source(columns), alpha);
+  const std::vector<float>& inputs = (recipe.methods.awq ? ranges.input_norms : ranges.inputs)[index];
+  const std::vector<float> shared = smoothing_factors(by_source(inputs), by_source(columns), recipe);
 
   std::vector<float> factors(channels);
   for (size_t i = 0; i < channels; ++i) factors[i] = shared[source_of(i)];
@@ -76,9 +83,9 @@ void smooth_stage(DenseLayer& layer, size_t index, LayerRanges& ranges, double a
 
 }  // namespace
 
-void smooth_layer(DenseLayer& layer, LayerRanges& ranges, double alpha, const ModelSpec& spec) {
+void smooth_layer(DenseLayer& layer, LayerRanges& ranges, const Recipe& recipe, const ModelSpec& spec) {
   // Backwards, since a stage may change the weights of the one before it.
-  for (size_t index = kStageCount; index-- > 0;) smooth_stage(layer, index, ranges, alpha, spec);
+  for (size_t index = kStageCount; index-- > 0;) smooth_stage(layer, index, ranges, recipe, spec);
 }
 
 }  // namespace lowbit

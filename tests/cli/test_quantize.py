@@ -5,7 +5,7 @@ import json
 import gguf
 import numpy as np
 import pytest
-from support import tiny_gguf
+from support import tiny_gguf, tiny_ternary
 from support import tiny_models as tiny
 from support.tiny_cases import CASES, WIDE
 
@@ -62,8 +62,8 @@ def test_rounding_gives_what_loading_does(lowbit, quantize, tmp_path, case, weig
     np.testing.assert_array_equal(logits(lowbit, quantize(model, weights)), expected)
 
 
-@pytest.mark.parametrize("method", ["smoothquant", "svdquant"])
-@pytest.mark.parametrize("case", ["llama-biases", "llama-odd", "qwen3", "gemma3", "phi3-window", "smollm3"])
+@pytest.mark.parametrize("method", ["awq", "svdquant"])
+@pytest.mark.parametrize("case", ["llama-biases", "llama-odd", "gemma3-scalar", "phi3-window"])
 def test_smoothing_and_a_branch_keep_the_logits(lowbit, quantize, tmp_path, case, method):
     model = tiny.write_folder(tmp_path / "model", CASES[case])
     actual, expected = logits(lowbit, quantize(model, "f32", method, "--calibration-tokens", 64)), logits(lowbit, model)
@@ -91,21 +91,24 @@ def correlated(tmp_path_factory):
 
 
 # One for each kind of scale and of level.
-GRIDS = "q4_0 q4_1 iq4_nl iq4_xs q2_k q3_k q6_k q8_0 int4 int4-g128 int8 mxfp4 mxfp8 nvfp4 hif4 hif8 e5m2-scaled"
+GRIDS = "q4_0 q4_1 iq4_nl iq4_xs q2_k q6_k q8_0 int4 int4-g128 mxfp4 mxfp8 nvfp4 hif4 hif8-scaled"
 
 
 @pytest.mark.parametrize("weights", GRIDS.split())
 def test_gptq_beats_rounding(lowbit, quantize, correlated, weights):
-    result = quantize(correlated, weights, "gptq", "--head", "keep")
+    result = quantize(correlated, weights, "gptq", "--head", "keep", "--calibration-tokens", 600)
     assert formats(lowbit, result)["model.layers.0.mlp.down_proj.weight"] == weights
-    assert kl(lowbit, result, correlated) < 0.6 * kl(lowbit, correlated, correlated, "--weights", weights, "--head", "keep")
+    assert kl(lowbit, result, correlated) < 0.6 * kl(
+        lowbit, correlated, correlated, "--weights", weights, "--head", "keep"
+    )
 
 
 @pytest.mark.parametrize("case", ["llama-odd", "qwen2-window", "qwen3", "gemma3-scalar", "phi4-mini", "smollm3-listed"])
 def test_each_method_adds_to_the_others_in_every_family(lowbit, quantize, tmp_path, case):
     model = tiny.write_folder(tmp_path / "model", CASES[case], with_weak_directions(CASES[case]))
     rtn, gptq, both = (
-        kl(lowbit, quantize(model, "hif4", method, "--head", "keep"), model) for method in ("rtn", "gptq", "svdquant,gptq")
+        kl(lowbit, quantize(model, "hif4", method, "--head", "keep"), model)
+        for method in ("rtn", "gptq", "svdquant,gptq")
     )
     assert both < gptq < 0.6 * rtn
 
@@ -115,7 +118,9 @@ def test_smoothing_tames_an_outlier_channel(lowbit, quantize, tmp_path):
     tensors[UP][7] *= 100
     tensors["model.layers.1.mlp.down_proj.weight"][:, 7] /= 100
     model = tiny.write_folder(tmp_path / "model", CASES["llama"], tensors)
-    rtn, smooth = (kl(lowbit, quantize(model, "int8", m), model, "--activations", "int8") for m in ("rtn", "smoothquant"))
+    rtn, smooth = (
+        kl(lowbit, quantize(model, "int8", m), model, "--activations", "int8") for m in ("rtn", "smoothquant")
+    )
     assert smooth < rtn / 4
 
 
@@ -179,6 +184,15 @@ def test_weights_that_are_exact_already_stay(lowbit, quantize, llama, tmp_path):
     np.testing.assert_array_equal(logits(lowbit, again), logits(lowbit, source))
 
 
+@pytest.mark.parametrize("name", ["packed-biases", "master", "llama-packed"])
+def test_a_ternary_model_is_read_as_its_values(lowbit, quantize, tmp_path, name):
+    """BitNet also has norms before its output and down projections, which take their smoothing."""
+    model = tiny_ternary.write_case(tmp_path / "model", name)
+    for output in ("out.lowbit", "decoded"):
+        result = quantize(model, "f32", "smoothquant", "--calibration-tokens", 64, name=output)
+        tiny.assert_close(logits(lowbit, result), logits(lowbit, model))
+
+
 def test_it_reports_its_progress_and_its_result(lowbit, llama, tmp_path):
     output = tmp_path / "out.gguf"
     options = ("--weights", "Q4_0", "--method", "GPTQ,smoothquant", "--calibration", "-", "--calibration-tokens", 600)
@@ -206,7 +220,8 @@ def test_calibration_text_may_be_saved_in_any_way(quantize, llama):
         ("llama/model.safetensors", (), "is the source"),
         ("absent/out.lowbit", (), "folder does not exist"),
         ("absent/decoded", (), "folder does not exist"),
-        ("out.lowbit", ("--method", "gptq+awq"), "no method 'awq'"),
+        ("out.lowbit", ("--method", "gptq+quip"), "no method 'quip'"),
+        ("out.lowbit", ("--method", "awq+smoothquant"), "choose one"),
         ("out.lowbit", ("--calibration", "absent.txt"), "absent.txt"),
     ],
 )

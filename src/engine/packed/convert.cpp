@@ -38,8 +38,10 @@ std::string scale_name(std::string_view weight_name) {
 void check_matrix(std::string_view name, size_t inputs, const Format& format, const Family& family) {
   const Format& blocks = gguf_format(format);
   if (!blocks.gguf_type) {
-    fail("GGUF has no type for {}, the format of tensor {}; keep a .lowbit file, or use --weights q8_0 or another that it has",
-         format.name, printable(name));
+    fail(
+        "GGUF has no type for {}, the format of tensor {}; keep a .lowbit file, or use --weights q8_0 or another that "
+        "it has",
+        format.name, printable(name));
   }
   if (blocks.pads_rows && inputs % blocks.block_values != 0) {
     fail("GGUF needs whole blocks of {}, and tensor {} has rows of {}; keep a .lowbit file, or use another format",
@@ -54,7 +56,8 @@ void check_matrix(std::string_view name, size_t inputs, const Format& format, co
 void check_standard(std::string_view name) {
   for (const std::string_view suffix : {kLowRankVSuffix, kKeyScaleSuffix, kValueScaleSuffix}) {
     if (!name.ends_with(suffix)) continue;
-    fail("GGUF has no place for tensor {}, a low-rank branch or a calibrated scale; keep a .lowbit file", printable(name));
+    fail("GGUF has no place for tensor {}, a low-rank branch or a calibrated scale; keep a .lowbit file",
+         printable(name));
   }
 }
 
