@@ -69,7 +69,7 @@ std::filesystem::path ModelFlags::locate(Parts parts) const {
   if (name.empty()) throw UsageError("name a MODEL: a GGUF file, a Hugging Face folder, or owner/name on the hub");
   // A wrong name is refused before a download, not after it.
   isa_named(load.isa);
-  CacheFormats::named(context.kv, context.queries);
+  CacheFormats::named(context.kv, context.queries, context.rotate_keys);
   const FormatPolicy checked(load, false);
   DownloadReporter reporter;
   std::filesystem::path path = locate_model(name, parts, reporter);
@@ -111,12 +111,19 @@ void Runtime::announce(const ModelFlags& flags, Reporter& reporter) const {
     rounded.push_back(fmt::format("the KV cache to {}", context.kv_format()));
     remedies.emplace_back("--kv f32");
   }
-  if (CacheFormats::named(flags.context.kv, flags.context.queries).rounds_queries_by_default()) {
+  const CacheFormats cache = CacheFormats::named(flags.context.kv, flags.context.queries);
+  if (cache.rounds_queries_by_default()) {
     rounded.emplace_back("queries to int8");
     remedies.emplace_back("--queries f32");
   }
   if (!rounded.empty()) {
     reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));
+  }
+  const size_t head = model.spec().head_size;
+  const Format& widest = cache.keys->block_values > cache.values->block_values ? *cache.keys : *cache.values;
+  if (const size_t padded = round_up(head, widest.block_values); padded > round_up(head, kHeadBlock)) {
+    reporter.notice(fmt::format("heads of {} take the room of {} in {}; blocks of 32, as in mxfp4, would fit better",
+                                head, padded, widest.name));
   }
   if (const size_t trained = model.spec().trained_context; context.max_length() > trained) {
     reporter.notice(fmt::format(

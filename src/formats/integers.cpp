@@ -31,16 +31,17 @@ template <const Encoding& E>
 using PerRow = ScaledRow<Block<E, Codes<E>>, round_under<E>, kTopOf<E>>;
 
 template <const Encoding& E>
-consteval Format per_group(std::string_view name) noexcept {
-  return padding_rows(block_format<Block<E, Scale, Codes<E>>, round_group<E>>(name, std::nullopt));
+consteval Format per_group(std::string_view name, std::optional<uint32_t> gguf_type = std::nullopt) noexcept {
+  return padding_rows(block_format<Block<E, Scale, Codes<E>>, round_group<E>>(name, gguf_type));
 }
 
 }  // namespace
 
 constinit const Format kInt8 = PerRow<encodings::kBareInt8>::format("int8", encodings::kInt8Rows);
 constinit const Format kInt4 = PerRow<encodings::kBareInt4>::format("int4", encodings::kInt4Rows);
-constinit const Format kInt8By32 = per_group<encodings::kInt8>("int8-g32");
-constinit const Format kInt4By32 = per_group<encodings::kInt4>("int4-g32");
+/// These two have the blocks of Q8_0 and Q4_0, and so go into GGUF as those.
+constinit const Format kInt8By32 = per_group<encodings::kInt8>("int8-g32", 8);
+constinit const Format kInt4By32 = per_group<encodings::kInt4>("int4-g32", 2);
 constinit const Format kInt4By64 = per_group<encodings::kInt4By64>("int4-g64");
 constinit const Format kInt4By128 = per_group<encodings::kInt4By128>("int4-g128");
 

@@ -76,6 +76,10 @@ void add_tensors(WeightFiles& model, const GgufHeader& header, const MappedFile&
     Tensor& tensor = tensors[i] = {std::string(info.name), gguf_type_name(info.type), nullptr, info.shape, {}};
     tensor.format = &types.resolve(info, tensor);
     const auto size = size_in(*tensor.format, tensor, origin);
+    if (!size && is_minifloat(tensor.format->encoding->element)) {
+      fail("{}: tensor {} is {} in rows that are not a multiple of {}, which is not supported; use the model in BF16",
+           origin, printable(info.name), tensor.type_name, tensor.format->block_values);
+    }
     if (!size) {
       fail("{} is damaged: tensor {} has rows of {} values, not a multiple of {}'s block of {}; download it again",
            origin, printable(info.name), info.shape.empty() ? 1 : info.shape.back(), tensor.type_name,

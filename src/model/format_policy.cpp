@@ -1,5 +1,7 @@
 #include "model/format_policy.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <fnmatch.h>
 
@@ -34,8 +36,11 @@ InputFormat input_named(const std::string& name) {
        list_names(usable, &Format::name));
 }
 
-bool is_in(const std::string& pattern, const std::string& name) {
-  return fnmatch(('*' + pattern + '*').c_str(), name.c_str(), 0) == 0;
+/// GGUF's name for the head is also the end of every `attn_output`, and layer 1 is the start of layer 10.
+std::string wildcards_for(const std::string& pattern) {
+  if (pattern == "output" || pattern == "output.weight") return "output.weight";
+  const bool ends_in_number = !pattern.empty() && pattern.back() >= '0' && pattern.back() <= '9';
+  return '*' + pattern + (ends_in_number ? "[!0-9]*" : "*");
 }
 
 }  // namespace
@@ -67,14 +72,16 @@ const Format& FormatPolicy::choose(const SourceRows& rows, Role role, const Name
 }
 
 const Encoding& FormatPolicy::encoding_for(const Format& format) const {
-  return format.is_ternary() && input_.activations != Activations::f32 ? *ternary_encoding_ : *format.encoding;
+  // Only the default encoding has kernels for f32, and for activations that are rounded through a format.
+  const bool is_quantized_by_kernel = input_.rounding.format == nullptr && input_.activations != Activations::f32;
+  return format.is_ternary() && is_quantized_by_kernel ? *ternary_encoding_ : *format.encoding;
 }
 
 InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) const {
   if (role == Role::branch || input_ == Activations::f32) return Activations::f32;
-  // The head's activations stay as fine as its weights allow.
-  if (role == Role::head) return Activations::grouped;
   const Format* format = input_.rounding.format;
+  // The head's activations stay as fine as its weights allow, and no coarser than the layers'.
+  if (role == Role::head) return format != nullptr && format->is_float() ? Activations::f32 : Activations::grouped;
   if (format == nullptr || !format->needs_calibration()) return input_;
   if (!calibrated) {
     fail(
@@ -88,7 +95,9 @@ InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) 
 FormatPolicy::Wish FormatPolicy::wish_for(Role role, const Names& names) {
   Wish wish = role == Role::head ? head_ : layers_;
   for (Override& chosen : overrides_) {
-    if (!is_in(chosen.pattern, names.hugging_face) && !is_in(chosen.pattern, names.gguf)) continue;
+    const std::string wildcards = wildcards_for(chosen.pattern);
+    const auto fits = [&](const std::string& name) { return fnmatch(wildcards.c_str(), name.c_str(), 0) == 0; };
+    if (std::ranges::none_of(names, fits)) continue;
     chosen.matched = true;
     wish = {chosen.format, false};
   }

@@ -19,11 +19,8 @@ class FormatPolicy {
   /// The factors of a low-rank branch are always kept, and meet f32.
   enum class Role { layer, head, branch };
 
-  /// A matrix's full name in either container.
-  struct Names {
-    std::string hugging_face;
-    std::string gguf;
-  };
+  /// All that a matrix goes by, in either container.
+  using Names = std::vector<std::string>;
 
   /// Only a folder of float weights is quantized without being asked.
   FormatPolicy(const LoadOptions& options, bool is_float_folder);

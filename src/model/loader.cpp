@@ -126,13 +126,22 @@ LayerWeights Loader::layer(size_t index) {
 }
 
 std::string Loader::full_name(const TensorName& name, std::string_view suffix) const {
-  const FormatPolicy::Names names = full_names(name, suffix);
-  return gguf_ ? names.gguf : names.hugging_face;
+  return gguf_ ? gguf_name(name, suffix) : hugging_face_name(name, suffix);
 }
 
-FormatPolicy::Names Loader::full_names(const TensorName& name, std::string_view suffix) const {
-  return {fmt::format("{}{}.{}", hugging_face_prefix_, name.hugging_face, suffix),
-          fmt::format("{}{}.{}", gguf_prefix_, name.gguf, suffix)};
+std::string Loader::gguf_name(const TensorName& name, std::string_view suffix) const {
+  return fmt::format("{}{}.{}", gguf_prefix_, name.gguf, suffix);
+}
+
+std::string Loader::hugging_face_name(const TensorName& name, std::string_view suffix) const {
+  return fmt::format("{}{}.{}", hugging_face_prefix_, name.hugging_face, suffix);
+}
+
+FormatPolicy::Names Loader::names_of(const TensorName& name) const {
+  FormatPolicy::Names names = {gguf_name(name, "weight"), hugging_face_name(name, "weight")};
+  if (&name == &kEmbedding && tied_head_)
+    names.insert(names.end(), {gguf_name(kHead, "weight"), hugging_face_name(kHead, "weight")});
+  return names;
 }
 
 void Loader::add_names_to_plan(const TensorName& name) {
@@ -140,7 +149,7 @@ void Loader::add_names_to_plan(const TensorName& name) {
   // Any of these that is there is in use, or will be refused as left over.
   for (const std::string_view suffix : kTensorSuffixes) {
     if (const Tensor* tensor = source_.find(full_name(name, suffix))) {
-      plan_->gguf_names[tensor] = full_names(name, suffix).gguf;
+      plan_->gguf_names[tensor] = gguf_name(name, suffix);
     }
   }
 }
@@ -222,7 +231,14 @@ std::optional<float> Loader::calibrated(const TensorName& name, std::string_view
 
 Linear Loader::linear(const TensorName& name, const SourceRows& rows, Epilogue after, FormatPolicy::Role role) {
   const Tensor& tensor = *rows.tensor;
-  const Format& format = policy_.choose(rows, role, full_names(name, "weight"));
+  const Format& format = policy_.choose(rows, role, names_of(name));
+  const Encoding& encoding = *format.encoding;
+  const bool has_no_scale =
+      is_minifloat(encoding.element) && encoding.scale == ScaleType::none && !format.has_row_scale();
+  if (after.scale != 1 && has_no_scale && &format != &rows.format()) {
+    fail("tensor '{0}' is stored over a scale of {1}, so its numbers may lie beyond {2}; use {2}-scaled",
+         printable(tensor.name), after.scale, format.name);
+  }
   PackedMatrix matrix{&format, layout_for(isa_, policy_.encoding_for(format)), rows.count, tensor.shape[1]};
   if (plan_ != nullptr) {
     plan_->matrices.push_back({rows, &format});

@@ -37,7 +37,9 @@ class Loader {
 
   void find_weights(Reporter& reporter);
   std::string full_name(const TensorName& name, std::string_view suffix) const;
-  FormatPolicy::Names full_names(const TensorName& name, std::string_view suffix) const;
+  std::string gguf_name(const TensorName& name, std::string_view suffix) const;
+  std::string hugging_face_name(const TensorName& name, std::string_view suffix) const;
+  FormatPolicy::Names names_of(const TensorName& name) const;
   /// Tells the plan, if there is one, what GGUF calls each of the tensors under a name.
   void add_names_to_plan(const TensorName& name);
   Norm norm(const TensorName& name, size_t size);

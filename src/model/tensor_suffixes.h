@@ -14,7 +14,7 @@ inline constexpr std::string_view kLowRankUSuffix = "lowrank_u";
 inline constexpr std::string_view kInputScaleSuffix = "input_scale";
 inline constexpr std::string_view kKeyScaleSuffix = "k_scale";
 inline constexpr std::string_view kValueScaleSuffix = "v_scale";
-/// They were first meant for a cache of E4M3.
+/// E4M3's largest value, since llama.cpp reads the same tensors as the scales of a cache in that format.
 inline constexpr float kCacheScaleTop = 448;
 
 inline constexpr std::string_view kTensorSuffixes[] = {

@@ -1,6 +1,7 @@
 #include "ops/cache_format.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "base/error.h"
@@ -49,6 +50,9 @@ CacheFormats CacheFormats::named(std::string_view kv, std::string_view queries, 
   if (formats.queries != nullptr && (formats.queries->holds_trits() || formats.queries->needs_calibration())) {
     fail("queries cannot be rounded to {}; try int8, hif8, hif4 or nvfp4", formats.queries->name);
   }
+  if (rotates_keys && formats.keys->needs_calibration()) {
+    fail("the scales of {} are those of keys that are not rotated; use nvfp4-token", formats.keys->name);
+  }
   return formats;
 }
 
@@ -87,6 +91,10 @@ void CacheSide::check_range(std::optional<float> range) const {
 
 void CacheSide::store(const float* head, std::optional<float> range, size_t slot, std::byte* chunk) const {
   if (store_ != nullptr) return store_(head, head_size_, slot, chunk);
+  // Saturating would hide it, where the cache's own formats hand it on to the logits.
+  if (!std::isfinite(largest_magnitude(head, head_size_))) {
+    fail("a key or value is NaN or infinite; the model's weights may be damaged");
+  }
   thread_local std::vector<std::byte> row;
   row.resize(format_->bytes_for(head_size_));
   const Rounding rounding = format_->needs_calibration() ? Rounding::of_tensor(*format_, *range) : Rounding{format_};

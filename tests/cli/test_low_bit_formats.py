@@ -210,6 +210,34 @@ def test_chosen_tensors_take_another_format(lowbit, tmp_path):
     assert "no matrix has 'ffn_dwn' in its name" in lowbit.fails("inspect", model, "--tensor", "ffn_dwn=q8_0")
 
 
+def test_a_pattern_takes_no_lookalike(lowbit, tmp_path):
+    model = tiny.write_folder(tmp_path, CASES["llama"].changed(num_hidden_layers=11, tie_word_embeddings=True))
+    tensors = lowbit.json("inspect", model, "--tensor", "blk.1=hif4", "--tensor", "output.weight=hif8")["kernels"]
+    assert {t["name"].split(".")[2] for t in tensors if t["format"] == "hif4"} == {"1"}
+    assert [t["name"] for t in tensors if t["format"] == "hif8"] == ["model.embed_tokens.weight"]
+
+
+@pytest.mark.parametrize("name", ["int8-g32", "int4-g32", "mxfp4", "e4m3"])
+def test_unpacking_to_a_type_of_gguf(lowbit, tmp_path, name):
+    lowbit("pack", tiny.write_folder(tmp_path / "model", WIDE), "--weights", name, "-o", tmp_path / "m.lowbit")
+    lowbit("unpack", tmp_path / "m.lowbit", "-o", tmp_path / "m.gguf")
+    assert tiny.evaluate(lowbit, tmp_path / "m.gguf", length=8) == tiny.evaluate(
+        lowbit, tmp_path / "m.lowbit", length=8
+    )
+
+
+def test_a_packed_cache_does_not_hide_an_overflow(lowbit, tmp_path):
+    tensors = tiny.weights(WIDE)
+    tensors["model.layers.0.self_attn.k_proj.weight"][3] = 3e38
+    model = tiny.write_folder(tmp_path, WIDE, tensors)
+    assert "NaN or infinite" in lowbit.fails("run", model, "-p", "Hi", "--weights", "keep", "--kv", "hif4")
+
+
+def test_a_head_that_wastes_much_of_a_block_gets_a_notice(lowbit, tmp_path):
+    notices = lowbit("run", tiny.write_folder(tmp_path, PLAIN), "-p", "Hi", "-n", 1, "--kv", "hif4").stderr
+    assert "heads of 96 take the room of 128 in hif4" in notices
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_packed_file_for_any_cpu_gives_the_same_bits(lowbit, tmp_path, name):
     model = tiny.write_folder(tmp_path / "model", ODD)
@@ -288,6 +316,8 @@ def test_gguf_types(lowbit, tmp_path, type_name):
         lowbit, model, ("--activations", "nvfp4-calibrated", "--kv", "nvfp4-calibrated"), length=40
     )
     assert 0.05 * expected.std() < (calibrated - expected).std() < 0.6 * expected.std()
+
+    assert "use hif8-scaled" in lowbit.fails("inspect", model, "--weights", "hif8")
 
     lowbit("pack", model, "-o", tmp_path / "m.lowbit")
     lowbit("unpack", tmp_path / "m.lowbit", "-o", tmp_path / "back.gguf")

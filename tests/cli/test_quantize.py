@@ -98,14 +98,17 @@ GRIDS = "q4_0 q4_1 iq4_nl iq4_xs q2_k q3_k q6_k q8_0 int4 int4-g128 int8 mxfp4 m
 def test_gptq_beats_rounding(lowbit, quantize, correlated, weights):
     result = quantize(correlated, weights, "gptq", "--head", "keep")
     assert formats(lowbit, result)["model.layers.0.mlp.down_proj.weight"] == weights
-    assert kl(lowbit, result, correlated) < 0.6 * kl(lowbit, correlated, correlated, "--weights", weights, "--head", "keep")
+    assert kl(lowbit, result, correlated) < 0.6 * kl(
+        lowbit, correlated, correlated, "--weights", weights, "--head", "keep"
+    )
 
 
 @pytest.mark.parametrize("case", ["llama-odd", "qwen2-window", "qwen3", "gemma3-scalar", "phi4-mini", "smollm3-listed"])
 def test_each_method_adds_to_the_others_in_every_family(lowbit, quantize, tmp_path, case):
     model = tiny.write_folder(tmp_path / "model", CASES[case], with_weak_directions(CASES[case]))
     rtn, gptq, both = (
-        kl(lowbit, quantize(model, "hif4", method, "--head", "keep"), model) for method in ("rtn", "gptq", "svdquant,gptq")
+        kl(lowbit, quantize(model, "hif4", method, "--head", "keep"), model)
+        for method in ("rtn", "gptq", "svdquant,gptq")
     )
     assert both < gptq < 0.6 * rtn
 
@@ -115,7 +118,9 @@ def test_smoothing_tames_an_outlier_channel(lowbit, quantize, tmp_path):
     tensors[UP][7] *= 100
     tensors["model.layers.1.mlp.down_proj.weight"][:, 7] /= 100
     model = tiny.write_folder(tmp_path / "model", CASES["llama"], tensors)
-    rtn, smooth = (kl(lowbit, quantize(model, "int8", m), model, "--activations", "int8") for m in ("rtn", "smoothquant"))
+    rtn, smooth = (
+        kl(lowbit, quantize(model, "int8", m), model, "--activations", "int8") for m in ("rtn", "smoothquant")
+    )
     assert smooth < rtn / 4
 
 

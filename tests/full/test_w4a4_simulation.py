@@ -53,5 +53,7 @@ def test_hif4_w4a4(lowbit, text, tmp_path):  # noqa: F811
     for measure in (loss, kl):
         gaps = (measure(ours) - measure(simulated)).reshape(-1, 73).mean(1)
         allowed = 4 * gaps.std() / len(gaps) ** 0.5
-        print(f"{measure.__name__}: {measure(ours).mean():.4f}, simulated {measure(simulated).mean():.4f} ± {allowed:.4f}")
+        print(
+            f"{measure.__name__}: {measure(ours).mean():.4f}, simulated {measure(simulated).mean():.4f} ± {allowed:.4f}"
+        )
         assert abs(gaps.mean()) < allowed < (measure(simulated) - measure(exact)).mean() / 2

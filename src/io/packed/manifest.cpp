@@ -24,6 +24,22 @@ Json describe(const Planes& planes) {
   return Json::array({planes.low_bits, planes.high_bits, planes.zero});
 }
 
+const char* name_of(ScaleType type) {
+  switch (type) {
+    case ScaleType::f16:
+      return "f16";
+    case ScaleType::e8m0:
+      return "e8m0";
+    case ScaleType::e4m3:
+      return "e4m3";
+    case ScaleType::hif4:
+      return "hif4";
+    case ScaleType::none:
+      break;
+  }
+  return "none";
+}
+
 /// Files hold this text, so a new parameter must be left out wherever it has its old meaning.
 Json describe(const Encoding& encoding) {
   Json json = Json::object();
@@ -37,8 +53,7 @@ Json describe(const Encoding& encoding) {
     json["sub_codes"] = describe(encoding.sub_codes);
   }
   if (encoding.has_offset) json["offset"] = true;
-  constexpr const char* kScaleTypes[] = {"f16", "none", "e8m0", "e4m3", "hif4"};
-  if (encoding.scale != ScaleType::f16) json["scale"] = kScaleTypes[static_cast<size_t>(encoding.scale)];
+  if (encoding.scale != ScaleType::f16) json["scale"] = name_of(encoding.scale);
   if (encoding.scale_exponent != 0) json["scale_exponent"] = encoding.scale_exponent;
   return json;
 }

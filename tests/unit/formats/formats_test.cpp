@@ -63,7 +63,9 @@ TEST(Registry, FindsEachFormatByNameAndType) {
   for (const Format* format : all_formats()) {
     EXPECT_EQ(&format_named(format->name), format);
     if (!format->gguf_type) continue;
-    EXPECT_EQ(find_gguf_format(format->gguf_type.value()), format == &formats::kQ2_0By128 ? &formats::kQ2_0 : format);
+    // Where formats share a type, they are the same blocks, or else Q2_0's two sizes.
+    const Format* first = find_gguf_format(format->gguf_type.value());
+    EXPECT_TRUE(first->decode == format->decode || format == &formats::kQ2_0By128) << format->name;
   }
   EXPECT_EQ(&format_named("IQ4_nl"), &formats::kIQ4_NL);
   EXPECT_EQ(&format_named("HIF8_scaled"), &formats::kHif8Scaled);
