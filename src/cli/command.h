@@ -29,6 +29,7 @@ std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> cast_command();
+std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> pull_command();
 std::unique_ptr<Command> pack_command();
 std::unique_ptr<Command> unpack_command();

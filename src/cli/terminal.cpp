@@ -24,8 +24,9 @@ int write_all(int descriptor, std::string_view bytes) {
   return 0;
 }
 
-/// Valid UTF-8 in which the C0 and C1 controls, other than those `kept`, are spelled as in JSON.
-std::string escape_controls(std::string_view bytes, std::string_view kept = {}) {
+}  // namespace
+
+std::string escape_controls(std::string_view bytes, std::string_view kept) {
   Utf8Stream stream;
   std::string text = stream.push(bytes);
   text += stream.finish();
@@ -42,8 +43,6 @@ std::string escape_controls(std::string_view bytes, std::string_view kept = {}) 
   }
   return escaped;
 }
-
-}  // namespace
 
 void print(std::string_view text) {
   static const bool is_terminal = isatty(STDOUT_FILENO) != 0;

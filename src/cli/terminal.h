@@ -16,6 +16,9 @@ namespace lowbit {
 /// The reader of standard output has gone, as `head` does.
 struct OutputClosed : std::exception {};
 
+/// Valid UTF-8 in which the C0 and C1 controls, other than those `kept`, are spelled as in JSON.
+std::string escape_controls(std::string_view bytes, std::string_view kept = {});
+
 /// To standard output at once. A terminal gets control characters, other than line feed and tab, as escapes.
 void print(std::string_view text);
 void print_line(std::string_view text = {});

@@ -51,25 +51,31 @@ void check_same_vocabulary(const ModelSpec& spec, const ModelSpec& other) {
        other.vocabulary);
 }
 
-Evaluation evaluate(const Windows& windows, Context& context, ThreadPool& pool, Context* reference,
-                    const LogitsSink& sink) {
-  const size_t vocabulary = context.model().spec().vocabulary;
-  if (reference != nullptr) check_same_vocabulary(context.model().spec(), reference->model().spec());
-  const size_t batch = std::clamp<size_t>(kMostLogitsPerStep / vocabulary, 1, context.batch());
-  Scorer scorer(vocabulary, pool);
+void predict(const Windows& windows, Context& context, const std::function<void(const Predictions&)>& show) {
+  const size_t batch = std::clamp<size_t>(kMostLogitsPerStep / context.model().spec().vocabulary, 1, context.batch());
   for (const std::span<const Token> window : windows.windows) {
     Sequence sequence(context);
-    std::optional<Sequence> reference_sequence;
-    if (reference != nullptr) reference_sequence.emplace(*reference);
     for (size_t first = 0; first + 1 < window.size(); first += batch) {
       const auto inputs = window.subspan(first, std::min(batch, window.size() - 1 - first));
-      const auto logits = sequence.append(inputs, Sequence::Logits::all);
-      std::span<const float> reference_logits;
-      if (reference_sequence) reference_logits = reference_sequence->append(inputs, Sequence::Logits::all);
-      scorer.add(window.subspan(first + 1, inputs.size()), logits, reference_logits);
-      if (sink) sink(logits);
+      show({first, inputs, window.subspan(first + 1, inputs.size()), sequence.append(inputs, Sequence::Logits::all)});
     }
   }
+}
+
+Evaluation evaluate(const Windows& windows, Context& context, ThreadPool& pool, Context* reference,
+                    const LogitsSink& sink) {
+  if (reference != nullptr) check_same_vocabulary(context.model().spec(), reference->model().spec());
+  Scorer scorer(context.model().spec().vocabulary, pool);
+  std::optional<Sequence> reference_sequence;
+  predict(windows, context, [&](const Predictions& step) {
+    std::span<const float> reference_logits;
+    if (reference != nullptr) {
+      if (step.position == 0) reference_sequence.emplace(*reference);
+      reference_logits = reference_sequence->append(step.inputs, Sequence::Logits::all);
+    }
+    scorer.add(step.targets, step.logits, reference_logits);
+    if (sink) sink(step.logits);
+  });
   return scorer.result();
 }
 

@@ -36,6 +36,17 @@ void check_same_tokens(const Windows& windows, const Tokenizer& tokenizer, const
 /// An Error unless the two models give logits for as many tokens.
 void check_same_vocabulary(const ModelSpec& spec, const ModelSpec& other);
 
+/// A few of a window's tokens, and the model's row of logits after each.
+struct Predictions {
+  size_t position;  ///< Of the first input.
+  std::span<const Token> inputs;
+  std::span<const Token> targets;
+  std::span<const float> logits;
+};
+
+/// Runs the windows on sequence 0, and shows every scored row in order.
+void predict(const Windows& windows, Context& context, const std::function<void(const Predictions&)>& show);
+
 /// How far a model's predictions are from a reference's, as means over the scored tokens.
 struct Divergence {
   double kl;  ///< KL(reference || model), in nats.

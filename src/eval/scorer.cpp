@@ -52,7 +52,8 @@ Scorer::Score Scorer::score_row(Token target, std::span<const float> logits, std
   return score;
 }
 
-void Scorer::add(std::span<const Token> targets, std::span<const float> logits, std::span<const float> reference) {
+std::vector<Scorer::Score> Scorer::add(std::span<const Token> targets, std::span<const float> logits,
+                                       std::span<const float> reference) {
   const StandardFloatMode float_mode;
   has_reference_ = !reference.empty();
   std::vector<Score> scores(targets.size());
@@ -69,6 +70,7 @@ void Scorer::add(std::span<const Token> targets, std::span<const float> logits, 
     total_.hash = mix(total_.hash, score.hash);
   }
   tokens_ += targets.size();
+  return scores;
 }
 
 Evaluation Scorer::result() const {

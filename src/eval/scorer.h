@@ -12,15 +12,7 @@ namespace lowbit {
 /// Totals rows of logits against the tokens that really came next. Rows are scored in parallel and added in order.
 class Scorer {
  public:
-  Scorer(size_t vocabulary, ThreadPool& pool);
-
-  /// A row of `logits` per target. `reference` is the same from another model in every call, or else always empty.
-  void add(std::span<const Token> targets, std::span<const float> logits, std::span<const float> reference = {});
-
-  /// An Error if no row was added.
-  Evaluation result() const;
-
- private:
+  /// Of one row, or the sum of several.
   struct Score {
     double loss = 0;
     double reference_loss = 0;
@@ -29,6 +21,17 @@ class Scorer {
     uint64_t hash = 0;
   };
 
+  Scorer(size_t vocabulary, ThreadPool& pool);
+
+  /// A row of `logits` per target. `reference` is the same from another model in every call, or else always empty.
+  /// Returns each row's score.
+  std::vector<Score> add(std::span<const Token> targets, std::span<const float> logits,
+                         std::span<const float> reference = {});
+
+  /// An Error if no row was added.
+  Evaluation result() const;
+
+ private:
   static Score score_row(Token target, std::span<const float> logits, std::span<const float> reference,
                          std::span<float> weights);
 

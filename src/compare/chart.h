@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lowbit {
+
+/// Safe between tags and inside quotes.
+std::string escape_markup(std::string_view text);
+
+struct ChartAxis {
+  /// A little wider than the values. Those that it cannot show, such as infinities, are left out.
+  static ChartAxis around(std::string title, std::span<const double> values, bool logarithmic = false);
+
+  bool shows(double value) const;
+  /// From 0 at `low` to 1 at `high`, and no further.
+  double fraction(double value) const;
+  /// Round values, at most about `most` of them.
+  std::vector<double> ticks(size_t most) const;
+
+  std::string title;
+  double low = 0;
+  double high = 1;
+  bool logarithmic = false;
+  bool whole_ticks = false;
+  /// If there are any, they stand at 0, 1, 2 and so on, in place of ticks. For a vertical axis.
+  std::vector<std::string> categories{};
+};
+
+struct ChartPoint {
+  double x;
+  double y;
+};
+
+/// An SVG figure. Marks take the number of a series, and the page's style sheet gives them their look.
+class Chart {
+ public:
+  /// The style sheet has the classes s0 to s7, and d0 to d3 for the dashes that tell later series apart.
+  static constexpr size_t kColors = 8;
+  static constexpr size_t kDashes = 4;
+
+  Chart(std::string title, ChartAxis x, ChartAxis y, double width, double height);
+
+  /// `hint` shows under the pointer.
+  void line(std::span<const ChartPoint> points, size_t series, std::string_view hint);
+  void dot(ChartPoint point, size_t series, std::string_view hint);
+  /// From the horizontal axis up to `top`.
+  void bar(double left, double right, double top, size_t series);
+  /// A thin line that is no series.
+  void guide(std::span<const ChartPoint> points);
+  /// Beside a point, unless another label is in the way.
+  void label(ChartPoint point, std::string_view text);
+
+  std::string svg() const;
+
+  /// As HTML: a name for each series, from 0 on.
+  static std::string legend(std::span<const std::string> names);
+
+ private:
+  ChartPoint place(ChartPoint point) const;
+  std::string path_through(std::span<const ChartPoint> points) const;
+  std::string axes() const;
+
+  struct LabelBox {
+    double left;
+    double right;
+    double y;
+  };
+
+  std::string title_;
+  ChartAxis x_;
+  ChartAxis y_;
+  double width_;
+  double height_;
+  double left_;
+  std::string marks_;
+  std::vector<LabelBox> labels_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/checkpoint.h"
+
+namespace lowbit {
+
+/// Finished measurements, each in a file named after a key that spells out all that it depends on.
+/// `Result` is TextResult, SpeedResult or TaskResult.
+class ResultStore {
+ public:
+  /// Makes the folder if need be.
+  explicit ResultStore(std::filesystem::path folder);
+
+  /// Nothing if it is absent or damaged.
+  template <class Result>
+  std::optional<Result> load(const std::string& key) const;
+
+  template <class Result>
+  void save(const std::string& key, const Result& result) const;
+
+ private:
+  std::filesystem::path path_of(const std::string& key) const;
+
+  std::filesystem::path folder_;
+};
+
+/// Hashes, for keys. A model's is of its weights, settings and tokenizer, wherever they lie.
+std::string fingerprint(std::string_view text);
+std::string fingerprint(const Checkpoint& checkpoint);
+
+}  // namespace lowbit

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lowbit {
+
+/// One way of running a model, which is a row of a comparison. Names are in their usual spelling. By default nothing
+/// is rounded.
+struct Variant {
+  std::string weights = "keep";
+  std::string method = "rtn";
+  std::string activations = "f32";
+  std::string keys = "f32";
+  std::string values = "f32";
+  std::string queries = "f32";
+  bool rotates_keys = false;
+
+  /// As `parse_parts` takes it, without what is left at its default.
+  std::string name() const;
+  /// Short, for use beside the bit widths: "hif4", or "int8/hif8 +gptq".
+  std::string label() const;
+  /// Whether it rounds activations or the cache under scales from calibration.
+  bool needs_scales() const;
+  bool needs_calibration() const { return method != "rtn" || needs_scales(); }
+
+  friend bool operator==(const Variant&, const Variant&) = default;
+};
+
+/// Some of a variant's parts, by name: weights, method, activations, keys, values, queries, rotate-keys.
+using VariantParts = std::map<std::string, std::string>;
+
+/// From such as "weights=int8,kv=hif4/int8,rotate-keys". An unknown part is an Error.
+VariantParts parse_parts(std::string_view text);
+
+/// The same format in every place that a setting names: "w", "a" and "kv", in this order, as in "wakv".
+VariantParts parts_of_setting(std::string_view setting, const std::string& format);
+
+/// The formats that are most often weighed against each other, at 8 and 4 bits.
+std::vector<VariantParts> usual_rows();
+
+/// Gives each row that leaves a part open each of the choices for it. An Error if no row does.
+std::vector<VariantParts> multiply_rows(const std::vector<VariantParts>& rows, const std::string& part,
+                                        const std::vector<std::string>& choices);
+
+/// Checks every name, and drops repeats.
+std::vector<Variant> resolve_rows(const std::vector<VariantParts>& rows);
+
+/// The pieces between commas, less surrounding spaces. An empty one is an Error.
+std::vector<std::string> split_list(std::string_view text);
+
+}  // namespace lowbit
