@@ -96,7 +96,7 @@ class Compare : public Command {
     options.text("--calibration", "FILE", calibration_file_, "The text that methods learn from");
     options.count("--calibration-tokens", calibration_tokens_, {1, kMostTokens}, "Most tokens to take from it");
     options.number("--alpha", study_.shared.alpha, {0, 1}, "How much range smoothing moves into the weights");
-    options.count("--rank", study_.shared.rank, {1, 1024}, "Of SVDQuant's branch");
+    options.count("--rank", rank_, {1, 4096}, "Rank of SVDQuant's branch, as in quantize");
     declare_task(options, "--task", false, "Also measure accuracy on these items; may be repeated");
     declare_task(options, "--question-task", true, "The same, as eval --as-question poses them: for ARC and PIQA");
     options.count("--limit", limit_, {1, kMostTokens}, "Most items of each task (default: all)");
@@ -138,8 +138,8 @@ class Compare : public Command {
     bool as_question;
   };
 
-  void declare_task(Options& options, const char* name, bool as_question, const char* help) {
-    options.add({name, "FILE.jsonl", help,
+  void declare_task(Options& options, const char* option, bool as_question, const char* help) {
+    options.add({option, "FILE.jsonl", help,
                  [this, as_question](const std::string& file) { tasks_.push_back({file, as_question}); }});
   }
 
@@ -154,6 +154,9 @@ class Compare : public Command {
     }
     if (calibrated == study_.variants.end() && calibration_file_) {
       throw UsageError("no row uses --calibration; add one, as with --method rtn,gptq");
+    }
+    if (!calibration_file_ && (calibration_tokens_ || study_.shared.alpha || rank_)) {
+      throw UsageError("--calibration-tokens, --alpha and --rank are only for rows with a --method");
     }
     if (report_file_) check_report(*report_file_);
   }
@@ -180,7 +183,9 @@ class Compare : public Command {
     study_.cache = cache_folder();
     study_.release = LOWBIT_VERSION;
     if (calibration_file_) {
-      study_.calibration = {read_text_argument(*calibration_file_), name_of(*calibration_file_), calibration_tokens_};
+      study_.calibration = {read_text_argument(*calibration_file_), name_of(*calibration_file_)};
+      study_.calibration->tokens = calibration_tokens_.value_or(study_.calibration->tokens);
+      study_.shared.rank = rank_.value_or(study_.shared.rank);
       if (is_same_file(*calibration_file_, text_file_)) {
         reporter.notice("calibrating on the text that is scored flatters the methods; give --calibration another");
       }
@@ -203,7 +208,8 @@ class Compare : public Command {
   size_t chunks_ = 4;
   std::optional<std::string> report_file_;
   std::optional<std::string> calibration_file_;
-  size_t calibration_tokens_ = Calibration{}.tokens;
+  std::optional<size_t> calibration_tokens_;
+  std::optional<size_t> rank_;
   std::vector<TaskArgument> tasks_;
   std::optional<size_t> limit_;
   bool skips_speed_ = false;

@@ -107,10 +107,7 @@ class StudyRun {
     const size_t to_measure = pending.size() + (rows_.front().reused ? 0 : 1);
     reporter_.start(to_measure, rows_.size() - to_measure);
 
-    if (!rows_.front().reused) {
-      const LoadOptions exact{.weights = "keep", .activations = "f32", .isa = study_.shared.formats.isa};
-      complete(rows_.front(), Model(checkpoint_, exact, pool_, notices_));
-    }
+    if (!rows_.front().reused) measure_baseline();
     std::ranges::stable_sort(pending, {}, [](const MeasuredRow* row) {
       return std::tuple(weights_of(row->variant), row->variant.activations);
     });
@@ -171,6 +168,17 @@ class StudyRun {
         quantizer_.emplace(checkpoint_, study_.calibration, pool_, notices_);
       }
     }
+  }
+
+  void measure_baseline() {
+    const LoadOptions exact{.weights = "keep", .activations = "f32", .isa = study_.shared.formats.isa};
+    // Loading leaves floats unread, and a NaN among them would show only in the logits. Reading them names its place.
+    const ModelPlan plan = plan_model(checkpoint_, exact, pool_, notices_);
+    for (const PlannedMatrix& matrix : plan.matrices) {
+      if (matrix.format->is_float() && checkpoint_.packed() == nullptr) largest_weight(matrix.rows, checkpoint_, pool_);
+    }
+    const Model model(checkpoint_, exact, pool_, notices_);
+    complete(rows_.front(), model);
   }
 
   /// Its file is gone by the time that this returns, and lives on as a mapping.

@@ -1,4 +1,4 @@
-"""`compare` on tiny checkpoints: its figures against `eval`, `cast` and NumPy, its verdicts, resuming and its report."""
+"""`compare` on tiny checkpoints: its figures against `eval` and NumPy, its verdicts, resuming and its report."""
 
 import shutil
 import signal
@@ -197,7 +197,7 @@ def test_sqnr_of_activations(lowbit, text, tmp_path):
     assert row["sqnr_db_by_layer"]["activations"][0] == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("case", ["llama", "qwen2", "phi3"])
+@pytest.mark.parametrize("case", ["llama", "qwen2", "phi3-window", "gemma3"])
 def test_smoothing_is_not_counted_as_noise(lowbit, text, tmp_path, calibration, case):
     model = tiny.write_folder(tmp_path / "model", CASES[case])
     rows = ("--row", "weights=f32,method=smoothquant", "--row", "weights=f32,method=svdquant", "--no-speed", "-t", 1)
