@@ -14,9 +14,10 @@ namespace {
 constexpr double kTopMargin = 28;
 constexpr double kBottomMargin = 40;
 constexpr double kRightMargin = 14;
-constexpr double kLeftMargin = 58;
+constexpr double kLeftMargin = 68;
 constexpr double kLetterWidth = 6.6;
 constexpr double kLineHeight = 12;
+constexpr double kDotRadius = 4;
 
 std::string series_classes(size_t series) {
   return fmt::format("s{} d{}", series % Chart::kColors, series / Chart::kColors % Chart::kDashes);
@@ -124,8 +125,9 @@ void Chart::line(std::span<const ChartPoint> points, size_t series, std::string_
 
 void Chart::dot(ChartPoint point, size_t series, std::string_view hint) {
   const auto [x, y] = place(point);
-  marks_ += fmt::format(R"(<circle class="dot {}" cx="{:.1f}" cy="{:.1f}" r="4"><title>{}</title></circle>)",
-                        series_classes(series), x, y, escape_markup(hint));
+  taken_.push_back({x - kDotRadius, x + kDotRadius, y});
+  marks_ += fmt::format(R"(<circle class="dot {}" cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)",
+                        series_classes(series), x, y, kDotRadius, escape_markup(hint));
 }
 
 void Chart::bar(double left, double right, double top, size_t series) {
@@ -139,19 +141,28 @@ void Chart::guide(std::span<const ChartPoint> points) {
   marks_ += fmt::format(R"(<path class="guide" d="{}"/>)", path_through(points));
 }
 
+bool Chart::has_room_for(const TakenBox& box) const {
+  const auto overlaps = [&](const TakenBox& other) {
+    return other.left < box.right && box.left < other.right && std::abs(other.y - box.y) < kLineHeight;
+  };
+  return box.left >= left_ && box.right <= width_ && box.y >= kTopMargin && box.y <= height_ - kBottomMargin &&
+         std::ranges::none_of(taken_, overlaps);
+}
+
 void Chart::label(ChartPoint point, std::string_view text) {
-  constexpr double kGap = 7;
-  const auto [x, y] = place(point);
+  constexpr ChartPoint kOffsets[] = {{8, 0}, {-8, 0}, {18, 14}, {18, -14}, {-18, 14}, {-18, -14}, {30, 28}, {30, -28}};
+  const ChartPoint from = place(point);
   const double length = kLetterWidth * static_cast<double>(text.size());
-  for (const double left : {x + kGap, x - kGap - length}) {
-    const LabelBox box{left, left + length, y};
-    const auto overlaps = [&](const LabelBox& other) {
-      return other.left < box.right && box.left < other.right && std::abs(other.y - box.y) < kLineHeight;
-    };
-    if (box.left < left_ || box.right > width_ || std::ranges::any_of(labels_, overlaps)) continue;
-    labels_.push_back(box);
-    marks_ +=
-        left > x ? svg_text(box.left, y + 4, "start", text, "label") : svg_text(box.right, y + 4, "end", text, "label");
+  for (const ChartPoint& offset : kOffsets) {
+    const ChartPoint to{from.x + offset.x, from.y + offset.y};
+    const TakenBox box = offset.x > 0 ? TakenBox{to.x, to.x + length, to.y} : TakenBox{to.x - length, to.x, to.y};
+    if (!has_room_for(box)) continue;
+    taken_.push_back(box);
+    if (offset.y != 0) {
+      marks_ += fmt::format(R"(<path class="pointer" d="M{:.1f} {:.1f}l{:.1f} {:.1f}"/>)", from.x, from.y,
+                            0.9 * offset.x, 0.9 * offset.y);
+    }
+    marks_ += svg_text(to.x, to.y + 4, offset.x > 0 ? "start" : "end", text, "label");
     return;
   }
 }

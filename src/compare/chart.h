@@ -51,7 +51,7 @@ class Chart {
   void bar(double left, double right, double top, size_t series);
   /// A thin line that is no series.
   void guide(std::span<const ChartPoint> points);
-  /// Beside a point, unless another label is in the way.
+  /// Near a point, if the dots and labels so far leave room.
   void label(ChartPoint point, std::string_view text);
 
   std::string svg() const;
@@ -60,15 +60,17 @@ class Chart {
   static std::string legend(std::span<const std::string> names);
 
  private:
-  ChartPoint place(ChartPoint point) const;
-  std::string path_through(std::span<const ChartPoint> points) const;
-  std::string axes() const;
-
-  struct LabelBox {
+  /// What a dot or a label covers, in pixels.
+  struct TakenBox {
     double left;
     double right;
     double y;
   };
+
+  ChartPoint place(ChartPoint point) const;
+  bool has_room_for(const TakenBox& box) const;
+  std::string path_through(std::span<const ChartPoint> points) const;
+  std::string axes() const;
 
   std::string title_;
   ChartAxis x_;
@@ -77,7 +79,7 @@ class Chart {
   double height_;
   double left_;
   std::string marks_;
-  std::vector<LabelBox> labels_;
+  std::vector<TakenBox> taken_;
 };
 
 }  // namespace lowbit

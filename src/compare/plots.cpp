@@ -73,7 +73,7 @@ std::string noise_chart(const Findings& findings, const Setting& setting, size_t
 std::string distribution_chart(const Histogram& histogram, size_t kind) {
   constexpr double kBinWidth = 2 * Histogram::kRange / Histogram::kBins;
   constexpr double kLeastShare = 1e-7;
-  Chart chart(fmt::format("{}, largest {:.1f}", kValueKindNames[kind], histogram.peak),
+  Chart chart(fmt::format("{}, peaking at {:.1f}", kValueKindNames[kind], histogram.peak),
               {"value / root mean square of its row", -Histogram::kRange, Histogram::kRange},
               {"share of values", kLeastShare, 1, true}, kPanelWidth, kPanelHeight);
   const double total = std::accumulate(histogram.counts.begin(), histogram.counts.end(), 0.0);

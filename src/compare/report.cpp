@@ -42,6 +42,7 @@ text { fill: currentColor; font: 11.5px system-ui, sans-serif }
 .title { font-size: 13px; font-weight: 600 }
 .tick { opacity: .75 }
 .grid { stroke: #888; stroke-opacity: .25 }
+.pointer { stroke: #888 }
 .guide { fill: none; stroke: currentColor; stroke-dasharray: 3 3 }
 .line { fill: none; stroke: currentColor; stroke-width: 2; stroke-linecap: round; stroke-linejoin: round }
 .line:hover { stroke-width: 4 }

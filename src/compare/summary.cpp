@@ -141,6 +141,10 @@ std::vector<std::string> study_notes(const Findings& findings) {
       blocks > 1 ? fmt::format("Intervals are 95%, over {} blocks of about {} tokens; differences are paired.", blocks,
                                tokens / blocks)
                  : "The text is too short for intervals, so no row can win on it."};
+  const auto runs_on_floats = [](const Variant& row) { return row.weights != "keep" && row.activations == "f32"; };
+  if (study.measures_speed && std::ranges::any_of(study.variants, runs_on_floats)) {
+    notes.emplace_back("Unrounded activations take the float kernels; --activations auto shows the usual speed.");
+  }
   for (const PosedTask& task : study.tasks) {
     notes.push_back(fmt::format("{}: {} items, 0-shot, paired by item.", task_title(task), task.items.size()));
   }

@@ -301,7 +301,7 @@ def test_the_report_stands_alone_and_names_stay_text(lowbit, model, tmp_path):
     charts = [ElementTree.fromstring(line) for line in html.splitlines() if line.startswith("<svg")]
     titles = [chart.get("aria-label") for chart in charts]
     for kind in ("weights", "activations", "keys", "values"):
-        assert f"W4A4KV4: {kind}" in titles and any(title.startswith(f"{kind}, largest") for title in titles)
+        assert f"W4A4KV4: {kind}" in titles and any(title.startswith(f"{kind}, peaking") for title in titles)
     assert len(charts[0].findall("circle")) == 3
     assert not any(
         word in value for chart in charts for mark in chart for value in mark.attrib.values() for word in ("nan", "inf")
