@@ -76,8 +76,8 @@ std::vector<JudgedMeasure> judged_measures(const Findings& findings) {
 
 Verdict judge(const Setting& group, const std::string& method, const JudgedMeasure& measure) {
   std::vector<size_t> ranked = group.rows;
-  std::ranges::stable_sort(ranked, {}, [&](size_t row) {
-    return estimate_mean(measure.sample_of(row)).mean * (measure.higher_is_better ? -1 : 1);
+  std::ranges::sort(ranked, {}, [&](size_t row) {
+    return std::pair(estimate_mean(measure.sample_of(row)).mean * (measure.higher_is_better ? -1 : 1), row);
   });
   Verdict verdict{group.name, method, measure.name, ranked.front()};
   const std::span<const double> best = measure.sample_of(verdict.leader);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -25,7 +26,7 @@ std::string row_hint(const Findings& findings, size_t row) {
 }
 
 std::vector<size_t> best_first(const Findings& findings, std::vector<size_t> rows) {
-  std::ranges::stable_sort(rows, {}, [&](size_t row) { return findings.figures[row].kl.mean; });
+  std::ranges::sort(rows, {}, [&](size_t row) { return std::pair(findings.figures[row].kl.mean, row); });
   return rows;
 }
 

@@ -108,8 +108,8 @@ class StudyRun {
     reporter_.start(to_measure, rows_.size() - to_measure);
 
     if (!rows_.front().reused) measure_baseline();
-    std::ranges::stable_sort(pending, {}, [](const MeasuredRow* row) {
-      return std::tuple(weights_of(row->variant), row->variant.activations);
+    std::ranges::sort(pending, {}, [](const MeasuredRow* row) {
+      return std::tuple(weights_of(row->variant), row->variant.activations, row);
     });
     for_each_run(pending, weights_of, [&](Rows rows) { measure_weights(rows); });
     return std::move(rows_);

@@ -45,7 +45,7 @@ std::string percent_with_margin(const Estimate& estimate) {
 std::string perplexity_change(const Estimate& loss_change) {
   const auto percent = [](double change) { return 100 * (exact::exp(change) - 1); };
   const int decimals = std::abs(percent(loss_change.mean)) < 100 ? 1 : 0;
-  const std::string mean = fmt::format("{:+.{}f}%", percent(loss_change.mean), decimals);
+  std::string mean = fmt::format("{:+.{}f}%", percent(loss_change.mean), decimals);
   if (!std::isfinite(loss_change.margin)) return mean;
   return fmt::format("{} ({:+.{}f} to {:+.{}f})", mean, percent(loss_change.low()), decimals,
                      percent(loss_change.high()), decimals);
