@@ -94,7 +94,8 @@ class Compare : public Command {
     options.text("--head", "FORMAT", model_.load.head, "Format of every row's embeddings and head (default: keep)");
     model_.declare_tensors(options);
     options.text("--calibration", "FILE", calibration_file_, "The text that methods learn from");
-    options.count("--calibration-tokens", calibration_tokens_, {1, kMostTokens}, "Most tokens to take from it");
+    options.count("--calibration-tokens", calibration_tokens_, {Calibration::kFewestTokens, kMostTokens},
+                  "Most tokens to take from it");
     options.number("--alpha", study_.shared.alpha, {0, 1}, "How much range smoothing moves into the weights");
     options.count("--rank", rank_, {1, 4096}, "Rank of SVDQuant's branch, as in quantize");
     declare_task(options, "--task", false, "Also measure accuracy on these items; may be repeated");
