@@ -17,7 +17,7 @@ ContextOptions RowMeter::context_options(const Variant& variant, size_t length) 
   return {.length = length,
           .batch = study_.batch,
           .kv = variant.keys + ',' + variant.values,
-          .queries = variant.queries != "f32" ? variant.queries : "",
+          .queries = variant.queries,
           .rotate_keys = variant.rotates_keys};
 }
 
