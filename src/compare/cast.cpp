@@ -63,10 +63,6 @@ CastResult cast_array(const std::filesystem::path& input, const Format& format,
   for (size_t first = 0; first < array.size(); first += columns) {
     array.read(first, row);
     rounding.round(row.data(), columns, rounded.data());
-    if (const size_t at = first_not_finite(rounded); at < columns) {
-      fail("{} overflows {} at index {}; scale the array down, or choose a format with more range", input.native(),
-           format.name, array_index(first + at, array.shape()));
-    }
     result.noise.add(row, rounded);
     for (size_t i = 0; i < columns; ++i) {
       result.largest_error = std::max(result.largest_error, std::abs(static_cast<double>(row[i]) - rounded[i]));

@@ -99,6 +99,12 @@ def test_any_shape_of_exact_values(cast, shape):
     assert np.all(rounded == 1.5) and facts["sqnr_db"] is None and facts["mse"] == 0
 
 
+@pytest.mark.parametrize("name", ["f16", "bf16", "int8", "e4m3", "hif8", "hif4", "mxfp4", "nvfp4", "q4_k"])
+def test_the_largest_float_stays_finite(cast, name):
+    rounded, _ = cast(np.float32([1, np.finfo(np.float32).max]), name)
+    assert np.isfinite(rounded).all() and rounded[1] >= 448
+
+
 def test_without_an_output_it_only_measures(lowbit, tmp_path):
     np.save(tmp_path / "zeros.npy", np.zeros((2, 64)))
     assert "exact" in lowbit("cast", tmp_path / "zeros.npy", "--format", "nvfp4").stdout
@@ -119,7 +125,5 @@ def test_refusals(lowbit, tmp_path):
     np.save(path, np.arange(4))
     assert "save it as float16" in lowbit.fails("cast", path, "--format", "hif4")
     assert "unknown number format 'hif5'" in lowbit.fails("cast", path, "--format", "hif5")
-    np.save(path, np.float32([1, np.finfo(np.float32).max]))
-    assert "overflows int8 at index [1]" in lowbit.fails("cast", path, "--format", "int8")
     for options in ((), ("--format", "hif4", "-o", path), ("--format", "hif4", "-o", tmp_path / "out.txt")):
         assert lowbit.run("cast", path, *options).returncode == 2
