@@ -315,7 +315,7 @@ def test_the_report_stands_alone_and_names_stay_text(lowbit, model, tmp_path):
         (("--weights", "hif4,,int8"), 1, "empty entry"),
         (("--activations", "ternary"), 1, "activations cannot be 'ternary'"),
         (("--kv", "f16/tq1_0"), 1, "cannot be stored as 'tq1_0'"),
-        (("--method", "awq"), 1, "no method 'awq'"),
+        (("--method", "quip"), 1, "no method 'quip'"),
         (("--tensor", "nothing=f16"), 1, "no matrix has 'nothing'"),
         (("--row", "weights=int8", "--weights", "hif4"), 1, "--weights would change nothing"),
         (("-c", 5000), 1, "the text is too short"),
