@@ -26,7 +26,7 @@ class Cache : public Command {
       throw UsageError("use lowbit cache list, lowbit cache remove NAME or lowbit cache remove --all");
     }
     const std::vector<CacheEntry> entries = all_ ? list_cache() : named_entries();
-    for (const CacheEntry& entry : entries) std::filesystem::remove(entry.path);
+    for (const CacheEntry& entry : entries) std::filesystem::remove_all(entry.path);
     show("removed", entries);
   }
 

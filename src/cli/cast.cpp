@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
+#include "cli/file_names.h"
 #include "cli/terminal.h"
-#include "io/same_file.h"
 
 namespace lowbit {
 namespace {
@@ -24,12 +24,7 @@ class Cast : public Command {
   void run() override {
     if (input_.empty()) throw UsageError("name an array to round, as in lowbit cast IN.npy --format hif4");
     if (format_.empty()) throw UsageError("give --format, such as hif4, nvfp4 or mxfp4");
-    if (output_ && output_->extension() != ".npy") {
-      throw UsageError(fmt::format("-o takes a name that ends in .npy, not \"{}\"", output_->native()));
-    }
-    if (output_ && is_same_file(input_, *output_)) {
-      throw UsageError(fmt::format("-o would overwrite the input {}; choose another name", input_));
-    }
+    if (output_) check_output_name("-o", *output_, ".npy", {input_});
     const Format& format = format_named(format_);
     show(format, cast_array(input_, format, output_));
   }

@@ -4,8 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/atomic_file.h"
+#include "base/checksum.h"
+#include "base/error.h"
+#include "base/mapped_file.h"
 #include "cli/command.h"
 #include "cli/compare_rows.h"
+#include "cli/file_names.h"
 #include "cli/model_flags.h"
 #include "cli/prompt_flags.h"
 #include "cli/terminal.h"
@@ -117,6 +121,7 @@ class Compare : public Command {
     StudyProgress progress(study_);
     const std::string text = read_text_argument(text_file_);
     read_inputs(progress);
+    identify_build(progress);
 
     const Checkpoint checkpoint = model_.open(Parts::everything, progress);
     const Tokenizer tokenizer(checkpoint);
@@ -163,28 +168,30 @@ class Compare : public Command {
   }
 
   void check_report(const std::string& report) const {
-    if (!report.ends_with(".html")) {
-      throw UsageError(fmt::format("--report takes a name that ends in .html, not \"{}\"", report));
-    }
     std::vector<std::string> inputs = {model_.name, text_file_, calibration_file_.value_or("")};
     for (const TaskArgument& task : tasks_) inputs.push_back(task.file);
-    for (const std::string& input : inputs) {
-      if (is_same_file(input, report)) {
-        throw UsageError(fmt::format("--report would overwrite the input {}; choose another name", input));
-      }
+    check_output_name("--report", report, ".html", inputs);
+  }
+
+  /// Two builds of one release may differ in their arithmetic, so it is the program's bytes that count.
+  void identify_build(Reporter& reporter) {
+    try {
+      const MappedFile program("/proc/self/exe");
+      study_.build = std::to_string(Checksum().add(program.bytes()).value());
+    } catch (const Error&) {
+      reporter.notice("this program cannot read its own file to tell which results are its own, so it reuses none");
+      study_.fresh = true;
     }
   }
 
   void read_inputs(Reporter& reporter) {
-    const auto name_of = [](const std::string& file) { return file == "-" ? "standard input" : file; };
     study_.model_name = model_.name;
-    study_.text_name = name_of(text_file_);
+    study_.text_name = name_of_input(text_file_);
     study_.shared.formats = model_.load;
     study_.measures_speed = !skips_speed_;
     study_.cache = cache_folder();
-    study_.release = LOWBIT_VERSION;
     if (calibration_file_) {
-      study_.calibration = {read_text_argument(*calibration_file_), name_of(*calibration_file_)};
+      study_.calibration = {read_text_argument(*calibration_file_), name_of_input(*calibration_file_)};
       study_.calibration->tokens = calibration_tokens_.value_or(study_.calibration->tokens);
       study_.shared.rank = rank_.value_or(study_.shared.rank);
       if (is_same_file(*calibration_file_, text_file_)) {
@@ -192,7 +199,7 @@ class Compare : public Command {
       }
     }
     for (const auto& [file, as_question] : tasks_) {
-      const TaskFile task = parse_task_file(read_text_argument(file), name_of(file));
+      const TaskFile task = parse_task_file(read_text_argument(file), name_of_input(file));
       study_.tasks.push_back(pose_task(task, task, {.limit = limit_.value_or(kUnlimited), .as_question = as_question}));
       if (!as_question && lacks_answer_cue(task)) {
         reporter.notice(

@@ -1,12 +1,13 @@
 #include "cli/compare_rows.h"
 
 #include "base/error.h"
+#include "quantize/quantize.h"
 
 namespace lowbit {
 
 void RowFlags::declare(Options& options) {
   const auto list = [&](const char* names, const char* placeholder, std::vector<std::string>& target,
-                        const char* help) {
+                        const std::string& help) {
     options.add({names, placeholder, help, [&target](const std::string& value) {
                    for (std::string& name : split_list(value)) target.push_back(std::move(name));
                  }});
@@ -19,7 +20,7 @@ void RowFlags::declare(Options& options) {
   list("--activations", "F,...", choices_["activations"], "Formats of activations, or auto (default: f32)");
   list("--kv", "F,...", choices_["kv"], "Formats of the KV cache, each F or KEYS/VALUES (default: f32)");
   list("--queries", "F,...", choices_["queries"], "Formats of attention's queries (default: f32)");
-  list("--method", "M,...", choices_["method"], "rtn, smoothquant, svdquant, gptq, or several joined by +");
+  list("--method", "M,...", choices_["method"], Methods::list() + ", or several joined by +");
   options.flag("--rotate-keys", rotates_keys_, "Turn keys and queries by a Hadamard matrix in every row");
 }
 

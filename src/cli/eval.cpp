@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/eval_jobs.h"
-#include "io/same_file.h"
+#include "cli/file_names.h"
 
 namespace lowbit {
 namespace {
@@ -75,20 +75,10 @@ class Eval : public Command {
   void check_values() const {
     if (flags_.chunks == 0U) throw UsageError("--chunks 0 would score nothing; leave it out to score the whole text");
     if (flags_.shots_file && !flags_.shots) throw UsageError("--shots-from needs --shots N, the number of examples");
-    check_output("--save-logits", flags_.logits_file, ".npy");
-    check_output("--save-items", flags_.items_file, ".jsonl");
-  }
-
-  void check_output(std::string_view option, const std::optional<std::string>& file, std::string_view ending) const {
-    if (!file) return;
-    if (!file->ends_with(ending)) {
-      throw UsageError(fmt::format("{} takes a name that ends in {}, not \"{}\"", option, ending, *file));
-    }
-    for (const auto& input : {flags_.text_file, flags_.task_file, flags_.shots_file}) {
-      if (input && is_same_file(*input, *file)) {
-        throw UsageError(fmt::format("{} would overwrite the input {}; choose another name", option, *input));
-      }
-    }
+    const std::vector<std::string> inputs = {flags_.text_file.value_or(""), flags_.task_file.value_or(""),
+                                             flags_.shots_file.value_or("")};
+    if (flags_.logits_file) check_output_name("--save-logits", *flags_.logits_file, ".npy", inputs);
+    if (flags_.items_file) check_output_name("--save-items", *flags_.items_file, ".jsonl", inputs);
   }
 
   EvalFlags flags_;

@@ -6,6 +6,7 @@
 
 #include "base/atomic_file.h"
 #include "cli/eval_jobs.h"
+#include "cli/file_names.h"
 #include "cli/prompt_flags.h"
 #include "cli/terminal.h"
 #include "engine/model_defaults.h"
@@ -72,7 +73,7 @@ void add_estimate(Json& object, const char* mean_key, const char* error_key, std
 }
 
 TaskFile read_task_argument(const std::string& file) {
-  return parse_task_file(read_text_argument(file), file == "-" ? "standard input" : file);
+  return parse_task_file(read_text_argument(file), name_of_input(file));
 }
 
 Json task_item_json(const TaskItem& item, const TaskScores& scores, size_t index) {

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "cli/file_names.h"
 #include "io/text_file.h"
 
 namespace lowbit {
@@ -15,10 +16,6 @@ namespace {
 /// Once it is inside a template, the place of a bad byte would mean nothing to the user.
 void check_encoding(const std::optional<std::string>& text, std::string_view name) {
   if (text) decode_text(*text, name);
-}
-
-std::string name_of_input(const std::string& file) {
-  return file == "-" ? "standard input" : file;
 }
 
 }  // namespace

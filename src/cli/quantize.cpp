@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/file_names.h"
 #include "cli/model_flags.h"
 #include "cli/prompt_flags.h"
 #include "cli/terminal.h"
@@ -51,7 +52,7 @@ class LayerReporter : public TerminalReporter {
 
 class Quantize : public Command {
  public:
-  Quantize() : Command("quantize", "Quantize a model, by rounding or with SmoothQuant, AWQ, SVDQuant or GPTQ") {}
+  Quantize() : Command("quantize", "Quantize a model, by rounding or by a method that learns from a text") {}
 
   void declare(Options& options) override {
     model_.declare_name(options);
@@ -59,8 +60,7 @@ class Quantize : public Command {
     options.text("--weights", "FORMAT", model_.load.weights, "Format of the layers' weights");
     options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head (default: q8_0)");
     model_.declare_tensors(options);
-    options.text("--method", "NAMES", methods_,
-                 "rtn (default), smoothquant, awq, svdquant or gptq; join several with +");
+    options.text("--method", "NAMES", methods_, (Methods::list() + ", or several joined by + (default: rtn)").c_str());
     options.text("--calibration", "FILE", calibration_file_,
                  "Text like that which the model will see; - for standard input");
     options.count("--calibration-tokens", tokens_, {Calibration::kFewestTokens, kMostTokens},
@@ -71,12 +71,21 @@ class Quantize : public Command {
     options.text("--activations", "FORMAT", model_.load.activations, "With nvfp4-calibrated, record the scales for it");
     options.text("--kv", "FORMAT", model_.context.kv, "Likewise");
     options.count("-t,--threads", model_.threads, {1, 1024}, "Threads (default: one per core)");
+    options.count("-c,--ctx-size", model_.context.length, {0, kMostTokens},
+                  "Tokens in a window of calibration (default: 512)");
+    options.count("-b,--batch-size", model_.context.batch, {1, kMostTokens}, "No effect: a window is computed at once");
+    options.text("--isa", "NAME", model_.load.isa, "Instruction set (default: the best; see inspect)");
+    options.text("--target", "ISA", target_, "The instruction set to pack FILE.lowbit for (default: as --isa)");
     options.flag("--json", json_, "Print one JSON object");
   }
 
   void run() override {
     if (output_.empty()) throw UsageError("name the output with -o: FILE.lowbit, FILE.gguf or a new folder");
     if (model_.load.weights.empty()) throw UsageError("name a format with --weights, such as iq4_nl or hif4");
+    if (model_.context.length != 0 && model_.context.length < Calibration::kFewestTokens) {
+      throw UsageError(
+          fmt::format("-c is the window of calibration, which needs at least {} tokens", Calibration::kFewestTokens));
+    }
     const Recipe recipe = read_recipe();
     const std::optional<Calibration> calibration = read_calibration(recipe);
     const Checkpoint checkpoint = model_.open(Parts::everything, reporter_);
@@ -99,8 +108,10 @@ class Quantize : public Command {
 
  private:
   Recipe read_recipe() {
-    Recipe recipe{.formats = model_.load, .methods = Methods::named(methods_), .alpha = alpha_};
-    if (alpha_ && !recipe.methods.smooth()) throw UsageError("--alpha needs --method smoothquant, awq or svdquant");
+    Recipe recipe{.formats = model_.load, .methods = Methods::named(methods_), .alpha = alpha_, .target = target_};
+    if (alpha_ && !recipe.methods.smooth()) {
+      throw UsageError("--alpha needs a --method that smooths: " + Methods::list(&Methods::smooth));
+    }
     if (rank_ && !recipe.methods.svdquant) throw UsageError("--rank needs --method svdquant");
     recipe.rank = rank_.value_or(recipe.rank);
     const CacheFormats cache = CacheFormats::named(model_.context.kv);
@@ -114,24 +125,27 @@ class Quantize : public Command {
   }
 
   std::optional<Calibration> read_calibration(const Recipe& recipe) {
+    if (is_same_file(calibration_file_, output_)) {
+      fail("{} is the calibration text, and writing would destroy it; name another output", output_);
+    }
     if (!recipe.methods.need_calibration() && !recipe.records_scales) {
-      if (calibration_file_.empty()) return std::nullopt;
-      reporter_.notice("rounding to nearest does not use the calibration text; --method gptq would");
+      if (!calibration_file_.empty()) {
+        reporter_.notice("rounding to nearest does not use the calibration text; --method gptq would");
+      }
+      return std::nullopt;
     }
     if (calibration_file_.empty()) {
       throw UsageError(fmt::format("{} needs a text to calibrate on; name one with --calibration FILE",
                                    recipe.methods.need_calibration() ? recipe.methods.name() : "nvfp4-calibrated"));
     }
-    if (is_same_file(calibration_file_, output_)) {
-      fail("{} is the calibration text, and writing would destroy it; name another output", output_);
-    }
-    return Calibration{read_text_argument(calibration_file_),
-                       calibration_file_ == "-" ? "standard input" : calibration_file_, tokens_};
+    return Calibration{read_text_argument(calibration_file_), name_of_input(calibration_file_), tokens_,
+                       model_.context.length};
   }
 
   ModelFlags model_;
   LayerReporter reporter_;
   std::string output_;
+  std::string target_;
   std::string methods_ = "rtn";
   std::string calibration_file_;
   size_t tokens_ = Calibration().tokens;

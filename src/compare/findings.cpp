@@ -50,15 +50,15 @@ RowFigures figures_of(const MeasuredRow& row, const MeasuredRow& baseline) {
   for (size_t i = 0; i < row.tasks.size(); ++i) {
     const std::vector<double>& ours = row.tasks[i]->correct;
     const std::vector<double>& theirs = baseline.tasks[i]->correct;
-    figures.tasks.push_back(
-        {estimate_mean(ours), estimate_paired_difference(ours, theirs), estimate_share(ours, theirs)});
+    figures.tasks.push_back({estimate_mean(ours), wilson_interval(ours), estimate_paired_difference(ours, theirs),
+                             estimate_share(ours, theirs)});
   }
   return figures;
 }
 
 struct JudgedMeasure {
   std::string name;
-  bool higher_is_better;
+  bool is_accuracy;  ///< Then each value is 0 or 1, and higher is better.
   std::function<std::span<const double>(size_t row)> sample_of;
 };
 
@@ -77,14 +77,15 @@ std::vector<JudgedMeasure> judged_measures(const Findings& findings) {
 Verdict judge(const Setting& group, const std::string& method, const JudgedMeasure& measure) {
   std::vector<size_t> ranked = group.rows;
   std::ranges::sort(ranked, {}, [&](size_t row) {
-    return std::pair(estimate_mean(measure.sample_of(row)).mean * (measure.higher_is_better ? -1 : 1), row);
+    return std::pair(estimate_mean(measure.sample_of(row)).mean * (measure.is_accuracy ? -1 : 1), row);
   });
   Verdict verdict{group.name, method, measure.name, ranked.front()};
   const std::span<const double> best = measure.sample_of(verdict.leader);
   for (const size_t row : std::span(ranked).subspan(1)) {
     const std::span<const double> other = measure.sample_of(row);
-    verdict.gaps.push_back({row, measure.higher_is_better ? estimate_paired_difference(best, other)
-                                                          : estimate_paired_difference(other, best)});
+    verdict.gaps.push_back(measure.is_accuracy
+                               ? Verdict::Gap{row, estimate_paired_difference(best, other), sign_test(best, other)}
+                               : Verdict::Gap{row, estimate_paired_difference(other, best)});
   }
   return verdict;
 }
@@ -99,7 +100,7 @@ void add_to_group(std::vector<Setting>& groups, const std::string& name, size_t 
 std::vector<size_t> Verdict::front() const {
   std::vector<size_t> rows = {leader};
   for (const Gap& gap : gaps) {
-    if (!gap.behind.excludes_zero()) rows.push_back(gap.row);
+    if (!gap.is_detectable()) rows.push_back(gap.row);
   }
   return rows;
 }
@@ -121,6 +122,13 @@ Findings::Findings(const Study& of_study, std::vector<MeasuredRow> measured)
     if (by_method.size() == 1) continue;
     for (const Setting& alike : by_method) judge_all({setting.name, alike.rows}, alike.name);
   }
+}
+
+std::string Findings::label(size_t row) const {
+  const Variant& asked = rows[row].variant;
+  Variant ran = asked;
+  if (asked.weights != "keep") ran.weights = rows[row].text->footprint.weight_format;
+  return ran == asked ? asked.label() : fmt::format("{} (for {})", ran.label(), asked.weights);
 }
 
 std::string task_title(const PosedTask& task) {

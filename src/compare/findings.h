@@ -13,6 +13,7 @@ namespace lowbit {
 
 struct TaskFigures {
   Estimate accuracy;
+  ShareInterval accuracy_interval;
   Estimate change;                ///< From the baseline's.
   std::optional<Estimate> share;  ///< Of the baseline's, unless that is 0.
 };
@@ -36,7 +37,10 @@ struct Setting {
 struct Verdict {
   struct Gap {
     size_t row;
-    Estimate behind;  ///< Paired with the leader, and positive where that is better.
+    Estimate behind;                      ///< Paired with the leader, and positive where that is better.
+    std::optional<double> sign_test_p{};  ///< For a task, where few items may differ and Student's t is too bold.
+
+    bool is_detectable() const { return behind.excludes_zero() && sign_test_p.value_or(0) < 0.05; }
   };
 
   std::string setting;
@@ -51,6 +55,9 @@ struct Verdict {
 
 struct Findings {
   Findings(const Study& of_study, std::vector<MeasuredRow> measured);
+
+  /// As the variant's, but with the format that most of the weights really ran in.
+  std::string label(size_t row) const;
 
   const Study& study;
   std::vector<MeasuredRow> rows;

@@ -38,7 +38,7 @@ std::string interval_chart(const Findings& findings, const Setting& setting, siz
   std::vector<double> ends;
   for (const size_t row : rows) {
     const Estimate& kl = findings.figures[row].kl;
-    names.categories.push_back(findings.rows[row].variant.label());
+    names.categories.push_back(findings.label(row));
     ends.insert(ends.end(), {kl.low(), kl.mean, kl.high()});
   }
   Chart chart(setting.name, ChartAxis::around("KL (nats)", ends, true), names, 400, 76 + 20 * count);
@@ -113,7 +113,7 @@ std::string plot_quality_against_size(const Findings& findings) {
     names.push_back(setting.name);
   }
   for (const size_t row : best_first(findings, rows)) {
-    chart.label(point_of(row), fmt::format("{} {}", findings.figures[row].setting, findings.rows[row].variant.label()));
+    chart.label(point_of(row), fmt::format("{} {}", findings.figures[row].setting, findings.label(row)));
   }
   return Chart::legend(names) + side_by_side(chart.svg());
 }
@@ -132,7 +132,7 @@ std::string plot_noise_by_layer(const Findings& findings) {
     if (charts.empty()) continue;
     std::vector<std::string> names;
     names.reserve(setting.rows.size());
-    for (const size_t row : setting.rows) names.push_back(findings.rows[row].variant.label());
+    for (const size_t row : setting.rows) names.push_back(findings.label(row));
     html += fmt::format("<h3>{}</h3>\n{}{}", escape_markup(setting.name), Chart::legend(names), side_by_side(charts));
   }
   return html;

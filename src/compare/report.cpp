@@ -84,7 +84,8 @@ std::string html_method() {
        "its tokens but the first are scored."},
       {"Intervals",
        "Student's t over blocks of consecutive tokens, since neighbouring tokens err together; for tasks, "
-       "over items. They cover the choice of passages like these, not other kinds of text, other models or "
+       "over items, with Wilson's interval for an accuracy and an exact sign test for a winner. They cover the choice "
+       "of passages like these, not other kinds of text, other models or "
        "other calibration data, and are not widened for the number of comparisons."},
       {"SQNR of weights",
        fmt::format("The energy of {} evenly spaced rows of each matrix over that of their error, with any low-rank "

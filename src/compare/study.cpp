@@ -13,6 +13,7 @@
 #include "compare/row_meter.h"
 #include "kernels/isa.h"
 #include "model/plan.h"
+#include "quantize/model_reader.h"
 
 namespace lowbit {
 namespace {
@@ -21,7 +22,7 @@ namespace {
 class ResultKeys {
  public:
   ResultKeys(const Study& study, const Checkpoint& checkpoint, int threads)
-      : model_(fmt::format("{} {}", study.release, fingerprint(checkpoint))),
+      : model_(fmt::format("{} {}", study.build, fingerprint(checkpoint))),
         shared_("head " + study.shared.formats.head),
         text_("text " + fingerprint(fmt::format("{}", study.windows.windows))),
         speed_(fmt::format("speed {} {} {}", isa_named(study.shared.formats.isa).name, threads, study.batch)) {
@@ -174,9 +175,7 @@ class StudyRun {
     const LoadOptions exact{.weights = "keep", .activations = "f32", .isa = study_.shared.formats.isa};
     // Loading leaves floats unread, and a NaN among them would show only in the logits. Reading them names its place.
     const ModelPlan plan = plan_model(checkpoint_, exact, pool_, notices_);
-    for (const PlannedMatrix& matrix : plan.matrices) {
-      if (matrix.format->is_float() && checkpoint_.packed() == nullptr) largest_weight(matrix.rows, checkpoint_, pool_);
-    }
+    ModelReader(checkpoint_, plan, {isa_named(exact.isa), pool_}).check_finite(false);
     const Model model(checkpoint_, exact, pool_, notices_);
     complete(rows_.front(), model);
   }

@@ -34,8 +34,8 @@ struct Study {
 
   /// Holds the results in a folder of their own, and for a while the baseline's logits and a quantized model.
   std::filesystem::path cache;
-  std::string release;  ///< The results of another are not reused.
-  bool fresh = false;   ///< Nor, with this, are any.
+  std::string build;   ///< Tells this program from any other, whose results are not reused.
+  bool fresh = false;  ///< Nor, with this, are any.
 
   std::filesystem::path results_folder() const { return cache / "comparisons"; }
 };

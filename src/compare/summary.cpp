@@ -21,9 +21,7 @@ TextTable table_by_setting(const Findings& findings, const TableCells& header, C
     line.insert(line.end(), rest.begin(), rest.end());
     table.push_back(std::move(line));
   };
-  const auto add_row = [&](size_t row) {
-    add({findings.figures[row].setting, findings.rows[row].variant.label()}, cells_of(row));
-  };
+  const auto add_row = [&](size_t row) { add({findings.figures[row].setting, findings.label(row)}, cells_of(row)); };
   add({"setting", "formats"}, header);
   add_row(0);
   for (const Setting& setting : findings.settings) std::ranges::for_each(setting.rows, add_row);
@@ -39,7 +37,8 @@ std::string with_margin(const Estimate& estimate, const char* plus = "") {
 
 std::string percent_with_margin(const Estimate& estimate) {
   const std::string mean = fmt::format("{:.1f}%", 100 * estimate.mean);
-  return std::isfinite(estimate.margin) ? fmt::format("{} +/- {:.1f}", mean, 100 * estimate.margin) : mean;
+  if (!std::isfinite(estimate.margin) || estimate.margin == 0) return mean;
+  return fmt::format("{} +/- {:.1f}", mean, 100 * estimate.margin);
 }
 
 std::string perplexity_change(const Estimate& loss_change) {
@@ -60,9 +59,21 @@ std::string standing_of(const Findings& findings, size_t row) {
   return with_margin(behind, "+") + (behind.excludes_zero() ? "" : ", tied");
 }
 
+/// Nothing unless the rows differ by over a tenth, which makes the contest an unequal one.
+std::string size_caveat(const Findings& findings, const Verdict& verdict) {
+  const auto bits_of = [&](size_t row) { return findings.rows[row].text->footprint.bits_per_weight; };
+  std::vector<double> bits = {bits_of(verdict.leader)};
+  for (const Verdict::Gap& gap : verdict.gaps) bits.push_back(bits_of(gap.row));
+  const auto [least, most] = std::ranges::minmax(bits);
+  return most > 1.1 * least ? fmt::format("; the rows have {:.2f} to {:.2f} bits per weight", least, most) : "";
+}
+
 std::string shared_formats_note(const Findings& findings) {
-  std::string note = fmt::format("Every row has the embedding and the head in {}, and the norms in f32",
-                                 findings.rows.back().text->footprint.head_format);
+  const std::string& head = findings.rows.back().text->footprint.head_format;
+  const bool holds_for_baseline =
+      head == findings.rows.front().text->footprint.head_format && findings.study.shared.formats.tensors.empty();
+  std::string note = fmt::format("Every row{} has the embedding and the head in {}, and the norms in f32",
+                                 holds_for_baseline ? "" : " but the baseline", head);
   for (const auto& [pattern, format] : findings.study.shared.formats.tensors) {
     note += fmt::format("; matrices named '{}' in {}", pattern, lower_case(format));
   }
@@ -109,7 +120,8 @@ TextTable task_table(const Findings& findings) {
   return table_by_setting(findings, header, [&](size_t row) {
     TableCells cells;
     for (const TaskFigures& task : findings.figures[row].tasks) {
-      cells.push_back(percent_with_margin(task.accuracy));
+      cells.push_back(fmt::format("{:.1f}% ({:.1f} to {:.1f})", 100 * task.accuracy.mean,
+                                  100 * task.accuracy_interval.low, 100 * task.accuracy_interval.high));
       cells.push_back(row != 0 && task.share ? percent_with_margin(*task.share) : "-");
     }
     return cells;
@@ -118,14 +130,15 @@ TextTable task_table(const Findings& findings) {
 
 TextTable verdict_table(const Findings& findings) {
   TextTable table = {{"among", "by", "verdict"}};
-  const auto label_of = [&](size_t row) { return findings.rows[row].variant.label(); };
+  const auto label_of = [&](size_t row) { return findings.label(row); };
   for (const Verdict& verdict : findings.verdicts) {
     const std::vector<size_t> front = verdict.front();
+    const std::string outcome =
+        front.size() == 1 ? fmt::format("{} wins; next is {}", label_of(verdict.leader), label_of(verdict.gaps[0].row))
+                          : fmt::format("no detectable winner among {}", list_names(front, label_of));
     table.push_back(
         {verdict.method.empty() ? verdict.setting : fmt::format("{} with {}", verdict.setting, verdict.method),
-         verdict.measure,
-         front.size() == 1 ? fmt::format("{} wins; next is {}", label_of(verdict.leader), label_of(verdict.gaps[0].row))
-                           : fmt::format("no detectable winner among {}", list_names(front, label_of))});
+         verdict.measure, outcome + size_caveat(findings, verdict)});
   }
   return table;
 }

@@ -24,6 +24,10 @@ Json task_figures_json(const PosedTask& task, const TaskResult& result, const Ta
   return {{"task", task.name},
           {"items", task.items.size()},
           {"accuracy", figures.accuracy.mean},
+          {"accuracy_interval",
+           {{"mean", figures.accuracy.mean},
+            {"low", figures.accuracy_interval.low},
+            {"high", figures.accuracy_interval.high}}},
           {"stderr", figures.accuracy.standard_error},
           {"accuracy_norm", result.correct_norm.empty() ? Json() : Json(estimate_mean(result.correct_norm).mean)},
           {"change", interval_json(figures.change)},
@@ -52,6 +56,7 @@ Json row_json(const Study& study, const MeasuredRow& row, const RowFigures& figu
                  {"queries", variant.queries},
                  {"rotate_keys", variant.rotates_keys},
                  {"method", variant.method},
+                 {"weights_ran_as", text.footprint.weight_format},
                  {"head", text.footprint.head_format},
                  {"bytes", text.footprint.bytes},
                  {"bits_per_weight", text.footprint.bits_per_weight},
@@ -84,6 +89,7 @@ Json verdict_json(const Verdict& verdict) {
   for (const Verdict::Gap& gap : verdict.gaps) {
     object["behind"].push_back(interval_json(gap.behind));
     object["behind"].back()["row"] = gap.row;
+    if (gap.sign_test_p) object["behind"].back()["sign_test_p"] = *gap.sign_test_p;
   }
   return object;
 }

@@ -1,5 +1,6 @@
 #include "eval/statistics.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -38,6 +39,13 @@ double student_critical_value(size_t degrees) {
   return std::sqrt(static_cast<double>(degrees)) * sin / cos;
 }
 
+std::vector<double> paired_differences(std::span<const double> first, std::span<const double> second) {
+  if (first.size() != second.size()) fail("{} measurements cannot be paired with {}", first.size(), second.size());
+  std::vector<double> differences(first.size());
+  for (size_t i = 0; i < first.size(); ++i) differences[i] = first[i] - second[i];
+  return differences;
+}
+
 }  // namespace
 
 Estimate estimate_mean(std::span<const double> sample) {
@@ -55,10 +63,33 @@ Estimate estimate_mean(std::span<const double> sample) {
 }
 
 Estimate estimate_paired_difference(std::span<const double> first, std::span<const double> second) {
-  if (first.size() != second.size()) fail("{} measurements cannot be paired with {}", first.size(), second.size());
-  std::vector<double> differences(first.size());
-  for (size_t i = 0; i < first.size(); ++i) differences[i] = first[i] - second[i];
-  return estimate_mean(differences);
+  return estimate_mean(paired_differences(first, second));
+}
+
+ShareInterval wilson_interval(std::span<const double> sample) {
+  constexpr double kNormalCriticalValue = 1.959963984540054;
+  const double share = estimate_mean(sample).mean;
+  const double pull = kNormalCriticalValue * kNormalCriticalValue / static_cast<double>(sample.size());
+  const double centre = (share + pull / 2) / (1 + pull);
+  const double margin = std::sqrt(pull * (share * (1 - share) + pull / 4)) / (1 + pull);
+  return {std::clamp(centre - margin, 0.0, share), std::clamp(centre + margin, share, 1.0)};
+}
+
+double sign_test(std::span<const double> first, std::span<const double> second) {
+  double above = 0;
+  double below = 0;
+  for (const double difference : paired_differences(first, second)) {
+    if (difference != 0) ++(difference > 0 ? above : below);
+  }
+  // In logarithms, since 2 to the minus thousands is no double.
+  double log_chance = -(above + below) * std::numbers::ln2;
+  double tail = 0;
+  for (size_t count = 0; count <= static_cast<size_t>(std::min(above, below)); ++count) {
+    const auto heads = static_cast<double>(count);
+    if (count > 0) log_chance += exact::log((above + below + 1 - heads) / heads);
+    tail += exact::exp(log_chance);
+  }
+  return std::min(2 * tail, 1.0);
 }
 
 }  // namespace lowbit

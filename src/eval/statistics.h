@@ -26,4 +26,16 @@ Estimate estimate_mean(std::span<const double> sample);
 /// Of `first[i] - second[i]`, two measurements of the same items. Samples of different sizes are an Error.
 Estimate estimate_paired_difference(std::span<const double> first, std::span<const double> second);
 
+struct ShareInterval {
+  double low;
+  double high;
+};
+
+/// Wilson's 95% interval for the share of ones among zeros and ones. Unlike Student's, it stays within 0 and 1, and
+/// has a width when they are all alike.
+ShareInterval wilson_interval(std::span<const double> sample);
+
+/// The exact two-sided p of the sign test: the chance that a fair coin would split the pairs that differ as unevenly.
+double sign_test(std::span<const double> first, std::span<const double> second);
+
 }  // namespace lowbit

@@ -13,9 +13,8 @@ Decoder::Decoder(const Model& model, KvCache& cache, size_t context_length, Thre
       pool_(pool),
       multiplier_(model.isa(), pool),
       attention_(cache, spec_.heads, spec_.attention_scale, model.isa(), pool),
-      observer_(std::move(observer)) {
-  for (const RopeSpec& rope : spec_.ropes) ropes_.push_back(&rope.for_context(context_length));
-}
+      heads_(spec_, context_length, kernels_, pool),
+      observer_(std::move(observer)) {}
 
 void Decoder::forward(std::span<const Row> rows, const Matrix& logits) {
   embed(rows);
@@ -40,16 +39,13 @@ void Decoder::embed(std::span<const Row> rows) {
   for (const Row& row : rows) places_.push_back({row.sequence, row.position});
   residual_ = matrix_in(memory_.residual, rows.size(), spec_.width);
   normed_ = matrix_in(memory_.normed, rows.size(), spec_.width);
-  angles_ = matrix_in(memory_.angles, rows.size(), ropes_.size() * spec_.head_size);
+  heads_.start_batch(rows.size());
 
   pool_.for_each(rows.size(), [&](size_t row, int /*worker*/) {
     weights_.embedding.decode_row(rows[row].token, residual_[row]);
     kernels_.scale(residual_[row], spec_.embedding_scale, spec_.width, residual_[row]);
     normalize(residual_[row], weights_.layers[0].attention_norm, normed_[row]);
-    for (size_t rope = 0; rope < ropes_.size(); ++rope) {
-      float* cos = angles_[row] + rope * spec_.head_size;
-      ropes_[rope]->angles(rows[row].position, cos, cos + ropes_[rope]->pairs());
-    }
+    heads_.set_position(row, rows[row].position);
   });
 }
 
@@ -60,22 +56,7 @@ Matrix Decoder::project_and_cache(size_t index) {
   const Matrix values = matrix_in(memory_.values, normed_.rows, keys.columns);
   show(index, Site::attention_input, normed_);
   multiplier_.multiply(normed_, {{layer.query, queries}, {layer.key, keys}, {layer.value, values}});
-
-  // Neighbouring positions share the cache lines of a head's keys, so a thread takes a head, not a row.
-  const size_t group = spec_.heads / spec_.kv_heads;
-  const size_t size = spec_.head_size;
-  const auto finish_head = [&](size_t head, size_t row) {
-    for (size_t query = head * group; query < (head + 1) * group; ++query) {
-      normalize_and_turn(queries[row] + query * size, layer.query_norm, spec_.layers[index], row);
-    }
-    normalize_and_turn(keys[row] + head * size, layer.key_norm, spec_.layers[index], row);
-    cache_.store(index, places_[row], head, keys[row] + head * size, values[row] + head * size);
-  };
-  const size_t stretches = ceil_div(queries.rows, kChunk);
-  pool_.for_each(spec_.kv_heads * stretches, [&](size_t item, int /*worker*/) {
-    const size_t first = item % stretches * kChunk;
-    for (size_t row = first; row < std::min(first + kChunk, queries.rows); ++row) finish_head(item / stretches, row);
-  });
+  heads_.finish(spec_.layers[index], {queries, keys, values, layer.query_norm, layer.key_norm}, places_, cache_, index);
   show(index, Site::keys, keys);
   show(index, Site::values, values);
   return queries;
@@ -124,14 +105,6 @@ void Decoder::add_and_normalize(const Matrix& update, const Norm& post_norm, con
     kernels_.add(update[row], spec_.width, residual_[row]);
     normalize(residual_[row], next_norm, normed_[row]);
   });
-}
-
-void Decoder::normalize_and_turn(float* head, const Norm& norm, const LayerSpec& layer, size_t row) const {
-  normalize(head, norm, head);
-  if (!layer.rope) return;
-  const size_t pairs = ropes_[*layer.rope]->pairs();
-  const float* cos = angles_[row] + *layer.rope * spec_.head_size;
-  kernels_.rotate(cos, cos + pairs, pairs, head);
 }
 
 void Decoder::normalize_rows(const Matrix& x, const Norm& norm) {

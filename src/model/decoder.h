@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/context.h"
+#include "model/head_finisher.h"
 #include "model/model.h"
 #include "model/weights.h"
 #include "ops/attention.h"
@@ -31,7 +32,6 @@ class Decoder {
   void add_and_normalize(const Matrix& update, const Norm& post_norm, const Norm& next_norm);
   void keep_rows_that_want_logits(std::span<const Row> rows, Matrix& queries);
 
-  void normalize_and_turn(float* head, const Norm& norm, const LayerSpec& layer, size_t row) const;
   /// These do nothing with an empty norm.
   void normalize_rows(const Matrix& x, const Norm& norm);
   void normalize(const float* x, const Norm& norm, float* y) const;
@@ -44,15 +44,14 @@ class Decoder {
   ThreadPool& pool_;
   Multiplier multiplier_;
   Attention attention_;
-  std::vector<const Rope*> ropes_;
+  HeadFinisher heads_;
   Observer observer_;
 
   std::vector<Place> places_;
   Matrix residual_;
   Matrix normed_;
-  Matrix angles_;  ///< Per row and rope, a head's worth of cosines and then sines.
   struct {
-    Buffer residual, normed, angles, queries, keys, values, attended, hidden, update;
+    Buffer residual, normed, queries, keys, values, attended, hidden, update;
   } memory_;
 };
 

@@ -99,10 +99,10 @@ void check_fits_folder(const Checkpoint& checkpoint, const ModelPlan& plan) {
   }
 }
 
-size_t write_decoded_folder(const Checkpoint& packed, const std::filesystem::path& folder, ThreadPool& pool,
+size_t write_decoded_folder(const Checkpoint& packed, const std::filesystem::path& folder, const Processor& processor,
                             Reporter& reporter) {
-  const ModelPlan plan = plan_model(packed, {.weights = "keep"}, pool, reporter);
-  const ModelReader reader(packed, plan, pool);
+  const ModelPlan plan = plan_model(packed, {.weights = "keep"}, processor.pool, reporter);
+  const ModelReader reader(packed, plan, processor);
   std::vector<const Tensor*> tensors = plan.tensors;
   std::erase_if(tensors, is_merged_into_weights);
   size_t total = 0;

@@ -16,13 +16,9 @@ constexpr size_t kPieceRows = 120;
 constexpr size_t kPieceColumns = 64;
 constexpr size_t kPieceDepth = 512;
 
-const MatmulKernel& float_kernel() {
-  static const MatmulKernel& kernel = []() -> const MatmulKernel& {
-    const Isa& isa = isa_named("");
-    const PackedMatrix floats{&formats::kF32, layout_for(isa, encodings::kF32)};
-    return Linear(floats, {}, isa, Activations::f32).kernel_for(kPieceRows);
-  }();
-  return kernel;
+const MatmulKernel& float_kernel_of(const Isa& isa) {
+  const PackedMatrix floats{&formats::kF32, layout_for(isa, encodings::kF32)};
+  return Linear(floats, {}, isa, Activations::f32).kernel_for(kPieceRows);
 }
 
 /// The columns of `b` become the kernel's outputs, so a tile is a stretch of one of its rows.
@@ -43,11 +39,10 @@ void cut_into_strips(const Matrix& b, size_t tile_rows, float* strips) {
   }
 }
 
-void add_piece(const Matrix& a, const Matrix& b, float factor, const Matrix& c) {
+void add_piece(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const MatmulKernel& kernel) {
   thread_local const Buffer scratch(kMatmulScratchBytes);
   thread_local const Buffer strips(kPieceDepth * kPieceColumns * sizeof(float));
   thread_local const Floats piece(kPieceRows, kPieceColumns);
-  const MatmulKernel& kernel = float_kernel();
   cut_into_strips(b, kernel.layout.tile_rows, reinterpret_cast<float*>(strips.data()));
   kernel.multiply({.weights = strips.data(),
                    .strip_bytes = kernel.layout.strip_bytes(b.rows),
@@ -65,6 +60,9 @@ void add_piece(const Matrix& a, const Matrix& b, float factor, const Matrix& c) 
 }
 
 }  // namespace
+
+Processor::Processor(const Isa& instruction_set, ThreadPool& threads)
+    : isa(instruction_set), pool(threads), float_kernel(float_kernel_of(isa)) {}
 
 void transpose(const Matrix& from, const Matrix& to) {
   for (size_t first = 0; first < from.rows; first += kFloatsPerLine) {
@@ -90,7 +88,7 @@ float dot_product(const float* a, const float* b, size_t count) {
   return std::inner_product(a + first, a + count, b + first, std::accumulate(lanes.begin(), lanes.end(), 0.0F));
 }
 
-void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c) {
+void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const MatmulKernel& kernel) {
   for (size_t row = 0; row < c.rows; row += kPieceRows) {
     const size_t rows = std::min(kPieceRows, c.rows - row);
     for (size_t done = 0; done < b.rows; done += kPieceDepth) {
@@ -99,32 +97,33 @@ void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c
         const size_t columns = std::min(kPieceColumns, c.columns - column);
         add_piece(a.row_range(row, rows).column_range(done, depth),
                   b.row_range(done, depth).column_range(column, columns), factor,
-                  c.row_range(row, rows).column_range(column, columns));
+                  c.row_range(row, rows).column_range(column, columns), kernel);
       }
     }
   }
 }
 
-void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, ThreadPool& pool) {
+void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const Processor& processor) {
   constexpr size_t kColumns = 4 * kPieceColumns;
   const size_t across = ceil_div(c.columns, kColumns);
-  pool.for_each(ceil_div(c.rows, kPieceRows) * across, [&](size_t item, int /*worker*/) {
+  processor.pool.for_each(ceil_div(c.rows, kPieceRows) * across, [&](size_t item, int /*worker*/) {
     const size_t row = item / across * kPieceRows;
     const size_t rows = std::min(kPieceRows, c.rows - row);
     const size_t column = item % across * kColumns;
     const size_t columns = std::min(kColumns, c.columns - column);
     add_product(a.row_range(row, rows), b.column_range(column, columns), factor,
-                c.row_range(row, rows).column_range(column, columns));
+                c.row_range(row, rows).column_range(column, columns), processor.float_kernel);
   });
 }
 
-Floats transposed_product(const Matrix& a, const Matrix& b, ThreadPool& pool, std::span<const float> weights) {
+Floats transposed_product(const Matrix& a, const Matrix& b, const Processor& processor,
+                          std::span<const float> weights) {
   const bool symmetric = a.data == b.data;
   Floats c(a.columns, b.columns);
   // Threads share each stretch of `b` while it is in the cache.
   for (size_t done = 0; done < a.rows; done += kPieceDepth) {
     const size_t depth = std::min(kPieceDepth, a.rows - done);
-    pool.for_each(ceil_div(c.rows, kPieceRows), [&](size_t item, int /*worker*/) {
+    processor.pool.for_each(ceil_div(c.rows, kPieceRows), [&](size_t item, int /*worker*/) {
       thread_local const Floats memory(kPieceRows, kPieceDepth);
       const size_t row = item * kPieceRows;
       const Matrix turned = memory.first_rows(std::min(kPieceRows, c.rows - row)).column_range(0, depth);
@@ -134,7 +133,7 @@ Floats transposed_product(const Matrix& a, const Matrix& b, ThreadPool& pool, st
       }
       const size_t skipped = symmetric ? row : 0;
       add_product(turned, b.row_range(done, depth).column_range(skipped, c.columns - skipped), 1,
-                  c.row_range(row, turned.rows).column_range(skipped, c.columns - skipped));
+                  c.row_range(row, turned.rows).column_range(skipped, c.columns - skipped), processor.float_kernel);
     });
   }
   for (size_t row = kPieceRows; row < c.rows && symmetric; row += kPieceRows) {

@@ -5,10 +5,20 @@
 
 #include "base/memory.h"
 #include "base/thread_pool.h"
+#include "kernels/isa.h"
 #include "ops/matrix.h"
 
 /// Matrices of f32, and their products on the engine's kernels: the same bits on any CPU and any number of threads.
 namespace lowbit {
+
+/// What the work runs on. None of it changes a result.
+struct Processor {
+  Processor(const Isa& instruction_set, ThreadPool& threads);
+
+  const Isa& isa;
+  ThreadPool& pool;
+  const MatmulKernel& float_kernel;
+};
 
 /// A matrix that owns its memory, which starts as zeros.
 class Floats : public Matrix {
@@ -33,10 +43,11 @@ inline void add_multiple(const float* __restrict x, float factor, size_t count, 
 float dot_product(const float* a, const float* b, size_t count);
 
 /// c += factor a b, on the calling thread.
-void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c);
-void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, ThreadPool& pool);
+void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const MatmulKernel& kernel);
+void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const Processor& processor);
 
 /// aᵀ b, with each of their rows counted by its weight, if there are any. If they are one matrix, it is half the work.
-Floats transposed_product(const Matrix& a, const Matrix& b, ThreadPool& pool, std::span<const float> weights = {});
+Floats transposed_product(const Matrix& a, const Matrix& b, const Processor& processor,
+                          std::span<const float> weights = {});
 
 }  // namespace lowbit

@@ -1,11 +1,14 @@
 #include "quantize/destination.h"
 
-#include <random>
+#include <algorithm>
+#include <vector>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "engine/packed/convert.h"
 #include "engine/packed/pack.h"
 #include "quantize/decoded_folder.h"
+#include "quantize/scratch.h"
 
 namespace lowbit {
 
@@ -13,29 +16,35 @@ namespace fs = std::filesystem;
 
 Destination::Destination(const fs::path& path, const Checkpoint& checkpoint, const ModelPlan& plan,
                          const Recipe& recipe)
-    : checkpoint_(checkpoint), path_(path) {
+    : checkpoint_(checkpoint),
+      target_(target_named(recipe.target.empty() ? std::string(isa_named(recipe.formats.isa).name) : recipe.target)),
+      path_(path) {
   protect_source(checkpoint, path);
-  if (is_gguf()) check_gguf(plan, recipe);
-  if (is_packed() || is_gguf()) {
-    const AtomicFile writable(path);
-  } else {
+  kind_ = kind_of(path);
+  if (!recipe.target.empty() && kind_ != Kind::packed) {
+    fail("only a packed file has a target; leave out --target, or name an output that ends in .lowbit");
+  }
+  if (kind_ == Kind::gguf) check_gguf(plan, recipe);
+  if (is_folder()) {
     check_fits_folder(checkpoint, plan);
     path_ = fs::weakly_canonical(fs::absolute(path));
     if (!path_.has_filename()) path_ = path_.parent_path();
     check_free_folder();
+  } else {
+    const AtomicFile writable(path);
   }
-  scratch_ = path_.parent_path() / fmt::format("lowbit-{:08x}.partial", std::random_device()());
-  std::error_code error;
-  fs::create_directory(scratch_, error);
-  if (error == std::errc::no_such_file_or_directory) {
-    fail("cannot write {}: its folder does not exist; create it first", path.native());
-  }
-  if (error) fail("cannot write {}: {}", path.native(), error.message());
+  workplace_ = fs::is_directory(path_) ? path_ : fs::absolute(path_).parent_path();
+  const ScratchFolder trial(workplace_, path);
 }
 
-Destination::~Destination() {
-  std::error_code ignored;
-  fs::remove_all(scratch_, ignored);
+Destination::Kind Destination::kind_of(const fs::path& path) {
+  const std::string ending = lower_case(path.extension().native());
+  if (ending == ".lowbit") return Kind::packed;
+  if (ending == ".gguf") return Kind::gguf;
+  if (ending == ".safetensors" || ending == ".bin" || ending == ".ggml") {
+    fail("quantize writes no {} file; name a .lowbit or a .gguf file, or a folder for the decoded weights", ending);
+  }
+  return Kind::folder;
 }
 
 void Destination::check_gguf(const ModelPlan& plan, const Recipe& recipe) const {
@@ -46,31 +55,41 @@ void Destination::check_gguf(const ModelPlan& plan, const Recipe& recipe) const 
   check_fits_gguf(checkpoint_, plan);
 }
 
-void Destination::check_free_folder() const {
-  if (!fs::exists(path_) || (fs::is_directory(path_) && fs::is_empty(path_))) return;
+void Destination::check_free_folder(const fs::path& ours) const {
+  if (!fs::exists(path_)) return;
+  const auto is_ours = [&](const fs::directory_entry& entry) { return entry.path() == ours; };
+  if (fs::is_directory(path_) && std::all_of(fs::directory_iterator(path_), fs::directory_iterator(), is_ours)) return;
   fail(
       "{} exists already, and a folder of weights replaces nothing; remove it, or name a new folder, a .lowbit or a "
       ".gguf file",
       path_.native());
 }
 
-size_t Destination::write(const ModelPlan& plan, ThreadPool& pool, Reporter& reporter) const {
-  const fs::path packed_path = is_packed() ? path_ : scratch_ / "model.lowbit";
-  const size_t packed_bytes = pack_model(checkpoint_, plan, target_named(""), packed_path, pool, reporter);
-  if (is_packed()) return packed_bytes;
+/// A folder that exists is filled rather than replaced: it may be someone's working directory, or a mount point.
+void Destination::move_into_place(const fs::path& folder) const {
+  check_free_folder(folder);
+  if (!fs::exists(path_)) return fs::rename(folder, path_);
+  const std::vector<fs::path> files(fs::directory_iterator(folder), fs::directory_iterator{});
+  for (const fs::path& file : files) fs::rename(file, path_ / file.filename());
+}
 
+size_t Destination::write(const ModelPlan& plan, const Processor& processor, Reporter& reporter) const {
+  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, processor.pool, reporter);
+
+  const ScratchFolder scratch(workplace_, path_);
+  const fs::path packed_path = scratch.path() / "model.lowbit";
+  pack_model(checkpoint_, plan, target_, packed_path, processor.pool, reporter);
   const Checkpoint packed(packed_path);
-  if (is_gguf()) {
+  // It lives on as a mapping.
+  fs::remove(packed_path);
+  if (kind_ == Kind::gguf) {
     AtomicFile file(path_);
-    convert_to_gguf(packed, file, pool, reporter);
+    convert_to_gguf(packed, file, processor.pool, reporter);
     file.commit();
     return fs::file_size(path_);
   }
-  const fs::path folder = scratch_ / "folder";
-  fs::create_directory(folder);
-  const size_t bytes = write_decoded_folder(packed, folder, pool, reporter);
-  check_free_folder();
-  fs::rename(folder, path_);
+  const size_t bytes = write_decoded_folder(packed, scratch.path(), processor, reporter);
+  move_into_place(scratch.path());
   return bytes;
 }
 

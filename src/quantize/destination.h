@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <filesystem>
 
+#include "kernels/target.h"
 #include "model/plan.h"
+#include "quantize/dense.h"
 #include "quantize/quantize.h"
 
 namespace lowbit {
@@ -14,25 +16,28 @@ class Destination {
   /// Refuses now whatever would stop `write`, short of a full disk.
   Destination(const std::filesystem::path& path, const Checkpoint& checkpoint, const ModelPlan& plan,
               const Recipe& recipe);
-  ~Destination();
-  Destination(const Destination&) = delete;
-  Destination& operator=(const Destination&) = delete;
 
-  /// A folder beside the output, which goes when this does.
-  const std::filesystem::path& scratch() const { return scratch_; }
+  bool is_folder() const { return kind_ == Kind::folder; }
+  /// Where unfinished work goes: a folder on the output's disk.
+  const std::filesystem::path& workplace() const { return workplace_; }
 
   /// Returns the size in bytes.
-  size_t write(const ModelPlan& plan, ThreadPool& pool, Reporter& reporter) const;
+  size_t write(const ModelPlan& plan, const Processor& processor, Reporter& reporter) const;
 
  private:
-  bool is_packed() const { return path_.extension() == ".lowbit"; }
-  bool is_gguf() const { return path_.extension() == ".gguf"; }
+  enum class Kind { packed, gguf, folder };
+
+  static Kind kind_of(const std::filesystem::path& path);
   void check_gguf(const ModelPlan& plan, const Recipe& recipe) const;
-  void check_free_folder() const;
+  /// It may hold `ours`.
+  void check_free_folder(const std::filesystem::path& ours = {}) const;
+  void move_into_place(const std::filesystem::path& folder) const;
 
   const Checkpoint& checkpoint_;
+  const Target& target_;
+  Kind kind_ = Kind::packed;
   std::filesystem::path path_;
-  std::filesystem::path scratch_;
+  std::filesystem::path workplace_;
 };
 
 }  // namespace lowbit

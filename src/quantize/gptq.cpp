@@ -50,10 +50,10 @@ class RowBatch {
 
   /// With H = L D Lᵀ and E the rounded weights less the true, the cost is the sum of D[k] (Lᵀ E)[k]². The k-th term
   /// holds no error before the k-th, so from the last on, each is rounded to cancel what those after it have left.
-  void round(const Matrix& factors, size_t rows) {
+  void round(const Matrix& factors, size_t rows, const MatmulKernel& kernel) {
     const Matrix errors = errors_.column_range(0, rows);
     for (size_t k = 0; k < errors.rows; ++k) std::fill_n(errors[k], rows, 0.0F);
-    substitute<Sweep::up>(factors, errors, 0, errors.rows, [&](size_t k) {
+    substitute<Sweep::up>(factors, errors, 0, errors.rows, kernel, [&](size_t k) {
       const float inverse = 1 / factors[k][k];
       for (size_t row = 0; row < rows; ++row) {
         const float scale = scales_[k][row];
@@ -96,13 +96,13 @@ class RowBatch {
 
 }  // namespace
 
-Gptq::Gptq(const Matrix& hessian, size_t tokens, ThreadPool& pool)
-    : pool_(pool), order_(hessian.rows), factors_(hessian.rows, hessian.rows), importance_(hessian.rows) {
+Gptq::Gptq(const Matrix& hessian, size_t tokens, const Processor& processor)
+    : processor_(processor), order_(hessian.rows), factors_(hessian.rows, hessian.rows), importance_(hessian.rows) {
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::sort(order_, {}, [&](size_t input) { return std::pair(hessian[input][input], input); });
   // The fewer tokens there are to an input, the more of their correlations is chance.
   float damping = 0.01F + 0.3F * static_cast<float>(hessian.rows) / static_cast<float>(tokens);
-  for (arrange(hessian, damping); !factor_in_place(factors_, pool); arrange(hessian, damping)) damping *= 4;
+  for (arrange(hessian, damping); !factor_in_place(factors_, processor); arrange(hessian, damping)) damping *= 4;
   for (size_t k = 0; k < order_.size(); ++k) importance_[order_[k]] = factors_[k][k];
 }
 
@@ -111,19 +111,19 @@ Gptq::Gptq(const Matrix& hessian, size_t tokens, ThreadPool& pool)
 void Gptq::arrange(const Matrix& hessian, float damping) {
   const auto energy = [&](size_t place) { return hessian[order_[place]][order_[place]]; };
   const float least = std::max({energy(order_.size() / 2) * 0.1F, energy(order_.size() - 1) * 1e-12F, 1e-20F});
-  pool_.for_each(order_.size(), [&](size_t k, int /*worker*/) {
+  processor_.pool.for_each(order_.size(), [&](size_t k, int /*worker*/) {
     for (size_t j = k; j < order_.size(); ++j) factors_[k][j] = hessian[order_[k]][order_[j]];
     factors_[k][k] += damping * (energy(k) + least);
   });
 }
 
 void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
-  pool_.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
+  processor_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
     const Floats memory(order_.size(), kRowsAtOnce);
     for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
       const Matrix moves = memory.column_range(0, std::min(kRowsAtOnce, weights.rows - first));
       for (size_t k = 0; k < moves.rows; ++k) std::copy_n(correlation[order_[k]] + first, moves.columns, moves[k]);
-      solve_in_place(factors_, moves);
+      solve_in_place(factors_, moves, processor_.float_kernel);
       for (size_t row = 0; row < moves.columns; ++row) {
         for (size_t k = 0; k < moves.rows; ++k) weights[first + row][order_[k]] += kAbsorbedShare * moves[k][row];
       }
@@ -134,7 +134,7 @@ void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
 void Gptq::quantize(const Matrix& weights, const Rounding& rounding, std::span<std::byte> rows) const {
   const Levels levels(*rounding.format);
   const size_t row_bytes = rounding.format->bytes_for(weights.columns);
-  pool_.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
+  processor_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
     RowBatch batch(*rounding.format, levels, order_);
     for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
       const size_t count = std::min(kRowsAtOnce, weights.rows - first);
@@ -142,7 +142,7 @@ void Gptq::quantize(const Matrix& weights, const Rounding& rounding, std::span<s
         search_scales(rounding, levels, {weights[row], weights.columns}, importance_, &rows[row * row_bytes]);
         batch.load(row - first, weights[row], &rows[row * row_bytes]);
       }
-      batch.round(factors_, count);
+      batch.round(factors_, count, processor_.float_kernel);
       for (size_t row = first; row < first + count; ++row) batch.store(row - first, &rows[row * row_bytes]);
     }
   });

@@ -16,7 +16,7 @@ class Gptq {
   static constexpr float kHeadroom = 0x1p16F;
 
   /// `hessian` is XᵀX over so many tokens.
-  Gptq(const Matrix& hessian, size_t tokens, ThreadPool& pool);
+  Gptq(const Matrix& hessian, size_t tokens, const Processor& processor);
 
   /// Moves the weights so that their outputs gain some of D. `correlation` is XᵀD.
   void absorb(const Matrix& correlation, const Matrix& weights) const;
@@ -27,7 +27,7 @@ class Gptq {
  private:
   void arrange(const Matrix& hessian, float damping);
 
-  ThreadPool& pool_;
+  Processor processor_;
   /// The inputs by rising energy, which is the order of the factors. Rounding starts from the last.
   std::vector<size_t> order_;
   Floats factors_;

@@ -2,9 +2,10 @@
 
 #include <cstddef>
 #include <functional>
-#include <span>
+#include <vector>
 
 #include "base/token.h"
+#include "model/head_finisher.h"
 #include "model/observer.h"
 #include "ops/multiplier.h"
 #include "quantize/model_reader.h"
@@ -12,21 +13,26 @@
 
 namespace lowbit {
 
-/// Calibration tokens are sequences of this length, end to end; the last may be shorter.
-inline constexpr size_t kCalibrationWindow = 512;
+/// Sequences of one length, end to end; the last may be shorter.
+struct CalibrationTokens {
+  std::vector<Token> ids;
+  size_t window = 0;
+  size_t context = 0;  ///< As in ContextOptions::length, which chooses LongRoPE's frequencies.
+};
 
 /// The decoder's pass turned on its side: all the tokens go through one stage before any goes through the next, so
 /// that a stage can be quantized for the inputs that it really gets, and only one layer need be in memory.
 class HiddenStates {
  public:
   /// The observer is shown keys and values only.
-  HiddenStates(const ModelReader& reader, std::span<const Token> tokens, ThreadPool& pool, Observer observer = {});
+  HiddenStates(const ModelReader& reader, const CalibrationTokens& tokens, Observer observer = {});
 
   /// Makes the input of the next stage, which lasts until `leave`.
   Matrix enter(const DenseLayer& layer, size_t stage);
   void leave(const DenseLayer& layer, size_t stage, const StageLinears& linears);
 
   const Matrix& residual() const { return residual_; }
+  size_t window() const { return places_.size(); }
 
  private:
   Matrix input_of(size_t stage) const;
@@ -38,11 +44,13 @@ class HiddenStates {
   ThreadPool& pool_;
   Observer observer_;
   Multiplier multiplier_;
+  HeadFinisher heads_;
   Floats residual_;
   Floats normed_;
   Floats inner_;  ///< Attention's outputs, and then the FFN's hidden values.
-  /// These hold one window. Angles are a head's worth of cosines and then sines, for each rope.
-  Floats angles_, queries_, keys_, values_, update_;
+  /// These hold one window.
+  std::vector<Place> places_;
+  Floats queries_, keys_, values_, update_;
 };
 
 }  // namespace lowbit

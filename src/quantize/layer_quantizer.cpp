@@ -56,12 +56,12 @@ void subtract(const Matrix& a, const Matrix& b, const Matrix& to, ThreadPool& po
 
 }  // namespace
 
-LayerQuantizer::LayerQuantizer(const ModelReader& reader, const Recipe& recipe, std::span<const Token> tokens,
-                               Revision& revision, ThreadPool& pool)
-    : reader_(reader), recipe_(recipe), revision_(revision), pool_(pool) {
+LayerQuantizer::LayerQuantizer(const ModelReader& reader, const Recipe& recipe, const CalibrationTokens& tokens,
+                               Revision& revision)
+    : reader_(reader), recipe_(recipe), revision_(revision), processor_(reader.processor()) {
   if (!recipe.methods.gptq) return;
-  states_.emplace(reader, tokens, pool);
-  if (has_coarse_weights(reader.plan())) true_states_.emplace(reader, tokens, pool);
+  states_.emplace(reader, tokens);
+  if (has_coarse_weights(reader.plan())) true_states_.emplace(reader, tokens);
 }
 
 void LayerQuantizer::quantize(size_t index, LayerRanges ranges) {
@@ -103,13 +103,13 @@ void LayerQuantizer::quantize_with_feedback(const DenseLayer& layer, size_t inde
   const Matrix input = states_->enter(layer, index);
   const std::vector<float> weights = writes_residual(index) ? token_weights(states_->residual()) : std::vector<float>();
   const Gptq gptq = [&] {
-    const Floats hessian = transposed_product(input, input, pool_, weights);
+    const Floats hessian = transposed_product(input, input, processor_, weights);
     for (size_t k = 0; k < hessian.rows; ++k) check_activations(hessian[k][k] * Gptq::kHeadroom, stage);
-    return Gptq(hessian, input.rows, pool_);
+    return Gptq(hessian, input.rows, processor_);
   }();
   if (true_states_) {
     const Floats correlation = drift_correlation(stage, index, input, true_states_->enter(layer, index), weights);
-    true_states_->leave(layer, index, StageLinears(stage, pool_));
+    true_states_->leave(layer, index, StageLinears(stage, processor_));
     size_t first = 0;
     for (const DenseProjection& projection : stage.projections) {
       const size_t count = projection.weights.rows;
@@ -126,32 +126,33 @@ Floats LayerQuantizer::drift_correlation(const Stage& stage, size_t index, const
   const Matrix drift = matrix_in(drift_, input.rows, states_->residual().columns);
   if (!writes_residual(index)) {
     // These stages have more outputs than inputs, so the weights come in last.
-    subtract(true_input, input, drift, pool_);
+    subtract(true_input, input, drift, processor_.pool);
     Floats correlation(input.columns, stage.weights.rows);
-    add_product(transposed_product(input, drift, pool_), transposed(stage.weights), 1, correlation, pool_);
+    add_product(transposed_product(input, drift, processor_), transposed(stage.weights), 1, correlation, processor_);
     return correlation;
   }
-  StageLinears unbiased(pool_);
+  StageLinears unbiased(processor_);
   unbiased.add_fine({stage.projections[0].planned, stage.weights, {}});
-  Multiplier multiplier(isa_named(""), pool_);
-  const Matrix window = matrix_in(window_, kCalibrationWindow, input.columns);
-  for (size_t first = 0; first < input.rows; first += kCalibrationWindow) {
-    const size_t count = std::min(kCalibrationWindow, input.rows - first);
-    subtract(true_input.row_range(first, count), input.row_range(first, count), window.first_rows(count), pool_);
+  Multiplier multiplier(processor_.isa, processor_.pool);
+  const Matrix window = matrix_in(window_, states_->window(), input.columns);
+  for (size_t first = 0; first < input.rows; first += states_->window()) {
+    const size_t count = std::min(states_->window(), input.rows - first);
+    subtract(true_input.row_range(first, count), input.row_range(first, count), window.first_rows(count),
+             processor_.pool);
     multiplier.multiply(window.first_rows(count), {{unbiased[0], drift.row_range(first, count)}});
   }
   // What is added to the residual as it is can also make up for the residual's own drift.
   if (stage.post_norm.empty()) {
-    pool_.for_each(drift.rows, [&](size_t row, int /*worker*/) {
+    processor_.pool.for_each(drift.rows, [&](size_t row, int /*worker*/) {
       add_multiple(true_states_->residual()[row], 1, drift.columns, drift[row]);
       add_multiple(states_->residual()[row], -1, drift.columns, drift[row]);
     });
   }
-  return transposed_product(input, drift, pool_, weights);
+  return transposed_product(input, drift, processor_, weights);
 }
 
 StageLinears LayerQuantizer::quantize_stage(const Stage& stage, const Gptq* gptq) {
-  StageLinears linears(pool_);
+  StageLinears linears(processor_);
   for (const auto parts : by_tensor(stage)) {
     if (parts[0].is_frozen()) {
       for (size_t i = 0; i < parts.size() && gptq != nullptr; ++i) linears.add_fine(parts[i]);
@@ -160,7 +161,7 @@ StageLinears LayerQuantizer::quantize_stage(const Stage& stage, const Gptq* gptq
     const SourceRows& last = parts.back().planned->rows;
     const Matrix weights = parts[0].weights.first_rows(last.first + last.count);
     std::optional<LowRankFactors> factors;
-    if (recipe_.methods.svdquant) factors = take_low_rank(weights, recipe_.rank, pool_);
+    if (recipe_.methods.svdquant) factors = take_low_rank(weights, recipe_.rank, processor_);
     const LowRankFactors* branch = factors ? &*factors : nullptr;
     const EncodedRows rows = round(weights, *parts[0].planned->format, gptq);
     revision_.replace_matrix(parts, rows, branch);
@@ -175,7 +176,7 @@ EncodedRows LayerQuantizer::round(const Matrix& weights, const Format& format, c
   std::vector<float> largest;
   if (format.scales_whole_tensors()) widen_ranges(weights, largest);
   const Rounding rounding = Rounding::of_tensor(format, largest_of(largest));
-  if (gptq == nullptr || format.is_float()) return encode_rows(weights, rounding, pool_);
+  if (gptq == nullptr || format.is_float()) return encode_rows(weights, rounding, processor_.pool);
   EncodedRows rows{&format, weights.columns};
   rows.bytes.resize(weights.rows * rows.row_bytes());
   gptq->quantize(weights, rounding, rows.bytes);

@@ -14,8 +14,7 @@ namespace lowbit {
 /// Takes a model's layers through a recipe, from the first to the last.
 class LayerQuantizer {
  public:
-  LayerQuantizer(const ModelReader& reader, const Recipe& recipe, std::span<const Token> tokens, Revision& revision,
-                 ThreadPool& pool);
+  LayerQuantizer(const ModelReader& reader, const Recipe& recipe, const CalibrationTokens& tokens, Revision& revision);
 
   /// `ranges` is needed only to smooth or to record scales.
   void quantize(size_t index, LayerRanges ranges);
@@ -32,7 +31,7 @@ class LayerQuantizer {
   const ModelReader& reader_;
   const Recipe& recipe_;
   Revision& revision_;
-  ThreadPool& pool_;
+  Processor processor_;
   /// GPTQ's tokens, on their way through the quantized model and through the original.
   std::optional<HiddenStates> states_;
   std::optional<HiddenStates> true_states_;

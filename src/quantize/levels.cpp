@@ -8,8 +8,9 @@ namespace lowbit {
 
 Levels::Levels(const Format& format) {
   const Encoding& encoding = *format.encoding;
-  // Only GGUF's narrow integers go one further below zero than above it.
-  const bool is_symmetric = encoding.codes.zero == 128 || (encoding.codes.zero != 0 && !format.gguf_type);
+  // Only GGUF's own narrow integers go one further below zero than above it. Plain ones may be stored as the same
+  // types, but unlike those they pad their rows.
+  const bool is_symmetric = encoding.codes.zero == 128 || (encoding.codes.zero != 0 && format.pads_rows);
   for (int code = is_symmetric ? 1 : 0; code < 1 << (encoding.codes.low_bits + encoding.codes.high_bits); ++code) {
     const Level level{level_of(encoding, code), static_cast<uint8_t>(code)};
     const bool is_new = std::ranges::count(ascending_, level.value, &Level::value) == 0;

@@ -43,15 +43,15 @@ void round_to_bf16(const Matrix& matrix) {
     Rounding{&formats::kBF16}.round(matrix[row], matrix.columns, matrix[row]);
 }
 
-Floats project(const Matrix& weights, const Matrix& v, ThreadPool& pool) {
+Floats project(const Matrix& weights, const Matrix& v, const Processor& processor) {
   Floats u(weights.rows, v.rows);
-  add_product(weights, transposed(v), 1, u, pool);
+  add_product(weights, transposed(v), 1, u, processor);
   return u;
 }
 
 }  // namespace
 
-LowRankFactors take_low_rank(const Matrix& weights, size_t rank, ThreadPool& pool) {
+LowRankFactors take_low_rank(const Matrix& weights, size_t rank, const Processor& processor) {
   Floats v(std::min({rank, weights.rows, weights.columns}), weights.columns);
   std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same weights must give the same file.
   for (size_t row = 0; row < v.rows; ++row) {
@@ -59,14 +59,14 @@ LowRankFactors take_low_rank(const Matrix& weights, size_t rank, ThreadPool& poo
   }
   for (int round = 0; round < kPowerRounds; ++round) {
     Floats next(v.rows, v.columns);
-    add_product(transposed(project(weights, v, pool)), weights, 1, next, pool);
+    add_product(transposed(project(weights, v, processor)), weights, 1, next, processor);
     orthonormalize_rows(next);
     v = std::move(next);
   }
   round_to_bf16(v);
-  Floats u = project(weights, v, pool);
+  Floats u = project(weights, v, processor);
   round_to_bf16(u);
-  add_product(u, v, -1, weights, pool);
+  add_product(u, v, -1, weights, processor);
   return {std::move(u), std::move(v)};
 }
 

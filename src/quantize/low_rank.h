@@ -13,6 +13,6 @@ struct LowRankFactors {
 };
 
 /// Finds nearly the best approximation of at most this rank, and subtracts it from `weights`.
-LowRankFactors take_low_rank(const Matrix& weights, size_t rank, ThreadPool& pool);
+LowRankFactors take_low_rank(const Matrix& weights, size_t rank, const Processor& processor);
 
 }  // namespace lowbit

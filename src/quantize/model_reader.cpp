@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "base/error.h"
 #include "formats/magnitude.h"
@@ -21,8 +22,8 @@ std::string with_suffix(std::string_view name, std::string_view suffix) {
   return fmt::format("{}.{}", name.substr(0, name.rfind('.')), suffix);
 }
 
-ModelReader::ModelReader(const Checkpoint& checkpoint, const ModelPlan& plan, ThreadPool& pool)
-    : checkpoint_(checkpoint), plan_(plan), pool_(pool) {
+ModelReader::ModelReader(const Checkpoint& checkpoint, const ModelPlan& plan, const Processor& processor)
+    : checkpoint_(checkpoint), plan_(plan), processor_(processor) {
   for (const auto& [tensor, name] : plan.gguf_names) by_gguf_name_[name] = tensor;
   for (const PlannedMatrix& matrix : plan.matrices) {
     const std::string& name = plan.gguf_names.at(matrix.rows.tensor);
@@ -47,8 +48,8 @@ const Tensor* ModelReader::beside(const Tensor& matrix, std::string_view suffix)
 void ModelReader::visit(const SourceRows& rows, const RowVisitor& visitor) const {
   const size_t row_bytes = rows.format().bytes_for(rows.inputs());
   size_t done = 0;
-  stream_rows(checkpoint_, rows, pool_, [&](std::span<const std::byte> piece) {
-    pool_.for_ranges(piece.size() / row_bytes, [&](size_t begin, size_t end, int /*worker*/) {
+  stream_rows(checkpoint_, rows, processor_.pool, [&](std::span<const std::byte> piece) {
+    processor_.pool.for_ranges(piece.size() / row_bytes, [&](size_t begin, size_t end, int /*worker*/) {
       std::vector<float> values(rows.inputs());
       for (size_t row = begin; row < end; ++row) {
         rows.format().decode(&piece[row * row_bytes], values.size(), values.data());
@@ -77,7 +78,7 @@ void ModelReader::read(const SourceRows& rows, const Matrix& weights) const {
     const Floats u(weights.rows, v.rows);
     decode({tensor, 0, v.rows}, v);
     decode({beside(*rows.tensor, kLowRankUSuffix), rows.first, rows.count, rows.interleaved_head}, u);
-    add_product(u, v, 1, weights, pool_);
+    add_product(u, v, 1, weights, processor_);
   }
 }
 
@@ -90,6 +91,15 @@ std::vector<float> ModelReader::read_vector(const Tensor& tensor) {
          bad - values.begin(), printable(tensor.name));
   }
   return values;
+}
+
+void ModelReader::check_finite(bool converted_too) const {
+  for (const Tensor* tensor : plan_.tensors) {
+    if (tensor->shape.size() == 1 && plan_.gguf_names.contains(tensor)) read_vector(*tensor);
+  }
+  for (const PlannedMatrix& matrix : plan_.matrices) {
+    if (converted_too || matrix.format == &matrix.rows.format()) visit(matrix.rows, [](size_t, const float*) {});
+  }
 }
 
 float ModelReader::norm_offset() const {
@@ -115,13 +125,23 @@ DenseVector ModelReader::read_bias(const PlannedMatrix& matrix) const {
 }
 
 DenseLayer ModelReader::read_layer(size_t index) const {
+  // A projection is known by its place alone.
+  const auto is_in_layer = [&, prefix = fmt::format("blk.{}.", index)](const PlannedMatrix* matrix) {
+    return plan_.gguf_names.at(matrix->rows.tensor).starts_with(prefix);
+  };
+  std::vector<const PlannedMatrix*> projections;
+  std::ranges::copy_if(projections_, std::back_inserter(projections), is_in_layer);
+  if (projections.size() != kProjectionsInLayer) {
+    fail("layer {} has {} projections, and calibration knows only layers of {}; use --method rtn", index,
+         projections.size(), kProjectionsInLayer);
+  }
   const LayerNames& names = plan_.family.layer;
   const TensorName norms[] = {names.attention_norm, names.attended_norm, names.ffn_norm, names.hidden_norm};
   const TensorName post_norms[] = {{}, names.post_attention_norm, {}, names.post_ffn_norm};
   DenseLayer layer{.index = index,
                    .query_norm = read_norm(index, names.query_norm).values,
                    .key_norm = read_norm(index, names.key_norm).values};
-  auto rest = std::span(projections_).subspan(index * kProjectionsInLayer);
+  auto rest = std::span(projections);
   for (size_t at = 0; at < kStageCount; ++at) {
     const auto matrices = rest.first(kProjectionsInStage[at]);
     rest = rest.subspan(matrices.size());

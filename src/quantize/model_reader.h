@@ -15,9 +15,10 @@ class ModelReader {
  public:
   using RowVisitor = std::function<void(size_t row, const float* values)>;
 
-  ModelReader(const Checkpoint& checkpoint, const ModelPlan& plan, ThreadPool& pool);
+  ModelReader(const Checkpoint& checkpoint, const ModelPlan& plan, const Processor& processor);
 
   const ModelPlan& plan() const { return plan_; }
+  const Processor& processor() const { return processor_; }
   const SourceRows& embedding() const;
   /// What the model has under a matrix's name with this in place of "weight"; null if nothing.
   const Tensor* beside(const Tensor& matrix, std::string_view suffix) const;
@@ -28,6 +29,10 @@ class ModelReader {
   void read(const SourceRows& rows, const Matrix& weights) const;
   static std::vector<float> read_vector(const Tensor& tensor);
   DenseLayer read_layer(size_t index) const;
+
+  /// Reads every vector and matrix, only to name a NaN or an infinity early. Packing checks the matrices that it
+  /// converts, so those may be left out.
+  void check_finite(bool converted_too) const;
 
   /// What the decoder adds to a norm's stored weights.
   float norm_offset() const;
@@ -40,7 +45,7 @@ class ModelReader {
 
   const Checkpoint& checkpoint_;
   const ModelPlan& plan_;
-  ThreadPool& pool_;
+  Processor processor_;
   std::map<std::string_view, const Tensor*> by_gguf_name_;
   /// Every layer's seven, in order.
   std::vector<const PlannedMatrix*> projections_;

@@ -33,16 +33,6 @@ bool has_recorded_scales(const ModelPlan& plan) {
   });
 }
 
-/// Packing checks the matrices that it converts, but only after all the work.
-void check_finite(const ModelReader& reader, bool has_work) {
-  for (const Tensor* tensor : reader.plan().tensors) {
-    if (tensor->shape.size() == 1 && reader.plan().gguf_names.contains(tensor)) ModelReader::read_vector(*tensor);
-  }
-  for (const PlannedMatrix& matrix : reader.plan().matrices) {
-    if (has_work || matrix.format == &matrix.rows.format()) reader.visit(matrix.rows, [](size_t, const float*) {});
-  }
-}
-
 }  // namespace
 
 Methods Methods::named(std::string_view names) {
@@ -53,13 +43,21 @@ Methods Methods::named(std::string_view names) {
     if (const auto* known = std::ranges::find(kMethods, name, &NamedMethod::name); known != std::end(kMethods)) {
       methods.*known->chosen = true;
     } else if (name != "rtn") {
-      fail("there is no method '{}'; choose among rtn, {}, or join several with +", printable(name),
-           list_names(kMethods, &NamedMethod::name));
+      fail("there is no method '{}'; choose among {}, or join several with +", printable(name), list());
     }
     begin = end + 1;
   }
   if (methods.smoothquant && methods.awq) fail("smoothquant and awq are two rules for the same scales; choose one");
   return methods;
+}
+
+std::string Methods::list(bool (Methods::*property)() const) {
+  std::vector<std::string_view> names;
+  if (property == nullptr) names.emplace_back("rtn");
+  for (const NamedMethod& method : kMethods) {
+    if (property == nullptr || (named(method.name).*property)()) names.push_back(method.name);
+  }
+  return list_names(names);
 }
 
 std::string Methods::name() const {
@@ -72,18 +70,23 @@ std::string Methods::name() const {
 
 struct Quantizer::State {
   void check_tokens(const ModelPlan& plan, const Recipe& recipe) const {
-    if (tokens.empty()) {
+    if (tokens.ids.empty()) {
       fail("{} needs a text to calibrate on; name one with --calibration",
            recipe.methods.need_calibration() ? recipe.methods.name() : "nvfp4-calibrated");
     }
-    if (const Token last = std::ranges::max(tokens); static_cast<size_t>(last) >= plan.spec.vocabulary) {
+    if (const Token last = std::ranges::max(tokens.ids); static_cast<size_t>(last) >= plan.spec.vocabulary) {
       fail("token {} is outside the model's vocabulary of {}; the tokenizer does not belong to these weights", last,
            plan.spec.vocabulary);
     }
-    if (recipe.methods.gptq && tokens.size() < plan.spec.ffn_width) {
+    if (tokens.context != 0 && tokens.window > plan.spec.trained_context) {
+      reporter.notice(
+          fmt::format("windows of {} tokens are longer than the {} that the model was trained for; lower -c",
+                      tokens.window, plan.spec.trained_context));
+    }
+    if (recipe.methods.gptq && tokens.ids.size() < plan.spec.ffn_width) {
       reporter.notice(fmt::format(
           "{} tokens of calibration are fewer than the {} inputs of a projection; gptq does better with more",
-          tokens.size(), plan.spec.ffn_width));
+          tokens.ids.size(), plan.spec.ffn_width));
     }
   }
 
@@ -99,10 +102,10 @@ struct Quantizer::State {
   void revise(const ModelReader& reader, const Recipe& recipe, Revision& revision) {
     const size_t layers = reader.plan().spec.layers.size();
     if (ranges.empty() && (recipe.methods.smooth() || recipe.records_scales)) {
-      ranges = measure_ranges(reader, tokens, pool, reporter);
+      ranges = measure_ranges(reader, tokens, reporter);
     }
     reporter.progress("quantizing", 0, layers);
-    LayerQuantizer quantizer(reader, recipe, tokens, revision, pool);
+    LayerQuantizer quantizer(reader, recipe, tokens, revision);
     for (size_t index = 0; index < layers; ++index) {
       quantizer.quantize(index, ranges.empty() ? LayerRanges{} : ranges[index]);
       reporter.progress("quantizing", index + 1, layers);
@@ -112,7 +115,7 @@ struct Quantizer::State {
   const Checkpoint& checkpoint;
   ThreadPool& pool;
   Reporter& reporter;
-  std::vector<Token> tokens{};
+  CalibrationTokens tokens{};
   std::vector<LayerRanges> ranges{};  ///< Measured when a recipe first needs them.
 };
 
@@ -130,24 +133,30 @@ size_t Quantizer::write(const Recipe& recipe, const std::filesystem::path& outpu
   const LoadOptions formats{
       .weights = recipe.formats.weights, .head = recipe.formats.head, .tensors = recipe.formats.tensors};
   const ModelPlan plan = plan_model(state.checkpoint, formats, state.pool, state.reporter);
-  const ModelReader reader(state.checkpoint, plan, state.pool);
+  const Processor processor(isa_named(recipe.formats.isa), state.pool);
+  const ModelReader reader(state.checkpoint, plan, processor);
   const bool has_work = recipe.methods.need_calibration() || recipe.records_scales;
   if (has_work) state.check_tokens(plan, recipe);
   // Smoothing would leave the source's own scales wrong.
   Recipe complete = recipe;
   complete.records_scales |= recipe.methods.smooth() && has_recorded_scales(plan);
   const Destination destination(output, state.checkpoint, plan, complete);
-  check_finite(reader, has_work);
-  if (!has_work) return destination.write(plan, state.pool, state.reporter);
+  reader.check_finite(has_work);
+  if (destination.is_folder()) {
+    state.reporter.notice(fmt::format(
+        "writing {} as a folder of the weights decoded to f32; a name that ends in .lowbit or .gguf keeps them small",
+        output.native()));
+  }
+  if (!has_work) return destination.write(plan, processor, state.reporter);
 
   if (recipe.methods.need_calibration()) state.announce_frozen(plan);
-  Revision revision(reader, destination.scratch() / "tensors", state.pool);
+  Revision revision(reader, destination.workplace());
   state.revise(reader, complete, revision);
-  return destination.write(revision.finish(), state.pool, state.reporter);
+  return destination.write(revision.finish(), processor, state.reporter);
 }
 
 size_t Quantizer::calibration_tokens() const {
-  return state_->tokens.size();
+  return state_->tokens.ids.size();
 }
 
 }  // namespace lowbit

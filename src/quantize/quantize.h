@@ -21,15 +21,17 @@ struct Methods {
   bool gptq = false;
   bool awq = false;  ///< Smoothing by another rule, for when only the weights are coarse.
 
-  /// From "rtn", "smoothquant", "awq", "svdquant" or "gptq", or several joined by '+' or ','; else an Error.
+  /// From one of `list`, or several joined by '+' or ','; else an Error.
   static Methods named(std::string_view names);
+  /// The names of them all, or of those that have some property, for help and errors.
+  static std::string list(bool (Methods::*property)() const = nullptr);
   std::string name() const;
   bool smooth() const { return smoothquant || awq || svdquant; }
   bool need_calibration() const { return smooth() || gptq; }
 };
 
 struct Recipe {
-  /// Of these, `weights`, `head` and `tensors` count.
+  /// Of these, `weights`, `head`, `tensors` and `isa` count.
   LoadOptions formats{};
   Methods methods{};
   /// How much of the activations' range smoothing moves into the weights, from 0 to 1; by default, the method's own.
@@ -38,15 +40,20 @@ struct Recipe {
   size_t rank = 32;
   /// Whether to record the scales that nvfp4-calibrated needs for activations and the KV cache. It takes calibration.
   bool records_scales = false;
+  /// The instruction set that a packed file is for; when empty, the one that does the work.
+  std::string target{};
 };
 
 struct Calibration {
   static constexpr size_t kFewestTokens = 16;
+  static constexpr size_t kUsualWindow = 512;
 
   std::string text;
   std::string origin;  ///< Names the text in errors.
   /// The most to take from its start.
   size_t tokens = 8192;
+  /// The length of its windows, at least kFewestTokens. With 0, they are kUsualWindow in the model's default context.
+  size_t context = 0;
 };
 
 /// Quantizes one model by any number of recipes, which share what it has learned of the activations.
@@ -57,8 +64,8 @@ class Quantizer {
             Reporter& reporter);
   ~Quantizer();
 
-  /// Writes a packed file if `output` ends in .lowbit, GGUF if in .gguf, and else a Hugging Face folder of decoded
-  /// weights. Returns its size in bytes. The reporter hears of "calibrating" and "quantizing" in layers.
+  /// Writes a packed file if `output` ends in .lowbit, GGUF if in .gguf, in any case, and else a Hugging Face folder of
+  /// decoded weights. Returns its size in bytes. The reporter hears of "calibrating" and "quantizing" in layers.
   size_t write(const Recipe& recipe, const std::filesystem::path& output);
 
   /// As many as the text gave.

@@ -15,8 +15,8 @@ PlannedMatrix same_rows_of(const Tensor& tensor, const SourceRows& rows) {
 
 }  // namespace
 
-Revision::Revision(const ModelReader& reader, std::filesystem::path file, ThreadPool& pool)
-    : reader_(reader), pool_(pool), plan_(reader.plan()), path_(std::move(file)), file_(path_) {}
+Revision::Revision(const ModelReader& reader, const std::filesystem::path& folder)
+    : reader_(reader), pool_(reader.processor().pool), plan_(reader.plan()), file_(folder) {}
 
 void Revision::remove(const Tensor* tensor) {
   std::erase(plan_.tensors, tensor);
@@ -27,10 +27,9 @@ void Revision::remove(const Tensor* tensor) {
 const Tensor& Revision::put(const Tensor& sibling, std::string_view suffix, const Format& format,
                             std::vector<size_t> shape, std::span<const std::byte> bytes) {
   entries_.push_back({{with_suffix(sibling.name, suffix), std::string(format.name), &format, std::move(shape), {}},
-                      size_,
+                      file_.size(),
                       bytes.size()});
   file_.write(bytes);
-  size_ += bytes.size();
 
   const Tensor& tensor = entries_.back().tensor;
   const Tensor* replaced = reader_.beside(sibling, suffix);
@@ -107,8 +106,7 @@ void Revision::set_scale(const Tensor& matrix, std::string_view suffix, float sc
 
 const ModelPlan& Revision::finish() {
   if (entries_.empty()) return plan_;
-  file_.commit();
-  plan_.revised = &mapping_.emplace(path_);
+  plan_.revised = &mapping_.emplace(file_.map());
   for (Entry& entry : entries_) entry.tensor.bytes = plan_.revised->bytes().subspan(entry.offset, entry.size);
   return plan_;
 }

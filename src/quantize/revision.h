@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/atomic_file.h"
 #include "base/mapped_file.h"
 #include "quantize/model_reader.h"
+#include "quantize/scratch.h"
 #include "quantize/stage_linears.h"
 
 namespace lowbit {
@@ -18,7 +18,7 @@ namespace lowbit {
 /// The tensors that quantizing has changed or added. They wait in a file, so that memory does not grow with the model.
 class Revision {
  public:
-  Revision(const ModelReader& reader, std::filesystem::path file, ThreadPool& pool);
+  Revision(const ModelReader& reader, const std::filesystem::path& folder);
 
   /// `parts` are all the projections of one tensor, and `rows` are theirs in turn. It loses any scale or low-rank
   /// branch that it had beside it, which reading has merged in. `factors` may be null.
@@ -47,9 +47,7 @@ class Revision {
   const ModelReader& reader_;
   ThreadPool& pool_;
   ModelPlan plan_;
-  std::filesystem::path path_;
-  AtomicFile file_;
-  size_t size_ = 0;
+  ScratchFile file_;
   std::deque<Entry> entries_;
   std::optional<MappedFile> mapping_;
 };

@@ -78,12 +78,19 @@ void search_f16_scale(const Stretch& block, Group& group) {
   group.scale = best.choice;
 }
 
-/// Where a stretch has a small integer for its scale, tries those from `below` under it to `above` over it.
+/// How far under and over a code to look, and the last code that there is.
+struct CodeReach {
+  int below;
+  int above;
+  int last;
+};
+
+/// Where a stretch has a small integer for its scale, tries those around it.
 template <class Cost>
-uint8_t search_byte(int own, int below, int above, int last, const Cost& cost) {
+uint8_t search_byte(int own, CodeReach reach, const Cost& cost) {
   Cheapest<int> best{own};
   best.offer(own, cost(own));
-  for (int code = std::max(own - below, 0); code <= std::min(own + above, last); ++code) {
+  for (int code = std::max(own - reach.below, 0); code <= std::min(own + reach.above, reach.last); ++code) {
     if (code != own) best.offer(code, cost(code));
   }
   return best.choice;
@@ -94,16 +101,16 @@ void search_sub_scales(const Stretch& block, const Encoding& encoding, Group& gr
   const int last = planes.zero != 0 ? 2 * planes.zero - 1 : (1 << (planes.low_bits + planes.high_bits)) - 1;
   for (int first = 0; first < encoding.group; first += encoding.sub_group) {
     uint8_t& sub_code = group.sub_codes[first / encoding.sub_group];
-    sub_code = search_byte(sub_code, 3, 3, last, [&](int code) {
+    sub_code = search_byte(sub_code, {.below = 3, .above = 3, .last = last}, [&](int code) {
       sub_code = code;
       return block.part(first, encoding.sub_group).cost(line_at(encoding, group, first));
     });
   }
 }
 
-/// MX and NVFP4. The latter often does best with its largest weight at 4 instead of 6, five codes up.
-void search_byte_scales(const Stretch& block, const Encoding& encoding, float row_scale, Group& group) {
-  const bool is_mx = encoding.scale == ScaleType::e8m0;
+/// MX and NVFP4.
+void search_byte_scales(const Stretch& block, const Encoding& encoding, float row_scale, CodeReach reach,
+                        Group& group) {
   for (int first = 0, shift = 0; first < encoding.group; first += scale_span(encoding), shift += 8) {
     const auto set = [&](uint32_t code) { group.scale = (group.scale & ~(0xFFU << shift)) | code << shift; };
     const auto cost = [&](int code) {
@@ -111,7 +118,7 @@ void search_byte_scales(const Stretch& block, const Encoding& encoding, float ro
       return block.part(first, scale_span(encoding)).cost({line_at(encoding, group, first).scale * row_scale});
     };
     const auto own = static_cast<int>(group.scale >> shift & 0xFF);
-    set(is_mx ? search_byte(own, 1, 1, 0xFE, cost) : search_byte(own, 2, 6, kE4M3Shape.largest_code, cost));
+    set(search_byte(own, reach, cost));
   }
 }
 
@@ -147,14 +154,23 @@ void search_hif4_scales(const Stretch& block, Group& group) {
 }
 
 void search_block(const Stretch& block, const Encoding& encoding, float row_scale, Group& group) {
-  if (encoding.sub_group != 0) {
-    search_sub_scales(block, encoding, group);
-  } else if (encoding.scale == ScaleType::hif4) {
-    search_hif4_scales(block, group);
-  } else if (encoding.scale != ScaleType::f16) {
-    search_byte_scales(block, encoding, row_scale, group);
-  } else if (!encoding.has_offset) {
-    search_f16_scale(block, group);
+  if (encoding.sub_group != 0) return search_sub_scales(block, encoding, group);
+  switch (encoding.scale) {
+    case ScaleType::f16:
+      if (!encoding.has_offset) search_f16_scale(block, group);
+      break;
+    case ScaleType::e8m0:
+      search_byte_scales(block, encoding, row_scale, {.below = 1, .above = 1, .last = 0xFE}, group);
+      break;
+    case ScaleType::e4m3:
+      // NVFP4 often does best with its largest weight at 4 instead of 6, five codes up.
+      search_byte_scales(block, encoding, row_scale, {.below = 2, .above = 6, .last = kE4M3Shape.largest_code}, group);
+      break;
+    case ScaleType::hif4:
+      search_hif4_scales(block, group);
+      break;
+    case ScaleType::none:
+      break;
   }
 }
 

@@ -16,12 +16,12 @@ EncodedRows encode_rows(const Matrix& weights, const Rounding& rounding, ThreadP
   return rows;
 }
 
-StageLinears::StageLinears(const Stage& stage, ThreadPool& pool) : pool_(pool) {
+StageLinears::StageLinears(const Stage& stage, const Processor& processor) : processor_(processor) {
   for (const DenseProjection& projection : stage.projections) add_fine(projection);
 }
 
 void StageLinears::add_fine(const DenseProjection& projection) {
-  add(projection, encode_rows(projection.weights, {&formats::kInt8By32}, pool_), 0, nullptr);
+  add(projection, encode_rows(projection.weights, {&formats::kInt8By32}, processor_.pool), 0, nullptr);
 }
 
 void StageLinears::add(const DenseProjection& projection, const EncodedRows& rows, size_t first,
@@ -36,12 +36,12 @@ void StageLinears::add(const DenseProjection& projection, const EncodedRows& row
 }
 
 Linear StageLinears::pack(const EncodedRows& rows, size_t first, size_t count, Epilogue epilogue) {
-  const Isa& isa = isa_named("");
+  const Isa& isa = processor_.isa;
   PackedMatrix matrix{rows.format, layout_for(isa, *rows.format->encoding), count, rows.inputs};
   std::byte* tiles = tiles_.emplace_back(matrix.bytes()).data();
   matrix.tiles = tiles;
   const size_t height = matrix.layout.tile_rows;
-  pool_.for_ranges(matrix.strips(), [&](size_t begin, size_t end, int /*worker*/) {
+  processor_.pool.for_ranges(matrix.strips(), [&](size_t begin, size_t end, int /*worker*/) {
     for (size_t row = begin * height; row < std::min(end * height, count); ++row) {
       pack_row(matrix, row, rows.row(first + row), tiles);
     }
@@ -50,7 +50,7 @@ Linear StageLinears::pack(const EncodedRows& rows, size_t first, size_t count, E
 }
 
 Linear StageLinears::pack_floats(const Matrix& weights) {
-  return pack(encode_rows(weights, {&formats::kF32}, pool_), 0, weights.rows, {});
+  return pack(encode_rows(weights, {&formats::kF32}, processor_.pool), 0, weights.rows, {});
 }
 
 }  // namespace lowbit

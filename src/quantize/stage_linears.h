@@ -27,9 +27,9 @@ EncodedRows encode_rows(const Matrix& weights, const Rounding& rounding, ThreadP
 /// The projections of one stage, packed so that they can run.
 class StageLinears {
  public:
-  explicit StageLinears(ThreadPool& pool) : pool_(pool) {}
+  explicit StageLinears(const Processor& processor) : processor_(processor) {}
   /// All of them, as `add_fine` gives them.
-  StageLinears(const Stage& stage, ThreadPool& pool);
+  StageLinears(const Stage& stage, const Processor& processor);
 
   /// In 8 bits, which is close to the weights themselves and several times as fast.
   void add_fine(const DenseProjection& projection);
@@ -42,7 +42,7 @@ class StageLinears {
   Linear pack(const EncodedRows& rows, size_t first, size_t count, Epilogue epilogue);
   Linear pack_floats(const Matrix& weights);
 
-  ThreadPool& pool_;
+  Processor processor_;
   std::vector<Buffer> tiles_;
   std::vector<Linear> linears_;
 };

@@ -72,6 +72,14 @@ std::optional<Checkpoint> open_entry(const fs::path& path, const Checkpoint& sou
   }
 }
 
+uint64_t bytes_under(const fs::path& folder) {
+  uint64_t bytes = 0;
+  for (const fs::directory_entry& file : fs::recursive_directory_iterator(folder)) {
+    if (file.is_regular_file()) bytes += file.file_size();
+  }
+  return bytes;
+}
+
 }  // namespace
 
 fs::path cache_folder() {
@@ -91,6 +99,7 @@ std::vector<CacheEntry> list_cache() {
     const std::string name = file.path().filename();
     const bool is_entry = name.ends_with(".lowbit") && name.find("--") != std::string::npos;
     const bool is_unfinished = name.starts_with("lowbit-") && name.ends_with(".partial");
+    if (is_unfinished && file.is_directory()) entries.push_back({"", file.path(), bytes_under(file.path())});
     if (!file.is_regular_file() || !(is_entry || is_unfinished)) continue;
     entries.push_back({is_entry ? model_of(name) : "", file.path(), file.file_size()});
   }

@@ -1,0 +1,54 @@
+#include "quantize/scratch.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <random>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include <unistd.h>
+
+#include "base/error.h"
+
+namespace lowbit {
+
+ScratchFolder::ScratchFolder(const std::filesystem::path& parent, const std::filesystem::path& output)
+    : path_(parent / fmt::format("lowbit-{:08x}.partial", std::random_device()())) {
+  std::error_code error;
+  std::filesystem::create_directory(path_, error);
+  if (error == std::errc::no_such_file_or_directory) {
+    fail("cannot write {}: its folder does not exist; create it first", output.native());
+  }
+  if (error) fail("cannot write {}: {}", output.native(), error.message());
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+ScratchFile::ScratchFile(std::filesystem::path folder) : folder_(std::move(folder)) {
+  std::string name = folder_ / "lowbit-XXXXXX";
+  const int descriptor = mkstemp(name.data());
+  require(descriptor >= 0);
+  unlink(name.c_str());
+  file_.reset(fdopen(descriptor, "w+b"));
+  require(file_ != nullptr);
+}
+
+void ScratchFile::write(std::span<const std::byte> bytes) {
+  require(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+  size_ += bytes.size();
+}
+
+MappedFile ScratchFile::map() {
+  require(std::fflush(file_.get()) == 0);
+  return {fileno(file_.get()), 0, size_};
+}
+
+void ScratchFile::require(bool succeeded) const {
+  if (!succeeded) fail("cannot write in {}: {}", folder_.native(), std::generic_category().message(errno));
+}
+
+}  // namespace lowbit

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "base/mapped_file.h"
+
+namespace lowbit {
+
+/// A new lowbit-*.partial in some folder, which goes with all it holds when this does.
+class ScratchFolder {
+ public:
+  /// Errors name the `output` that it is for.
+  ScratchFolder(const std::filesystem::path& parent, const std::filesystem::path& output);
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// A file on some folder's disk that has no name, so that not even a kill leaves it behind.
+class ScratchFile {
+ public:
+  explicit ScratchFile(std::filesystem::path folder);
+
+  void write(std::span<const std::byte> bytes);
+  size_t size() const { return size_; }
+  /// All that has been written.
+  MappedFile map();
+
+ private:
+  struct Close {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+
+  void require(bool succeeded) const;
+
+  std::filesystem::path folder_;
+  std::unique_ptr<std::FILE, Close> file_;
+  size_t size_ = 0;
+};
+
+}  // namespace lowbit
