@@ -190,6 +190,7 @@ class Compare : public Command {
     study_.shared.formats = model_.load;
     study_.measures_speed = !skips_speed_;
     study_.cache = cache_folder();
+    study_.release = LOWBIT_VERSION;
     if (calibration_file_) {
       study_.calibration = {read_text_argument(*calibration_file_), name_of_input(*calibration_file_)};
       study_.calibration->tokens = calibration_tokens_.value_or(study_.calibration->tokens);

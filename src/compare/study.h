@@ -34,6 +34,7 @@ struct Study {
 
   /// Holds the results in a folder of their own, and for a while the baseline's logits and a quantized model.
   std::filesystem::path cache;
+  std::string release;
   std::string build;   ///< Tells this program from any other, whose results are not reused.
   bool fresh = false;  ///< Nor, with this, are any.
 

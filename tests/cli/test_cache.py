@@ -97,6 +97,16 @@ def test_removing(lowbit, tmp_path):
     assert [path.name for path in (tmp_path / "cache").iterdir()] == ["mine.lowbit"]
 
 
+def test_the_folder_of_a_killed_run_is_listed_and_removed(lowbit, tmp_path):
+    left = tmp_path / "cache/lowbit-0123abcd.partial"
+    (left / "inner").mkdir(parents=True)
+    (left / "inner/weights").write_bytes(bytes(1000))
+    (tmp_path / "cache/comparisons").mkdir()
+    assert lowbit.json("cache", "list")["entries"] == [{"model": "", "path": str(left), "bytes": 1000}]
+    lowbit("cache", "remove", "--all")
+    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["comparisons"]
+
+
 def test_the_default_folders(lowbit):
     env = {"LOWBIT_CACHE": None, "HOME": "/home/ada"}
     assert lowbit.json("cache", env=env | {"XDG_CACHE_HOME": "/xdg"})["folder"] == "/xdg/lowbit"

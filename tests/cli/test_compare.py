@@ -229,6 +229,8 @@ def test_tasks_equal_eval(lowbit, compare, model, tmp_path):
     expected = share + interval(correct[1] - share * correct[0]) / correct[0].mean()
     assert ends(rows[1]["tasks"][1]["share_kept"]) == pytest.approx(expected)
     assert rows[0]["tasks"][0]["accuracy"] == 0 and rows[1]["tasks"][0]["share_kept"] is None
+    none_right = rows[0]["tasks"][0]
+    assert ends(none_right["accuracy_interval"]) == pytest.approx([0, 0, 3.84146 / (none_right["items"] + 3.84146)])
 
 
 def test_results_are_reused_only_for_the_same_inputs(lowbit, compare, model, text, tmp_path, cache):
@@ -252,6 +254,23 @@ def test_results_are_reused_only_for_the_same_inputs(lowbit, compare, model, tex
     assert compare("--weights", "hif4") == first
     text.write_text("x" + tiny.TEXT)
     assert reused(compare("--weights", "hif4")) == [False]
+
+
+def test_another_build_reuses_nothing(lowbit, compare, arguments, tmp_path):
+    compare("--weights", "hif4")
+    other = type(lowbit)(shutil.copy(lowbit.path, tmp_path / "other"))
+    assert reused(other.json(*arguments, "--weights", "hif4")) == [True]
+    with other.path.open("ab") as program:
+        program.write(b"changed")
+    assert reused(other.json(*arguments, "--weights", "hif4")) == [False]
+
+
+def test_the_summary_says_what_really_ran(lowbit, arguments):
+    printed = lowbit(*arguments, "--weights", "q4_k,q4_0,q4_1", "--head", "q8_0").stdout
+    assert "q5_0 (for q4_k)" in printed and "the rows have 4.50 to 5.00 bits per weight" in printed
+    assert "Every row but the baseline has the embedding and the head in q8_0" in printed
+    printed = lowbit(*arguments, "--weights", "q4_0,iq4_nl").stdout
+    assert "Every row has" in printed and "bits per weight" not in printed and "(for" not in printed
 
 
 def test_a_changed_calibration_affects_only_the_rows_that_use_it(compare, calibration):
@@ -339,9 +358,10 @@ def test_mistakes_are_refused_before_any_work(lowbit, arguments, cache, options,
     assert not list(cache.glob("*/*"))
 
 
-def test_damaged_weights_are_named(lowbit, text, tmp_path):
+@pytest.mark.parametrize(("name", "place"), [("mlp.up_proj", "row 3"), ("input_layernorm", "entry 3")])
+def test_damaged_weights_are_named(lowbit, text, tmp_path, name, place):
     weights = tiny.weights(NARROW)
-    weights["model.layers.1.mlp.up_proj.weight"][3, 5] = np.nan
+    weights[f"model.layers.1.{name}.weight"][3] = np.nan
     model = tiny.write_folder(tmp_path / "model", NARROW, weights)
     error = lowbit.fails("compare", model, "--text", text, *WINDOWS)
-    assert "row 3 of tensor 'model.layers.1.mlp.up_proj.weight'" in error
+    assert f"{place} of tensor 'model.layers.1.{name}.weight'" in error

@@ -1,6 +1,7 @@
 """`quantize` on tiny checkpoints: its methods, its three outputs and its refusals."""
 
 import json
+import subprocess
 
 import gguf
 import numpy as np
@@ -129,6 +130,60 @@ def test_the_file_does_not_depend_on_the_threads(quantize, correlated):
     assert files[0] == files[1]
 
 
+def test_the_weights_do_not_depend_on_the_instruction_set(quantize, llama):
+    def written(name, *options):
+        return quantize(llama, "q4_0", "svdquant+gptq", "--calibration-tokens", 100, *options, name=name).read_bytes()
+
+    portable = written("portable.lowbit", "--isa", "portable")
+    assert portable == written("best.lowbit", "--target", "portable", "-b", 7)
+    assert portable != written("wide.lowbit", "--target", "avx512")
+
+
+def test_the_window_of_calibration(quantize, llama):
+    usual, same, short = (quantize(llama, "q4_0", "awq+gptq", *c).read_bytes() for c in ((), ("-c", 512), ("-c", 50)))
+    assert usual == same != short
+
+
+@pytest.mark.parametrize(("weights", "stored"), [("int4-g32", "Q4_0"), ("int8-g32", "Q8_0")])
+def test_plain_integers_stay_symmetric_in_gguf(quantize, llama, weights, stored):
+    result = gguf.GGUFReader(quantize(llama, weights, "gptq", "--calibration-tokens", 64, name="OUT.GGUF"))
+    tensor = next(tensor for tensor in result.tensors if tensor.name == "blk.0.ffn_up.weight")
+    assert tensor.tensor_type.name == stored
+    codes = tensor.data.reshape(-1, gguf.GGML_QUANT_SIZES[tensor.tensor_type][1])[:, 2:]
+    assert (codes != 128).all() if stored == "Q8_0" else (codes & 15).all() and (codes >> 4).all()
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(lowbit, llama, tmp_path, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    before = (tmp_path / "here").stat().st_ino
+    assert "decoded to f32" in lowbit("quantize", llama, "-o", ".", "--weights", "q4_0").stderr
+    names = {path.name for path in (tmp_path / "here").iterdir()}
+    assert (tmp_path / "here").stat().st_ino == before
+    assert {"config.json", "model.safetensors"} <= names <= {path.name for path in llama.iterdir()}
+
+
+def test_a_kill_among_the_layers_leaves_nothing(lowbit, tmp_path):
+    model = tiny.write_folder(tmp_path / "model", CASES["llama"].changed(num_hidden_layers=64))
+    (tmp_path / "text").write_text(CALIBRATION * 8)
+    options = ("--weights", "q4_0", "--method", "gptq", "--calibration", tmp_path / "text", "-t", 1)
+    command = lowbit.command("quantize", model, "-o", tmp_path / "out.gguf", *options, "--isa", "portable")
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        assert any(b"quantizing: 1 of" in line for line in process.stderr)
+        process.kill()
+    assert not list(tmp_path.glob("lowbit-*"))
+
+
+def test_rounding_reports_no_calibration(lowbit, llama, tmp_path):
+    options = ("-o", tmp_path / "out.lowbit", "--weights", "q4_0", "--calibration", "-")
+    assert lowbit.json("quantize", llama, *options, input=CALIBRATION)["calibration_tokens"] == 0
+
+
+@pytest.mark.parametrize("command", ["quantize", "compare"])
+def test_help_lists_every_method(lowbit, command):
+    assert "rtn, smoothquant, awq, svdquant, gptq" in " ".join(lowbit(command, "--help").stdout.split())
+
+
 def test_zero_rows_dead_channels_and_a_repeated_text_work(lowbit, quantize, tmp_path):
     tensors = tiny.weights(CASES["llama"])
     tensors[UP][:40] = 0
@@ -217,6 +272,10 @@ def test_calibration_text_may_be_saved_in_any_way(quantize, llama):
         ("out.gguf", ("--method", "svdquant"), "low-rank branch"),
         ("out.gguf", ("--kv", "nvfp4-calibrated"), "scales of nvfp4-calibrated"),
         ("llama", (), "exists already"),
+        ("out.safetensors", (), "writes no .safetensors file"),
+        ("out.BIN", (), "writes no .bin file"),
+        ("out.gguf", ("--target", "avx2"), "only a packed file has a target"),
+        ("out.lowbit", ("--target", "z80"), "unknown target"),
         ("llama/model.safetensors", (), "is the source"),
         ("absent/out.lowbit", (), "folder does not exist"),
         ("absent/decoded", (), "folder does not exist"),
@@ -262,7 +321,8 @@ def test_a_weight_that_is_not_finite_is_named(lowbit, tmp_path, options, name, v
         (("--weights", "q4_0", "--method", "gptq"), "--calibration"),
         (("--weights", "q4_0", "--kv", "nvfp4-calibrated"), "--calibration"),
         (("--weights", "q4_0", "--rank", 8), "svdquant"),
-        (("--weights", "q4_0", "--alpha", 0.3), "smoothquant"),
+        (("--weights", "q4_0", "--alpha", 0.3), "smoothquant, awq, svdquant"),
+        (("--weights", "q4_0", "-c", 8), "at least 16"),
     ],
 )
 def test_bad_usage(lowbit, llama, tmp_path, options, words):

@@ -21,6 +21,30 @@ TEST(Statistics, MarginsFollowThePublishedTableOfStudentsT) {
   }
 }
 
+TEST(Statistics, TheSignTestCountsOnlyThePairsThatDiffer) {
+  const auto p = [](size_t wins, size_t losses) {
+    std::vector<double> differences(200);
+    differences.insert(differences.end(), wins, 1);
+    differences.insert(differences.end(), losses, -1);
+    return sign_test(differences, std::vector<double>(differences.size()));
+  };
+  EXPECT_NEAR(p(4, 0), 2.0 / 16, 1e-12);
+  EXPECT_NEAR(p(2, 8), 2.0 * (1 + 10 + 45) / 1024, 1e-12);
+  EXPECT_EQ(p(0, 0), 1);
+  // Two standard deviations, after the correction for continuity.
+  EXPECT_NEAR(p(5101, 4900), 0.0455, 1e-4);
+}
+
+TEST(Statistics, WilsonsEndsAreWhereTheScoreTestStartsToReject) {
+  std::vector<double> sample(20);
+  EXPECT_NEAR(wilson_interval(sample).low, 0, 1e-15);
+  EXPECT_NEAR(wilson_interval(sample).high, 3.8415 / (20 + 3.8415), 1e-5);
+  sample[0] = sample[1] = sample[2] = 1;
+  const auto score = [](double share) { return (0.15 - share) / std::sqrt(share * (1 - share) / 20); };
+  EXPECT_NEAR(score(wilson_interval(sample).low), 1.96, 1e-4);
+  EXPECT_NEAR(score(wilson_interval(sample).high), -1.96, 1e-4);
+}
+
 // The hours of sleep in Student's paper of 1908, which R's t.test gives as an example.
 TEST(Statistics, PairsStudentsSleepData) {
   const std::vector first = {0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0};
