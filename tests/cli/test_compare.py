@@ -266,7 +266,7 @@ def test_another_build_reuses_nothing(lowbit, compare, arguments, tmp_path):
 
 
 def test_the_summary_says_what_really_ran(lowbit, arguments):
-    printed = lowbit(*arguments, "--weights", "q4_k,q4_0,q4_1", "--head", "q8_0").stdout
+    printed = lowbit(*arguments, "--weights", "q4_k,q4_0,int4", "--head", "q8_0").stdout
     assert "q5_0 (for q4_k)" in printed and "the rows have 4.50 to 5.00 bits per weight" in printed
     assert "Every row but the baseline has the embedding and the head in q8_0" in printed
     printed = lowbit(*arguments, "--weights", "q4_0,iq4_nl").stdout
