@@ -167,7 +167,7 @@ def test_a_kill_among_the_layers_leaves_nothing(lowbit, tmp_path):
     model = tiny.write_folder(tmp_path / "model", CASES["llama"].changed(num_hidden_layers=64))
     (tmp_path / "text").write_text(CALIBRATION * 8)
     options = ("--weights", "q4_0", "--method", "gptq", "--calibration", tmp_path / "text", "-t", 1)
-    command = lowbit.command("quantize", model, "-o", tmp_path / "out.gguf", *options, "--isa", "portable")
+    command = lowbit.command("quantize", model, "-o", tmp_path / "out.gguf", *options)
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         assert any(b"quantizing: 1 of" in line for line in process.stderr)
         process.kill()
