@@ -36,7 +36,7 @@ std::string with_margin(const Estimate& estimate, const char* plus = "") {
 }
 
 std::string percent_with_margin(const Estimate& estimate) {
-  const std::string mean = fmt::format("{:.1f}%", 100 * estimate.mean);
+  std::string mean = fmt::format("{:.1f}%", 100 * estimate.mean);
   if (!std::isfinite(estimate.margin) || estimate.margin == 0) return mean;
   return fmt::format("{} +/- {:.1f}", mean, 100 * estimate.margin);
 }

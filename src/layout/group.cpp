@@ -55,7 +55,8 @@ Line line_at(const Encoding& encoding, const Group& group, int index) {
   const uint8_t* sub_code = group.sub_codes + index / encoding.sub_group;
   line.scale *= static_cast<float>(*sub_code - encoding.sub_codes.zero);
   if (encoding.has_offset) {
-    line.offset *= static_cast<float>(sub_code[encoding.group / encoding.sub_group] - encoding.sub_codes.zero);
+    const int sub_groups = encoding.group / encoding.sub_group;
+    line.offset *= static_cast<float>(sub_code[sub_groups] - encoding.sub_codes.zero);
   }
   return line;
 }

@@ -27,8 +27,8 @@ bool has_scale_tensor(const Format& format) {
   return format.scales_whole_tensors();
 }
 
-const Format& gguf_format(const Format& format) {
-  return has_scale_tensor(format) ? formats::kNvFp4Direct : format;
+const Format* gguf_format(const Format& format) {
+  return has_scale_tensor(format) ? &formats::kNvFp4Direct : &format;
 }
 
 std::string scale_name(std::string_view weight_name) {
@@ -36,7 +36,7 @@ std::string scale_name(std::string_view weight_name) {
 }
 
 void check_matrix(std::string_view name, size_t inputs, const Format& format, const Family& family) {
-  const Format& blocks = gguf_format(format);
+  const Format& blocks = *gguf_format(format);
   if (!blocks.gguf_type) {
     fail(
         "GGUF has no type for {}, the format of tensor {}; keep a .lowbit file, or use --weights q8_0 or another that "
@@ -154,7 +154,7 @@ void add_matrix(Output& output, std::string_view name, const Checkpoint& checkpo
     if (has_scale_tensor(format)) drop_row_scales(rows, tensor.shape[0]);
     interleave(rows, rows.size() / tensor.shape[0], head, sink);
   };
-  output.add(name, tensor.shape, gguf_format(format), produce);
+  output.add(name, tensor.shape, *gguf_format(format), produce);
   if (has_scale_tensor(format)) output.add_vector(scale_name(name), {tensor_scale(checkpoint, tensor, pool)});
 }
 
@@ -249,7 +249,8 @@ void add_folder_settings(const Checkpoint& checkpoint, const ModelPlan& plan, Ou
 }  // namespace
 
 void copy_gguf_settings(const Checkpoint& checkpoint, GgufWriter& gguf) {
-  for (const std::span<const std::byte> entry : checkpoint.gguf_headers().front().raw_entries) {
+  const std::span<const GgufHeader> headers = checkpoint.gguf_headers();
+  for (const std::span<const std::byte> entry : headers.front().raw_entries) {
     ByteReader reader(entry, "the header of the source");
     const std::string_view key = reader.read_string();
     const bool is_stale = key.starts_with("split.") || key == "general.alignment" || key == "general.file_type";

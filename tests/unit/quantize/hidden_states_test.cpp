@@ -91,6 +91,7 @@ SiteValues seen_by_decoder(const Checkpoint& checkpoint, const CalibrationTokens
   SiteValues seen;
   Context context(model, pool, {.length = tokens.context, .kv = "f32", .observer = recorder(seen)});
   std::vector<Row> rows;
+  rows.reserve(tokens.ids.size());
   for (size_t i = 0; i < tokens.ids.size(); ++i)
     rows.push_back({i / tokens.window, i % tokens.window, tokens.ids[i], true});
   context.step(rows);
