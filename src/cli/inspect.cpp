@@ -74,6 +74,30 @@ Json describe_tensor(const TensorReport& tensor) {
           {"bytes", tensor.bytes}};
 }
 
+/// Where each matrix and each untiled tensor lies, for a program that reads the file without this library.
+Json describe_places(const PackedFile& file) {
+  Json places = Json::array();
+  const auto add = [&](const StoredTensor& tensor, const std::vector<size_t>& shape, size_t blob) -> Json& {
+    places.push_back({{"name", tensor.name},
+                      {"shape", shape},
+                      {"format", std::string(tensor.running_format().name)},
+                      {"offset", file.offset(blob)},
+                      {"bytes", file.bytes(blob).size()}});
+    return places.back();
+  };
+  for (const StoredTensor& tensor : file.manifest().tensors) {
+    if (tensor.matrices.empty()) add(tensor, tensor.shape, *tensor.verbatim);
+    for (const StoredMatrix& matrix : tensor.matrices) {
+      Json& place = add(tensor, {matrix.rows, tensor.shape[1]}, matrix.blob);
+      place["encoding"] = matrix.layout.encoding->name;
+      place["tile_rows"] = matrix.layout.tile_rows;
+      place["first_row"] = matrix.first_row;
+      place["interleaved_head"] = matrix.interleaved_head;
+    }
+  }
+  return places;
+}
+
 /// "blk.7.ffn_up.weight" becomes "blk.*.ffn_up.weight".
 std::string across_layers(std::string name) {
   for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
@@ -180,7 +204,9 @@ class Inspect : public Command {
       return Json::object();
     }
     if (verify_) file->verify(reporter);
-    return {{"packed_for", file->manifest().target}, {"verified", verify_}};
+    Json facts = {{"packed_for", file->manifest().target}, {"verified", verify_}};
+    if (json_) facts["stored"] = describe_places(*file);
+    return facts;
   }
 
   void print_drawing(const std::string& drawing) const {

@@ -19,7 +19,7 @@ from support.packed_files import flip, header_checksum, logits_hash, manifest_of
 from support.tiny_cases import CASES, WIDE
 
 DATA = Path(__file__).resolve().parent.parent / "data/packed"
-TARGETS = ["portable", "avx2", "avxvnni", "avx512", "avx512vnni", "amx", "neon", "dotprod", "i8mm", "sme"]
+TARGETS = ["portable", "avx2", "avxvnni", "avx512", "avx512vnni", "amx", "neon", "dotprod", "i8mm", "sme", "hvx"]
 # Settings that change the answer, and that llama.cpp would not read from a file.
 NOT_IN_GGUF = {
     "llama-yarn-new": "RoPE scaling",

@@ -28,6 +28,8 @@ class PackedFile {
   std::span<const std::byte> bytes(size_t blob) const { return extents_[blob].first(manifest_.blobs[blob].size); }
   /// The same, once they are seen to match their checksum.
   std::span<const std::byte> checked_bytes(size_t blob) const;
+  /// Where they start in the file.
+  size_t offset(size_t blob) const { return static_cast<size_t>(extents_[blob].data() - file_->bytes().data()); }
 
   /// Checks every blob. The first that fails is an Error that names it.
   void verify(Reporter& reporter) const;

@@ -14,6 +14,7 @@ namespace lowbit {
 namespace {
 
 constexpr size_t kCacheLine = 64;
+constexpr size_t kHvxVector = 128;
 constexpr size_t kPage = size_t{16} << 10;
 /// Padding then adds at most a 64th to the file.
 constexpr size_t kSmallestOnPage = 64 * kPage;
@@ -35,7 +36,7 @@ std::vector<size_t> PackedWriter::padded_sizes(size_t data_offset) const {
   size_t start = data_offset;
   for (size_t index = 0; index < entries_.size(); ++index) {
     const bool next_is_large = index + 1 < entries_.size() && entries_[index + 1].size >= kSmallestOnPage;
-    const size_t end = round_up(start + std::max<size_t>(entries_[index].size, 1), next_is_large ? kPage : kCacheLine);
+    const size_t end = round_up(start + std::max<size_t>(entries_[index].size, 1), next_is_large ? kPage : kHvxVector);
     sizes.push_back(end - std::exchange(start, end));
   }
   return sizes;

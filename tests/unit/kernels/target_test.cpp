@@ -16,5 +16,14 @@ TEST(Target, AgreesWithEveryKernelOfThisBuild) {
   }
 }
 
+TEST(Target, HvxTilesAreMadeOfWholeVectors) {
+  for (const Encoding* encoding : encodings::kAll) {
+    const Layout layout = target_layout(target_named("hvx"), *encoding);
+    EXPECT_EQ(layout.tiles_at() % 128, 0U) << to_string(layout);
+    EXPECT_EQ(layout.codes_at() % 128, 0U) << to_string(layout);
+    EXPECT_EQ(layout.tile_bytes() % 128, 0U) << to_string(layout);
+  }
+}
+
 }  // namespace
 }  // namespace lowbit
