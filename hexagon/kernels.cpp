@@ -14,21 +14,17 @@ using Vector = HVX_Vector;
 /// Of a word of codes, or of one token's sums.
 constexpr int kVectors = kRows * sizeof(int32_t) / sizeof(Vector);
 
-/// Maps the low five bits of each byte, whatever the other three are.
-class ByteTable {
- public:
-  template <class Entry>
-  explicit ByteTable(const Entry& entry) {
-    // The instruction finds entry i in halfword i.
-    auto* bytes = reinterpret_cast<uint8_t*>(&entries_);
-    for (size_t i = 0; i < sizeof(Vector); ++i) bytes[i] = entry(i / 2);
-  }
+Vector load(const ByteTable& table) {
+  return *reinterpret_cast<const Vector*>(table.bytes);
+}
 
-  Vector operator()(Vector bytes) const { return Q6_Vb_vlut32_VbVbR_nomatch(bytes, entries_, 0); }
+Vector look_up(Vector table, Vector bytes) {
+  return Q6_Vb_vlut32_VbVbR_nomatch(bytes, table, 0);
+}
 
- private:
-  Vector entries_;
-};
+Vector shift_bytes(Vector bytes, int shift) {
+  return shift == 0 ? bytes : Q6_Vub_vlsr_VubR(bytes, shift);
+}
 
 // Each of these three turns the codes at bit `shift` of a word's bytes into unsigned weights.
 
@@ -36,30 +32,30 @@ struct FourBits {
   static constexpr int kBits = 4;
   Vector mask = Q6_Vb_vsplat_R(15);
 
+  explicit FourBits(const Strip& /*strip*/) {}
   Vector weights(Vector word, int shift) const {
-    return shift == 0 ? Q6_V_vand_VV(word, mask) : Q6_Vub_vlsr_VubR(word, shift);
+    return shift == 0 ? Q6_V_vand_VV(word, mask) : shift_bytes(word, shift);
   }
 };
 
 struct TableCodes {
   static constexpr int kBits = 4;
-  ByteTable table;
+  Vector table;
 
-  explicit TableCodes(const int8_t* integers) : table([=](size_t bits) { return integers[bits % 16] + kTableZero; }) {}
-
-  Vector weights(Vector word, int shift) const { return table(shift == 0 ? word : Q6_Vub_vlsr_VubR(word, shift)); }
+  explicit TableCodes(const Strip& strip) : table(load(*strip.table)) {}
+  Vector weights(Vector word, int shift) const { return look_up(table, shift_bytes(word, shift)); }
 };
 
 struct TwoBits {
   static constexpr int kBits = 2;
+  static constexpr ByteTable kSecondCode{[](int bits) { return bits >> 2 & 3; }};
   Vector mask = Q6_Vb_vsplat_R(3);
-  /// One instruction in place of a shift and a mask.
-  ByteTable second_code{[](size_t bits) { return bits >> 2 & 3; }};
+  Vector second_code = load(kSecondCode);
 
+  explicit TwoBits(const Strip& /*strip*/) {}
   Vector weights(Vector word, int shift) const {
-    if (shift == 2) return second_code(word);
-    const Vector shifted = shift == 0 ? word : Q6_Vub_vlsr_VubR(word, shift);
-    return shift == 6 ? shifted : Q6_V_vand_VV(shifted, mask);
+    if (shift == 2) return look_up(second_code, word);  // One instruction in place of a shift and a mask.
+    return shift == 6 ? shift_bytes(word, shift) : Q6_V_vand_VV(shift_bytes(word, shift), mask);
   }
 };
 
@@ -153,9 +149,8 @@ class Block {
 
 /// `input` and `sums` are those of the block's first token, among `tokens` in all.
 template <class Codes, Fold kFold, int kTokens>
-[[gnu::noinline]] void multiply_block(const Codes& shared_codes, Strip strip, const InputRun* input, size_t tokens,
-                                      int32_t* sums) {
-  const Codes codes = shared_codes;  // A copy, which no store can change.
+[[gnu::noinline]] void multiply_block(Strip strip, const InputRun* input, size_t tokens, int32_t* sums) {
+  const Codes codes(strip);
   Window words(reinterpret_cast<const Vector*>(strip.codes));
   Window out(reinterpret_cast<Vector*>(sums));
   Block<kFold, kTokens> block;
@@ -176,35 +171,34 @@ template <class Codes, Fold kFold, int kTokens>
 }
 
 /// The tokens from `done` on, in blocks of four while they last, and then of two and of one.
-template <Fold kFold, int kTokens = 4, class Codes>
-void multiply(const Codes& codes, const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums,
-              size_t done = 0) {
+template <class Codes, Fold kFold, int kTokens = 4>
+void multiply(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums, size_t done = 0) {
   for (; done + kTokens <= tokens; done += kTokens) {
-    multiply_block<Codes, kFold, kTokens>(codes, strip, input + done, tokens, sums + done * kRows);
+    multiply_block<Codes, kFold, kTokens>(strip, input + done, tokens, sums + done * kRows);
   }
-  if constexpr (kTokens > 1) multiply<kFold, kTokens / 2>(codes, strip, input, tokens, sums, done);
+  if constexpr (kTokens > 1) multiply<Codes, kFold, kTokens / 2>(strip, input, tokens, sums, done);
 }
 
 }  // namespace
 
 void four_bits_by_run(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums) {
-  multiply<Fold::run>(FourBits(), strip, input, tokens, sums);
+  multiply<FourBits, Fold::run>(strip, input, tokens, sums);
 }
 
 void four_bits_by_row(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums) {
-  multiply<Fold::row>(FourBits(), strip, input, tokens, sums);
+  multiply<FourBits, Fold::row>(strip, input, tokens, sums);
 }
 
 void table_by_run(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums) {
-  multiply<Fold::run>(TableCodes(strip.table), strip, input, tokens, sums);
+  multiply<TableCodes, Fold::run>(strip, input, tokens, sums);
 }
 
 void two_bits_by_run(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums) {
-  multiply<Fold::run>(TwoBits(), strip, input, tokens, sums);
+  multiply<TwoBits, Fold::run>(strip, input, tokens, sums);
 }
 
 void two_bits_by_row(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums) {
-  multiply<Fold::row>(TwoBits(), strip, input, tokens, sums);
+  multiply<TwoBits, Fold::row>(strip, input, tokens, sums);
 }
 
 }  // namespace lowbit::hvx

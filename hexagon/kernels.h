@@ -12,13 +12,20 @@ inline constexpr size_t kRows = LOWBIT_HVX_STRIP_ROWS;
 inline constexpr size_t kRun = 32;
 inline constexpr int kOctets = kRun / 8;
 
-/// The multiplier takes weights as unsigned bytes, so each is its integer plus a constant, the encoding's zero.
-inline constexpr int kTableZero = 128;
+/// Maps the low five bits of a byte, whatever its other three are. vlut32 finds entry i in halfword i of a vector.
+struct ByteTable {
+  alignas(128) uint8_t bytes[128] = {};
+
+  constexpr explicit ByteTable(int (*entry)(int bits)) {
+    for (int bits = 0; bits < 32; ++bits) bytes[2 * bits] = entry(bits);
+  }
+};
 
 /// 32 activations of one token.
 struct InputRun {
   uint64_t octets[kOctets];
-  /// In the first run of a fold, what its sum starts from: minus the zero times the sum of the fold's activations.
+  /// The kernels multiply by unsigned weights, each its integer plus the encoding's zero. So a fold's sum starts from
+  /// minus that zero times the sum of its activations, which its first run has here.
   int32_t start;
 };
 
@@ -26,9 +33,9 @@ struct InputRun {
 struct Strip {
   const uint8_t* codes;  ///< The first run.
   size_t runs;
-  size_t runs_per_tile;  ///< A power of two.
-  size_t gap_bytes; ///< The scales between one tile's codes and the next's.
-  const int8_t* table;   ///< The integers of 16 codes, if it has a table.
+  size_t runs_per_tile;    ///< A power of two.
+  size_t gap_bytes;        ///< The scales between one tile's codes and the next's.
+  const ByteTable* table;  ///< The unsigned weight of each code, unless that is the code itself.
 };
 
 /// Reads `input[runs][tokens]` and writes `sums[folds][tokens][kRows]`.

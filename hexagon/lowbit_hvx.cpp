@@ -17,7 +17,7 @@ struct LowbitHvxEncoding {
   size_t group;
   lowbit::hvx::Scale scale;
   lowbit::hvx::Kernel* kernel;
-  const int8_t* table = nullptr;
+  const lowbit::hvx::ByteTable* table = nullptr;
 };
 
 namespace lowbit::hvx {
@@ -31,13 +31,17 @@ constexpr size_t kMostInputs = size_t{1} << 20;
 constexpr int8_t kNonLinear4[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
 constexpr int8_t kDoubledE2M1[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
+constexpr int kTableZero = 128;
+template <const int8_t* kIntegers>
+constexpr ByteTable kUnsigned{[](int bits) { return kIntegers[bits % 16] + kTableZero; }};
+
 constexpr Encoding kEncodings[] = {
     {"i4/row", 4, 8, 32, Scale::row_f32, four_bits_by_row},
     {"i4/32", 4, 8, 32, Scale::f16, four_bits_by_run},
     {"i4/64", 4, 8, 64, Scale::f16, four_bits_by_run},
     {"i4/128", 4, 8, 128, Scale::f16, four_bits_by_run},
-    {"t4/32", 4, kTableZero, 32, Scale::f16, table_by_run, kNonLinear4},
-    {"e2m1/32 e8m0", 4, kTableZero, 32, Scale::halved_e8m0, table_by_run, kDoubledE2M1},
+    {"t4/32", 4, kTableZero, 32, Scale::f16, table_by_run, &kUnsigned<kNonLinear4>},
+    {"e2m1/32 e8m0", 4, kTableZero, 32, Scale::halved_e8m0, table_by_run, &kUnsigned<kDoubledE2M1>},
     {"i2_s", 2, 1, 32, Scale::row_f32, two_bits_by_row},
     {"i2/64", 2, 1, 64, Scale::f16, two_bits_by_run},
     {"i2/128", 2, 1, 128, Scale::f16, two_bits_by_run},

@@ -71,7 +71,8 @@ LowbitHvxStatus lowbit_hvx_prepare(const LowbitHvxMatrix* matrix, const int8_t* 
 
 /// Writes `sums[folds][tokens][LOWBIT_HVX_STRIP_ROWS]`: over each fold, the sum of a weight's integer times its code.
 /// In the last strip, those past the matrix's last row mean nothing.
-LowbitHvxStatus lowbit_hvx_multiply(const LowbitHvxMatrix* matrix, size_t strip, const LowbitHvxInput* input, int32_t* sums);
+LowbitHvxStatus lowbit_hvx_multiply(const LowbitHvxMatrix* matrix, size_t strip, const LowbitHvxInput* input,
+                                    int32_t* sums);
 
 /// Writes `scales[folds][LOWBIT_HVX_STRIP_ROWS]`. A weight is exactly its integer times its fold's scale.
 LowbitHvxStatus lowbit_hvx_scales(const LowbitHvxMatrix* matrix, size_t strip, float* scales);

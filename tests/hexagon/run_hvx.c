@@ -10,7 +10,7 @@ struct Request {
   size_t tile_rows, rows, inputs, offset, bytes;
   size_t tokens, strips;
   size_t room_shift, sums_shift;  ///< Bytes by which to misalign those buffers.
-  size_t keeps_input;  ///< If not 0, the last request's input serves.
+  size_t keeps_input;             ///< If not 0, the last request's input serves.
 };
 
 enum { kOpenAt = 56, kSeek = 62, kRead = 63, kWrite = 64, kExit = 93, kMap = 222, kProtect = 226 };
