@@ -10,7 +10,7 @@ BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libcli11-dev l
   libfmt-dev libgmock-dev libgtest-dev libpcre2-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 INSTALL = scripts/install_packages.sh
 VENV = build/venv/bin
-SOURCES = $(shell find $(wildcard src tests benchmarks) -name '*.cpp' -o -name '*.h')
+SOURCES = $(shell find $(wildcard src tests benchmarks hexagon) -name '*.cpp' -o -name '*.c' -o -name '*.h')
 LLVM = $(shell scripts/llvm_version.sh)
 
 # On an Arm machine, the default build is the Arm build.
@@ -20,6 +20,7 @@ ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 .PHONY: all run test test-unit test-arm test-cli test-full benchmarks lint format clean
 .PHONY: packages llvm-tools arm-program
 .PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64
+.PHONY: hexagon configure-hexagon needs-hexagon hexagon-program
 .NOTPARALLEL:
 
 all: configure-default
@@ -38,17 +39,33 @@ test-arm: arm-program
 	cmake --build $(ARM_BUILD) --target kernels_test
 	qemu-aarch64 -cpu cortex-a76 $(ARM_BUILD)/tests/kernels_test --gtest_brief=1
 
-test-cli: all arm-program build/venv/requirements.txt
+test-cli: all arm-program hexagon-program build/venv/requirements.txt
 	$(VENV)/python -m pytest -n auto tests/cli $(PYTEST_OPTIONS)
 
 test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	@$(INSTALL) bochs bochs-term bochsbios vgabios
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
 
+hexagon: configure-hexagon
+	cmake --build build/hexagon --target lowbit_hvx
+
+configure-hexagon: needs-hexagon
+	@cmake -S hexagon -B build/hexagon -G Ninja --toolchain toolchain.cmake --no-warn-unused-cli \
+	  -DCMAKE_C_COMPILER=clang-$(LLVM) -DCMAKE_CXX_COMPILER=clang++-$(LLVM) $(CMAKE_OPTIONS) >/dev/null
+
+needs-hexagon:
+	@$(INSTALL) cmake ninja-build clang-$(LLVM) lld-$(LLVM)
+
+# On a system without this compiler, the tests that need the program are reported as skipped.
+hexagon-program: needs-hexagon
+	@$(INSTALL) qemu-user
+	@if command -v clang++-$(LLVM) >/dev/null; then $(MAKE) -s configure-hexagon && cmake --build build/hexagon; fi
+
 benchmarks: configure-benchmarks
 	cmake --build build/benchmarks --target benchmarks/all
 
-lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks build/venv/requirements-lint.txt
+lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks configure-hexagon \
+  build/venv/requirements-lint.txt
 	@clang-format-$(LLVM) --dry-run --Werror $(SOURCES)
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
@@ -58,7 +75,7 @@ lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks 
 	cmake --build build --target lowbit_kernels
 	cmake --build $(ARM_BUILD) --target lowbit_kernels
 	$(VENV)/python scripts/check_isa_objects.py build $(ARM_BUILD)
-	$(VENV)/python scripts/tidy.py clang-tidy-$(LLVM) build $(ARM_BUILD) build/benchmarks
+	$(VENV)/python scripts/tidy.py clang-tidy-$(LLVM) build $(ARM_BUILD) build/benchmarks build/hexagon
 
 format: llvm-tools build/venv/requirements-lint.txt
 	@clang-format-$(LLVM) -i $(SOURCES)

@@ -168,7 +168,9 @@ def test_the_library_refuses_what_it_cannot_compute(lowbit, tmp_path):
 
     codes = hvx.activations(1, inputs)
     first = hvx.request(entry, codes)
-    assert hvx.run(packed, first + hvx.request(entry, codes, keeps_input=True)).stdout == hvx.run(packed, first).stdout * 2
+    assert (
+        hvx.run(packed, first + hvx.request(entry, codes, keeps_input=True)).stdout == hvx.run(packed, first).stdout * 2
+    )
     for changes in ({"encoding": "t4/32"}, {"shape": [rows, inputs - 1]}):
         second = hvx.request(entry | changes, codes, keeps_input=True)
         assert hvx.run(packed, first + second).returncode == other_input

@@ -16,7 +16,7 @@ STRIP, FOLD = 128, 32
 BY_ROW = ("i4/row", "i2_s")
 
 needs_hexagon = pytest.mark.skipif(
-    not (PROGRAM.is_file() and shutil.which("qemu-hexagon")), reason="needs qemu-hexagon and `make hexagon`"
+    not (PROGRAM.is_file() and shutil.which("qemu-hexagon")), reason="needs qemu-hexagon and `make hexagon-program`"
 )
 
 
@@ -47,10 +47,10 @@ def stored_matrices(lowbit, packed):
 
 
 def activations(tokens, inputs):
-    """The last three tokens of many are the extremes."""
+    """Of many tokens, the first three and the last three are the extremes."""
     codes = tiny.seeded_bytes(f"{tokens} tokens", tokens * inputs).view(np.int8).reshape(tokens, inputs).copy()
-    if tokens > 4:
-        codes[-3:] = [[127], [-127], [-128]]
+    if tokens > 6:
+        codes[:3] = codes[-3:] = [[127], [-127], [-128]]
     return codes
 
 
