@@ -22,6 +22,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow $<$<BOOL:${LOWBIT_WERROR}>:-Werror>)
 
 include(cmake/dependencies.cmake)
+include(cmake/sme.cmake)
 include(cmake/unity.cmake)
 add_subdirectory(src)
 if(LOWBIT_TESTS)

@@ -12,6 +12,7 @@ if ! command -v apt-get >/dev/null; then
   exit 1
 fi
 
+llvm=$("$(dirname "$0")/llvm_version.sh")
 state=$(mktemp -d)
 trap 'rm -rf "$state"' EXIT
 mkdir -p "$state"/{lists/partial,cache,sources} "$sysroot"
@@ -33,6 +34,8 @@ cd "$state"
 # A third-party source without arm64 fails the update, although the packages can still be had.
 "${apt[@]}" update || true
 "${apt[@]}" download "${packages[@]}"
+# Only the SME kernels need this one.
+"${apt[@]}" download "libclang-rt-$llvm-dev" || true
 for archive in *.deb; do
   dpkg-deb --extract "$archive" "$sysroot"
 done

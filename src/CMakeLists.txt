@@ -30,7 +30,8 @@ lowbit_layer(compare lowbit_eval lowbit_quantize)
 
 target_include_directories(lowbit_base SYSTEM PRIVATE ${xxhash_headers})
 
-include(kernels/isa_flags.cmake OPTIONAL)
+lowbit_find_sme(lowbit_kernels)
+include(kernels/isa_flags.cmake)
 
 # Load time is spent in these byte loops, which gcc vectorizes only at -O3.
 target_compile_options(lowbit_layout PRIVATE $<$<CONFIG:Release>:-O3>)

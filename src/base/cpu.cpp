@@ -6,6 +6,8 @@
 #include <cpuid.h>
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
 #endif
 
 namespace lowbit {
@@ -59,13 +61,40 @@ std::string cpu_name() {
 namespace {
 
 CpuFeatures detect_features() {
-  return {.dotprod = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0};
+  // The bits of <asm/hwcap.h>, whose older copies lack some.
+  const auto has = [](unsigned long word, int bit) { return (getauxval(word) >> bit & 1) != 0; };
+  return {.dotprod = has(AT_HWCAP, 20), .i8mm = has(AT_HWCAP2, 13), .sme = has(AT_HWCAP2, 23), .sme2 = has(AT_HWCAP2, 37)};
 }
 
 }  // namespace
 
 std::string cpu_name() {
   return "aarch64";
+}
+
+#elif defined(__aarch64__) && defined(__APPLE__)
+
+namespace {
+
+bool has_feature(const char* name) {
+  int value = 0;
+  size_t size = sizeof value;
+  return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
+}
+
+CpuFeatures detect_features() {
+  return {.dotprod = has_feature("hw.optional.arm.FEAT_DotProd"),
+          .i8mm = has_feature("hw.optional.arm.FEAT_I8MM"),
+          .sme = has_feature("hw.optional.arm.FEAT_SME"),
+          .sme2 = has_feature("hw.optional.arm.FEAT_SME2")};
+}
+
+}  // namespace
+
+std::string cpu_name() {
+  char name[128] = {};
+  size_t size = sizeof name - 1;
+  return sysctlbyname("machdep.cpu.brand_string", name, &size, nullptr, 0) == 0 ? name : "arm64";
 }
 
 #else

@@ -10,6 +10,9 @@ struct CpuFeatures {
   bool avx512 = false;  ///< F, BW, DQ and VL.
   bool avx512_vnni = false;
   bool dotprod = false;
+  bool i8mm = false;
+  bool sme = false;
+  bool sme2 = false;
 };
 
 const CpuFeatures& cpu_features();

@@ -1,5 +1,6 @@
 #include "kernels/isa.h"
 
+#include <algorithm>
 #include <string>
 
 #include "base/cpu.h"
@@ -8,24 +9,58 @@
 
 namespace lowbit {
 
-extern const KernelSet kPortableKernels;
-extern const KernelSet kAvx2Kernels;
-extern const KernelSet kAvx512Kernels;
-extern const KernelSet kAvx512VnniKernels;
-extern const KernelSet kDotprodKernels;
+extern const KernelSet kPortableKernels, kAvx2Kernels, kAvx512Kernels, kNeonKernels;
+extern const Table<MatmulKernel> kAvx512VnniMatmuls, kDotprodMatmuls, kI8mmMatmuls, kSmeMatmuls, kSme2Matmuls;
+bool sme_multiplies_correctly();
+
+namespace {
+
+std::vector<Isa> list_isas() {
+  [[maybe_unused]] const CpuFeatures& cpu = cpu_features();
+  std::vector<Isa> isas{{"portable", true, kPortableKernels}};
+  [[maybe_unused]] const auto extend = [&](std::string_view name, bool supported, Table<MatmulKernel> rows) {
+    isas.push_back(isas.back().extended(name, supported, rows));
+  };
+#if defined(__x86_64__)
+  isas.emplace_back("avx2", cpu.avx2, kAvx2Kernels);
+  isas.emplace_back("avx512", cpu.avx512, kAvx512Kernels);
+  extend("avx512vnni", cpu.avx512_vnni, kAvx512VnniMatmuls);
+#elif defined(__aarch64__)
+  isas.emplace_back("neon", true, kNeonKernels);
+  extend("dotprod", cpu.dotprod, kDotprodMatmuls);
+  extend("i8mm", cpu.i8mm, kI8mmMatmuls);
+#if defined(LOWBIT_SME)
+  extend("sme", cpu.sme && isas.back().is_supported() && sme_multiplies_correctly(), kSmeMatmuls);
+  if (cpu.sme2) isas.back() = isas.back().extended("sme", true, kSme2Matmuls);
+#endif
+#endif
+  return isas;
+}
+
+}  // namespace
+
+Isa::Isa(std::string_view isa_name, bool supported, const KernelSet& kernels)
+    : name(isa_name),
+      supported_(supported),
+      kernels_(&kernels),
+      matmuls_(kernels.matmuls.rows, kernels.matmuls.rows + kernels.matmuls.count) {}
+
+Isa Isa::extended(std::string_view isa_name, bool supported, Table<MatmulKernel> rows) const {
+  Isa later = *this;
+  later.name = isa_name;
+  later.supported_ = supported_ && supported;
+  for (const MatmulKernel& row : std::span(rows.rows, rows.count)) {
+    const auto replaced = std::ranges::find_if(later.matmuls_, [&](const MatmulKernel& earlier) {
+      return earlier.layout == row.layout && std::string_view(earlier.name) == row.name;
+    });
+    (replaced != later.matmuls_.end() ? *replaced : later.matmuls_.emplace_back()) = row;
+  }
+  return later;
+}
 
 std::span<const Isa> built_isas() {
-  static constexpr Isa kIsas[] = {
-      {"portable", [] { return true; }, &kPortableKernels},
-#if defined(__x86_64__)
-      {"avx2", [] { return cpu_features().avx2; }, &kAvx2Kernels},
-      {"avx512", [] { return cpu_features().avx512; }, &kAvx512Kernels},
-      {"avx512vnni", [] { return cpu_features().avx512_vnni; }, &kAvx512VnniKernels},
-#elif defined(__aarch64__)
-      {"dotprod", [] { return cpu_features().dotprod; }, &kDotprodKernels},
-#endif
-  };
-  return kIsas;
+  static const std::vector<Isa> isas = list_isas();
+  return isas;
 }
 
 std::vector<const Isa*> available_isas() {

@@ -9,17 +9,30 @@
 namespace lowbit {
 
 /// An instruction set that this build has kernels for.
-struct Isa {
-  std::string_view name;
-  bool (*is_supported)();
-  const KernelSet* kernels;
+class Isa {
+ public:
+  Isa(std::string_view isa_name, bool supported, const KernelSet& kernels);
 
-  std::span<const MatmulKernel> matmuls() const { return {kernels->matmuls.rows, kernels->matmuls.count}; }
-  std::span<const CacheKernels> caches() const { return {kernels->caches.rows, kernels->caches.count}; }
+  /// A later instruction set, which has every kernel of this one but those that `rows` replace. A row replaces the one
+  /// of the same name and layout, or else follows them all.
+  Isa extended(std::string_view isa_name, bool supported, Table<MatmulKernel> rows) const;
+
+  std::span<const MatmulKernel> matmuls() const { return matmuls_; }
+  std::span<const CacheKernels> caches() const { return {kernels_->caches.rows, kernels_->caches.count}; }
   std::span<const PackedCacheKernels> packed_caches() const {
-    return {kernels->packed_caches.rows, kernels->packed_caches.count};
+    return {kernels_->packed_caches.rows, kernels_->packed_caches.count};
   }
-  const RowKernels& rows() const { return kernels->rows; }
+  const RowKernels& rows() const { return kernels_->rows; }
+
+  /// By this CPU.
+  bool is_supported() const { return supported_; }
+
+  std::string_view name;
+
+ private:
+  bool supported_;
+  const KernelSet* kernels_;
+  std::vector<MatmulKernel> matmuls_;
 };
 
 /// Those of this build, whether or not this CPU can run them, from "portable" to the best.

@@ -34,7 +34,8 @@ struct InputBlock {
   size_t scales_stride = 0;
 };
 
-/// How a kernel wants its input. Tokens are prepared in blocks, which are independent of each other.
+/// How a kernel wants its input. Tokens are prepared in blocks, which are independent of each other. The last may be
+/// short, but has the room of a whole one.
 struct InputForm {
   size_t block_tokens;
   /// The inputs that must share a scale; 0 for the whole token.
@@ -69,14 +70,25 @@ struct Product {
   float ternary_scale = 1;  ///< Multiplies the scale of each ternary row.
 };
 
+enum class KernelRole : uint8_t {
+  usual,
+  fine,         ///< Folds more often than the usual ones, and so gives other bits.
+  matrix_unit,  ///< Gives the usual bits, on a unit that cores share.
+};
+
 struct MatmulKernel {
   const char* name;
   Layout layout;
   InputForm input;
-  /// Every kernel takes any number of tokens; from this many on it beats the rows before it in the table.
+  /// Every kernel takes any number of tokens. From this many on it beats those of its role that need fewer, and the
+  /// earlier rows that need as many.
   size_t min_tokens;
   void (*multiply)(const Product& product);
+  KernelRole role = KernelRole::usual;
 };
+
+/// The outputs that keep a matrix unit full.
+inline constexpr size_t kMatrixUnitOutputs = 32;
 
 // ---- Attention ----
 

@@ -142,7 +142,7 @@ KernelInput Attention::gather_queries(const Task& task, WorkerMemory& memory) co
     rows_.scale(queries[q], scale_, size, queries[q]);
   }
   if (!packed_keys_) return {.x = queries};
-  const KernelInput input = memory.preparer.start(*packed_keys_, queries);
+  const KernelInput input = memory.preparer.start(packed_keys_->input(), packed_keys_->kernel_for(count), queries);
   for (size_t block = 0; block < memory.preparer.blocks(); ++block) memory.preparer.prepare(block);
   return input;
 }

@@ -28,6 +28,14 @@ bool takes(const InputForm& form, const InputFormat& input) {
   return input.activations != Activations::lowered || (form.fold != 0 && input.rounding.scale_span() % form.fold == 0);
 }
 
+const MatmulKernel* best_for(const std::vector<const MatmulKernel*>& kernels, size_t tokens) {
+  const MatmulKernel* best = nullptr;
+  for (const MatmulKernel* kernel : kernels) {
+    if (kernel->min_tokens <= tokens && (best == nullptr || kernel->min_tokens >= best->min_tokens)) best = kernel;
+  }
+  return best;
+}
+
 }  // namespace
 
 std::string to_string(const InputFormat& input) {
@@ -49,7 +57,9 @@ Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, c
   // The first that fits settles the fold, which the bits depend on.
   for (const MatmulKernel& kernel : isa.matmuls()) {
     if (kernel.layout != weights.layout.unscaled() || !takes(kernel.input, input_)) continue;
-    if (kernels_.empty() || kernel.input.prepare == kernels_.front()->input.prepare) kernels_.push_back(&kernel);
+    const KernelRole role = kernels_.empty() ? kernel.role : kernels_.front()->role;
+    if (kernel.role == role) kernels_.push_back(&kernel);
+    if (kernel.role == KernelRole::matrix_unit && role == KernelRole::usual) matrix_kernels_.push_back(&kernel);
   }
   if (kernels_.empty()) {
     fail("no {} kernel multiplies {} by {} activations", isa.name, to_string(weights.layout), to_string(input_));
@@ -61,11 +71,11 @@ Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, c
 }
 
 const MatmulKernel& Linear::kernel_for(size_t tokens) const {
-  const MatmulKernel* best = kernels_.front();
-  for (const MatmulKernel* kernel : kernels_) {
-    if (kernel->min_tokens <= tokens) best = kernel;
-  }
-  return *best;
+  return *best_for(kernels_, tokens);
+}
+
+const MatmulKernel* Linear::matrix_kernel_for(size_t tokens) const {
+  return best_for(matrix_kernels_, tokens);
 }
 
 }  // namespace lowbit

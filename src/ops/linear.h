@@ -51,12 +51,15 @@ class Linear {
   const Epilogue& epilogue() const { return epilogue_; }
   const InputFormat& input() const { return input_; }
   const MatmulKernel& kernel_for(size_t tokens) const;
+  /// One that gives the same bits on a matrix unit, or null.
+  const MatmulKernel* matrix_kernel_for(size_t tokens) const;
 
  private:
   PackedMatrix weights_;
   Epilogue epilogue_;
   InputFormat input_;
   std::vector<const MatmulKernel*> kernels_;
+  std::vector<const MatmulKernel*> matrix_kernels_;
 };
 
 /// SVDQuant's part of the weights, which meets the activations before they are rounded. Both take f32.

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/thread_pool.h"
+#include "ops/matrix_unit.h"
 #include "ops/product.h"
 
 namespace lowbit {
@@ -29,14 +30,9 @@ class Multiplier {
   /// A Linear with its input made ready.
   struct Job {
     const Linear* linear;
-    KernelInput input;
-    Matrix reduced{};  ///< V x, if there is a low-rank branch.
-  };
-
-  struct JobMemory {
-    InputPreparer preparer;
-    bool has_prepared = false;
-    Buffer reduced;
+    KernelInput input{};
+    KernelInput matrix_input{};  ///< For the workers on the matrix unit, if it has a kernel.
+    Matrix reduced{};            ///< V x, if there is a low-rank branch.
   };
 
   struct WorkerMemory {
@@ -44,8 +40,11 @@ class Multiplier {
     Buffer ups{}, branch{};
   };
 
-  void add_job(const Matrix& x, const Linear& linear);
-  KernelInput prepare(const Matrix& x, const Linear& linear);
+  /// Makes every job's input ready, and calls `compute(outputs_per_item)`.
+  template <class Compute>
+  void run_jobs(const Matrix& x, const Compute& compute);
+  void prepare_job(size_t index, const Matrix& x, bool uses_matrix_unit);
+  KernelInput prepare(const Matrix& x, const InputFormat& format, const MatmulKernel& kernel);
   Matrix reduce(const Matrix& x, const Linear& v, Buffer& buffer);
   /// The unit that threads share out: whole strips of every job.
   size_t outputs_per_item() const;
@@ -56,8 +55,11 @@ class Multiplier {
 
   const RowKernels& rows_;
   ThreadPool& pool_;
+  MatrixUnit matrix_unit_;
   std::vector<Job> jobs_;
-  std::vector<JobMemory> job_memory_;
+  std::vector<Buffer> reduced_;  ///< By job.
+  std::vector<InputPreparer> preparers_;
+  size_t busy_preparers_ = 0;
   std::vector<WorkerMemory> workers_;
 };
 

@@ -7,16 +7,16 @@ namespace lowbit {
 
 static_assert(kLoweredSpan == kFinestFold);
 
-KernelInput InputPreparer::start(const Linear& linear, const Matrix& x) {
-  format_ = linear.input();
+KernelInput InputPreparer::start(const InputFormat& format, const MatmulKernel& kernel, const Matrix& x) {
+  format_ = format;
   source_ = x;
-  const MatmulKernel& kernel = linear.kernel_for(x.rows);
+  const size_t prepared_bytes = round_up(x.rows, kernel.input.block_tokens) * token_bytes(kernel);
   const bool lowers = format_.activations == Activations::lowered;
   scales_ = lowers ? matrix_in(memory_.scales, x.rows, ceil_div(x.columns, kLoweredSpan)) : Matrix{};
   input_ = {.kernel = &kernel,
             .activations = format_.activations,
             .x = format_.rounding.format != nullptr ? matrix_in(memory_.rounded, x.rows, x.columns) : x,
-            .prepared = memory_.prepared.room_for<std::byte>(x.rows * token_bytes(kernel))};
+            .prepared = memory_.prepared.room_for<std::byte>(prepared_bytes)};
   return input_;
 }
 
@@ -41,10 +41,12 @@ void InputPreparer::prepare(size_t block) const {
                memory_.prepared.data() + first * token_bytes(*input_.kernel));
 }
 
-bool InputPreparer::serves(const Linear& other) const {
-  const MatmulKernel& kernel = other.kernel_for(source_.rows);
-  return other.input() == format_ && kernel.input.prepare == input_.kernel->input.prepare &&
-         token_bytes(kernel) == token_bytes(*input_.kernel);
+std::optional<KernelInput> InputPreparer::share_with(const InputFormat& format, const MatmulKernel& kernel) const {
+  if (format != format_ || kernel.input.prepare != input_.kernel->input.prepare) return std::nullopt;
+  if (token_bytes(kernel) != token_bytes(*input_.kernel)) return std::nullopt;
+  KernelInput shared = input_;
+  shared.kernel = &kernel;
+  return shared;
 }
 
 size_t InputPreparer::token_bytes(const MatmulKernel& kernel) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "base/memory.h"
 #include "ops/linear.h"
@@ -21,14 +22,14 @@ struct KernelInput {
 class InputPreparer {
  public:
   /// What this returns is ready once every block has been through `prepare`.
-  KernelInput start(const Linear& linear, const Matrix& x);
+  KernelInput start(const InputFormat& format, const MatmulKernel& kernel, const Matrix& x);
   /// None if the kernel takes x as it is.
   size_t blocks() const;
   /// Threads may prepare different blocks at once.
   void prepare(size_t block) const;
 
-  /// Whether the same x would come out the same for another Linear.
-  bool serves(const Linear& other) const;
+  /// The same input, if it would come out the same in another format for another kernel.
+  std::optional<KernelInput> share_with(const InputFormat& format, const MatmulKernel& kernel) const;
 
  private:
   size_t token_bytes(const MatmulKernel& kernel) const;

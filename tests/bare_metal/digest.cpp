@@ -12,7 +12,8 @@
 
 namespace lowbit {
 
-extern const KernelSet kPortableKernels, kAvx512Kernels, kAvx512VnniKernels;
+extern const KernelSet kPortableKernels, kAvx512Kernels;
+extern const Table<MatmulKernel> kAvx512VnniMatmuls;
 void print_character(char character);
 
 namespace {
@@ -153,12 +154,13 @@ void run_rows(const RowKernels& rows) {
   }
 }
 
-void print_digests(const KernelSet& kernels) {
+/// `first_rows` take the place of as many at the start of the table.
+void print_digests(const KernelSet& kernels, Table<MatmulKernel> first_rows = {}) {
   seed = 1;
   // The lowest bit keeps these off the ties between two f16s, which Bochs 2.7 rounds away from zero and CPUs to even.
   for (float& value : x) value = std::bit_cast<float>(std::bit_cast<uint32_t>(random_float()) | 1);
   for (size_t i = 0; i < kernels.matmuls.count; ++i) {
-    const MatmulKernel& kernel = kernels.matmuls.rows[i];
+    const MatmulKernel& kernel = (i < first_rows.count ? first_rows : kernels.matmuls).rows[i];
     digest = 0;
     run_matmul(kernel);
     print_line(kernel.layout.encoding->name, kernel.name);
@@ -215,7 +217,7 @@ void* memset(void* to, int value, size_t count) noexcept {
 
 [[gnu::section(".entry")]] void start() {
   lowbit::print_digests(lowbit::kAvx512Kernels);
-  lowbit::print_digests(lowbit::kAvx512VnniKernels);
+  lowbit::print_digests(lowbit::kAvx512Kernels, lowbit::kAvx512VnniMatmuls);
 }
 }
 

@@ -17,6 +17,8 @@ namespace {
 // 12 integer sums and 12 float ones leave 8 of the 32 registers for operands.
 constexpr int kIntegerTokens = 6;
 constexpr int kFloatRows = 8;
+constexpr size_t kMostStreams = 4;
+constexpr int kFactorsPerLoad = 1;
 
 LOWBIT_INLINE F32 fma(F32 a, F32 b, F32 c) {
   return _mm512_fmadd_ps(a, b, c);

@@ -1,8 +1,8 @@
 #define LOWBIT_PRIMITIVES "kernels/avx512vnni/primitives.h"
-#include "kernels/generic/kernel_set.h"
+#include "kernels/generic/dot_kernels.h"
 
 namespace lowbit {
 
-extern constexpr KernelSet kAvx512VnniKernels = kGenericKernels;
+extern constexpr Table<MatmulKernel> kAvx512VnniMatmuls = kDotKernels.table();
 
 }  // namespace lowbit

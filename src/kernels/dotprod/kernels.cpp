@@ -1,8 +1,8 @@
 #define LOWBIT_PRIMITIVES "kernels/dotprod/primitives.h"
-#include "kernels/generic/kernel_set.h"
+#include "kernels/generic/dot_kernels.h"
 
 namespace lowbit {
 
-extern constexpr KernelSet kDotprodKernels = kGenericKernels;
+extern constexpr Table<MatmulKernel> kDotprodMatmuls = kDotKernels.table();
 
 }  // namespace lowbit

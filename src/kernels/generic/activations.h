@@ -63,33 +63,45 @@ struct ActivationGroup {
   return padded;
 }
 
-/// A Fold has kFold inputs and a `fill`. Zeros fill up each token to a multiple of its kPaddedTo.
-template <class Fold>
-void quantize_block(const InputBlock& block, std::byte* prepared) {
+/// Calls `take(token, fold, x, scaling)` on each kFold inputs of a block. Zeros fill up a token to a multiple of
+/// `kPaddedTo`.
+template <size_t kFold, size_t kPaddedTo, class Take>
+LOWBIT_INLINE void for_folds(const InputBlock& block, const Take& take) {
   const auto [rows, stride, tokens, inputs, activations, scales, scales_stride] = block;
   const bool by_token = activations == Activations::int8 || activations == Activations::int4;
-  const size_t padded_inputs = parts_of(inputs, Fold::kPaddedTo) * Fold::kPaddedTo;
-  float padded[Fold::kFold];
+  const size_t folds = parts_of(inputs, kPaddedTo) * (kPaddedTo / kFold);
+  float padded[kFold];
   for (size_t token = 0; token < tokens; ++token) {
     const float* row = rows + token * stride;
     Scaling scaling = by_token ? token_scaling(row, inputs, activations) : Scaling{};
-    Fold* fold = reinterpret_cast<Fold*>(prepared) + token;
-    for (size_t first = 0; first < padded_inputs; first += Fold::kFold, fold += tokens) {
+    for (size_t fold = 0, first = 0; fold < folds; ++fold, first += kFold) {
       const size_t at = smaller(first, inputs);
-      const float* x =
-          inputs - at >= Fold::kFold ? row + at : pad_with_zeros(row + at, inputs - at, Fold::kFold, padded);
-      if (activations == Activations::grouped) scaling = group_scaling(x, Fold::kFold);
+      const float* x = inputs - at >= kFold ? row + at : pad_with_zeros(row + at, inputs - at, kFold, padded);
+      if (activations == Activations::grouped) scaling = group_scaling(x, kFold);
       if (activations == Activations::lowered) {
         scaling = {first < inputs ? scales[token * scales_stride + first / kFinestFold] : 0, 1};
       }
-      fold->fill(x, scaling);
+      take(token, fold, x, scaling);
     }
   }
 }
 
+/// A Fold has a kFold, a kPaddedTo and a `fill`.
+template <class Fold>
+void quantize_block(const InputBlock& block, std::byte* prepared) {
+  const size_t tokens = block.tokens;
+  for_folds<Fold::kFold, Fold::kPaddedTo>(
+      block, [&](size_t token, size_t fold, const float* x, Scaling scaling)
+                 LOWBIT_LAMBDA { reinterpret_cast<Fold*>(prepared)[fold * tokens + token].fill(x, scaling); });
+}
+
+/// As InputForm has it.
+template <const Encoding& kEncoding>
+constexpr size_t kFoldOf = IntegerPlan<kEncoding>::kWholeRow ? 0 : IntegerPlan<kEncoding>::kFold;
+
 template <const Encoding& kEncoding>
 constexpr InputForm kIntegerInput{.block_tokens = kIntegerTokens,
-                                  .fold = IntegerPlan<kEncoding>::kWholeRow ? 0 : IntegerPlan<kEncoding>::kFold,
+                                  .fold = kFoldOf<kEncoding>,
                                   .token_bytes = 0,
                                   .tile_bytes = IntegerPlan<kEncoding>::kFolds * sizeof(ActivationGroup<kEncoding>),
                                   .prepare = quantize_block<ActivationGroup<kEncoding>>};

@@ -145,14 +145,15 @@ template <class Cache, int kQueries>
       // Four slots at a time, so that short rows of codes need not each pay for a turn of the loop and a prefetch.
       for_blocks<4, 1>(larger(slots.end, slots.begin) - slots.begin, [&](size_t done, auto count) LOWBIT_LAMBDA {
         const size_t start = slots.begin + done;
-        unroll<count>([&](auto slot) LOWBIT_LAMBDA {
-          const auto values = [&](size_t /*k*/, int v) LOWBIT_LAMBDA {
-            const size_t code = slot * Cache::kSpan + v * kLanes;
+        constexpr int kStep = smaller<int>(count, kFactorsPerLoad);
+        unroll<count / kStep>([&](auto step) LOWBIT_LAMBDA {
+          const auto values = [&](size_t k, int v) LOWBIT_LAMBDA {
+            const size_t code = (step * kStep + k) * Cache::kSpan + v * kLanes;
             const auto* codes = block->codes + start * Cache::kSpan + dimension + code;
             if (kStreaming<kQueries>) prefetch_twin<Cache>(codes, code, cached);
             return Cache::decode(codes);
           };
-          multiply_add(factors + start + slot, kChunk, 0, 1, values, totals);
+          multiply_add(factors + start + step * kStep, kChunk, 0, kStep, values, totals);
         });
       });
       store_rows(outputs + first + dimension, head, totals);

@@ -10,10 +10,7 @@ namespace {
 template <int kBits, int kFrom, int kTo>
 LOWBIT_INLINE U8 bit_field(U8 bytes) {
   if constexpr (kBits == 8) return bytes;
-  auto words = as<U32>(bytes);
-  if constexpr (kFrom > kTo) words >>= kFrom - kTo;
-  if constexpr (kFrom < kTo) words <<= kTo - kFrom;
-  return as<U8>(words & ((((1U << kBits) - 1) << kTo) * 0x01010101U));
+  return as<U8>(as<U32>(shift_bits_down<kFrom - kTo>(bytes)) & ((((1U << kBits) - 1) << kTo) * 0x01010101U));
 }
 
 /// As an index, this gives a zero.

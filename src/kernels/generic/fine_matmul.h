@@ -46,7 +46,7 @@ template <int kTokens>
     const size_t half = fold % PlainRun::kHalves;
     LOWBIT_ROLLED for (int v = 0; v < kTileVectors; ++v) {
       Partial partials[kTokens][BytePlan::kPieces] = {};
-      LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) partials[t][0] = as<Partial>(splat(x[t].start));
+      LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) partials[t][0] = Partial{as<PartialSums>(splat(x[t].start))};
       unroll<PlainRun::kQuadsInHalf>([&](auto quad) LOWBIT_LAMBDA {
         const U8 operands = run.quads[half * PlainRun::kQuadsInHalf + quad][v] + uint8_t{BytePlan::kLift};
         LOWBIT_UNROLL for (int p = 0; p < BytePlan::kPieces; ++p) {

@@ -65,14 +65,23 @@ LOWBIT_INLINE Scaling group_scaling(const float* x, size_t count) {
 template <int kRows, int kVectors, class Columns>
 LOWBIT_INLINE void multiply_add(const float* a, size_t a_stride, size_t begin, size_t end, const Columns& b,
                                 F32 (&sums)[kRows][kVectors]) {
-  for (size_t k = begin; k < end; ++k) {
+  const auto step = [&](size_t k, const auto& factor_of) LOWBIT_LAMBDA {
     F32 columns[kVectors];
     LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] = b(k, v);
     LOWBIT_UNROLL for (int row = 0; row < kRows; ++row) {
-      const F32 factor = splat(a[row * a_stride + k]);
+      const F32 factor = splat(factor_of(row));
       LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) sums[row][v] = fma(factor, columns[v], sums[row][v]);
     }
+  };
+  size_t k = begin;
+  for (; kFactorsPerLoad > 1 && k + kLanes <= end; k += kLanes) {
+    F32 factors[kRows];
+    LOWBIT_UNROLL for (int row = 0; row < kRows; ++row) factors[row] = load<F32>(a + row * a_stride + k);
+    unroll<kFactorsPerLoad>([&](auto lane) LOWBIT_LAMBDA {
+      step(k + lane, [&](int row) LOWBIT_LAMBDA { return factors[row][int{lane}]; });
+    });
   }
+  for (; k < end; ++k) step(k, [&](int row) LOWBIT_LAMBDA { return a[row * a_stride + k]; });
 }
 
 }  // namespace

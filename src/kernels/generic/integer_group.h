@@ -18,7 +18,7 @@ struct TileScales {
 
   FloatTile scale[PackedTile<kEncoding>::kScales];
   [[no_unique_address]] Optional<kEncoding.has_offset, F32> offset;
-  [[no_unique_address]] Optional<kSubGroups != 0, Partial, kSubGroups> sub_scales;
+  [[no_unique_address]] Optional<kSubGroups != 0, PartialSums, kSubGroups> sub_scales;
   [[no_unique_address]] Optional<kSubGroups != 0 && kEncoding.has_offset, U16, kSubGroups / 2> sub_offset_pairs;
 
   LOWBIT_INLINE void unpack(const PackedTile<kEncoding>& tile) {
@@ -28,9 +28,9 @@ struct TileScales {
       if constexpr (kSubGroups != 0) {
         unroll<kSubGroups>([&](auto sub) LOWBIT_LAMBDA {
           if constexpr (Plan::kPairs) {
-            sub_scales[sub][v] = as<Partial>(tile.template sub_pair<sub, sub>(v));
+            sub_scales[sub][v] = as<PartialSums>(tile.template sub_pair<sub, sub>(v));
           } else {
-            sub_scales[sub][v] = as<Partial>(tile.template sub_integer<sub>(v));
+            sub_scales[sub][v] = as<PartialSums>(tile.template sub_integer<sub>(v));
           }
           if constexpr (kEncoding.has_offset && sub % 2 == 0) {
             sub_offset_pairs[sub / 2][v] = tile.template sub_pair<kSubGroups + sub, kSubGroups + sub + 1>(v);
@@ -47,34 +47,31 @@ struct TileScales {
     } else if constexpr (Plan::kPairs) {
       return Plan::drain(pieces, as<U16>(sub_scales[span * Plan::kSpan / kEncoding.sub_group][v]));
     } else {
-      return as<I32>(pieces[0] * sub_scales[span][v]);
+      return Plan::drain(pieces) * as<I32>(sub_scales[span][v]);
     }
   }
 
-  LOWBIT_INLINE I32 fold_in(I32 total, I32 sum, const ActivationGroup<kEncoding>& /*x*/, int /*fold*/,
-                            int /*v*/) const {
-    return total + sum;
-  }
-
-  /// Where a fold's integers become floats. docs/arithmetic.md states these expressions.
-  LOWBIT_INLINE F32 fold_in(F32 total, I32 sum, const ActivationGroup<kEncoding>& x, int fold, int v) const {
+  /// Where a fold's integers become floats. docs/arithmetic.md states these expressions. `x` has the `scale` and the
+  /// `terms` of an ActivationGroup, either as they are or as vectors.
+  template <class Token>
+  LOWBIT_INLINE F32 fold_in(F32 total, I32 sum, const Token& x, int fold, int v) const {
     total = fma(to_float(sum), scale[PackedTile<kEncoding>::kScales == 1 ? 0 : fold][v] * x.scale, total);
     if constexpr (kEncoding.has_offset && kSubGroups != 0) {
       I32 offsets{};
       LOWBIT_UNROLL for (int pair = 0; pair < kSubGroups / 2; ++pair) {
-        offsets += dot_pairs(sub_offset_pairs[pair][v], as<U16>(splat(x.terms[pair])));
+        offsets += dot_pairs(sub_offset_pairs[pair][v], as<U16>(x.terms[pair] + I32{}));
       }
       total = fma(to_float(offsets), offset[0][v] * x.scale, total);
     } else if constexpr (kEncoding.has_offset) {
-      total = fma(offset[0][v], splat(as<float>(x.terms[0])), total);
+      total = fma(offset[0][v], as<F32>(x.terms[0] + I32{}), total);
     }
     return total;
   }
 };
 
 /// Adds one span of products to `sums`, for the kVectors vectors from kFirstVector on.
-template <const Encoding& kEncoding, int kSpan, int kSpanInRun, int kFirstVector, int kVectors, int kTokens,
-          class Operands>
+template <const Encoding& kEncoding, bool kLifted, int kSpan, int kSpanInRun, int kFirstVector, int kVectors,
+          int kTokens, class Operands>
 LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEncoding>& scales,
                                    const ActivationGroup<kEncoding>* x, int run, I32 (&sums)[kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
@@ -82,10 +79,15 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
   const int run_in_fold = Plan::kFold <= kRun ? 0 : run;
   const int span = kSpan != Plan::kSpan ? Plan::kSpans : run_in_fold * (kRun / Plan::kSpan) + kSpanInRun % Plan::kSpans;
 
+  // Whole lanes that no sub-scale waits for can go on from the sums so far.
+  constexpr bool kCarries = !Plan::kPairs && Plan::kSubGroups == 0;
+
   Partial partials[kTokens][kVectors][Plan::kPieces] = {};
-  if constexpr (Plan::kZero != 0) {
-    LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-      LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) partials[t][v][0] = as<Partial>(splat(x[t].terms[span]));
+  LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+    LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      I32 start = kCarries ? sums[t][kFirstVector + v] : I32{};
+      if constexpr (kLifted && Plan::kZero != 0) start += x[t].terms[span];
+      partials[t][v][0] = Partial{as<PartialSums>(start)};
     }
   }
 
@@ -109,17 +111,19 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
 
   LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
     LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
-      sums[t][kFirstVector + v] += scales.drain(partials[t][v], span, kFirstVector + v);
+      I32& sum = sums[t][kFirstVector + v];
+      sum = (kCarries ? I32{} : sum) + scales.drain(partials[t][v], span, kFirstVector + v);
     }
   }
 }
 
 /// Adds one tile of each stream to its totals, taking turns a run at a time. `operands(stream)` gives a function of
-/// (quad, run, vector, piece) that supplies the weights, from a packed tile or from a panel.
+/// (quad, run, vector, piece) that supplies the weights, from a packed tile or from a panel: the plan's operands if
+/// `kLifted`, and else signed integers.
 /// A fold's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits. A whole row's is at most
 /// 127 * 128 * inputs, which fits for rows of up to kLongestWholeRow.
-template <const Encoding& kEncoding, int kSpan = IntegerPlan<kEncoding>::kSpan, int kTokens, size_t kStreams,
-          class Operands>
+template <const Encoding& kEncoding, bool kLifted, int kSpan = IntegerPlan<kEncoding>::kSpan, int kTokens,
+          size_t kStreams, class Operands>
 LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, const TileScales<kEncoding>* scales,
                                     const ActivationGroup<kEncoding>* x, size_t x_stride,
                                     typename IntegerPlan<kEncoding>::Total (&totals)[kStreams][kTokens][kTileVectors]) {
@@ -138,11 +142,11 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
     unroll<kTileVectors / kVectors * kSpans>([&](auto step) LOWBIT_LAMBDA {
       // If a compiler sees that two passes read the same activations, it saves them all on the stack in between.
       if constexpr (step == kSpans) asm("" : "+r"(tokens));
-      accumulate_span<kEncoding, kSpan, kFirstSpan + step % kSpans, step / kSpans * kVectors, kVectors>(
+      accumulate_span<kEncoding, kLifted, kSpan, kFirstSpan + step % kSpans, step / kSpans * kVectors, kVectors>(
           operands(s), scales[s], tokens, run, sums);
     });
   };
-  const auto fold_in = [&](size_t s, int run, int part, const Sums& sums) LOWBIT_LAMBDA {
+  [[maybe_unused]] const auto fold_in = [&](size_t s, int run, auto part, const Sums& sums) LOWBIT_LAMBDA {
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
         totals[s][t][v] =
@@ -151,7 +155,10 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
     }
   };
 
-  if constexpr (Plan::kFold <= kRun) {
+  if constexpr (Plan::kWholeRow) {
+    static_assert(kEncoding.group == kRun);
+    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) add_spans(s, 0, Index<0>{}, totals[s]);
+  } else if constexpr (Plan::kFold <= kRun) {
     LOWBIT_ROLLED for (int run = 0; run < kEncoding.group / kRun; ++run, x += kFoldsInRun * x_stride) {
       // gcc unrolls two runs whatever it is told, and then has too few registers for a block of tokens.
       if constexpr (kEncoding.group > kRun && kTokens > 1) asm("" : "+r"(run));
@@ -169,7 +176,7 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
     LOWBIT_ROLLED for (int run = 0; run < Plan::kFold / kRun; ++run) {
       LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) add_spans(s, run, Index<0>{}, sums[s]);
     }
-    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) fold_in(s, 0, 0, sums[s]);
+    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) fold_in(s, 0, Index<0>{}, sums[s]);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "kernels/generic/integer_group.h"
 #include "kernels/generic/panels.h"
 #include "kernels/generic/streams.h"
+#include "kernels/generic/whole_rows.h"
 
 /// Integer weights against int8 activations.
 namespace lowbit {
@@ -15,17 +16,12 @@ LOWBIT_INLINE const ActivationGroup<kEncoding>* token_block(const Product& produ
          first_token * parts_of(product.inputs, kEncoding.group) * IntegerPlan<kEncoding>::kFolds;
 }
 
-/// Where a row is one exact sum, the kernels leave those in y, and this makes floats of them.
 template <const Encoding& kEncoding>
-void finish_whole_rows(const Product& product) {
-  for (size_t token = 0; token < product.tokens && IntegerPlan<kEncoding>::kWholeRow; ++token) {
+LOWBIT_INLINE void finish_blocks(const Product& product) {
+  finish_whole_rows<kEncoding>(product, [&](size_t token) {
     const size_t offset = token % kIntegerTokens;
-    const float scale = token_block<kEncoding>(product, token - offset)[offset].scale;
-    float* y = product.y + token * product.y_stride;
-    for_vectors(product.outputs, [&](size_t i, size_t n) LOWBIT_LAMBDA {
-      store_first(y + i, n, to_float(as<I32>(load_first(y + i, n))) * scale);
-    });
-  }
+    return token_block<kEncoding>(product, token - offset)[offset].scale;
+  });
 }
 
 template <const Encoding& kEncoding, int kTokens>
@@ -51,7 +47,7 @@ template <const Encoding& kEncoding, int kTokens>
         return Plan::template operand<quad>(tile, run, v, piece);
       };
     };
-    accumulate_tiles(count, operands, scales, x, tokens.block_size, totals);
+    accumulate_tiles<kEncoding, true>(count, operands, scales, x, tokens.block_size, totals);
   }
   LOWBIT_ROLLED for (size_t s = 0; s < count; ++s) OutputTile(product, streams.output(s), tokens.first())
       .save(totals[s]);
@@ -78,7 +74,7 @@ void multiply_fused(const Product& product) {
       multiply_packed<kEncoding>(product, strip, output, 0);
     }
   }
-  finish_whole_rows<kEncoding>(product);
+  finish_blocks<kEncoding>(product);
 }
 
 /// A tile with all its unpacking done. A panel is as many of these as stay in the first-level cache.
@@ -96,7 +92,8 @@ struct PanelTile {
       unroll<kRun / kQuad>([&](auto quad) LOWBIT_LAMBDA {
         LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
           LOWBIT_UNROLL for (int p = 0; p < Plan::kPieces; ++p) {
-            operands[run][quad][v][p] = Plan::template operand<quad>(tile, run, v, p);
+            operands[run][quad][v][p] =
+                Plan::kSigned ? tile.template integers<quad>(run, v) : Plan::template operand<quad>(tile, run, v, p);
           }
         }
       });
@@ -114,7 +111,7 @@ struct PanelTile {
           const U8 magnitudes = kLarger(quad[v][0], uint8_t{2 * Plan::kLift} - quad[v][0]);
           sums = dot<0>(sums, magnitudes, kOnes);
         }
-        largest = kLarger(largest, as<U16>(sums));
+        largest = kLarger(largest, as<U16>(sums_of(sums)));
       }
     }
     const auto too_large = as<U32>(largest > uint16_t{kRun / 2 * Plan::kLift + INT16_MAX / 127});
@@ -134,12 +131,12 @@ template <const Encoding& kEncoding>
     };
     if constexpr (IntegerPlan<kEncoding>::kJoinsSpans) {
       if ((whole_runs >> (tile - panel) & 1) != 0) [[likely]] {
-        accumulate_tiles<kEncoding, kRun>(1, operands, &tile->scales, x, kIntegerTokens, totals);
+        accumulate_tiles<kEncoding, true, kRun>(1, operands, &tile->scales, x, kIntegerTokens, totals);
         x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
         continue;
       }
     }
-    accumulate_tiles(1, operands, &tile->scales, x, kIntegerTokens, totals);
+    accumulate_tiles<kEncoding, !IntegerPlan<kEncoding>::kSigned>(1, operands, &tile->scales, x, kIntegerTokens, totals);
     x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
   }
   out.save(totals[0]);
@@ -166,7 +163,7 @@ void multiply_by_panel(const Product& product) {
     }
     if (stretch.is_last) multiply_packed<kEncoding>(product, stretch.strip, stretch.output, in_blocks);
   });
-  finish_whole_rows<kEncoding>(product);
+  finish_blocks<kEncoding>(product);
 }
 
 }  // namespace

@@ -5,6 +5,9 @@
 namespace lowbit {
 namespace {
 
+/// What `sums_of` makes of a Partial.
+using PartialSums = std::conditional_t<kDot == Dot::unsigned_into_pairs, U16, I32>;
+
 /// Sums of activations' codes at places 0 and 1, and at places 2 and 3, of their quads.
 struct HalfSums {
   int32_t low;
@@ -42,7 +45,9 @@ struct IntegerPlan {
   static constexpr int kPieces = kPairs && kFullBytes ? 2 : 1;
 
   /// What is added to an integer to make its operand, and what that adds to the first piece.
-  static constexpr int kLift = !kFullBytes ? -extreme(-1) : kDot == Dot::signed_into_lane ? 0 : 128;
+  /// A signed `dot` needs no lift, but small codes come with one that would cost an instruction to take off.
+  static constexpr bool kSigned = kDot == Dot::signed_into_lane;
+  static constexpr int kLift = kSigned && (kFullBytes || kTable) ? 0 : kFullBytes ? 128 : -extreme(-1);
   static constexpr int kZero = kPieces == 2 ? kLift / 16 : kLift;
 
   /// The inputs under one activation scale, whose sum enters the total at once. It does not grow with a plain group's
@@ -81,11 +86,17 @@ struct IntegerPlan {
     return kPairs ? join_halves(-kZero * sums.low, -kZero * sums.high) : -kZero * (sums.low + sums.high);
   }
 
-  /// A span's exact sum, with each 16-bit half times the one in `factors` on its way.
-  LOWBIT_INLINE static I32 drain(const Partial (&pieces)[kPieces], U16 factors = U16{} + 1) {
-    if constexpr (!kPairs) return as<I32>(pieces[0]);
-    const I32 low = dot_pairs(as<U16>(pieces[kPieces - 1]), factors);
-    return kPieces == 1 ? low : low + dot_pairs(as<U16>(pieces[0]), factors << 4);
+  /// A span's exact sum.
+  LOWBIT_INLINE static I32 drain(const Partial (&pieces)[kPieces]) {
+    if constexpr (!kPairs) return as<I32>(sums_of(pieces[0]));
+    const I32 low = add_pairs(sums_of(pieces[kPieces - 1]));
+    return kPieces == 1 ? low : low + dot_pairs(as<U16>(sums_of(pieces[0])), U16{} + 16);
+  }
+
+  /// The same, with each 16-bit half times the one in `factors` on its way.
+  LOWBIT_INLINE static I32 drain(const Partial (&pieces)[kPieces], U16 factors) {
+    const I32 low = dot_pairs(as<U16>(sums_of(pieces[kPieces - 1])), factors);
+    return kPieces == 1 ? low : low + dot_pairs(as<U16>(sums_of(pieces[0])), factors << 4);
   }
 
   LOWBIT_INLINE static U8 piece_of(U8 operands, int piece) {

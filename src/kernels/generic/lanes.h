@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-#include LOWBIT_PRIMITIVES
+#include "kernels/generic/optional_primitives.h"
 
 /// Loops, partial vectors and reductions that every generic kernel uses.
 namespace lowbit {

@@ -20,6 +20,13 @@ class OutputTile {
         stride_(product.y_stride),
         outputs_(product.outputs - first_output) {}
 
+  /// A tile that is not part of y, for a block with more tokens than y has left.
+  LOWBIT_INLINE explicit OutputTile(float* tile) : y_(tile), stride_(kTileRows), outputs_(kTileRows) {}
+
+  LOWBIT_INLINE void copy_from(const float* tile, size_t tokens) const {
+    copy_rows(tile, kTileRows, tokens, smaller<size_t>(outputs_, kTileRows), y_, stride_);
+  }
+
   /// Starts the sums, floats or integers, where the previous stretch of inputs left them.
   template <int kTokens, class Vector>
   LOWBIT_INLINE void resume(Vector (&sums)[kTokens][kTileVectors]) const {
@@ -46,7 +53,7 @@ class OutputTile {
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) store(to + t * stride + v * kLanes, sums[t][v]);
     }
-    if (cut_short) copy_rows(whole, kTileRows, kTokens, outputs_, y_, stride_);
+    if (cut_short) copy_from(whole, kTokens);
   }
 
  private:

@@ -50,8 +50,6 @@ template <const Encoding& kEncoding>
   }
 }
 
-constexpr Encoding kBareTrits{.codes = encodings::kTritCodes.codes, .group = kRun, .scale = ScaleType::none};
-
 /// A tile of a product's strip. Ternary rows are the only ones whose scales a kernel applies.
 template <const Encoding& kEncoding>
 LOWBIT_INLINE void unpack_weights(const Product& product, const std::byte* strip, const std::byte* tile,

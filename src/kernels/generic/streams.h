@@ -5,11 +5,9 @@
 namespace lowbit {
 namespace {
 
-/// A core reads memory faster from several places than from one, if it turns from one to the next every few cache
-/// lines. So the kernel for one token works on up to this many strips at once, from far-apart parts of its range,
+/// An x86 core reads memory faster from several places than from one, if it turns from one to the next every few cache
+/// lines. So the kernel for one token works on up to kMostStreams strips at once, from far-apart parts of its range,
 /// and leaves prefetching to the hardware. A kernel with more arithmetic per byte does better on one prefetched strip.
-constexpr size_t kMostStreams = 4;
-
 struct Streams {
   size_t count;
   const std::byte* first_strip;

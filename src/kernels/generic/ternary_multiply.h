@@ -84,8 +84,8 @@ class TritMultiply {
       }
       LOWBIT_UNROLL for (int t = 0; t < kCount; ++t) {
         LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
-          const bool in_pairs = kDot == Dot::unsigned_into_pairs;
-          sums[t][v] += as<U32>(in_pairs ? dot_pairs(as<U16>(partials[t][v]), U16{} + 1) : as<I32>(partials[t][v]));
+          const PartialSums partial = sums_of(partials[t][v]);
+          sums[t][v] += as<U32>(kDot == Dot::unsigned_into_pairs ? add_pairs(partial) : as<I32>(partial));
         }
       }
     }

@@ -55,12 +55,6 @@ class TritPopcount {
   /// A tile adds at most 8 to the count in a byte.
   static constexpr size_t kTilesPerDrain = 31;
 
-  LOWBIT_INLINE static U8 count_bits(U8 bytes) {
-    constexpr uint8_t kBitsInNibble[] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
-    const U8 table = load_repeated(kBitsInNibble);
-    return shuffle(table, bit_field<4, 0, 0>(bytes)) + shuffle(table, bit_field<4, 4, 0>(bytes));
-  }
-
   /// The four counts in each lane, added and weighted.
   LOWBIT_INLINE static I32 weigh(U8 counts, int weight) {
     return dot_pairs((as<U16>(counts) & 0xFF) + (as<U16>(counts) >> 8), U16{} + static_cast<uint16_t>(weight));

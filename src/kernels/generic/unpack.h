@@ -10,6 +10,12 @@ namespace {
 template <const Encoding& kEncoding>
 constexpr Layout kLayoutOf{&kEncoding, kTileRows};
 
+constexpr Encoding kBareTrits{.codes = encodings::kTritCodes.codes, .group = kRun, .scale = ScaleType::none};
+
+/// The integer encoding that has the same tiles.
+template <const Encoding& kEncoding>
+constexpr const Encoding& kTilesOf = kEncoding.packing == TritPacking::codes ? kBareTrits : kEncoding;
+
 /// One quad from a run of `kCount` codes.
 template <Planes kPlanes, int kCount, int kQuadIndex>
 LOWBIT_INLINE U8 load_quad(const std::byte* run, int vector) {

@@ -16,6 +16,10 @@
 ///     dot_pairs(a, b)               per lane, the sum of two 16-bit products
 ///     kDot, Partial, dot<quad>(partial, weights, sixteen_activations)
 ///     kIntegerTokens, kFloatRows    the height of the register tiles, which are kTileVectors wide
+///     kMostStreams                  the strips that decode reads at once; see streams.h
+///     kFactorsPerLoad               kLanes if `fma` can take any one lane of a register for free, else 1
+///
+/// It may also overload the templates of optional_primitives.h.
 ///
 /// Everything here and in the generic kernels has internal linkage, and calls no shared inline function. Otherwise the
 /// linker could keep one instruction set's copy of a function for all of them.

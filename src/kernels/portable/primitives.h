@@ -20,6 +20,8 @@ namespace {
 constexpr Dot kDot = Dot::LOWBIT_PORTABLE_DOT;
 constexpr int kIntegerTokens = LOWBIT_PORTABLE_TOKENS;
 constexpr int kFloatRows = LOWBIT_PORTABLE_FLOAT_ROWS;
+constexpr size_t kMostStreams = 4;
+constexpr int kFactorsPerLoad = 1;
 
 using Partial = std::conditional_t<kDot == Dot::unsigned_into_pairs, U16, I32>;
 using I16 [[gnu::vector_size(kVectorBytes)]] = int16_t;

@@ -20,8 +20,8 @@ extern const KernelSet kWideLanesKernels;
 inline std::vector<Isa> isas_to_test() {
   std::vector<Isa> isas(built_isas().begin(), built_isas().end());
 #if defined(LOWBIT_WIDE_TILINGS)
-  isas.push_back({"avx512_stand_in", [] { return true; }, &kWidePairsKernels});
-  isas.push_back({"avx512vnni_stand_in", [] { return true; }, &kWideLanesKernels});
+  isas.emplace_back("avx512_stand_in", true, kWidePairsKernels);
+  isas.emplace_back("avx512vnni_stand_in", true, kWideLanesKernels);
 #endif
   return isas;
 }

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <string_view>
 
 #include "support/random_weights.h"
 #include "support/run_kernel.h"
@@ -64,7 +63,7 @@ float integer_product(const MatmulKernel& kernel, const PlainWeight* row, const 
   const Encoding& encoding = *kernel.layout.encoding;
   const size_t inputs = x.codes.size();
   const int32_t* codes = x.codes.data();
-  const bool is_fine = std::string_view(kernel.name) == "fine-panel";
+  const bool is_fine = kernel.role == KernelRole::fine;
   const size_t fold = kernel.input.fold != 0 ? kernel.input.fold : inputs;
   float total = 0;
   for (size_t first = 0; first < inputs; first += fold) {

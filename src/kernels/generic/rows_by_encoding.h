@@ -1,0 +1,36 @@
+#pragma once
+
+#include "kernels/generic/lanes.h"
+#include "kernels/kernel.h"
+
+/// Filling a table at compile time.
+namespace lowbit {
+namespace {
+
+constexpr int kEncodingCount = std::extent_v<decltype(encodings::kAll)>;
+
+template <class Row>
+struct RowList {
+  Row rows[4 * kEncodingCount]{};
+  size_t count = 0;
+
+  constexpr void add(const Row& row) { rows[count++] = row; }
+  constexpr Table<Row> table() const { return {rows, count}; }
+};
+
+template <class Row, class AddRows, int... kIndex>
+constexpr RowList<Row> add_rows(RowList<Row> list, const AddRows& add, std::integer_sequence<int, kIndex...> /*all*/) {
+  (add.template operator()<*encodings::kAll[kIndex]>(list), ...);
+  return list;
+}
+
+/// `list`, and after it the rows that `add<encoding>(list)` adds for each encoding.
+template <class Row, class AddRows>
+constexpr RowList<Row> for_each_encoding(const RowList<Row>& list, const AddRows& add) {
+  return add_rows(list, add, std::make_integer_sequence<int, kEncodingCount>{});
+}
+
+using MatmulRows = RowList<MatmulKernel>;
+
+}  // namespace
+}  // namespace lowbit

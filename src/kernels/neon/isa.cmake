@@ -1,0 +1,1 @@
+lowbit_isa("aarch64|arm64")

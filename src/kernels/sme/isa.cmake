@@ -1,0 +1,1 @@
+lowbit_isa("${LOWBIT_SME_PROCESSORS}" -march=armv8.2-a+sme)
