@@ -7,7 +7,11 @@
 #include <thread>
 #include <vector>
 
+#if defined(__linux__)
 #include <sched.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
+#endif
 
 namespace lowbit {
 namespace {
@@ -39,6 +43,15 @@ std::vector<int> allowed_cpus() {
 #endif
   for (unsigned cpu = 0; cpu < std::thread::hardware_concurrency(); ++cpu) cpus.push_back(static_cast<int>(cpu));
   return cpus;
+}
+
+int usable_cores() {
+#if defined(__APPLE__)
+  int cores = 0;
+  size_t size = sizeof cores;
+  if (sysctlbyname("hw.physicalcpu", &cores, &size, nullptr, 0) == 0) return cores;
+#endif
+  return count_cores("/", allowed_cpus());
 }
 
 }  // namespace
@@ -74,7 +87,7 @@ int count_cores(const fs::path& root, std::span<const int> cpus) {
 }
 
 int default_thread_count() {
-  double threads = count_cores("/", allowed_cpus());
+  double threads = usable_cores();
   // Rounded down: a thread that is throttled in the middle of a step stalls all the others.
   if (const auto quota = cgroup_cpu_quota("/")) threads = std::min(threads, *quota);
   return std::max(1, static_cast<int>(threads));

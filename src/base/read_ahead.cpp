@@ -12,8 +12,13 @@ namespace {
 
 /// A request holds a lock that mmap waits for, so it is short.
 constexpr size_t kStepBytes = size_t{128} << 10;
+#if defined(__linux__)
 /// MADV_POPULATE_READ, which older headers lack. Before Linux 5.14 it does nothing, and pages come in as they are used.
+/// MADV_WILLNEED would fill the page cache with single pages, which every later start is slower to map.
 constexpr int kPopulateRead = 22;
+#else
+constexpr int kPopulateRead = MADV_WILLNEED;
+#endif
 
 void advise(std::span<const std::byte> bytes, int advice) {
   const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % static_cast<size_t>(sysconf(_SC_PAGESIZE));
@@ -38,7 +43,6 @@ ReadAhead::~ReadAhead() {
   thread_.join();
 }
 
-/// MADV_WILLNEED would fill the page cache with single pages, which every later start is slower to map.
 void ReadAhead::touch(std::span<const std::byte> part) const {
   for (size_t at = 0; at < part.size() && !stopping_; at += kStepBytes) {
     advise(part.subspan(at, std::min(kStepBytes, part.size() - at)), kPopulateRead);

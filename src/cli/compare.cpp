@@ -2,6 +2,9 @@
 #include <set>
 
 #include <nlohmann/json.hpp>
+#if defined(__APPLE__)
+#include <mach-o/dyld.h>
+#endif
 
 #include "base/atomic_file.h"
 #include "base/checksum.h"
@@ -22,6 +25,16 @@
 
 namespace lowbit {
 namespace {
+
+std::string program_path() {
+#if defined(__APPLE__)
+  char path[4096];
+  uint32_t size = sizeof path;
+  return _NSGetExecutablePath(path, &size) == 0 ? path : "";
+#else
+  return "/proc/self/exe";
+#endif
+}
 
 /// A line for each finished row, and a bar for the work on one.
 class StudyProgress : public StudyReporter {
@@ -108,7 +121,7 @@ class Compare : public Command {
 
     options.flag("--no-speed", skips_speed_, "Do not time the rows, as on a busy machine");
     options.flag("--fresh", study_.fresh, "Measure again what earlier runs have saved");
-    options.count("-t,--threads", model_.threads, {1, 1024}, "Threads (default: one per core)");
+    options.count("-t,--threads", model_.threads, {1, kMostThreads}, "Threads (default: one per core)");
     options.count("-b,--batch-size", study_.batch, {1, kMostTokens}, "Most rows computed at once");
     options.text("--isa", "NAME", model_.load.isa, "Instruction set (default: the best; see inspect)");
   }
@@ -176,7 +189,7 @@ class Compare : public Command {
   /// Two builds of one release may differ in their arithmetic, so it is the program's bytes that count.
   void identify_build(Reporter& reporter) {
     try {
-      const MappedFile program("/proc/self/exe");
+      const MappedFile program(program_path());
       study_.build = std::to_string(Checksum().add(program.bytes()).value());
     } catch (const Error&) {
       reporter.notice("this program cannot read its own file to tell which results are its own, so it reuses none");

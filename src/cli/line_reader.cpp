@@ -75,8 +75,8 @@ unsigned char interrupt(EditLine* /*editor*/, wint_t /*key*/) {
 class Editor : public LineReader {
  public:
   Editor() {
-    // libedit decodes keys by the locale, and drops all but ASCII in the default one.
-    std::setlocale(LC_CTYPE, "C.UTF-8");
+    // libedit decodes keys by the locale, and drops all but ASCII in the default one. The second name is macOS's.
+    if (std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr) std::setlocale(LC_CTYPE, "UTF-8");
     editor_.reset(el_init("lowbit", stdin, stdout, stderr));
     if (!editor_ || !history_) throw std::bad_alloc();
     history(history_.get(), &event_, H_SETSIZE, 1000);

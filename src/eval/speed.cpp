@@ -5,6 +5,10 @@
 #include <random>
 #include <string>
 
+#if defined(__APPLE__)
+#include <mach/mach.h>
+#endif
+
 #include "base/error.h"
 #include "engine/stopwatch.h"
 #include "model/model.h"
@@ -99,6 +103,18 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+#if defined(__APPLE__)
+
+MemoryUse memory_use() {
+  task_vm_info_data_t info{};
+  mach_msg_type_number_t count = TASK_VM_INFO_COUNT;
+  if (task_info(mach_task_self(), TASK_VM_INFO, reinterpret_cast<task_info_t>(&info), &count) != KERN_SUCCESS)
+    return {};
+  return {.peak = info.resident_size_peak, .anonymous = info.internal};
+}
+
+#else
+
 MemoryUse memory_use() {
   MemoryUse use;
   std::ifstream status("/proc/self/status");
@@ -109,5 +125,7 @@ MemoryUse memory_use() {
   }
   return use;
 }
+
+#endif
 
 }  // namespace lowbit

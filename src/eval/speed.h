@@ -31,7 +31,7 @@ SpeedSamples measure_speed(Context& context, const SpeedOptions& options);
 /// Of at least one value.
 double median(std::vector<double> values);
 
-/// This process's resident memory in bytes, as Linux counts it.
+/// This process's resident memory in bytes. A figure that the system does not give is 0.
 struct MemoryUse {
   size_t peak = 0;
   size_t anonymous = 0;  ///< What no file backs, now.

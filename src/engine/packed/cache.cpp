@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <unistd.h>
+
 #include "base/checksum.h"
 #include "base/error.h"
 #include "engine/packed/pack.h"
@@ -80,14 +82,21 @@ uint64_t bytes_under(const fs::path& folder) {
   return bytes;
 }
 
+/// Empty if the variable is not set.
+fs::path folder_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
 }  // namespace
 
 fs::path cache_folder() {
-  for (const auto& [name, below] :
-       {std::pair("LOWBIT_CACHE", ""), std::pair("XDG_CACHE_HOME", "lowbit"), std::pair("HOME", ".cache/lowbit")}) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return *below == '\0' ? fs::path(value) : fs::path(value) / below;
-  }
+  if (fs::path chosen = folder_in("LOWBIT_CACHE"); !chosen.empty()) return chosen;
+  if (const fs::path caches = folder_in("XDG_CACHE_HOME"); !caches.empty()) return caches / "lowbit";
+  const fs::path home = folder_in("HOME");
+  // Android's shell has no home, or one that it cannot write to.
+  if (!folder_in("ANDROID_ROOT").empty() && access(home.c_str(), W_OK) != 0) return "/data/local/tmp/lowbit-cache";
+  if (!home.empty()) return home / ".cache/lowbit";
   fail("there is no home folder to keep packed models in; set LOWBIT_CACHE");
 }
 
