@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "kernels/isa.h"
-#include "support/random_weights.h"
-#include "support/run_kernel.h"
+#include "selftest/random_weights.h"
+#include "selftest/run_kernel.h"
 
 namespace lowbit {
 namespace {

@@ -12,8 +12,8 @@
 #include "formats/format.h"
 #include "kernels/isa.h"
 #include "row_major_q4_0.h"
-#include "support/random_weights.h"
-#include "support/run_kernel.h"
+#include "selftest/random_weights.h"
+#include "selftest/run_kernel.h"
 
 namespace lowbit {
 namespace {

@@ -8,7 +8,7 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parent.parent / "src"
 
 # From the top. Kernels lie below formats and io, so they never see a file format.
-LAYERS = "cli server capi compare quantize eval engine model text io ops formats kernels layout base".split()
+LAYERS = "cli server capi compare quantize eval engine selftest model text io ops formats kernels layout base".split()
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 ISA_HEADER = re.compile(r"kernels/.+/.+|\w*intrin\.h|arm_\w+\.h")
 

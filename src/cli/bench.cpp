@@ -1,3 +1,5 @@
+#include <set>
+
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
@@ -11,14 +13,32 @@
 namespace lowbit {
 namespace {
 
-struct Measurement {
+/// Of one instruction set on one number of threads.
+struct Timing {
+  std::string_view isa;
+  int threads;
   double load_ms;
   SpeedSamples samples;
   MemoryUse memory;
 };
 
+/// Each combination loads the model anew, and most of what that has to say is the same.
+class UnrepeatingReporter : public TerminalReporter {
+ public:
+  void notice(std::string_view message) override {
+    if (said_.emplace(message).second) TerminalReporter::notice(message);
+  }
+
+ private:
+  std::set<std::string> said_;
+};
+
 std::string describe_rate(const std::vector<double>& samples) {
   return fmt::format("{:.1f} tok/s (median of {:.1f})", median(samples), fmt::join(samples, ", "));
+}
+
+double speedup(const std::vector<double>& rates, const std::vector<double>& baseline) {
+  return median(rates) / median(baseline);
 }
 
 class Bench : public Command {
@@ -32,76 +52,141 @@ class Bench : public Command {
     options.count("--parallel,-npl", speed_.parallel, {1, 256}, "Sequences decoded together (default 1)");
     options.count("-r,--repetitions", speed_.repeats, {1, 10000}, "Times to measure each phase (default 3)");
     options.flag("--json", json_, "Print one JSON object");
-    model_.declare(options);
+    model_.declare_name(options);
+    options.counts("-t,--threads", threads_, {1, kMostThreads},
+                   "Threads, or counts to compare (default: one per core)");
+    options.texts("--isa", "NAME,...", isas_,
+                  "Instruction set, or several to compare (default: the best; see inspect)");
+    model_.declare_settings(options);
   }
 
   void run() override {
-    TerminalReporter reporter;
+    for (const std::string& isa : isas_) isa_named(isa);
     const std::filesystem::path path = model_.locate(Parts::everything);
-    const Stopwatch stopwatch;
-    Runtime runtime(model_.open_to_run(path, reporter), model_, reporter);
-    const double load_ms = stopwatch.seconds() * 1000;
-    runtime.announce(model_, reporter);
-    check_fits(speed_, runtime.context);
-    reporter.release();
-
-    const Measurement measurement{load_ms, measure_speed(runtime.context, speed_), memory_use()};
-    if (json_) {
-      print_json(to_json(runtime, measurement));
-    } else {
-      print_text(runtime, measurement);
+    UnrepeatingReporter reporter;
+    // Those that are compared follow each other, so that a phone is about as hot for each.
+    for (const size_t threads : threads_) {
+      for (const std::string& isa : isas_) timings_.push_back(measure(path, isa, threads, reporter));
     }
+    if (json_) return print_json(to_json());
+    if (timings_.size() == 1) return print_alone(timings_.front());
+    print_side_by_side();
   }
 
  private:
+  Timing measure(const std::filesystem::path& path, const std::string& isa, size_t threads,
+                 TerminalReporter& reporter) const {
+    ModelFlags flags = model_;
+    flags.load.isa = isa;
+    flags.threads = threads;
+    const Stopwatch stopwatch;
+    Runtime runtime(flags.open_to_run(path, reporter), flags, reporter);
+    const double load_ms = stopwatch.seconds() * 1000;
+    runtime.announce(flags, reporter);
+    check_fits(speed_, runtime.context);
+    reporter.release();
+    return {runtime.model.isa().name, runtime.pool.size(), load_ms, measure_speed(runtime.context, speed_),
+            memory_use()};
+  }
+
   double first_token_ms(const SpeedSamples& samples) const {
     return 1000 * static_cast<double>(speed_.prompt) / median(samples.prefill);
   }
 
-  Json to_json(const Runtime& runtime, const Measurement& measurement) const {
-    const SpeedSamples& samples = measurement.samples;
+  /// Those of the first instruction set on the same threads.
+  const SpeedSamples& baseline_of(size_t index) const { return timings_[index - index % isas_.size()].samples; }
+
+  std::string prefill_name() const { return fmt::format("prefill {}", speed_.prompt); }
+  std::string decode_name() const {
+    return fmt::format("decode {}{}", speed_.generate,
+                       speed_.parallel > 1 ? fmt::format(" x {}", speed_.parallel) : "");
+  }
+
+  Json speed_json(const Timing& timing) const {
+    const SpeedSamples& samples = timing.samples;
     return {{"prefill_tps", samples.prefill.empty() ? Json() : Json(median(samples.prefill))},
             {"decode_tps", samples.decode.empty() ? Json() : Json(median(samples.decode))},
             {"ttft_ms", samples.prefill.empty() ? Json() : Json(first_token_ms(samples))},
-            {"load_ms", measurement.load_ms},
-            {"peak_rss_mb", megabytes(measurement.memory.peak)},
-            {"anon_mb", megabytes(measurement.memory.anonymous)},
-            {"kv_mb", megabytes(samples.peak_kv_bytes)},
+            {"load_ms", timing.load_ms},
             {"prefill_samples", samples.prefill},
             {"decode_samples", samples.decode},
-            {"prompt", speed_.prompt},
-            {"generate", speed_.generate},
-            {"depth", speed_.depth},
-            {"parallel", speed_.parallel},
-            {"isa", runtime.model.isa().name},
-            {"threads", runtime.pool.size()},
-            {"cpu", cpu_name()}};
+            {"isa", timing.isa},
+            {"threads", timing.threads}};
   }
 
-  void print_text(const Runtime& runtime, const Measurement& measurement) const {
-    const SpeedSamples& samples = measurement.samples;
+  Json row_json(size_t index) const {
+    const SpeedSamples& samples = timings_[index].samples;
+    Json row = speed_json(timings_[index]);
+    row["ttft_speedup"] = samples.prefill.empty() ? Json() : Json(speedup(samples.prefill, baseline_of(index).prefill));
+    row["decode_speedup"] = samples.decode.empty() ? Json() : Json(speedup(samples.decode, baseline_of(index).decode));
+    return row;
+  }
+
+  Json to_json() const {
+    const Timing& first = timings_.front();
+    Json result = speed_json(first);
+    result.update({{"peak_rss_mb", megabytes(first.memory.peak)},
+                   {"anon_mb", megabytes(first.memory.anonymous)},
+                   {"kv_mb", megabytes(first.samples.peak_kv_bytes)},
+                   {"prompt", speed_.prompt},
+                   {"generate", speed_.generate},
+                   {"depth", speed_.depth},
+                   {"parallel", speed_.parallel},
+                   {"cpu", cpu_name()}});
+    for (size_t index = 0; index < timings_.size(); ++index) result["rows"].push_back(row_json(index));
+    return result;
+  }
+
+  void print_alone(const Timing& timing) const {
+    const SpeedSamples& samples = timing.samples;
     std::vector<std::vector<std::string>> table;
     const auto add = [&](std::string key, std::string value) { table.push_back({std::move(key), std::move(value)}); };
-    add("cpu", fmt::format("{}, {}, {} threads", cpu_name(), runtime.model.isa().name, runtime.pool.size()));
-    add("load", fmt::format("{:.0f} ms", measurement.load_ms));
+    add("cpu", fmt::format("{}, {}, {} threads", cpu_name(), timing.isa, timing.threads));
+    add("load", fmt::format("{:.0f} ms", timing.load_ms));
     if (speed_.depth > 0) add("depth", fmt::format("{} tokens", speed_.depth));
     if (!samples.prefill.empty()) {
-      add(fmt::format("prefill {}", speed_.prompt), describe_rate(samples.prefill));
+      add(prefill_name(), describe_rate(samples.prefill));
       add("first token", fmt::format("{:.1f} ms", first_token_ms(samples)));
     }
-    if (!samples.decode.empty()) {
-      const std::string sequences = speed_.parallel > 1 ? fmt::format(" x {}", speed_.parallel) : "";
-      add(fmt::format("decode {}{}", speed_.generate, sequences), describe_rate(samples.decode));
+    if (!samples.decode.empty()) add(decode_name(), describe_rate(samples.decode));
+    add("memory", fmt::format("{:.0f} MB peak, {:.0f} MB anonymous, {:.1f} MB KV cache", megabytes(timing.memory.peak),
+                              megabytes(timing.memory.anonymous), megabytes(samples.peak_kv_bytes)));
+    print_table(table);
+  }
+
+  void print_side_by_side() const {
+    std::vector<std::vector<std::string>> table(1 + timings_.size());
+    for (size_t index = 0; index < timings_.size(); ++index) {
+      const Timing& timing = timings_[index];
+      const auto add = [&](std::string heading, std::string value) {
+        if (index == 0) table[0].push_back(std::move(heading));
+        table[1 + index].push_back(std::move(value));
+      };
+      const auto add_speedup = [&](const std::vector<double>& rates, const std::vector<double>& baseline) {
+        if (isas_.size() > 1) add("speed-up", fmt::format("{:.2f}x", speedup(rates, baseline)));
+      };
+      add("threads", std::to_string(timing.threads));
+      add("isa", std::string(timing.isa));
+      if (const std::vector<double>& rates = timing.samples.prefill; !rates.empty()) {
+        add(prefill_name(), fmt::format("{:.1f} tok/s", median(rates)));
+        add("first token", fmt::format("{:.1f} ms", first_token_ms(timing.samples)));
+        add_speedup(rates, baseline_of(index).prefill);
+      }
+      if (const std::vector<double>& rates = timing.samples.decode; !rates.empty()) {
+        add(decode_name(), fmt::format("{:.1f} tok/s", median(rates)));
+        add_speedup(rates, baseline_of(index).decode);
+      }
     }
-    add("memory",
-        fmt::format("{:.0f} MB peak, {:.0f} MB anonymous, {:.1f} MB KV cache", megabytes(measurement.memory.peak),
-                    megabytes(measurement.memory.anonymous), megabytes(samples.peak_kv_bytes)));
+    print_line(speed_.depth > 0 ? fmt::format("{}, at a depth of {} tokens", cpu_name(), speed_.depth) : cpu_name());
     print_table(table);
   }
 
   ModelFlags model_;
+  std::vector<std::string> isas_ = {"auto"};
+  std::vector<size_t> threads_ = {0};
   SpeedOptions speed_;
   bool json_ = false;
+  std::vector<Timing> timings_;
 };
 
 }  // namespace

@@ -35,6 +35,7 @@ std::unique_ptr<Command> pack_command();
 std::unique_ptr<Command> unpack_command();
 std::unique_ptr<Command> quantize_command();
 std::unique_ptr<Command> cache_command();
+std::unique_ptr<Command> selftest_command();
 
 /// The command that the arguments name, with its options set; or null, after printing the help or the version.
 Command* parse_command_line(std::vector<std::string> arguments, std::span<const std::unique_ptr<Command>> commands);

@@ -16,7 +16,7 @@ int run_program(std::span<char*> arguments) {
     const std::unique_ptr<Command> commands[] = {
         run_command(),    chat_command(),     tokenize_command(), inspect_command(), bench_command(),
         eval_command(),   cast_command(),     compare_command(),  pull_command(),    pack_command(),
-        unpack_command(), quantize_command(), cache_command()};
+        unpack_command(), quantize_command(), cache_command(),    selftest_command()};
     if (Command* command = parse_command_line({arguments.begin(), arguments.end()}, commands)) command->run();
     return 0;
   } catch (const OutputClosed&) {

@@ -23,11 +23,15 @@ void ModelFlags::declare_name(Options& options) {
 
 void ModelFlags::declare(Options& options) {
   declare_name(options);
-  options.count("-t,--threads", threads, {1, 1024}, "Threads (default: one per core)");
+  options.count("-t,--threads", threads, {1, kMostThreads}, "Threads (default: one per core)");
+  options.text("--isa", "NAME", load.isa, "Instruction set (default: the best; see inspect)");
+  declare_settings(options);
+}
+
+void ModelFlags::declare_settings(Options& options) {
   options.count("-c,--ctx-size", context.length, {0, kMostTokens},
                 "Most tokens in a sequence (default: the model's; 512 for perplexity)");
   options.count("-b,--batch-size", context.batch, {1, kMostTokens}, "Most rows computed at once");
-  options.text("--isa", "NAME", load.isa, "Instruction set (default: the best; see inspect)");
   options.text("--weights", "FORMAT", load.weights, "Quantize weights on loading, or keep (default: q8_0 for floats)");
   options.text("--head", "FORMAT", load.head, "Format of the embeddings and the output head");
   declare_tensors(options);

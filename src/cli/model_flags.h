@@ -15,7 +15,9 @@ struct ModelFlags {
   /// MODEL alone, for a command that loads no weights.
   void declare_name(Options& options);
   void declare(Options& options);
-  /// Two of the parts of `declare`.
+  /// All of `declare` but MODEL, -t and --isa.
+  void declare_settings(Options& options);
+  /// Two of the parts of that.
   void declare_tensors(Options& options);
   void declare_cache(Options& options);
 

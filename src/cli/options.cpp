@@ -6,6 +6,9 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
+#include "compare/variant.h"
+
 namespace lowbit {
 namespace {
 
@@ -18,6 +21,15 @@ bool contains(Options::Range range, double value) {
   return value >= range.low && value <= range.high;
 }
 
+std::vector<std::string> comma_separated(const std::string& value) {
+  if (value.find(',') == std::string::npos) return {value};
+  try {
+    return split_list(value);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
 }  // namespace
 
 void Options::number(const char* names, std::optional<double>& target, Range range, const char* help) {
@@ -25,6 +37,19 @@ void Options::number(const char* names, std::optional<double>& target, Range ran
          char* end = nullptr;
          target = std::strtod(value.c_str(), &end);
          if (value.empty() || *end != '\0' || !contains(range, *target)) refuse(names, "a number", range, value);
+       }});
+}
+
+void Options::texts(const char* names, const char* placeholder, std::vector<std::string>& target, const char* help) {
+  add({names, placeholder, help, [&target](const std::string& value) { target = comma_separated(value); }});
+}
+
+void Options::counts(const char* names, std::vector<size_t>& target, Range range, const char* help) {
+  add({names, "N,...", help, [=, &target](const std::string& value) {
+         target.clear();
+         for (const std::string& item : comma_separated(value)) {
+           target.push_back(parse_integer(names, item, range));
+         }
        }});
 }
 

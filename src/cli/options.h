@@ -53,6 +53,10 @@ class Options {
 
   void number(const char* names, std::optional<double>& target, Range range, const char* help);
 
+  /// These take one value, or several with commas between them.
+  void texts(const char* names, const char* placeholder, std::vector<std::string>& target, const char* help);
+  void counts(const char* names, std::vector<size_t>& target, Range range, const char* help);
+
   const std::vector<Option>& all() const { return options_; }
 
  private:
@@ -63,5 +67,6 @@ class Options {
 
 /// A bound for counts of tokens, above any context.
 constexpr double kMostTokens = 1 << 30;
+constexpr double kMostThreads = 1024;
 
 }  // namespace lowbit

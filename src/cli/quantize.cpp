@@ -70,7 +70,7 @@ class Quantize : public Command {
     options.count("--rank", rank_, {1, 4096}, "Rank of SVDQuant's branch (default: 32)");
     options.text("--activations", "FORMAT", model_.load.activations, "With nvfp4-calibrated, record the scales for it");
     options.text("--kv", "FORMAT", model_.context.kv, "Likewise");
-    options.count("-t,--threads", model_.threads, {1, 1024}, "Threads (default: one per core)");
+    options.count("-t,--threads", model_.threads, {1, kMostThreads}, "Threads (default: one per core)");
     options.count("-c,--ctx-size", model_.context.length, {0, kMostTokens},
                   "Tokens in a window of calibration (default: 512)");
     options.count("-b,--batch-size", model_.context.batch, {1, kMostTokens}, "No effect: a window is computed at once");

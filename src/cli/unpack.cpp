@@ -15,7 +15,7 @@ class Unpack : public Command {
   void declare(Options& options) override {
     options.text("FILE", "PATH", input_, "A packed file");
     options.text("-o,--output", "FILE.gguf", output_, "The file to write");
-    options.count("-t,--threads", threads_, {1, 1024}, "Threads (default: one per core)");
+    options.count("-t,--threads", threads_, {1, kMostThreads}, "Threads (default: one per core)");
     options.flag("--json", json_, "Print one JSON object");
   }
 

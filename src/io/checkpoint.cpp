@@ -78,6 +78,13 @@ Checkpoint::Checkpoint(int descriptor, uint64_t offset, uint64_t length) : conte
   contents_->index_tensors();
 }
 
+Checkpoint::Checkpoint(std::span<const std::byte> gguf, std::string_view name)
+    : contents_(std::make_unique<Contents>()) {
+  contents_->location = {name, Container::gguf};
+  contents_->weights = view_gguf(gguf, name);
+  contents_->index_tensors();
+}
+
 Checkpoint::Checkpoint(Checkpoint&&) noexcept = default;
 Checkpoint& Checkpoint::operator=(Checkpoint&&) noexcept = default;
 Checkpoint::~Checkpoint() = default;

@@ -31,6 +31,8 @@ class Checkpoint {
   /// A packed file inside another, such as an app's asset. The offset needs no alignment, and the descriptor may be
   /// closed at once.
   Checkpoint(int descriptor, uint64_t offset, uint64_t length);
+  /// A whole GGUF file in memory, which must outlive this. `name` stands for its path.
+  Checkpoint(std::span<const std::byte> gguf, std::string_view name);
   Checkpoint(Checkpoint&&) noexcept;
   Checkpoint& operator=(Checkpoint&&) noexcept;
   ~Checkpoint();

@@ -67,10 +67,11 @@ class TypeResolver {
   std::map<uint32_t, const Format*> meanings_;
 };
 
-void add_tensors(WeightFiles& model, const GgufHeader& header, const MappedFile& file, std::string_view origin) {
+void add_tensors(WeightFiles& model, const GgufHeader& header, std::span<const std::byte> file,
+                 std::string_view origin) {
   std::vector<Tensor> tensors(header.tensors.size());
   std::vector<Extent> extents;
-  TypeResolver types(header, file.bytes().size(), origin);
+  TypeResolver types(header, file.size(), origin);
   for (size_t i = 0; i < tensors.size(); ++i) {
     const GgufTensorInfo& info = header.tensors[i];
     Tensor& tensor = tensors[i] = {std::string(info.name), gguf_type_name(info.type), nullptr, info.shape, {}};
@@ -87,7 +88,7 @@ void add_tensors(WeightFiles& model, const GgufHeader& header, const MappedFile&
     }
     extents.push_back({&tensor, info.offset, *size});
   }
-  place_tensors(std::move(extents), file.bytes(), header.data_offset(), header.alignment, origin);
+  place_tensors(std::move(extents), file, header.data_offset(), header.alignment, origin);
   model.tensors.insert(model.tensors.end(), tensors.begin(), tensors.end());
 }
 
@@ -103,7 +104,7 @@ void check_position(const Metadata& metadata, int number, int count, std::string
 void add_part(WeightFiles& model, MappedFile file, const fs::path& path, int number, int count, Parts parts) {
   GgufHeader header = read_gguf_header(file.bytes(), path.native());
   check_position(header.metadata, number, count, path.native());
-  if (parts == Parts::everything) add_tensors(model, header, file, path.native());
+  if (parts == Parts::everything) add_tensors(model, header, file.bytes(), path.native());
   model.gguf_headers.push_back(std::move(header));
   model.files.push_back(std::move(file));
 }
@@ -133,6 +134,14 @@ WeightFiles open_gguf(const fs::path& path, Parts parts) {
     add_part(model, map_shard(part), part, number, name->count, parts);
   }
   if (parts == Parts::everything) check_tensor_total(model, path.native());
+  return model;
+}
+
+WeightFiles view_gguf(std::span<const std::byte> file, std::string_view origin) {
+  WeightFiles model;
+  const GgufHeader& header = model.gguf_headers.emplace_back(read_gguf_header(file, origin));
+  check_position(header.metadata, 1, 1, origin);
+  add_tensors(model, header, file, origin);
   return model;
 }
 

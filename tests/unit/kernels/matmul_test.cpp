@@ -1,8 +1,8 @@
 #include <cmath>
 #include <string_view>
 
-#include "support/random_weights.h"
-#include "support/run_kernel.h"
+#include "selftest/random_weights.h"
+#include "selftest/run_kernel.h"
 #include "unit/kernels/each_isa.h"
 
 namespace lowbit {

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "selftest/random_weights.h"
 #include "support/errors.h"
-#include "support/random_weights.h"
 #include "unit/kernels/each_isa.h"
 
 namespace lowbit {

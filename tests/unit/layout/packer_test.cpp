@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "support/random_weights.h"
+#include "selftest/random_weights.h"
 
 namespace lowbit {
 namespace {

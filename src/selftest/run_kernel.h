@@ -16,7 +16,7 @@ class KernelRunner {
     const InputForm& form = kernel.input;
     if (form.prepare == nullptr) return;
     const size_t token_bytes = form.token_bytes + kernel.layout.tiles(inputs) * form.tile_bytes;
-    prepared_ = Buffer(tokens * token_bytes);
+    prepared_ = Buffer(round_up(tokens, form.block_tokens) * token_bytes);
     for (size_t first = 0; first < tokens; first += form.block_tokens) {
       const size_t per_token = scales != nullptr ? ceil_div(inputs, kFinestFold) : 0;
       form.prepare({x + first * inputs, inputs, std::min(form.block_tokens, tokens - first), inputs, activations,

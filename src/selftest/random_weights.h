@@ -12,7 +12,12 @@
 #include "layout/packer.h"
 #include "layout/ternary_packer.h"
 
+/// Seeded data for `selftest`, the unit tests and the benchmarks. A seed gives the same data on every platform.
 namespace lowbit {
+
+inline std::mt19937 seeded_random() {
+  return std::mt19937(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+}
 
 inline std::vector<float> random_floats(size_t count, std::mt19937& random, float size = 1) {
   std::vector<float> values(count);
