@@ -17,9 +17,9 @@ LLVM = $(shell scripts/llvm_version.sh)
 ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
-.PHONY: all run test test-unit test-arm test-cli test-full benchmarks lint format clean
+.PHONY: all run test test-unit test-arm test-cli test-full benchmarks android lint format clean
 .PHONY: packages llvm-tools arm-program
-.PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64
+.PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
 .NOTPARALLEL:
 
 all: configure-default
@@ -47,6 +47,9 @@ test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/referenc
 
 benchmarks: configure-benchmarks
 	cmake --build build/benchmarks --target benchmarks/all
+
+android: configure-android
+	cmake --build build/android --target lowbit
 
 lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks build/venv/requirements-lint.txt
 	@clang-format-$(LLVM) --dry-run --Werror $(SOURCES)
@@ -81,6 +84,7 @@ packages:
 
 needs-clang:
 	@$(INSTALL) clang
+needs-android: needs-aarch64
 needs-benchmarks:
 	@$(INSTALL) libbenchmark-dev
 needs-aarch64: build/aarch64/sysroot/complete
