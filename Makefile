@@ -10,7 +10,7 @@ BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libcli11-dev l
   libfmt-dev libgmock-dev libgtest-dev libpcre2-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 INSTALL = scripts/install_packages.sh
 VENV = build/venv/bin
-SOURCES = $(shell find $(wildcard src tests benchmarks) -name '*.cpp' -o -name '*.h')
+SOURCES = $(shell find $(wildcard src tests benchmarks tools) -name '*.cpp' -o -name '*.h')
 LLVM = $(shell scripts/llvm_version.sh)
 
 # On an Arm machine, the default build is the Arm build.
