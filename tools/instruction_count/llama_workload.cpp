@@ -48,6 +48,7 @@ class Workload {
 
  private:
   /// An aborted step leaves its graph and buffers for the next one, which is all that a warm-up does for a count.
+  /// llama.cpp logs the abort as an error.
   void warm_up(int tokens) {
     llama_memory_clear(llama_get_memory(context_.get()), false);
     llama_set_abort_callback(context_.get(), [](void*) { return true; }, nullptr);
