@@ -130,7 +130,7 @@ class MatmulTrial {
   /// Nothing else has a say in the bits: not the height of the tiles, nor the block of tokens.
   static bool are_twins(const Kernel& a, const Kernel& b) {
     return a.layout.encoding == b.layout.encoding && (a.input.prepare == nullptr) == (b.input.prepare == nullptr) &&
-           a.input.fold == b.input.fold;
+           a.input.fold == b.input.fold && (a.role == KernelRole::fine) == (b.role == KernelRole::fine);
   }
   static bool are_same(const Kernel& a, const Kernel& b) {
     return a.multiply == b.multiply && a.input.prepare == b.input.prepare && a.layout == b.layout;

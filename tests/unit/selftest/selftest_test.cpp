@@ -27,7 +27,7 @@ struct MadeUpKernels {
            .caches = {caches.data(), caches.size()},
            .packed_caches = {packed_caches.data(), packed_caches.size()},
            .rows = rows};
-    return {name, [] { return true; }, &set};
+    return {name, true, set};
   }
 };
 
