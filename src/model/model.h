@@ -12,7 +12,7 @@
 namespace lowbit {
 
 class Checkpoint;
-struct Isa;
+class Isa;
 struct Weights;
 
 /// The format of the matrices that have `pattern` in their name, Hugging Face's or GGUF's. It takes a shell's
