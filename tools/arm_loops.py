@@ -20,6 +20,8 @@ CORES = {"N1": "neoverse-n1", "V2": "neoverse-v2", "Oryon": "oryon-1"}
 VECTOR_PIPE = re.compile(r"(N1UnitV|V2UnitV|ORYONP1[2-5]FP)")
 # N1 has no i8mm, and none of the three has SME.
 CORES_OF = {"neon": list(CORES), "dotprod": list(CORES), "i8mm": ["V2", "Oryon"], "sme": [], "sme2": []}
+# Oryon's model lacks these instructions, so their nearest kin stand in.
+ORYON_STAND_INS = {r"scvtf": "frintn", r"ushl ": "add ", r"\.4b\[\d\]": ".16b", r"(prfu?m|ldr [xw]).*": "ldp x16, x17, [sp]"}
 ITERATIONS = 100
 LEAST_SHARE_OF_BOUND = 0.9
 
@@ -37,12 +39,12 @@ class Kind:
 
 
 KINDS = [
-    Kind("panel", r"multiply_panel_block<|PairMatmul<.*multiply_block|TritMultiply::multiply_panel", DOT_PRODUCTS, True),
+    Kind("panel", r"multiply_panel_block<|SignedPanel<.*multiply_block|TritMultiply::multiply_panel", DOT_PRODUCTS, True),
     Kind("fused", r"multiply_strips<.*, 1>|TritMultiply::multiply_strip<1>|stream_packed<", DOT_PRODUCTS),
-    Kind("fused, 4 tokens", r"multiply_strips<.*, 4>|TritMultiply::multiply_strip<4>", DOT_PRODUCTS),
+    Kind("fused, a block", r"multiply_strips<.*, [34]>|TritMultiply::multiply_strip<[34]>", DOT_PRODUCTS),
     Kind("panel, whole rows", r"stream_panel<true>", DOT_PRODUCTS),
     Kind("panel, groups", r"stream_panel<false>", DOT_PRODUCTS),
-    Kind("fine-panel", r"multiply_plain_runs<4>", DOT_PRODUCTS, True),
+    Kind("fine-panel", r"multiply_plain_runs<[34]>", DOT_PRODUCTS, True),
     Kind("float-panel", r"multiply_float_tiles<.*, 8, false>", FLOAT_PRODUCTS, True),
     Kind("float-fused, f16", r"multiply_float_tiles<\(lowbit::Element\)3, 1, true>", FLOAT_PRODUCTS),
     Kind("float-fused", r"multiply_minifloats_fused<", FLOAT_PRODUCTS),
@@ -112,8 +114,8 @@ def loops_in(object_file: Path, llvm: str) -> list[Loop]:
 def simulate(loops: list[Loop], core: str, llvm: str, *options: str) -> Any:
     regions = ("\n".join(["// LLVM-MCA-BEGIN", *loop.instructions, "// LLVM-MCA-END", ""]) for loop in loops)
     source = re.sub(r"^((?:b|cbn?z|tbn?z|adrp)\b.*)0x\w+$", r"\1.", "\n".join(regions), flags=re.MULTILINE)
-    if core == "Oryon":
-        source = source.replace("scvtf", "frintn")  # Its model has no conversions; rounding is the nearest thing.
+    for unknown, stand_in in ORYON_STAND_INS.items() if core == "Oryon" else ():
+        source = re.sub(unknown, stand_in, source)
     command = [f"llvm-mca-{llvm}", "-mtriple=aarch64", f"-mcpu={CORES[core]}", "-mattr=+dotprod,+i8mm"]
     return json.loads(output_of(*command, "--json", "--instruction-info=false", *options, text=source))
 

@@ -63,7 +63,8 @@ namespace {
 CpuFeatures detect_features() {
   // The bits of <asm/hwcap.h>, whose older copies lack some.
   const auto has = [](unsigned long word, int bit) { return (getauxval(word) >> bit & 1) != 0; };
-  return {.dotprod = has(AT_HWCAP, 20), .i8mm = has(AT_HWCAP2, 13), .sme = has(AT_HWCAP2, 23), .sme2 = has(AT_HWCAP2, 37)};
+  return {
+      .dotprod = has(AT_HWCAP, 20), .i8mm = has(AT_HWCAP2, 13), .sme = has(AT_HWCAP2, 23), .sme2 = has(AT_HWCAP2, 37)};
 }
 
 }  // namespace

@@ -1,6 +1,11 @@
 # Every folder with an isa.cmake is an instruction set. That file calls lowbit_isa(PROCESSOR-PATTERN FLAGS...).
 set(LOWBIT_KERNEL_FLAGS -fno-math-errno -Wno-psabi)
 
+# The Arm loops are written in an order that just fits the registers. clang would move their loads up, and then spill.
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  set(LOWBIT_SOURCE_ORDER -mllvm -enable-misched=false)
+endif()
+
 macro(lowbit_isa processor)
   set(source ${CMAKE_CURRENT_LIST_DIR}/kernels.cpp)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "${processor}")

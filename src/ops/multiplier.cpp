@@ -115,7 +115,8 @@ Matrix Multiplier::reduce(const Matrix& x, const Linear& v, Buffer& buffer) {
 void Multiplier::run(const Job& job, size_t first_output, const Matrix& y, int worker) {
   const auto& [scale, bias, branch] = job.linear->epilogue();
   const bool has_seat = job.matrix_input.kernel != nullptr && worker < matrix_unit_.seats();
-  workers_[worker].caller.multiply(job.linear->weights(), scale, has_seat ? job.matrix_input : job.input, first_output, y);
+  workers_[worker].caller.multiply(job.linear->weights(), scale, has_seat ? job.matrix_input : job.input, first_output,
+                                   y);
   if (branch) {
     const Matrix low_rank = matrix_in(workers_[worker].branch, y.rows, y.columns);
     run_factor(branch->u, job.reduced, first_output, low_rank, worker);

@@ -11,6 +11,7 @@ namespace {
 // Of 16 registers, 2 hold weights and 2 or more are needed for a broadcast and its products.
 constexpr int kIntegerTokens = 4;
 constexpr int kFloatRows = 6;
+constexpr int kVectorRegisters = 16;
 constexpr size_t kMostStreams = 4;
 constexpr int kFactorsPerLoad = 1;
 

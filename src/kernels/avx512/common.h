@@ -17,6 +17,7 @@ namespace {
 // 12 integer sums and 12 float ones leave 8 of the 32 registers for operands.
 constexpr int kIntegerTokens = 6;
 constexpr int kFloatRows = 8;
+constexpr int kVectorRegisters = 32;
 constexpr size_t kMostStreams = 4;
 constexpr int kFactorsPerLoad = 1;
 

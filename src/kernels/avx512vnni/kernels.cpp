@@ -3,6 +3,7 @@
 
 namespace lowbit {
 
-extern constexpr Table<MatmulKernel> kAvx512VnniMatmuls = kDotKernels.table();
+constexpr MatmulRows kRows = dot_kernels<Panels::generic>();
+extern constexpr Table<MatmulKernel> kAvx512VnniMatmuls = kRows.table();
 
 }  // namespace lowbit

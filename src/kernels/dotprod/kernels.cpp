@@ -1,8 +1,10 @@
 #define LOWBIT_PRIMITIVES "kernels/dotprod/primitives.h"
+#include "kernels/dotprod/shape.h"
 #include "kernels/generic/dot_kernels.h"
 
 namespace lowbit {
 
-extern constexpr Table<MatmulKernel> kDotprodMatmuls = kDotKernels.table();
+constexpr MatmulRows kRows = add_signed_panels<SdotShape>(dot_kernels<Panels::own>());
+extern constexpr Table<MatmulKernel> kDotprodMatmuls = kRows.table();
 
 }  // namespace lowbit

@@ -5,6 +5,9 @@
 namespace lowbit {
 namespace {
 
+// Each token holds a register of activations beside its 2 integer and 2 float sums.
+constexpr int kIntegerTokens = 4;
+
 constexpr Dot kDot = Dot::signed_into_lane;
 using Partial = I32;
 

@@ -9,20 +9,27 @@
 namespace lowbit {
 namespace {
 
-constexpr MatmulRows kDotKernels = for_each_encoding(MatmulRows{}, []<const Encoding & kEncoding>(MatmulRows& rows) {
-  constexpr Layout kLayout = kLayoutOf<kEncoding>;
-  constexpr bool kTrits = kEncoding.packing == TritPacking::codes;
-  if constexpr (kEncoding.element == Element::integer) {
-    rows.add({"fused", kLayout, kIntegerInput<kEncoding>, 1, multiply_fused<kEncoding>});
-    rows.add({"panel", kLayout, kIntegerInput<kEncoding>, 5 * kIntegerTokens, multiply_by_panel<kEncoding>});
-  } else if constexpr (kTrits) {
-    rows.add({"i2_s-fused", kLayout, kTernaryInput<TritMultiply>, 1, TritMultiply::fused});
-    rows.add({"i2_s-panel", kLayout, kTernaryInput<TritMultiply>, 4 * kIntegerTokens, TritMultiply::by_panel});
-  }
-  if constexpr (kEncoding.element == Element::integer || kTrits) {
-    rows.add({"fine-panel", kLayout, kFineInput<kEncoding>, 1, multiply_by_fine_panel<kEncoding>, KernelRole::fine});
-  }
-});
+enum class Panels { generic, own };
+
+template <Panels kPanels>
+constexpr MatmulRows dot_kernels() {
+  return for_each_encoding(MatmulRows{}, []<const Encoding & kEncoding>(MatmulRows& rows) {
+    constexpr Layout kLayout = kLayoutOf<kEncoding>;
+    constexpr bool kIntegers = kEncoding.element == Element::integer;
+    constexpr bool kTrits = kEncoding.packing == TritPacking::codes;
+    if constexpr (kIntegers) rows.add({"fused", kLayout, kIntegerInput<kEncoding>, 1, multiply_fused<kEncoding>});
+    if constexpr (kTrits) rows.add({"i2_s-fused", kLayout, kTernaryInput<TritMultiply>, 1, TritMultiply::fused});
+    if constexpr (kIntegers && kPanels == Panels::generic) {
+      rows.add({"panel", kLayout, kIntegerInput<kEncoding>, 5 * kIntegerTokens, multiply_by_panel<kEncoding>});
+    }
+    if constexpr (kTrits && kPanels == Panels::generic) {
+      rows.add({"i2_s-panel", kLayout, kTernaryInput<TritMultiply>, 4 * kIntegerTokens, TritMultiply::by_panel});
+    }
+    if constexpr (kIntegers || kTrits) {
+      rows.add({"fine-panel", kLayout, kFineInput<kEncoding>, 1, multiply_by_fine_panel<kEncoding>, KernelRole::fine});
+    }
+  });
+}
 
 }  // namespace
 }  // namespace lowbit

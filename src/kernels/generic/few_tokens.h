@@ -20,8 +20,8 @@ template <int kBlock, class Body>
 LOWBIT_INLINE void for_few_tokens(const Product& product, size_t begin, const Body& body) {
   for (size_t block = begin; block < product.tokens; block += kBlock) {
     const size_t size = smaller<size_t>(product.tokens - block, kBlock);
-    for_blocks<4, 2, 1>(size,
-                        [&](size_t offset, auto count) LOWBIT_LAMBDA { body(FewTokens{block, size, offset}, count); });
+    for_blocks<smaller(kBlock, 4), 2, 1>(
+        size, [&](size_t offset, auto count) LOWBIT_LAMBDA { body(FewTokens{block, size, offset}, count); });
   }
 }
 

@@ -41,12 +41,13 @@ template <int kTokens>
                                            bool started, const OutputTile& out) {
   F32 totals[kTokens][kTileVectors] = {};
   if (started) out.resume(totals);
-  for (size_t fold = 0; fold < count * PlainRun::kHalves; ++fold, x += x_stride) {
-    const PlainRun& run = runs[fold / PlainRun::kHalves];
-    const size_t half = fold % PlainRun::kHalves;
-    LOWBIT_ROLLED for (int v = 0; v < kTileVectors; ++v) {
+  const auto add_fold = [&](const PlainRun& run, int half) LOWBIT_LAMBDA {
+    const auto add_vector = [&](int v) LOWBIT_LAMBDA {
+      // If a compiler sees that both vectors read the same activations, it saves them on the stack in between.
+      if constexpr (BytePlan::kPieces == 2) asm("" : "+r"(x));
       Partial partials[kTokens][BytePlan::kPieces] = {};
-      LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) partials[t][0] = Partial{as<PartialSums>(splat(x[t].start))};
+      LOWBIT_UNROLL for (int t = 0; t < kTokens && BytePlan::kZero != 0; ++t) partials[t][0] =
+          Partial{as<PartialSums>(splat(x[t].start))};
       unroll<PlainRun::kQuadsInHalf>([&](auto quad) LOWBIT_LAMBDA {
         const U8 operands = run.quads[half * PlainRun::kQuadsInHalf + quad][v] + uint8_t{BytePlan::kLift};
         LOWBIT_UNROLL for (int p = 0; p < BytePlan::kPieces; ++p) {
@@ -58,7 +59,16 @@ template <int kTokens>
         const F32 total = fma(to_float(BytePlan::drain(partials[t])), run.scales[half][v] * x[t].scale, totals[t][v]);
         totals[t][v] = fma(run.offsets[half][v], splat(x[t].scaled_sum), total);
       }
+    };
+    // Without registers for the totals, they are better left in memory than spilled.
+    if constexpr (kVectorRegisters > 16) {
+      unroll<kTileVectors>(add_vector);
+    } else {
+      LOWBIT_ROLLED for (int v = 0; v < kTileVectors; ++v) add_vector(v);
     }
+  };
+  for (const PlainRun* run = runs; run < runs + count; ++run) {
+    LOWBIT_ROLLED for (int half = 0; half < PlainRun::kHalves; ++half, x += x_stride) add_fold(*run, half);
   }
   out.save(totals);
 }

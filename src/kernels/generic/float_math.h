@@ -75,8 +75,13 @@ LOWBIT_INLINE void multiply_add(const float* a, size_t a_stride, size_t begin, s
   };
   size_t k = begin;
   for (; kFactorsPerLoad > 1 && k + kLanes <= end; k += kLanes) {
+    // Hidden from the compiler, one offset serves every row. Otherwise it would advance a pointer for each.
+    size_t offset = k * sizeof(float);
+    if (!__builtin_constant_p(a_stride)) asm("" : "+r"(offset));
     F32 factors[kRows];
-    LOWBIT_UNROLL for (int row = 0; row < kRows; ++row) factors[row] = load<F32>(a + row * a_stride + k);
+    LOWBIT_UNROLL for (int row = 0; row < kRows; ++row) {
+      factors[row] = load<F32>(reinterpret_cast<const std::byte*>(a + row * a_stride) + offset);
+    }
     unroll<kFactorsPerLoad>([&](auto lane) LOWBIT_LAMBDA {
       step(k + lane, [&](int row) LOWBIT_LAMBDA { return factors[row][int{lane}]; });
     });

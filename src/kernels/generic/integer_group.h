@@ -70,8 +70,8 @@ struct TileScales {
 };
 
 /// Adds one span of products to `sums`, for the kVectors vectors from kFirstVector on.
-template <const Encoding& kEncoding, bool kLifted, int kSpan, int kSpanInRun, int kFirstVector, int kVectors,
-          int kTokens, class Operands>
+template <const Encoding& kEncoding, int kSpan, int kSpanInRun, int kFirstVector, int kVectors, int kTokens,
+          class Operands>
 LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEncoding>& scales,
                                    const ActivationGroup<kEncoding>* x, int run, I32 (&sums)[kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
@@ -79,14 +79,14 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
   const int run_in_fold = Plan::kFold <= kRun ? 0 : run;
   const int span = kSpan != Plan::kSpan ? Plan::kSpans : run_in_fold * (kRun / Plan::kSpan) + kSpanInRun % Plan::kSpans;
 
-  // Whole lanes that no sub-scale waits for can go on from the sums so far.
-  constexpr bool kCarries = !Plan::kPairs && Plan::kSubGroups == 0;
+  // Whole lanes that no sub-scale waits for can go on from the sums so far, but one token has too few such chains.
+  constexpr bool kCarries = !Plan::kPairs && Plan::kSubGroups == 0 && kTokens > 1;
 
   Partial partials[kTokens][kVectors][Plan::kPieces] = {};
   LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
     LOWBIT_UNROLL for (int v = 0; v < kVectors; ++v) {
       I32 start = kCarries ? sums[t][kFirstVector + v] : I32{};
-      if constexpr (kLifted && Plan::kZero != 0) start += x[t].terms[span];
+      if constexpr (Plan::kZero != 0) start += x[t].terms[span];
       partials[t][v][0] = Partial{as<PartialSums>(start)};
     }
   }
@@ -118,12 +118,11 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
 }
 
 /// Adds one tile of each stream to its totals, taking turns a run at a time. `operands(stream)` gives a function of
-/// (quad, run, vector, piece) that supplies the weights, from a packed tile or from a panel: the plan's operands if
-/// `kLifted`, and else signed integers.
+/// (quad, run, vector, piece) that supplies the weights, from a packed tile or from a panel.
 /// A fold's sum is at most 256 * 127 * 127 * 32 (or 256 * 127 * 32 * 128), far inside 32 bits. A whole row's is at most
 /// 127 * 128 * inputs, which fits for rows of up to kLongestWholeRow.
-template <const Encoding& kEncoding, bool kLifted, int kSpan = IntegerPlan<kEncoding>::kSpan, int kTokens,
-          size_t kStreams, class Operands>
+template <const Encoding& kEncoding, int kSpan = IntegerPlan<kEncoding>::kSpan, int kTokens, size_t kStreams,
+          class Operands>
 LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, const TileScales<kEncoding>* scales,
                                     const ActivationGroup<kEncoding>* x, size_t x_stride,
                                     typename IntegerPlan<kEncoding>::Total (&totals)[kStreams][kTokens][kTileVectors]) {
@@ -142,7 +141,7 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
     unroll<kTileVectors / kVectors * kSpans>([&](auto step) LOWBIT_LAMBDA {
       // If a compiler sees that two passes read the same activations, it saves them all on the stack in between.
       if constexpr (step == kSpans) asm("" : "+r"(tokens));
-      accumulate_span<kEncoding, kLifted, kSpan, kFirstSpan + step % kSpans, step / kSpans * kVectors, kVectors>(
+      accumulate_span<kEncoding, kSpan, kFirstSpan + step % kSpans, step / kSpans * kVectors, kVectors>(
           operands(s), scales[s], tokens, run, sums);
     });
   };

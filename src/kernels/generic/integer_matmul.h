@@ -47,7 +47,7 @@ template <const Encoding& kEncoding, int kTokens>
         return Plan::template operand<quad>(tile, run, v, piece);
       };
     };
-    accumulate_tiles<kEncoding, true>(count, operands, scales, x, tokens.block_size, totals);
+    accumulate_tiles(count, operands, scales, x, tokens.block_size, totals);
   }
   LOWBIT_ROLLED for (size_t s = 0; s < count; ++s) OutputTile(product, streams.output(s), tokens.first())
       .save(totals[s]);
@@ -92,8 +92,7 @@ struct PanelTile {
       unroll<kRun / kQuad>([&](auto quad) LOWBIT_LAMBDA {
         LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
           LOWBIT_UNROLL for (int p = 0; p < Plan::kPieces; ++p) {
-            operands[run][quad][v][p] =
-                Plan::kSigned ? tile.template integers<quad>(run, v) : Plan::template operand<quad>(tile, run, v, p);
+            operands[run][quad][v][p] = Plan::template operand<quad>(tile, run, v, p);
           }
         }
       });
@@ -131,12 +130,12 @@ template <const Encoding& kEncoding>
     };
     if constexpr (IntegerPlan<kEncoding>::kJoinsSpans) {
       if ((whole_runs >> (tile - panel) & 1) != 0) [[likely]] {
-        accumulate_tiles<kEncoding, true, kRun>(1, operands, &tile->scales, x, kIntegerTokens, totals);
+        accumulate_tiles<kEncoding, kRun>(1, operands, &tile->scales, x, kIntegerTokens, totals);
         x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
         continue;
       }
     }
-    accumulate_tiles<kEncoding, !IntegerPlan<kEncoding>::kSigned>(1, operands, &tile->scales, x, kIntegerTokens, totals);
+    accumulate_tiles(1, operands, &tile->scales, x, kIntegerTokens, totals);
     x += kIntegerTokens * IntegerPlan<kEncoding>::kFolds;
   }
   out.save(totals[0]);

@@ -11,6 +11,8 @@
 namespace lowbit {
 namespace {
 
+constexpr MatmulRows kDotKernels = dot_kernels<Panels::generic>();
+
 constexpr MatmulRows kMatmuls = for_each_encoding(kDotKernels, []<const Encoding & kEncoding>(MatmulRows& rows) {
   constexpr Layout kLayout = kLayoutOf<kEncoding>;
   if constexpr (kEncoding.element == Element::integer || kEncoding.packing == TritPacking::codes) {

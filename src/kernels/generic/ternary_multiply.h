@@ -49,8 +49,9 @@ class TritMultiply {
   static constexpr size_t kTilesAt = kLayoutOf<encodings::kTritCodes>.tiles_at();
   static constexpr size_t kTileBytes = kLayoutOf<encodings::kTritCodes>.tile_bytes();
   static constexpr int kQuads = kRun / kQuad;
-  /// A step adds at most 2 * 2 * 127 to a 16-bit half, so 64 steps are safe: 8 tiles. 32 bits hold any row.
-  static constexpr size_t kTilesPerDrain = kDot == Dot::unsigned_into_pairs ? 8 : size_t{1} << 20;
+  /// A step adds at most 2 * 2 * 127 to a 16-bit half, so 64 steps are safe: 8 tiles. A tile adds at most
+  /// 8 * 32 * 127 to a whole lane.
+  static constexpr size_t kTilesPerDrain = kDot == Dot::unsigned_into_pairs ? 8 : size_t{1} << 16;
 
   using PanelTile = U8[kQuads][kTileVectors];
 
@@ -91,6 +92,31 @@ class TritMultiply {
     }
   }
 
+  /// For one token and sums of 32 bits. Each of a byte's codes has sums of its own, which gives the chains that hide
+  /// the latency of `dot`. The middle two are not even shifted down until the end.
+  LOWBIT_INLINE static void accumulate_in_place(const std::byte* tile, size_t tiles, const Record* x, size_t x_stride,
+                                                U32 (&sums)[kTileVectors]) {
+    constexpr int kShifts[] = {0, 2, 4, 0};
+    for (size_t done = 0; done < tiles;) {
+      Partial partials[4][kTileVectors] = {};
+      const size_t end = smaller(done + kTilesPerDrain, tiles);
+      LOWBIT_ROLLED for (; done < end; ++done, tile += kTileBytes, x += x_stride) {
+        prefetch_ahead<kTileBytes>(tile);
+        unroll<kQuads>([&](auto quad) LOWBIT_LAMBDA {
+          constexpr int kPlace = quad % 4;
+          LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+            const auto word = load<U8>(tile + (quad / 4 * kTileVectors + v) * kVectorBytes);
+            const U8 operand = bit_field<2, 2 * kPlace, kShifts[kPlace]>(word);
+            partials[kPlace][v] = dot<kPlace>(partials[kPlace][v], operand, x->codes + quad / 4 * 16);
+          }
+        });
+      }
+      LOWBIT_UNROLL for (int i = 0; i < 4 * kTileVectors; ++i) {
+        sums[i / 4] += as<U32>(as<I32>(sums_of(partials[i % 4][i / 4])) >> kShifts[i % 4]);
+      }
+    }
+  }
+
   template <int kCount>
   LOWBIT_INLINE static void finish(const Product& product, const U32 (&sums)[kCount][kTileVectors],
                                    const std::byte* strip, const TokenHeader* headers, const OutputTile& out) {
@@ -109,12 +135,16 @@ class TritMultiply {
                                                FewTokens tokens) {
     const size_t tiles = parts_of(product.inputs, kWidth);
     const TokenBlock<Record> x(product, tiles, tokens.block, tokens.block_size);
-    const auto operand = [first = strip + kTilesAt](size_t tile, auto quad, int v) LOWBIT_LAMBDA {
+    [[maybe_unused]] const auto operand = [first = strip + kTilesAt](size_t tile, auto quad, int v) LOWBIT_LAMBDA {
       if (quad == 0 && v == 0) prefetch_ahead<kTileBytes>(first + tile * kTileBytes);
       return codes<quad>(first + tile * kTileBytes, v);
     };
     U32 sums[kCount][kTileVectors] = {};
-    accumulate(operand, tiles, x.records + tokens.offset, tokens.block_size, sums);
+    if constexpr (kCount == 1 && kDot != Dot::unsigned_into_pairs) {
+      accumulate_in_place(strip + kTilesAt, tiles, x.records + tokens.offset, tokens.block_size, sums[0]);
+    } else {
+      accumulate(operand, tiles, x.records + tokens.offset, tokens.block_size, sums);
+    }
     finish(product, sums, strip, x.headers + tokens.offset, {product, output, tokens.first()});
   }
 

@@ -16,6 +16,7 @@
 ///     dot_pairs(a, b)               per lane, the sum of two 16-bit products
 ///     kDot, Partial, dot<quad>(partial, weights, sixteen_activations)
 ///     kIntegerTokens, kFloatRows    the height of the register tiles, which are kTileVectors wide
+///     kVectorRegisters
 ///     kMostStreams                  the strips that decode reads at once; see streams.h
 ///     kFactorsPerLoad               kLanes if `fma` can take any one lane of a register for free, else 1
 ///

@@ -9,9 +9,8 @@
 namespace lowbit {
 namespace {
 
-// Each token holds a register of activations beside its 2 integer and 2 float sums.
-constexpr int kIntegerTokens = 4;
 constexpr int kFloatRows = 8;
+constexpr int kVectorRegisters = 32;
 constexpr size_t kMostStreams = 1;
 constexpr int kFactorsPerLoad = kLanes;
 

@@ -7,6 +7,9 @@
 namespace lowbit {
 namespace {
 
+// Each token takes 4 registers for its products, 2 for its totals and 1 for its activations.
+constexpr int kIntegerTokens = 3;
+
 constexpr Dot kDot = Dot::unsigned_into_pairs;
 
 struct Partial {
@@ -22,7 +25,9 @@ LOWBIT_INLINE U16 sums_of(const Partial& partial) {
 /// No operand of this kind of dot product reaches 128, so it is the same number when signed.
 template <int kQuadIndex>
 LOWBIT_INLINE Partial dot(const Partial& partial, U8 weights, const int8_t* activations) {
-  const auto quad = as<int8x16_t>(splat(load<int32_t>(activations + 4 * kQuadIndex)));
+  auto quad = as<int8x16_t>(vdupq_laneq_s32(load<int32x4_t>(activations), kQuadIndex));
+  // A compiler that sees two equal halves gives up `smlal2`, and moves the upper half of the weights down instead.
+  asm("" : "+w"(quad));
   const auto operands = as<int8x16_t>(weights);
   return {partial.start, vmlal_s8(partial.low, vget_low_s8(operands), vget_low_s8(quad)),
           vmlal_high_s8(partial.high, operands, quad)};

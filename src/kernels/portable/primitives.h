@@ -20,6 +20,7 @@ namespace {
 constexpr Dot kDot = Dot::LOWBIT_PORTABLE_DOT;
 constexpr int kIntegerTokens = LOWBIT_PORTABLE_TOKENS;
 constexpr int kFloatRows = LOWBIT_PORTABLE_FLOAT_ROWS;
+constexpr int kVectorRegisters = 16;
 constexpr size_t kMostStreams = 4;
 constexpr int kFactorsPerLoad = 1;
 

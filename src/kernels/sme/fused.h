@@ -26,7 +26,8 @@ struct PackedWeights {
     const svbool_t in_first = svand_z(wanted, wanted, first_lanes(kTileRows));
     const std::byte* first = tiles + output / kTileRows * strip_bytes + offset + output % kTileRows * sizeof(Field);
     const std::byte* second = first + strip_bytes - kTileRows * sizeof(Field);
-    return svorr_x(svptrue_b32(), load_field<Field>(in_first, first), load_field<Field>(svnot_z(wanted, in_first), second));
+    return svorr_x(svptrue_b32(), load_field<Field>(in_first, first),
+                   load_field<Field>(svnot_z(wanted, in_first), second));
   }
 
   LOWBIT_INLINE svint8x4_t quads(size_t run, int word, int64_t output) const LOWBIT_STREAMING {
@@ -62,17 +63,21 @@ struct PackedWeights {
 };
 
 template <const Encoding& kEncoding, class Expander>
-[[gnu::noinline]] __arm_locally_streaming __arm_new(LOWBIT_SME_STATE) void stream_packed(const std::byte* tiles, size_t strip_bytes, const Pass& shared) {
+[[gnu::noinline]] __arm_locally_streaming __arm_new(LOWBIT_SME_STATE) void stream_packed(const std::byte* tiles,
+                                                                                         size_t strip_bytes,
+                                                                                         const Pass& shared) {
   const Pass pass = shared;
   Expander::start();
-  run_pass<kEncoding.scale == ScaleType::none, 1>(PackedWeights<kEncoding, Expander>{tiles, strip_bytes, pass.outputs}, pass);
+  run_pass<kEncoding.scale == ScaleType::none, 1>(PackedWeights<kEncoding, Expander>{tiles, strip_bytes, pass.outputs},
+                                                  pass);
 }
 
 template <const Encoding& kEncoding, template <const Encoding&> class Expander>
 void multiply_on_matrix_unit(const Product& product) {
   constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
   constexpr size_t kTilesAt = kLayoutOf<kEncoding>.tiles_at();
-  stream_packed<kTiles, Expander<kTiles>>(product.weights + kTilesAt, product.strip_bytes, whole_product<kEncoding>(product));
+  stream_packed<kTiles, Expander<kTiles>>(product.weights + kTilesAt, product.strip_bytes,
+                                          whole_product<kEncoding>(product));
   finish_product<kEncoding>(product);
 }
 
@@ -82,8 +87,8 @@ constexpr MatmulRows fused_rows(const char* name) {
   return for_each_encoding(MatmulRows{}, [name]<const Encoding & kEncoding>(MatmulRows& rows) {
     constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
     constexpr Planes kCodes = kTiles.codes;
-    if constexpr (kFitsTiles<kTiles> && kTiles.scale != ScaleType::hif4 && kCodes.high_bits == 0 && kCodes.low_bits >= 2 &&
-                  kCodes.low_bits <= kMostBits) {
+    if constexpr (kFitsTiles<kTiles> && kTiles.scale != ScaleType::hif4 && kCodes.high_bits == 0 &&
+                  kCodes.low_bits >= 2 && kCodes.low_bits <= kMostBits) {
       rows.add({name, kLayoutOf<kEncoding>, kRunInput<kTiles>, 1, multiply_on_matrix_unit<kEncoding, Expander>,
                 KernelRole::matrix_unit});
     }

@@ -102,7 +102,8 @@ LOWBIT_INLINE void sum_whole_rows(const Weights& weights, const Pass& pass, Tile
     copy_results<0, false>(block, 0);
     if (kTokenVectors == 2) copy_results<2, false>(block, 1);
   }
-  LOWBIT_ROLLED for (size_t run = 0; run < pass.runs; ++run, block.next_run()) add_run<kTokenVectors>(weights, run, block);
+  LOWBIT_ROLLED for (size_t run = 0; run < pass.runs; ++run, block.next_run())
+      add_run<kTokenVectors>(weights, run, block);
   copy_results<0, true>(block, 0);
   if (kTokenVectors == 2) copy_results<2, true>(block, 1);
 }

@@ -27,7 +27,8 @@ struct PanelWeights {
 };
 
 template <bool kWholeRow>
-[[gnu::noinline]] __arm_locally_streaming __arm_new(LOWBIT_SME_STATE) void stream_panel(const PanelRun* runs, const Pass& shared) {
+[[gnu::noinline]] __arm_locally_streaming __arm_new(LOWBIT_SME_STATE) void stream_panel(const PanelRun* runs,
+                                                                                        const Pass& shared) {
   const Pass pass = shared;
   run_pass<kWholeRow, kWholeRow ? 2 : 1>(PanelWeights{runs}, pass);
 }

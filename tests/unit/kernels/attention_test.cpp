@@ -113,7 +113,7 @@ constexpr std::pair<size_t, size_t> kRanges[] = {{0, 187}, {0, 1},   {0, 64},   
                                                  {63, 64}, {0, 130}, {130, 187}, {20, 150}};
 
 class ChunkedAttention : public EachIsa {};
-LOWBIT_ON_EACH_ISA(ChunkedAttention);
+LOWBIT_ON_EACH_ISA(ChunkedAttention, whole_isas());
 
 TEST_P(ChunkedAttention, IsRightAndHasThePortableBits) {
   for (size_t format = 0; format < GetParam().caches().size(); ++format) {

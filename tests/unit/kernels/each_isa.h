@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <span>
 #include <string>
@@ -26,15 +27,40 @@ inline std::vector<Isa> isas_to_test() {
   return isas;
 }
 
+/// The instruction set before this one if they share a table, so that this one only replaces and adds rows.
+inline const Isa* extended_by(const Isa& isa) {
+  const auto found = std::ranges::find(built_isas(), isa.name, &Isa::name);
+  const bool has_earlier = found != built_isas().end() && found != built_isas().begin();
+  return has_earlier && &found[-1].rows() == &isa.rows() ? &found[-1] : nullptr;
+}
+
+/// Those whose attention and row kernels are their own.
+inline std::vector<Isa> whole_isas() {
+  std::vector<Isa> isas = isas_to_test();
+  std::erase_if(isas, [](const Isa& isa) { return extended_by(isa) != nullptr; });
+  return isas;
+}
+
 class EachIsa : public testing::TestWithParam<Isa> {
  protected:
   void SetUp() override {
     if (!GetParam().is_supported()) GTEST_SKIP() << "this CPU cannot run " << GetParam().name;
   }
+
+  /// Those that it does not inherit.
+  static std::vector<MatmulKernel> own_matmuls() {
+    std::vector<MatmulKernel> kernels(GetParam().matmuls().begin(), GetParam().matmuls().end());
+    if (const Isa* earlier = extended_by(GetParam())) {
+      std::erase_if(kernels, [&](const MatmulKernel& kernel) {
+        return std::ranges::count(earlier->matmuls(), kernel.multiply, &MatmulKernel::multiply) > 0;
+      });
+    }
+    return kernels;
+  }
 };
 
-#define LOWBIT_ON_EACH_ISA(Suite)                                        \
-  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(isas_to_test()), \
+#define LOWBIT_ON_EACH_ISA(Suite, isas)                        \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(isas), \
                            [](const auto& test) { return std::string(test.param.name); })
 
 inline testing::AssertionResult same_bits(std::span<const float> actual, std::span<const float> expected) {

@@ -141,7 +141,7 @@ class Matmul : public EachIsa {
  protected:
   std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
 };
-LOWBIT_ON_EACH_ISA(Matmul);
+LOWBIT_ON_EACH_ISA(Matmul, isas_to_test());
 
 TEST_P(Matmul, CoversEveryEncodingWithOneLayout) {
   for (const Encoding* encoding : encodings::kAll) {
@@ -155,7 +155,7 @@ TEST_P(Matmul, CoversEveryEncodingWithOneLayout) {
 }
 
 TEST_P(Matmul, FollowsTheDefinitionAtEveryTokenCount) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
     const Encoding& encoding = *kernel.layout.encoding;
     const size_t inputs = is_grouped(encoding.element) ? encoding.group : 37;
     const RandomWeights weights(encoding, kernel.layout.tile_rows + 1, inputs, random);
@@ -166,14 +166,22 @@ TEST_P(Matmul, FollowsTheDefinitionAtEveryTokenCount) {
 }
 
 TEST_P(Matmul, CarriesItsSumsAcrossPanels) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
-    const RandomWeights weights(*kernel.layout.encoding, kernel.layout.tile_rows + 3, 6 * 256, random);
+  for (const MatmulKernel& kernel : own_matmuls()) {
+    const RandomWeights weights(*kernel.layout.encoding, kernel.layout.tile_rows + 3, 11 * 256, random);
+    expect_definition(kernel, weights, random_floats((kernel.input.block_tokens + 1) * weights.inputs, random));
+  }
+}
+
+TEST_P(Matmul, CoversManyStripsAndBlocks) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
+    const RandomWeights weights(*kernel.layout.encoding, 2 * kMatrixUnitOutputs + 21, 64, random);
     expect_definition(kernel, weights, random_floats((2 * kernel.input.block_tokens + 1) * weights.inputs, random));
+    expect_definition(kernel, weights, random_floats(weights.inputs, random));
   }
 }
 
 TEST_P(Matmul, ExtremeCodesDoNotOverflow) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
     if (takes_floats(kernel)) continue;
     for (const Codes codes : {Codes::lowest, Codes::highest}) {
       // A ternary sum runs the whole row. This is longer than that of any published model.
@@ -186,7 +194,7 @@ TEST_P(Matmul, ExtremeCodesDoNotOverflow) {
 }
 
 TEST_P(Matmul, TakesAScalePerToken) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
     if (takes_floats(kernel)) continue;
     const RandomWeights weights(*kernel.layout.encoding, 5, is_ternary(kernel) ? 1301 : 512, random);
     for (const Activations activations : {Activations::int8, Activations::int4}) {
@@ -197,7 +205,7 @@ TEST_P(Matmul, TakesAScalePerToken) {
 }
 
 TEST_P(Matmul, TakesLoweredActivationsAndShortLastGroups) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
     for (const size_t inputs : {5, 277}) {
       const RandomWeights weights(*kernel.layout.encoding, 3, inputs, random);
       const std::vector<float> x = random_floats((kernel.input.block_tokens + 1) * inputs, random);
@@ -209,7 +217,7 @@ TEST_P(Matmul, TakesLoweredActivationsAndShortLastGroups) {
 }
 
 TEST_P(Matmul, Hif4IsExactOnBothSidesOfTheBoundForWholeRuns) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
     if (kernel.layout.encoding != &encodings::kHif4) continue;
     // Sixteen magnitudes that add up to 258 fit a 16-bit sum against ±127, and 260 do not.
     for (const int extra : {1, 2}) {
@@ -230,7 +238,7 @@ TEST_P(Matmul, Hif4IsExactOnBothSidesOfTheBoundForWholeRuns) {
 }
 
 TEST_P(Matmul, ReadsEveryFiniteMinifloat) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
     const Encoding& encoding = *kernel.layout.encoding;
     if (!is_minifloat(encoding.element)) continue;
     RandomWeights weights(encoding, 256, kRun, random);
@@ -245,7 +253,7 @@ TEST_P(Matmul, ReadsEveryFiniteMinifloat) {
 }
 
 TEST_P(Matmul, TakesZeroAndTinyActivations) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
     const RandomWeights weights(*kernel.layout.encoding, 2, 256, random);
     for (const float size : {0.0F, 1e-40F, 1e-31F, 1e30F}) {
       expect_definition(kernel, weights, random_floats(weights.inputs, random, size));
@@ -254,7 +262,7 @@ TEST_P(Matmul, TakesZeroAndTinyActivations) {
 }
 
 TEST_P(Matmul, DoesNotHideANan) {
-  for (const MatmulKernel& kernel : GetParam().matmuls()) {
+  for (const MatmulKernel& kernel : own_matmuls()) {
     const RandomWeights weights(*kernel.layout.encoding, 1, 256, random);
     std::vector<float> x = random_floats(weights.inputs, random);
     x[77] = std::nanf("");

@@ -31,7 +31,7 @@ class Rows : public EachIsa {
     }
   }
 };
-LOWBIT_ON_EACH_ISA(Rows);
+LOWBIT_ON_EACH_ISA(Rows, whole_isas());
 
 using Row = const std::vector<float>&;
 

@@ -1,0 +1,175 @@
+#pragma once
+
+#include "kernels/dotprod/block_fold.h"
+#include "kernels/generic/integer_group.h"
+#include "kernels/generic/panels.h"
+#include "kernels/generic/rows_by_encoding.h"
+#include "kernels/generic/whole_rows.h"
+
+/// Prefill by `sdot` or `smmla`. Both take signed bytes, so unlike the generic panel this one needs no lift.
+/// A Shape says how its instruction meets a tile:
+///
+///     kStep                        the inputs that it takes from one vector of activations
+///     kTokensInVector              1, or 2 if a vector of sums is two tokens by two outputs
+///     tokens(whole_row, nested)    the tokens in a block
+///     arrange(quads)               turns a step's quads into operands, in place
+///     add<nested>(sums, w, x)      one step
+///     spread(four, part)           a number for each of four outputs, as the sums [part][...] need it
+///     transpose(sums)              from a token in each row to the shape of its sums, or back
+namespace lowbit {
+namespace {
+
+/// A tile with all its unpacking done.
+template <const Encoding& kEncoding, class Shape>
+struct SignedTile {
+  static constexpr int kQuads = Shape::kStep / kQuad;
+  static constexpr int kSubGroups = IntegerPlan<kEncoding>::kSubGroups;
+
+  U8 operands[kEncoding.group / Shape::kStep][kQuads][kTileVectors];
+  /// Each sub-scale is less the next, so that it can multiply the sum of all sub-groups up to its own. That spares
+  /// clearing the sums after each. The products may wrap, since their total fits.
+  TileScales<kEncoding> scales[Shape::kTokensInVector];
+
+  LOWBIT_INLINE void unpack(const PackedTile<kEncoding>& tile) {
+    if constexpr (!IntegerPlan<kEncoding>::kWholeRow) unpack_scales(tile);
+    for (int run = 0; run < kEncoding.group / kRun; ++run) {
+      unroll<kRun / Shape::kStep>([&](auto step) LOWBIT_LAMBDA {
+        U8 quads[kQuads][kTileVectors];
+        unroll<kQuads * kTileVectors>([&](auto i) LOWBIT_LAMBDA {
+          quads[i / kTileVectors][i % kTileVectors] =
+              tile.template integers<step * kQuads + i / kTileVectors>(run, i % kTileVectors);
+        });
+        Shape::arrange(quads);
+        __builtin_memcpy(operands[run * kRun / Shape::kStep + step], quads, sizeof quads);
+      });
+    }
+  }
+
+ private:
+  LOWBIT_INLINE void unpack_scales(const PackedTile<kEncoding>& tile) {
+    TileScales<kEncoding> plain;
+    plain.unpack(tile);
+    if constexpr (kSubGroups != 0) {
+      LOWBIT_UNROLL for (int sub = 1; sub < kSubGroups; ++sub) {
+        LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) plain.sub_scales[sub - 1][v] -= plain.sub_scales[sub][v];
+      }
+    }
+    // TileScales is nothing but vectors whose lanes are outputs.
+    LOWBIT_UNROLL for (size_t at = 0; at < sizeof plain; at += kVectorBytes) {
+      const auto four = load<U32>(reinterpret_cast<const std::byte*>(&plain) + at);
+      LOWBIT_UNROLL for (int part = 0; part < Shape::kTokensInVector; ++part) {
+        store(reinterpret_cast<std::byte*>(scales + part) + at, Shape::spread(four, part));
+      }
+    }
+  }
+};
+
+template <const Encoding& kEncoding, class Shape>
+class SignedPanel {
+  static constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
+  using Plan = IntegerPlan<kTiles>;
+  using Tile = SignedTile<kTiles, Shape>;
+  using Fold = BlockFold<kTiles, Shape>;
+  static constexpr int kTokens = Fold::kTokens;
+  using Sums = I32[kTokens][kTileVectors];
+
+ public:
+  static constexpr MatmulKernel row() {
+    const char* name = kEncoding.element == Element::trit ? "i2_s-panel" : "panel";
+    return {name, kLayoutOf<kEncoding>, Fold::form(), Shape::kLeastTokens, multiply};
+  }
+
+ private:
+  /// Unpacks a panel once and runs every block of tokens over it.
+  static void multiply(const Product& product) {
+    auto* panel = reinterpret_cast<Tile*>(product.scratch);
+    const auto* blocks = reinterpret_cast<const Fold*>(product.prepared);
+    const size_t folds = Fold::count_for(product.inputs);
+    float short_block[kTokens * kTileRows];
+    for_panels<kEncoding, sizeof *panel>(product, kTokens, [&](Panel& stretch) {
+      for (size_t i = 0; i < stretch.count; ++i) panel[i].unpack({stretch.tiles + i * PackedTile<kTiles>::kBytes});
+      const Fold* x = blocks + stretch.first * Plan::kFolds;
+      size_t token = 0;
+      for (; token + kTokens <= product.tokens; token += kTokens, x += folds) {
+        stretch.upcoming.step();
+        multiply_block(panel, stretch.count, x, stretch.first > 0, {product, stretch.output, token});
+      }
+      if (token == product.tokens) return;
+      multiply_block(panel, stretch.count, x, stretch.first > 0, OutputTile(short_block));
+      if (stretch.is_last) OutputTile(product, stretch.output, token).copy_from(short_block, product.tokens - token);
+    });
+    finish_whole_rows<kEncoding>(product, [&](size_t token) {
+      return as<float>(blocks[token / kTokens * folds].numbers[0][token % kTokens][0]);
+    });
+  }
+
+  LOWBIT_INLINE static void add_span(const Tile& tile, int fold, int span, const Fold& x, Sums& sums) {
+    constexpr int kSteps = Plan::kSpan / Shape::kStep;
+    LOWBIT_UNROLL for (int i = 0; i < kSteps; ++i) {
+      Shape::template add<Plan::kSubGroups != 0>(sums, tile.operands[fold * Fold::kSteps + span * kSteps + i],
+                                                 x.codes[span * kSteps + i]);
+    }
+  }
+
+  LOWBIT_INLINE static void add_sub_groups(const Tile& tile, const Fold& x, Sums& sums) {
+    constexpr int kSpansInTurn = 2 * kRun / Plan::kSpan;
+    Sums so_far = {};
+    LOWBIT_ROLLED for (int first = 0; first < Plan::kSpans; first += kSpansInTurn) {
+      unroll<kSpansInTurn>([&](auto i) LOWBIT_LAMBDA {
+        add_span(tile, 0, first + i, x, so_far);
+        LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+          const auto& factors = tile.scales[t % Shape::kTokensInVector].sub_scales[first + i];
+          LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+            sums[t][v] = as<I32>(as<U32>(sums[t][v]) + as<U32>(so_far[t][v]) * as<U32>(factors[v]));
+          }
+        }
+      });
+    }
+  }
+
+  LOWBIT_INLINE static void add_fold(const Tile& tile, int fold, const Fold& x, F32 (&totals)[kTokens][kTileVectors]) {
+    Sums sums = {};
+    if constexpr (Plan::kSubGroups != 0) {
+      add_sub_groups(tile, x, sums);
+    } else {
+      add_span(tile, fold, 0, x, sums);
+    }
+    LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
+      const TileScales<kTiles>& scales = tile.scales[t % Shape::kTokensInVector];
+      LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+        totals[t][v] = scales.fold_in(totals[t][v], sums[t][v], x.numbers_of(t), fold, v);
+      }
+    }
+  }
+
+  [[gnu::noinline]] static void multiply_block(const Tile* panel, size_t tiles, const Fold* x, bool started,
+                                               const OutputTile& out) {
+    typename Plan::Total totals[kTokens][kTileVectors];
+    clear(totals);
+    if (started) {
+      out.resume(totals);
+      Shape::transpose(totals);
+    }
+    LOWBIT_ROLLED for (const Tile* tile = panel; tile < panel + tiles; ++tile) {
+      LOWBIT_ROLLED for (int fold = 0; fold < Plan::kFolds; ++fold, ++x) {
+        if constexpr (Plan::kWholeRow) {
+          add_span(*tile, 0, 0, *x, totals);
+        } else {
+          add_fold(*tile, fold, *x, totals);
+        }
+      }
+    }
+    Shape::transpose(totals);
+    out.save(totals);
+  }
+};
+
+template <class Shape>
+constexpr MatmulRows add_signed_panels(const MatmulRows& earlier) {
+  return for_each_encoding(earlier, []<const Encoding & kEncoding>(MatmulRows& rows) {
+    if constexpr (kTilesOf<kEncoding>.element == Element::integer) rows.add(SignedPanel<kEncoding, Shape>::row());
+  });
+}
+
+}  // namespace
+}  // namespace lowbit

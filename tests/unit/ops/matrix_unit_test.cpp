@@ -1,0 +1,104 @@
+#include "ops/matrix_unit.h"
+
+#include <atomic>
+
+#include <gtest/gtest.h>
+
+#include "formats/catalog.h"
+#include "ops/multiplier.h"
+#include "support/random_weights.h"
+
+namespace lowbit {
+namespace {
+
+using std::chrono::microseconds;
+
+TEST(Race, TheBestLapWinsWhateverTheOthersTook) {
+  for (const int quicker : {0, 1}) {
+    Race race;
+    int laps[2] = {};
+    while (!race.is_decided()) {
+      const int runner = race.runner();
+      race.record(microseconds(runner != quicker ? 20 : ++laps[runner] == 3 ? 10 : 900));
+    }
+    EXPECT_EQ(race.runner(), quicker);
+  }
+}
+
+/// The portable kernels, and a made-up matrix unit that runs those of Q4_0 and counts its outputs.
+class SharedUnit : public testing::Test {
+ protected:
+  static constexpr size_t kOutputs = 1000;
+  static constexpr size_t kInputs = 64;
+
+  static const MatmulKernel& vector_kernel() {
+    const Layout layout = layout_for(isa_named("portable"), encodings::kInt4);
+    return *std::ranges::find(isa_named("portable").matmuls(), layout, &MatmulKernel::layout);
+  }
+
+  static Isa with_matrix_unit() {
+    MatmulKernel rows[] = {vector_kernel(), vector_kernel()};
+    for (MatmulKernel& row : rows) {
+      row.role = KernelRole::matrix_unit;
+      row.multiply = [](const Product& product) {
+        outputs_on_unit += product.outputs;
+        vector_kernel().multiply(product);
+      };
+    }
+    rows[0].name = "unit-fused";
+    rows[1].name = "unit-panel";
+    rows[1].min_tokens = 8;
+    return isa_named("portable").extended("unit", true, {rows, 2});
+  }
+
+  /// How many outputs the unit computed in each of some products, all of which must have the bits of the vector kernel.
+  std::vector<size_t> unit_shares(int threads, size_t tokens, int products,
+                                  const InputFormat& input = Activations::grouped) {
+    ThreadPool pool(threads);
+    std::vector<float> x = random_floats(tokens * kInputs, random);
+    const auto multiply = [&](Multiplier& multiplier, const Isa& isa) {
+      std::vector<float> y(tokens * kOutputs);
+      const Linear linear({&formats::kQ4_0, vector_kernel().layout, kOutputs, kInputs, tiles.data()}, {}, isa, input);
+      multiplier.multiply({x.data(), tokens, kInputs, kInputs}, {{linear, {y.data(), tokens, kOutputs, kOutputs}}});
+      return y;
+    };
+    Multiplier plain(isa_named("portable"), pool);
+    Multiplier shared(unit_isa, pool);
+    const std::vector<float> expected = multiply(plain, isa_named("portable"));
+    std::vector<size_t> shares;
+    for (int i = 0; i < products; ++i) {
+      outputs_on_unit = 0;
+      EXPECT_EQ(multiply(shared, unit_isa), expected);
+      shares.push_back(outputs_on_unit);
+    }
+    return shares;
+  }
+
+  static inline std::atomic<size_t> outputs_on_unit;
+  std::mt19937 random{8};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  const Isa unit_isa = with_matrix_unit();
+  const Buffer tiles = RandomWeights(encodings::kInt4, kOutputs, kInputs, random).pack(vector_kernel().layout);
+};
+
+TEST_F(SharedUnit, OneThreadPrefillsOnItAlone) {
+  EXPECT_EQ(unit_shares(1, 9, 3), std::vector<size_t>(3, kOutputs));
+}
+
+TEST_F(SharedUnit, DecodeTakesTurnsAndThenSettles) {
+  const std::vector<size_t> shares = unit_shares(1, 1, 20);
+  EXPECT_EQ(std::vector(shares.begin(), shares.begin() + 4), (std::vector<size_t>{0, kOutputs, 0, kOutputs}));
+  EXPECT_EQ(std::vector(shares.end() - 5, shares.end()), std::vector<size_t>(5, shares.back()));
+}
+
+TEST_F(SharedUnit, SeveralThreadsShareEachProductWithoutOverlap) {
+  for (const size_t share : unit_shares(5, 9, 20)) EXPECT_LE(share, kOutputs);
+  EXPECT_EQ(MatrixUnit(4).seats(), 1);
+  EXPECT_EQ(MatrixUnit(5).seats(), 2);
+}
+
+TEST_F(SharedUnit, FinerActivationsStayOffIt) {
+  EXPECT_EQ(unit_shares(1, 9, 1, Rounding{&formats::kNvFp4Direct}), std::vector<size_t>{0});
+}
+
+}  // namespace
+}  // namespace lowbit
