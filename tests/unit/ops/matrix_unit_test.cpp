@@ -6,7 +6,7 @@
 
 #include "formats/catalog.h"
 #include "ops/multiplier.h"
-#include "support/random_weights.h"
+#include "selftest/random_weights.h"
 
 namespace lowbit {
 namespace {
