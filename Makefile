@@ -10,16 +10,16 @@ BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libcli11-dev l
   libfmt-dev libgmock-dev libgtest-dev libpcre2-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 INSTALL = scripts/install_packages.sh
 VENV = build/venv/bin
-SOURCES = $(shell find $(wildcard src tests benchmarks hexagon) -name '*.cpp' -o -name '*.c' -o -name '*.h')
+SOURCES = $(shell find $(wildcard src tests benchmarks tools hexagon) -name '*.cpp' -o -name '*.c' -o -name '*.h')
 LLVM = $(shell scripts/llvm_version.sh)
 
 # On an Arm machine, the default build is the Arm build.
 ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
-.PHONY: all run test test-unit test-arm test-cli test-full benchmarks lint format clean
+.PHONY: all run test test-unit test-arm test-cli test-full benchmarks android lint format clean
 .PHONY: packages llvm-tools arm-program
-.PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64
+.PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
 .PHONY: hexagon configure-hexagon needs-hexagon hexagon-program
 .NOTPARALLEL:
 
@@ -64,6 +64,9 @@ hexagon-program: needs-hexagon
 benchmarks: configure-benchmarks
 	cmake --build build/benchmarks --target benchmarks/all
 
+android: configure-android
+	cmake --build build/android --target lowbit
+
 lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks configure-hexagon \
   build/venv/requirements-lint.txt
 	@clang-format-$(LLVM) --dry-run --Werror $(SOURCES)
@@ -98,6 +101,7 @@ packages:
 
 needs-clang:
 	@$(INSTALL) clang
+needs-android: needs-aarch64
 needs-benchmarks:
 	@$(INSTALL) libbenchmark-dev
 needs-aarch64: build/aarch64/sysroot/complete

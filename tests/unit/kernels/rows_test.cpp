@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "selftest/random_weights.h"
 #include "support/errors.h"
-#include "support/random_weights.h"
 #include "unit/kernels/each_isa.h"
 
 namespace lowbit {
@@ -31,7 +31,7 @@ class Rows : public EachIsa {
     }
   }
 };
-LOWBIT_ON_EACH_ISA(Rows);
+LOWBIT_ON_EACH_ISA(Rows, whole_isas());
 
 using Row = const std::vector<float>&;
 
