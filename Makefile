@@ -17,8 +17,8 @@ LLVM = $(shell scripts/llvm_version.sh)
 ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
-.PHONY: all run test test-unit test-arm test-cli test-full benchmarks android lint format clean
-.PHONY: packages llvm-tools arm-program
+.PHONY: all run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
+.PHONY: packages llvm-tools arm-programs
 .PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
 .NOTPARALLEL:
 
@@ -30,18 +30,18 @@ run: export LOWBIT_PROMPT = $(value PROMPT)
 run: all
 	build/lowbit run "$(MODEL)" --weights $(WEIGHTS) -p "$$LOWBIT_PROMPT"
 
-test: test-unit test-arm test-cli
+test: test-unit test-emulated test-cli
 
 test-unit: unit-tests-default
 
-test-arm: arm-program
-	cmake --build $(ARM_BUILD) --target kernels_test
-	qemu-aarch64 -cpu cortex-a76 $(ARM_BUILD)/tests/kernels_test --gtest_brief=1
+test-emulated: all arm-programs build/venv/requirements.txt
+	$(VENV)/python -m pytest -n auto tests/emulated -m "not slow" $(PYTEST_OPTIONS)
 
-test-cli: all arm-program build/venv/requirements.txt
+test-cli: all build/venv/requirements.txt
 	$(VENV)/python -m pytest -n auto tests/cli $(PYTEST_OPTIONS)
 
 test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
+	$(VENV)/python -m pytest -n auto tests/emulated -m slow $(PYTEST_OPTIONS)
 	@$(INSTALL) bochs bochs-term bochsbios vgabios
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
 
@@ -88,11 +88,14 @@ needs-android: needs-aarch64
 needs-benchmarks:
 	@$(INSTALL) libbenchmark-dev
 needs-aarch64: build/aarch64/sysroot/complete
-	@$(INSTALL) g++-aarch64-linux-gnu qemu-user
+	@$(INSTALL) g++-aarch64-linux-gnu clang-$(LLVM) lld-$(LLVM)
 
-arm-program: configure-$(ARM_PRESET)
+arm-programs: configure-$(ARM_PRESET) build/emulator/qemu-aarch64
+	cmake --build $(ARM_BUILD) --target lowbit kernels_test
+
+build/emulator/qemu-aarch64:
 	@$(INSTALL) qemu-user
-	cmake --build $(ARM_BUILD) --target lowbit
+	scripts/arm_emulator.sh $(@D)
 
 llvm-tools: packages
 	@$(INSTALL) clang-format-$(LLVM) clang-tidy-$(LLVM)

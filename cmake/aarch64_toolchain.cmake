@@ -4,7 +4,7 @@ set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_FLAGS_INIT -Wno-psabi)
 set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
 get_filename_component(sysroot ${CMAKE_CURRENT_LIST_DIR}/../build/aarch64/sysroot ABSOLUTE)
-set(CMAKE_CROSSCOMPILING_EMULATOR ${sysroot}/../emulator/qemu-aarch64 -cpu max)
+set(CMAKE_CROSSCOMPILING_EMULATOR ${sysroot}/../../emulator/qemu-aarch64 -cpu max)
 
 # gcc cannot build the SME kernels, so it is clang unless CMAKE_CXX_COMPILER names another. Either uses gcc's libraries.
 if(NOT CMAKE_CXX_COMPILER)

@@ -1,12 +1,12 @@
-"""Fixtures shared by tests/cli and tests/full."""
+"""Fixtures shared by tests/cli, tests/emulated and tests/full."""
 
 import json
 import os
-import platform
 import subprocess
 from pathlib import Path
 
 import pytest
+from support import emulators
 
 ROOT = Path(__file__).resolve().parent.parent
 LLAMA_CPP = Path(os.environ.get("LLAMA_CPP_DIR", ROOT / "build/llama.cpp")).resolve()
@@ -64,18 +64,14 @@ def lowbit():
 
 
 @pytest.fixture(scope="session")
-def lowbit_arm(lowbit):
-    """`lowbit_arm("cortex-a76")` is the aarch64 program on that emulated CPU. Give it paths: it cannot download."""
-    path = lowbit.path if platform.machine() == "aarch64" else ROOT / "build/aarch64/lowbit"
-    return lambda cpu: Program(os.environ.get("LOWBIT_ARM", path), ["qemu-aarch64", "-cpu", cpu])
+def lowbit_on():
+    """`lowbit_on("cortex-a76")` is the program on that one of emulators.CPUS. On Arm it takes only paths."""
 
+    def program(name):
+        cpu = emulators.CPUS[name]
+        return Program(cpu.build() / "lowbit", cpu.command())
 
-@pytest.fixture(scope="session")
-def lowbit_on_x86(lowbit):
-    """`lowbit_on_x86("Nehalem")` is the native program on that emulated CPU."""
-    if platform.machine() != "x86_64":
-        pytest.skip("needs an x86-64 build")
-    return lambda cpu: Program(lowbit.path, ["qemu-x86_64", "-cpu", f"{cpu},check=off"])
+    return program
 
 
 @pytest.fixture(scope="session")

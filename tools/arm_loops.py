@@ -21,7 +21,12 @@ VECTOR_PIPE = re.compile(r"(N1UnitV|V2UnitV|ORYONP1[2-5]FP)")
 # N1 has no i8mm, and none of the three has SME.
 CORES_OF = {"neon": list(CORES), "dotprod": list(CORES), "i8mm": ["V2", "Oryon"], "sme": [], "sme2": []}
 # Oryon's model lacks these instructions, so their nearest kin stand in.
-ORYON_STAND_INS = {r"scvtf": "frintn", r"ushl ": "add ", r"\.4b\[\d\]": ".16b", r"(prfu?m|ldr [xw]).*": "ldp x16, x17, [sp]"}
+ORYON_STAND_INS = {
+    r"scvtf": "frintn",
+    r"ushl ": "add ",
+    r"\.4b\[\d\]": ".16b",
+    r"(prfu?m|ldr [xw]).*": "ldp x16, x17, [sp]",
+}
 ITERATIONS = 100
 LEAST_SHARE_OF_BOUND = 0.9
 
@@ -39,7 +44,9 @@ class Kind:
 
 
 KINDS = [
-    Kind("panel", r"multiply_panel_block<|SignedPanel<.*multiply_block|TritMultiply::multiply_panel", DOT_PRODUCTS, True),
+    Kind(
+        "panel", r"multiply_panel_block<|SignedPanel<.*multiply_block|TritMultiply::multiply_panel", DOT_PRODUCTS, True
+    ),
     Kind("fused", r"multiply_strips<.*, 1>|TritMultiply::multiply_strip<1>|stream_packed<", DOT_PRODUCTS),
     Kind("fused, a block", r"multiply_strips<.*, [34]>|TritMultiply::multiply_strip<[34]>", DOT_PRODUCTS),
     Kind("panel, whole rows", r"stream_panel<true>", DOT_PRODUCTS),
@@ -96,7 +103,9 @@ def hot_loop(kind: Kind, encoding: str, code: dict[int, str]) -> Loop | None:
             if loop.multiply_adds > 0:
                 loops[start, end] = loop
     innermost = [
-        loop for span, loop in loops.items() if not any(o != span and span[0] <= o[0] and o[1] <= span[1] for o in loops)
+        loop
+        for span, loop in loops.items()
+        if not any(o != span and span[0] <= o[0] and o[1] <= span[1] for o in loops)
     ]
     return max(innermost, key=lambda loop: loop.multiply_adds, default=None)
 

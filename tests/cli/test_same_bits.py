@@ -3,35 +3,9 @@
 import pytest
 from support import tiny_gguf
 from support import tiny_models as tiny
+from support.same_bits import FAMILIES, FORMATS, LOW_BIT, logits_hash, wide_model
 from support.tiny_cases import CASES, GGUF_CASES, WIDE
 
-FAMILIES = [
-    "llama-odd",
-    "llama-wide-heads",
-    "llama-biases",
-    "llama3",
-    "llama-yarn",
-    "mistral-window",
-    "qwen2-window",
-    "qwen3",
-    "smollm3-listed",
-    "phi3-window",
-    "phi3-long",
-    "phi4-mini",
-    "gemma3-linear",
-    "pangu",
-]
-FORMATS = [name.lower() for name in ("F32", "F16", "BF16", *tiny_gguf.SCALE_OFFSETS)]
-# Between them, every encoding that GGUF's types leave out, every kind of kernel and both kinds of packed values.
-LOW_BIT = [
-    "--weights hif4 --activations hif4 --kv hif4 --rotate-keys",
-    "--weights mxfp4 --activations nvfp4 --kv nvfp4-token,mxfp4 --queries hif4",
-    "--weights nvfp4 --kv int4,int8",
-    "--weights int8 --activations hif8 --kv hif8-scaled",
-    "--weights int4 --tensor mlp=int8 --kv mxfp8,q4_1",
-    "--weights hif8 --tensor mlp=e5m2-scaled --tensor v_proj=mxfp8",
-    "--weights mxint8 --tensor mlp=int4-g128 --tensor v_proj=int4-g64 --activations mxint8",
-]
 SPLITS = [("-t", 1), ("-t", 2, "-b", 1), ("-t", 5, "-b", 7)]
 
 # Every machine is held to these. They change only with the definition of the arithmetic, or of a quantizer.
@@ -40,10 +14,6 @@ PINNED = [
     ("llama-odd", tiny.FULL_PRECISION, "6a8d496e3dd0c735"),
     ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0"), "03a36622056b7e71"),
 ]
-
-
-def logits_hash(program, model, *options, length=tiny.LENGTH):
-    return tiny.evaluate(program, model, *options, length=length)["logits_hash"]
 
 
 @pytest.fixture(scope="module")
@@ -61,14 +31,6 @@ def assert_one_hash(lowbit, isas):
         assert len(set(hashes.values())) == 1, hashes
 
     return check
-
-
-def wide_model(folder, weights):
-    """Arbitrary codes, which reach extremes that a quantizer seldom gives."""
-    if weights.upper() not in tiny_gguf.SCALE_OFFSETS:
-        return tiny.write_folder(folder, WIDE), "--weights", weights
-    tensors = tiny_gguf.seeded_quantized_weights(WIDE, weights.upper())
-    return (tiny_gguf.write_gguf(folder / "model.gguf", WIDE, tensors, weights.upper()),)
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -126,42 +88,3 @@ def test_published_model(lowbit, smol, isas, weights):
     ways = [("--isa", isa, "-t", 2) for isa in isas] + [("-t", 1, "-b", 1), ("-t", 5, "-b", 7)]
     hashes = {way: logits_hash(lowbit, smol, "--weights", weights, *way, length=12) for way in ways}
     assert len(set(hashes.values())) == 1, hashes
-
-
-# The emulated CPU, and the instruction set that the program must choose on it.
-EMULATED = {"cortex-a76": "dotprod", "cortex-a53": "portable", "Nehalem": "portable"}
-
-
-@pytest.mark.parametrize("cpu", EMULATED)
-class TestEmulated:
-    @pytest.fixture
-    def emulated(self, request, cpu):
-        return request.getfixturevalue("lowbit_arm" if cpu.startswith("cortex") else "lowbit_on_x86")(cpu)
-
-    def test_choice_of_kernels(self, emulated, cpu):
-        assert emulated.json("inspect")["isa"] == EMULATED[cpu]
-
-    @pytest.mark.parametrize(
-        ("name", "options"),
-        [
-            ("llama-odd", tiny.FULL_PRECISION),
-            ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0")),
-            ("llama3-new", ("--weights", "iq4_nl", "--activations", "f32")),
-            ("phi3-long", ()),
-            ("gemma3-scalar", ("-b", 1)),
-        ],
-    )
-    def test_family(self, lowbit, emulated, tmp_path, name, options):
-        arguments = (tiny.write_folder(tmp_path, CASES[name]), "-t", 1, *options)
-        assert logits_hash(emulated, *arguments, length=70) == logits_hash(lowbit, *arguments, length=70)
-
-    @pytest.mark.parametrize("weights", FORMATS)
-    def test_weight_format(self, lowbit, emulated, tmp_path, weights):
-        # A batch of 21 and then a single row reach both the prefill and the decode kernels.
-        arguments = (*wide_model(tmp_path, weights), "-t", 1, "-b", 21)
-        assert logits_hash(emulated, *arguments, length=23) == logits_hash(lowbit, *arguments, length=23)
-
-    @pytest.mark.parametrize("options", LOW_BIT)
-    def test_low_bit_formats(self, lowbit, emulated, tmp_path, options):
-        arguments = (tiny.write_folder(tmp_path, CASES["llama"]), *options.split(), "-t", 1, "-b", 21)
-        assert logits_hash(emulated, *arguments, length=23) == logits_hash(lowbit, *arguments, length=23)

@@ -8,10 +8,10 @@ from support import tiny_models as tiny
 from support import tiny_ternary as ternary
 from support.recorded_logits import sample
 from support.recorded_ternary import recorded
+from support.same_bits import TERNARY_KERNELS as KERNELS
 from support.tiny_cases import Case, llama
 from support.tiny_ternary import AS_TRAINED, BONSAI_TYPES, CASES, DIVIDES, MULTIPLIES, ROUNDS, distance
 
-KERNELS = ["i2_s", "tl1", "tl2", "popcount"]
 SPLITS = [("-t", 1), ("-t", 2, "-b", 1), ("-t", 5, "-b", 7)]
 GGUF_TYPES = ["i2_s", "tq1_0", "tq2_0", "q2_0", "q2_0_g128"]
 
@@ -130,21 +130,3 @@ def test_one_hash_from_every_container(lowbit, tmp_path, case, type_names):
     for activations in ("auto", "int4", "f32"):
         hashes = {model[0].name: logits_hash(lowbit, *model, "--activations", activations, "-t", 1) for model in models}
         assert len(set(hashes.values())) == 1, (activations, hashes)
-
-
-@pytest.mark.parametrize("cpu", ["cortex-a76", "cortex-a53"])
-class TestEmulatedArm:
-    # A batch of nine and then a single row reach both the prefill and the decode kernels.
-    def check(self, lowbit, emulated, *arguments):
-        arguments += ("-t", 1, "-b", 9)
-        assert logits_hash(emulated, *arguments, length=11) == logits_hash(lowbit, *arguments, length=11)
-
-    @pytest.mark.parametrize("activations", ["int8", "int4"])
-    @pytest.mark.parametrize("kernel", KERNELS)
-    def test_kernel(self, lowbit, lowbit_arm, tmp_path, cpu, kernel, activations):
-        model = ternary.write_case(tmp_path, "master")
-        self.check(lowbit, lowbit_arm(cpu), model, "--ternary-kernel", kernel, "--activations", activations)
-
-    @pytest.mark.parametrize("type_name", BONSAI_TYPES)
-    def test_scale_per_block(self, lowbit, lowbit_arm, tmp_path, cpu, type_name):
-        self.check(lowbit, lowbit_arm(cpu), ternary.write_bonsai(tmp_path / "model.gguf", type_name))

@@ -1,6 +1,5 @@
 """The clock of tools/count_instructions.py, on a program whose instructions can be counted by hand."""
 
-import os
 import runpy
 import shutil
 import struct
@@ -8,13 +7,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support import emulators
 
 TOOL = Path(__file__).resolve().parents[2] / "tools/count_instructions.py"
-QEMU = os.environ.get("LOWBIT_QEMU_AARCH64")
+QEMU = emulators.QEMU_AARCH64
 COMPILER = shutil.which("aarch64-linux-gnu-gcc")
 
 pytestmark = [
-    pytest.mark.skipif(not QEMU, reason="needs qemu 10.2: set LOWBIT_QEMU_AARCH64"),
+    pytest.mark.skipif(not emulators.runs_sme(), reason="needs qemu 10.2"),
     pytest.mark.skipif(not COMPILER, reason="needs aarch64-linux-gnu-gcc"),
 ]
 
