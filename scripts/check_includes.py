@@ -19,7 +19,7 @@ def fault_of(layer: str, header: str, quoted: bool) -> str | None:
         return "a model must not name an instruction set"
     if quoted and (target not in LAYERS or ".." in header):
         return "give the path from src/"
-    if target in LAYERS and LAYERS.index(target) < LAYERS.index(layer):
+    if "/" in header and target in LAYERS and LAYERS.index(target) < LAYERS.index(layer):
         return f"{target}/ lies above {layer}/"
     return None
 

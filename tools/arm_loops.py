@@ -44,11 +44,9 @@ class Kind:
 
 
 KINDS = [
-    Kind(
-        "panel", r"multiply_panel_block<|SignedPanel<.*multiply_block|TritMultiply::multiply_panel", DOT_PRODUCTS, True
-    ),
+    Kind("panel", r"multiply_panel_block<|::multiply_block|TritMultiply::multiply_panel", DOT_PRODUCTS, True),
     Kind("fused", r"multiply_strips<.*, 1>|TritMultiply::multiply_strip<1>|stream_packed<", DOT_PRODUCTS),
-    Kind("fused, a block", r"multiply_strips<.*, [34]>|TritMultiply::multiply_strip<[34]>", DOT_PRODUCTS),
+    Kind("fused, several tokens", r"multiply_strips<.*, [24]>|TritMultiply::multiply_strip<[34]>", DOT_PRODUCTS),
     Kind("panel, whole rows", r"stream_panel<true>", DOT_PRODUCTS),
     Kind("panel, groups", r"stream_panel<false>", DOT_PRODUCTS),
     Kind("fine-panel", r"multiply_plain_runs<[34]>", DOT_PRODUCTS, True),
@@ -102,11 +100,8 @@ def hot_loop(kind: Kind, encoding: str, code: dict[int, str]) -> Loop | None:
             loop = Loop(kind, encoding, [line for address, line in code.items() if start <= address <= end])
             if loop.multiply_adds > 0:
                 loops[start, end] = loop
-    innermost = [
-        loop
-        for span, loop in loops.items()
-        if not any(o != span and span[0] <= o[0] and o[1] <= span[1] for o in loops)
-    ]
+    outer = {a for a in loops for b in loops if a != b and a[0] <= b[0] and b[1] <= a[1]}
+    innermost = [loop for span, loop in loops.items() if span not in outer]
     return max(innermost, key=lambda loop: loop.multiply_adds, default=None)
 
 

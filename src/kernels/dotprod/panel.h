@@ -152,6 +152,8 @@ class SignedPanel {
     }
     LOWBIT_ROLLED for (const Tile* tile = panel; tile < panel + tiles; ++tile) {
       LOWBIT_ROLLED for (int fold = 0; fold < Plan::kFolds; ++fold, ++x) {
+        // There are no registers in which to keep a tile's scales from one fold to the next.
+        if constexpr (Plan::kFolds > 1) asm("" : "+r"(tile));
         if constexpr (Plan::kWholeRow) {
           add_span(*tile, 0, 0, *x, totals);
         } else {

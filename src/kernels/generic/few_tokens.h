@@ -16,11 +16,11 @@ struct FewTokens {
 };
 
 /// Calls `body(tokens, count)`, with a constant count, on the tokens from the block at `begin` on.
-template <int kBlock, class Body>
+template <int kBlock, int kMost = smaller(kBlock, 4), class Body>
 LOWBIT_INLINE void for_few_tokens(const Product& product, size_t begin, const Body& body) {
   for (size_t block = begin; block < product.tokens; block += kBlock) {
     const size_t size = smaller<size_t>(product.tokens - block, kBlock);
-    for_blocks<smaller(kBlock, 4), 2, 1>(
+    for_blocks<kMost, 2, 1>(
         size, [&](size_t offset, auto count) LOWBIT_LAMBDA { body(FewTokens{block, size, offset}, count); });
   }
 }

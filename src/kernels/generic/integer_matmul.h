@@ -56,7 +56,9 @@ template <const Encoding& kEncoding, int kTokens>
 /// Runs the tokens from `first_token` on over one strip, as it is packed.
 template <const Encoding& kEncoding>
 void multiply_packed(const Product& product, const std::byte* strip, size_t output, size_t first_token) {
-  for_few_tokens<kIntegerTokens>(product, first_token, [&](FewTokens tokens, auto count) LOWBIT_LAMBDA {
+  // Where even a panel has registers for only three tokens, unpacking leaves room for two.
+  constexpr int kMost = kIntegerTokens < 4 ? 2 : 4;
+  for_few_tokens<kIntegerTokens, kMost>(product, first_token, [&](FewTokens tokens, auto count) LOWBIT_LAMBDA {
     multiply_strips<kEncoding, count>(product, one_stream(strip, output), tokens);
   });
 }
