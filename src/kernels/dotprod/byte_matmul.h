@@ -1,0 +1,70 @@
+#pragma once
+
+#include "kernels/generic/integer_matmul.h"
+#include "kernels/generic/rows_by_encoding.h"
+
+/// Decode with 8-bit weights. Each vector of them takes a flip of its sign bits and one `sdot`, so loads and the loop
+/// are a large share of the instructions. Two strips at once, four registers to a load, take a fifth fewer than the
+/// generic kernel.
+namespace lowbit {
+namespace {
+
+/// Adds the tile at `tile` to its totals, and moves on to the next.
+template <const Encoding& kEncoding, class Total>
+LOWBIT_INLINE void add_byte_tile(const std::byte*& tile, const ActivationGroup<kEncoding>& x,
+                                 Total (&totals)[kTileVectors]) {
+  // A compiler that knows the pointer computes each address apart, where the load could have advanced it.
+  const auto advance = [&](size_t bytes) LOWBIT_LAMBDA {
+    tile += bytes;
+    asm("" : "+r"(tile));
+  };
+  TileScales<kEncoding> scales;
+  scales.unpack({tile});
+  advance(PackedTile<kEncoding>::kCodesAt);
+  I32 sums[kTileVectors] = {};
+  unroll<kRun / kQuad / 2>([&](auto pair) LOWBIT_LAMBDA {
+    const uint8x16x4_t codes = vld1q_u8_x4(reinterpret_cast<const uint8_t*>(tile));
+    advance(sizeof codes);
+    unroll<4>([&](auto i) LOWBIT_LAMBDA {
+      constexpr int kQuadIndex = 2 * pair + i / kTileVectors;
+      I32& sum = sums[i % kTileVectors];
+      sum = dot<kQuadIndex % 4>(sum, as<U8>(codes.val[i]) ^ 0x80, x.codes + kQuadIndex / 4 * 16);
+    });
+  });
+  LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+    if constexpr (IntegerPlan<kEncoding>::kWholeRow) {
+      totals[v] += sums[v];
+    } else {
+      totals[v] = scales.fold_in(totals[v], sums[v], x, 0, v);
+    }
+  }
+}
+
+template <const Encoding& kEncoding>
+[[gnu::noinline]] void multiply_bytes_fused(const Product& product) {
+  if (product.tokens > 1) return multiply_fused<kEncoding>(product);
+  const ActivationGroup<kEncoding>* token = token_block<kEncoding>(product, 0);
+  const ActivationGroup<kEncoding>* end = token + parts_of(product.inputs, kRun);
+  // An odd strip out is taken twice.
+  for_streams<2>(product, [&](const Streams& streams) LOWBIT_LAMBDA {
+    const std::byte* tiles[] = {streams.strip(0), streams.strip(streams.count - 1)};
+    typename IntegerPlan<kEncoding>::Total totals[2][1][kTileVectors] = {};
+    LOWBIT_ROLLED for (const ActivationGroup<kEncoding>* x = token; x < end; ++x) {
+      LOWBIT_UNROLL for (int s = 0; s < 2; ++s) add_byte_tile(tiles[s], *x, totals[s][0]);
+    }
+    OutputTile(product, streams.output(0), 0).save(totals[0]);
+    OutputTile(product, streams.output(streams.count - 1), 0).save(totals[1]);
+  });
+  finish_blocks<kEncoding>(product);
+}
+
+constexpr MatmulRows add_byte_kernels(const MatmulRows& earlier) {
+  return for_each_encoding(earlier, []<const Encoding & kEncoding>(MatmulRows& rows) {
+    if constexpr (kEncoding.element == Element::integer && kEncoding.codes.low_bits == 8) {
+      rows.add({"fused", kLayoutOf<kEncoding>, kIntegerInput<kEncoding>, 1, multiply_bytes_fused<kEncoding>});
+    }
+  });
+}
+
+}  // namespace
+}  // namespace lowbit
