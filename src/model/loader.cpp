@@ -248,9 +248,9 @@ Linear Loader::linear(const TensorName& name, const SourceRows& rows, Epilogue a
 
   Linear result(matrix, std::move(after), isa_, policy_.input_for(role, calibrated(name, kInputScaleSuffix)));
   const auto kernel_name = [&](size_t tokens) {
-    const std::string name = fmt::format("{} {}", isa_.name, result.kernel_for(tokens).name);
+    const std::string own = fmt::format("{} {}", isa_.name, result.kernel_for(tokens).name);
     const MatmulKernel* shared = result.matrix_kernel_for(tokens);
-    return shared == nullptr ? name : fmt::format("{} + {}", name, shared->name);
+    return shared == nullptr ? own : fmt::format("{} + {}", own, shared->name);
   };
   reports_.push_back({.name = tensor.name,
                       .shape = {matrix.outputs, matrix.inputs},
