@@ -77,6 +77,8 @@ lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks 
 	$(VENV)/python scripts/check_type_names.py
 	cmake --build build --target lowbit_kernels
 	cmake --build $(ARM_BUILD) --target lowbit_kernels
+	for isa in dotprod i8mm; do aarch64-linux-gnu-g++ -std=c++20 -Isrc -march=armv8.2-a+dotprod+i8mm -fsyntax-only \
+	  src/kernels/$$isa/kernels.cpp || exit; done
 	$(VENV)/python scripts/check_isa_objects.py build $(ARM_BUILD)
 	$(VENV)/python scripts/tidy.py clang-tidy-$(LLVM) build $(ARM_BUILD) build/benchmarks build/hexagon
 
@@ -107,12 +109,10 @@ needs-benchmarks:
 needs-aarch64: build/aarch64/sysroot/complete
 	@$(INSTALL) g++-aarch64-linux-gnu clang-$(LLVM) lld-$(LLVM)
 
-arm-programs: configure-$(ARM_PRESET) build/emulator/qemu-aarch64
-	cmake --build $(ARM_BUILD) --target lowbit kernels_test
-
-build/emulator/qemu-aarch64:
+arm-programs: configure-$(ARM_PRESET)
 	@$(INSTALL) qemu-user
-	scripts/arm_emulator.sh $(@D)
+	@scripts/arm_emulator.sh build/emulator
+	cmake --build $(ARM_BUILD) --target lowbit kernels_test
 
 llvm-tools: packages
 	@$(INSTALL) clang-format-$(LLVM) clang-tidy-$(LLVM)

@@ -104,7 +104,8 @@ class PackedProduct {
 const MatmulKernel& kernel_for(const Isa& isa, size_t tokens) {
   const MatmulKernel* chosen = nullptr;
   for (const MatmulKernel& kernel : isa.matmuls()) {
-    const bool fits = kernel.layout.encoding == &encodings::kInt4 && kernel.input.prepare != nullptr;
+    const bool fits = kernel.layout.encoding == &encodings::kInt4 && kernel.input.prepare != nullptr &&
+                      kernel.role == KernelRole::usual;
     if (fits && (chosen == nullptr || kernel.min_tokens <= tokens)) chosen = &kernel;
   }
   return *chosen;

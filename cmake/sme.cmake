@@ -17,6 +17,9 @@ function(lowbit_find_sme target)
   include(CheckCXXSourceCompiles)
   check_cxx_source_compiles([[
     #include <arm_sme.h>
+    #if defined(__ARM_FEATURE_SVE) || !defined(__clang__)
+    #error "SME must not bring SVE with it"
+    #endif
     __arm_locally_streaming __arm_new("za", "zt0") void clear() { svzero_zt(0); }
     int main() { clear(); }]] LOWBIT_BUILDS_SME)
   if(LOWBIT_BUILDS_SME)

@@ -45,7 +45,7 @@ class Kind:
 
 KINDS = [
     Kind("panel", r"multiply_panel_block<|::multiply_block|TritMultiply::multiply_panel", DOT_PRODUCTS, True),
-    Kind("fused", r"multiply_strips<.*, 1>|TritMultiply::multiply_strip<1>|stream_packed<|multiply_bytes_fused<", DOT_PRODUCTS),
+    Kind("fused", r"multiply_strips<.*, 1>|TritMultiply::multiply_strip<1>|(stream_packed|bytes_fused)<", DOT_PRODUCTS),
     Kind("fused, several tokens", r"multiply_strips<.*, [24]>|TritMultiply::multiply_strip<[34]>", DOT_PRODUCTS),
     Kind("panel, whole rows", r"stream_panel<true>", DOT_PRODUCTS),
     Kind("panel, groups", r"stream_panel<false>", DOT_PRODUCTS),

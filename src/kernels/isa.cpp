@@ -15,24 +15,37 @@ bool sme_multiplies_correctly();
 
 namespace {
 
+constexpr std::string_view kNotOnThisCpu = "this CPU cannot run it";
+
+#if defined(__aarch64__)
+/// `sme1` keeps to plain SME, and `sme` adds what the CPU has of SME2.
+void add_sme(const Isa& i8mm, std::vector<Isa>& isas) {
+#if defined(LOWBIT_SME)
+  Isa plain = i8mm.extended("sme1", cpu_features().sme, kSmeMatmuls);
+  if (plain.is_supported() && !sme_multiplies_correctly()) plain.obstacle = "this CPU or emulator computes it wrongly";
+  const Table<MatmulKernel> later = cpu_features().sme2 ? kSme2Matmuls : Table<MatmulKernel>{};
+#else
+  Isa plain = i8mm.extended("sme1", true, {});
+  plain.obstacle = "this program was built without it, which takes clang 19 or later";
+  const Table<MatmulKernel> later{};
+#endif
+  isas.insert(isas.end(), {plain, plain.extended("sme", true, later)});
+}
+#endif
+
 std::vector<Isa> list_isas() {
   [[maybe_unused]] const CpuFeatures& cpu = cpu_features();
   std::vector<Isa> isas{{"portable", true, kPortableKernels}};
-  [[maybe_unused]] const auto extend = [&](std::string_view name, bool supported, Table<MatmulKernel> rows) {
-    isas.push_back(isas.back().extended(name, supported, rows));
-  };
 #if defined(__x86_64__)
-  isas.emplace_back("avx2", cpu.avx2, kAvx2Kernels);
-  isas.emplace_back("avx512", cpu.avx512, kAvx512Kernels);
-  extend("avx512vnni", cpu.avx512_vnni, kAvx512VnniMatmuls);
+  const Isa avx2("avx2", cpu.avx2, kAvx2Kernels);
+  const Isa avx512("avx512", cpu.avx512, kAvx512Kernels);
+  isas.insert(isas.end(), {avx2, avx512, avx512.extended("avx512vnni", cpu.avx512_vnni, kAvx512VnniMatmuls)});
 #elif defined(__aarch64__)
-  isas.emplace_back("neon", true, kNeonKernels);
-  extend("dotprod", cpu.dotprod, kDotprodMatmuls);
-  extend("i8mm", cpu.i8mm, kI8mmMatmuls);
-#if defined(LOWBIT_SME)
-  extend("sme", cpu.sme && isas.back().is_supported() && sme_multiplies_correctly(), kSmeMatmuls);
-  if (cpu.sme2) isas.back() = isas.back().extended("sme", true, kSme2Matmuls);
-#endif
+  const Isa neon("neon", true, kNeonKernels);
+  const Isa dotprod = neon.extended("dotprod", cpu.dotprod, kDotprodMatmuls);
+  const Isa i8mm = dotprod.extended("i8mm", cpu.i8mm, kI8mmMatmuls);
+  isas.insert(isas.end(), {neon, dotprod, i8mm});
+  add_sme(i8mm, isas);
 #endif
   return isas;
 }
@@ -41,14 +54,14 @@ std::vector<Isa> list_isas() {
 
 Isa::Isa(std::string_view isa_name, bool supported, const KernelSet& kernels)
     : name(isa_name),
-      supported_(supported),
+      obstacle(supported ? "" : kNotOnThisCpu),
       kernels_(&kernels),
       matmuls_(kernels.matmuls.rows, kernels.matmuls.rows + kernels.matmuls.count) {}
 
 Isa Isa::extended(std::string_view isa_name, bool supported, Table<MatmulKernel> rows) const {
   Isa later = *this;
   later.name = isa_name;
-  later.supported_ = supported_ && supported;
+  if (!supported) later.obstacle = kNotOnThisCpu;
   for (const MatmulKernel& row : std::span(rows.rows, rows.count)) {
     const auto replaced = std::ranges::find_if(later.matmuls_, [&](const MatmulKernel& earlier) {
       return earlier.layout == row.layout && std::string_view(earlier.name) == row.name;
@@ -78,7 +91,12 @@ const Isa& isa_named(std::string_view name) {
   for (const Isa* isa : available) {
     if (isa->name == wanted) return *isa;
   }
-  fail("this CPU cannot run the instruction set '{}'; choose one of {}", name, list_names(available, &Isa::name));
+  const std::string choices = list_names(available, &Isa::name);
+  const auto built = std::ranges::find(built_isas(), wanted, &Isa::name);
+  if (built != built_isas().end() && built->obstacle != kNotOnThisCpu) {
+    fail("cannot use the instruction set '{}': {}; choose one of {}", name, built->obstacle, choices);
+  }
+  fail("this CPU cannot run the instruction set '{}'; choose one of {}", name, choices);
 }
 
 }  // namespace lowbit

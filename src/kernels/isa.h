@@ -24,13 +24,12 @@ class Isa {
   }
   const RowKernels& rows() const { return kernels_->rows; }
 
-  /// By this CPU.
-  bool is_supported() const { return supported_; }
+  bool is_supported() const { return obstacle.empty(); }
 
   std::string_view name;
+  std::string_view obstacle;  ///< Why it cannot be used here; empty if it can.
 
  private:
-  bool supported_;
   const KernelSet* kernels_;
   std::vector<MatmulKernel> matmuls_;
 };

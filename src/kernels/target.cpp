@@ -13,7 +13,7 @@ namespace {
 /// Those of "hvx" are in hexagon/. With 128 rows, even scales of one byte fill a whole vector of 128 bytes.
 constexpr Target kTargets[] = {{"portable", 8},    {"avx2", 16}, {"avxvnni", 16}, {"avx512", 32},
                                {"avx512vnni", 32}, {"amx", 32},  {"neon", 8},     {"dotprod", 8},
-                               {"i8mm", 8},        {"sme", 8},   {"hvx", 128}};
+                               {"i8mm", 8},        {"sme1", 8},  {"sme", 8},      {"hvx", 128}};
 
 }  // namespace
 

@@ -250,7 +250,7 @@ Linear Loader::linear(const TensorName& name, const SourceRows& rows, Epilogue a
   const auto kernel_name = [&](size_t tokens) {
     const std::string own = fmt::format("{} {}", isa_.name, result.kernel_for(tokens).name);
     const MatmulKernel* shared = result.matrix_kernel_for(tokens);
-    return shared == nullptr ? own : fmt::format("{} + {}", own, shared->name);
+    return shared == nullptr ? own : fmt::format("{} + {} (matrix unit)", own, shared->name);
   };
   reports_.push_back({.name = tensor.name,
                       .shape = {matrix.outputs, matrix.inputs},

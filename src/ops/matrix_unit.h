@@ -14,16 +14,17 @@ class Race {
  public:
   using Time = std::chrono::steady_clock::duration;
 
-  bool is_decided() const { return laps_ == kLaps; }
+  /// Each runs this many laps.
+  explicit Race(int laps_each) : laps_left_(2 * laps_each) {}
+
+  bool is_decided() const { return laps_left_ == 0; }
   /// Whose turn it is, 0 or 1; in the end, the winner's.
-  int runner() const { return is_decided() ? int{best_[1] < best_[0]} : laps_ % 2; }
+  int runner() const { return is_decided() ? int{best_[1] < best_[0]} : laps_left_ % 2; }
   /// What that runner took. Each is judged by its best lap, which page faults and other programs disturb least.
   void record(Time lap);
 
  private:
-  static constexpr int kLaps = 12;
-
-  int laps_ = 0;
+  int laps_left_;
   Time best_[2] = {Time::max(), Time::max()};
 };
 
@@ -45,20 +46,23 @@ class MatrixUnit {
   /// The workers below this number are the ones that use it.
   int seats() const { return seats_; }
 
-  /// Calls `compute(uses_matrix_unit)`. Prefill always does; in decode, it depends on the device, so the two race.
+  /// Calls `compute(uses_matrix_unit)`. Prefill of whole rows always does. Whether it gains in decode, or with a scale
+  /// for each group, depends on the device, so there the two ways race.
   template <class Compute>
   void run(const Shape& shape, const Compute& compute) {
-    if (shape.kernel == nullptr || shape.kernel->min_tokens > 1) return compute(shape.kernel != nullptr);
-    Race& race = races_[shape];
-    if (race.is_decided()) return compute(race.runner() == 1);
+    Race* race = race_for(shape);
+    if (race == nullptr) return compute(shape.kernel != nullptr);
+    if (race->is_decided()) return compute(race->runner() == 1);
     const auto start = std::chrono::steady_clock::now();
-    compute(race.runner() == 1);
-    race.record(std::chrono::steady_clock::now() - start);
+    compute(race->runner() == 1);
+    race->record((std::chrono::steady_clock::now() - start) / shape.tokens);
   }
 
  private:
   /// A cluster of about this many cores shares one, and one core is enough to keep it busy.
   static constexpr int kCoresPerUnit = 4;
+
+  Race* race_for(Shape shape);
 
   int seats_;
   std::map<Shape, Race> races_;

@@ -10,12 +10,10 @@ namespace lowbit {
 namespace {
 
 std::vector<SkippedIsa> isas_left_out(IsaList tested) {
-  const std::vector<const Isa*> available = available_isas();
   std::vector<SkippedIsa> skipped;
   for (const Isa& isa : built_isas()) {
-    const auto is_among = [&](IsaList isas) { return std::ranges::count(isas, isa.name, &Isa::name) > 0; };
-    if (!is_among(tested))
-      skipped.push_back({isa.name, is_among(available) ? "not asked for" : "this CPU cannot run it"});
+    if (std::ranges::count(tested, isa.name, &Isa::name) > 0) continue;
+    skipped.push_back({isa.name, isa.is_supported() ? "not asked for" : isa.obstacle});
   }
   return skipped;
 }

@@ -9,7 +9,7 @@ from support import tiny_models as tiny
 from support.emulators import CPUS, cpus
 from support.tiny_cases import CASES
 
-ARM_ISAS = ["portable", "neon", "dotprod", "i8mm", "sme"]
+ARM_ISAS = ["portable", "neon", "dotprod", "i8mm", "sme1", "sme"]
 
 
 @pytest.mark.parametrize("cpu", CPUS)
@@ -36,6 +36,7 @@ def test_an_emulator_that_computes_sme_wrongly_is_not_trusted(lowbit_on):
     program = lowbit_on("cortex-a53")
     program.emulator = ["qemu-aarch64", "-cpu", "max"]
     assert program.json("inspect")["isa"] == "i8mm"
+    assert "cannot use the instruction set 'sme'" in program.fails("selftest", "--isa", "sme")
 
 
 @pytest.mark.parametrize("cpu", cpus("cortex-a53", "cortex-a76", "cortex-a710", "sme-512"))
@@ -44,7 +45,7 @@ def test_unit_tests_of_its_own_kernels(cpu):
     command = [
         *emulated.command(),
         emulated.build() / "tests/kernels_test",
-        f"--gtest_filter=*/{emulated.isa}:Target.*",
+        f"--gtest_filter=*/{emulated.isa}*:Target.*",
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout + done.stderr

@@ -68,6 +68,14 @@ def test_scale_per_block(assert_same_hash, tmp_path, type_name):
     assert_same_hash(ternary.write_bonsai(tmp_path / "model.gguf", type_name), **BOTH_PHASES)
 
 
+@pytest.mark.parametrize("cpu", [param for param in cpus("sme-512") if "sme" in param.values[0]])
+@pytest.mark.parametrize("weights", ["int4", "q4_0"])
+def test_plain_sme(lowbit, lowbit_on, tmp_path, cpu, weights):
+    arguments = (*wide_model(tmp_path, weights), *BOTH_PHASES["options"])
+    emulated = logits_hash(lowbit_on(cpu), *arguments, "--isa", "sme1", length=23)
+    assert emulated == logits_hash(lowbit, *arguments, length=23)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("cpu", [name for name in CPUS if name != "nehalem"])
 def test_published_model(assert_same_hash, lowbit, smol, tmp_path):

@@ -60,7 +60,8 @@ template <const Encoding& kEncoding>
 
 constexpr MatmulRows add_byte_kernels(const MatmulRows& earlier) {
   return for_each_encoding(earlier, []<const Encoding & kEncoding>(MatmulRows& rows) {
-    if constexpr (kEncoding.element == Element::integer && kEncoding.codes.low_bits == 8) {
+    constexpr bool kPlainBytes = kEncoding.element == Element::integer && kEncoding.codes == Planes{8, 0, 128};
+    if constexpr (kPlainBytes && kEncoding.group == kRun && !kEncoding.has_offset) {
       rows.add({"fused", kLayoutOf<kEncoding>, kIntegerInput<kEncoding>, 1, multiply_bytes_fused<kEncoding>});
     }
   });

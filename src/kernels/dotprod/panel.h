@@ -47,7 +47,7 @@ struct SignedTile {
 
  private:
   LOWBIT_INLINE void unpack_scales(const PackedTile<kEncoding>& tile) {
-    TileScales<kEncoding> plain;
+    TileScales<kEncoding> plain{};
     plain.unpack(tile);
     if constexpr (kSubGroups != 0) {
       LOWBIT_UNROLL for (int sub = 1; sub < kSubGroups; ++sub) {
@@ -66,10 +66,9 @@ struct SignedTile {
 
 template <const Encoding& kEncoding, class Shape>
 class SignedPanel {
-  static constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
-  using Plan = IntegerPlan<kTiles>;
-  using Tile = SignedTile<kTiles, Shape>;
-  using Fold = BlockFold<kTiles, Shape>;
+  using Plan = IntegerPlan<kTilesOf<kEncoding>>;
+  using Tile = SignedTile<kTilesOf<kEncoding>, Shape>;
+  using Fold = BlockFold<kTilesOf<kEncoding>, Shape>;
   static constexpr int kTokens = Fold::kTokens;
   using Sums = I32[kTokens][kTileVectors];
 
@@ -87,7 +86,8 @@ class SignedPanel {
     const size_t folds = Fold::count_for(product.inputs);
     float short_block[kTokens * kTileRows];
     for_panels<kEncoding, sizeof *panel>(product, kTokens, [&](Panel& stretch) {
-      for (size_t i = 0; i < stretch.count; ++i) panel[i].unpack({stretch.tiles + i * PackedTile<kTiles>::kBytes});
+      for (size_t i = 0; i < stretch.count; ++i)
+        panel[i].unpack({stretch.tiles + i * PackedTile<kTilesOf<kEncoding>>::kBytes});
       const Fold* x = blocks + stretch.first * Plan::kFolds;
       size_t token = 0;
       for (; token + kTokens <= product.tokens; token += kTokens, x += folds) {
@@ -134,8 +134,11 @@ class SignedPanel {
     } else {
       add_span(tile, fold, 0, x, sums);
     }
+    // There are no registers in which to keep a tile's scales from one fold to the next, so this seems to change.
+    const auto* parts = tile.scales;
+    if constexpr (Plan::kFolds > 1 && PackedTile<kTilesOf<kEncoding>>::kScales == 1) asm("" : "+r"(parts) : "r"(&x));
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-      const TileScales<kTiles>& scales = tile.scales[t % Shape::kTokensInVector];
+      const auto& scales = parts[t % Shape::kTokensInVector];
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
         totals[t][v] = scales.fold_in(totals[t][v], sums[t][v], x.numbers_of(t), fold, v);
       }
@@ -151,13 +154,12 @@ class SignedPanel {
       Shape::transpose(totals);
     }
     LOWBIT_ROLLED for (const Tile* tile = panel; tile < panel + tiles; ++tile) {
-      LOWBIT_ROLLED for (int fold = 0; fold < Plan::kFolds; ++fold, ++x) {
-        // There are no registers in which to keep a tile's scales from one fold to the next.
-        if constexpr (Plan::kFolds > 1) asm("" : "+r"(tile));
+      constexpr int kFoldsInTurn = larger(kRun / Plan::kFold, 1);
+      LOWBIT_ROLLED for (int fold = 0; fold < Plan::kFolds; fold += kFoldsInTurn, x += kFoldsInTurn) {
         if constexpr (Plan::kWholeRow) {
           add_span(*tile, 0, 0, *x, totals);
         } else {
-          add_fold(*tile, fold, *x, totals);
+          LOWBIT_UNROLL for (int i = 0; i < kFoldsInTurn; ++i) add_fold(*tile, fold + i, x[i], totals);
         }
       }
     }

@@ -3,7 +3,7 @@
 
 namespace lowbit {
 
-constexpr MatmulRows kRows = add_signed_panels<SmmlaShape>({});
+constexpr MatmulRows kRows = add_signed_panels<SmmlaShape>(MatmulRows{});
 extern constexpr Table<MatmulKernel> kI8mmMatmuls = kRows.table();
 
 }  // namespace lowbit

@@ -86,9 +86,11 @@ template <template <const Encoding&> class Expander, int kMostBits>
 constexpr MatmulRows fused_rows(const char* name) {
   return for_each_encoding(MatmulRows{}, [name]<const Encoding & kEncoding>(MatmulRows& rows) {
     constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
+    constexpr bool kHasPlainScale =
+        kTiles.scale == ScaleType::none || kTiles.scale == ScaleType::f16 || kTiles.scale == ScaleType::e8m0;
     constexpr Planes kCodes = kTiles.codes;
-    if constexpr (kFitsTiles<kTiles> && kTiles.scale != ScaleType::hif4 && kCodes.high_bits == 0 &&
-                  kCodes.low_bits >= 2 && kCodes.low_bits <= kMostBits) {
+    if constexpr (kFitsTiles<kTiles> && kHasPlainScale && kCodes.high_bits == 0 && kCodes.low_bits >= 2 &&
+                  kCodes.low_bits <= kMostBits) {
       rows.add({name, kLayoutOf<kEncoding>, kRunInput<kTiles>, 1, multiply_on_matrix_unit<kEncoding, Expander>,
                 KernelRole::matrix_unit});
     }

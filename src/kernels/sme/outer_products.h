@@ -12,6 +12,9 @@
 ///
 /// Weights come from a class with kQuadsInWord; `quads(run, word, output)`, that many vectors of signed integers for
 /// the outputs from `output` on; and `scales(run, output)`.
+#if defined(__ARM_FEATURE_SVE)
+#error "With SVE, this file would fail on a CPU that has only SME"
+#endif
 #define LOWBIT_STREAMING __arm_streaming __arm_inout(LOWBIT_SME_STATE)
 
 namespace lowbit {

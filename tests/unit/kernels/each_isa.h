@@ -44,7 +44,7 @@ inline std::vector<Isa> whole_isas() {
 class EachIsa : public testing::TestWithParam<Isa> {
  protected:
   void SetUp() override {
-    if (!GetParam().is_supported()) GTEST_SKIP() << "this CPU cannot run " << GetParam().name;
+    if (!GetParam().is_supported()) GTEST_SKIP() << GetParam().name << ": " << GetParam().obstacle;
   }
 
   /// Those that it does not inherit.

@@ -15,7 +15,7 @@ using std::chrono::microseconds;
 
 TEST(Race, TheBestLapWinsWhateverTheOthersTook) {
   for (const int quicker : {0, 1}) {
-    Race race;
+    Race race(6);
     int laps[2] = {};
     while (!race.is_decided()) {
       const int runner = race.runner();
@@ -37,18 +37,24 @@ class SharedUnit : public testing::Test {
   }
 
   static Isa with_matrix_unit() {
-    MatmulKernel rows[] = {vector_kernel(), vector_kernel()};
-    for (MatmulKernel& row : rows) {
-      row.role = KernelRole::matrix_unit;
-      row.multiply = [](const Product& product) {
-        outputs_on_unit += product.outputs;
-        vector_kernel().multiply(product);
-      };
-    }
-    rows[0].name = "unit-fused";
-    rows[1].name = "unit-panel";
-    rows[1].min_tokens = 8;
-    return isa_named("portable").extended("unit", true, {rows, 2});
+    const auto on_unit = [](const Product& product) {
+      outputs_on_unit += product.outputs;
+      vector_kernel().multiply(product);
+    };
+    const auto on_vectors = [](const Product& product) {
+      outputs_on_vectors += product.outputs;
+      vector_kernel().multiply(product);
+    };
+    const Layout layout = vector_kernel().layout;
+    const InputForm input = vector_kernel().input;
+    InputForm as_if_whole_rows = input;
+    as_if_whole_rows.fold = 0;
+    const MatmulKernel rows[] = {{"fused", layout, input, 1, on_vectors},
+                                 {"panel", layout, input, 1, on_vectors},
+                                 {"unit-fused", layout, input, 1, on_unit, KernelRole::matrix_unit},
+                                 {"unit-groups", layout, input, 8, on_unit, KernelRole::matrix_unit},
+                                 {"unit-rows", layout, as_if_whole_rows, 16, on_unit, KernelRole::matrix_unit}};
+    return isa_named("portable").extended("unit", true, {rows, std::size(rows)});
   }
 
   /// How many outputs the unit computed in each of some products, all of which must have the bits of the vector kernel.
@@ -67,31 +73,34 @@ class SharedUnit : public testing::Test {
     const std::vector<float> expected = multiply(plain, isa_named("portable"));
     std::vector<size_t> shares;
     for (int i = 0; i < products; ++i) {
-      outputs_on_unit = 0;
+      outputs_on_unit = outputs_on_vectors = 0;
       EXPECT_EQ(multiply(shared, unit_isa), expected);
+      EXPECT_EQ(outputs_on_unit + outputs_on_vectors, input == Activations::grouped ? kOutputs : 0);
       shares.push_back(outputs_on_unit);
     }
     return shares;
   }
 
-  static inline std::atomic<size_t> outputs_on_unit;
+  static inline std::atomic<size_t> outputs_on_unit, outputs_on_vectors;
   std::mt19937 random{8};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   const Isa unit_isa = with_matrix_unit();
   const Buffer tiles = RandomWeights(encodings::kInt4, kOutputs, kInputs, random).pack(vector_kernel().layout);
 };
 
-TEST_F(SharedUnit, OneThreadPrefillsOnItAlone) {
-  EXPECT_EQ(unit_shares(1, 9, 3), std::vector<size_t>(3, kOutputs));
+TEST_F(SharedUnit, OneThreadPrefillsWholeRowsOnItAlone) {
+  EXPECT_EQ(unit_shares(1, 16, 3), std::vector<size_t>(3, kOutputs));
 }
 
-TEST_F(SharedUnit, DecodeTakesTurnsAndThenSettles) {
-  const std::vector<size_t> shares = unit_shares(1, 1, 20);
-  EXPECT_EQ(std::vector(shares.begin(), shares.begin() + 4), (std::vector<size_t>{0, kOutputs, 0, kOutputs}));
-  EXPECT_EQ(std::vector(shares.end() - 5, shares.end()), std::vector<size_t>(5, shares.back()));
+TEST_F(SharedUnit, DecodeAndGroupsTakeTurnsAndThenSettle) {
+  for (const size_t tokens : {1, 9}) {
+    const std::vector<size_t> shares = unit_shares(1, tokens, 20);
+    EXPECT_EQ(std::vector(shares.begin(), shares.begin() + 4), (std::vector<size_t>{0, kOutputs, 0, kOutputs}));
+    EXPECT_EQ(std::vector(shares.end() - 8, shares.end()), std::vector<size_t>(8, shares.back()));
+  }
 }
 
-TEST_F(SharedUnit, SeveralThreadsShareEachProductWithoutOverlap) {
-  for (const size_t share : unit_shares(5, 9, 20)) EXPECT_LE(share, kOutputs);
+TEST_F(SharedUnit, SeveralThreadsComputeEachOutputOnce) {
+  EXPECT_EQ(unit_shares(5, 16, 20).size(), 20);
   EXPECT_EQ(MatrixUnit(4).seats(), 1);
   EXPECT_EQ(MatrixUnit(5).seats(), 2);
 }
