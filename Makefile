@@ -43,7 +43,7 @@ test-cli: all hexagon-program build/venv/requirements.txt
 
 test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	$(VENV)/python -m pytest -n auto tests/emulated -m slow $(PYTEST_OPTIONS)
-	@$(INSTALL) bochs bochs-term bochsbios vgabios
+	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
 
 hexagon: configure-hexagon

@@ -19,44 +19,59 @@
 namespace lowbit {
 namespace {
 
-/// A tile with all its unpacking done.
+/// One fold of a tile, with all its unpacking done.
 template <const Encoding& kEncoding, class Shape>
-struct SignedTile {
+struct SignedFold {
+  using Plan = IntegerPlan<kEncoding>;
   static constexpr int kQuads = Shape::kStep / kQuad;
-  static constexpr int kSubGroups = IntegerPlan<kEncoding>::kSubGroups;
+  static constexpr int kSteps = Plan::kFold / Shape::kStep;
+  /// Where a tile has several folds, each has just one plain scale.
+  using Scales = std::conditional_t<(Plan::kFolds > 1), TileScales<encodings::kInt4>, TileScales<kEncoding>>;
+  static_assert(Plan::kFolds == 1 || !kEncoding.has_offset);
 
-  U8 operands[kEncoding.group / Shape::kStep][kQuads][kTileVectors];
+  U8 operands[kSteps][kQuads][kTileVectors];
   /// Each sub-scale is less the next, so that it can multiply the sum of all sub-groups up to its own. That spares
   /// clearing the sums after each. The products may wrap, since their total fits.
-  TileScales<kEncoding> scales[Shape::kTokensInVector];
+  Scales scales[Shape::kTokensInVector];
 
-  LOWBIT_INLINE void unpack(const PackedTile<kEncoding>& tile) {
-    if constexpr (!IntegerPlan<kEncoding>::kWholeRow) unpack_scales(tile);
+  LOWBIT_INLINE static void unpack(const PackedTile<kEncoding>& tile, SignedFold* folds) {
+    if constexpr (!Plan::kWholeRow) unpack_scales(tile, folds);
     for (int run = 0; run < kEncoding.group / kRun; ++run) {
-      unroll<kRun / Shape::kStep>([&](auto step) LOWBIT_LAMBDA {
+      unroll<kRun / Shape::kStep>([&](auto step_in_run) LOWBIT_LAMBDA {
         U8 quads[kQuads][kTileVectors];
         unroll<kQuads * kTileVectors>([&](auto i) LOWBIT_LAMBDA {
           quads[i / kTileVectors][i % kTileVectors] =
-              tile.template integers<step * kQuads + i / kTileVectors>(run, i % kTileVectors);
+              tile.template integers<step_in_run * kQuads + i / kTileVectors>(run, i % kTileVectors);
         });
         Shape::arrange(quads);
-        __builtin_memcpy(operands[run * kRun / Shape::kStep + step], quads, sizeof quads);
+        const unsigned step = run * kRun / Shape::kStep + step_in_run;
+        __builtin_memcpy(folds[step / kSteps].operands[step % kSteps], quads, sizeof quads);
       });
     }
   }
 
  private:
-  LOWBIT_INLINE void unpack_scales(const PackedTile<kEncoding>& tile) {
+  LOWBIT_INLINE static void unpack_scales(const PackedTile<kEncoding>& tile, SignedFold* folds) {
     TileScales<kEncoding> plain{};
     plain.unpack(tile);
-    if constexpr (kSubGroups != 0) {
-      LOWBIT_UNROLL for (int sub = 1; sub < kSubGroups; ++sub) {
+    if constexpr (Plan::kSubGroups != 0) {
+      LOWBIT_UNROLL for (int sub = 1; sub < Plan::kSubGroups; ++sub) {
         LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) plain.sub_scales[sub - 1][v] -= plain.sub_scales[sub][v];
       }
     }
-    // TileScales is nothing but vectors whose lanes are outputs.
-    LOWBIT_UNROLL for (size_t at = 0; at < sizeof plain; at += kVectorBytes) {
-      const auto four = load<U32>(reinterpret_cast<const std::byte*>(&plain) + at);
+    if constexpr (Plan::kFolds == 1) {
+      folds->spread(&plain, sizeof plain);
+    } else {
+      LOWBIT_UNROLL for (int fold = 0; fold < Plan::kFolds; ++fold) {
+        folds[fold].spread(plain.scale[fold % PackedTile<kEncoding>::kScales], sizeof(FloatTile));
+      }
+    }
+  }
+
+  /// TileScales is nothing but vectors whose lanes are outputs, and starts with the scales.
+  LOWBIT_INLINE void spread(const void* vectors, size_t bytes) {
+    LOWBIT_UNROLL for (size_t at = 0; at < bytes; at += kVectorBytes) {
+      const auto four = load<U32>(static_cast<const std::byte*>(vectors) + at);
       LOWBIT_UNROLL for (int part = 0; part < Shape::kTokensInVector; ++part) {
         store(reinterpret_cast<std::byte*>(scales + part) + at, Shape::spread(four, part));
       }
@@ -67,7 +82,7 @@ struct SignedTile {
 template <const Encoding& kEncoding, class Shape>
 class SignedPanel {
   using Plan = IntegerPlan<kTilesOf<kEncoding>>;
-  using Tile = SignedTile<kTilesOf<kEncoding>, Shape>;
+  using Weights = SignedFold<kTilesOf<kEncoding>, Shape>;
   using Fold = BlockFold<kTilesOf<kEncoding>, Shape>;
   static constexpr int kTokens = Fold::kTokens;
   using Sums = I32[kTokens][kTileVectors];
@@ -81,13 +96,14 @@ class SignedPanel {
  private:
   /// Unpacks a panel once and runs every block of tokens over it.
   static void multiply(const Product& product) {
-    auto* panel = reinterpret_cast<Tile*>(product.scratch);
+    auto* panel = reinterpret_cast<Weights*>(product.scratch);
     const auto* blocks = reinterpret_cast<const Fold*>(product.prepared);
     const size_t folds = Fold::count_for(product.inputs);
     float short_block[kTokens * kTileRows];
-    for_panels<kEncoding, sizeof *panel>(product, kTokens, [&](Panel& stretch) {
+    for_panels<kEncoding, Plan::kFolds * sizeof *panel>(product, kTokens, [&](Panel& stretch) {
+      constexpr size_t kTileBytes = kLayoutOf<kEncoding>.tile_bytes();
       for (size_t i = 0; i < stretch.count; ++i)
-        panel[i].unpack({stretch.tiles + i * PackedTile<kTilesOf<kEncoding>>::kBytes});
+        Weights::unpack({stretch.tiles + i * kTileBytes}, panel + i * Plan::kFolds);
       const Fold* x = blocks + stretch.first * Plan::kFolds;
       size_t token = 0;
       for (; token + kTokens <= product.tokens; token += kTokens, x += folds) {
@@ -103,22 +119,21 @@ class SignedPanel {
     });
   }
 
-  LOWBIT_INLINE static void add_span(const Tile& tile, int fold, int span, const Fold& x, Sums& sums) {
+  LOWBIT_INLINE static void add_span(const Weights& weights, int span, const Fold& x, Sums& sums) {
     constexpr int kSteps = Plan::kSpan / Shape::kStep;
     LOWBIT_UNROLL for (int i = 0; i < kSteps; ++i) {
-      Shape::template add<Plan::kSubGroups != 0>(sums, tile.operands[fold * Fold::kSteps + span * kSteps + i],
-                                                 x.codes[span * kSteps + i]);
+      Shape::template add<Plan::kSubGroups != 0>(sums, weights.operands[span * kSteps + i], x.codes[span * kSteps + i]);
     }
   }
 
-  LOWBIT_INLINE static void add_sub_groups(const Tile& tile, const Fold& x, Sums& sums) {
+  LOWBIT_INLINE static void add_sub_groups(const Weights& weights, const Fold& x, Sums& sums) {
     constexpr int kSpansInTurn = 2 * kRun / Plan::kSpan;
     Sums so_far = {};
     LOWBIT_ROLLED for (int first = 0; first < Plan::kSpans; first += kSpansInTurn) {
       unroll<kSpansInTurn>([&](auto i) LOWBIT_LAMBDA {
-        add_span(tile, 0, first + i, x, so_far);
+        add_span(weights, first + i, x, so_far);
         LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-          const auto& factors = tile.scales[t % Shape::kTokensInVector].sub_scales[first + i];
+          const auto& factors = weights.scales[t % Shape::kTokensInVector].sub_scales[first + i];
           LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
             sums[t][v] = as<I32>(as<U32>(sums[t][v]) + as<U32>(so_far[t][v]) * as<U32>(factors[v]));
           }
@@ -127,41 +142,37 @@ class SignedPanel {
     }
   }
 
-  LOWBIT_INLINE static void add_fold(const Tile& tile, int fold, const Fold& x, F32 (&totals)[kTokens][kTileVectors]) {
+  LOWBIT_INLINE static void add_fold(const Weights& weights, const Fold& x, Sums& totals) {
+    add_span(weights, 0, x, totals);
+  }
+
+  LOWBIT_INLINE static void add_fold(const Weights& weights, const Fold& x, F32 (&totals)[kTokens][kTileVectors]) {
     Sums sums = {};
     if constexpr (Plan::kSubGroups != 0) {
-      add_sub_groups(tile, x, sums);
+      add_sub_groups(weights, x, sums);
     } else {
-      add_span(tile, fold, 0, x, sums);
+      add_span(weights, 0, x, sums);
     }
-    // There are no registers in which to keep a tile's scales from one fold to the next, so this seems to change.
-    const auto* parts = tile.scales;
-    if constexpr (Plan::kFolds > 1 && PackedTile<kTilesOf<kEncoding>>::kScales == 1) asm("" : "+r"(parts) : "r"(&x));
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
-      const auto& scales = parts[t % Shape::kTokensInVector];
+      const auto& scales = weights.scales[t % Shape::kTokensInVector];
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
-        totals[t][v] = scales.fold_in(totals[t][v], sums[t][v], x.numbers_of(t), fold, v);
+        totals[t][v] = scales.fold_in(totals[t][v], sums[t][v], x.numbers_of(t), 0, v);
       }
     }
   }
 
-  [[gnu::noinline]] static void multiply_block(const Tile* panel, size_t tiles, const Fold* x, bool started,
+  [[gnu::noinline]] static void multiply_block(const Weights* weights, size_t tiles, const Fold* x, bool started,
                                                const OutputTile& out) {
+    constexpr int kFoldsInTurn = larger(kRun / Plan::kFold, 1);
     typename Plan::Total totals[kTokens][kTileVectors];
     clear(totals);
     if (started) {
       out.resume(totals);
       Shape::transpose(totals);
     }
-    LOWBIT_ROLLED for (const Tile* tile = panel; tile < panel + tiles; ++tile) {
-      constexpr int kFoldsInTurn = larger(kRun / Plan::kFold, 1);
-      LOWBIT_ROLLED for (int fold = 0; fold < Plan::kFolds; fold += kFoldsInTurn, x += kFoldsInTurn) {
-        if constexpr (Plan::kWholeRow) {
-          add_span(*tile, 0, 0, *x, totals);
-        } else {
-          LOWBIT_UNROLL for (int i = 0; i < kFoldsInTurn; ++i) add_fold(*tile, fold + i, x[i], totals);
-        }
-      }
+    const Weights* end = weights + tiles * Plan::kFolds;
+    LOWBIT_ROLLED for (; weights < end; weights += kFoldsInTurn, x += kFoldsInTurn) {
+      LOWBIT_UNROLL for (int i = 0; i < kFoldsInTurn; ++i) add_fold(weights[i], x[i], totals);
     }
     Shape::transpose(totals);
     out.save(totals);

@@ -36,6 +36,16 @@ constexpr InputForm kFineInput{.block_tokens = kIntegerTokens,
                                .tile_bytes = kEncoding.group / kFinestFold * sizeof(FineFold),
                                .prepare = quantize_block<FineFold>};
 
+/// Unrolled only where there are registers for the totals. Otherwise they are better left in memory than spilled.
+template <int kCount, class Body>
+LOWBIT_INLINE void for_each_of(const Body& body) {
+  if constexpr (kVectorRegisters > 16) {
+    unroll<kCount>(body);
+  } else {
+    LOWBIT_ROLLED for (int i = 0; i < kCount; ++i) body(i);
+  }
+}
+
 template <int kTokens>
 [[gnu::noinline]] void multiply_plain_runs(const PlainRun* runs, size_t count, const FineFold* x, size_t x_stride,
                                            bool started, const OutputTile& out) {
@@ -60,15 +70,13 @@ template <int kTokens>
         totals[t][v] = fma(run.offsets[half][v], splat(x[t].scaled_sum), total);
       }
     };
-    // Without registers for the totals, they are better left in memory than spilled.
-    if constexpr (kVectorRegisters > 16) {
-      unroll<kTileVectors>(add_vector);
-    } else {
-      LOWBIT_ROLLED for (int v = 0; v < kTileVectors; ++v) add_vector(v);
-    }
+    for_each_of<kTileVectors>(add_vector);
   };
   for (const PlainRun* run = runs; run < runs + count; ++run) {
-    LOWBIT_ROLLED for (int half = 0; half < PlainRun::kHalves; ++half, x += x_stride) add_fold(*run, half);
+    for_each_of<PlainRun::kHalves>([&](int half) LOWBIT_LAMBDA {
+      add_fold(*run, half);
+      x += x_stride;
+    });
   }
   out.save(totals);
 }

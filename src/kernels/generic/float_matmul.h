@@ -95,12 +95,14 @@ void multiply_minifloats_fused(const Product& product) {
     size_t at = 0;
     for (const float* x = product.x; x < product.x + product.inputs; x += kRun, at += Tile::kBytes) {
       const Tile tiles[] = {Tile(streams.strip(0) + at), Tile(streams.strip(streams.count - 1) + at)};
-      LOWBIT_ROLLED for (int k = 0; k < kRun; k += 2) {
-        LOWBIT_UNROLL for (int s = 0; s < 2; ++s) {
-          prefetch_ahead<kVectorBytes>(tiles[s].codes + k * kTileRows);
+      constexpr int kInputsInTurn = 8;
+      LOWBIT_ROLLED for (int first = 0; first < kRun; first += kInputsInTurn) {
+        for (const Tile& tile : tiles) prefetch_ahead<kInputsInTurn * kTileRows>(tile.codes + first * kTileRows);
+        LOWBIT_UNROLL for (int step = 0; step < kInputsInTurn; ++step) {
+          const int k = first + step / 2 * 2;
           FloatTile weights[2];
-          tiles[s].decode(k, weights);
-          multiply_add(x + k, 0, 0, 2, [&](size_t i, int v) LOWBIT_LAMBDA { return weights[i][v]; }, totals[s]);
+          tiles[step % 2].decode(k, weights);
+          multiply_add(x + k, 0, 0, 2, [&](size_t i, int v) LOWBIT_LAMBDA { return weights[i][v]; }, totals[step % 2]);
         }
       }
     }
