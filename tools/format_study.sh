@@ -23,3 +23,6 @@ part 4-bit-methods --formats hif4,nvfp4,mxfp4,int4 --setting wa,wakv --method rt
 part 8-bit-methods --formats int8,hif8-scaled,mxfp8 --setting wa --method rtn,smoothquant,svdquant,gptq "${methods[@]}"
 part tasks --formats hif4,nvfp4,mxfp4 --setting wa --limit 300 \
   --question-task "$data"/arc_easy*.jsonl --question-task "$data"/piqa*.jsonl
+for kv in f16 hif4 nvfp4 mxfp4 int4; do
+  "$lowbit" eval $model --retrieval -c 2048 --limit 4 --kv $kv >"$out/retrieval-$kv.txt"
+done

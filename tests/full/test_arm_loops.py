@@ -11,7 +11,11 @@ from support.emulators import CPUS
 
 TOOL = Path(__file__).resolve().parents[2] / "tools/arm_loops.py"
 # docs/phones.md gives the reasons.
-KNOWN_MISSES = r"\| (neon \| (panel|fine-panel|f16 \w+, 8 queries)|\w+ \| fused, several tokens \| (Hif4|Offset5)) \|"
+KNOWN_MISSES = [
+    r"\| neon \| (fine-)?panel \|[^|]*\|[^|]*\|[^|]*\| 0 \|([^|]*\((9\d|100)%\) \|){2}",
+    r"\| neon \| f16 \w+, 8 queries \|[^|]*\|[^|]*\|[^|]*\| 0 \|",
+    r"\| \w+ \| fused, several tokens \| (Hif4|Offset5) \|",
+]
 
 
 def test_no_new_loop_spills_or_falls_below_its_bound():
@@ -21,4 +25,4 @@ def test_no_new_loop_spills_or_falls_below_its_bound():
     table = subprocess.run([sys.executable, TOOL, build], capture_output=True, text=True, check=True).stdout
     assert "| i8mm | panel | Int4 |" in table
     misses = [row for row in table.splitlines() if row.endswith("| missed |")]
-    assert [row for row in misses if not re.match(KNOWN_MISSES, row)] == []
+    assert [row for row in misses if not re.match("|".join(KNOWN_MISSES), row)] == []
