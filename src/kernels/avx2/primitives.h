@@ -66,6 +66,11 @@ LOWBIT_INLINE I32 dot_pairs(U16 a, U16 b) {
   return as<I32>(_mm256_madd_epi16(as<__m256i>(a), as<__m256i>(b)));
 }
 
+LOWBIT_INLINE U32 pinned(U32 words) {
+  asm("" : "+x"(words));
+  return words;
+}
+
 template <int kQuadIndex>
 LOWBIT_INLINE Partial dot(Partial partial, U8 weights, const int8_t* activations) {
   const __m256i quad = as<__m256i>(_mm256_set1_ps(load<float>(activations + 4 * kQuadIndex)));

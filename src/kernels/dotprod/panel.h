@@ -105,14 +105,11 @@ class SignedPanel {
       for (size_t i = 0; i < stretch.count; ++i)
         Weights::unpack({stretch.tiles + i * kTileBytes}, panel + i * Plan::kFolds);
       const Fold* x = blocks + stretch.first * Plan::kFolds;
-      size_t token = 0;
-      for (; token + kTokens <= product.tokens; token += kTokens, x += folds) {
-        stretch.upcoming.step();
-        multiply_block(panel, stretch.count, x, stretch.first > 0, {product, stretch.output, token});
-      }
-      if (token == product.tokens) return;
-      multiply_block(panel, stretch.count, x, stretch.first > 0, OutputTile(short_block));
-      if (stretch.is_last) OutputTile(product, stretch.output, token).copy_from(short_block, product.tokens - token);
+      for_whole_blocks<kTokens>(product, stretch, short_block,
+                                [&](size_t /*token*/, const OutputTile& out) LOWBIT_LAMBDA {
+                                  multiply_block(panel, stretch.count, x, stretch.first > 0, out);
+                                  x += folds;
+                                });
     });
     finish_whole_rows<kEncoding>(product, [&](size_t token) {
       return as<float>(blocks[token / kTokens * folds].numbers[0][token % kTokens][0]);

@@ -4,6 +4,7 @@
 #include "kernels/generic/integer_matmul.h"
 #include "kernels/generic/rows_by_encoding.h"
 #include "kernels/generic/ternary_multiply.h"
+#include "kernels/generic/winograd_matmul.h"
 
 /// The kernels that use the primitive `dot`: all that an instruction set needs if it only adds a better one.
 namespace lowbit {
@@ -20,7 +21,11 @@ constexpr MatmulRows dot_kernels() {
     if constexpr (kIntegers) rows.add({"fused", kLayout, kIntegerInput<kEncoding>, 1, multiply_fused<kEncoding>});
     if constexpr (kTrits) rows.add({"i2_s-fused", kLayout, kTernaryInput<TritMultiply>, 1, TritMultiply::fused});
     if constexpr (kIntegers && kPanels == Panels::generic) {
-      rows.add({"panel", kLayout, kIntegerInput<kEncoding>, 5 * kIntegerTokens, multiply_by_panel<kEncoding>});
+      if constexpr (kTakesWinograd<kEncoding>) {
+        rows.add(WinogradPanel<kEncoding>::row());
+      } else {
+        rows.add({"panel", kLayout, kIntegerInput<kEncoding>, 5 * kIntegerTokens, multiply_by_panel<kEncoding>});
+      }
     }
     if constexpr (kTrits && kPanels == Panels::generic) {
       rows.add({"i2_s-panel", kLayout, kTernaryInput<TritMultiply>, 4 * kIntegerTokens, TritMultiply::by_panel});

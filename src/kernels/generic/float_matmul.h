@@ -52,9 +52,30 @@ template <Element kElement, int kTokens, bool kStreaming>
   out.save(totals);
 }
 
+/// One token against several strips at once, since one has too few chains of multiply-adds to hide their latency.
+/// Where strips run short, the last is taken again.
+template <Element kElement>
+void multiply_float_streams(const Product& product) {
+  constexpr int kStreams = 4;
+  for_streams<kStreams>(product, [&](const Streams& streams) {
+    const std::byte* strips[kStreams];
+    LOWBIT_UNROLL for (size_t s = 0; s < kStreams; ++s) strips[s] = streams.strip(smaller(s, streams.count - 1));
+    const auto weights = [&](size_t k, int v) LOWBIT_LAMBDA {
+      return load_floats<kElement>(strips[v / kTileVectors], k * kTileVectors + v % kTileVectors);
+    };
+    F32 totals[1][kStreams * kTileVectors] = {};
+    multiply_add(product.x, 0, 0, product.inputs, weights, totals);
+    LOWBIT_UNROLL for (size_t s = 0; s < kStreams; ++s) {
+      const F32 tile[1][kTileVectors] = {{totals[0][2 * s], totals[0][2 * s + 1]}};
+      if (s < streams.count) OutputTile(product, streams.output(s), 0).save(tile);
+    }
+  });
+}
+
 /// Decode with float weights: converts them in registers as they stream by.
 template <const Encoding& kEncoding>
 void multiply_floats_fused(const Product& product) {
+  if (product.tokens == 1) return multiply_float_streams<kEncoding.element>(product);
   const std::byte* strip = product.weights;
   for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.strip_bytes) {
     for_blocks<kFloatRows, 2, 1>(product.tokens, [&](size_t token, auto tokens) {

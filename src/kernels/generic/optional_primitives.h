@@ -18,6 +18,13 @@ LOWBIT_INLINE I32 add_pairs(Halves halves) {
   return dot_pairs(as<U16>(halves), U16{} + 1);
 }
 
+/// The same words. An instruction set may make a compiler compute them into a register at this very point, where it
+/// would otherwise put that off and spill.
+template <class Words>
+LOWBIT_INLINE U32 pinned(Words words) {
+  return words;
+}
+
 /// Up, if `kBy` is negative. The bits that enter a byte may be its neighbour's.
 template <int kBy, class Bytes>
 LOWBIT_INLINE U8 shift_bits_down(Bytes bytes) {

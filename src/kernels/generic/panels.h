@@ -42,5 +42,20 @@ LOWBIT_INLINE void for_panels(const Product& product, size_t block_tokens, const
   }
 }
 
+/// For a kernel that takes only whole blocks of tokens: calls `body(first_token, out)` on each. The results of a short
+/// last one gather in `short_block`, which must last from a strip's first panel to its last.
+template <int kTokens, class Body>
+LOWBIT_INLINE void for_whole_blocks(const Product& product, Panel& panel, float (&short_block)[kTokens * kTileRows],
+                                    const Body& body) {
+  size_t token = 0;
+  for (; token + kTokens <= product.tokens; token += kTokens) {
+    panel.upcoming.step();
+    body(token, OutputTile(product, panel.output, token));
+  }
+  if (token == product.tokens) return;
+  body(token, OutputTile(short_block));
+  if (panel.is_last) OutputTile(product, panel.output, token).copy_from(short_block, product.tokens - token);
+}
+
 }  // namespace
 }  // namespace lowbit
