@@ -204,8 +204,8 @@ Footprint footprint_of(const Model& model, const CacheFormats& cache) {
       std::ranges::max_element(weights_by_format, {}, [](const auto& entry) { return entry.second; })->first;
 
   const ModelSpec& spec = model.spec();
-  const size_t chunk_bytes = CacheSide(CacheSide::Of::keys, *cache.keys, spec.head_size, model.isa()).chunk_bytes() +
-                             CacheSide(CacheSide::Of::values, *cache.values, spec.head_size, model.isa()).chunk_bytes();
+  const size_t chunk_bytes = CacheSide(CacheSide::Of::keys, cache, spec.head_size, model.isa()).chunk_bytes() +
+                             CacheSide(CacheSide::Of::values, cache, spec.head_size, model.isa()).chunk_bytes();
   footprint.kv_bytes_per_token = static_cast<double>(spec.layers.size() * spec.kv_heads * chunk_bytes) / kChunk;
   return footprint;
 }

@@ -57,17 +57,19 @@ CacheFormats CacheFormats::named(std::string_view kv, std::string_view queries, 
 }
 
 bool CacheFormats::rounds_queries_by_default() const {
-  const bool is_packed = own_kernels(isa_named("portable"), *keys) == nullptr;
-  return queries == nullptr && is_packed && keys->encoding->element == Element::integer;
+  return queries == nullptr && keys->encoding->element == Element::integer;
 }
 
 std::string CacheFormats::kv_name() const {
   return keys == values ? std::string(keys->name) : fmt::format("{},{}", keys->name, values->name);
 }
 
-CacheSide::CacheSide(Of side, const Format& format, size_t head_size, const Isa& isa)
-    : format_(&format), head_size_(head_size) {
-  if (const CacheKernels* own = own_kernels(isa, format)) {
+CacheSide::CacheSide(Of side, const CacheFormats& formats, size_t head_size, const Isa& isa)
+    : format_(side == Of::keys ? formats.keys : formats.values), head_size_(head_size) {
+  const Format& format = *format_;
+  // The cache's own kernels compute in floats.
+  const bool meets_integers = side == Of::keys && formats.rounds_queries_by_default();
+  if (const CacheKernels* own = meets_integers ? nullptr : own_kernels(isa, format)) {
     chunk_bytes_ = ceil_div(head_size, kHeadBlock) * own->block_bytes;
     reader_ = side == Of::keys ? own->score : own->weigh;
     store_ = side == Of::keys ? own->store_key : own->store_value;

@@ -13,7 +13,7 @@ namespace lowbit {
 struct CacheFormats {
   const Format* keys;
   const Format* values;
-  /// When null, they meet packed keys as activations meet weights by default, and other keys in f32.
+  /// When null, they meet keys as activations meet weights by default.
   const Format* queries = nullptr;
   bool rotates_keys = false;  ///< By `hadamard_rotate`, and queries with them, before either is rounded.
 
@@ -39,7 +39,7 @@ class CacheSide {
  public:
   enum class Of { keys, values };
 
-  CacheSide(Of side, const Format& format, size_t head_size, const Isa& isa);
+  CacheSide(Of side, const CacheFormats& formats, size_t head_size, const Isa& isa);
 
   /// Of one head.
   size_t chunk_bytes() const { return chunk_bytes_; }

@@ -16,8 +16,8 @@ constexpr size_t kRewindSlack = 16;
 KvCache::KvCache(Shape shape, const Isa& isa, const CacheFormats& formats)
     : shape_(std::move(shape)),
       formats_(formats),
-      keys_(CacheSide::Of::keys, *formats.keys, shape_.head_size, isa),
-      values_(CacheSide::Of::values, *formats.values, shape_.head_size, isa) {
+      keys_(CacheSide::Of::keys, formats, shape_.head_size, isa),
+      values_(CacheSide::Of::values, formats, shape_.head_size, isa) {
   for (size_t layer = 0; layer < shape_.windows.size(); ++layer) {
     keys_.check_range(ranges_of(layer).keys);
     values_.check_range(ranges_of(layer).values);
