@@ -90,6 +90,7 @@ def llama_cpp_source():
 def llama_cpp_bin():
     """The folder of llama-quantize, llama-bench and the rest. Building them takes some minutes, once."""
     folder = LLAMA_CPP / "build/bin"
-    if not all((folder / f"llama-{name}").is_file() for name in ("bench", "perplexity", "quantize", "tokenize")):
+    names = ("bench", "batched-bench", "perplexity", "quantize", "tokenize")
+    if not all((folder / f"llama-{name}").is_file() for name in names):
         subprocess.run([ROOT / "tools/build_llama_cpp.sh", LLAMA_CPP], check=True)
     return folder

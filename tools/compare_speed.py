@@ -3,73 +3,99 @@
 
     compare_speed.py --llama-cpp DIR/build/bin/llama-bench model-q4_0.gguf model-q8_0.gguf
 
-Each peer runs at each of its settings, and is credited with its best median for prefill and for decode.
+Each peer runs at each of its settings, and is credited with its best median for prefill and for decode. A setting that
+is a third slower than another peer's or its own, in both phases, sits out the later rounds.
+
+--parallel needs llama-batched-bench beside a peer's llama-bench, and -d needs llama-sweep-bench beside ik_llama.cpp's.
 """
 
 import argparse
-import json
-import statistics
-import subprocess
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from statistics import median
+
+from engines import Run, RunError, Work, run_ik_llama_cpp, run_llama_cpp, run_lowbit
 
 PHASES = ("prefill", "decode")
-Rates = dict[str, float]
+WITHIN_REACH = 2 / 3
 
 
 @dataclass
 class Contender:
     engine: str
-    run: Callable[[Path], Rates]
-    samples: list[Rates] = field(default_factory=list)
+    setting: str
+    run: Callable[[], Run]
+    runs: list[Run] = field(default_factory=list)
 
     def rates(self, phase: str) -> list[float]:
-        return [sample[phase] for sample in self.samples]
+        return [run.rates[phase] for run in self.runs]
 
     def median(self, phase: str) -> float:
-        return statistics.median(self.rates(phase))
+        return median(self.rates(phase))
+
+    def describe(self, phase: str) -> str:
+        rates = self.rates(phase)
+        spread = f"{min(rates):.1f} to {max(rates):.1f}" if len(rates) > 1 else "once"
+        return f"{median(rates):.1f} ({'; '.join(filter(None, [spread, self.setting]))})"
 
 
-def output_of(*command: object) -> str:
-    return subprocess.run([str(word) for word in command], check=True, capture_output=True, text=True).stdout
+def peers_for(args: argparse.Namespace, work: Work) -> list[Contender]:
+    peers = []
+    if args.llama_cpp:
+        # It reads quantized values only with flash attention.
+        for flash in ("on", "off") if work.kv in ("f16", "f32") else ("on",):
+            peers.append(Contender("llama.cpp", f"-fa {flash}", partial(run_llama_cpp, args.llama_cpp, flash, work)))
+    if args.ik_llama_cpp:
+        own = replace(work, model=args.ik_file or work.model)
+        for repacks in (False, True):
+            run = partial(run_ik_llama_cpp, args.ik_llama_cpp, repacks, own)
+            peers.append(Contender("ik_llama.cpp", f"-rtr {repacks:d}", run))
+    return peers
 
 
-def run_lowbit(program: Path, work: list[object], model: Path) -> Rates:
-    result = json.loads(output_of(program, "bench", model, *work, "--json"))
-    return {phase: result[f"{phase}_tps"] for phase in PHASES}
+def race(ours: Contender, peers: list[Contender], rounds: int) -> None:
+    for _ in range(rounds):
+        for contender in [ours, *peers]:
+            contender.runs.append(contender.run())
+        best = {phase: max((peer.median(phase) for peer in peers), default=0) for phase in ours.runs[0].rates}
+        peers = [peer for peer in peers if any(peer.median(phase) >= WITHIN_REACH * best[phase] for phase in best)]
 
 
-def run_peer(program: Path, work: list[object], own_file: Path | None, model: Path) -> Rates:
-    rows = json.loads(output_of(program, "-m", own_file or model, *work, "-o", "json"))
-    return {"decode" if row["n_gen"] else "prefill": row["avg_ts"] for row in rows}
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
 
 
-def contenders(args: argparse.Namespace) -> list[Contender]:
-    work: list[object] = ["-p", args.p, "-n", args.n, "-t", args.t, "-r", 1]
-    found = [Contender("lowbit", partial(run_lowbit, args.lowbit, work))]
-    for engine, program, own_file, flag, values in (
-        ("llama.cpp", args.llama_cpp, None, "-fa", ("on", "off")),
-        ("ik_llama.cpp", args.ik_llama_cpp, args.ik_file, "-rtr", ("0", "1")),
-    ):
-        if program:
-            found += [Contender(engine, partial(run_peer, program, [*work, flag, value], own_file)) for value in values]
-    return found
+def report(model: Path, ours: Contender, peers: list[Contender]) -> None:
+    def cells(of_phase: Callable[[str], tuple[str, str]]) -> list[str]:
+        return [cell for phase in PHASES for cell in (of_phase(phase) if phase in ours.runs[0].rates else ("", ""))]
+
+    def own(phase: str) -> tuple[str, str]:
+        return ours.describe(phase), f"{median(run.shares[phase] for run in ours.runs):.0%} of the ceiling"
+
+    def against(engine: str, phase: str) -> tuple[str, str]:
+        best = max((peer for peer in peers if peer.engine == engine), key=lambda peer: peer.median(phase))
+        return best.describe(phase), f"{ours.median(phase) / best.median(phase):.2f}x"
+
+    print_row(model.stem, ours.engine, *cells(own))
+    for engine in dict.fromkeys(peer.engine for peer in peers):
+        print_row(model.stem, engine, *cells(partial(against, engine)))
 
 
-def report(model: Path, timed: list[Contender]) -> None:
-    for engine in dict.fromkeys(contender.engine for contender in timed):
-        cells = []
-        for phase in PHASES:
-            best = max((c for c in timed if c.engine == engine), key=partial(Contender.median, phase=phase))
-            rates = best.rates(phase)
-            ratio = "" if engine == "lowbit" else f"{timed[0].median(phase) / best.median(phase):.2f}x"
-            cells += [f"{best.median(phase):.1f} ({min(rates):.1f} to {max(rates):.1f})", ratio]
-        print("|", " | ".join([model.stem, engine, *cells]), "|", flush=True)
+def report_machine(runs: list[Run]) -> None:
+    def ceiling(key: str) -> str:
+        values = [run.ceilings[key] for run in runs]
+        return f"{median(values):.0f} ({min(values):.0f} to {max(values):.0f})"
+
+    print(
+        f"\n{runs[0].machine}. Ceilings: {ceiling('read_gbps')} GB/s;"
+        f" {ceiling('integer_gmacs')} GMAC/s in integers and {ceiling('float_gmacs')} in floats."
+    )
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--lowbit", type=Path, default=Path(__file__).parent.parent / "build/lowbit")
@@ -78,18 +104,36 @@ def main() -> None:
     parser.add_argument("--ik-file", type=Path, help="the one model in ik_llama.cpp's own format, such as IQ2_BN")
     parser.add_argument("-p", type=int, default=512, help="prompt tokens")
     parser.add_argument("-n", type=int, default=128, help="generated tokens")
+    parser.add_argument("-d", type=int, default=0, help="tokens in the cache before each phase")
+    parser.add_argument("--parallel", type=int, default=1, help="sequences decoded together; prefill is then skipped")
+    parser.add_argument("--kv", default="f16", help="format of every engine's cache")
+    parser.add_argument("--isa", default="auto", help="lowbit's instruction set, to match how the peers were built")
     parser.add_argument("-t", type=int, default=2, help="threads")
     parser.add_argument("-r", type=int, default=3, help="rounds")
     args = parser.parse_args()
+    if args.r < 1:
+        parser.error("-r takes at least one round")
+    if args.ik_file and len(args.models) > 1:
+        parser.error("--ik-file stands for one model, so name only that one")
+    return args
 
-    print("| File | Engine | Prefill, tokens/s | lowbit's lead | Decode, tokens/s | lowbit's lead |")
-    print("|---|---|---|---|---|---|")
+
+def main() -> None:
+    args = parse_arguments()
+    print_row("File", "Engine", "Prefill, tokens/s", "lowbit's lead", "Decode, tokens/s", "lowbit's lead")
+    print("|---" * 6 + "|")
+    runs = []
     for model in args.models:
-        timed = contenders(args)
-        for _ in range(args.r):
-            for contender in timed:
-                contender.samples.append(contender.run(model))
-        report(model, timed)
+        work = Work(model, args.p if args.parallel == 1 else 0, args.n, args.t, args.d, args.parallel, args.kv)
+        ours = Contender("lowbit", "", partial(run_lowbit, args.lowbit, ["--isa", args.isa], work))
+        peers = peers_for(args, work)
+        try:
+            race(ours, peers, args.r)
+        except RunError as error:
+            sys.exit(f"compare_speed.py: {error}")
+        report(model, ours, peers)
+        runs += ours.runs
+    report_machine(runs)
 
 
 if __name__ == "__main__":

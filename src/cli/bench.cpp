@@ -1,9 +1,11 @@
+#include <optional>
 #include <set>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "base/cpu.h"
+#include "cli/bench_profile.h"
 #include "cli/command.h"
 #include "cli/model_flags.h"
 #include "cli/terminal.h"
@@ -20,6 +22,7 @@ struct Timing {
   double load_ms;
   SpeedSamples samples;
   MemoryUse memory;
+  std::optional<Ceilings> ceilings{};  ///< With --profile.
 };
 
 /// Each combination loads the model anew, and most of what that has to say is the same.
@@ -51,6 +54,7 @@ class Bench : public Command {
     options.count("-d,--n-depth", speed_.depth, {0, kMostTokens}, "Tokens in the cache before each phase (default 0)");
     options.count("--parallel,-npl", speed_.parallel, {1, 256}, "Sequences decoded together (default 1)");
     options.count("-r,--repetitions", speed_.repeats, {1, 10000}, "Times to measure each phase (default 3)");
+    options.flag("--profile", profiles_, "Split the time by operation, and measure the hardware's ceilings");
     options.flag("--json", json_, "Print one JSON object");
     model_.declare_name(options);
     options.counts("-t,--threads", threads_, {1, kMostThreads},
@@ -69,8 +73,14 @@ class Bench : public Command {
       for (const std::string& isa : isas_) timings_.push_back(measure(path, isa, threads, reporter));
     }
     if (json_) return print_json(to_json());
-    if (timings_.size() == 1) return print_alone(timings_.front());
-    print_side_by_side();
+    if (timings_.size() == 1) {
+      print_alone(timings_.front());
+    } else {
+      print_side_by_side();
+    }
+    for (const Timing& timing : timings_) {
+      if (timing.ceilings) print_profile(timing.isa, timing.threads, timing.samples, *timing.ceilings);
+    }
   }
 
  private:
@@ -79,14 +89,18 @@ class Bench : public Command {
     ModelFlags flags = model_;
     flags.load.isa = isa;
     flags.threads = threads;
+    Profile profile;
+    if (profiles_) flags.context.profile = &profile;
     const Stopwatch stopwatch;
     Runtime runtime(flags.open_to_run(path, reporter), flags, reporter);
     const double load_ms = stopwatch.seconds() * 1000;
     runtime.announce(flags, reporter);
     check_fits(speed_, runtime.context);
     reporter.release();
-    return {runtime.model.isa().name, runtime.pool.size(), load_ms, measure_speed(runtime.context, speed_),
-            memory_use()};
+    Timing timing{runtime.model.isa().name, runtime.pool.size(), load_ms,
+                  measure_speed(runtime.context, speed_, flags.context.profile), memory_use()};
+    if (profiles_) timing.ceilings = measure_ceilings(runtime.model, runtime.pool);
+    return timing;
   }
 
   double first_token_ms(const SpeedSamples& samples) const {
@@ -104,14 +118,16 @@ class Bench : public Command {
 
   Json speed_json(const Timing& timing) const {
     const SpeedSamples& samples = timing.samples;
-    return {{"prefill_tps", samples.prefill.empty() ? Json() : Json(median(samples.prefill))},
-            {"decode_tps", samples.decode.empty() ? Json() : Json(median(samples.decode))},
-            {"ttft_ms", samples.prefill.empty() ? Json() : Json(first_token_ms(samples))},
-            {"load_ms", timing.load_ms},
-            {"prefill_samples", samples.prefill},
-            {"decode_samples", samples.decode},
-            {"isa", timing.isa},
-            {"threads", timing.threads}};
+    Json speed{{"prefill_tps", samples.prefill.empty() ? Json() : Json(median(samples.prefill))},
+               {"decode_tps", samples.decode.empty() ? Json() : Json(median(samples.decode))},
+               {"ttft_ms", samples.prefill.empty() ? Json() : Json(first_token_ms(samples))},
+               {"load_ms", timing.load_ms},
+               {"prefill_samples", samples.prefill},
+               {"decode_samples", samples.decode},
+               {"isa", timing.isa},
+               {"threads", timing.threads}};
+    if (timing.ceilings) speed["profile"] = profile_json(samples, *timing.ceilings);
+    return speed;
   }
 
   Json row_json(size_t index) const {
@@ -185,6 +201,7 @@ class Bench : public Command {
   std::vector<std::string> isas_ = {"auto"};
   std::vector<size_t> threads_ = {0};
   SpeedOptions speed_;
+  bool profiles_ = false;
   bool json_ = false;
   std::vector<Timing> timings_;
 };

@@ -21,31 +21,42 @@ constexpr size_t kWarmUpSteps = 4;
 
 class Workload {
  public:
-  Workload(Context& context, const SpeedOptions& options) : context_(context), options_(options) {}
+  Workload(Context& context, const SpeedOptions& options, Profile* profile)
+      : context_(context), options_(options), profile_(profile) {}
 
-  double prefill_rate(size_t tokens) {
+  double prefill_rate(size_t tokens, Profile& costs) {
     return_to_depth(0);
-    const Stopwatch stopwatch;
-    add_rows(0, tokens);
-    rows_.back().wants_logits = true;
-    step();
-    return static_cast<double>(tokens) / stopwatch.seconds();
+    return rate(tokens, costs, [&] {
+      add_rows(0, tokens);
+      rows_.back().wants_logits = true;
+      step();
+    });
   }
 
-  double decode_rate(size_t steps) {
+  double decode_rate(size_t steps, Profile& costs) {
     for (size_t sequence = 0; sequence < options_.parallel; ++sequence) return_to_depth(sequence);
-    const Stopwatch stopwatch;
-    for (size_t i = 0; i < steps; ++i) {
-      for (size_t sequence = 0; sequence < options_.parallel; ++sequence) {
-        add_rows(sequence, 1);
-        rows_.back().wants_logits = true;
+    return rate(steps * options_.parallel, costs, [&] {
+      for (size_t i = 0; i < steps; ++i) {
+        for (size_t sequence = 0; sequence < options_.parallel; ++sequence) {
+          add_rows(sequence, 1);
+          rows_.back().wants_logits = true;
+        }
+        step();
       }
-      step();
-    }
-    return static_cast<double>(steps * options_.parallel) / stopwatch.seconds();
+    });
   }
 
  private:
+  template <class Steps>
+  double rate(size_t tokens, Profile& costs, const Steps& steps) {
+    if (profile_ != nullptr) *profile_ = costs;
+    const Stopwatch stopwatch;
+    steps();
+    const double seconds = stopwatch.seconds();
+    if (profile_ != nullptr) costs = *profile_;
+    return static_cast<double>(tokens) / seconds;
+  }
+
   void return_to_depth(size_t sequence) {
     const size_t kept = context_.rewind(sequence, std::min(options_.depth, context_.length(sequence)));
     add_rows(sequence, options_.depth - kept);
@@ -67,6 +78,7 @@ class Workload {
 
   Context& context_;
   const SpeedOptions& options_;
+  Profile* profile_;
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): every run must get the same tokens.
   std::vector<Row> rows_;
 };
@@ -81,18 +93,23 @@ void check_fits(const SpeedOptions& options, const Context& context) {
   }
 }
 
-SpeedSamples measure_speed(Context& context, const SpeedOptions& options) {
+SpeedSamples measure_speed(Context& context, const SpeedOptions& options, Profile* profile) {
   check_fits(options, context);
-  Workload workload(context, options);
+  Workload workload(context, options, profile);
   SpeedSamples samples;
+  Profile warm_up;
   if (options.prompt > 0) {
-    workload.prefill_rate(std::min(options.prompt, kWarmUpPrompt));
-    for (size_t i = 0; i < options.repeats; ++i) samples.prefill.push_back(workload.prefill_rate(options.prompt));
+    workload.prefill_rate(std::min(options.prompt, kWarmUpPrompt), warm_up);
+    for (size_t i = 0; i < options.repeats; ++i) {
+      samples.prefill.push_back(workload.prefill_rate(options.prompt, samples.prefill_profile));
+    }
     samples.peak_kv_bytes = context.kv_bytes();
   }
   if (options.generate > 0) {
-    workload.decode_rate(std::min(options.generate, kWarmUpSteps));
-    for (size_t i = 0; i < options.repeats; ++i) samples.decode.push_back(workload.decode_rate(options.generate));
+    workload.decode_rate(std::min(options.generate, kWarmUpSteps), warm_up);
+    for (size_t i = 0; i < options.repeats; ++i) {
+      samples.decode.push_back(workload.decode_rate(options.generate, samples.decode_profile));
+    }
     samples.peak_kv_bytes = std::max(samples.peak_kv_bytes, context.kv_bytes());
   }
   return samples;

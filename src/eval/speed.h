@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/context.h"
+#include "model/profile.h"
 
 namespace lowbit {
 
@@ -20,13 +21,16 @@ struct SpeedSamples {
   std::vector<double> prefill;
   std::vector<double> decode;
   size_t peak_kv_bytes = 0;
+  /// Of all the repeats. Empty without a profile.
+  Profile prefill_profile;
+  Profile decode_profile;
 };
 
 /// An Error unless the context is long enough for both phases.
 void check_fits(const SpeedOptions& options, const Context& context);
 
-/// Times the model alone, on seeded token ids, after a short warm-up.
-SpeedSamples measure_speed(Context& context, const SpeedOptions& options);
+/// Times the model alone, on seeded token ids, after a short warm-up. `profile` is the context's, if it has one.
+SpeedSamples measure_speed(Context& context, const SpeedOptions& options, Profile* profile = nullptr);
 
 /// Of at least one value.
 double median(std::vector<double> values);

@@ -23,6 +23,7 @@ class Isa {
     return {kernels_->packed_caches.rows, kernels_->packed_caches.count};
   }
   const RowKernels& rows() const { return kernels_->rows; }
+  const Probes& probes() const { return kernels_->probes; }
 
   bool is_supported() const { return obstacle.empty(); }
 

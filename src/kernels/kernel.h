@@ -178,6 +178,19 @@ struct RowKernels {
   void (*merge)(const Softmax& chunk, size_t query_count, size_t padded_head, const Softmax& total);
 };
 
+// ---- Ceilings ----
+
+/// Repeats one multiply-add instruction in registers, and returns how many products that made.
+using MultiplyProbe = size_t (*)(size_t rounds);
+
+/// Loops that do one kind of work and nothing else, to show what the hardware has to give.
+struct Probes {
+  /// Reads the bytes as so many equal streams, and returns their sum so that the reads are needed.
+  uint32_t (*read)(const std::byte* bytes, size_t count, size_t streams);
+  MultiplyProbe integers;
+  MultiplyProbe floats;
+};
+
 // ---- The table ----
 
 template <class Row>
@@ -192,6 +205,7 @@ struct KernelSet {
   Table<CacheKernels> caches;
   Table<PackedCacheKernels> packed_caches;
   RowKernels rows;
+  Probes probes{};
 };
 
 }  // namespace lowbit

@@ -34,7 +34,7 @@ struct Context::State {
         batch(options.batch != 0 ? options.batch : kDefaultBatch),
         cache(cache_shape(owner), owner.isa(), CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
         kv_name(cache.formats().kv_name()),
-        decoder(owner, cache, max_length, pool, options.observer) {}
+        decoder(owner, cache, max_length, pool, options.observer, options.profile) {}
 
   void check(std::span<const Row> rows) const {
     std::map<size_t, size_t> lengths;

@@ -13,6 +13,7 @@
 namespace lowbit {
 
 class Model;
+struct Profile;
 
 struct ContextOptions {
   /// The most tokens in one sequence; 0 means ModelSpec::default_context. Memory follows the tokens really held.
@@ -21,11 +22,13 @@ struct ContextOptions {
   size_t batch = 0;
   /// The format of cached keys and values, or one for each, as in "q8_0,hif4".
   std::string kv = "f16";
-  /// A format to round queries through. When empty, f32, or int8 in groups against integer keys other than q8_0.
+  /// A format to round queries through. When empty, f32, or int8 in groups against integer keys.
   std::string queries{};
   /// Turns keys and queries by a Hadamard matrix before they are rounded.
   bool rotate_keys = false;
   Observer observer{};
+  /// If not null, every step adds its costs to this.
+  Profile* profile = nullptr;
 };
 
 /// One token fed to one sequence. Sequences are named by small integers and start empty.

@@ -5,7 +5,8 @@
 
 namespace lowbit {
 
-Decoder::Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool, Observer observer)
+Decoder::Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool, Observer observer,
+                 Profile* profile)
     : spec_(model.spec()),
       weights_(model.weights()),
       kernels_(model.isa().rows()),
@@ -14,10 +15,13 @@ Decoder::Decoder(const Model& model, KvCache& cache, size_t context_length, Thre
       multiplier_(model.isa(), pool),
       attention_(cache, spec_.heads, spec_.attention_scale, model.isa(), pool),
       heads_(spec_, context_length, kernels_, pool),
-      observer_(std::move(observer)) {}
+      observer_(std::move(observer)),
+      profiler_(profile) {}
 
 void Decoder::forward(std::span<const Row> rows, const Matrix& logits) {
+  profiler_.start();
   embed(rows);
+  profiler_.finish(Operation::embedding);
   for (size_t index = 0; index < weights_.layers.size(); ++index) {
     const LayerWeights& layer = weights_.layers[index];
     const bool last = index + 1 == weights_.layers.size();
@@ -32,6 +36,7 @@ void Decoder::forward(std::span<const Row> rows, const Matrix& logits) {
                       last ? weights_.final_norm : weights_.layers[index + 1].attention_norm);
   }
   multiplier_.multiply(normed_, {{weights_.head, logits}});
+  profiler_.finish(Operation::head, normed_.rows, {&weights_.head});
 }
 
 void Decoder::embed(std::span<const Row> rows) {
@@ -56,7 +61,9 @@ Matrix Decoder::project_and_cache(size_t index) {
   const Matrix values = matrix_in(memory_.values, normed_.rows, keys.columns);
   show(index, Site::attention_input, normed_);
   multiplier_.multiply(normed_, {{layer.query, queries}, {layer.key, keys}, {layer.value, values}});
+  profiler_.finish(Operation::qkv, normed_.rows, {&layer.query, &layer.key, &layer.value});
   heads_.finish(spec_.layers[index], {queries, keys, values, layer.query_norm, layer.key_norm}, places_, cache_, index);
+  profiler_.finish(Operation::rope_and_cache);
   show(index, Site::keys, keys);
   show(index, Site::values, values);
   return queries;
@@ -65,10 +72,12 @@ Matrix Decoder::project_and_cache(size_t index) {
 Matrix Decoder::attend(size_t index, const Matrix& queries) {
   const Matrix attended = matrix_in(memory_.attended, queries.rows, queries.columns);
   attention_.attend(index, places_, queries, attended);
+  profiler_.finish_with(Operation::attention, [&] { return attention_.demand(index, places_); });
   normalize_rows(attended, weights_.layers[index].attended_norm);
   show(index, Site::output_input, attended);
   const Matrix update = matrix_in(memory_.update, queries.rows, spec_.width);
   multiplier_.multiply(attended, {{weights_.layers[index].output, update}});
+  profiler_.finish(Operation::output, attended.rows, {&weights_.layers[index].output});
   return update;
 }
 
@@ -77,10 +86,12 @@ Matrix Decoder::feed_forward(size_t index) {
   show(index, Site::ffn_input, normed_);
   const Matrix hidden = matrix_in(memory_.hidden, normed_.rows, spec_.ffn_width);
   multiplier_.multiply_gated(normed_, layer.gate, layer.up, spec_.gate, hidden);
+  profiler_.finish(Operation::gate_and_up, hidden.rows, {&layer.gate, &layer.up});
   normalize_rows(hidden, layer.hidden_norm);
   show(index, Site::down_input, hidden);
   const Matrix update = matrix_in(memory_.update, normed_.rows, spec_.width);
   multiplier_.multiply(hidden, {{layer.down, update}});
+  profiler_.finish(Operation::down, hidden.rows, {&layer.down});
   return update;
 }
 
@@ -105,10 +116,13 @@ void Decoder::add_and_normalize(const Matrix& update, const Norm& post_norm, con
     kernels_.add(update[row], spec_.width, residual_[row]);
     normalize(residual_[row], next_norm, normed_[row]);
   });
+  profiler_.finish(Operation::norms);
 }
 
 void Decoder::normalize_rows(const Matrix& x, const Norm& norm) {
-  if (!norm.empty()) pool_.for_each(x.rows, [&](size_t row, int /*worker*/) { normalize(x[row], norm, x[row]); });
+  if (norm.empty()) return;
+  pool_.for_each(x.rows, [&](size_t row, int /*worker*/) { normalize(x[row], norm, x[row]); });
+  profiler_.finish(Operation::norms);
 }
 
 void Decoder::normalize(const float* x, const Norm& norm, float* y) const {

@@ -6,6 +6,7 @@
 #include "model/context.h"
 #include "model/head_finisher.h"
 #include "model/model.h"
+#include "model/profile.h"
 #include "model/weights.h"
 #include "ops/attention.h"
 #include "ops/multiplier.h"
@@ -15,7 +16,8 @@ namespace lowbit {
 /// The forward pass of every family, and the activations that it works in.
 class Decoder {
  public:
-  Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool, Observer observer);
+  Decoder(const Model& model, KvCache& cache, size_t context_length, ThreadPool& pool, Observer observer,
+          Profile* profile);
 
   /// The cache has room for the rows already. `logits` has a row for each that wants them.
   void forward(std::span<const Row> rows, const Matrix& logits);
@@ -46,6 +48,7 @@ class Decoder {
   Attention attention_;
   HeadFinisher heads_;
   Observer observer_;
+  Profiler profiler_;
 
   std::vector<Place> places_;
   Matrix residual_;

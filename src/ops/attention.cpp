@@ -36,6 +36,23 @@ void Attention::attend(size_t layer, std::span<const Place> places, const Matrix
   }
 }
 
+Demand Attention::demand(size_t layer, std::span<const Place> places) const {
+  const KvCache::Shape& shape = cache_.shape();
+  size_t pairs = 0;
+  size_t positions_read = 0;
+  for (size_t row = 0; row < places.size(); ++row) {
+    const size_t seen = places[row].position + 1 - first_visible(places[row].position, shape.windows[layer]);
+    pairs += seen;
+    positions_read += row > 0 && places[row - 1].sequence == places[row].sequence ? 1 : seen;
+  }
+  const auto products = static_cast<double>(pairs * shape.heads * group_ * shape.head_size);
+  const bool scores_integers = packed_keys_ && packed_keys_->multiplies_integers();
+  const size_t position_bytes = shape.heads * (cache_.keys().chunk_bytes() + cache_.values().chunk_bytes()) / kChunk;
+  return {.bytes = static_cast<double>(positions_read * position_bytes),
+          .integer_products = scores_integers ? products : 0,
+          .float_products = scores_integers ? products : 2 * products};
+}
+
 void Attention::plan(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
   const KvCache::Shape& shape = cache_.shape();
   const size_t most_tokens = std::max<size_t>(1, kQueriesPerTask / group_);

@@ -19,6 +19,8 @@ class Attention {
   /// Row i of `queries` stands at places[i], whose key and value are already in the cache.
   void attend(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
 
+  Demand demand(size_t layer, std::span<const Place> places) const;
+
  private:
   /// Consecutive tokens of one sequence, with the query heads of one key-value head.
   struct Task {

@@ -70,6 +70,17 @@ Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, c
   }
 }
 
+Demand Linear::demand(size_t tokens) const {
+  Demand demand{.bytes = static_cast<double>(weights_.bytes())};
+  (multiplies_integers() ? demand.integer_products : demand.float_products) =
+      static_cast<double>(tokens * weights_.outputs * weights_.inputs);
+  if (epilogue_.branch) {
+    demand += epilogue_.branch->v.demand(tokens);
+    demand += epilogue_.branch->u.demand(tokens);
+  }
+  return demand;
+}
+
 const MatmulKernel& Linear::kernel_for(size_t tokens) const {
   return *best_for(kernels_, tokens);
 }

@@ -7,6 +7,7 @@
 
 #include "formats/rounding.h"
 #include "kernels/isa.h"
+#include "ops/demand.h"
 #include "ops/packed_matrix.h"
 
 namespace lowbit {
@@ -50,6 +51,8 @@ class Linear {
   const PackedMatrix& weights() const { return weights_; }
   const Epilogue& epilogue() const { return epilogue_; }
   const InputFormat& input() const { return input_; }
+  bool multiplies_integers() const { return input_.activations != Activations::f32; }
+  Demand demand(size_t tokens) const;
   const MatmulKernel& kernel_for(size_t tokens) const;
   /// One that gives the same bits on a matrix unit, or null.
   const MatmulKernel* matrix_kernel_for(size_t tokens) const;

@@ -3,6 +3,7 @@
 #include "kernels/generic/dot_kernels.h"
 #include "kernels/generic/float_matmul.h"
 #include "kernels/generic/packed_values.h"
+#include "kernels/generic/probes.h"
 #include "kernels/generic/rows.h"
 #include "kernels/generic/ternary_lookup.h"
 #include "kernels/generic/ternary_popcount.h"
@@ -54,6 +55,7 @@ constexpr KernelSet kGenericKernels{
              .rotate = rotate,
              .exponentiate = exponentiate_scores,
              .merge = merge_softmax},
+    .probes = {.read = probe_reads, .integers = probe_dots, .floats = probe_fmas},
 };
 
 }  // namespace

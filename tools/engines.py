@@ -1,0 +1,117 @@
+"""One timed run of lowbit, llama.cpp or ik_llama.cpp.
+
+A peer is named by its llama-bench. Work that this cannot time goes to a program beside it.
+"""
+
+import json
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+WARM_UP_PROMPT = 32
+
+
+@dataclass(frozen=True)
+class Work:
+    model: Path
+    prompt: int
+    generate: int
+    threads: int
+    depth: int
+    sequences: int
+    kv: str
+
+    def shared_flags(self) -> list[object]:
+        return ["-m", self.model, "-t", self.threads, "-ctk", self.kv, "-ctv", self.kv]
+
+
+@dataclass
+class Run:
+    """Tokens per second by phase. Only lowbit names the CPU, and gives its share of a ceiling by phase."""
+
+    rates: dict[str, float]
+    machine: str = ""
+    ceilings: dict[str, float] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)
+
+
+class RunError(Exception):
+    pass
+
+
+def output_of(*command: object) -> str:
+    words = [str(word) for word in command]
+    try:
+        result = subprocess.run(words, capture_output=True, text=True, errors="replace", check=False)
+    except OSError as error:
+        raise RunError(f"cannot run {words[0]}: {error.strerror}") from error
+    if result.returncode != 0:
+        last_words = "".join(result.stderr.strip().splitlines()[-1:])
+        raise RunError(f"{' '.join(words)} failed with status {result.returncode}: {last_words}")
+    return result.stdout
+
+
+def last_table_row(output: str) -> dict[str, str]:
+    rows = [[cell.strip() for cell in line.split("|")] for line in output.splitlines() if line.startswith("|")]
+    if len(rows) < 3:
+        raise RunError("a peer printed no table of results")
+    return dict(zip(rows[0], rows[-1], strict=True))
+
+
+def run_lowbit(program: Path, flags: list[str], work: Work) -> Run:
+    sizes = ["-p", work.prompt, "-n", work.generate, "-d", work.depth, "--parallel", work.sequences]
+    result = json.loads(
+        output_of(program, "bench", *work.shared_flags(), *sizes, *flags, "-r", 1, "--profile", "--json")
+    )
+    profile = result["profile"]
+    run = Run({}, f"{result['cpu']}, {result['isa']}, {result['threads']} threads", profile["ceilings"])
+    # Several sequences at once are bound by arithmetic, as a prompt is.
+    decode_share = "bandwidth_share" if work.sequences == 1 else "arithmetic_share"
+    for phase, share in (("prefill", "arithmetic_share"), ("decode", decode_share)):
+        if result[f"{phase}_tps"]:
+            run.rates[phase] = result[f"{phase}_tps"]
+            run.shares[phase] = profile[phase]["total"][share]
+    return run
+
+
+def run_llama_bench(program: Path, flags: list[object], work: Work) -> Run:
+    output = output_of(program, *work.shared_flags(), "-n", work.generate, *flags, "-r", 1, "-o", "json")
+    return Run({"decode" if row["n_gen"] else "prefill": row["avg_ts"] for row in json.loads(output)})
+
+
+def run_batched_bench(program: Path, flags: list[object], work: Work) -> Run:
+    prompt = max(work.depth, 1)
+    sizes = ["-npp", prompt, "-ntg", work.generate, "-npl", work.sequences]
+    context = work.sequences * (prompt + work.generate)
+    output = output_of(program.with_name("llama-batched-bench"), *work.shared_flags(), *sizes, "-c", context, *flags)
+    return Run({"decode": float(last_table_row(output)["S_TG t/s"])})
+
+
+def run_llama_cpp(program: Path, flash_attention: str, work: Work) -> Run:
+    flags: list[object] = ["-fa", flash_attention]
+    if work.sequences > 1:
+        return run_batched_bench(program, flags, work)
+    if work.prompt > WARM_UP_PROMPT:
+        # Its own warm-up is the whole prompt over again. The rate of the later prompt replaces that of the first.
+        return run_llama_bench(
+            program, [*flags, "-d", work.depth, "--no-warmup", "-p", WARM_UP_PROMPT, "-p", work.prompt], work
+        )
+    return run_llama_bench(program, [*flags, "-d", work.depth, "-p", work.prompt], work)
+
+
+def run_ik_llama_cpp(program: Path, repacks: bool, work: Work) -> Run:
+    switch: list[object] = ["-rtr"] if repacks else []
+    if work.sequences > 1:
+        return run_batched_bench(program, switch, work)
+    if work.depth == 0:
+        return run_llama_bench(program, ["-rtr", int(repacks), "-p", work.prompt], work)
+    # Its llama-bench has no depth. A sweep goes down a prompt at a time, and this one times its first and last.
+    if work.prompt == 0 or work.depth % work.prompt != 0 or not 0 < work.generate <= work.prompt:
+        raise RunError("at a depth, ik_llama.cpp needs a -p that divides -d, and an -n from 1 to -p")
+    sizes = ["-c", work.depth + work.prompt, "-ub", work.prompt, "-n", work.generate]
+    stride = ["--sweep-stride", work.depth // work.prompt]
+    output = output_of(program.with_name("llama-sweep-bench"), *work.shared_flags(), *sizes, *stride, *switch)
+    row = last_table_row(output)
+    if int(row["N_KV"]) != work.depth:
+        raise RunError(f"llama-sweep-bench ended at a depth of {row['N_KV']}, not {work.depth}")
+    return Run({"prefill": float(row["S_PP t/s"]), "decode": float(row["S_TG t/s"])})
