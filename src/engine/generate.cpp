@@ -28,7 +28,7 @@ class Generation {
     reply_.seed = sampler_.seed();
     reply_.prompt_tokens = prompt.size();
     reply_.reused_tokens = sequence_.reuse(prompt);
-    if (options_.max_tokens > 0) reply_.finish = prefill(prompt) ? decode() : Finish::cancelled;
+    if (options_.max_tokens > 0) reply_.finish = prefill(prompt) ? timed_decode() : Finish::cancelled;
     emit(stops_.push(characters_.finish()));
     emit(stops_.finish());
     return std::move(reply_);
@@ -36,6 +36,10 @@ class Generation {
 
  private:
   bool is_cancelled() const { return hooks_.is_cancelled && hooks_.is_cancelled(); }
+
+  void pace(size_t reply_tokens) const {
+    if (hooks_.pace) hooks_.pace(reply_tokens);
+  }
 
   /// Computes those of `tokens` that follow what the sequence holds. False if cancelled.
   bool prefill(std::span<const Token> tokens) {
@@ -45,24 +49,33 @@ class Generation {
       const auto batch = rest.first(std::min(rest.size(), sequence_.context().batch()));
       rest = rest.subspan(batch.size());
       logits_ = sequence_.append(batch, rest.empty() ? Sequence::Logits::last : Sequence::Logits::none);
+      pace(0);
       reply_.prefill.tokens += batch.size();
       reply_.prefill.seconds += stopwatch.seconds();
     }
     return true;
   }
 
+  /// Computing a shortened prompt counts as prefill.
+  Finish timed_decode() {
+    const Stopwatch stopwatch;
+    const double first_prefill = reply_.prefill.seconds;
+    const Finish finish = decode();
+    reply_.decode.seconds = stopwatch.seconds() - (reply_.prefill.seconds - first_prefill);
+    return finish;
+  }
+
   Finish decode() {
     while (!is_cancelled()) {
-      const Stopwatch stopwatch;
       const Token token = sampler_.sample(logits_, sequence_.tokens());
       if (std::ranges::count(options_.stop_tokens, token) > 0) return Finish::stop_token;
+      pace(1);
       accept(token);
       if (stops_.found()) return Finish::stop_string;
       if (reply_.ids.size() == options_.max_tokens) return Finish::max_tokens;
       if (sequence_.tokens().size() < sequence_.context().max_length()) {
         logits_ = sequence_.append({&token, 1}, Sequence::Logits::last);
         ++reply_.decode.tokens;
-        reply_.decode.seconds += stopwatch.seconds();
       } else {
         const auto shortened = shortened_tokens();
         if (!shortened) return Finish::context_full;

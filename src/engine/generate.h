@@ -35,6 +35,9 @@ struct GenerationHooks {
   std::function<bool()> is_cancelled{};
   /// Called when the context fills mid-reply. It may give a shorter prompt, of at most `limit` tokens, to go on from.
   std::function<std::optional<std::vector<Token>>(size_t limit)> shorten_prompt{};
+  /// May sleep, to slow generation down. Called with 0 after each batch of the prompt, and with 1 before each token of
+  /// the reply goes to `on_text`. Its time counts in the Reply's.
+  std::function<void(size_t reply_tokens)> pace{};
 };
 
 enum class Finish { stop_token, stop_string, max_tokens, context_full, cancelled };
