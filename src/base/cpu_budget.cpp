@@ -1,17 +1,10 @@
 #include "base/cpu_budget.h"
 
-#include <algorithm>
 #include <fstream>
 #include <set>
 #include <string>
-#include <thread>
-#include <vector>
 
-#if defined(__linux__)
-#include <sched.h>
-#elif defined(__APPLE__)
-#include <sys/sysctl.h>
-#endif
+#include "base/crews.h"
 
 namespace lowbit {
 namespace {
@@ -28,30 +21,6 @@ std::optional<double> quota_of(const fs::path& group) {
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return quota / period;
-}
-
-std::vector<int> allowed_cpus() {
-  std::vector<int> cpus;
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
-    }
-    return cpus;
-  }
-#endif
-  for (unsigned cpu = 0; cpu < std::thread::hardware_concurrency(); ++cpu) cpus.push_back(static_cast<int>(cpu));
-  return cpus;
-}
-
-int usable_cores() {
-#if defined(__APPLE__)
-  int cores = 0;
-  size_t size = sizeof cores;
-  if (sysctlbyname("hw.physicalcpu", &cores, &size, nullptr, 0) == 0) return cores;
-#endif
-  return count_cores("/", allowed_cpus());
 }
 
 }  // namespace
@@ -87,10 +56,7 @@ int count_cores(const fs::path& root, std::span<const int> cpus) {
 }
 
 int default_thread_count() {
-  double threads = usable_cores();
-  // Rounded down: a thread that is throttled in the middle of a step stalls all the others.
-  if (const auto quota = cgroup_cpu_quota("/")) threads = std::min(threads, *quota);
-  return std::max(1, static_cast<int>(threads));
+  return Crews(core_classes(), cgroup_cpu_quota("/")).size();
 }
 
 }  // namespace lowbit

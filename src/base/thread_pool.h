@@ -1,25 +1,37 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 
 #include "base/cpu_budget.h"
 
 namespace lowbit {
 
+class Crews;
+
 /// Workers that share out the items of one loop at a time. They spin briefly between loops and then sleep.
 /// Only one thread may run a loop at a time.
 class ThreadPool {
  public:
-  /// `threads` counts the caller, who works too. 0 means default_thread_count().
-  explicit ThreadPool(int threads = 0);
+  /// `threads` counts the caller, who works too. 0 leaves the count to the pool, and 0 for prefill means the same there.
+  explicit ThreadPool(int threads = 0, int prefill_threads = 0);
+  explicit ThreadPool(Crews crews);
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   int size() const;
+  /// The threads that a loop gets now, at most size(). The others sleep, and no loop wakes them.
+  int active() const;
+  /// Keeps active() at or below `threads`, and at least 1. Call it between loops.
+  void set_limit(int threads);
 
-  /// Calls `body(begin, end, worker)` on ranges that cover [0, count), with `worker < size()` naming the thread, and
+  /// Calls `step`, whose loops get the crew that suits this many rows of a model: at least one.
+  void run_step(size_t rows, const std::function<void()>& step);
+  const Crews& crews() const;
+
+  /// Calls `body(begin, end, worker)` on ranges that cover [0, count), with `worker < active()` naming the thread, and
   /// returns when all are done. The first exception that a range throws is thrown again here.
   template <class Body>
   void for_ranges(size_t count, const Body& body) {

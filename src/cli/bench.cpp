@@ -4,8 +4,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/cpu.h"
+#include "base/crews.h"
+#include "cli/bench_sustain.h"
 #include "cli/command.h"
 #include "cli/model_flags.h"
+#include "cli/pacing_flags.h"
 #include "cli/terminal.h"
 #include "eval/speed.h"
 #include "kernels/isa.h"
@@ -20,6 +23,8 @@ struct Timing {
   double load_ms;
   SpeedSamples samples;
   MemoryUse memory;
+  Crew prefill_crew;
+  Crew decode_crew;
 };
 
 /// Each combination loads the model anew, and most of what that has to say is the same.
@@ -41,6 +46,25 @@ double speedup(const std::vector<double>& rates, const std::vector<double>& base
   return median(rates) / median(baseline);
 }
 
+/// Of each class, fastest first.
+std::vector<int> core_counts() {
+  std::vector<int> counts;
+  for (const CoreClass& one : core_classes()) counts.push_back(one.cores);
+  return counts;
+}
+
+std::string describe_cores() {
+  const std::vector<int> counts = core_counts();
+  const std::optional<double> quota = cgroup_cpu_quota("/");
+  return fmt::format("{}{}{}", fmt::join(counts, " + "), counts.size() > 1 ? ", fastest first" : "",
+                     quota ? fmt::format(", under a quota of {:g}", *quota) : "");
+}
+
+std::string describe_crew(const Crew& crew) {
+  if (crew.cpus.empty()) return std::to_string(crew.threads);
+  return fmt::format("{} (CPUs {})", crew.threads, fmt::join(crew.cpus, ","));
+}
+
 class Bench : public Command {
  public:
   Bench() : Command("bench", "Measure speed and memory") {}
@@ -51,6 +75,8 @@ class Bench : public Command {
     options.count("-d,--n-depth", speed_.depth, {0, kMostTokens}, "Tokens in the cache before each phase (default 0)");
     options.count("--parallel,-npl", speed_.parallel, {1, 256}, "Sequences decoded together (default 1)");
     options.count("-r,--repetitions", speed_.repeats, {1, 10000}, "Times to measure each phase (default 3)");
+    options.number("--sustain", sustain_, {0.01, 1e6}, "Decode for X seconds, and show the rate and heat over time");
+    pacing_.declare(options);
     options.flag("--json", json_, "Print one JSON object");
     model_.declare_name(options);
     options.counts("-t,--threads", threads_, {1, kMostThreads},
@@ -62,6 +88,8 @@ class Bench : public Command {
 
   void run() override {
     for (const std::string& isa : isas_) isa_named(isa);
+    if (sustain_) return run_sustained();
+    if (pacing_.given()) throw UsageError("--max-tps, --max-temp and --max-watts go with --sustain SECONDS");
     const std::filesystem::path path = model_.locate(Parts::everything);
     UnrepeatingReporter reporter;
     // Those that are compared follow each other, so that a phone is about as hot for each.
@@ -74,6 +102,26 @@ class Bench : public Command {
   }
 
  private:
+  void run_sustained() {
+    const SpeedOptions defaults;
+    if (isas_.size() > 1 || threads_.size() > 1) throw UsageError("--sustain takes one --isa and one -t");
+    if (speed_.generate == 0 || speed_.depth > 0 || speed_.repeats != defaults.repeats ||
+        (speed_.prompt != 0 && speed_.prompt != defaults.prompt)) {
+      throw UsageError("--sustain only decodes, from an empty cache; leave out -p, -d, -r and -n 0");
+    }
+    pacing_.check();
+    model_.load.isa = isas_.front();
+    model_.threads = threads_.front();
+    TerminalReporter reporter;
+    Runtime runtime(model_.open_to_run(reporter), model_, reporter);
+    runtime.announce(model_, reporter);
+    Pacer pacer = pacing_.pacer(runtime.pool, reporter);
+    reporter.release();
+    Json result = sustain(runtime.context, pacer, runtime.pool, speed_, *sustain_, !json_);
+    result.update({{"cpu", cpu_name()}, {"isa", runtime.model.isa().name}, {"threads", runtime.pool.size()}});
+    if (json_) print_json(result);
+  }
+
   Timing measure(const std::filesystem::path& path, const std::string& isa, size_t threads,
                  TerminalReporter& reporter) const {
     ModelFlags flags = model_;
@@ -85,8 +133,13 @@ class Bench : public Command {
     runtime.announce(flags, reporter);
     check_fits(speed_, runtime.context);
     reporter.release();
-    return {runtime.model.isa().name, runtime.pool.size(), load_ms, measure_speed(runtime.context, speed_),
-            memory_use()};
+    return {.isa = runtime.model.isa().name,
+            .threads = runtime.pool.size(),
+            .load_ms = load_ms,
+            .samples = measure_speed(runtime.context, speed_),
+            .memory = memory_use(),
+            .prefill_crew = runtime.pool.crews().best_for(std::clamp<size_t>(speed_.prompt, 1, runtime.context.batch())),
+            .decode_crew = runtime.pool.crews().best_for(std::min(speed_.parallel, runtime.context.batch()))};
   }
 
   double first_token_ms(const SpeedSamples& samples) const {
@@ -111,7 +164,9 @@ class Bench : public Command {
             {"prefill_samples", samples.prefill},
             {"decode_samples", samples.decode},
             {"isa", timing.isa},
-            {"threads", timing.threads}};
+            {"threads", timing.threads},
+            {"prefill_threads", timing.prefill_crew.threads},
+            {"decode_threads", timing.decode_crew.threads}};
   }
 
   Json row_json(size_t index) const {
@@ -132,7 +187,8 @@ class Bench : public Command {
                    {"generate", speed_.generate},
                    {"depth", speed_.depth},
                    {"parallel", speed_.parallel},
-                   {"cpu", cpu_name()}});
+                   {"cpu", cpu_name()},
+                   {"cores", core_counts()}});
     for (size_t index = 0; index < timings_.size(); ++index) result["rows"].push_back(row_json(index));
     return result;
   }
@@ -142,6 +198,8 @@ class Bench : public Command {
     std::vector<std::vector<std::string>> table;
     const auto add = [&](std::string key, std::string value) { table.push_back({std::move(key), std::move(value)}); };
     add("cpu", fmt::format("{}, {}, {} threads", cpu_name(), timing.isa, timing.threads));
+    add("cores", fmt::format("{}; prefill on {}, decode on {}", describe_cores(), describe_crew(timing.prefill_crew),
+                             describe_crew(timing.decode_crew)));
     add("load", fmt::format("{:.0f} ms", timing.load_ms));
     if (speed_.depth > 0) add("depth", fmt::format("{} tokens", speed_.depth));
     if (!samples.prefill.empty()) {
@@ -185,6 +243,8 @@ class Bench : public Command {
   std::vector<std::string> isas_ = {"auto"};
   std::vector<size_t> threads_ = {0};
   SpeedOptions speed_;
+  std::optional<double> sustain_;
+  PacingFlags pacing_;
   bool json_ = false;
   std::vector<Timing> timings_;
 };

@@ -28,13 +28,14 @@ size_t count_wanting_logits(std::span<const Row> rows) {
 }  // namespace
 
 struct Context::State {
-  State(const Model& owner, ThreadPool& pool, const ContextOptions& options)
+  State(const Model& owner, ThreadPool& threads, const ContextOptions& options)
       : model(owner),
+        pool(threads),
         max_length(options.length != 0 ? options.length : owner.spec().default_context),
         batch(options.batch != 0 ? options.batch : kDefaultBatch),
         cache(cache_shape(owner), owner.isa(), CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
         kv_name(cache.formats().kv_name()),
-        decoder(owner, cache, max_length, pool, options.observer) {}
+        decoder(owner, cache, max_length, threads, options.observer) {}
 
   void check(std::span<const Row> rows) const {
     std::map<size_t, size_t> lengths;
@@ -55,10 +56,11 @@ struct Context::State {
     std::map<size_t, size_t> counts;
     for (const Row& row : rows) ++counts[row.sequence];
     for (const auto& [sequence, count] : counts) cache.extend(sequence, count);
-    decoder.forward(rows, batch_logits);
+    pool.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); });
   }
 
   const Model& model;
+  ThreadPool& pool;
   const size_t max_length;
   const size_t batch;
   KvCache cache;

@@ -1,0 +1,103 @@
+#include "base/crews.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace lowbit {
+namespace {
+
+/// A smaller crew wins even if it is slower by this much: it saves power, and suffers less from other programs.
+constexpr double kTie = 1.02;
+/// Fewer threads than this seldom use up the memory's bandwidth.
+constexpr int kSmallestHalf = 8;
+
+// A thread more than a quota's whole CPUs uses up the fraction too, but spends some of the quota on waiting, and decode
+// waits more. It is added if less than this share of the quota would be used without it.
+constexpr double kPrefillUse = 0.9;
+constexpr double kDecodeUse = 0.7;
+
+int within_quota(int threads, std::optional<double> quota, double least_use) {
+  if (!quota || threads <= *quota) return threads;
+  const double whole = std::floor(*quota);
+  return static_cast<int>(whole) + int{whole < least_use * *quota};
+}
+
+int total_cores(std::span<const CoreClass> classes) {
+  int cores = 0;
+  for (const CoreClass& one : classes) cores += one.cores;
+  return std::max(cores, 1);
+}
+
+/// As many threads as the fastest classes have cores are kept on those cores.
+Crew crew_of(std::span<const CoreClass> classes, int threads) {
+  Crew fastest;
+  for (size_t index = 0; index + 1 < classes.size(); ++index) {
+    fastest.threads += classes[index].cores;
+    fastest.cpus.insert(fastest.cpus.end(), classes[index].cpus.begin(), classes[index].cpus.end());
+    fastest.is_uneven = index > 0;
+    if (fastest.threads == threads) return fastest;
+  }
+  return {.threads = threads, .is_uneven = classes.size() > 1};
+}
+
+/// All threads; then without each slowest class in turn; then, where there are many, halves. None is under a quarter.
+std::vector<Crew> candidate_crews(std::span<const CoreClass> classes, int budget) {
+  std::vector<Crew> crews = {crew_of(classes, budget)};
+  const auto add = [&](int threads) {
+    const bool is_worth_trying = threads < crews.back().threads && 4 * threads >= budget;
+    if (is_worth_trying) crews.push_back(crew_of(classes, threads));
+    return is_worth_trying;
+  };
+  int cores = total_cores(classes);
+  for (size_t index = classes.size(); index-- > 1;) add(cores -= classes[index].cores);
+  for (int half = crews.back().threads / 2; half >= kSmallestHalf && add(half);) half /= 2;
+  return crews;
+}
+
+/// Threads that have to take turns on a CPU race against one for each core.
+std::vector<Crew> requested_crews(std::span<const CoreClass> classes, int threads) {
+  int cpus = 0;
+  for (const CoreClass& one : classes) cpus += std::max(one.cores, static_cast<int>(one.cpus.size()));
+  std::vector<Crew> crews = {crew_of(classes, threads)};
+  if (threads > cpus) crews.push_back(crew_of(classes, total_cores(classes)));
+  return crews;
+}
+
+}  // namespace
+
+void CrewRace::record(size_t crews, double seconds) {
+  const size_t step = step_;
+  step_ = (step + 1) % (crews * kLaps + kStepsBetweenRaces);
+  if (step >= crews * kLaps) return;
+  laps_[step % kLaps] = seconds;
+  if (step % kLaps < kLaps - 1) return;
+  // The median ignores a first lap in which cores wake up, and one that another program disturbs.
+  std::ranges::sort(laps_);
+  const double median = laps_[kLaps / 2];
+  const size_t crew = step / kLaps;
+  winning_seconds_ = crew == 0 ? median : std::min(winning_seconds_, median);
+  if (median <= kTie * winning_seconds_) winner_ = crew;
+}
+
+Crews::Crews(std::span<const CoreClass> classes, std::optional<double> quota, int threads, int prefill_threads) {
+  const int cores = total_cores(classes);
+  if (prefill_threads == 0) prefill_threads = threads;
+  prefill_ = crew_of(classes, within_quota(prefill_threads > 0 ? prefill_threads : cores, quota, kPrefillUse));
+  decode_ = threads > 0 ? requested_crews(classes, within_quota(threads, quota, kDecodeUse))
+                        : candidate_crews(classes, within_quota(cores, quota, kDecodeUse));
+  everyone_ = crew_of(classes, std::max({threads, prefill_threads, prefill_.threads, decode_.front().threads}));
+}
+
+const Crew& Crews::best_for(size_t rows) const {
+  return rows > kMostDecodeRows ? prefill_ : decode_[races_[rows - 1].winner()];
+}
+
+const Crew& Crews::next_for(size_t rows) const {
+  return rows > kMostDecodeRows ? prefill_ : decode_[races_[rows - 1].runner(decode_.size())];
+}
+
+void Crews::record(size_t rows, double seconds) {
+  if (rows <= kMostDecodeRows) races_[rows - 1].record(decode_.size(), seconds);
+}
+
+}  // namespace lowbit
