@@ -14,7 +14,8 @@ class Crews;
 /// Only one thread may run a loop at a time.
 class ThreadPool {
  public:
-  /// `threads` counts the caller, who works too. 0 leaves the count to the pool, and 0 for prefill means the same there.
+  /// `threads` counts the caller, who works too. 0 leaves the count to the pool, and 0 for prefill means the same
+  /// there.
   explicit ThreadPool(int threads = 0, int prefill_threads = 0);
   explicit ThreadPool(Crews crews);
   ~ThreadPool();

@@ -133,13 +133,14 @@ class Bench : public Command {
     runtime.announce(flags, reporter);
     check_fits(speed_, runtime.context);
     reporter.release();
-    return {.isa = runtime.model.isa().name,
-            .threads = runtime.pool.size(),
-            .load_ms = load_ms,
-            .samples = measure_speed(runtime.context, speed_),
-            .memory = memory_use(),
-            .prefill_crew = runtime.pool.crews().best_for(std::clamp<size_t>(speed_.prompt, 1, runtime.context.batch())),
-            .decode_crew = runtime.pool.crews().best_for(std::min(speed_.parallel, runtime.context.batch()))};
+    return {
+        .isa = runtime.model.isa().name,
+        .threads = runtime.pool.size(),
+        .load_ms = load_ms,
+        .samples = measure_speed(runtime.context, speed_),
+        .memory = memory_use(),
+        .prefill_crew = runtime.pool.crews().best_for(std::clamp<size_t>(speed_.prompt, 1, runtime.context.batch())),
+        .decode_crew = runtime.pool.crews().best_for(std::min(speed_.parallel, runtime.context.batch()))};
   }
 
   double first_token_ms(const SpeedSamples& samples) const {

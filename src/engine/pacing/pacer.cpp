@@ -16,7 +16,7 @@ constexpr double kLongestReadingStep = 2;  ///< One reading counts for no more, 
 constexpr double kLongestUnread = 5;
 constexpr double kShortestPause = 0.005;  ///< Workers would spin through much of a shorter one.
 constexpr double kLongestSleep = 0.05;
-constexpr double kMostCatchingUp = 0.25;  ///< Speculation brings tokens late, and then several at once.
+constexpr double kMostCatchingUp = 0.5;  ///< Speculation brings tokens late, and then several at once.
 constexpr double kTallyTime = 0.5;
 
 /// The slowest pace is one thread that works for this share of the time.
@@ -100,13 +100,21 @@ void Pacer::schedule(size_t reply_tokens, double worked, int threads) {
     return;
   }
   due_ = std::max(*due_ + static_cast<double>(reply_tokens) / *tokens_per_second_, now - kMostCatchingUp);
+  // A tally must hold whole steps, and the later tokens of one step come with next to no work.
+  const bool begins_step = 2 * worked * static_cast<double>(tally_.tokens) >= tally_.seconds;
+  if (begins_step) fit_threads_to_rate();
   tally_.tokens += reply_tokens;
   tally_.seconds += worked;
+  tally_.thread_seconds += worked * threads;
+}
+
+void Pacer::fit_threads_to_rate() {
   const double allotted = static_cast<double>(tally_.tokens) / *tokens_per_second_;
   if (std::max(allotted, tally_.seconds) < kTallyTime) return;
-  const double busy = std::exchange(tally_, {}).seconds / allotted;
+  const Tally tally = std::exchange(tally_, {});
+  const double busy = tally.seconds / allotted;
   if (busy >= kLeastBusy && busy <= kMostBusy) return;
-  const double needed = std::ceil(threads * busy / kIdealBusy);
+  const double needed = std::ceil(tally.thread_seconds / allotted / kIdealBusy);
   threads_for_rate_ = static_cast<int>(std::clamp<double>(needed, 1, pool_.size()));
 }
 
@@ -126,8 +134,8 @@ void Pacer::update(Guard& guard, std::optional<double> reading, double seconds) 
   }
   guard.governor.update(*reading, std::min(seconds + std::exchange(guard.seconds_unread, 0), kLongestReadingStep));
   if (guard.governor.is_overwhelmed() && !std::exchange(guard.has_warned, true)) {
-    reporter_.notice(fmt::format("the {} is above its limit even at the slowest pace; it reads {:.3g}", guard.name,
-                                 *reading));
+    reporter_.notice(
+        fmt::format("the {} is above its limit even at the slowest pace; it reads {:.3g}", guard.name, *reading));
   }
 }
 

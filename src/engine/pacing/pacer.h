@@ -49,10 +49,12 @@ class Pacer {
   struct Tally {
     size_t tokens = 0;
     double seconds = 0;
+    double thread_seconds = 0;
   };
 
   void pace(size_t reply_tokens, const std::function<bool()>& is_cancelled);
   void schedule(size_t reply_tokens, double worked, int threads);
+  void fit_threads_to_rate();
   void read_sensors();
   void update(Guard& guard, std::optional<double> reading, double seconds);
   void shed_threads();

@@ -69,8 +69,8 @@ Thermometer::Thermometer(const std::filesystem::path& root) {
   if (takes(sensors_named(root, kBoardSensors), "the board")) return;
   if (takes(battery_sensors(root), "the battery")) return;
   files_.clear();
-  description_ = fmt::format("no temperature of the processor, board or battery can be read in {}",
-                             (root / "sys/class").string());
+  description_ =
+      fmt::format("no temperature of the processor, board or battery can be read in {}", (root / "sys/class").string());
 }
 
 std::optional<double> Thermometer::celsius() const {

@@ -1,6 +1,5 @@
 #include <atomic>
 #include <cfenv>
-#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -10,7 +9,7 @@
 #include "base/float_mode.h"
 #include "base/thread_pool.h"
 #include "support/errors.h"
-#include "support/temp_folder.h"
+#include "support/system_tree.h"
 
 namespace lowbit {
 namespace {
@@ -67,36 +66,31 @@ TEST(FloatMode, IsStandardInsideAndTheHostsAfter) {
 
 class CpuBudget : public testing::Test {
  protected:
-  void write(const std::string& name, const std::string& text) const {
-    std::filesystem::create_directories((root.path() / name).parent_path());
-    std::ofstream(root.path() / name) << text;
-  }
-
-  TempFolder root;
+  SystemTree root;
 };
 
 TEST_F(CpuBudget, TakesTheTightestAncestorsQuota) {
   EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
-  write("proc/self/cgroup", "0::/pod/app\n");
-  write("sys/fs/cgroup/pod/app/cpu.max", "max 100000\n");
+  root.write("proc/self/cgroup", "0::/pod/app");
+  root.write("sys/fs/cgroup/pod/app/cpu.max", "max 100000");
   EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
-  write("sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
-  write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  root.write("sys/fs/cgroup/pod/cpu.max", "250000 100000");
+  root.write("sys/fs/cgroup/cpu.max", "800000 100000");
   EXPECT_EQ(cgroup_cpu_quota(root.path()), 2.5);
 }
 
 TEST_F(CpuBudget, ReadsVersionOneInsideAContainer) {
-  write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/abc\n");
-  write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
-  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  root.write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/abc");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1");
   EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
-  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000");
   EXPECT_EQ(cgroup_cpu_quota(root.path()), 4);
 }
 
 TEST_F(CpuBudget, CountsSiblingsOnce) {
   for (const int cpu : {0, 2})
-    write(fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu), "0,2");
+    root.write(fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu), "0,2");
   EXPECT_EQ(count_cores(root.path(), std::vector{0, 1, 2, 3}), 3);
 }
 
