@@ -85,7 +85,7 @@ def test_bench_prints_the_columns_that_it_has(lowbit, isas, model):
     heading, *rows = table("-t", "2,1", "-p", 0)
     assert heading.split() == "threads isa decode 2".split()
     assert [row.split()[:2] for row in rows] == [["2", isas[-1]], ["1", isas[-1]]]
-    assert [line.split()[0] for line in table("-t", 1)] == ["load", "prefill", "first", "decode", "memory"]
+    assert [line.split()[0] for line in table("-t", 1)] == ["cores", "load", "prefill", "first", "decode", "memory"]
 
 
 @pytest.mark.parametrize(
