@@ -64,7 +64,7 @@ double product_rate(MultiplyProbe probe, ThreadPool& pool) {
   const Stopwatch stopwatch;
   probe(kRounds);
   const auto calls = static_cast<size_t>(kSeconds / stopwatch.seconds()) + 1;
-  return median_rate(pool, calls * static_cast<size_t>(pool.size()), [&](size_t /*item*/) { return probe(kRounds); });
+  return median_rate(pool, calls * static_cast<size_t>(pool.active()), [&](size_t /*item*/) { return probe(kRounds); });
 }
 
 }  // namespace

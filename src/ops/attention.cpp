@@ -26,7 +26,7 @@ Attention::Attention(const KvCache& cache, size_t query_heads, float scale, cons
 
 void Attention::attend(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
   plan(layer, places, queries, outputs);
-  const auto threads = static_cast<size_t>(pool_.size());
+  const auto threads = static_cast<size_t>(pool_.active());
   const bool leaves_threads_idle = tasks_.size() < 4 * threads && tasks_.size() % threads != 0;
   const auto is_splittable = [&](const Task& task) { return query_count(task) <= kMostQueriesToSplit; };
   if (leaves_threads_idle && std::ranges::all_of(tasks_, is_splittable)) {

@@ -83,7 +83,7 @@ void Multiplier::prepare_job(size_t index, const Matrix& x, bool uses_matrix_uni
   const Linear& linear = *job.linear;
   const MatmulKernel* matrix_kernel = uses_matrix_unit ? linear.matrix_kernel_for(x.rows) : nullptr;
   if (matrix_kernel != nullptr) job.matrix_input = prepare(x, linear.input(), *matrix_kernel);
-  if (matrix_kernel == nullptr || matrix_unit_.seats() < pool_.size()) {
+  if (matrix_kernel == nullptr || matrix_unit_.seats() < pool_.active()) {
     job.input = prepare(x, linear.input(), linear.kernel_for(x.rows));
   }
   if (const auto& branch = linear.epilogue().branch) job.reduced = reduce(x, branch->v, reduced_[index]);
