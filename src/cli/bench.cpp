@@ -115,9 +115,9 @@ class Bench : public Command {
   void run_sustained() {
     const SpeedOptions defaults;
     if (isas_.size() > 1 || threads_.size() > 1) throw UsageError("--sustain takes one --isa and one -t");
-    if (speed_.generate == 0 || speed_.depth > 0 || speed_.repeats != defaults.repeats ||
+    if (speed_.generate == 0 || speed_.depth > 0 || speed_.repeats != defaults.repeats || profiles_ ||
         (speed_.prompt != 0 && speed_.prompt != defaults.prompt)) {
-      throw UsageError("--sustain only decodes, from an empty cache; leave out -p, -d, -r and -n 0");
+      throw UsageError("--sustain only decodes, from an empty cache; leave out -p, -d, -r, -n 0 and --profile");
     }
     pacing_.check();
     model_.load.isa = isas_.front();
