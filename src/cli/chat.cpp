@@ -10,6 +10,7 @@
 #include "cli/model_flags.h"
 #include "cli/prompt_flags.h"
 #include "cli/reply.h"
+#include "cli/speculation_flags.h"
 #include "cli/terminal.h"
 #include "engine/conversation.h"
 #include "engine/model_defaults.h"
@@ -145,10 +146,12 @@ class Chat : public Command {
     template_.declare_system(options);
     template_.declare(options);
     generation_.declare(options);
+    speculation_.declare(options);
     model_.declare(options);
   }
 
   void run() override {
+    speculation_.check();
     TerminalReporter reporter;
     const Checkpoint checkpoint = model_.open_to_run(reporter);
     const Tokenizer tokenizer(checkpoint);
@@ -160,10 +163,12 @@ class Chat : public Command {
     runtime.announce(model_, reporter);
     const Prompt shortest = chat_prompt(*chat_template, chat_options, template_.system(), {}, "Hi");
     check_prompt_length(shortest.ids.size(), runtime.context);
+    Speculation speculation(speculation_, model_, runtime, tokenizer);
     reporter.release();
 
     Sequence sequence(runtime.context);
-    Conversation conversation(sequence, tokenizer, *chat_template, template_.system(), chat_options);
+    Conversation conversation(sequence, tokenizer, *chat_template, template_.system(), chat_options,
+                              &speculation.speculator());
     Session(conversation, options, runtime.context).run();
   }
 
@@ -171,6 +176,7 @@ class Chat : public Command {
   ModelFlags model_;
   TemplateFlags template_;
   GenerationFlags generation_;
+  SpeculationFlags speculation_;
 };
 
 }  // namespace

@@ -12,6 +12,10 @@ std::string rate(const Work& work) {
   return work.tokens == 0 ? "" : fmt::format(", {:.1f} tok/s", work.tokens_per_second());
 }
 
+std::string guess_tally(const GuessCounts& guesses) {
+  return guesses.drafted == 0 ? "" : fmt::format("; {} of {} guesses accepted", guesses.accepted, guesses.drafted);
+}
+
 }  // namespace
 
 void GenerationFlags::declare(Options& options) {
@@ -61,9 +65,10 @@ void report_reply(const Reply& reply, const Context& context) {
     print_notice(fmt::format("the reply stopped at the end of the context ({} tokens){}", context.max_length(),
                              can_grow ? "; raise -c for more" : ""));
   }
-  print_remark(fmt::format("[{}prompt {} tokens, {} reused{}; reply {} tokens{}]",
+  print_remark(fmt::format("[{}prompt {} tokens, {} reused{}; reply {} tokens{}{}]",
                            reply.finish == Finish::cancelled ? "stopped; " : "", reply.prompt_tokens,
-                           reply.reused_tokens, rate(reply.prefill), reply.ids.size(), rate(reply.decode)));
+                           reply.reused_tokens, rate(reply.prefill), reply.ids.size(), rate(reply.decode),
+                           guess_tally(reply.guesses)));
 }
 
 }  // namespace lowbit

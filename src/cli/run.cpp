@@ -7,6 +7,7 @@
 #include "cli/model_flags.h"
 #include "cli/prompt_flags.h"
 #include "cli/reply.h"
+#include "cli/speculation_flags.h"
 #include "cli/terminal.h"
 #include "engine/model_defaults.h"
 #include "engine/prompt.h"
@@ -31,10 +32,12 @@ class Run : public Command {
     options.flag("--show-prompt", show_prompt_, "Print exactly what the model is fed, and generate nothing");
     options.flag("--json", json_, "Print one JSON object");
     generation_.declare(options);
+    speculation_.declare(options);
     model_.declare(options);
   }
 
   void run() override {
+    speculation_.check();
     if (raw_ && template_.given()) throw UsageError("--system, --think and --tools need the template that --raw skips");
     const std::string text = read_text();
     if (text_.prompt && !text_.file && standard_input_is_pipe()) {
@@ -87,12 +90,13 @@ class Run : public Command {
     Runtime runtime(checkpoint, model_, reporter_);
     runtime.announce(model_, reporter_);
     check_prompt_length(prompt.ids.size(), runtime.context);
+    Speculation speculation(speculation_, model_, runtime, tokenizer);
     reporter_.release();
 
     Sequence sequence(runtime.context);
     GenerationHooks hooks;
     if (!json_) hooks.on_text = print;
-    const Reply reply = generate(sequence, tokenizer, prompt.ids, options, hooks);
+    const Reply reply = generate(sequence, tokenizer, prompt.ids, options, hooks, &speculation.speculator());
     if (json_) {
       print_json({{"text", reply.text},
                   {"ids", reply.ids},
@@ -100,7 +104,9 @@ class Run : public Command {
                   {"finish", finish_name(reply.finish)},
                   {"seed", reply.seed},
                   {"prefill_tps", reply.prefill.tokens_per_second()},
-                  {"decode_tps", reply.decode.tokens_per_second()}});
+                  {"decode_tps", reply.decode.tokens_per_second()},
+                  {"drafted", reply.guesses.drafted},
+                  {"accepted", reply.guesses.accepted}});
     } else {
       end_streamed_text(reply);
     }
@@ -111,6 +117,7 @@ class Run : public Command {
   TextFlags text_;
   TemplateFlags template_;
   GenerationFlags generation_;
+  SpeculationFlags speculation_;
   bool raw_ = false;
   bool show_prompt_ = false;
   bool json_ = false;

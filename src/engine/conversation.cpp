@@ -5,12 +5,13 @@
 namespace lowbit {
 
 Conversation::Conversation(Sequence& sequence, const Tokenizer& tokenizer, const ChatTemplate& chat_template,
-                           std::optional<std::string> system, const ChatOptions& options)
+                           std::optional<std::string> system, const ChatOptions& options, Speculator* speculator)
     : sequence_(sequence),
       tokenizer_(tokenizer),
       template_(chat_template),
       system_(std::move(system)),
-      options_(options) {}
+      options_(options),
+      speculator_(speculator) {}
 
 Conversation::Exchange Conversation::say(std::string_view message, const GenerationOptions& options,
                                          GenerationHooks hooks) {
@@ -25,7 +26,7 @@ Conversation::Exchange Conversation::say(std::string_view message, const Generat
   const size_t length = sequence_.context().max_length();
   std::vector<Token> prompt = render(0, message);
   if (prompt.size() >= length && !turns_.empty()) prompt = drop_turns(first_turn, message, length);
-  Reply reply = generate(sequence_, tokenizer_, prompt, options, hooks);
+  Reply reply = generate(sequence_, tokenizer_, prompt, options, hooks, speculator_);
   if (reply.finish == Finish::cancelled && reply.text.empty()) return {std::move(reply), 0};
 
   turns_.erase(turns_.begin(), turns_.begin() + static_cast<ptrdiff_t>(first_turn));

@@ -13,11 +13,12 @@
 namespace lowbit {
 
 /// A chat that keeps its cache between turns. When the context fills, before or during a reply, the oldest whole turns
-/// go and the system prompt stays. The sequence, tokenizer, template and tools must outlive it.
+/// go and the system prompt stays. The sequence, tokenizer, template, tools and speculator must outlive it.
 class Conversation {
  public:
   Conversation(Sequence& sequence, const Tokenizer& tokenizer, const ChatTemplate& chat_template,
-               std::optional<std::string> system = {}, const ChatOptions& options = {});
+               std::optional<std::string> system = {}, const ChatOptions& options = {},
+               Speculator* speculator = nullptr);
 
   struct Exchange {
     Reply reply;
@@ -41,6 +42,7 @@ class Conversation {
   const ChatTemplate& template_;
   std::optional<std::string> system_;
   ChatOptions options_;
+  Speculator* speculator_;
   std::vector<Turn> turns_;
 };
 

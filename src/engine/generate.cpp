@@ -16,11 +16,12 @@ namespace {
 class Generation {
  public:
   Generation(Sequence& sequence, const Tokenizer& tokenizer, const GenerationOptions& options,
-             const GenerationHooks& hooks)
+             const GenerationHooks& hooks, Speculator& speculator)
       : sequence_(sequence),
         tokenizer_(tokenizer),
         options_(options),
         hooks_(hooks),
+        speculator_(speculator),
         sampler_(options.sampling),
         stops_(options.stop_strings) {}
 
@@ -29,6 +30,8 @@ class Generation {
     reply_.prompt_tokens = prompt.size();
     reply_.reused_tokens = sequence_.reuse(prompt);
     if (options_.max_tokens > 0) reply_.finish = prefill(prompt) ? timed_decode() : Finish::cancelled;
+    sequence_.forget_guesses();
+    reply_.guesses = speculator_.take_counts();
     emit(stops_.push(characters_.finish()));
     emit(stops_.finish());
     return std::move(reply_);
@@ -53,6 +56,19 @@ class Generation {
       reply_.prefill.tokens += batch.size();
       reply_.prefill.seconds += stopwatch.seconds();
     }
+    return show_to_drafters(tokens);
+  }
+
+  /// False if cancelled.
+  bool show_to_drafters(std::span<const Token> tokens) {
+    const Stopwatch stopwatch;
+    speculator_.begin(tokens);
+    while (speculator_.has_reading()) {
+      if (is_cancelled()) return false;
+      speculator_.read_batch();
+      pace(0);
+    }
+    reply_.prefill.seconds += stopwatch.seconds();
     return true;
   }
 
@@ -74,7 +90,7 @@ class Generation {
       if (stops_.found()) return Finish::stop_string;
       if (reply_.ids.size() == options_.max_tokens) return Finish::max_tokens;
       if (sequence_.tokens().size() < sequence_.context().max_length()) {
-        logits_ = sequence_.append({&token, 1}, Sequence::Logits::last);
+        logits_ = speculator_.advance(sequence_, token, sampler_, options_.max_tokens - reply_.ids.size());
         ++reply_.decode.tokens;
       } else {
         const auto shortened = shortened_tokens();
@@ -111,6 +127,7 @@ class Generation {
   const Tokenizer& tokenizer_;
   const GenerationOptions& options_;
   const GenerationHooks& hooks_;
+  Speculator& speculator_;
   Sampler sampler_;
   Utf8Stream characters_;
   StopStrings stops_;
@@ -136,9 +153,10 @@ void check_prompt_length(size_t prompt_tokens, const Context& context) {
 }
 
 Reply generate(Sequence& sequence, const Tokenizer& tokenizer, std::span<const Token> prompt,
-               const GenerationOptions& options, const GenerationHooks& hooks) {
+               const GenerationOptions& options, const GenerationHooks& hooks, Speculator* speculator) {
   check_prompt_length(prompt.size(), sequence.context());
-  return Generation(sequence, tokenizer, options, hooks).run(prompt);
+  Speculator plain;
+  return Generation(sequence, tokenizer, options, hooks, speculator != nullptr ? *speculator : plain).run(prompt);
 }
 
 }  // namespace lowbit

@@ -12,6 +12,7 @@
 #include "base/token.h"
 #include "engine/sampler.h"
 #include "engine/sequence.h"
+#include "engine/speculation/speculator.h"
 
 namespace lowbit {
 
@@ -60,14 +61,15 @@ struct Reply {
   size_t prompt_tokens = 0;
   size_t reused_tokens = 0;  ///< Those of the prompt that the cache already held.
   Work prefill;
-  Work decode;
+  Work decode;  ///< Wrong guesses add to its time, and not to its tokens.
+  GuessCounts guesses;
 };
 
 /// An Error unless a context can take a prompt of this length.
 void check_prompt_length(size_t prompt_tokens, const Context& context);
 
-/// Generates one reply. What the sequence held before changes only the time that this takes.
+/// Generates one reply. What the sequence held before, and any speculator, change only the time that this takes.
 Reply generate(Sequence& sequence, const Tokenizer& tokenizer, std::span<const Token> prompt,
-               const GenerationOptions& options, const GenerationHooks& hooks = {});
+               const GenerationOptions& options, const GenerationHooks& hooks = {}, Speculator* speculator = nullptr);
 
 }  // namespace lowbit

@@ -18,19 +18,35 @@ class Sequence {
   /// Keeps as much of the cache as `prompt` starts with, and returns how many tokens that is. The prompt's last token
   /// is never kept, since its logits are needed again.
   size_t reuse(std::span<const Token> prompt);
+  /// Keeps `length` tokens and no guess, or nothing if a sliding window is past them. Returns how many it kept.
+  size_t truncate(size_t length);
 
   enum class Logits { none, last, all };
   /// Returns a vocabulary of logits for each token asked for, valid until the context's next step.
   std::span<const float> append(std::span<const Token> tokens, Logits logits);
 
+  /// Appends a token and returns its logits. The same step computes guesses at the tokens that follow,
+  /// `room_for_guesses` at most. They are no part of `tokens`, and whatever else changes the sequence forgets them.
+  std::span<const float> append_and_guess(Token token, std::span<const Token> guesses);
+  size_t room_for_guesses() const;
+  /// If this token is the next guess, appends it and returns the logits that the context's last step gave it. Otherwise
+  /// does nothing, and returns none.
+  std::span<const float> append_if_guessed(Token token);
+  void forget_guesses() { truncate(tokens_.size()); }
+
   std::span<const Token> tokens() const { return tokens_; }
   const Context& context() const { return *context_; }
 
  private:
+  const Row& next_row() const;
+  std::span<const float> take_row();
+
   Context* context_;
   size_t id_;
   std::vector<Token> tokens_;
   std::vector<Row> rows_;
+  std::span<const float>
+      guessed_logits_;  ///< Of the last of `rows_`: those that are in the cache and not in `tokens_`.
 };
 
 }  // namespace lowbit
