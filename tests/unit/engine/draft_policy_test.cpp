@@ -1,0 +1,134 @@
+#include <functional>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "engine/speculation/policy.h"
+
+namespace lowbit {
+namespace {
+
+/// A policy with one drafter, on a made-up machine whose plain step takes a second.
+struct DraftSimulation {
+  /// Returns the speed-up over plain steps.
+  double run(size_t tokens) {
+    double seconds = 0;
+    size_t made = 0;
+    while (made < tokens) {
+      const DraftOffer offer{std::vector(kLongestDraft, hit_rate.rate()), unread};
+      const DraftPlan plan = policy.plan({&offer, 1});
+      seconds += take(plan);
+      made += 1 + check(plan.guesses);
+    }
+    return static_cast<double>(made) * step_seconds(1) / seconds;
+  }
+
+  double take(const DraftPlan& plan) {
+    const double drafting = plan.guesses == 0 ? 0
+                                              : guess_seconds * static_cast<double>(plan.guesses) +
+                                                    read_seconds * static_cast<double>(unread);
+    if (plan.guesses > 0) policy.record_drafting(plan, unread, drafting);
+    const double step = step_seconds(plan.guesses + 1);
+    policy.record_step(plan, step);
+    unread = plan.guesses == 0 && guess_seconds > 0 ? unread + 1 : 0;
+    return drafting + step;
+  }
+
+  bool guess() {
+    const bool is_right = static_cast<double>(random() % 1000) < 1000 * chance;
+    hit_rate.record(is_right);
+    return is_right;
+  }
+
+  size_t check(size_t guesses) {
+    // A drafter that costs nothing scores itself.
+    if (guesses == 0 && guess_seconds == 0) guess();
+    size_t right = 0;
+    for (; right < guesses && guess(); ++right) policy.record_right_guess(0);
+    return right;
+  }
+
+  std::function<double(size_t rows)> step_seconds;
+  double chance;
+  double guess_seconds = 0;
+  double read_seconds = 0;
+
+  DraftPolicy policy{1};
+  HitRate hit_rate{0.75};
+  size_t unread = 0;
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+};
+
+double cheap_rows(size_t rows) {
+  return 0.8 + 0.2 * static_cast<double>(rows);
+}
+
+TEST(DraftPolicy, DraftsAtLengthWhenGuessesAreRight) {
+  DraftSimulation simulation{cheap_rows, 1};
+  EXPECT_GT(simulation.run(1000), 0.9 * 16 / cheap_rows(16));
+}
+
+TEST(DraftPolicy, FindsTheEndOfAKernelsBlock) {
+  DraftSimulation simulation{[](size_t rows) { return rows == 1 ? 1 : rows <= 4 ? 1.3 : 4.0; }, 0.8};
+  EXPECT_GT(simulation.run(3000), 0.9 * (1 + 0.8 + 0.64 + 0.512) / 1.3);
+}
+
+TEST(DraftPolicy, StopsWhenGuessesAreWrong) {
+  DraftSimulation simulation{cheap_rows, 0.05};
+  EXPECT_GT(simulation.run(1000), 0.99);
+}
+
+TEST(DraftPolicy, StopsWhereRowsCostAsMuchAsSteps) {
+  DraftSimulation simulation{[](size_t rows) { return static_cast<double>(rows); }, 0.7};
+  simulation.run(500);
+  EXPECT_GT(simulation.run(4000), 0.97);
+}
+
+TEST(DraftPolicy, StopsAskingASlowDrafter) {
+  DraftSimulation simulation{cheap_rows, 0.5, 0.7, 0.1};
+  simulation.policy.record_reading(0, 100, 10);
+  EXPECT_GT(simulation.run(500), 0.98);
+  EXPECT_EQ(simulation.run(2000), 1);
+  EXPECT_FALSE(simulation.policy.expects_gain(0, std::vector(kLongestDraft, simulation.hit_rate.rate())));
+}
+
+TEST(DraftPolicy, ProbesRarelyAndNoticesADrafterImprove) {
+  DraftSimulation simulation{cheap_rows, 0, 0.1};
+  simulation.run(200);
+  EXPECT_GT(simulation.run(2000), 0.985);
+  simulation.chance = 0.95;
+  simulation.run(500);
+  EXPECT_GT(simulation.run(1000), 1.8);
+}
+
+TEST(DraftPolicy, RecoversFromAnInterruptedStep) {
+  bool was_interrupted = false;
+  const auto step_seconds = [&](size_t rows) {
+    return rows > 1 && !std::exchange(was_interrupted, true) ? 100 : cheap_rows(rows);
+  };
+  DraftSimulation simulation{step_seconds, 1};
+  simulation.run(100);
+  EXPECT_GT(simulation.run(500), 3.5);
+}
+
+TEST(DraftPolicy, KeepsItsGainWhenTheMachineChangesSpeed) {
+  double slowness = 1;
+  DraftSimulation simulation{[&](size_t rows) { return slowness * cheap_rows(rows); }, 1};
+  for (const double next : {1.0, 5.0, 0.5}) {
+    slowness = next;
+    EXPECT_GT(simulation.run(1000), 3.3) << next;
+  }
+}
+
+TEST(DraftPolicy, TakesTheBetterOffer) {
+  DraftPolicy policy(2);
+  for (int step = 0; step < 2; ++step) policy.record_step({}, 1);
+  EXPECT_EQ(policy.plan(std::vector<DraftOffer>{{{0.5, 0.5}}, {{0.9, 0.9}}}).drafter, 1);
+  policy.record_drafting({1, 2}, 0, 2);
+  EXPECT_EQ(policy.plan(std::vector<DraftOffer>{{{0.5, 0.5}}, {{0.9, 0.9}}}).drafter, 0);
+}
+
+}  // namespace
+}  // namespace lowbit
