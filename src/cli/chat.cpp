@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/line_reader.h"
 #include "cli/model_flags.h"
+#include "cli/pacing_flags.h"
 #include "cli/prompt_flags.h"
 #include "cli/reply.h"
 #include "cli/speculation_flags.h"
@@ -73,8 +74,8 @@ bool is_command(std::string_view message) {
 
 class Session {
  public:
-  Session(Conversation& conversation, const GenerationOptions& options, const Context& context)
-      : conversation_(conversation), options_(options), context_(context) {}
+  Session(Conversation& conversation, const GenerationOptions& options, const Context& context, Pacer& pacer)
+      : conversation_(conversation), options_(options), context_(context), pacer_(pacer) {}
 
   void run() {
     if (is_interactive_) {
@@ -121,8 +122,9 @@ class Session {
   }
 
   void answer(std::string_view message) {
-    const auto [reply, dropped_turns] =
-        conversation_.say(message, options_, {.on_text = print, .is_cancelled = [] { return interrupted.load(); }});
+    GenerationHooks hooks{.on_text = print, .is_cancelled = [] { return interrupted.load(); }};
+    hooks.pace = pacer_.begin_reply(hooks.is_cancelled);
+    const auto [reply, dropped_turns] = conversation_.say(message, options_, hooks);
     end_streamed_text(reply);
     if (dropped_turns > 0) {
       print_notice(fmt::format("the context filled: dropped the oldest {}",
@@ -134,6 +136,7 @@ class Session {
   Conversation& conversation_;
   const GenerationOptions& options_;
   const Context& context_;
+  Pacer& pacer_;
   const bool is_interactive_ = isatty(STDIN_FILENO) != 0;
   const std::unique_ptr<LineReader> reader_ = make_line_reader();
 };
@@ -147,11 +150,13 @@ class Chat : public Command {
     template_.declare(options);
     generation_.declare(options);
     speculation_.declare(options);
+    pacing_.declare(options);
     model_.declare(options);
   }
 
   void run() override {
     speculation_.check();
+    pacing_.check();
     TerminalReporter reporter;
     const Checkpoint checkpoint = model_.open_to_run(reporter);
     const Tokenizer tokenizer(checkpoint);
@@ -164,12 +169,13 @@ class Chat : public Command {
     const Prompt shortest = chat_prompt(*chat_template, chat_options, template_.system(), {}, "Hi");
     check_prompt_length(shortest.ids.size(), runtime.context);
     Speculation speculation(speculation_, model_, runtime, tokenizer);
+    Pacer pacer = pacing_.pacer(runtime.pool, reporter);
     reporter.release();
 
     Sequence sequence(runtime.context);
     Conversation conversation(sequence, tokenizer, *chat_template, template_.system(), chat_options,
                               &speculation.speculator());
-    Session(conversation, options, runtime.context).run();
+    Session(conversation, options, runtime.context, pacer).run();
   }
 
  private:
@@ -177,6 +183,7 @@ class Chat : public Command {
   TemplateFlags template_;
   GenerationFlags generation_;
   SpeculationFlags speculation_;
+  PacingFlags pacing_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/model_flags.h"
+#include "cli/pacing_flags.h"
 #include "cli/prompt_flags.h"
 #include "cli/reply.h"
 #include "cli/speculation_flags.h"
@@ -33,11 +34,13 @@ class Run : public Command {
     options.flag("--json", json_, "Print one JSON object");
     generation_.declare(options);
     speculation_.declare(options);
+    pacing_.declare(options);
     model_.declare(options);
   }
 
   void run() override {
     speculation_.check();
+    pacing_.check();
     if (raw_ && template_.given()) throw UsageError("--system, --think and --tools need the template that --raw skips");
     const std::string text = read_text();
     if (text_.prompt && !text_.file && standard_input_is_pipe()) {
@@ -91,11 +94,13 @@ class Run : public Command {
     runtime.announce(model_, reporter_);
     check_prompt_length(prompt.ids.size(), runtime.context);
     Speculation speculation(speculation_, model_, runtime, tokenizer);
+    Pacer pacer = pacing_.pacer(runtime.pool, reporter_);
     reporter_.release();
 
     Sequence sequence(runtime.context);
     GenerationHooks hooks;
     if (!json_) hooks.on_text = print;
+    hooks.pace = pacer.begin_reply(hooks.is_cancelled);
     const Reply reply = generate(sequence, tokenizer, prompt.ids, options, hooks, &speculation.speculator());
     if (json_) {
       print_json({{"text", reply.text},
@@ -118,6 +123,7 @@ class Run : public Command {
   TemplateFlags template_;
   GenerationFlags generation_;
   SpeculationFlags speculation_;
+  PacingFlags pacing_;
   bool raw_ = false;
   bool show_prompt_ = false;
   bool json_ = false;

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-import tiny_models
-from tiny_cases import CASES
+from support import tiny_models
+from support.tiny_cases import CASES
 
 PLAIN = ("--speculation", "none")
 SENTENCE = "The gutters on the north side are rusted through and must be replaced before the winter."
@@ -37,7 +37,7 @@ def tiny(tmp_path):
 def test_quoting_is_guessed_by_default_and_unchanged(lowbit, smol):
     quote = ("run", smol, "--raw", "-p", f"{SENTENCE} {SENTENCE} The gutters", "-n", 14, "--temp", 0)
     plain, guessed = lowbit.json(*quote, *PLAIN), lowbit.json(*quote)
-    assert guessed["ids"] == plain["ids"] and plain["text"].strip() in SENTENCE
+    assert guessed["ids"] == plain["ids"] and "rusted through and must be replaced" in plain["text"]
     assert 0 < guessed["accepted"] <= guessed["drafted"] and plain["drafted"] == 0
     assert "guesses accepted]" in lowbit(*quote).stderr
     assert lowbit.json(*quote, "--draft-max", 0)["drafted"] == 0

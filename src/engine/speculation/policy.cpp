@@ -47,7 +47,7 @@ DraftPolicy::Prospect DraftPolicy::best_prospect(const Account& account, std::sp
   for (size_t guesses = 1; guesses <= chances.size(); ++guesses) {
     all_right *= chances[guesses - 1];
     tokens += all_right;
-    const double drafting = costs_.in_steps(account.guess_seconds) * static_cast<double>(guesses);
+    const double drafting = costs_.in_steps(account.seconds_to_guess()) * static_cast<double>(guesses);
     const double speedup = tokens / (drafting + costs_.of(guesses + 1));
     if (speedup > std::max(best.speedup, kLeastSpeedup)) best = {guesses, speedup};
   }
@@ -60,7 +60,7 @@ bool DraftPolicy::repays_reading(const Account& account, size_t unread, double s
 
 bool DraftPolicy::is_due_for_probe(const Account& account, const DraftOffer& offer) const {
   if (offer.chances.empty() || offer.unread < kLeastProbeGap) return false;
-  const double drafting = costs_.in_steps(account.seconds_to_read(offer.unread) + account.guess_seconds);
+  const double drafting = costs_.in_steps(account.seconds_to_read(offer.unread) + account.seconds_to_guess());
   return drafting + costs_.of(2) - 1 <= account.credit;
 }
 
@@ -72,10 +72,9 @@ void DraftPolicy::record_reading(size_t drafter, size_t tokens, double seconds) 
 void DraftPolicy::record_drafting(const DraftPlan& plan, size_t unread, double seconds) {
   Account& account = accounts_[plan.drafter];
   account.credit -= costs_.in_steps(seconds);
-  const double each = std::max(seconds - account.seconds_to_read(unread), 0.0) / static_cast<double>(plan.guesses);
-  // Interruptions and cold caches only ever add time, so a quicker draft is believed sooner than a slower one.
-  const double weight = account.drafts++ == 0 ? 1 : each < account.guess_seconds ? 0.5 : 0.125;
-  account.guess_seconds = std::lerp(account.guess_seconds, each, weight);
+  const auto guesses = static_cast<double>(plan.guesses);
+  const double at_least = seconds / (guesses + static_cast<double>(unread));
+  account.record_guess(std::max((seconds - account.seconds_to_read(unread)) / guesses, at_least));
 }
 
 void DraftPolicy::record_step(const DraftPlan& plan, double seconds) {
@@ -88,8 +87,19 @@ void DraftPolicy::record_right_guess(size_t drafter) {
   ++accounts_[drafter].credit;
 }
 
+/// A short prompt overstates the cost of reading a token, which is never more than that of guessing one.
 double DraftPolicy::Account::seconds_to_read(size_t tokens) const {
-  return read_tokens == 0 ? 0 : read_seconds * static_cast<double>(tokens) / static_cast<double>(read_tokens);
+  if (read_tokens == 0) return 0;
+  return static_cast<double>(tokens) * std::min(read_seconds / static_cast<double>(read_tokens), seconds_to_guess());
+}
+
+/// Interruptions and cold caches only ever add time, so a far quicker guess is believed and a far slower one is not.
+void DraftPolicy::Account::record_guess(double seconds) {
+  if (drafts++ == 0 || seconds < guess_seconds / 2) {
+    guess_seconds = seconds;
+  } else {
+    guess_seconds = std::lerp(guess_seconds, std::min(seconds, 2 * guess_seconds), 0.25);
+  }
 }
 
 }  // namespace lowbit

@@ -40,7 +40,10 @@ class DraftPolicy {
   static constexpr double kMostCredit = 16;
 
   struct Account {
+    /// A drafter counts as free until it has been timed twice, so one unlucky measurement cannot shut it out.
+    double seconds_to_guess() const { return drafts < 2 ? 0 : guess_seconds; }
     double seconds_to_read(size_t tokens) const;
+    void record_guess(double seconds);
 
     double guess_seconds = 0;
     size_t drafts = 0;

@@ -113,6 +113,14 @@ TEST(DraftPolicy, RecoversFromAnInterruptedStep) {
   EXPECT_GT(simulation.run(500), 3.5);
 }
 
+TEST(DraftPolicy, RecoversFromAColdDrafter) {
+  DraftSimulation simulation{cheap_rows, 0.9, 50};
+  simulation.policy.record_reading(0, 5, 500);
+  simulation.run(3);
+  simulation.guess_seconds = 0.1;
+  EXPECT_GT(simulation.run(500), 1.5);
+}
+
 TEST(DraftPolicy, KeepsItsGainWhenTheMachineChangesSpeed) {
   double slowness = 1;
   DraftSimulation simulation{[&](size_t rows) { return slowness * cheap_rows(rows); }, 1};
@@ -126,7 +134,7 @@ TEST(DraftPolicy, TakesTheBetterOffer) {
   DraftPolicy policy(2);
   for (int step = 0; step < 2; ++step) policy.record_step({}, 1);
   EXPECT_EQ(policy.plan(std::vector<DraftOffer>{{{0.5, 0.5}}, {{0.9, 0.9}}}).drafter, 1);
-  policy.record_drafting({1, 2}, 0, 2);
+  for (int draft = 0; draft < 2; ++draft) policy.record_drafting({1, 2}, 0, 2);
   EXPECT_EQ(policy.plan(std::vector<DraftOffer>{{{0.5, 0.5}}, {{0.9, 0.9}}}).drafter, 0);
 }
 

@@ -205,14 +205,31 @@ TEST_P(Generating, AModelDraftsForItselfWithoutAMiss) {
   EXPECT_EQ(guesses.accepted, guesses.drafted);
 }
 
-TEST_P(Generating, ARougherDraftGoesOnAfterItsMisses) {
-  settings.kv = "q4_0";
-  settings.length = 190;
+TEST_P(Generating, ADraftModelTakesBackItsMisses) {
+  const Sampler sampler(options.sampling);
+  Context context = timed_context(1);
+  ModelDrafter drafter(context);
+  drafter.begin(prompt);
+  for (size_t right = 0; right <= kLongestDraft; ++right) {
+    Context cold_context = timed_context(1);
+    ModelDrafter cold(cold_context);
+    cold.begin(prompt);
+    Ids tokens = drafter.draft(kLongestDraft, sampler);
+    ASSERT_EQ(tokens, cold.draft(kLongestDraft, sampler)) << right;
+
+    tokens.resize(right + 1);
+    tokens.back() ^= 1;
+    for (const Token token : tokens) drafter.push(token);
+    prompt.insert(prompt.end(), tokens.begin(), tokens.end());
+    EXPECT_LE(drafter.unread(), 1);
+  }
+}
+
+TEST_P(Generating, ADraftStopsAtTheEndOfItsOwnContext) {
+  settings.length = 100;
   Context draft = timed_context(0.05);
   settings = {};
-  const GuessCounts guesses = expect_as_plain(speculator_with(std::make_unique<ModelDrafter>(draft))).guesses;
-  EXPECT_GT(guesses.accepted, 50);
-  EXPECT_LT(guesses.accepted, guesses.drafted);
+  expect_finish(speculator_with(std::make_unique<ModelDrafter>(draft)), Finish::max_tokens);
 }
 
 TEST_P(Generating, ADraftAsSlowAsTheModelIsDropped) {
