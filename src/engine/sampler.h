@@ -50,25 +50,60 @@ class Sampler {
     }
   };
 
-  std::span<const float> penalize(std::span<const float> logits, std::span<const Token> history);
-  float scan_blocks(std::span<const float> logits);
+  struct Estimate {
+    double value;
+    double error;  ///< At most this, either way.
+  };
+
+  struct Reached {
+    Token token;
+    double sum;  ///< Its own weight included.
+  };
+
+  void split_into_blocks(std::span<const float> logits);
+  void penalize(std::span<const float> logits, std::span<const Token> history);
+  void scan_blocks();
+  float logit_at_ratio(double ratio) const;
   float top_k_floor();
-  float logit_at_ratio(float largest, double ratio) const;
-  void gather(std::span<const float> logits, float floor);
+  /// Fills `block_weights_` from the logits that reach `floor`, and sums them. Blocks below `light` are estimated.
+  Estimate weigh_blocks(float floor, float light);
+
+  /// The candidates become the tokens of some blocks that reach `floor`, in the order of their ids.
+  void gather(float floor, size_t first_block = 0, size_t end_block = kUnlimited);
   void keep_top_k();
-  void weigh(float largest);
-  void keep_top_p();
-  double total_weight() const;
-  Token draw();
+  /// Gives the candidates their weights, and returns the sum.
+  double weigh();
+  int band_of(const Candidate& candidate) const;
+  void sum_bands();
+  /// After that: where the sum of the candidates' weights, likeliest first, reaches `wanted`; or else its end. Only the
+  /// band of logits in which that happens is sorted.
+  Reached ranked_at(double wanted);
+
+  /// These two give no token if it depends on the total's error.
+  std::optional<Token> draw_by_blocks(double uniform, Estimate total, float floor);
+  std::optional<Token> draw_from_the_top(double uniform, Estimate total, float floor);
+  Token draw_from_nucleus(double uniform, double wanted, float floor);
+  /// The candidate with which the sum of weights, in their present order, passes `point`; or else the last.
+  Token candidate_at(double point) const;
 
   SamplingOptions options_;
   uint64_t seed_;
   std::mt19937_64 random_;
+  float inverse_temperature_ = 1;
+
+  std::vector<std::span<const float>> blocks_;  ///< In the caller's row, or where a penalty applies, in `penalized_`.
   std::vector<float> penalized_;
   std::vector<uint32_t> counts_;  ///< Per token; all zero between calls.
   std::vector<float> block_maxima_;
-  std::vector<float> scratch_;
+  std::vector<double> block_weights_;
+  float largest_ = 0;
   std::vector<Candidate> candidates_;
+  std::vector<double> band_weights_;  ///< Of the candidates, up to the last band that has any.
+  struct {
+    std::vector<float> floats;
+    std::vector<Token> tokens;
+    std::vector<Candidate> band;
+  } scratch_;
 };
 
 }  // namespace lowbit

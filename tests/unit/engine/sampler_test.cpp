@@ -4,9 +4,11 @@
 #include <cfenv>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include <gtest/gtest.h>
 
+#include "base/exact_math.h"
 #include "engine/logits.h"
 #include "support/errors.h"
 
@@ -80,6 +82,81 @@ TEST(Sampler, DrawsFromTheDefinedDistribution) {
       // Five standard deviations, and a little more for rare tokens, whose counts are far from normal.
       const double tolerance = expected == 0 ? 0 : 5 * std::sqrt(expected) + 2;
       ASSERT_NEAR(counts[id], expected, tolerance) << "case " << index << ", token " << id;
+    }
+  }
+}
+
+/// What a seed means, without shortcuts: every token is weighed, and summed in the order of ids unless some are cut.
+class PlainSampler {
+ public:
+  explicit PlainSampler(const SamplingOptions& options) : options_(options), random_(*options.seed) {}
+
+  Token sample(std::vector<float> logits, const std::set<Token>& recent) {
+    for (const Token id : recent) logits[id] = static_cast<float>(logits[id] - options_.presence_penalty);
+    const float largest = std::ranges::max(logits);
+    std::vector<float> weights(logits.size());
+    exponentiate(logits, largest, static_cast<float>(1 / options_.temperature), weights);
+    std::vector<Token> tokens(logits.size());
+    std::iota(tokens.begin(), tokens.end(), 0);
+    const auto drop_below = [&](double ratio) {
+      const auto floor = static_cast<float>(largest + options_.temperature * exact::log(ratio));
+      std::erase_if(tokens, [&](Token id) { return logits[id] < floor; });
+    };
+    const auto total = [&] {
+      return std::accumulate(tokens.begin(), tokens.end(), 0.0,
+                             [&](double sum, Token id) { return sum + weights[id]; });
+    };
+
+    drop_below(1e-12);
+    if (options_.top_p < 1) {
+      std::ranges::sort(tokens, {}, [&](Token id) { return std::pair(-logits[id], id); });
+      if (options_.top_k > 0) tokens.resize(std::min(tokens.size(), options_.top_k));
+      const double wanted = options_.top_p * total();
+      size_t count = 1;
+      for (double kept = weights[tokens[0]]; kept < wanted; ++count) kept += weights[tokens[count]];
+      tokens.resize(count);
+    }
+    if (options_.min_p > 0) drop_below(options_.min_p);
+    double point = static_cast<double>(random_() >> 11) * 0x1p-53 * total();
+    return *std::ranges::find_if(tokens, [&](Token id) { return (point -= weights[id]) < 0; });
+  }
+
+ private:
+  SamplingOptions options_;
+  std::mt19937_64 random_;
+};
+
+TEST(Sampler, ShortcutsChangeNoToken) {
+  const SamplingOptions cases[] = {
+      {},
+      {.temperature = 1, .top_k = 0, .top_p = 1},
+      {.temperature = 30, .top_k = 0, .top_p = 1},
+      {.temperature = 1, .top_k = 0, .top_p = 1, .min_p = 1e-4},
+      {.temperature = 1, .top_k = 0, .top_p = 0.95},
+      {.temperature = 1.2, .top_k = 0, .top_p = 0.999},
+      {.temperature = 30, .top_k = 0, .top_p = 0.5},
+      {.temperature = 1, .top_k = 0, .top_p = 0.9, .min_p = 1e-3},
+      {.temperature = 1, .top_k = 9, .top_p = 0.9, .presence_penalty = 2},
+      {.temperature = 1, .top_k = 0, .top_p = 0.9, .presence_penalty = -6},
+  };
+  for (size_t index = 0; index < std::size(cases); ++index) {
+    SamplingOptions options = cases[index];
+    options.seed = index;
+    Sampler sampler(options);
+    PlainSampler plain(options);
+    for (uint32_t row = 0; row < 300; ++row) {
+      // A few likely tokens, over a tail whose share of the weight changes from row to row.
+      std::vector<float> logits = random_logits(3001, row);
+      for (float& logit : logits) logit /= static_cast<float>(1 + row % 5);
+      std::vector<Token> history = {3000, 5, 6, 5};
+      for (uint32_t peak = 0; peak < 12; ++peak) {
+        const auto id = static_cast<Token>((row * 37 + peak * peak * 5) % logits.size());
+        logits[id] = static_cast<float>(8 + row % 7) - static_cast<float>(peak) / 2;
+        if (peak % 2 == 0) history.push_back(id);
+      }
+      logits[row] = -kInfinity;
+      ASSERT_EQ(sampler.sample(logits, history), plain.sample(logits, {history.begin(), history.end()}))
+          << "case " << index << ", row " << row;
     }
   }
 }
@@ -181,6 +258,14 @@ TEST(Logits, ExponentiateKeepsItsBound) {
   std::vector<float> tiny = {-87, -1e30F, -kInfinity};
   exponentiate(tiny, 0, 1, tiny);
   EXPECT_EQ(tiny, std::vector<float>(3, 0));
+}
+
+TEST(Logits, TheEstimateKeepsItsBound) {
+  for (int step = 0; step <= 30000; ++step) {
+    const float logits[] = {static_cast<float>(step) / -500, -61, -kInfinity};
+    const double estimate = estimate_weight_reaching(logits, 0, 0.5F, -60);
+    ASSERT_NEAR(weight_reaching(logits, 0, 0.5F, -60), estimate, kEstimateError * estimate) << logits[0];
+  }
 }
 
 }  // namespace
