@@ -12,6 +12,7 @@
 #include "cli/tile_flags.h"
 #include "io/packed/packed_file.h"
 #include "kernels/isa.h"
+#include "model/head_screen.h"
 #include "model/weights.h"
 
 namespace lowbit {
@@ -44,20 +45,25 @@ Json describe_model(const Runtime& runtime) {
   const ModelSpec& spec = runtime.model.spec();
   size_t bytes = 0;
   for (const TensorReport& tensor : runtime.model.tensors()) bytes += tensor.bytes;
-  return {{"family", spec.family},
-          {"layers", spec.layers.size()},
-          {"width", spec.width},
-          {"ffn_width", spec.ffn_width},
-          {"heads", spec.heads},
-          {"kv_heads", spec.kv_heads},
-          {"head_size", spec.head_size},
-          {"vocabulary", spec.vocabulary},
-          {"trained_context", spec.trained_context},
-          {"context", runtime.context.max_length()},
-          {"weight_bytes", bytes},
-          {"weights", among_matrices(runtime.model, format_change)},
-          {"activations", among_matrices(runtime.model, &TensorReport::activations)},
-          {"kv", runtime.context.kv_format()}};
+  Json facts = {{"family", spec.family},
+                {"layers", spec.layers.size()},
+                {"width", spec.width},
+                {"ffn_width", spec.ffn_width},
+                {"heads", spec.heads},
+                {"kv_heads", spec.kv_heads},
+                {"head_size", spec.head_size},
+                {"vocabulary", spec.vocabulary},
+                {"trained_context", spec.trained_context},
+                {"context", runtime.context.max_length()},
+                {"weight_bytes", bytes},
+                {"weights", among_matrices(runtime.model, format_change)},
+                {"activations", among_matrices(runtime.model, &TensorReport::activations)},
+                {"kv", runtime.context.kv_format()}};
+  if (const auto& coarse = runtime.model.weights().coarse_head) {
+    facts["screen_head"] = coarse->weights().format->name;
+    facts["rescored_rows"] = rescored_rows(spec.vocabulary);
+  }
+  return facts;
 }
 
 /// Vectors, such as norms, have no layout or kernel of their own.
@@ -148,6 +154,7 @@ std::string draw_layouts(const Model& model) {
   }
   note(weights.embedding);
   note(weights.head.weights());
+  if (weights.coarse_head) note(weights.coarse_head->weights());
   std::string text;
   for (const Layout& layout : layouts) text += (text.empty() ? "" : "\n") + draw_layout(layout);
   return text;

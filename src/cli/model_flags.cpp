@@ -10,6 +10,8 @@
 #include "io/locate.h"
 #include "kernels/isa.h"
 #include "model/format_policy.h"
+#include "model/head_screen.h"
+#include "model/weights.h"
 #include "ops/cache_format.h"
 #include "quantize/tile_file.h"
 #include "text/known_faults.h"
@@ -34,6 +36,8 @@ void ModelFlags::declare_settings(Options& options) {
   options.count("-b,--batch-size", context.batch, {1, kMostTokens}, "Most rows computed at once");
   options.text("--weights", "FORMAT", load.weights, "Quantize weights on loading, or keep (default: q8_0 for floats)");
   options.text("--head", "FORMAT", load.head, "Format of the embeddings and the output head");
+  options.text("--screen-head", "FORMAT", load.screen_head,
+               "Decode faster: find the best logits with a copy of the head in q4_0, say");
   declare_tensors(options);
   options.text("--activations", "FORMAT", load.activations, "Format of activations (default: 8 bits, in groups)");
   options.text("--ternary-kernel", "NAME", load.ternary_kernel, "auto, i2_s, tl1, tl2 or popcount");
@@ -122,6 +126,12 @@ void Runtime::announce(const ModelFlags& flags, Reporter& reporter) const {
   }
   if (!rounded.empty()) {
     reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));
+  }
+  if (const auto& coarse = model.weights().coarse_head) {
+    reporter.notice(fmt::format(
+        "screening the head in {}: only the {} logits that it ranks best are exact, so perplexities and the chances of "
+        "rarer tokens are not the model's",
+        coarse->weights().format->name, rescored_rows(model.spec().vocabulary)));
   }
   const size_t head = model.spec().head_size;
   const Format& widest = cache.keys->block_values > cache.values->block_values ? *cache.keys : *cache.values;

@@ -41,7 +41,7 @@ struct ModelFlags {
 struct Runtime {
   Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter);
 
-  /// Tells of rounding that no flag asked for, and of a context that the model was not trained for.
+  /// Tells of rounding that no flag asked for, of a screened head, and of a context that the model was not trained for.
   void announce(const ModelFlags& flags, Reporter& reporter) const;
 
   ThreadPool pool;

@@ -14,6 +14,7 @@ Decoder::Decoder(const Model& model, KvCache& cache, size_t context_length, Thre
       multiplier_(model.isa(), pool),
       attention_(cache, spec_.heads, spec_.attention_scale, model.isa(), pool),
       heads_(spec_, context_length, kernels_, pool),
+      rescorer_(weights_.head, kernels_, pool),
       observer_(std::move(observer)) {}
 
 void Decoder::forward(std::span<const Row> rows, const Matrix& logits) {
@@ -31,7 +32,7 @@ void Decoder::forward(std::span<const Row> rows, const Matrix& logits) {
     add_and_normalize(feed_forward(index), layer.post_ffn_norm,
                       last ? weights_.final_norm : weights_.layers[index + 1].attention_norm);
   }
-  multiplier_.multiply(normed_, {{weights_.head, logits}});
+  project_logits(logits);
 }
 
 void Decoder::embed(std::span<const Row> rows) {
@@ -82,6 +83,11 @@ Matrix Decoder::feed_forward(size_t index) {
   const Matrix update = matrix_in(memory_.update, normed_.rows, spec_.width);
   multiplier_.multiply(hidden, {{layer.down, update}});
   return update;
+}
+
+void Decoder::project_logits(const Matrix& logits) {
+  multiplier_.multiply(normed_, {{weights_.coarse_head ? *weights_.coarse_head : weights_.head, logits}});
+  if (weights_.coarse_head) rescorer_.rescore(normed_, logits);
 }
 
 void Decoder::keep_rows_that_want_logits(std::span<const Row> rows, Matrix& queries) {

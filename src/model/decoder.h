@@ -5,6 +5,7 @@
 
 #include "model/context.h"
 #include "model/head_finisher.h"
+#include "model/head_screen.h"
 #include "model/model.h"
 #include "model/weights.h"
 #include "ops/attention.h"
@@ -30,6 +31,7 @@ class Decoder {
   Matrix feed_forward(size_t index);
   /// residual += post_norm(update), and then normed = next_norm(residual).
   void add_and_normalize(const Matrix& update, const Norm& post_norm, const Norm& next_norm);
+  void project_logits(const Matrix& logits);
   void keep_rows_that_want_logits(std::span<const Row> rows, Matrix& queries);
 
   /// These do nothing with an empty norm.
@@ -45,6 +47,7 @@ class Decoder {
   Multiplier multiplier_;
   Attention attention_;
   HeadFinisher heads_;
+  HeadRescorer rescorer_;
   Observer observer_;
 
   std::vector<Place> places_;

@@ -36,6 +36,14 @@ InputFormat input_named(const std::string& name) {
        list_names(usable, &Format::name));
 }
 
+const Format* screen_named(const std::string& name) {
+  if (name.empty()) return nullptr;
+  const Format& format = format_named(name);
+  if (format.holds_trits())
+    fail("a head rounded to {} is noise, so it cannot screen; use --screen-head q4_0", format.name);
+  return &format;
+}
+
 /// GGUF's name for the head is also the end of every `attn_output`, and layer 1 is the start of layer 10.
 std::string wildcards_for(const std::string& pattern) {
   if (pattern == "output" || pattern == "output.weight") return "output.weight";
@@ -46,7 +54,9 @@ std::string wildcards_for(const std::string& pattern) {
 }  // namespace
 
 FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder)
-    : input_(input_named(options.activations)), ternary_encoding_(&ternary_encoding(options.ternary_kernel)) {
+    : input_(input_named(options.activations)),
+      ternary_encoding_(&ternary_encoding(options.ternary_kernel)),
+      screen_(screen_named(options.screen_head)) {
   if (!options.weights.empty()) {
     layers_ = {format_or_keep(options.weights), false};
   } else if (is_float_folder) {

@@ -29,6 +29,8 @@ class FormatPolicy {
   const Encoding& encoding_for(const Format& format) const;
   /// `calibrated` is the scale that the checkpoint has for this matrix's input.
   InputFormat input_for(Role role, std::optional<float> calibrated) const;
+  /// The format of the head's coarse copy; null for none.
+  const Format* screen() const { return screen_; }
   /// Once every matrix has its format.
   void finish(Reporter& reporter) const;
 
@@ -54,6 +56,7 @@ class FormatPolicy {
   std::vector<Override> overrides_;
   InputFormat input_;
   const Encoding* ternary_encoding_;
+  const Format* screen_;
   std::set<std::string> notices_;
 };
 

@@ -9,6 +9,7 @@
 #include "formats/catalog.h"
 #include "io/packed/manifest.h"
 #include "io/printable.h"
+#include "model/head_screen.h"
 #include "model/tensor_suffixes.h"
 
 namespace lowbit {
@@ -59,7 +60,10 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
 
 std::unique_ptr<Weights> Loader::load(Reporter& reporter) {
   find_weights(reporter);
+  std::byte* coarse_tiles = policy_.screen() != nullptr ? place_coarse_head(*policy_.screen()) : nullptr;
   tiles_.fill(*weights_, isa_, pool_, reporter);
+  if (coarse_tiles != nullptr)
+    copy_coarsely(weights_->head.weights(), weights_->coarse_head->weights(), coarse_tiles, pool_);
   return std::move(weights_);
 }
 
@@ -247,21 +251,37 @@ Linear Loader::linear(const TensorName& name, const SourceRows& rows, Epilogue a
   }
 
   Linear result(matrix, std::move(after), isa_, policy_.input_for(role, calibrated(name, kInputScaleSuffix)));
+  report(tensor.name, source_format(checkpoint_, tensor), result);
+  return result;
+}
+
+std::byte* Loader::place_coarse_head(const Format& format) {
+  const PackedMatrix& head = weights_->head.weights();
+  PackedMatrix copy{&format, layout_for(isa_, *format.encoding), head.outputs, head.inputs};
+  check_coarser(copy, head);
+  std::byte* tiles = weights_->memory.allocate(copy.bytes()).data();
+  copy.tiles = tiles;
+  report("head_screen", std::string(head.format->name),
+         weights_->coarse_head.emplace(copy, weights_->head.epilogue(), isa_, Activations::grouped));
+  return tiles;
+}
+
+void Loader::report(const std::string& name, std::string source, const Linear& linear) {
+  const PackedMatrix& matrix = linear.weights();
   const auto kernel_name = [&](size_t tokens) {
-    const std::string own = fmt::format("{} {}", isa_.name, result.kernel_for(tokens).name);
-    const MatmulKernel* shared = result.matrix_kernel_for(tokens);
+    const std::string own = fmt::format("{} {}", isa_.name, linear.kernel_for(tokens).name);
+    const MatmulKernel* shared = linear.matrix_kernel_for(tokens);
     return shared == nullptr ? own : fmt::format("{} + {} (matrix unit)", own, shared->name);
   };
-  reports_.push_back({.name = tensor.name,
+  reports_.push_back({.name = name,
                       .shape = {matrix.outputs, matrix.inputs},
-                      .source_format = source_format(checkpoint_, tensor),
-                      .format = std::string(format.name),
+                      .source_format = std::move(source),
+                      .format = std::string(matrix.format->name),
                       .layout = to_string(matrix.layout),
-                      .activations = to_string(result.input()),
+                      .activations = to_string(linear.input()),
                       .decode_kernel = kernel_name(1),
                       .prefill_kernel = kernel_name(std::numeric_limits<size_t>::max()),
                       .bytes = matrix.bytes()});
-  return result;
 }
 
 }  // namespace lowbit

@@ -51,6 +51,9 @@ class Loader {
   /// A positive number that calibration has left beside a matrix, if any.
   std::optional<float> calibrated(const TensorName& name, std::string_view suffix);
   Linear linear(const TensorName& name, const SourceRows& rows, Epilogue after, FormatPolicy::Role role);
+  void report(const std::string& name, std::string source, const Linear& linear);
+  /// Makes `coarse_head`, and returns its tiles, which are still to be filled.
+  std::byte* place_coarse_head(const Format& format);
   LayerWeights layer(size_t index);
   void embedding_and_head();
 

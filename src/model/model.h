@@ -35,6 +35,8 @@ struct LoadOptions {
   std::string ternary_kernel{};
   /// These overrule `weights` and `head`, and a later one an earlier. One that matches nothing is an Error.
   std::vector<TensorFormat> tensors{};
+  /// The format of a coarser copy of the head, which then gives all logits but the best few hundred. When empty, none.
+  std::string screen_head{};
 };
 
 /// What became of one of the checkpoint's tensors. Layout, activations and kernels are empty for a plain vector.

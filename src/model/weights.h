@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/memory.h"
@@ -39,6 +40,7 @@ struct Weights {
   std::vector<LayerWeights> layers;
   Norm final_norm;
   Linear head;
+  std::optional<Linear> coarse_head;  ///< If the head is screened.
 };
 
 }  // namespace lowbit
