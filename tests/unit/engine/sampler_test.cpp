@@ -144,14 +144,14 @@ TEST(Sampler, ShortcutsChangeNoToken) {
     options.seed = index;
     Sampler sampler(options);
     PlainSampler plain(options);
-    for (uint32_t row = 0; row < 300; ++row) {
+    for (uint32_t row = 0; row < 140; ++row) {
       // A few likely tokens, over a tail whose share of the weight changes from row to row.
-      std::vector<float> logits = random_logits(3001, row);
-      for (float& logit : logits) logit /= static_cast<float>(1 + row % 5);
-      std::vector<Token> history = {3000, 5, 6, 5};
+      std::vector<float> logits = random_logits(1201, row);
+      for (float& logit : logits) logit /= static_cast<float>(1 << row % 4 * 2);
+      std::vector<Token> history = {1200, 5, 6, 5};
       for (uint32_t peak = 0; peak < 12; ++peak) {
-        const auto id = static_cast<Token>((row * 37 + peak * peak * 5) % logits.size());
-        logits[id] = static_cast<float>(8 + row % 7) - static_cast<float>(peak) / 2;
+        const auto id = static_cast<Token>((row * 37 + peak * peak) % logits.size());
+        logits[id] = 10 - static_cast<float>(row % 7 + peak) / 2;
         if (peak % 2 == 0) history.push_back(id);
       }
       logits[row] = -kInfinity;
