@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #elif defined(__aarch64__) && defined(__APPLE__)
@@ -20,9 +22,9 @@ struct Leaf {
   uint32_t eax, ebx, ecx, edx;
 };
 
-Leaf cpuid(uint32_t leaf) {
+Leaf cpuid(uint32_t leaf, uint32_t subleaf = 0) {
   Leaf result{};
-  __get_cpuid_count(leaf, 0, &result.eax, &result.ebx, &result.ecx, &result.edx);
+  __get_cpuid_count(leaf, subleaf, &result.eax, &result.ebx, &result.ecx, &result.edx);
   return result;
 }
 
@@ -37,13 +39,19 @@ CpuFeatures detect_features() {
   asm volatile("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
   constexpr uint32_t kYmmState = 0x06;
   constexpr uint32_t kZmmState = 0xE6;
+  constexpr uint32_t kTileState = 0x60000;
+  // gcc and clang have different names for these.
+  constexpr uint32_t kAmxTileAndInt8 = 3U << 24;
 
   const Leaf extended = cpuid(7);
   CpuFeatures features;
   features.avx2 = has_all(saved_state, kYmmState) && has_all(extended.ebx, bit_AVX2);
+  // eax is the leaf's last subleaf.
+  features.avx_vnni = features.avx2 && extended.eax >= 1 && has_all(cpuid(7, 1).eax, bit_AVXVNNI);
   features.avx512 = features.avx2 && has_all(saved_state, kZmmState) &&
                     has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
   features.avx512_vnni = features.avx512 && has_all(extended.ecx, bit_AVX512VNNI);
+  features.amx = features.avx512_vnni && has_all(saved_state, kTileState) && has_all(extended.edx, kAmxTileAndInt8);
   return features;
 }
 
@@ -117,6 +125,17 @@ std::string cpu_name() {
 const CpuFeatures& cpu_features() {
   static const CpuFeatures features = detect_features();
   return features;
+}
+
+bool request_amx() {
+#if defined(__x86_64__) && defined(__linux__)
+  // ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA, which older headers lack.
+  constexpr long kRequestPermission = 0x1023;
+  constexpr long kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
 }
 
 }  // namespace lowbit

@@ -6,23 +6,33 @@
 #include "base/cpu.h"
 #include "base/error.h"
 #include "base/names.h"
+#include "kernels/spot_check.h"
 
 namespace lowbit {
 
 extern const KernelSet kPortableKernels, kAvx2Kernels, kAvx512Kernels, kNeonKernels;
-extern const Table<MatmulKernel> kAvx512VnniMatmuls, kDotprodMatmuls, kI8mmMatmuls, kSmeMatmuls, kSme2Matmuls;
+extern const Table<MatmulKernel> kAvxVnniMatmuls, kAvx512VnniMatmuls, kAmxMatmuls;
+extern const Table<MatmulKernel> kDotprodMatmuls, kI8mmMatmuls, kSmeMatmuls, kSme2Matmuls;
 bool sme_multiplies_correctly();
 
 namespace {
 
 constexpr std::string_view kNotOnThisCpu = "this CPU cannot run it";
+[[maybe_unused]] constexpr std::string_view kComputesWrongly = "this CPU or emulator computes it wrongly";
 
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+Isa with_amx(const Isa& avx512vnni) {
+  Isa amx = avx512vnni.extended("amx", cpu_features().amx, kAmxMatmuls);
+  if (amx.is_supported() && !request_amx()) amx.obstacle = "the operating system does not permit it";
+  if (amx.is_supported() && !panels_agree(amx, avx512vnni)) amx.obstacle = kComputesWrongly;
+  return amx;
+}
+#elif defined(__aarch64__)
 /// `sme1` keeps to plain SME, and `sme` adds what the CPU has of SME2.
 void add_sme(const Isa& i8mm, std::vector<Isa>& isas) {
 #if defined(LOWBIT_SME)
   Isa plain = i8mm.extended("sme1", cpu_features().sme, kSmeMatmuls);
-  if (plain.is_supported() && !sme_multiplies_correctly()) plain.obstacle = "this CPU or emulator computes it wrongly";
+  if (plain.is_supported() && !sme_multiplies_correctly()) plain.obstacle = kComputesWrongly;
   const Table<MatmulKernel> later = cpu_features().sme2 ? kSme2Matmuls : Table<MatmulKernel>{};
 #else
   Isa plain = i8mm.extended("sme1", true, {});
@@ -39,7 +49,9 @@ std::vector<Isa> list_isas() {
 #if defined(__x86_64__)
   const Isa avx2("avx2", cpu.avx2, kAvx2Kernels);
   const Isa avx512("avx512", cpu.avx512, kAvx512Kernels);
-  isas.insert(isas.end(), {avx2, avx512, avx512.extended("avx512vnni", cpu.avx512_vnni, kAvx512VnniMatmuls)});
+  const Isa avxvnni = avx2.extended("avxvnni", cpu.avx_vnni, kAvxVnniMatmuls);
+  const Isa avx512vnni = avx512.extended("avx512vnni", cpu.avx512_vnni, kAvx512VnniMatmuls);
+  isas.insert(isas.end(), {avx2, avxvnni, avx512, avx512vnni, with_amx(avx512vnni)});
 #elif defined(__aarch64__)
   const Isa neon("neon", true, kNeonKernels);
   const Isa dotprod = neon.extended("dotprod", cpu.dotprod, kDotprodMatmuls);

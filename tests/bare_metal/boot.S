@@ -1,4 +1,4 @@
-// A boot sector that enters long mode, switches on AVX-512, and calls the program that follows it on the disk.
+// A boot sector that enters long mode, switches on AVX-512 and AMX, and calls the program that follows it on the disk.
   .code16
   cli
   xor %ax, %ax
@@ -36,9 +36,12 @@
   .code64
 long_mode:
   mov $0x4000000, %esp
+  mov $0xD, %eax
+  xor %ecx, %ecx
+  cpuid
+  and $0x600E7, %eax  // Every register of AVX-512, and the tiles if the CPU has them.
   xor %ecx, %ecx
   xor %edx, %edx
-  mov $0xE7, %eax  // Every register of AVX-512.
   xsetbv
 
   mov $0x100000, %edi
@@ -64,7 +67,7 @@ read_sector:  // Sector ebx of the first ATA disk: count, three bytes of address
   mov $256, %ecx
   rep insw
   inc %ebx
-  cmp $4096, %ebx  // 2 MB.
+  cmp $8192, %ebx  // 4 MB.
   jne read_sector
 
   mov $0x100000, %eax

@@ -1,9 +1,10 @@
 // Prints a digest of every kernel's results on seeded inputs. It needs no operating system, so that an emulator of a
-// whole PC can run the AVX-512 kernels; the digests must be those that the portable kernels give on the host.
+// whole PC can run the later x86 kernels; the digests must be those that the portable kernels give on the host.
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 
 #include "base/float16.h"
 #include "kernels/kernel.h"
@@ -13,7 +14,7 @@
 namespace lowbit {
 
 extern const KernelSet kPortableKernels, kAvx512Kernels;
-extern const Table<MatmulKernel> kAvx512VnniMatmuls;
+extern const Table<MatmulKernel> kAvxVnniMatmuls, kAvx512VnniMatmuls, kAmxMatmuls;
 void print_character(char character);
 
 namespace {
@@ -21,14 +22,16 @@ namespace {
 // More than one strip and one panel in every layout, and a block of tokens with every remainder.
 constexpr size_t kOutputs = 70;
 constexpr size_t kInputs = 768;
-constexpr size_t kTokenCounts[] = {1, 3, 11};
+// The same for AMX, whose panels and blocks are larger.
+constexpr size_t kMostInputs = 1280;
+constexpr size_t kMostTokens = 49;
 constexpr size_t kHead = 64;
 constexpr size_t kMostQueries = 16;
 
-alignas(64) std::byte tiles[128 * kInputs * sizeof(float)];
+alignas(64) std::byte tiles[128 * kMostInputs * sizeof(float)];
 alignas(64) std::byte prepared[size_t{1} << 18];
 alignas(64) std::byte scratch[kMatmulScratchBytes];
-float x[11 * kInputs];
+float x[kMostTokens * kMostInputs];
 float y[11 * kInputs];
 uint64_t seed;
 uint64_t digest;
@@ -72,30 +75,30 @@ void pack_random_row(const Layout& layout, size_t inputs, size_t row, std::byte*
     return;
   }
   // Without the top bit of any exponent, these bytes are finite floats of every width.
-  std::byte plain[kInputs * sizeof(float)];
+  std::byte plain[kMostInputs * sizeof(float)];
   const bool ternary = encoding.element == Element::trit;
   for (std::byte& byte : plain)
     byte = static_cast<std::byte>(ternary ? next_random() % 3 : (next_random() & 0xBF) | 0x30);
   if (ternary) plain[3] = std::byte{0x3F};
-  (ternary ? pack_trits : pack_floats)(layout, plain, kInputs, row, strip);
+  (ternary ? pack_trits : pack_floats)(layout, plain, inputs, row, strip);
 }
 
-void run_matmul(const MatmulKernel& kernel) {
+void run_matmul(const MatmulKernel& kernel, size_t inputs, std::initializer_list<size_t> token_counts) {
   const Layout& layout = kernel.layout;
   for (size_t row = 0; row < kOutputs; ++row) {
-    pack_random_row(layout, kInputs, row % layout.tile_rows,
-                    tiles + row / layout.tile_rows * layout.strip_bytes(kInputs));
+    pack_random_row(layout, inputs, row % layout.tile_rows,
+                    tiles + row / layout.tile_rows * layout.strip_bytes(inputs));
   }
   const InputForm& form = kernel.input;
-  const size_t token_bytes = form.token_bytes + layout.tiles(kInputs) * form.tile_bytes;
+  const size_t token_bytes = form.token_bytes + layout.tiles(inputs) * form.tile_bytes;
   const auto activations = form.fold == 0 ? Activations::int8 : Activations::grouped;
-  for (const size_t tokens : kTokenCounts) {
+  for (const size_t tokens : token_counts) {
     for (size_t first = 0; first < tokens && form.prepare != nullptr; first += form.block_tokens) {
       const size_t count = tokens - first < form.block_tokens ? tokens - first : form.block_tokens;
-      form.prepare({x + first * kInputs, kInputs, count, kInputs, activations}, prepared + first * token_bytes);
+      form.prepare({x + first * inputs, inputs, count, inputs, activations}, prepared + first * token_bytes);
     }
-    kernel.multiply({tiles, layout.strip_bytes(kInputs), kOutputs, kInputs, tokens, x, kInputs, activations, prepared,
-                     y, kOutputs, scratch});
+    kernel.multiply({tiles, layout.strip_bytes(inputs), kOutputs, inputs, tokens, x, inputs, activations, prepared, y,
+                     kOutputs, scratch});
     take(y, tokens * kOutputs);
   }
 }
@@ -154,15 +157,29 @@ void run_rows(const RowKernels& rows) {
   }
 }
 
-/// `first_rows` take the place of as many at the start of the table.
-void print_digests(const KernelSet& kernels, Table<MatmulKernel> first_rows = {}) {
+void seed_inputs() {
   seed = 1;
   // The lowest bit keeps these off the ties between two f16s, which Bochs 2.7 rounds away from zero and CPUs to even.
   for (float& value : x) value = std::bit_cast<float>(std::bit_cast<uint32_t>(random_float()) | 1);
+}
+
+/// Each line stands for itself, so a table may have any of the rows.
+void print_larger_products(Table<MatmulKernel> table, size_t tokens) {
+  seed_inputs();
+  for (const MatmulKernel* kernel = table.rows; kernel < table.rows + table.count; ++kernel) {
+    seed = digest = 0;
+    run_matmul(*kernel, kMostInputs, {1, tokens});
+    print_line(kernel->layout.encoding->name, kernel->name);
+  }
+}
+
+/// `first_rows` take the place of as many at the start of the table.
+void print_digests(const KernelSet& kernels, Table<MatmulKernel> first_rows = {}) {
+  seed_inputs();
   for (size_t i = 0; i < kernels.matmuls.count; ++i) {
     const MatmulKernel& kernel = (i < first_rows.count ? first_rows : kernels.matmuls).rows[i];
     digest = 0;
-    run_matmul(kernel);
+    run_matmul(kernel, kInputs, {1, 3, 11});
     print_line(kernel.layout.encoding->name, kernel.name);
   }
   for (size_t i = 0; i < kernels.caches.count; ++i) {
@@ -191,8 +208,15 @@ void lowbit::print_character(char character) {
   std::putchar(character);
 }
 
-int main() {
-  lowbit::print_digests(lowbit::kPortableKernels);
+/// With any argument, it prints what a CPU with tiles does.
+int main(int argc, char** /*argv*/) {
+  if (argc == 1) {
+    lowbit::print_digests(lowbit::kPortableKernels);
+  } else {
+    for (const size_t tokens : {size_t{11}, lowbit::kMostTokens}) {
+      lowbit::print_larger_products(lowbit::kPortableKernels.matmuls, tokens);
+    }
+  }
 }
 
 #else
@@ -216,8 +240,16 @@ void* memset(void* to, int value, size_t count) noexcept {
 }
 
 [[gnu::section(".entry")]] void start() {
-  lowbit::print_digests(lowbit::kAvx512Kernels);
-  lowbit::print_digests(lowbit::kAvx512Kernels, lowbit::kAvx512VnniMatmuls);
+  uint32_t saved_state = 0;
+  asm volatile("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
+  constexpr uint32_t kTileState = 0x60000;
+  if ((saved_state & kTileState) == 0) {
+    lowbit::print_digests(lowbit::kAvx512Kernels);
+    lowbit::print_digests(lowbit::kAvx512Kernels, lowbit::kAvx512VnniMatmuls);
+  } else {
+    lowbit::print_larger_products(lowbit::kAvxVnniMatmuls, 11);
+    lowbit::print_larger_products(lowbit::kAmxMatmuls, lowbit::kMostTokens);
+  }
 }
 }
 

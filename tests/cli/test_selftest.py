@@ -28,7 +28,8 @@ def test_selftest_passes_without_a_home_or_a_temporary_folder(lowbit, isas, tmp_
     assert [row["isa"] for row in result["isas"]] == isas
     assert result["passed"] == sum(row["passed"] for row in result["isas"])
     assert all(row["passed"] > 1 and row["model_hash"] == result["known_hash"] for row in result["isas"])
-    assert all(row["isa"] not in isas and row["reason"] == "this CPU cannot run it" for row in result["skipped"])
+    reasons = ("this CPU cannot run it", "the operating system does not permit it")
+    assert all(row["isa"] not in isas and row["reason"] in reasons for row in result["skipped"])
 
 
 def test_selftest_says_what_it_skips(lowbit, isas):

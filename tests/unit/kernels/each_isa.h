@@ -17,19 +17,45 @@ extern const KernelSet kWidePairsKernels;
 extern const KernelSet kWideLanesKernels;
 #endif
 
-/// This build's instruction sets and, if they were built, portable stand-ins for the tilings of AVX-512.
+/// A built instruction set, or the one that a stand-in stands for.
+inline auto find_built(std::string_view name) {
+  return std::ranges::find(built_isas(), name.substr(0, name.find("_stand_in")), &Isa::name);
+}
+
+#if defined(__x86_64__)
+extern const Table<MatmulKernel> kModelledAmxMatmuls, kModelledAvxVnniMatmuls;
+
+/// Any CPU can run `rows`, though perhaps not those that it inherits.
+inline Isa stand_in(std::string_view name, Table<MatmulKernel> rows) {
+  Isa isa = find_built(name)[-1].extended(name, true, rows);
+  isa.obstacle = {};
+  return isa;
+}
+
+inline Isa modelled_amx() {
+  return stand_in("amx_stand_in", kModelledAmxMatmuls);
+}
+#endif
+
+/// This build's instruction sets and, if they were built, portable stand-ins for the tilings of x86.
 inline std::vector<Isa> isas_to_test() {
   std::vector<Isa> isas(built_isas().begin(), built_isas().end());
 #if defined(LOWBIT_WIDE_TILINGS)
   isas.emplace_back("avx512_stand_in", true, kWidePairsKernels);
   isas.emplace_back("avx512vnni_stand_in", true, kWideLanesKernels);
 #endif
+#if defined(__x86_64__)
+  isas.push_back(modelled_amx());
+#if defined(LOWBIT_WIDE_TILINGS)
+  isas.push_back(stand_in("avxvnni_stand_in", kModelledAvxVnniMatmuls));
+#endif
+#endif
   return isas;
 }
 
 /// The instruction set before this one if they share a table, so that this one only replaces and adds rows.
 inline const Isa* extended_by(const Isa& isa) {
-  const auto found = std::ranges::find(built_isas(), isa.name, &Isa::name);
+  const auto found = find_built(isa.name);
   const bool has_earlier = found != built_isas().end() && found != built_isas().begin();
   return has_earlier && &found[-1].rows() == &isa.rows() ? &found[-1] : nullptr;
 }

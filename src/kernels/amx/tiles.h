@@ -1,0 +1,181 @@
+#pragma once
+
+#include "kernels/generic/panels.h"
+
+/// What the AMX kernels share. Here a tile is one of AMX's eight registers, and a packed tile is called a group.
+///
+/// A tile of sums has a row for each of 16 tokens, and a tile of codes has the same rows. A tile of weights has a row
+/// for each quad of inputs, which is just the vector that the other kernels multiply by.
+namespace lowbit {
+namespace {
+
+constexpr int kTileTokens = 16;
+/// The inputs in the longest row of codes.
+constexpr int kTileDepth = 64;
+static_assert(kLanes == 16);
+
+/// Four tiles hold sums, two codes and two weights. These are the first of each.
+constexpr int kSumTile = 0;
+constexpr int kCodeTile = 4;
+constexpr int kWeightTile = 6;
+
+using SumTile = I32[kTileTokens];
+
+/// The operand of `ldtilecfg`.
+struct alignas(64) TileConfig {
+  uint8_t palette;
+  uint8_t reserved[15];
+  uint16_t row_bytes[16];
+  uint8_t rows[16];
+};
+
+template <int kDepth>
+constexpr TileConfig kTileConfig = [] {
+  TileConfig config{};
+  config.palette = 1;
+  for (int tile = 0; tile < kWeightTile + 2; ++tile) {
+    config.row_bytes[tile] = tile >= kCodeTile && tile < kWeightTile ? kDepth : kVectorBytes;
+    config.rows[tile] = tile >= kWeightTile ? kDepth / kQuad : kTileTokens;
+  }
+  return config;
+}();
+
+/// Shapes this thread's tiles for products of `kDepth` inputs. Afterwards they have the shapes that a host program had
+/// given them, or are released, since tiles in use slow every switch of threads and keep the core from deep sleep.
+template <int kDepth>
+class ConfiguredTiles {
+ public:
+  LOWBIT_INLINE ConfiguredTiles() {
+    store_tile_config(&earlier_);
+    load_tile_config(&kTileConfig<kDepth>);
+  }
+  LOWBIT_INLINE ~ConfiguredTiles() { earlier_.palette == 0 ? release_tiles() : load_tile_config(&earlier_); }
+  ConfiguredTiles(const ConfiguredTiles&) = delete;
+  ConfiguredTiles& operator=(const ConfiguredTiles&) = delete;
+
+ private:
+  TileConfig earlier_;
+};
+
+/// Adds kTileDepth inputs to all four tiles of sums: 32 tokens by two vectors of weights, the first of type `Left`.
+/// `load_codes(half)` fills the tile of codes for 16 tokens. Tiles are not renamed, so each is loaded just before its
+/// first use, when the previous step has had the longest to finish with it.
+template <class Left, class LoadCodes>
+LOWBIT_INLINE void multiply_square(const LoadCodes& load_codes, const U8 (*weights)[2]) {
+  load_codes(Index<0>{});
+  load_tile<kWeightTile>(&weights[0][0], sizeof *weights);
+  multiply_tiles<kSumTile, kCodeTile, kWeightTile, Left>();
+  load_tile<kWeightTile + 1>(&weights[0][1], sizeof *weights);
+  multiply_tiles<kSumTile + 1, kCodeTile, kWeightTile + 1>();
+  load_codes(Index<1>{});
+  multiply_tiles<kSumTile + 2, kCodeTile + 1, kWeightTile, Left>();
+  multiply_tiles<kSumTile + 3, kCodeTile + 1, kWeightTile + 1>();
+}
+
+/// kTokens by kVectors of a product's y. Where y ends sooner, `spare` stands in for it until `close`.
+template <size_t kTokens, size_t kVectors>
+class Patch {
+ public:
+  using Spare = F32[kTokens][kVectors];
+
+  LOWBIT_INLINE Patch(const Product& product, size_t output, size_t token, bool resumes, Spare& spare)
+      : y_(product.y + token * product.y_stride + output),
+        y_stride_(product.y_stride),
+        tokens_(smaller(kTokens, product.tokens - token)),
+        outputs_(smaller(kOutputs, product.outputs - output)),
+        first_(y_),
+        stride_(y_stride_) {
+    if (tokens_ == kTokens && outputs_ == kOutputs) return;
+    first_ = reinterpret_cast<float*>(spare);
+    stride_ = kOutputs;
+    if (!resumes) return;
+    clear(spare);
+    copy_rows(y_, y_stride_, tokens_, outputs_, first_, stride_);
+  }
+
+  LOWBIT_INLINE float* at(size_t token, size_t vector = 0) const { return first_ + token * stride_ + vector * kLanes; }
+  LOWBIT_INLINE size_t row_bytes() const { return stride_ * sizeof(float); }
+
+  /// The totals of one vector's tokens from `first` on: zeros, or what the previous panel left.
+  template <int kCount>
+  LOWBIT_INLINE void start(int first, bool resumes, F32 (&totals)[kCount]) const {
+    LOWBIT_UNROLL for (F32& total : totals) total = F32{};
+    if (!resumes) return;
+    const float* row = at(first);
+    LOWBIT_UNROLL for (int t = 0; t < kCount; ++t, row = below(row)) totals[t] = load<F32>(row);
+  }
+
+  template <int kCount>
+  LOWBIT_INLINE void save(int first, const F32 (&totals)[kCount]) const {
+    float* row = at(first);
+    LOWBIT_UNROLL for (int t = 0; t < kCount; ++t, row = below(row)) store(row, totals[t]);
+  }
+
+  LOWBIT_INLINE void close() const {
+    if (first_ != y_) copy_rows(first_, stride_, tokens_, outputs_, y_, y_stride_);
+  }
+
+  /// Asks for the same patch of the next tokens.
+  LOWBIT_INLINE void prefetch_next() const {
+    for (size_t token = kTokens; token < 2 * kTokens; ++token) {
+      LOWBIT_UNROLL for (size_t v = 0; v < kVectors; ++v) __builtin_prefetch(y_ + token * y_stride_ + v * kLanes, 0, 2);
+    }
+  }
+
+ private:
+  static constexpr size_t kOutputs = kVectors * kLanes;
+
+  /// If gcc sees the address of every row, it keeps them all, in vector registers.
+  template <class Float>
+  LOWBIT_INLINE Float* below(Float* row) const {
+    asm volatile("" : "+r"(row));
+    return row + stride_;
+  }
+
+  float* y_;
+  size_t y_stride_;
+  size_t tokens_;
+  size_t outputs_;
+  float* first_;
+  size_t stride_;
+};
+
+/// Those of the panel's strip that have outputs.
+LOWBIT_INLINE int vectors_in(const Product& product, const Panel& panel) {
+  return product.outputs - panel.output > kLanes ? 2 : 1;
+}
+
+/// Half of a second-level cache.
+constexpr size_t kResidentCodes = size_t{1} << 20;
+
+/// Calls `body(panel)` on each panel of up to kPanelInputs, in steps for blocks of `block_tokens`. Tiles multiply
+/// faster than the third-level cache can supply codes. So unlike `for_panels`, this takes every strip through one
+/// stretch of the inputs, whose codes fit the second level, before it starts on the next.
+template <const Encoding& kEncoding, size_t kPanelInputs, class Body>
+LOWBIT_INLINE void for_panels_by_stretch(const Product& product, size_t block_tokens, const Body& body) {
+  constexpr size_t kGroupBytes = kLayoutOf<kEncoding>.tile_bytes();
+  constexpr size_t kGroupsAt = kLayoutOf<kEncoding>.tiles_at();
+  constexpr size_t kShare = kPanelInputs / kEncoding.group;
+  const size_t groups = parts_of(product.inputs, kEncoding.group);
+  const size_t blocks = parts_of(product.tokens, block_tokens);
+  const size_t most_panels = larger<size_t>(1, kResidentCodes / kPanelInputs / larger<size_t>(1, product.tokens));
+  const size_t stretch = kShare * even_share(parts_of(groups, kShare), most_panels);
+
+  for (size_t begin = 0; begin < groups; begin += stretch) {
+    const size_t end = smaller(begin + stretch, groups);
+    const std::byte* strip = product.weights;
+    for (size_t output = 0; output < product.outputs; output += kTileRows, strip += product.strip_bytes) {
+      for (size_t first = begin; first < end; first += kShare) {
+        const size_t count = smaller(kShare, end - first);
+        const std::byte* from = strip + kGroupsAt + first * kGroupBytes;
+        const std::byte* next =
+            first + count < end ? from + count * kGroupBytes : strip + product.strip_bytes + begin * kGroupBytes;
+        Panel panel{strip, output, from, first, count, first + count == groups, {next, kShare * kGroupBytes, blocks}};
+        body(panel);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lowbit

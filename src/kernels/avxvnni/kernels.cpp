@@ -1,0 +1,9 @@
+#define LOWBIT_PRIMITIVES "kernels/avxvnni/primitives.h"
+#include "kernels/generic/dot_kernels.h"
+
+namespace lowbit {
+
+constexpr MatmulRows kRows = dot_kernels<Panels::generic>();
+extern constexpr Table<MatmulKernel> kAvxVnniMatmuls = kRows.table();
+
+}  // namespace lowbit

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "kernels/avx2/common.h"
+
+namespace lowbit {
+namespace {
+
+// Two ports with a latency of 5 need 10 sums under way. 12 leave registers for 2 weights and a broadcast, and the float
+// totals, which change once in 8 steps, stay in memory.
+constexpr int kIntegerTokens = 6;
+
+constexpr Dot kDot = Dot::unsigned_into_lane;
+using Partial = I32;
+
+template <int kQuadIndex>
+LOWBIT_INLINE Partial dot(Partial partial, U8 weights, const int8_t* activations) {
+  const __m256i quad = broadcast_quad(activations + 4 * kQuadIndex);
+  // With the intrinsic, gcc copies sums between registers and has one too few.
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(partial) : "x"(weights), "x"(quad));
+  return partial;
+}
+
+}  // namespace
+}  // namespace lowbit

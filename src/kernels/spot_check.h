@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/isa.h"
+
+namespace lowbit {
+
+/// Whether two instruction sets of one tile height give the same bits on a small product of each kind: folded by runs,
+/// by groups with sub-groups, and by whole rows. It is quick enough for every start; `selftest` is the thorough one.
+bool panels_agree(const Isa& isa, const Isa& trusted);
+
+}  // namespace lowbit
