@@ -13,6 +13,7 @@ namespace lowbit {
 extern const KernelSet kPortableKernels, kAvx2Kernels, kAvx512Kernels, kNeonKernels;
 extern const Table<MatmulKernel> kAvxVnniMatmuls, kAvx512VnniMatmuls, kAmxMatmuls;
 extern const Table<MatmulKernel> kDotprodMatmuls, kI8mmMatmuls, kSmeMatmuls, kSme2Matmuls;
+extern const MultiplyProbe kAvxVnniProbe, kAvx512VnniProbe, kDotprodProbe;
 bool sme_multiplies_correctly();
 
 namespace {
@@ -49,12 +50,12 @@ std::vector<Isa> list_isas() {
 #if defined(__x86_64__)
   const Isa avx2("avx2", cpu.avx2, kAvx2Kernels);
   const Isa avx512("avx512", cpu.avx512, kAvx512Kernels);
-  const Isa avxvnni = avx2.extended("avxvnni", cpu.avx_vnni, kAvxVnniMatmuls);
-  const Isa avx512vnni = avx512.extended("avx512vnni", cpu.avx512_vnni, kAvx512VnniMatmuls);
+  const Isa avxvnni = avx2.extended("avxvnni", cpu.avx_vnni, kAvxVnniMatmuls, kAvxVnniProbe);
+  const Isa avx512vnni = avx512.extended("avx512vnni", cpu.avx512_vnni, kAvx512VnniMatmuls, kAvx512VnniProbe);
   isas.insert(isas.end(), {avx2, avxvnni, avx512, avx512vnni, with_amx(avx512vnni)});
 #elif defined(__aarch64__)
   const Isa neon("neon", true, kNeonKernels);
-  const Isa dotprod = neon.extended("dotprod", cpu.dotprod, kDotprodMatmuls);
+  const Isa dotprod = neon.extended("dotprod", cpu.dotprod, kDotprodMatmuls, kDotprodProbe);
   const Isa i8mm = dotprod.extended("i8mm", cpu.i8mm, kI8mmMatmuls);
   isas.insert(isas.end(), {neon, dotprod, i8mm});
   add_sme(i8mm, isas);
@@ -68,12 +69,14 @@ Isa::Isa(std::string_view isa_name, bool supported, const KernelSet& kernels)
     : name(isa_name),
       obstacle(supported ? "" : kNotOnThisCpu),
       kernels_(&kernels),
-      matmuls_(kernels.matmuls.rows, kernels.matmuls.rows + kernels.matmuls.count) {}
+      matmuls_(kernels.matmuls.rows, kernels.matmuls.rows + kernels.matmuls.count),
+      probes_(kernels.probes) {}
 
-Isa Isa::extended(std::string_view isa_name, bool supported, Table<MatmulKernel> rows) const {
+Isa Isa::extended(std::string_view isa_name, bool supported, Table<MatmulKernel> rows, MultiplyProbe dots) const {
   Isa later = *this;
   later.name = isa_name;
   if (!supported) later.obstacle = kNotOnThisCpu;
+  if (dots != nullptr) later.probes_.integers = dots;
   for (const MatmulKernel& row : std::span(rows.rows, rows.count)) {
     const auto replaced = std::ranges::find_if(later.matmuls_, [&](const MatmulKernel& earlier) {
       return earlier.layout == row.layout && std::string_view(earlier.name) == row.name;

@@ -14,8 +14,8 @@ class Isa {
   Isa(std::string_view isa_name, bool supported, const KernelSet& kernels);
 
   /// A later instruction set, which has every kernel of this one but those that `rows` replace. A row replaces the one
-  /// of the same name and layout, or else follows them all.
-  Isa extended(std::string_view isa_name, bool supported, Table<MatmulKernel> rows) const;
+  /// of the same name and layout, or else follows them all. One with a new `dot` brings a probe of it.
+  Isa extended(std::string_view isa_name, bool supported, Table<MatmulKernel> rows, MultiplyProbe dots = nullptr) const;
 
   std::span<const MatmulKernel> matmuls() const { return matmuls_; }
   std::span<const CacheKernels> caches() const { return {kernels_->caches.rows, kernels_->caches.count}; }
@@ -23,7 +23,7 @@ class Isa {
     return {kernels_->packed_caches.rows, kernels_->packed_caches.count};
   }
   const RowKernels& rows() const { return kernels_->rows; }
-  const Probes& probes() const { return kernels_->probes; }
+  const Probes& probes() const { return probes_; }
 
   bool is_supported() const { return obstacle.empty(); }
 
@@ -33,6 +33,7 @@ class Isa {
  private:
   const KernelSet* kernels_;
   std::vector<MatmulKernel> matmuls_;
+  Probes probes_;
 };
 
 /// Those of this build, whether or not this CPU can run them, from "portable" to the best.

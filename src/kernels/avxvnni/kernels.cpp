@@ -5,5 +5,6 @@ namespace lowbit {
 
 constexpr MatmulRows kRows = dot_kernels<Panels::generic>();
 extern constexpr Table<MatmulKernel> kAvxVnniMatmuls = kRows.table();
+extern constexpr MultiplyProbe kAvxVnniProbe = probe_dots;
 
 }  // namespace lowbit

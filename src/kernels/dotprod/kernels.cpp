@@ -7,5 +7,6 @@ namespace lowbit {
 
 constexpr MatmulRows kRows = add_byte_kernels(add_signed_panels<SdotShape>(dot_kernels<Panels::own>()));
 extern constexpr Table<MatmulKernel> kDotprodMatmuls = kRows.table();
+extern constexpr MultiplyProbe kDotprodProbe = probe_dots;
 
 }  // namespace lowbit

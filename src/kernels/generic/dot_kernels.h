@@ -2,6 +2,7 @@
 
 #include "kernels/generic/fine_matmul.h"
 #include "kernels/generic/integer_matmul.h"
+#include "kernels/generic/probes.h"
 #include "kernels/generic/rows_by_encoding.h"
 #include "kernels/generic/ternary_multiply.h"
 #include "kernels/generic/winograd_matmul.h"

@@ -3,7 +3,6 @@
 #include "kernels/generic/dot_kernels.h"
 #include "kernels/generic/float_matmul.h"
 #include "kernels/generic/packed_values.h"
-#include "kernels/generic/probes.h"
 #include "kernels/generic/rows.h"
 #include "kernels/generic/ternary_lookup.h"
 #include "kernels/generic/ternary_popcount.h"
