@@ -11,15 +11,12 @@ constexpr double kTie = 1.02;
 /// Fewer threads than this seldom use up the memory's bandwidth.
 constexpr int kSmallestHalf = 8;
 
-// A thread more than a quota's whole CPUs uses up the fraction too, but spends some of the quota on waiting, and decode
-// waits more. It is added if less than this share of the quota would be used without it.
-constexpr double kPrefillUse = 0.9;
-constexpr double kDecodeUse = 0.7;
-
-int within_quota(int threads, std::optional<double> quota, double least_use) {
+/// A thread more than a quota's whole CPUs uses up the fraction too, but spends some of the quota on waiting. It is
+/// added only if over a tenth of the quota would be lost without it.
+int within_quota(int threads, std::optional<double> quota) {
   if (!quota || threads <= *quota) return threads;
   const double whole = std::floor(*quota);
-  return static_cast<int>(whole) + int{whole < least_use * *quota};
+  return static_cast<int>(whole) + int{whole < 0.9 * *quota};
 }
 
 int total_cores(std::span<const CoreClass> classes) {
@@ -79,13 +76,17 @@ void CrewRace::record(size_t crews, double seconds) {
   if (median <= kTie * winning_seconds_) winner_ = crew;
 }
 
-Crews::Crews(std::span<const CoreClass> classes, std::optional<double> quota, int threads, int prefill_threads) {
-  const int cores = total_cores(classes);
-  if (prefill_threads == 0) prefill_threads = threads;
-  prefill_ = crew_of(classes, within_quota(prefill_threads > 0 ? prefill_threads : cores, quota, kPrefillUse));
-  decode_ = threads > 0 ? requested_crews(classes, within_quota(threads, quota, kDecodeUse))
-                        : candidate_crews(classes, within_quota(cores, quota, kDecodeUse));
-  everyone_ = crew_of(classes, std::max({threads, prefill_threads, prefill_.threads, decode_.front().threads}));
+Crews::Crews(std::span<const CoreClass> classes, std::optional<double> quota, int threads, int prefill_threads)
+    : quota_(quota) {
+  const int usual = within_quota(threads > 0 ? threads : total_cores(classes), quota);
+  prefill_ = crew_of(classes, prefill_threads > 0 ? within_quota(prefill_threads, quota) : usual);
+  decode_ = threads > 0 ? requested_crews(classes, usual) : candidate_crews(classes, usual);
+  // Decode waits so much that the thread for a quota's fraction may cost more than it brings.
+  const bool has_one_fewer = decode_.size() > 1 && decode_[1].threads == usual - 1;
+  if (quota && usual > std::max(*quota, 1.0) && !has_one_fewer) {
+    decode_.insert(decode_.begin() + 1, crew_of(classes, usual - 1));
+  }
+  everyone_ = crew_of(classes, std::max({threads, prefill_threads, usual}));
 }
 
 const Crew& Crews::best_for(size_t rows) const {
@@ -96,7 +97,9 @@ const Crew& Crews::next_for(size_t rows) const {
   return rows > kMostDecodeRows ? prefill_ : decode_[races_[rows - 1].runner(decode_.size())];
 }
 
-void Crews::record(size_t rows, double seconds) {
+void Crews::record(size_t rows, double seconds, double cpu_seconds) {
+  // A quota lets a few steps run at full speed, and stops the process later.
+  if (quota_) seconds = std::max(seconds, cpu_seconds / *quota_);
   if (rows <= kMostDecodeRows) races_[rows - 1].record(decode_.size(), seconds);
 }
 

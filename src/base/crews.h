@@ -58,11 +58,13 @@ class Crews {
   const Crew& best_for(size_t rows) const;
   std::span<const Crew> decode_candidates() const { return decode_; }
 
-  /// The crew that is to run the next step of this many rows, and then the time that it took.
+  /// The crew that is to run the next step of this many rows, and then the time that it took: by the clock, and
+  /// on all CPUs together.
   const Crew& next_for(size_t rows) const;
-  void record(size_t rows, double seconds);
+  void record(size_t rows, double seconds, double cpu_seconds);
 
  private:
+  std::optional<double> quota_;
   Crew prefill_;
   std::vector<Crew> decode_;
   Crew everyone_;

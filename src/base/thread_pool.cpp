@@ -5,6 +5,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
+#include <ctime>
 #include <exception>
 #include <mutex>
 #include <optional>
@@ -119,9 +120,11 @@ class ThreadPool::State {
     const std::unique_ptr<State, decltype(dismiss)> dismissal(this, dismiss);
     const ScopedAffinity affinity(crew_->cpus);
     const auto start = std::chrono::steady_clock::now();
+    const std::clock_t cpu_start = std::clock();
     step();
+    const double cpu_seconds = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    if (!is_limited) crews_.record(rows, taken.count());
+    if (!is_limited) crews_.record(rows, taken.count(), cpu_seconds);
   }
 
   void run(size_t count, const void* closure, Trampoline call) {

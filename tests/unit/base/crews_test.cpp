@@ -39,7 +39,7 @@ std::map<int, size_t> decode(Crews& crews, size_t steps, const std::map<int, dou
   std::map<int, size_t> ran;
   for (size_t step = 0; step < steps; ++step) {
     const int threads = crews.next_for(1).threads;
-    crews.record(1, seconds.at(threads));
+    crews.record(1, seconds.at(threads), threads * seconds.at(threads));
     ++ran[threads];
   }
   return ran;
@@ -82,11 +82,19 @@ TEST(Crews, AQuotaIsRoundedUpOnlyWhereMuchWouldGoUnused) {
     return Counts{crews.size(), crews.prefill().threads, crews.best_for(1).threads};
   };
   EXPECT_EQ(counts(0.2, 0), (Counts{1, 1, 1}));
-  EXPECT_EQ(counts(1.25, 0), (Counts{2, 2, 1}));
+  EXPECT_EQ(counts(1.05, 0), (Counts{1, 1, 1}));
   EXPECT_EQ(counts(1.5, 0), (Counts{2, 2, 2}));
   EXPECT_EQ(counts(4.2, 0), (Counts{4, 4, 4}));
   EXPECT_EQ(counts(20, 0), (Counts{8, 8, 8}));
   EXPECT_EQ(counts(2, 32), (Counts{32, 2, 2}));
+}
+
+TEST(Crews, TheThreadForAFractionOfAQuotaMustPayForItsCpuTime) {
+  for (const auto& [seconds_on_two, winner] : {std::pair{0.8, 1}, {0.6, 2}}) {
+    Crews crews(even(8), 1.5);
+    decode(crews, 20, {{2, seconds_on_two}, {1, 1.0}});
+    EXPECT_EQ(crews.best_for(1).threads, winner);
+  }
 }
 
 TEST(Crews, TheQuickerWinsUntilTheRematch) {
@@ -102,7 +110,7 @@ TEST(Crews, TheQuickerWinsUntilTheRematch) {
 
 TEST(Crews, OneOddLapDecidesNothing) {
   Crews crews(phone(), {});
-  for (const double seconds : {9.0, 2.0, 2.0, 2.0, 2.0, 3.0, 3.0, 0.1, 3.0, 3.0}) crews.record(1, seconds);
+  for (const double seconds : {9.0, 2.0, 2.0, 2.0, 2.0, 3.0, 3.0, 0.1, 3.0, 3.0}) crews.record(1, seconds, 0);
   EXPECT_EQ(crews.best_for(1).threads, 8);
 }
 
