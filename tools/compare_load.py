@@ -87,13 +87,14 @@ def measure(case: Case, bench: list[str]) -> None:
 
 
 def report(cases: list[Case]) -> None:
-    print("| Machine | Threads | Prefill, tokens/s | Of the best | Decode, tokens/s | Of the best |")
-    print("|---|---|---|---|---|---|")
+    print("| Machine | `-t` | Prefill, tokens/s | Threads | Of the best | Decode, tokens/s | Threads | Of the best |")
+    print("|---|---|---|---|---|---|---|---|")
     for case in cases:
-        cells = [case.machine(), str(case.threads or f"Default: {case.samples[0]['threads']}")]
+        cells = [case.machine(), str(case.threads or "Default")]
         for phase in PHASES:
             best = max(other.median(phase) for other in cases if other.quota == case.quota)
-            cells += [f"{case.median(phase):.1f}", f"{case.median(phase) / best:.0%}"]
+            used = " or ".join(map(str, sorted({sample[f"{phase}_threads"] for sample in case.samples})))
+            cells += [f"{case.median(phase):.0f}", used, f"{case.median(phase) / best:.0%}"]
         print("|", " | ".join(cells), "|")
 
 

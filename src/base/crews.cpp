@@ -10,6 +10,8 @@ namespace {
 constexpr double kTie = 1.02;
 /// Fewer threads than this seldom use up the memory's bandwidth.
 constexpr int kSmallestHalf = 8;
+/// Of the kernel's scheduler, in seconds.
+constexpr double kLongestTick = 0.01;
 
 /// A thread more than a quota's whole CPUs uses up the fraction too, but spends some of the quota on waiting. It is
 /// added only if over a tenth of the quota would be lost without it.
@@ -98,8 +100,13 @@ const Crew& Crews::next_for(size_t rows) const {
 }
 
 void Crews::record(size_t rows, double seconds, double cpu_seconds) {
-  // A quota lets a few steps run at full speed, and stops the process later.
-  if (quota_) seconds = std::max(seconds, cpu_seconds / *quota_);
+  if (quota_) {
+    // A quota lets a few steps run at full speed, and stops the process later. The CPU time of the other threads may be
+    // a tick behind, which is longer than a short step; but they spin, so it is about that of the caller.
+    const int threads = next_for(rows).threads;
+    const double spent = std::min(threads * seconds, cpu_seconds + (threads - 1) * kLongestTick);
+    seconds = std::max(seconds, spent / *quota_);
+  }
   if (rows <= kMostDecodeRows) races_[rows - 1].record(decode_.size(), seconds);
 }
 

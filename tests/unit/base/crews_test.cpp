@@ -95,6 +95,9 @@ TEST(Crews, TheThreadForAFractionOfAQuotaMustPayForItsCpuTime) {
     decode(crews, 20, {{2, seconds_on_two}, {1, 1.0}});
     EXPECT_EQ(crews.best_for(1).threads, winner);
   }
+  Crews between_ticks(even(8), 1.5);
+  for (int step = 0; step < 20; ++step) between_ticks.record(1, step < 5 ? 0.004 : 0.005, 0.004);
+  EXPECT_EQ(between_ticks.best_for(1).threads, 1);
 }
 
 TEST(Crews, TheQuickerWinsUntilTheRematch) {
