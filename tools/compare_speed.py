@@ -3,8 +3,8 @@
 
     compare_speed.py --llama-cpp DIR/build/bin/llama-bench model-q4_0.gguf model-q8_0.gguf
 
-Each peer runs at each of its settings, and is credited with its best median for prefill and for decode. A setting that
-is a third slower than another peer's or its own, in both phases, sits out the later rounds.
+Each peer runs at each of its settings, and is credited with its best median for prefill and for decode. After the first
+round, only the fastest few of all those settings go on.
 
 --parallel needs llama-batched-bench beside a peer's llama-bench, and -d needs llama-sweep-bench beside ik_llama.cpp's.
 """
@@ -20,7 +20,6 @@ from statistics import median
 from engines import Run, RunError, Work, run_ik_llama_cpp, run_llama_cpp, run_lowbit
 
 PHASES = ("prefill", "decode")
-WITHIN_REACH = 2 / 3
 
 
 @dataclass
@@ -56,12 +55,17 @@ def peers_for(args: argparse.Namespace, work: Work) -> list[Contender]:
     return peers
 
 
-def race(ours: Contender, peers: list[Contender], rounds: int) -> None:
-    for _ in range(rounds):
+def fastest(peers: list[Contender], phase: str) -> list[Contender]:
+    return sorted(peers, key=lambda peer: peer.median(phase), reverse=True)
+
+
+def race(ours: Contender, peers: list[Contender], rounds: int, finalists: int) -> None:
+    for done in range(rounds):
+        if done == 1:
+            chosen = [peer for phase in ours.runs[0].rates for peer in fastest(peers, phase)[:finalists]]
+            peers = [peer for peer in peers if peer in chosen]
         for contender in [ours, *peers]:
             contender.runs.append(contender.run())
-        best = {phase: max((peer.median(phase) for peer in peers), default=0) for phase in ours.runs[0].rates}
-        peers = [peer for peer in peers if any(peer.median(phase) >= WITHIN_REACH * best[phase] for phase in best)]
 
 
 def print_row(*cells: str) -> None:
@@ -76,7 +80,7 @@ def report(model: Path, ours: Contender, peers: list[Contender]) -> None:
         return ours.describe(phase), f"{median(run.shares[phase] for run in ours.runs):.0%} of the ceiling"
 
     def against(engine: str, phase: str) -> tuple[str, str]:
-        best = max((peer for peer in peers if peer.engine == engine), key=lambda peer: peer.median(phase))
+        best = next(peer for peer in fastest(peers, phase) if peer.engine == engine)
         return best.describe(phase), f"{ours.median(phase) / best.median(phase):.2f}x"
 
     print_row(model.stem, ours.engine, *cells(own))
@@ -110,9 +114,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--isa", default="auto", help="lowbit's instruction set, to match how the peers were built")
     parser.add_argument("-t", type=int, default=2, help="threads")
     parser.add_argument("-r", type=int, default=3, help="rounds")
+    parser.add_argument("--finalists", type=int, default=2, help="the peers' settings that go on, for each phase")
     args = parser.parse_args()
-    if args.r < 1:
-        parser.error("-r takes at least one round")
+    if min(args.r, args.finalists) < 1:
+        parser.error("-r and --finalists take at least 1")
     if args.ik_file and len(args.models) > 1:
         parser.error("--ik-file stands for one model, so name only that one")
     return args
@@ -128,7 +133,7 @@ def main() -> None:
         ours = Contender("lowbit", "", partial(run_lowbit, args.lowbit, ["--isa", args.isa], work))
         peers = peers_for(args, work)
         try:
-            race(ours, peers, args.r)
+            race(ours, peers, args.r, args.finalists)
         except RunError as error:
             sys.exit(f"compare_speed.py: {error}")
         report(model, ours, peers)
