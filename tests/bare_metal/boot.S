@@ -72,7 +72,7 @@ read_sector:  // Sector ebx of the first ATA disk: count, three bytes of address
 
   mov $0x100000, %eax
   call *%rax
-  ud2  // With no handlers, this stops the emulator.
+  ud2  // The program switches the emulator off.
 
 descriptors:
   .quad 0, 0x00209A0000000000

@@ -250,6 +250,9 @@ void* memset(void* to, int value, size_t count) noexcept {
     lowbit::print_larger_products(lowbit::kAvxVnniMatmuls, 11);
     lowbit::print_larger_products(lowbit::kAmxMatmuls, lowbit::kMostTokens);
   }
+  for (const char* next = "Shutdown"; *next != '\0'; ++next) {
+    asm volatile("out %0, %1" : : "a"(*next), "d"(uint16_t{0x8900}));
+  }
 }
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ SOURCE = ROOT / "tests/bare_metal"
 PROGRAM = [SOURCE / "digest.cpp", ROOT / "src/layout/packer.cpp", ROOT / "src/layout/ternary_packer.cpp"]
 COMPILE = ["g++", "-std=c++20", "-O2", "-ffp-contract=off", f"-I{ROOT / 'src'}"]
 BARE = ["-DLOWBIT_BARE_METAL", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-static", "-nostdlib"]
+LOAD_ADDRESS = 0x100000
 CYLINDER_BYTES = 16 * 63 * 512
 MACHINE = """
 megs: 64
@@ -43,6 +45,14 @@ def run(folder, *command, **options):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", **options)
 
 
+def program_for_bochs(folder):
+    """Bochs decodes `sttilecfg` only with VEX.W set, where Intel's manual, binutils and LLVM have it clear."""
+    program = bytearray((folder / "program").read_bytes())
+    for address in re.findall(r"^ *(\w+):.*\tsttilecfg", run(folder, "objdump", "-d", "program.elf").stdout, re.M):
+        program[int(address, 16) - LOAD_ADDRESS + 2] |= 0x80
+    return program
+
+
 @pytest.fixture(scope="module")
 def folder(lowbit, tmp_path_factory):
     """Holds the program for this machine, and the disk that boots it."""
@@ -61,7 +71,7 @@ def folder(lowbit, tmp_path_factory):
     build("objcopy", "-O", "binary", "program.elf", "program")
     build("gcc", "-c", SOURCE / "boot.S", "-o", "boot.o")
     build("ld", "-Ttext=0x7C00", "-e", "0x7C00", "--oformat=binary", "boot.o", "-o", "boot")
-    image = (folder / "boot").read_bytes() + (folder / "program").read_bytes()
+    image = (folder / "boot").read_bytes() + program_for_bochs(folder)
     assert len(image) < 4 << 20, "the boot sector reads 4 MB"
     (folder / "disk").write_bytes(image.ljust(10 * CYLINDER_BYTES, b"\0"))
     return folder

@@ -60,12 +60,12 @@ class RunSums {
 
   LOWBIT_INLINE RunSums(const RunPanel<kHasOffset>& panel, Ring& ring) : panel_(panel), ring_(ring) {
     start_pass();
-    LOWBIT_ROLLED for (int i = 0; i < 4; ++i) advance();
+    LOWBIT_ROLLED for (int i = 0; i < 4; ++i) next();
   }
 
-  LOWBIT_INLINE const SumTile& front() const { return ring_[slot_]; }
-
-  LOWBIT_INLINE void advance() {
+  /// They last until the next call.
+  LOWBIT_INLINE const SumTile& next() {
+    const SumTile& ready = ring_[slot_];
     if (slot_ < 2) {
       slot_ == 0 ? use_tiles<0>() : use_tiles<1>();
     } else {
@@ -75,6 +75,7 @@ class RunSums {
     if (++x_ == x_end_) [[unlikely]] {
       start_pass();
     }
+    return ready;
   }
 
  private:
@@ -139,8 +140,7 @@ template <bool kHasOffset>
       const PlainRun* weights = runs.weights;
       LOWBIT_ROLLED for (const auto* x = first, *end = x + runs.runs; x < end; ++x, ++weights, next += kPrefetchBytes) {
         LOWBIT_UNROLL for (size_t at = 0; at < kPrefetchBytes; at += kCacheLine) __builtin_prefetch(next + at);
-        fold_run(sums.front(), *weights, v, *x, totals);
-        sums.advance();
+        fold_run(sums.next(), *weights, v, *x, totals);
       }
       y.save(0, totals);
       y.close();
