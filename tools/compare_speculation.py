@@ -48,7 +48,8 @@ until one on Saturdays. Food and drink are not allowed there, and telephones mus
 4. Children under twelve must be accompanied by an adult."""
 
 PROMPTS = {
-    "edit-code": f"Rename the variable `totals` to `sums` in this code, and give the whole code.\n\n```python\n{CODE}```",
+    "edit-code": "Rename the variable `totals` to `sums` in this code, and give the whole code.\n\n"
+    f"```python\n{CODE}```",
     "edit-letter": f"Correct the spelling mistakes in this text, and change nothing else.\n\n{LETTER}",
     "quote-rules": f"{RULES}\n\nCopy rules 2 and 3 word for word.",
     "quote-letter": f"{LETTER}\n\nRepeat the text above exactly.",
