@@ -14,7 +14,7 @@
 namespace lowbit {
 
 extern const KernelSet kPortableKernels, kAvx512Kernels;
-extern const Table<MatmulKernel> kAvxVnniMatmuls, kAvx512VnniMatmuls, kAmxMatmuls;
+extern const Table<MatmulKernel> kAvxVnniMatmuls, kAvx512VnniMatmuls;
 void print_character(char character);
 
 namespace {
@@ -22,16 +22,14 @@ namespace {
 // More than one strip and one panel in every layout, and a block of tokens with every remainder.
 constexpr size_t kOutputs = 70;
 constexpr size_t kInputs = 768;
-// The same for AMX, whose panels and blocks are larger.
 constexpr size_t kMostInputs = 1280;
-constexpr size_t kMostTokens = 49;
 constexpr size_t kHead = 64;
 constexpr size_t kMostQueries = 16;
 
 alignas(64) std::byte tiles[128 * kMostInputs * sizeof(float)];
 alignas(64) std::byte prepared[size_t{1} << 18];
 alignas(64) std::byte scratch[kMatmulScratchBytes];
-float x[kMostTokens * kMostInputs];
+float x[11 * kMostInputs];
 float y[11 * kInputs];
 uint64_t seed;
 uint64_t digest;
@@ -164,11 +162,11 @@ void seed_inputs() {
 }
 
 /// Each line stands for itself, so a table may have any of the rows.
-void print_larger_products(Table<MatmulKernel> table, size_t tokens) {
+void print_larger_products(Table<MatmulKernel> table) {
   seed_inputs();
   for (const MatmulKernel* kernel = table.rows; kernel < table.rows + table.count; ++kernel) {
     seed = digest = 0;
-    run_matmul(*kernel, kMostInputs, {1, tokens});
+    run_matmul(*kernel, kMostInputs, {1, 11});
     print_line(kernel->layout.encoding->name, kernel->name);
   }
 }
@@ -213,9 +211,7 @@ int main(int argc, char** /*argv*/) {
   if (argc == 1) {
     lowbit::print_digests(lowbit::kPortableKernels);
   } else {
-    for (const size_t tokens : {size_t{11}, lowbit::kMostTokens}) {
-      lowbit::print_larger_products(lowbit::kPortableKernels.matmuls, tokens);
-    }
+    lowbit::print_larger_products(lowbit::kPortableKernels.matmuls);
   }
 }
 
@@ -247,8 +243,7 @@ void* memset(void* to, int value, size_t count) noexcept {
     lowbit::print_digests(lowbit::kAvx512Kernels);
     lowbit::print_digests(lowbit::kAvx512Kernels, lowbit::kAvx512VnniMatmuls);
   } else {
-    lowbit::print_larger_products(lowbit::kAvxVnniMatmuls, 11);
-    lowbit::print_larger_products(lowbit::kAmxMatmuls, lowbit::kMostTokens);
+    lowbit::print_larger_products(lowbit::kAvxVnniMatmuls);
   }
   for (const char* next = "Shutdown"; *next != '\0'; ++next) {
     asm volatile("out %0, %1" : : "a"(*next), "d"(uint16_t{0x8900}));

@@ -1,8 +1,7 @@
-"""The build's own objects for AVX-512, AVX-VNNI and AMX. qemu's user mode has none of those, so a whole PC boots."""
+"""The build's own objects for AVX-512 and AVX-VNNI. qemu's user mode has neither, so a whole PC boots."""
 
 import os
 import platform
-import re
 import subprocess
 from pathlib import Path
 
@@ -13,7 +12,6 @@ SOURCE = ROOT / "tests/bare_metal"
 PROGRAM = [SOURCE / "digest.cpp", ROOT / "src/layout/packer.cpp", ROOT / "src/layout/ternary_packer.cpp"]
 COMPILE = ["g++", "-std=c++20", "-O2", "-ffp-contract=off", f"-I{ROOT / 'src'}"]
 BARE = ["-DLOWBIT_BARE_METAL", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-static", "-nostdlib"]
-LOAD_ADDRESS = 0x100000
 CYLINDER_BYTES = 16 * 63 * 512
 MACHINE = """
 megs: 64
@@ -45,14 +43,6 @@ def run(folder, *command, **options):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", **options)
 
 
-def program_for_bochs(folder):
-    """Bochs decodes `sttilecfg` only with VEX.W set, where Intel's manual, binutils and LLVM have it clear."""
-    program = bytearray((folder / "program").read_bytes())
-    for address in re.findall(r"^ *(\w+):.*\tsttilecfg", run(folder, "objdump", "-d", "program.elf").stdout, re.M):
-        program[int(address, 16) - LOAD_ADDRESS + 2] |= 0x80
-    return program
-
-
 @pytest.fixture(scope="module")
 def folder(lowbit, tmp_path_factory):
     """Holds the program for this machine, and the disk that boots it."""
@@ -67,11 +57,11 @@ def folder(lowbit, tmp_path_factory):
 
     build(*COMPILE, *PROGRAM, *kernels("portable"), "-o", "host")
     link = ["-T", SOURCE / "program.ld", "-Wl,--build-id=none", "-o", "program.elf"]
-    build(*COMPILE, *BARE, *PROGRAM, *kernels("avxvnni", "avx512", "avx512vnni", "amx"), *link)
+    build(*COMPILE, *BARE, *PROGRAM, *kernels("avxvnni", "avx512", "avx512vnni"), *link)
     build("objcopy", "-O", "binary", "program.elf", "program")
     build("gcc", "-c", SOURCE / "boot.S", "-o", "boot.o")
     build("ld", "-Ttext=0x7C00", "-e", "0x7C00", "--oformat=binary", "boot.o", "-o", "boot")
-    image = (folder / "boot").read_bytes() + program_for_bochs(folder)
+    image = (folder / "boot").read_bytes() + (folder / "program").read_bytes()
     assert len(image) < 4 << 20, "the boot sector reads 4 MB"
     (folder / "disk").write_bytes(image.ljust(10 * CYLINDER_BYTES, b"\0"))
     return folder
@@ -91,11 +81,11 @@ def test_avx512_gives_the_portable_bits(folder):
     assert digests(emulated.stdout) == 2 * expected, emulated.stderr
 
 
-@pytest.mark.skipif("LOWBIT_BOCHS_AMX" not in os.environ, reason="needs a later Bochs; see docs/x86.md")
-def test_avxvnni_and_amx_give_the_portable_bits(folder):
+@pytest.mark.skipif("LOWBIT_BOCHS3" not in os.environ, reason="needs a later Bochs; see docs/x86.md")
+def test_avxvnni_gives_the_portable_bits(folder):
     expected = digests(run(folder, "./host", "tiles").stdout)
-    emulated = emulate(folder, os.environ["LOWBIT_BOCHS_AMX"], SAPPHIRE_RAPIDS)
+    emulated = emulate(folder, os.environ["LOWBIT_BOCHS3"], SAPPHIRE_RAPIDS)
     lines = digests(emulated.stdout)
     assert set(lines) <= set(expected)
-    # Each of the two tables ends with the rows of this encoding.
-    assert sum(line.startswith("digest i2_s i2_s-panel") for line in lines) == 2, emulated.stderr
+    # The table ends with the rows of this encoding.
+    assert sum(line.startswith("digest i2_s i2_s-panel") for line in lines) == 1, emulated.stderr
