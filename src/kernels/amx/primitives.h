@@ -45,7 +45,7 @@ LOWBIT_INLINE void store_tile(void* to, size_t row_bytes) {
 /// sums[token][output] += Σ codes[token][quad][i] * weights[quad][output][i], where codes are signed bytes.
 template <int kSums, int kCodes, int kWeights, class Weight = int8_t>
 LOWBIT_INLINE void multiply_tiles() {
-  if constexpr (Weight(-1) < 0) {
+  if constexpr (Weight(-1) < 0) {  // NOLINT(bugprone-branch-clone): the mnemonics differ.
     asm volatile("tdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "n"(kSums), "n"(kCodes), "n"(kWeights));
   } else {
     asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "n"(kSums), "n"(kCodes), "n"(kWeights));
