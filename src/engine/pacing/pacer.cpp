@@ -32,7 +32,7 @@ bool is_known(std::optional<double> reading) {
 }
 
 void check_limit(const char* name, std::optional<double> limit) {
-  if (limit && !(is_known(limit) && *limit > 0)) fail("the limit on {} must be above 0, not {}", name, *limit);
+  if (limit && (!is_known(limit) || *limit <= 0)) fail("the limit on {} must be above 0, not {}", name, *limit);
 }
 
 }  // namespace
