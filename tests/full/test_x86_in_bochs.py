@@ -1,4 +1,4 @@
-"""The build's own objects for AVX-512, AVX-VNNI and AMX. qemu's user mode has none of those, so a whole PC boots."""
+"""The build's own objects for AVX-512 and AVX-VNNI. qemu's user mode has neither, so a whole PC boots."""
 
 import os
 import platform
@@ -57,7 +57,7 @@ def folder(lowbit, tmp_path_factory):
 
     build(*COMPILE, *PROGRAM, *kernels("portable"), "-o", "host")
     link = ["-T", SOURCE / "program.ld", "-Wl,--build-id=none", "-o", "program.elf"]
-    build(*COMPILE, *BARE, *PROGRAM, *kernels("avxvnni", "avx512", "avx512vnni", "amx"), *link)
+    build(*COMPILE, *BARE, *PROGRAM, *kernels("avxvnni", "avx512", "avx512vnni"), *link)
     build("objcopy", "-O", "binary", "program.elf", "program")
     build("gcc", "-c", SOURCE / "boot.S", "-o", "boot.o")
     build("ld", "-Ttext=0x7C00", "-e", "0x7C00", "--oformat=binary", "boot.o", "-o", "boot")
@@ -81,11 +81,11 @@ def test_avx512_gives_the_portable_bits(folder):
     assert digests(emulated.stdout) == 2 * expected, emulated.stderr
 
 
-@pytest.mark.skipif("LOWBIT_BOCHS_AMX" not in os.environ, reason="needs a later Bochs; see docs/x86.md")
-def test_avxvnni_and_amx_give_the_portable_bits(folder):
+@pytest.mark.skipif("LOWBIT_BOCHS3" not in os.environ, reason="needs a later Bochs; see docs/x86.md")
+def test_avxvnni_gives_the_portable_bits(folder):
     expected = digests(run(folder, "./host", "tiles").stdout)
-    emulated = emulate(folder, os.environ["LOWBIT_BOCHS_AMX"], SAPPHIRE_RAPIDS)
+    emulated = emulate(folder, os.environ["LOWBIT_BOCHS3"], SAPPHIRE_RAPIDS)
     lines = digests(emulated.stdout)
     assert set(lines) <= set(expected)
-    # Each of the two tables ends with the rows of this encoding.
-    assert sum(line.startswith("digest i2_s i2_s-panel") for line in lines) == 2, emulated.stderr
+    # The table ends with the rows of this encoding.
+    assert sum(line.startswith("digest i2_s i2_s-panel") for line in lines) == 1, emulated.stderr
