@@ -33,6 +33,7 @@ void ModelFlags::declare(Options& options) {
 void ModelFlags::declare_settings(Options& options) {
   options.count("-c,--ctx-size", context.length, {0, kMostTokens},
                 "Most tokens in a sequence (default: the model's; 512 for perplexity)");
+  options.count("-tb,--threads-batch", prefill_threads, {1, kMostThreads}, "Threads for prefill (default: as -t)");
   options.count("-b,--batch-size", context.batch, {1, kMostTokens}, "Most rows computed at once");
   options.text("--weights", "FORMAT", load.weights, "Quantize weights on loading, or keep (default: q8_0 for floats)");
   options.text("--head", "FORMAT", load.head, "Format of the embeddings and the output head");
@@ -103,7 +104,7 @@ Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& 
 }
 
 Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter)
-    : pool(static_cast<int>(flags.threads)),
+    : pool(static_cast<int>(flags.threads), static_cast<int>(flags.prefill_threads)),
       model(checkpoint, flags.load, pool, reporter),
       context(model, pool, flags.context) {}
 

@@ -32,6 +32,7 @@ struct ModelFlags {
 
   std::string name;
   size_t threads = 0;
+  size_t prefill_threads = 0;
   LoadOptions load;
   ContextOptions context;
   bool kv_given = false;
