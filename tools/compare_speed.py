@@ -3,8 +3,8 @@
 
     compare_speed.py --llama-cpp DIR/build/bin/llama-bench model-q4_0.gguf model-q8_0.gguf
 
-Each peer runs at each of its settings, and is credited with its best median for prefill and for decode. After the first
-round, only the fastest few of all those settings go on.
+Each peer runs at each of its settings, and is credited with its best median for prefill and for decode. To save time,
+--finalists lets only the fastest few of all those settings go past the first round.
 
 --parallel needs llama-batched-bench beside a peer's llama-bench, and -d needs llama-sweep-bench beside ik_llama.cpp's.
 """
@@ -49,9 +49,10 @@ def peers_for(args: argparse.Namespace, work: Work) -> list[Contender]:
             peers.append(Contender("llama.cpp", f"-fa {flash}", partial(run_llama_cpp, args.llama_cpp, flash, work)))
     if args.ik_llama_cpp:
         own = replace(work, model=args.ik_file or work.model)
+        name = f"ik_llama.cpp on {args.ik_file.stem}" if args.ik_file else "ik_llama.cpp"
         for repacks in (False, True):
             run = partial(run_ik_llama_cpp, args.ik_llama_cpp, repacks, own)
-            peers.append(Contender("ik_llama.cpp", f"-rtr {repacks:d}", run))
+            peers.append(Contender(name, f"-rtr {repacks:d}", run))
     return peers
 
 
@@ -59,7 +60,7 @@ def fastest(peers: list[Contender], phase: str) -> list[Contender]:
     return sorted(peers, key=lambda peer: peer.median(phase), reverse=True)
 
 
-def race(ours: Contender, peers: list[Contender], rounds: int, finalists: int) -> None:
+def race(ours: Contender, peers: list[Contender], rounds: int, finalists: int | None) -> None:
     for done in range(rounds):
         if done == 1:
             chosen = [peer for phase in ours.runs[0].rates for peer in fastest(peers, phase)[:finalists]]
@@ -114,9 +115,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--isa", default="auto", help="lowbit's instruction set, to match how the peers were built")
     parser.add_argument("-t", type=int, default=2, help="threads")
     parser.add_argument("-r", type=int, default=3, help="rounds")
-    parser.add_argument("--finalists", type=int, default=2, help="the peers' settings that go on, for each phase")
+    parser.add_argument("--finalists", type=int, help="the peers' settings that go on, for each phase (default: all)")
     args = parser.parse_args()
-    if min(args.r, args.finalists) < 1:
+    if args.r < 1 or (args.finalists is not None and args.finalists < 1):
         parser.error("-r and --finalists take at least 1")
     if args.ik_file and len(args.models) > 1:
         parser.error("--ik-file stands for one model, so name only that one")

@@ -5,8 +5,10 @@ A peer is named by its llama-bench. Work that this cannot time goes to a program
 
 import json
 import subprocess
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 WARM_UP_PROMPT = 32
 
@@ -22,7 +24,7 @@ class Work:
     kv: str
 
     def shared_flags(self) -> list[object]:
-        return ["-m", self.model, "-t", self.threads, "-ctk", self.kv, "-ctv", self.kv]
+        return ["-m", self.model.absolute(), "-t", self.threads, "-ctk", self.kv, "-ctv", self.kv]
 
 
 @dataclass
@@ -39,30 +41,40 @@ class RunError(Exception):
     pass
 
 
-def output_of(*command: object) -> str:
+def run_program(*command: object, folder: str | None = None) -> subprocess.CompletedProcess[str]:
     words = [str(word) for word in command]
     try:
-        result = subprocess.run(words, capture_output=True, text=True, errors="replace", check=False)
+        result = subprocess.run(words, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
     except OSError as error:
         raise RunError(f"cannot run {words[0]}: {error.strerror}") from error
     if result.returncode != 0:
         last_words = "".join(result.stderr.strip().splitlines()[-1:])
         raise RunError(f"{' '.join(words)} failed with status {result.returncode}: {last_words}")
-    return result.stdout
+    return result
 
 
-def last_table_row(output: str) -> dict[str, str]:
-    rows = [[cell.strip() for cell in line.split("|")] for line in output.splitlines() if line.startswith("|")]
+def json_of(*command: object) -> Any:
+    return json.loads(run_program(*command).stdout)
+
+
+def table_of(*command: object) -> list[dict[str, str]]:
+    # Some of these programs leave a log behind, and print to standard error.
+    with tempfile.TemporaryDirectory() as folder:
+        result = run_program(*command, folder=folder)
+    lines = (result.stdout + result.stderr).splitlines()
+    rows = [[cell.strip() for cell in line.split("|")] for line in lines if line.startswith("|")]
     if len(rows) < 3:
-        raise RunError("a peer printed no table of results")
-    return dict(zip(rows[0], rows[-1], strict=True))
+        raise RunError(f"{command[0]} printed no table of results")
+    return [dict(zip(rows[0], row, strict=True)) for row in rows[2:]]
+
+
+def beside(program: Path, name: str) -> Path:
+    return program.absolute().with_name(name)
 
 
 def run_lowbit(program: Path, flags: list[str], work: Work) -> Run:
     sizes = ["-p", work.prompt, "-n", work.generate, "-d", work.depth, "--parallel", work.sequences]
-    result = json.loads(
-        output_of(program, "bench", *work.shared_flags(), *sizes, *flags, "-r", 1, "--profile", "--json")
-    )
+    result = json_of(program, "bench", *work.shared_flags(), *sizes, *flags, "-r", 1, "--profile", "--json")
     profile = result["profile"]
     run = Run({}, f"{result['cpu']}, {result['isa']}, {result['threads']} threads", profile["ceilings"])
     # Several sequences at once are bound by arithmetic, as a prompt is.
@@ -75,16 +87,16 @@ def run_lowbit(program: Path, flags: list[str], work: Work) -> Run:
 
 
 def run_llama_bench(program: Path, flags: list[object], work: Work) -> Run:
-    output = output_of(program, *work.shared_flags(), "-n", work.generate, *flags, "-r", 1, "-o", "json")
-    return Run({"decode" if row["n_gen"] else "prefill": row["avg_ts"] for row in json.loads(output)})
+    rows = json_of(program, *work.shared_flags(), "-n", work.generate, *flags, "-r", 1, "-o", "json")
+    return Run({"decode" if row["n_gen"] else "prefill": row["avg_ts"] for row in rows})
 
 
 def run_batched_bench(program: Path, flags: list[object], work: Work) -> Run:
     prompt = max(work.depth, 1)
     sizes = ["-npp", prompt, "-ntg", work.generate, "-npl", work.sequences]
     context = work.sequences * (prompt + work.generate)
-    output = output_of(program.with_name("llama-batched-bench"), *work.shared_flags(), *sizes, "-c", context, *flags)
-    return Run({"decode": float(last_table_row(output)["S_TG t/s"])})
+    rows = table_of(beside(program, "llama-batched-bench"), *work.shared_flags(), *sizes, "-c", context, *flags)
+    return Run({"decode": float(rows[0]["S_TG t/s"])})
 
 
 def run_llama_cpp(program: Path, flash_attention: str, work: Work) -> Run:
@@ -110,8 +122,7 @@ def run_ik_llama_cpp(program: Path, repacks: bool, work: Work) -> Run:
         raise RunError("at a depth, ik_llama.cpp needs a -p that divides -d, and an -n from 1 to -p")
     sizes = ["-c", work.depth + work.prompt, "-ub", work.prompt, "-n", work.generate]
     stride = ["--sweep-stride", work.depth // work.prompt]
-    output = output_of(program.with_name("llama-sweep-bench"), *work.shared_flags(), *sizes, *stride, *switch)
-    row = last_table_row(output)
-    if int(row["N_KV"]) != work.depth:
-        raise RunError(f"llama-sweep-bench ended at a depth of {row['N_KV']}, not {work.depth}")
-    return Run({"prefill": float(row["S_PP t/s"]), "decode": float(row["S_TG t/s"])})
+    for row in table_of(beside(program, "llama-sweep-bench"), *work.shared_flags(), *sizes, *stride, *switch):
+        if int(row["N_KV"]) == work.depth:
+            return Run({"prefill": float(row["S_PP t/s"]), "decode": float(row["S_TG t/s"])})
+    raise RunError(f"llama-sweep-bench did not time a depth of {work.depth}")

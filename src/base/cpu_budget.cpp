@@ -4,8 +4,6 @@
 #include <set>
 #include <string>
 
-#include "base/crews.h"
-
 namespace lowbit {
 namespace {
 
@@ -53,10 +51,6 @@ int count_cores(const fs::path& root, std::span<const int> cpus) {
     cores.insert(siblings.empty() ? name : siblings);
   }
   return static_cast<int>(cores.size());
-}
-
-int default_thread_count() {
-  return Crews(core_classes(), cgroup_cpu_quota("/")).size();
 }
 
 }  // namespace lowbit

@@ -13,7 +13,4 @@ std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root);
 /// The physical cores that these logical CPUs belong to. Two threads on one core share its multipliers.
 int count_cores(const std::filesystem::path& root, std::span<const int> cpus);
 
-/// The threads worth starting here: one per physical core that affinity allows, within any cgroup CPU quota.
-int default_thread_count();
-
 }  // namespace lowbit

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/cpu_budget.h"
+
 namespace lowbit {
 namespace {
 
@@ -108,6 +110,10 @@ void Crews::record(size_t rows, double seconds, double cpu_seconds) {
     seconds = std::max(seconds, spent / *quota_);
   }
   if (rows <= kMostDecodeRows) races_[rows - 1].record(decode_.size(), seconds);
+}
+
+int default_thread_count() {
+  return Crews(core_classes(), cgroup_cpu_quota("/")).size();
 }
 
 }  // namespace lowbit

@@ -71,4 +71,7 @@ class Crews {
   std::array<CrewRace, kMostDecodeRows> races_{};
 };
 
+/// The threads worth starting here: one per physical core that affinity allows, within any cgroup CPU quota.
+int default_thread_count();
+
 }  // namespace lowbit

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "base/affinity.h"
+#include "base/cpu_budget.h"
 #include "base/crews.h"
 #include "base/error.h"
 #include "base/float_mode.h"
@@ -112,10 +113,10 @@ class ThreadPool::State {
   int active() const { return std::min(crew_->threads, limit_); }
   void set_limit(int threads) { limit_ = std::max(threads, 1); }
 
-  void run_step(size_t rows, const std::function<void()>& step) {
+  void run_step(size_t rows, const std::function<void()>& step, bool is_timed) {
     // A limit would spoil a race, which waits until it is lifted.
-    const bool is_limited = limit_ < crews_.decode_candidates().front().threads;
-    crew_ = is_limited ? &crews_.best_for(rows) : &crews_.next_for(rows);
+    const bool races = is_timed && limit_ >= crews_.decode_candidates().front().threads;
+    crew_ = races ? &crews_.next_for(rows) : &crews_.best_for(rows);
     const auto dismiss = [](State* state) { state->crew_ = &state->crews_.everyone(); };
     const std::unique_ptr<State, decltype(dismiss)> dismissal(this, dismiss);
     const ScopedAffinity affinity(crew_->cpus);
@@ -124,7 +125,7 @@ class ThreadPool::State {
     step();
     const double cpu_seconds = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    if (!is_limited) crews_.record(rows, taken.count(), cpu_seconds);
+    if (races) crews_.record(rows, taken.count(), cpu_seconds);
   }
 
   void run(size_t count, const void* closure, Trampoline call) {
@@ -228,8 +229,8 @@ void ThreadPool::set_limit(int threads) {
   state_->set_limit(threads);
 }
 
-void ThreadPool::run_step(size_t rows, const std::function<void()>& step) {
-  state_->run_step(rows, step);
+void ThreadPool::run_step(size_t rows, const std::function<void()>& step, bool is_timed) {
+  state_->run_step(rows, step, is_timed);
 }
 
 const Crews& ThreadPool::crews() const {

@@ -4,8 +4,6 @@
 #include <functional>
 #include <memory>
 
-#include "base/cpu_budget.h"
-
 namespace lowbit {
 
 class Crews;
@@ -28,8 +26,9 @@ class ThreadPool {
   /// Keeps active() at or below `threads`, and at least 1. Call it between loops.
   void set_limit(int threads);
 
-  /// Calls `step`, whose loops get the crew that suits this many rows of a model: at least one.
-  void run_step(size_t rows, const std::function<void()>& step);
+  /// Calls `step`, whose loops get the crew that suits this many rows of a model: at least one. Crews race only on
+  /// timed steps, which must all be of one model.
+  void run_step(size_t rows, const std::function<void()>& step, bool is_timed = true);
   const Crews& crews() const;
 
   /// Calls `body(begin, end, worker)` on ranges that cover [0, count), with `worker < active()` naming the thread, and

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/cpu.h"
+#include "base/cpu_budget.h"
 #include "base/crews.h"
 #include "cli/bench_profile.h"
 #include "cli/bench_sustain.h"

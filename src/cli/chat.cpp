@@ -168,7 +168,7 @@ class Chat : public Command {
     runtime.announce(model_, reporter);
     const Prompt shortest = chat_prompt(*chat_template, chat_options, template_.system(), {}, "Hi");
     check_prompt_length(shortest.ids.size(), runtime.context);
-    Speculation speculation(speculation_, model_, runtime, tokenizer);
+    LoadedSpeculator speculation(speculation_, model_, runtime, tokenizer);
     Pacer pacer = pacing_.pacer(runtime.pool, reporter);
     reporter.release();
 

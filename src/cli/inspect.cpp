@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/cpu.h"
+#include "base/crews.h"
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/model_flags.h"

@@ -93,7 +93,7 @@ class Run : public Command {
     Runtime runtime(checkpoint, model_, reporter_);
     runtime.announce(model_, reporter_);
     check_prompt_length(prompt.ids.size(), runtime.context);
-    Speculation speculation(speculation_, model_, runtime, tokenizer);
+    LoadedSpeculator speculation(speculation_, model_, runtime, tokenizer);
     Pacer pacer = pacing_.pacer(runtime.pool, reporter_);
     reporter_.release();
 

@@ -44,8 +44,8 @@ void SpeculationFlags::check() const {
   }
 }
 
-Speculation::Speculation(const SpeculationFlags& flags, const ModelFlags& model, Runtime& runtime,
-                         const Tokenizer& tokenizer) {
+LoadedSpeculator::LoadedSpeculator(const SpeculationFlags& flags, const ModelFlags& model, Runtime& runtime,
+                                   const Tokenizer& tokenizer) {
   std::vector<std::unique_ptr<Drafter>> drafters;
   if (flags.source == GuessSource::automatic || flags.source == GuessSource::ngram) {
     drafters.push_back(std::make_unique<NgramDrafter>());
@@ -56,14 +56,15 @@ Speculation::Speculation(const SpeculationFlags& flags, const ModelFlags& model,
   speculator_ = Speculator(std::move(drafters), {.longest_draft = flags.longest_draft});
 }
 
-Context& Speculation::load_draft(const std::string& name, const ModelFlags& model, Runtime& runtime,
-                                 const Tokenizer& tokenizer) {
+Context& LoadedSpeculator::load_draft(const std::string& name, const ModelFlags& model, Runtime& runtime,
+                                      const Tokenizer& tokenizer) {
   ModelFlags draft;
   draft.name = name;
   draft.threads = model.threads;
   draft.load.isa = model.load.isa;
   draft.context.length = runtime.context.max_length();
   draft.context.batch = runtime.context.batch();
+  draft.context.times_steps = false;
   // How a draft is rounded cannot change the reply, so there is nothing to announce.
   Reporter silent;
   const Checkpoint checkpoint = draft.open_to_run(silent);

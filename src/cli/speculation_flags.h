@@ -26,9 +26,10 @@ struct SpeculationFlags {
 };
 
 /// A Speculator as the flags ask, with its draft model, which runs on the runtime's threads.
-class Speculation {
+class LoadedSpeculator {
  public:
-  Speculation(const SpeculationFlags& flags, const ModelFlags& model, Runtime& runtime, const Tokenizer& tokenizer);
+  LoadedSpeculator(const SpeculationFlags& flags, const ModelFlags& model, Runtime& runtime,
+                   const Tokenizer& tokenizer);
 
   Speculator& speculator() { return speculator_; }
 

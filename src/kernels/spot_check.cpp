@@ -13,12 +13,6 @@ constexpr size_t kTokens = 33;
 constexpr size_t kOutputs = 32;
 constexpr size_t kInputs = 512;
 
-const MatmulKernel& panel_of(const Isa& isa, const Encoding* encoding) {
-  return *std::ranges::find_if(isa.matmuls(), [&](const MatmulKernel& kernel) {
-    return kernel.layout.encoding == encoding && std::string_view(kernel.name) == "panel";
-  });
-}
-
 class SpotProduct {
  public:
   SpotProduct() {
@@ -51,6 +45,12 @@ class SpotProduct {
 };
 
 }  // namespace
+
+const MatmulKernel& panel_of(const Isa& isa, const Encoding* encoding) {
+  return *std::ranges::find_if(isa.matmuls(), [&](const MatmulKernel& kernel) {
+    return kernel.layout.encoding == encoding && std::string_view(kernel.name) == "panel";
+  });
+}
 
 bool panels_agree(const Isa& isa, const Isa& trusted) {
   constexpr const Encoding* kKinds[] = {&encodings::kInt4, &encodings::kNestedInt6, &encodings::kBareInt8};

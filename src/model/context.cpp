@@ -33,6 +33,7 @@ struct Context::State {
         pool(threads),
         max_length(options.length != 0 ? options.length : owner.spec().default_context),
         batch(options.batch != 0 ? options.batch : kDefaultBatch),
+        times_steps(options.times_steps),
         cache(cache_shape(owner), owner.isa(), CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
         kv_name(cache.formats().kv_name()),
         decoder(owner, cache, max_length, threads, options.observer, options.profile) {}
@@ -56,13 +57,14 @@ struct Context::State {
     std::map<size_t, size_t> counts;
     for (const Row& row : rows) ++counts[row.sequence];
     for (const auto& [sequence, count] : counts) cache.extend(sequence, count);
-    pool.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); });
+    pool.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); }, times_steps);
   }
 
   const Model& model;
   ThreadPool& pool;
   const size_t max_length;
   const size_t batch;
+  const bool times_steps;
   KvCache cache;
   const std::string kv_name;
   Decoder decoder;

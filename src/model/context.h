@@ -29,6 +29,8 @@ struct ContextOptions {
   Observer observer{};
   /// If not null, every step adds its costs to this.
   Profile* profile = nullptr;
+  /// Whether its steps settle the pool's choice of threads. Those of a second model on one pool must not.
+  bool times_steps = true;
 };
 
 /// One token fed to one sequence. Sequences are named by small integers and start empty.

@@ -78,7 +78,7 @@ Matrix Decoder::attend(size_t index, const Matrix& queries) {
   show(index, Site::output_input, attended);
   const Matrix update = matrix_in(memory_.update, queries.rows, spec_.width);
   multiplier_.multiply(attended, {{weights_.layers[index].output, update}});
-  profiler_.finish(Operation::output, attended.rows, {&weights_.layers[index].output});
+  profiler_.finish(Operation::attention_output, attended.rows, {&weights_.layers[index].output});
   return update;
 }
 

@@ -13,10 +13,10 @@ namespace lowbit {
 class Linear;
 
 /// The parts of a step, in their order. A projection includes the rounding of its input.
-enum class Operation { embedding, qkv, rope_and_cache, attention, output, gate_and_up, down, norms, head };
+enum class Operation { embedding, qkv, rope_and_cache, attention, attention_output, gate_and_up, down, norms, head };
 
 inline constexpr std::array<std::string_view, 9> kOperationNames{
-    "embedding", "qkv", "rope_and_cache", "attention", "output", "gate_and_up", "down", "norms", "head"};
+    "embedding", "qkv", "rope_and_cache", "attention", "attention_output", "gate_and_up", "down", "norms", "head"};
 
 struct Cost {
   double seconds = 0;

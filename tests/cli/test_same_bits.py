@@ -12,7 +12,8 @@ SPLITS = [("-t", 1), ("-t", 2, "-b", 1), ("-t", 5, "-b", 7)]
 PINNED = [
     ("gemma3-linear", (), "389699956683565a"),
     ("llama-odd", tiny.FULL_PRECISION, "6a8d496e3dd0c735"),
-    ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0"), "03a36622056b7e71"),
+    ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0"), "NEWHASH"),
+    ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0", "--queries", "f32"), "03a36622056b7e71"),
 ]
 
 
@@ -44,10 +45,10 @@ def test_weight_format(assert_one_hash, tmp_path, weights, activations):
     assert_one_hash(*wide_model(tmp_path, weights), *activations, length=38)
 
 
-@pytest.mark.parametrize("kv", ["f32", "f16", "q8_0"])
+@pytest.mark.parametrize("kv", ["f32", "f16", "q8_0", "q8_0 --queries f32"])
 @pytest.mark.parametrize("name", ["llama-odd", "gemma3-scalar"])
 def test_cache_format(assert_one_hash, tmp_path, name, kv):
-    assert_one_hash(tiny.write_folder(tmp_path, CASES[name]), "--weights", "keep", "--kv", kv)
+    assert_one_hash(tiny.write_folder(tmp_path, CASES[name]), "--weights", "keep", "--kv", *kv.split())
 
 
 @pytest.mark.parametrize("options", LOW_BIT)

@@ -28,7 +28,7 @@ def assert_same_hash(lowbit, lowbit_on, cpu):
         ("llama-odd", tiny.FULL_PRECISION),
         ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0")),
         ("llama3-new", ("--weights", "iq4_nl", "--activations", "f32")),
-        ("phi3-long", ("-t", 3)),
+        ("phi3-long", ("-t", 3, "--kv", "q8_0", "--queries", "f32")),
         ("gemma3-scalar", ("-b", 1)),
     ],
 )

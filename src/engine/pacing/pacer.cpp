@@ -44,7 +44,8 @@ Pacer::Pacer(ThreadPool& pool, const PacingLimits& limits, ReadSensors sensors, 
       reporter_(reporter),
       clock_(std::move(clock)),
       threads_for_rate_(pool.size()) {
-  const double least = kLeastDuty / pool.size();
+  const Crews& crews = pool.crews();
+  const double least = kLeastDuty / std::max(crews.prefill().threads, crews.decode_candidates().front().threads);
   const Readings first = sensors_ ? sensors_() : Readings();
   const auto guard = [&](const char* name, std::optional<double> Readings::* reading, Governor::Settings settings) {
     check_limit(name, settings.limit);
@@ -65,6 +66,9 @@ std::function<void(size_t)> Pacer::begin_reply(std::function<bool()> is_cancelle
   working_since_ = read_at_ = clock_.now();
   excess_work_ = 0;
   due_.reset();
+  crew_threads_ = pool_.crews().prefill().threads;
+  // A counter of energy would average the wait for this reply into its next reading.
+  if (!guards_.empty()) sensors_();
   for (Guard& guard : guards_) guard.governor.forget_trend();
   shed_threads();
   return [this, is_cancelled = std::move(is_cancelled)](size_t reply_tokens) { pace(reply_tokens, is_cancelled); };
@@ -72,8 +76,8 @@ std::function<void(size_t)> Pacer::begin_reply(std::function<bool()> is_cancelle
 
 void Pacer::pace(size_t reply_tokens, const std::function<bool()>& is_cancelled) {
   const double worked = clock_.now() - working_since_;
-  const Crew& crew = reply_tokens == 0 ? pool_.crews().prefill() : pool_.crews().best_for(1);
-  const int threads = std::min(pool_.active(), crew.threads);
+  crew_threads_ = (reply_tokens == 0 ? pool_.crews().prefill() : pool_.crews().best_for(1)).threads;
+  const int threads = std::min(pool_.active(), crew_threads_);
   // The share of the time in which those threads may work.
   const auto duty = [&] { return std::min(1.0, allowance() / threads); };
   excess_work_ += worked * (1 - duty());
@@ -140,13 +144,14 @@ void Pacer::update(Guard& guard, std::optional<double> reading, double seconds) 
 }
 
 void Pacer::shed_threads() {
-  pool_.set_limit(std::min(static_cast<int>(std::ceil(allowance())), due_ ? threads_for_rate_ : pool_.size()));
+  const int for_guards = allowance() < crew_threads_ ? static_cast<int>(std::ceil(allowance())) : pool_.size();
+  pool_.set_limit(std::min(for_guards, due_ ? threads_for_rate_ : pool_.size()));
 }
 
 double Pacer::allowance() const {
   double effort = 1;
   for (const Guard& guard : guards_) effort = std::min(effort, guard.governor.effort());
-  return effort * pool_.size();
+  return std::max(effort * crew_threads_, kLeastDuty);
 }
 
 }  // namespace lowbit

@@ -122,13 +122,20 @@ struct PanelTile {
 
 template <const Encoding& kEncoding>
 [[gnu::noinline]] void multiply_panel_block(const PanelTile<kEncoding>* panel, size_t groups, uint64_t whole_runs,
-                                            const ActivationGroup<kEncoding>* x, bool started, const OutputTile& out) {
+                                            const ActivationGroup<kEncoding>* x, size_t next_block, bool started,
+                                            const OutputTile& out) {
   typename IntegerPlan<kEncoding>::Total totals[1][kIntegerTokens][kTileVectors];
   clear(totals[0]);
   if (started) out.resume(totals[0]);
   for (const PanelTile<kEncoding>* tile = panel; tile < panel + groups; ++tile) {
-    const auto operands = [tile](size_t /*stream*/) LOWBIT_LAMBDA {
-      return [tile](auto quad, int run, int v, int piece) LOWBIT_LAMBDA { return tile->operands[run][quad][v][piece]; };
+    // A batch's activations outgrow the second-level cache, and a block's stretch is too short for hardware to foresee.
+    const auto* upcoming = reinterpret_cast<const std::byte*>(x + next_block);
+    const auto operands = [=](size_t /*stream*/) LOWBIT_LAMBDA {
+      return [=](auto quad, int run, int v, int piece) LOWBIT_LAMBDA {
+        constexpr size_t kRunBytes = kIntegerTokens * kIntegerInput<kEncoding>.tile_bytes / PanelTile<kEncoding>::kRuns;
+        if (quad == 0 && v == 0 && piece == 0) prefetch<kRunBytes>(upcoming + run * kRunBytes);
+        return tile->operands[run][quad][v][piece];
+      };
     };
     if constexpr (IntegerPlan<kEncoding>::kJoinsSpans) {
       if ((whole_runs >> (tile - panel) & 1) != 0) [[likely]] {
@@ -149,6 +156,7 @@ void multiply_by_panel(const Product& product) {
   using Tile = PackedTile<kEncoding>;
   auto* panel = reinterpret_cast<PanelTile<kEncoding>*>(product.scratch);
   const size_t in_blocks = product.tokens / kIntegerTokens * kIntegerTokens;
+  const size_t next_block = token_block<kEncoding>(product, kIntegerTokens) - token_block<kEncoding>(product, 0);
   for_panels<kEncoding, sizeof *panel>(product, kIntegerTokens, [&](Panel& stretch) {
     uint64_t whole_runs = 0;
     for (size_t i = 0; i < stretch.count; ++i) {
@@ -159,8 +167,8 @@ void multiply_by_panel(const Product& product) {
     for (size_t token = 0; token < in_blocks; token += kIntegerTokens) {
       stretch.upcoming.step();
       multiply_panel_block(panel, stretch.count, whole_runs,
-                           token_block<kEncoding>(product, token) + first_fold * kIntegerTokens, stretch.first > 0,
-                           {product, stretch.output, token});
+                           token_block<kEncoding>(product, token) + first_fold * kIntegerTokens, next_block,
+                           stretch.first > 0, {product, stretch.output, token});
     }
     if (stretch.is_last) multiply_packed<kEncoding>(product, stretch.strip, stretch.output, in_blocks);
   });

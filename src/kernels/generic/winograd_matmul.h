@@ -18,9 +18,12 @@ namespace {
 
 constexpr int kHalfRun = kRun / 2;
 
-/// The instruction sets of 128 bits have no one instruction for `dot_pairs`.
+/// The instruction sets of 128 bits have no one instruction for `dot_pairs`. A tile must be one fold with no offset,
+/// and any sub-scale must cover a run.
 template <const Encoding& kEncoding>
-constexpr bool kTakesWinograd = IntegerPlan<kEncoding>::kPieces == 2 && kLanes > 4;
+constexpr bool kTakesWinograd =
+    IntegerPlan<kEncoding>::kPieces == 2 && kLanes > 4 && IntegerPlan<kEncoding>::kFolds == 1 &&
+    !kEncoding.has_offset && (kEncoding.sub_group == 0 || kEncoding.sub_group == kRun);
 
 /// One token's fold. A block of tokens is stored [fold][token], and a short one has the gaps of a whole one.
 template <size_t kFold>
@@ -51,7 +54,7 @@ template <const Encoding& kEncoding>
 class WinogradPanel {
   using Plan = IntegerPlan<kEncoding>;
   using Fold = WordFold<Plan::kFold>;
-  static_assert(Plan::kFolds == 1 && !kEncoding.has_offset && kEncoding.sub_group % kRun == 0);
+  static_assert(kTakesWinograd<kEncoding>);
 
  public:
   static constexpr MatmulKernel row() {

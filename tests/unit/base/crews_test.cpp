@@ -142,6 +142,14 @@ TEST(PoolCrews, EachStepGetsItsCrewAndNoOtherWorker) {
   }
 }
 
+TEST(PoolCrews, StepsThatAreNotTimedTakeNoTurnInARace) {
+  ThreadPool pool(Crews(even(2), {}, 3));
+  for (size_t lap = 0; lap < CrewRace::kLaps; ++lap) pool.run_step(1, [] {}, false);
+  EXPECT_EQ(pool.crews().next_for(1).threads, 3);
+  for (size_t lap = 0; lap < CrewRace::kLaps; ++lap) pool.run_step(1, [] {});
+  EXPECT_EQ(pool.crews().next_for(1).threads, 2);
+}
+
 TEST(PoolCrews, AStepThatFailsGivesItsCrewBack) {
   ThreadPool pool(Crews(even(8), {}, 2, 3));
   EXPECT_EQ(error_of([&] { pool.run_step(1, [] { fail("no"); }); }), "no");
@@ -188,10 +196,13 @@ std::string activity_of(const std::filesystem::path& thread) {
 
 /// Waits until the thread has gone to sleep and stays so.
 std::string activity_at_rest(const std::filesystem::path& thread) {
-  for (std::string before;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+  std::string before;
+  for (int look = 0; look < 3000; ++look, std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
     const std::string now = activity_of(thread);
     if (now == std::exchange(before, now) && now.find("sleeping") != std::string::npos) return before;
   }
+  ADD_FAILURE() << "a worker never went to sleep: " << before;
+  return before;
 }
 
 TEST(PoolCrews, IdleWorkersSleepAndLoopsDoNotWakeThoseLeftOut) {

@@ -6,6 +6,8 @@
 #include <gtest/gtest.h>
 #include <sched.h>
 
+#include "base/cpu_budget.h"
+#include "base/crews.h"
 #include "base/float_mode.h"
 #include "base/thread_pool.h"
 #include "support/errors.h"

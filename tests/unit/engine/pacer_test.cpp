@@ -16,6 +16,8 @@ namespace {
 /// A device of four cores in simulated time. Flat out it makes 40 tokens a second, draws 9 W and ends at 97 degrees.
 class HeatingDevice : public Reporter {
  public:
+  static constexpr int kCores = 4;
+
   /// What some seconds of generation were like.
   struct Spell {
     double rate = 0;
@@ -24,6 +26,9 @@ class HeatingDevice : public Reporter {
     double hottest = 0;
     int thread_changes = 0;
   };
+
+  explicit HeatingDevice(int prefill_threads = kCores)
+      : pool(Crews(std::vector<CoreClass>{{kCores, {}}}, {}, 0, prefill_threads)) {}
 
   Pacer pacer(const PacingLimits& limits) {
     return {pool,
@@ -39,13 +44,13 @@ class HeatingDevice : public Reporter {
     const double start = now;
     const double joules_before = joules_;
     while (now < start + seconds) {
-      const int threads = pool.active();
+      const int threads = std::min(pool.active(), kCores);
       pass(burst * token_seconds / threads, threads);
       spell.hottest = std::max(spell.hottest, celsius);
       for (int token = 0; token < burst; ++token) pace(1);
       spell.coolest = std::min(spell.coolest, celsius);
       spell.rate += burst;
-      spell.thread_changes += int{pool.active() != threads};
+      spell.thread_changes += int{std::min(pool.active(), kCores) != threads};
     }
     spell.rate /= now - start;
     spell.watts = (joules_ - joules_before) / (now - start);
@@ -63,7 +68,7 @@ class HeatingDevice : public Reporter {
 
   void notice(std::string_view message) override { notices.emplace_back(message); }
 
-  ThreadPool pool{Crews(std::vector<CoreClass>{{4, {}}}, {})};
+  ThreadPool pool;
   double now = 1000;
   double ambient = 25;
   double celsius = 33;
@@ -110,6 +115,15 @@ TEST(Pacer, HoldsTheTemperatureOfQuickAndSlowDevicesJustUnderTheLimit) {
       EXPECT_LT(settled.thread_changes, 3);
     }
   }
+}
+
+TEST(Pacer, ThreadsThatOnlyPrefillHasDoNotDelayIt) {
+  const auto first_peak = [](int prefill_threads) {
+    HeatingDevice device(prefill_threads);
+    Pacer pacer = device.pacer({.celsius = 60});
+    return device.generate(pacer.begin_reply(), 100).hottest;
+  };
+  EXPECT_DOUBLE_EQ(first_peak(16), first_peak(HeatingDevice::kCores));
 }
 
 TEST(Pacer, SpeedsUpAgainInTheCold) {

@@ -13,12 +13,6 @@ namespace {
 
 constexpr const Encoding* kAmxKinds[] = {&encodings::kOffset4, &encodings::kNestedOffset4, &encodings::kBareInt8};
 
-MatmulKernel panel_row(const Isa& isa, const Encoding* encoding) {
-  return *std::ranges::find_if(isa.matmuls(), [&](const MatmulKernel& kernel) {
-    return kernel.layout.encoding == encoding && std::string_view(kernel.name) == "panel";
-  });
-}
-
 std::vector<float> seeded_product(const MatmulKernel& kernel, size_t outputs, size_t inputs, size_t tokens) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): every kernel gets the same numbers.
   const RandomWeights weights(*kernel.layout.encoding, outputs, inputs, random);
@@ -31,7 +25,7 @@ std::vector<float> seeded_product(const MatmulKernel& kernel, size_t outputs, si
 
 TEST(Amx, TakesMoreCodesThanTheCacheHoldsInStretches) {
   for (const Encoding* encoding : kAmxKinds) {
-    const auto product = [&](const Isa& isa) { return seeded_product(panel_row(isa, encoding), 33, 2080, 513); };
+    const auto product = [&](const Isa& isa) { return seeded_product(panel_of(isa, encoding), 33, 2080, 513); };
     const std::vector<float> expected = product(isa_named("portable"));
     EXPECT_TRUE(same_bits(product(modelled_amx()), expected)) << encoding->name;
     EXPECT_TRUE(same_bits(product(isa_named("")), expected)) << encoding->name;
@@ -46,7 +40,7 @@ TEST(Amx, LeavesTheTilesConfiguredAsItFoundThem) {
   for (const Config& before : {one_tile, Config{}}) {
     for (const Encoding* encoding : kAmxKinds) {
       tile_model::ldtilecfg(before.data());
-      seeded_product(panel_row(modelled_amx(), encoding), 1, 32, 1);
+      seeded_product(panel_of(modelled_amx(), encoding), 1, 32, 1);
       Config after{};
       tile_model::sttilecfg(after.data());
       EXPECT_EQ(after, before) << encoding->name;
@@ -55,14 +49,14 @@ TEST(Amx, LeavesTheTilesConfiguredAsItFoundThem) {
 }
 
 void off_by_a_bit(const Product& product) {
-  panel_row(modelled_amx(), &encodings::kBareInt8).multiply(product);
+  panel_of(modelled_amx(), &encodings::kBareInt8).multiply(product);
   float& last = product.y[(product.tokens - 1) * product.y_stride + product.outputs - 1];
   last = std::bit_cast<float>(std::bit_cast<uint32_t>(last) ^ 1);
 }
 
 TEST(Amx, TheSpotCheckNoticesOneWrongBit) {
   const Isa amx = modelled_amx();
-  MatmulKernel faulty = panel_row(amx, &encodings::kBareInt8);
+  MatmulKernel faulty = panel_of(amx, &encodings::kBareInt8);
   faulty.multiply = off_by_a_bit;
   EXPECT_TRUE(panels_agree(amx, amx));
   EXPECT_FALSE(panels_agree(amx.extended("faulty", true, {&faulty, 1}), amx));
