@@ -12,7 +12,7 @@ SPLITS = [("-t", 1), ("-t", 2, "-b", 1), ("-t", 5, "-b", 7)]
 PINNED = [
     ("gemma3-linear", (), "389699956683565a"),
     ("llama-odd", tiny.FULL_PRECISION, "6a8d496e3dd0c735"),
-    ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0"), "NEWHASH"),
+    ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0"), "6609b8661ed90dae"),
     ("llama-yarn", ("--weights", "q4_0", "--kv", "q8_0", "--queries", "f32"), "03a36622056b7e71"),
 ]
 
