@@ -74,7 +74,7 @@ def beside(program: Path, name: str) -> Path:
 
 def run_lowbit(program: Path, flags: list[str], work: Work) -> Run:
     sizes = ["-p", work.prompt, "-n", work.generate, "-d", work.depth, "--parallel", work.sequences]
-    result = json_of(program, "bench", *work.shared_flags(), *sizes, *flags, "-r", 1, "--profile", "--json")
+    result = json_of(program.absolute(), "bench", *work.shared_flags(), *sizes, *flags, "-r", 1, "--profile", "--json")
     profile = result["profile"]
     run = Run({}, f"{result['cpu']}, {result['isa']}, {result['threads']} threads", profile["ceilings"])
     # Several sequences at once are bound by arithmetic, as a prompt is.
@@ -87,7 +87,7 @@ def run_lowbit(program: Path, flags: list[str], work: Work) -> Run:
 
 
 def run_llama_bench(program: Path, flags: list[object], work: Work) -> Run:
-    rows = json_of(program, *work.shared_flags(), "-n", work.generate, *flags, "-r", 1, "-o", "json")
+    rows = json_of(program.absolute(), *work.shared_flags(), "-n", work.generate, *flags, "-r", 1, "-o", "json")
     return Run({"decode" if row["n_gen"] else "prefill": row["avg_ts"] for row in rows})
 
 
