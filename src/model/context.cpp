@@ -101,6 +101,14 @@ size_t Context::rewind(size_t sequence, size_t length) {
   return state_->cache.rewind(sequence, length);
 }
 
+size_t Context::rewindable(size_t sequence, size_t length) const {
+  return state_->cache.rewindable(sequence, length);
+}
+
+void Context::fork(size_t from, size_t to) {
+  state_->cache.fork(from, to);
+}
+
 size_t Context::length(size_t sequence) const {
   return state_->cache.length(sequence);
 }
@@ -119,6 +127,10 @@ std::string_view Context::kv_format() const {
 
 size_t Context::kv_bytes() const {
   return state_->cache.bytes();
+}
+
+size_t Context::kv_bytes_held() const {
+  return state_->cache.bytes_held();
 }
 
 const Model& Context::model() const {

@@ -54,12 +54,18 @@ class Context {
   /// Forgets a sequence's tokens from `length` on, and returns the length that it really has now: less than was asked
   /// for when the state needed to go on from there is gone, as behind a sliding window.
   size_t rewind(size_t sequence, size_t length);
+  /// What `rewind` would return.
+  size_t rewindable(size_t sequence, size_t length) const;
+  /// Makes `to` the same as `from`, which is another sequence. What they have in common takes memory once.
+  void fork(size_t from, size_t to);
 
   size_t length(size_t sequence) const;
   size_t max_length() const;
   size_t batch() const;
   std::string_view kv_format() const;
   size_t kv_bytes() const;
+  /// Those of them that some sequence holds.
+  size_t kv_bytes_held() const;
   const Model& model() const;
 
  private:

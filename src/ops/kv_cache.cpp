@@ -34,6 +34,7 @@ void KvCache::extend(size_t sequence, size_t count) {
   state.layers.resize(shape_.windows.size());
   slide(state);
   for (LayerPages& layer : state.layers) {
+    if (state.length % kChunk != 0) unshare(layer.pages[state.length / kChunk]);
     while (layer.pages.size() * kChunk < state.length + count) layer.pages.push_back(take_page());
   }
   state.length += count;
@@ -44,24 +45,40 @@ void KvCache::slide(Sequence& sequence) {
   for (size_t index = 0; index < sequence.layers.size(); ++index) {
     LayerPages& layer = sequence.layers[index];
     for (; layer.dropped < first_visible(position, shape_.windows[index]) / kChunk; ++layer.dropped) {
-      free_pages_.push_back(layer.pages[layer.dropped]);
+      release_page(layer.pages[layer.dropped]);
     }
   }
 }
 
+size_t KvCache::rewindable(size_t sequence, size_t length) const {
+  const auto found = sequences_.find(sequence);
+  if (found == sequences_.end()) return 0;
+  const Sequence& state = found->second;
+  length = std::min(state.length, length);
+  for (size_t index = 0; index < state.layers.size(); ++index) {
+    if (first_visible(length, shape_.windows[index]) / kChunk < state.layers[index].dropped) return 0;
+  }
+  return length;
+}
+
 size_t KvCache::rewind(size_t sequence, size_t length) {
   Sequence& state = sequences_[sequence];
-  state.length = std::min(state.length, length);
-  for (size_t index = 0; index < state.layers.size(); ++index) {
-    if (first_visible(state.length, shape_.windows[index]) / kChunk < state.layers[index].dropped) state.length = 0;
-  }
+  state.length = rewindable(sequence, length);
   for (LayerPages& layer : state.layers) {
     for (; layer.pages.size() > ceil_div(state.length, kChunk); layer.pages.pop_back()) {
-      if (layer.pages.size() > layer.dropped) free_pages_.push_back(layer.pages.back());
+      if (layer.pages.size() > layer.dropped) release_page(layer.pages.back());
     }
     layer.dropped = std::min(layer.dropped, layer.pages.size());
   }
   return state.length;
+}
+
+void KvCache::fork(size_t from, size_t to) {
+  rewind(to, 0);
+  const Sequence& copy = sequences_[to] = sequences_[from];
+  for (const LayerPages& layer : copy.layers) {
+    for (size_t index = layer.dropped; index < layer.pages.size(); ++index) ++other_holders_[layer.pages[index]];
+  }
 }
 
 void KvCache::store(size_t layer, Place place, size_t head, const float* key, const float* value) {
@@ -89,6 +106,22 @@ std::byte* KvCache::take_page() {
   std::byte* page = free_pages_.back();
   free_pages_.pop_back();
   return page;
+}
+
+void KvCache::release_page(std::byte* page) {
+  const auto shared = other_holders_.find(page);
+  if (shared == other_holders_.end()) {
+    free_pages_.push_back(page);
+  } else if (--shared->second == 0) {
+    other_holders_.erase(shared);
+  }
+}
+
+void KvCache::unshare(std::byte*& page) {
+  if (!other_holders_.contains(page)) return;
+  std::byte* own = take_page();
+  std::copy_n(page, page_bytes(), own);
+  release_page(std::exchange(page, own));
 }
 
 }  // namespace lowbit

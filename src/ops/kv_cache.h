@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "base/memory.h"
@@ -21,7 +22,8 @@ constexpr size_t first_visible(size_t position, size_t window) {
 }
 
 /// Keys and values of any number of sequences. Memory comes a page at a time (one chunk of one layer) as tokens arrive,
-/// and a layer with a window gives its pages back as they fall behind it.
+/// and a layer with a window gives its pages back as they fall behind it. Sequences may share pages, until one of
+/// them writes there.
 class KvCache {
  public:
   struct Shape {
@@ -39,6 +41,8 @@ class KvCache {
   const CacheSide& values() const { return values_; }
   size_t padded_head() const { return round_up(shape_.head_size, kHeadBlock); }
   size_t bytes() const { return pages_made_ * page_bytes(); }
+  /// Those of `bytes` that some sequence holds. The rest wait for the next tokens.
+  size_t bytes_held() const { return (pages_made_ - free_pages_.size()) * page_bytes(); }
 
   size_t length(size_t sequence) const;
 
@@ -46,6 +50,10 @@ class KvCache {
   void extend(size_t sequence, size_t count);
   /// Returns the new length: `length`, or 0 if a window has already slid past what the token there would see.
   size_t rewind(size_t sequence, size_t length);
+  /// What `rewind` would return.
+  size_t rewindable(size_t sequence, size_t length) const;
+  /// Makes `to` the same as `from`, which is another sequence, by sharing its pages.
+  void fork(size_t from, size_t to);
 
   /// Threads may store different places or heads at once.
   void store(size_t layer, Place place, size_t head, const float* key, const float* value);
@@ -71,6 +79,8 @@ class KvCache {
   CacheRanges ranges_of(size_t layer) const { return shape_.ranges.empty() ? CacheRanges{} : shape_.ranges[layer]; }
   void slide(Sequence& sequence);
   std::byte* take_page();
+  void release_page(std::byte* page);
+  void unshare(std::byte*& page);
 
   Shape shape_;
   CacheFormats formats_;
@@ -79,6 +89,7 @@ class KvCache {
   std::map<size_t, Sequence> sequences_;
   Arena arena_;
   std::vector<std::byte*> free_pages_;
+  std::unordered_map<const std::byte*, size_t> other_holders_;  ///< Of shared pages only.
   size_t pages_made_ = 0;
 };
 
