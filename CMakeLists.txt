@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(lowbit VERSION 0.1.0 LANGUAGES CXX)
 
+option(LOWBIT_LIBRARY "Build the C library" ON)
+option(LOWBIT_SERVER "Build `lowbit serve` (needs libmicrohttpd)" ON)
 option(LOWBIT_TESTS "Build the tests" ON)
 option(LOWBIT_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LOWBIT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
@@ -17,6 +19,12 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(LOWBIT_LIBRARY)
+  # The program and the shared library link the same objects, and the library exports its C functions alone.
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+  set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+  set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+endif()
 
 # A multiply and an add that the compiler fuses on one CPU and not on another would give different logits.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow $<$<BOOL:${LOWBIT_WERROR}>:-Werror>)

@@ -7,7 +7,8 @@ CMAKE_OPTIONS =
 PYTEST_OPTIONS =
 
 BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev libedit-dev \
-  libfmt-dev libgmock-dev libgtest-dev libpcre2-dev libssl-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev
+  libfmt-dev libgmock-dev libgtest-dev libmicrohttpd-dev libpcre2-dev libssl-dev libutf8proc-dev libxxhash-dev \
+  nlohmann-json3-dev
 INSTALL = scripts/install_packages.sh
 VENV = build/venv/bin
 SOURCES = $(shell find $(wildcard src tests benchmarks tools hexagon) -name '*.cpp' -o -name '*.c' -o -name '*.h')
