@@ -1,0 +1,117 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace lowbit {
+
+using ByteSet = std::bitset<256>;
+
+/// The bytes from `first` to `last`, both included.
+ByteSet byte_range(unsigned first, unsigned last);
+
+/// A context-free grammar over bytes. Every node that the root leads to matches some text, so whatever has begun can
+/// be finished. Immutable and thread-safe.
+class Grammar {
+ public:
+  static constexpr uint32_t kUnbounded = std::numeric_limits<uint32_t>::max();
+
+  enum class Kind : uint8_t { text, byte, sequence, choice, repeat };
+
+  struct Node {
+    Kind kind;
+    bool takes_special = false;  // whether a special token may supply the bytes
+    uint32_t byte_set = 0;
+    uint32_t min = 0;
+    uint32_t max = 0;
+    std::string text{};
+    std::vector<uint32_t> children{};
+  };
+
+  uint32_t root() const { return root_; }
+  const Node& node(uint32_t index) const { return nodes_[index]; }
+  const ByteSet& byte_set(const Node& node) const { return byte_sets_[node.byte_set]; }
+
+  /// Bytes of one class are alike to every node.
+  size_t byte_class(uint8_t byte) const { return byte_classes_[byte]; }
+  size_t class_count() const { return size_t{byte_classes_.back()} + 1; }
+
+ private:
+  friend class GrammarBuilder;
+
+  uint32_t root_ = 0;
+  std::vector<Node> nodes_;
+  std::vector<ByteSet> byte_sets_;
+  std::array<uint8_t, 256> byte_classes_{};
+};
+
+/// A grammar that grows too large is an Error.
+class GrammarBuilder {
+ public:
+  struct Rule {
+    uint32_t index = 0;
+  };
+
+  /// "" matches the empty text. A special token may spell a literal, or part of one.
+  Rule literal(std::string_view text);
+  /// A literal that no special token may spell.
+  Rule ordinary_literal(std::string_view text);
+  /// Any one of these ordinary literals. However many they are, matching follows one path.
+  Rule ordinary_literals(std::vector<std::string> texts);
+  /// One byte of an ordinary token.
+  Rule byte(const ByteSet& bytes);
+
+  Rule sequence(std::vector<Rule> parts);
+  /// Without options, no text matches.
+  Rule choice(std::vector<Rule> options);
+  Rule optional(Rule rule);
+  Rule any_number(Rule rule);
+  /// Counts while matching, so that large bounds cost nothing. `max` may be Grammar::kUnbounded.
+  Rule repeat(Rule rule, uint32_t min, uint32_t max);
+
+  /// For recursion: a rule to use now and define later, once. It must take a byte before it comes back to itself,
+  /// unless nothing follows it there.
+  Rule declare();
+  void define(Rule declared, std::vector<Rule> options);
+
+  /// Up to 20 of space, tab, CR and LF.
+  Rule whitespace();
+  /// Any bytes, perhaps none, that do not contain `marker`.
+  Rule text_without(std::string_view marker);
+  /// Any bytes, up to and including the first `marker`.
+  Rule text_through(std::string_view marker);
+
+  /// Whether any text matches, by the definitions so far.
+  bool is_satisfiable(Rule rule) const { return needs_[rule.index].missing == 0; }
+
+  /// Drops the options that no text matches. It is an Error if none matches the root.
+  std::shared_ptr<const Grammar> build(Rule root) &&;
+
+ private:
+  struct Need {
+    size_t missing = 0;             // children that must yet prove satisfiable, for this node to be
+    std::vector<uint32_t> users{};  // nodes that wait for this one
+  };
+
+  Rule add(Grammar::Node node, size_t needed_children);
+  Rule add_text(std::string_view text, bool takes_special);
+  Rule add_byte(const ByteSet& bytes, bool takes_special);
+  void attach(Rule parent, std::vector<Rule> children);
+  void satisfy_child_of(uint32_t parent);
+  Rule scan_for(std::string_view marker, bool through);
+  void find_byte_classes();
+
+  Grammar grammar_;
+  std::vector<Need> needs_;
+  std::unordered_map<ByteSet, uint32_t> byte_set_indices_;
+  size_t size_ = 0;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,134 @@
+#include "text/grammar/matcher.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+
+namespace lowbit {
+namespace {
+
+// Any one reading can be finished, so dropping the others narrows the grammar and never leads to a dead end.
+constexpr size_t kMaxReadings = 1024;
+// More than a grammar has nodes: only left recursion gets this far.
+constexpr size_t kMaxExpansionSteps = size_t{1} << 20;
+
+}  // namespace
+
+GrammarMatcher::GrammarMatcher(std::shared_ptr<const Grammar> grammar) : grammar_(std::move(grammar)) {
+  intern({});
+}
+
+GrammarMatcher::State GrammarMatcher::start() {
+  return expand({push({grammar_->root(), 0, kEmptyStack})});
+}
+
+GrammarMatcher::State GrammarMatcher::adopt(const GrammarMatcher& other, State state) {
+  std::unordered_map<Stack, Stack> ours{{kEmptyStack, kEmptyStack}};
+  std::vector<Stack> stacks;
+  for (const Stack top : other.states_[state]) {
+    std::vector<Stack> missing;
+    for (Stack stack = top; !ours.contains(stack); stack = other.frames_[stack].below) missing.push_back(stack);
+    for (; !missing.empty(); missing.pop_back()) {
+      Frame frame = other.frames_[missing.back()];
+      frame.below = ours.at(frame.below);
+      ours.emplace(missing.back(), push(frame));
+    }
+    stacks.push_back(ours.at(top));
+  }
+  return intern(std::move(stacks));
+}
+
+size_t GrammarMatcher::footprint() const {
+  constexpr size_t kBytesPerFrame = 64;
+  return frames_.size() * kBytesPerFrame + stacks_in_states_ * 2 * sizeof(Stack) + transitions_.size() * sizeof(State);
+}
+
+size_t GrammarMatcher::FrameHash::operator()(const Frame& frame) const {
+  constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
+  return ((frame.node * kOdd + frame.position) * kOdd + frame.below) * kOdd >> 16;
+}
+
+GrammarMatcher::Stack GrammarMatcher::push(Frame frame) {
+  const auto [entry, is_new] = stack_of_.try_emplace(frame, static_cast<Stack>(frames_.size()));
+  if (is_new) {
+    frames_.push_back(frame);
+    last_visit_.push_back(0);
+  }
+  return entry->second;
+}
+
+GrammarMatcher::State GrammarMatcher::find_next(State state, uint8_t byte, bool special) {
+  std::vector<Stack> moved;
+  for (const Stack stack : states_[state]) {
+    if (stack == kEmptyStack) continue;
+    const Frame top = frames_[stack];
+    const Grammar::Node& node = grammar_->node(top.node);
+    if (special && !node.takes_special) continue;
+    if (node.kind == Grammar::Kind::byte) {
+      if (grammar_->byte_set(node)[byte]) moved.push_back(top.below);
+    } else if (static_cast<uint8_t>(node.text[top.position]) == byte) {
+      moved.push_back(top.position + 1 == node.text.size() ? top.below : push({top.node, top.position + 1, top.below}));
+    }
+  }
+  if (moved.empty()) return kRefused;
+  std::reverse(moved.begin(), moved.end());
+  return expand(std::move(moved));
+}
+
+// Depth first from the back of `pending`, so the order of the readings depends on the text and the grammar alone.
+// A node's last child replaces its frame, which keeps the stacks of right-recursive rules short.
+GrammarMatcher::State GrammarMatcher::expand(std::vector<Stack> pending) {
+  std::vector<Stack> ready;
+  ++expansions_;
+  for (size_t steps = 0; !pending.empty();) {
+    const Stack stack = pending.back();
+    pending.pop_back();
+    if (std::exchange(last_visit_[stack], expansions_) == expansions_ || stack == kEmptyStack) continue;
+    if (++steps > kMaxExpansionSteps) fail("the grammar is left-recursive or too ambiguous to follow");
+
+    const Frame top = frames_[stack];
+    const Grammar::Node& node = grammar_->node(top.node);
+    const auto enter = [&](uint32_t child, Stack below) {
+      if (ready.size() < kMaxReadings) pending.push_back(push({child, 0, below}));
+    };
+    switch (node.kind) {
+      case Grammar::Kind::text:
+      case Grammar::Kind::byte:
+        if (ready.size() < kMaxReadings) ready.push_back(stack);
+        break;
+      case Grammar::Kind::choice:
+        for (size_t i = node.children.size(); i-- > 0;) enter(node.children[i], top.below);
+        break;
+      case Grammar::Kind::sequence:
+        if (node.children.empty()) {
+          pending.push_back(top.below);
+        } else {
+          const bool is_last = top.position + 1 == node.children.size();
+          enter(node.children[top.position], is_last ? top.below : push({top.node, top.position + 1, top.below}));
+        }
+        break;
+      case Grammar::Kind::repeat:
+        if (top.position >= node.min) pending.push_back(top.below);
+        if (top.position < node.max) {
+          const bool counts = node.max != Grammar::kUnbounded || top.position < node.min;
+          enter(node.children[0], counts ? push({top.node, top.position + 1, top.below}) : stack);
+        }
+        break;
+    }
+  }
+  if (last_visit_[kEmptyStack] == expansions_) ready.push_back(kEmptyStack);
+  return intern(std::move(ready));
+}
+
+GrammarMatcher::State GrammarMatcher::intern(std::vector<Stack> stacks) {
+  const auto [entry, is_new] = state_of_.try_emplace(stacks, static_cast<State>(states_.size()));
+  if (is_new) {
+    stacks_in_states_ += stacks.size();
+    states_.push_back(std::move(stacks));
+    transitions_.resize(transitions_.size() + 2 * grammar_->class_count(), kUnknown);
+  }
+  return entry->second;
+}
+
+}  // namespace lowbit

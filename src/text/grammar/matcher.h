@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "text/grammar/grammar.h"
+
+namespace lowbit {
+
+/// Runs a grammar as a deterministic automaton, whose states are made when first reached. A state is the list of the
+/// ways to read the text so far, each a stack of unfinished nodes. Not thread-safe.
+class GrammarMatcher {
+ public:
+  using State = uint32_t;
+  static constexpr State kRefused = 0;
+
+  explicit GrammarMatcher(std::shared_ptr<const Grammar> grammar);
+
+  const std::shared_ptr<const Grammar>& grammar() const { return grammar_; }
+
+  State start();
+  /// This matcher's name for a state of another, of the same grammar.
+  State adopt(const GrammarMatcher& other, State state);
+
+  /// `special` says that the byte is part of a special token.
+  State step(State state, uint8_t byte, bool special) {
+    const size_t slot = (size_t{state} * 2 + (special ? 1 : 0)) * grammar_->class_count() + grammar_->byte_class(byte);
+    if (transitions_[slot] == kUnknown) {
+      const State next = find_next(state, byte, special);
+      transitions_[slot] = next;
+    }
+    return transitions_[slot];
+  }
+
+  bool can_end(State state) const { return !states_[state].empty() && states_[state].back() == kEmptyStack; }
+  bool must_end(State state) const { return can_end(state) && states_[state].size() == 1; }
+
+  /// Roughly the bytes that it holds.
+  size_t footprint() const;
+
+ private:
+  /// The index of its top frame. Equal stacks have equal indices, and a frame lies after those below it.
+  using Stack = uint32_t;
+  static constexpr Stack kEmptyStack = 0;
+  static constexpr State kUnknown = ~State{0};
+
+  struct Frame {
+    uint32_t node;
+    uint32_t position;  // the bytes, parts or repeats that are done
+    Stack below;
+
+    bool operator==(const Frame&) const = default;
+  };
+
+  struct FrameHash {
+    size_t operator()(const Frame& frame) const;
+  };
+
+  Stack push(Frame frame);
+  State find_next(State state, uint8_t byte, bool special);
+  State expand(std::vector<Stack> pending);
+  State intern(std::vector<Stack> stacks);
+
+  std::shared_ptr<const Grammar> grammar_;
+  std::vector<Frame> frames_{1};
+  std::unordered_map<Frame, Stack, FrameHash> stack_of_;
+  std::vector<uint64_t> last_visit_{0};  // by stack: the last expansion that met it
+  uint64_t expansions_ = 0;
+  /// Stacks whose top takes a byte, then the empty stack if the text is a whole match.
+  std::vector<std::vector<Stack>> states_;
+  std::map<std::vector<Stack>, State> state_of_;
+  size_t stacks_in_states_ = 0;
+  std::vector<State> transitions_;  // [state][special][byte class]
+};
+
+}  // namespace lowbit

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "text/grammar/work_limit.h"
+#include "text/tokenizer/unicode.h"
+
+namespace lowbit {
+
+inline constexpr char32_t kLastCharacter = 0x10FFFF;
+
+/// Ascending and disjoint.
+using CharacterSet = std::vector<CodeRange>;
+
+/// Sorts and merges ranges.
+CharacterSet character_set(std::vector<CodeRange> ranges);
+CharacterSet complement(const CharacterSet& set);
+CharacterSet intersection(const CharacterSet& a, const CharacterSet& b);
+
+/// A set of strings, as a nondeterministic automaton over characters. It starts in state 0.
+struct StringAutomaton {
+  static constexpr size_t kMaxStates = 20'000;
+
+  struct Edge {
+    CharacterSet characters;
+    uint32_t target;
+  };
+
+  struct State {
+    std::vector<Edge> edges{};
+    std::vector<uint32_t> skips{};  // reached without a character
+    bool accepts = false;
+  };
+
+  std::vector<State> states;
+};
+
+/// `text` is valid UTF-8.
+bool accepts(const StringAutomaton& automaton, std::string_view text, WorkLimit& work);
+
+/// Empty if it would have too many states.
+std::optional<StringAutomaton> intersection(const StringAutomaton& a, const StringAutomaton& b, WorkLimit& work);
+
+/// It has a state for each length up to `max`, or without one, up to `min`.
+StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max);
+StringAutomaton strings_other_than(std::span<const std::string_view> texts, WorkLimit& work);
+
+}  // namespace lowbit

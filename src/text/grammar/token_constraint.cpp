@@ -1,0 +1,123 @@
+#include "text/grammar/token_constraint.h"
+
+#include <algorithm>
+#include <limits>
+#include <string_view>
+#include <utility>
+
+#include "base/error.h"
+#include "text/tokenizer.h"
+
+namespace lowbit {
+namespace {
+
+constexpr size_t kMaxRememberedBytes = size_t{16} << 20;
+
+}  // namespace
+
+TokenTrie::TokenTrie(const Tokenizer& tokenizer) : tokenizer_(&tokenizer) {
+  std::vector<Token> ordinary;
+  std::vector<Token> special;
+  for (Token token = 0; token < static_cast<Token>(tokenizer.size()); ++token) {
+    const size_t length = tokenizer.piece(token).size();
+    if (length > 0) (tokenizer.is_special(token) ? special : ordinary).push_back(token);
+    longest_piece_ = std::max(longest_piece_, length);
+  }
+  ordinary_ = arrange(std::move(ordinary));
+  special_ = arrange(std::move(special));
+}
+
+std::vector<TokenTrie::Node> TokenTrie::arrange(std::vector<Token> tokens) const {
+  std::sort(tokens.begin(), tokens.end(),
+            [&](Token a, Token b) { return tokenizer_->piece(a) < tokenizer_->piece(b); });
+  std::vector<Node> nodes;
+  std::vector<size_t> path;
+  const auto climb_to = [&](size_t depth) {
+    for (; path.size() > depth; path.pop_back()) nodes[path.back()].after = static_cast<uint32_t>(nodes.size());
+  };
+  for (const Token token : tokens) {
+    const std::string_view piece = tokenizer_->piece(token);
+    size_t shared = 0;
+    while (shared < std::min(path.size(), piece.size() - 1) &&
+           nodes[path[shared]].byte == static_cast<uint8_t>(piece[shared])) {
+      ++shared;
+    }
+    climb_to(shared);
+    for (size_t depth = shared; depth < piece.size(); ++depth) {
+      path.push_back(nodes.size());
+      nodes.push_back({static_cast<uint32_t>(depth), 0, -1, static_cast<uint8_t>(piece[depth])});
+    }
+    nodes.back().token = token;
+  }
+  climb_to(0);
+  return nodes;
+}
+
+TokenConstraint::TokenConstraint(std::shared_ptr<const Grammar> grammar, std::shared_ptr<const TokenTrie> trie)
+    : trie_(std::move(trie)), matcher_(std::move(grammar)), state_(matcher_.start()) {}
+
+TokenConstraint::TokenConstraint(const TokenConstraint& other)
+    : trie_(other.trie_), matcher_(other.matcher_.grammar()), state_(matcher_.adopt(other.matcher_, other.state_)) {}
+
+TokenConstraint& TokenConstraint::operator=(const TokenConstraint& other) {
+  if (this != &other) *this = TokenConstraint(other);
+  return *this;
+}
+
+bool TokenConstraint::allows(Token token) {
+  return state_after(token) != GrammarMatcher::kRefused;
+}
+
+void TokenConstraint::mask(std::span<float> logits) {
+  std::vector<uint8_t> allowed(std::max(logits.size(), trie_->tokenizer_->size()));
+  mark_allowed(trie_->ordinary_, false, allowed);
+  mark_allowed(trie_->special_, true, allowed);
+  for (size_t token = 0; token < logits.size(); ++token) {
+    if (allowed[token] == 0) logits[token] = -std::numeric_limits<float>::infinity();
+  }
+}
+
+void TokenConstraint::accept(Token token) {
+  const GrammarMatcher::State next = state_after(token);
+  if (next == GrammarMatcher::kRefused) fail("the grammar does not allow token {} here", token);
+  state_ = next;
+}
+
+GrammarMatcher::State TokenConstraint::state_after(Token token) {
+  const std::string_view piece = trie_->tokenizer_->piece(token);
+  if (piece.empty()) return GrammarMatcher::kRefused;
+  shrink_matcher({});
+  const bool special = trie_->tokenizer_->is_special(token);
+  GrammarMatcher::State state = state_;
+  for (const char byte : piece) state = matcher_.step(state, static_cast<uint8_t>(byte), special);
+  return state;
+}
+
+void TokenConstraint::mark_allowed(std::span<const TokenTrie::Node> nodes, bool special, std::span<uint8_t> allowed) {
+  constexpr size_t kStepsBetweenShrinks = 64;
+  std::vector<GrammarMatcher::State> path(trie_->longest_piece_ + 1, state_);
+  for (size_t i = 0, steps = 0; i < nodes.size(); ++steps) {
+    const TokenTrie::Node& node = nodes[i];
+    if (steps % kStepsBetweenShrinks == 0) shrink_matcher(std::span(path).first(node.depth + 1));
+    const GrammarMatcher::State next = matcher_.step(path[node.depth], node.byte, special);
+    if (next == GrammarMatcher::kRefused) {
+      i = node.after;
+      continue;
+    }
+    if (node.token >= 0) allowed[node.token] = 1;
+    path[node.depth + 1] = next;
+    ++i;
+  }
+}
+
+// Once the matcher has grown large, it forgets all states but the current one and those `in_use`, which get new names.
+void TokenConstraint::shrink_matcher(std::span<GrammarMatcher::State> in_use) {
+  if (matcher_.footprint() < 2 * kept_bytes_ + kMaxRememberedBytes) return;
+  GrammarMatcher fresh(matcher_.grammar());
+  for (GrammarMatcher::State& state : in_use) state = fresh.adopt(matcher_, state);
+  state_ = fresh.adopt(matcher_, state_);
+  matcher_ = std::move(fresh);
+  kept_bytes_ = matcher_.footprint();
+}
+
+}  // namespace lowbit

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/token.h"
+#include "text/grammar/grammar.h"
+#include "text/grammar/matcher.h"
+
+namespace lowbit {
+
+class Tokenizer;
+
+/// A vocabulary in byte order, so that one refused byte rules out every token that starts that way. Immutable and
+/// thread-safe. The tokenizer must outlive it.
+class TokenTrie {
+ public:
+  explicit TokenTrie(const Tokenizer& tokenizer);
+
+ private:
+  friend class TokenConstraint;
+
+  /// In preorder. Tokens with the same piece get a leaf each.
+  struct Node {
+    uint32_t depth;  // the bytes before this one
+    uint32_t after;  // the first node that is not below this one
+    Token token;     // that ends here, or -1
+    uint8_t byte;
+  };
+
+  std::vector<Node> arrange(std::vector<Token> tokens) const;
+
+  const Tokenizer* tokenizer_;
+  std::vector<Node> ordinary_;
+  std::vector<Node> special_;
+  size_t longest_piece_ = 0;
+};
+
+/// Follows one text through a grammar, token by token. Stop tokens are the caller's business.
+/// A copy goes on independently, on any thread.
+class TokenConstraint {
+ public:
+  TokenConstraint(std::shared_ptr<const Grammar> grammar, std::shared_ptr<const TokenTrie> trie);
+  TokenConstraint(const TokenConstraint& other);
+  TokenConstraint& operator=(const TokenConstraint& other);
+  TokenConstraint(TokenConstraint&&) = default;
+  TokenConstraint& operator=(TokenConstraint&&) = default;
+
+  /// Costs about a table look-up for each byte. A token with an empty piece is never allowed.
+  bool allows(Token token);
+  /// Puts -infinity on every token that is not allowed. `logits` may be longer than the vocabulary.
+  void mask(std::span<float> logits);
+  /// A token that is not allowed is an Error, and changes nothing.
+  void accept(Token token);
+
+  /// Whether the text so far is a whole match.
+  bool can_end() const { return matcher_.can_end(state_); }
+  /// Whether it is, and nothing can follow.
+  bool must_end() const { return matcher_.must_end(state_); }
+
+ private:
+  GrammarMatcher::State state_after(Token token);
+  void mark_allowed(std::span<const TokenTrie::Node> nodes, bool special, std::span<uint8_t> allowed);
+  void shrink_matcher(std::span<GrammarMatcher::State> in_use);
+
+  std::shared_ptr<const TokenTrie> trie_;
+  GrammarMatcher matcher_;
+  GrammarMatcher::State state_;
+  size_t kept_bytes_ = 0;  // what the matcher held after it last shrank
+};
+
+}  // namespace lowbit
