@@ -11,7 +11,8 @@ BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libcli11-dev l
   nlohmann-json3-dev
 INSTALL = scripts/install_packages.sh
 VENV = build/venv/bin
-SOURCES = $(shell find $(wildcard src tests benchmarks tools hexagon) -name '*.cpp' -o -name '*.c' -o -name '*.h')
+SOURCES = $(shell find $(wildcard src include examples java tests benchmarks tools hexagon) \
+  -name '*.cpp' -o -name '*.c' -o -name '*.h')
 LLVM = $(shell scripts/llvm_version.sh)
 
 # On an Arm machine, the default build is the Arm build.
@@ -44,7 +45,7 @@ test-cli: all hexagon-program build/venv/requirements.txt
 
 test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	$(VENV)/python -m pytest -n auto tests/emulated -m slow $(PYTEST_OPTIONS)
-	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios
+	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver dpkg-dev file git
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
 
 hexagon: configure-hexagon
