@@ -1,0 +1,61 @@
+"""Loading."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from lowbit import _library as c
+from lowbit._convert import FilePath, c_path, c_text, log_notice
+from lowbit._handle import Handle
+from lowbit._job import Job
+from lowbit._options import SessionOptions, c_session_options
+from lowbit._session import Session
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Model(Session):
+    """Weights, with a first session of their own.
+
+    `name` is a GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag] on the hub. The options are the
+    program's flags of the same names. `on_progress(task, done, total)` follows a download, from another thread.
+    """
+
+    def __init__(
+        self,
+        name: FilePath,
+        *,
+        weights: str | None = None,
+        head: str | None = None,
+        activations: str | None = None,
+        isa: str | None = None,
+        on_progress: Callable[[str, int, int], object] | None = None,
+        **options: Unpack[SessionOptions],
+    ) -> None:
+        session_options = c_session_options(options)
+        loading = c.LoadOptions(
+            weights=c_text("weights", weights),
+            head=c_text("head", head),
+            activations=c_text("activations", activations),
+            isa=c_text("isa", isa),
+            threads=session_options.threads,
+            on_notice=log_notice,
+        )
+        if on_progress:
+            loading.on_progress = c.ProgressCallback(
+                lambda _, task, done, total: on_progress(task.decode(errors="replace"), done, total)
+            )
+
+        def load(cancel: Handle) -> Handle:
+            loading.cancel = cancel._as_parameter_
+            return Handle(c.library.lowbit_model_free, c.library.lowbit_model_load, c_path(name), loading)
+
+        job = Job(load)
+        job.start()
+        super().__init__(job.result(), session_options)
+
+    def session(self, **options: Unpack[SessionOptions]) -> Session:
+        """Another cache on the same weights, whose calls run beside this one's. It may outlive the model."""
+        return Session(self._handle("model"), c_session_options(options))

@@ -1,0 +1,76 @@
+"""The keywords that several methods share. None, like a missing keyword, means the default."""
+
+import ctypes
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from lowbit import _library as c
+from lowbit._convert import c_count, c_text, log_notice
+from lowbit._handle import Handle
+
+
+class SessionOptions(TypedDict, total=False):
+    context: int | None
+    batch: int | None
+    threads: int | None
+    kv: str | None
+
+
+class GenerateOptions(TypedDict, total=False):
+    max_tokens: int | None
+    stop: str | Sequence[str] | None
+    ignore_eos: bool | None
+    seed: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    repeat_penalty: float | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
+    penalty_window: int | None
+
+
+def refuse_unknown(options: Mapping[str, object], known: frozenset[str]) -> None:
+    if unknown := options.keys() - known:
+        raise TypeError(f"unknown option {min(unknown)!r}; there are {', '.join(sorted(known))}")
+
+
+def c_session_options(options: SessionOptions) -> c.SessionOptions:
+    refuse_unknown(options, SessionOptions.__optional_keys__)
+    return c.SessionOptions(
+        context=c_count("context", options.get("context")),
+        batch=c_count("batch", options.get("batch")),
+        threads=c_count("threads", options.get("threads")),
+        kv=c_text("kv", options.get("kv")),
+        on_notice=log_notice,
+    )
+
+
+def c_sampling(model: Handle, options: Mapping[str, Any]) -> c.Sampling:
+    sampling = c.Sampling()
+    c.library.lowbit_model_sampling(model, sampling)
+    for name, kind, *_ in c.Sampling._fields_:
+        value = options.get(name)
+        if value is None:
+            continue
+        if kind is not ctypes.c_double:
+            value = c_count(name, value, least=0, most=c.RANDOM_SEED - 1)
+        elif not isinstance(value, numbers.Real):
+            raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+        setattr(sampling, name, value)
+    return sampling
+
+
+def c_generate_options(model: Handle, options: GenerateOptions) -> c.GenerateOptions:
+    refuse_unknown(options, GenerateOptions.__optional_keys__)
+    stop = options.get("stop") or []
+    stops = [c_text("stop", text) for text in ([stop] if isinstance(stop, str) else stop)]
+    return c.GenerateOptions(
+        sampling=ctypes.pointer(c_sampling(model, options)),
+        max_tokens=c_count("max_tokens", options.get("max_tokens")),
+        stop_strings=(ctypes.c_char_p * len(stops))(*stops),
+        stop_string_count=len(stops),
+        ignore_stop_tokens=bool(options.get("ignore_eos")),
+    )

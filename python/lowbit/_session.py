@@ -1,0 +1,170 @@
+"""Generating and scoring."""
+
+from __future__ import annotations
+
+import math
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lowbit import _library as c
+from lowbit._convert import FilePath, Tokens, c_count, c_path, c_tokens, received_tokens
+from lowbit._errors import InputError
+from lowbit._handle import Handle
+from lowbit._job import Job
+from lowbit._options import GenerateOptions, c_generate_options
+from lowbit._reply import Pieces, Reply, Stream, copy_of, text_at
+from lowbit._text import Messages, Tokenizer, Tools
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """For each scored token: its id, the natural log of its probability, and the likeliest token in its place."""
+
+    tokens: NDArray[np.int32]
+    log_probabilities: NDArray[np.float64]
+    likeliest: NDArray[np.int32]
+
+    @property
+    def total(self) -> float:
+        return math.fsum(self.log_probabilities)
+
+    @property
+    def perplexity(self) -> float:
+        return float(np.exp(-self.total / len(self.tokens)))
+
+
+class Session(Tokenizer):
+    """A KV cache and its threads, from `Model.session`. Calls take turns, in the order in which they were made.
+
+    Each call is given a whole sequence, and computes what the cache lacks of it.
+    """
+
+    def __init__(self, model: Handle, options: c.SessionOptions) -> None:
+        session = Handle(c.library.lowbit_session_free, c.library.lowbit_session_create, model, options)
+        super().__init__(model=model, session=session)
+        self._lock = threading.Lock()
+        self._turn = threading.Lock()
+        self._latest_done: threading.Event | None = None
+        self._jobs: weakref.WeakSet[Job[Any]] = weakref.WeakSet()
+
+    def generate(self, prompt: str | Tokens, **options: Unpack[GenerateOptions]) -> Stream:
+        """Goes on from a text or from token ids, without the chat template."""
+        return self._stream(self._ids(prompt), options, continues_text=True)
+
+    def chat(
+        self,
+        messages: Messages,
+        *,
+        tools: Tools | None = None,
+        think: bool | None = None,
+        **options: Unpack[GenerateOptions],
+    ) -> Stream:
+        """The assistant's next turn. A bare text is one message from the user."""
+        prompt = c_tokens(self.apply_template(messages, tools=tools, think=think))
+        return self._stream(prompt, options, continues_text=False)
+
+    def logits(self, prompt: str | Tokens, *, last: int | None = None) -> NDArray[np.float32]:
+        """A row for what follows each token, or each of the `last` ones. `last=0` only fills the cache."""
+        ids = self._ids(prompt)
+        rows = len(ids) if last is None else c_count("last", last, least=0, most=len(ids))
+        logits = np.empty((rows, self.info.vocabulary), np.float32)
+        self._run(
+            lambda session, cancel: c.library.lowbit_logits(session, ids.ctypes, len(ids), rows, cancel, logits.ctypes)
+        )
+        return logits
+
+    def score(self, text: str | Tokens, *, last: int | None = None) -> Scores:
+        """Scores every token but the first, or the `last` ones, after those before it."""
+        ids = self._ids(text)
+        if len(ids) < 2:
+            raise InputError(f"scoring needs at least 2 tokens, not {len(ids)}")
+        count = len(ids) - 1 if last is None else c_count("last", last, most=len(ids) - 1)
+        scores = Scores(ids[-count:], np.empty(count, np.float64), np.empty(count, np.int32))
+        outputs = scores.log_probabilities.ctypes, scores.likeliest.ctypes
+        self._run(
+            lambda session, cancel: c.library.lowbit_score(session, ids.ctypes, len(ids), count, cancel, *outputs)
+        )
+        return scores
+
+    def tokens(self) -> list[int]:
+        """The latest sequence: after a reply, its prompt and then the reply."""
+        return self._run(lambda session, _: received_tokens(c.library.lowbit_session_tokens, session))
+
+    def save(self, path: FilePath) -> None:
+        """Writes the latest sequence and its cache. The file appears whole or not at all."""
+        self._run(lambda session, _: c.library.lowbit_session_save(session, c_path(path)))
+
+    def restore(self, path: FilePath) -> None:
+        """A damaged file, or one of another model, is refused and leaves the session as it was."""
+        self._run(lambda session, _: c.library.lowbit_session_restore(session, c_path(path)))
+
+    def trim(self) -> None:
+        """Gives the cache and the threads back until the next call."""
+        self._run(lambda session, _: c.library.lowbit_session_trim(session))
+
+    def pace(self, *, tokens_per_second: float | None = None) -> None:
+        """Holds later replies to a rate, or to none."""
+        limits = c.Pacing(tokens_per_second=tokens_per_second or 0)
+        self._run(lambda session, _: c.library.lowbit_session_pace(session, limits))
+
+    def close(self) -> None:
+        """Cancels the calls under way. The memory goes back when they have ended."""
+        with self._lock:
+            super().close()
+            for job in self._jobs:
+                job.cancel()
+
+    def _ids(self, prompt: str | Tokens) -> NDArray[np.int32]:
+        return c_tokens(self.tokenize(prompt) if isinstance(prompt, str) else prompt)
+
+    def _start(self, work: Callable[[Handle, Handle], T]) -> Job[T]:
+        """Queues `work(session, cancel)`."""
+        session, turn = self._handle("session"), self._turn
+
+        def in_turn(cancel: Handle) -> T:
+            # Ctrl-C just below can leave a job running that no later one comes after.
+            with turn:
+                return work(session, cancel)
+
+        with self._lock:
+            job = Job(in_turn, after=self._latest_done)
+            self._jobs.add(job)
+            if not self._handles:
+                job.cancel()
+            job.start()
+            self._latest_done = job.done
+        return job
+
+    def _run(self, work: Callable[[Handle, Handle], T]) -> T:
+        return self._start(work).result()
+
+    def _stream(self, prompt: NDArray[np.int32], options: GenerateOptions, continues_text: bool) -> Stream:
+        settings = c_generate_options(self._handle("model"), options)
+        settings.continues_text = continues_text
+        pieces = Pieces()
+
+        def on_text(_: object, address: int, length: int) -> int:
+            pieces.put(text_at(address, length))
+            return 0
+
+        def generate(session: Handle, cancel: Handle) -> Reply:
+            settings.on_text, settings.cancel = c.TextCallback(on_text), cancel._as_parameter_
+            reply = c.Reply()
+            try:
+                c.library.lowbit_generate(session, prompt.ctypes, len(prompt), settings, reply)
+                return copy_of(reply)
+            finally:
+                pieces.put(None)
+
+        return Stream(self._start(generate), pieces)

@@ -1,0 +1,92 @@
+"""What needs a model but no session."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lowbit import _library as c
+from lowbit._convert import Tokens, c_tokens, received, received_tokens
+from lowbit._handle import Closable
+
+Messages = str | Sequence[Mapping[str, Any]]
+Tools = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    family: str
+    isa: str
+    vocabulary: int
+    trained_context: int
+    default_context: int
+    layers: int
+    width: int
+    weight_bytes: int
+    has_chat_template: bool
+    can_switch_thinking: bool
+    can_show_tools: bool
+
+
+def as_json(items: Sequence[Mapping[str, Any]]) -> bytes:
+    return json.dumps(items, ensure_ascii=False, allow_nan=False, default=plain).encode()
+
+
+def plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} in messages or tools cannot be written as JSON")
+
+
+class Tokenizer(Closable):
+    @property
+    def info(self) -> ModelInfo:
+        info = c.ModelInfo()
+        c.library.lowbit_model_describe(self._handle("model"), info)
+        return ModelInfo(
+            family=info.family.decode(),
+            isa=info.isa.decode(),
+            vocabulary=info.vocabulary,
+            trained_context=info.trained_context,
+            default_context=info.default_context,
+            layers=info.layers,
+            width=info.width,
+            weight_bytes=info.weight_bytes,
+            has_chat_template=bool(info.has_chat_template),
+            can_switch_thinking=bool(info.can_switch_thinking),
+            can_show_tools=bool(info.can_show_tools),
+        )
+
+    def tokenize(self, text: str, *, add_special: bool = True, parse_special: bool = True) -> list[int]:
+        """By default, the ids that `lowbit run --raw` feeds."""
+        if not isinstance(text, str):
+            raise TypeError(f"text must be a str, not {type(text).__name__}")
+        data = text.encode()
+        flags = (c.ADD_SPECIAL if add_special else 0) | (c.PARSE_SPECIAL if parse_special else 0)
+        return received_tokens(c.library.lowbit_tokenize, self._handle("model"), data, len(data), flags)
+
+    def detokenize(self, tokens: Tokens) -> str:
+        """A part of a character becomes U+FFFD."""
+        ids = c_tokens(tokens)
+        data = received(1, c.library.lowbit_detokenize, self._handle("model"), ids.ctypes, len(ids))
+        return data.decode(errors="replace")
+
+    def apply_template(
+        self,
+        messages: Messages,
+        *,
+        tools: Tools | None = None,
+        think: bool | None = None,
+        add_generation_prompt: bool = True,
+    ) -> list[int]:
+        """The ids of a conversation in OpenAI's form. A bare text is one message from the user."""
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        if think not in (None, True, False):
+            raise TypeError(f"think must be a bool or None, not {type(think).__name__}")
+        options = c.TemplateOptions(
+            tools_json=as_json(tools) if tools else None,
+            think=c.THINK[think],
+            omit_generation_prompt=not add_generation_prompt,
+        )
+        return received_tokens(c.library.lowbit_apply_template, self._handle("model"), as_json(messages), options)
