@@ -36,6 +36,16 @@ include(cmake/dependencies.cmake)
 include(cmake/sme.cmake)
 include(cmake/unity.cmake)
 add_subdirectory(src)
+
+# What `make` builds, and what is installed.
+add_custom_target(products)
+if(LOWBIT_PROGRAM)
+  add_dependencies(products lowbit)
+endif()
+if(LOWBIT_LIBRARY)
+  add_dependencies(products lowbit_shared)
+endif()
+
 if(LOWBIT_TESTS)
   enable_testing()
   add_subdirectory(tests)

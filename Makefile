@@ -3,6 +3,7 @@
 MODEL = HuggingFaceTB/SmolLM2-360M-Instruct
 WEIGHTS = iq4_nl
 PROMPT = Explain in three sentences why the sky is blue.
+PREFIX = /usr/local
 CMAKE_OPTIONS =
 PYTEST_OPTIONS =
 
@@ -19,14 +20,21 @@ LLVM = $(shell scripts/llvm_version.sh)
 ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
-.PHONY: all run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
+.PHONY: all install package run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
 .PHONY: packages llvm-tools arm-programs
 .PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
 .PHONY: hexagon configure-hexagon needs-hexagon hexagon-program
 .NOTPARALLEL:
 
 all: configure-default
-	@cmake --build build --target lowbit
+	@cmake --build build --target products
+
+install: all
+	cmake --install build --strip --prefix "$(PREFIX)"
+
+package: all
+	@$(INSTALL) dpkg-dev file
+	cpack --config build/CPackConfig.cmake -G "TGZ$(if $(shell command -v dpkg),;DEB)"
 
 # Through the environment, quotes in the prompt reach the program as they are.
 run: export LOWBIT_PROMPT = $(value PROMPT)
@@ -45,7 +53,7 @@ test-cli: all hexagon-program build/venv/requirements.txt
 
 test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	$(VENV)/python -m pytest -n auto tests/emulated -m slow $(PYTEST_OPTIONS)
-	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver dpkg-dev file git
+	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver ccache dpkg-dev file git
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
 
 hexagon: configure-hexagon

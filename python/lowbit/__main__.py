@@ -21,7 +21,7 @@ def main() -> None:
     program = next((place for place in places() if place.is_file()), None)
     if program is None:
         sys.exit("lowbit: error: the package was installed without the program")
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import ctypes
 import os
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from lowbit._errors import CancelledError, Error, InputError
 
@@ -23,7 +23,7 @@ TextCallback = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_size_t)
 class Sized(ctypes.Structure):
     """Every struct starts with its own size."""
 
-    _fields_ = [("size", c_size_t)]
+    _fields_: ClassVar[list[tuple[str, Any]]] = [("size", c_size_t)]
 
     def __init__(self, **members: Any) -> None:
         super().__init__(size=ctypes.sizeof(self), **members)

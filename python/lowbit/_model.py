@@ -20,7 +20,7 @@ class Model(Session):
     """Weights, with a first session of their own.
 
     `name` is a GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag] on the hub. The options are the
-    program's flags of the same names. `on_progress(task, done, total)` follows a download, from another thread.
+    program's flags of the same names. `on_progress(task, done, total)` follows the load, from another thread.
     """
 
     def __init__(

@@ -51,7 +51,7 @@ def c_session_options(options: SessionOptions) -> c.SessionOptions:
 def c_sampling(model: Handle, options: Mapping[str, Any]) -> c.Sampling:
     sampling = c.Sampling()
     c.library.lowbit_model_sampling(model, sampling)
-    for name, kind, *_ in c.Sampling._fields_:
+    for name, kind in c.Sampling._fields_:
         value = options.get(name)
         if value is None:
             continue

@@ -59,7 +59,7 @@ class Outside:
     def build(self, *options):
         source = self.source()
         self.run("cmake", "--preset", "default", "-DLOWBIT_TESTS=OFF", *self.options, *options, cwd=source)
-        self.run("cmake", "--build", source / "build")
+        self.run("cmake", "--build", source / "build", "--target", "products")
         return source / "build"
 
     def pip_install(self, requirement):
@@ -87,7 +87,7 @@ def expected(lowbit, smol):
 def packages(outside):
     """What CPack and `cmake --install` make. The build is then deleted, and the installed tree moved."""
     build, result = outside.build(), outside.folder()
-    outside.run("cpack", "-B", result, cwd=build)
+    outside.run("cpack", "-G", "TGZ;DEB", "-B", result, cwd=build)
     outside.run("cmake", "--install", build, "--prefix", result / "first-place")
     (result / "first-place").rename(result / "installed")
     shutil.rmtree(build.parent)
