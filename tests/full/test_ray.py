@@ -15,6 +15,8 @@ import pytest
 import requests
 from support import python_package
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
+
 STORY = "Tell a long story about a lighthouse keeper."
 REQUEST = {"messages": [{"role": "user", "content": STORY}], "max_tokens": 200, "ignore_eos": True}
 
