@@ -59,7 +59,7 @@ typedef int32_t lowbit_token;
 
 /* Tells of a choice made on the user's behalf, such as a lossy default. */
 typedef void (*lowbit_notice_callback)(void* user, const char* message);
-/* Bytes done of a download. */
+/* Bytes done of a download, or of packing. */
 typedef void (*lowbit_progress_callback)(void* user, const char* task, uint64_t done, uint64_t total);
 
 typedef struct lowbit_load_options {
@@ -72,7 +72,7 @@ typedef struct lowbit_load_options {
   lowbit_notice_callback on_notice; /* Both are called during the load only. */
   lowbit_progress_callback on_progress;
   void* user;
-  const lowbit_cancel* cancel; /* Heeded during a download, and between the stages of a load. */
+  const lowbit_cancel* cancel; /* Heeded whenever there is progress to tell. */
 } lowbit_load_options;
 
 /* `name` is a GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag] on the hub. */

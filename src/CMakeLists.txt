@@ -46,6 +46,10 @@ if(LOWBIT_HUB)
   target_compile_definitions(lowbit_io PUBLIC LOWBIT_HUB)
 endif()
 
+if(LOWBIT_LIBRARY)
+  add_subdirectory(capi)
+endif()
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lowbit ${cli_sources})
 lowbit_compile_by_folder(lowbit)

@@ -51,6 +51,23 @@ std::span<const float> Sequence::append_if_guessed(Token token) {
   return take_row();
 }
 
+void Sequence::save(const std::function<void(std::span<const std::byte>)>& write) {
+  forget_guesses();
+  context_->save(id_, write);
+}
+
+void Sequence::restore(std::span<const Token> tokens, std::span<const std::byte> saved) {
+  forget_guesses();
+  std::vector<Token> restored(tokens.begin(), tokens.end());
+  try {
+    context_->restore(id_, tokens.size(), saved);
+  } catch (...) {
+    tokens_.resize(context_->length(id_));
+    throw;
+  }
+  tokens_.swap(restored);
+}
+
 const Row& Sequence::next_row() const {
   return rows_[tokens_.size() - rows_.front().position];
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -33,6 +34,11 @@ class Sequence {
   /// does nothing, and returns none.
   std::span<const float> append_if_guessed(Token token);
   void forget_guesses() { truncate(tokens_.size()); }
+
+  /// Writes the cache of `tokens`, and forgets any guesses.
+  void save(const std::function<void(std::span<const std::byte>)>& write);
+  /// Becomes the sequence that held these tokens and saved these bytes.
+  void restore(std::span<const Token> tokens, std::span<const std::byte> saved);
 
   std::span<const Token> tokens() const { return tokens_; }
   const Context& context() const { return *context_; }

@@ -109,6 +109,15 @@ void Context::fork(size_t from, size_t to) {
   state_->cache.fork(from, to);
 }
 
+void Context::save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const {
+  state_->cache.save(sequence, write);
+}
+
+void Context::restore(size_t sequence, size_t length, std::span<const std::byte> saved) {
+  if (length > max_length()) fail("{} saved tokens do not fit a context of {}", length, max_length());
+  state_->cache.restore(sequence, length, saved);
+}
+
 size_t Context::length(size_t sequence) const {
   return state_->cache.length(sequence);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -58,6 +59,9 @@ class Context {
   size_t rewindable(size_t sequence, size_t length) const;
   /// Makes `to` the same as `from`, which is another sequence. What they have in common takes memory once.
   void fork(size_t from, size_t to);
+  /// As KvCache's.
+  void save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const;
+  void restore(size_t sequence, size_t length, std::span<const std::byte> saved);
 
   size_t length(size_t sequence) const;
   size_t max_length() const;

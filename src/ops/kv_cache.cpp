@@ -1,8 +1,11 @@
 #include "ops/kv_cache.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
 #include <utility>
 
+#include "base/error.h"
 #include "ops/hadamard.h"
 
 namespace lowbit {
@@ -79,6 +82,53 @@ void KvCache::fork(size_t from, size_t to) {
   for (const LayerPages& layer : copy.layers) {
     for (size_t index = layer.dropped; index < layer.pages.size(); ++index) ++other_holders_[layer.pages[index]];
   }
+}
+
+void KvCache::save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const {
+  if (length(sequence) == 0) return;
+  for (const LayerPages& layer : sequences_.at(sequence).layers) {
+    const uint64_t dropped = layer.dropped;
+    write(std::as_bytes(std::span(&dropped, 1)));
+    for (size_t index = layer.dropped; index < layer.pages.size(); ++index) write({layer.pages[index], page_bytes()});
+  }
+}
+
+void KvCache::restore(size_t sequence, size_t length, std::span<const std::byte> saved) {
+  const auto require = [&](bool holds) {
+    if (!holds) fail("the saved KV cache is not that of {} tokens of this model", length);
+  };
+  const size_t pages = ceil_div(length, kChunk);
+  std::vector<std::span<const std::byte>> layers;
+  for (size_t index = 0; index < shape_.windows.size() && length > 0; ++index) {
+    uint64_t dropped = 0;
+    require(saved.size() >= sizeof dropped);
+    std::memcpy(&dropped, saved.data(), sizeof dropped);
+    saved = saved.subspan(sizeof dropped);
+    require(dropped <= first_visible(length, shape_.windows[index]) / kChunk);
+    require(pages - dropped <= saved.size() / page_bytes());
+    layers.push_back(saved.first((pages - dropped) * page_bytes()));
+    saved = saved.subspan(layers.back().size());
+  }
+  require(saved.empty());
+
+  rewind(sequence, 0);
+  Sequence& state = sequences_[sequence];
+  state.layers.resize(shape_.windows.size());
+  try {
+    for (size_t index = 0; index < layers.size(); ++index) {
+      LayerPages& layer = state.layers[index];
+      layer.pages.resize(pages - layers[index].size() / page_bytes());
+      layer.dropped = layer.pages.size();
+      for (size_t at = 0; at < layers[index].size(); at += page_bytes()) {
+        layer.pages.push_back(take_page());
+        std::copy_n(&layers[index][at], page_bytes(), layer.pages.back());
+      }
+    }
+  } catch (...) {
+    rewind(sequence, 0);
+    throw;
+  }
+  state.length = length;
 }
 
 void KvCache::store(size_t layer, Place place, size_t head, const float* key, const float* value) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -54,6 +56,12 @@ class KvCache {
   size_t rewindable(size_t sequence, size_t length) const;
   /// Makes `to` the same as `from`, which is another sequence, by sharing its pages.
   void fork(size_t from, size_t to);
+
+  /// For each layer: how many pages it has given up, in 64 bits, and then the rest of its pages.
+  void save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const;
+  /// Takes what a cache of the same shape, formats and layout saved of a sequence of this length. Bytes that cannot be
+  /// that are an Error, and leave the sequence as it was. Running out of memory leaves it empty.
+  void restore(size_t sequence, size_t length, std::span<const std::byte> saved);
 
   /// Threads may store different places or heads at once.
   void store(size_t layer, Place place, size_t head, const float* key, const float* value);

@@ -1,0 +1,20 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
+add_library(lowbit_shared SHARED ${sources})
+add_library(lowbit::lowbit ALIAS lowbit_shared)
+# The name that tests/unit/capi links.
+add_library(lowbit_capi ALIAS lowbit_shared)
+lowbit_compile_by_folder(lowbit_shared)
+target_include_directories(lowbit_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(lowbit_shared PRIVATE lowbit_engine)
+target_compile_definitions(lowbit_shared PRIVATE LOWBIT_VERSION="${PROJECT_VERSION}")
+
+# Hidden visibility alone would still export the standard library's templates.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(lowbit_shared PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed LINKER:--gc-sections)
+set_target_properties(lowbit_shared PROPERTIES
+  OUTPUT_NAME lowbit
+  EXPORT_NAME lowbit
+  VERSION ${PROJECT_VERSION}
+  SOVERSION 0
+  LINK_DEPENDS ${exports}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

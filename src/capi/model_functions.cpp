@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include "base/mapped_file.h"
+#include "capi/boundary.h"
+#include "capi/loaded_model.h"
+#include "engine/packed/cache.h"
+#include "io/locate.h"
+#include "io/packed/packed_file.h"
+#include "kernels/isa.h"
+#include "model/format_policy.h"
+#include "text/known_faults.h"
+
+namespace lowbit::capi {
+namespace {
+
+class Load {
+ public:
+  /// A wrong name is refused here, before a download.
+  explicit Load(const lowbit_load_options& given)
+      : options_{.weights = text_or_empty(given.weights),
+                 .head = text_or_empty(given.head),
+                 .activations = text_or_empty(given.activations),
+                 .isa = text_or_empty(given.isa)},
+        threads_(thread_count(given.threads)),
+        cancel_(given.cancel),
+        reporter_(given.user, given.on_notice, given.on_progress, given.cancel) {
+    isa_named(options_.isa);
+    const FormatPolicy checked(options_, false);
+    stop_if_cancelled(cancel_);
+  }
+
+  lowbit_model* from_name(const std::string& name) {
+    const std::filesystem::path path = locate_model(name, Parts::everything, reporter_);
+    const Checkpoint source(path);
+    if (path == name) return from(source);
+    const std::optional<Checkpoint> cached = open_cached(name, source, options_, threads_, reporter_);
+    if (!cached) return from(source);
+    options_.weights = options_.head = "keep";
+    return from(*cached);
+  }
+
+  lowbit_model* from_descriptor(int descriptor, uint64_t offset, uint64_t length) {
+    const MappedFile file(descriptor, offset, length);
+    if (PackedFile::is_packed(file.bytes())) return from(Checkpoint(descriptor, offset, length));
+    return from(Checkpoint(file.bytes(), fmt::format("descriptor {}", descriptor)));
+  }
+
+ private:
+  lowbit_model* from(const Checkpoint& checkpoint) {
+    stop_if_cancelled(cancel_);
+    announce_repairs(checkpoint.metadata(), reporter_);
+    auto loaded = std::make_shared<const LoadedModel>(checkpoint, options_, threads_, reporter_);
+    const auto takes_int8 = [](const TensorReport& tensor) { return tensor.activations.starts_with("int8"); };
+    if (options_.activations.empty() && std::ranges::any_of(loaded->model().tensors(), takes_int8)) {
+      reporter_.notice("rounding activations to int8; setting activations to f32 avoids that");
+    }
+    stop_if_cancelled(cancel_);
+    return new lowbit_model{std::move(loaded)};
+  }
+
+  LoadOptions options_;
+  int threads_;
+  const lowbit_cancel* cancel_;
+  CallbackReporter reporter_;
+};
+
+lowbit_model_info facts_of(const LoadedModel& loaded) {
+  const ModelSpec& spec = loaded.model().spec();
+  size_t weight_bytes = 0;
+  for (const TensorReport& tensor : loaded.model().tensors()) weight_bytes += tensor.bytes;
+  return {.size = sizeof(lowbit_model_info),
+          .family = spec.family.c_str(),
+          .isa = loaded.isa_name().c_str(),
+          .vocabulary = spec.vocabulary,
+          .trained_context = spec.trained_context,
+          .default_context = spec.default_context,
+          .layers = spec.layers.size(),
+          .width = spec.width,
+          .weight_bytes = weight_bytes,
+          .has_chat_template = loaded.has_template(),
+          .can_switch_thinking = loaded.has_template() && loaded.chat_template().can_switch_thinking(),
+          .can_show_tools = loaded.has_template() && loaded.chat_template().can_show_tools()};
+}
+
+}  // namespace
+}  // namespace lowbit::capi
+
+using namespace lowbit::capi;
+
+lowbit_status lowbit_model_load(const char* name, const lowbit_load_options* options, lowbit_model** model) {
+  return guarded([&] {
+    lowbit_model*& result = cleared(model, "model");
+    result = Load(read_struct(options, "options")).from_name(required(name, "name"));
+  });
+}
+
+lowbit_status lowbit_model_load_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                           const lowbit_load_options* options, lowbit_model** model) {
+  return guarded([&] {
+    lowbit_model*& result = cleared(model, "model");
+    result = Load(read_struct(options, "options")).from_descriptor(descriptor, offset, length);
+  });
+}
+
+void lowbit_model_free(lowbit_model* model) {
+  delete model;
+}
+
+lowbit_status lowbit_model_describe(const lowbit_model* model, lowbit_model_info* info) {
+  return guarded([&] { write_struct(facts_of(*required(model, "model")->loaded), info, "info"); });
+}

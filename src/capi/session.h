@@ -1,0 +1,91 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "capi/app_readings.h"
+#include "capi/boundary.h"
+#include "capi/loaded_model.h"
+#include "engine/pacing/pacer.h"
+
+namespace lowbit::capi {
+
+/// One sequence, with the threads and the cache that compute it. Only `readings` is thread-safe.
+class Session {
+ public:
+  Session(std::shared_ptr<const LoadedModel> loaded, const lowbit_session_options& options);
+
+  /// Valid until the next reply.
+  const Reply& generate(std::span<const Token> prompt, const GenerationOptions& options, GenerationHooks hooks);
+
+  using TakeLogits = std::function<void(size_t row, std::span<const float> logits)>;
+  /// Computes `tokens`, and hands over the logits that follow each of the last `rows`.
+  void compute(std::span<const Token> tokens, size_t rows, const lowbit_cancel* cancel, const TakeLogits& take);
+
+  void trim() { workspace_.reset(); }
+  void save(const std::filesystem::path& path);
+  void restore(const std::filesystem::path& path);
+
+  void set_limits(const PacingLimits& limits);
+  AppReadings& readings() { return readings_; }
+
+  const LoadedModel& loaded() const { return *loaded_; }
+  std::span<const Token> tokens() const { return tokens_; }
+  lowbit_session_info info() const;
+
+ private:
+  /// All that trimming gives back.
+  struct Workspace {
+    Workspace(const Model& model, int threads, const ContextOptions& options)
+        : pool(threads), context(model, pool, options), sequence(context) {}
+
+    ThreadPool pool;
+    Context context;
+    Sequence sequence;
+    std::unique_ptr<Pacer> pacer;
+  };
+
+  Workspace& workspace();
+  std::unique_ptr<Pacer> make_pacer(const PacingLimits& limits);
+  void check(std::span<const Token> tokens) const;
+  uint64_t fingerprint();
+
+  std::shared_ptr<const LoadedModel> loaded_;
+  int threads_;
+  ContextOptions options_;
+  CallbackReporter reporter_;
+  AppReadings readings_;
+  PacingLimits limits_{.headroom = kDefaultHeadroomLimit};
+  std::optional<Workspace> workspace_;
+  std::vector<Token> tokens_;  ///< The workspace's sequence holds a start of them.
+  std::optional<uint64_t> fingerprint_;
+  Reply reply_;
+};
+
+}  // namespace lowbit::capi
+
+struct lowbit_session {
+  lowbit::capi::Session session;
+  std::atomic<bool> is_busy = false;
+};
+
+namespace lowbit::capi {
+
+/// Runs `body(session)` as the only call on that session.
+template <class Body>
+lowbit_status with_session(lowbit_session* handle, const Body& body) noexcept {
+  bool has_claimed = false;
+  const lowbit_status status = guarded([&] {
+    has_claimed = !required(handle, "session")->is_busy.exchange(true);
+    if (!has_claimed) throw Refusal(LOWBIT_BUSY, "another call is using this session; give each thread its own");
+    body(handle->session);
+  });
+  if (has_claimed) handle->is_busy = false;
+  return status;
+}
+
+}  // namespace lowbit::capi

@@ -1,0 +1,84 @@
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "capi/boundary.h"
+#include "capi/loaded_model.h"
+
+namespace lowbit::capi {
+namespace {
+
+std::vector<Token> tokens_of_text(const Tokenizer& tokenizer, std::string_view text, uint32_t flags) {
+  if ((flags & ~uint32_t{LOWBIT_ADD_SPECIAL | LOWBIT_PARSE_SPECIAL}) != 0) refuse_argument("unknown flags: {}", flags);
+  const TextRange whole{0, text.size()};
+  const bool parses = (flags & LOWBIT_PARSE_SPECIAL) != 0;
+  std::vector<Token> tokens = tokenizer.encode(text, std::span(&whole, parses ? 0 : 1));
+  if ((flags & LOWBIT_ADD_SPECIAL) != 0) {
+    tokens.insert(tokens.begin(), tokenizer.prefix().begin(), tokenizer.prefix().end());
+    tokens.insert(tokens.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
+  }
+  return tokens;
+}
+
+std::vector<Token> tokens_of_chat(const ChatTemplate& chat_template, const char* messages,
+                                  const lowbit_template_options& given) {
+  if (given.think < LOWBIT_THINK_DEFAULT || given.think > LOWBIT_THINK_OFF) {
+    refuse_argument("think is {}, which is none of LOWBIT_THINK_*", given.think);
+  }
+  ChatOptions options{.add_generation_prompt = given.omit_generation_prompt == 0};
+  if (given.think != LOWBIT_THINK_DEFAULT) options.think = given.think == LOWBIT_THINK_ON;
+  Json tools;
+  if (given.tools_json != nullptr) {
+    tools = parse_json(given.tools_json, "the list of tools");
+    if (!tools.is_array()) fail("the tools must be an array, in OpenAI's form");
+    if (!tools.empty() && !chat_template.can_show_tools()) {
+      fail("this model's chat template has no place for tools; describe them in a system message");
+    }
+    options.tools = &tools;
+  }
+  return chat_template.apply(parse_json(messages, "the list of messages"), options).ids;
+}
+
+}  // namespace
+}  // namespace lowbit::capi
+
+using namespace lowbit::capi;
+
+lowbit_status lowbit_tokenize(const lowbit_model* model, const char* text, size_t length, uint32_t flags,
+                              lowbit_token** tokens, size_t* count) {
+  return guarded([&] {
+    cleared(tokens, "tokens");
+    cleared(count, "count");
+    const std::string_view whole(array_of(text, length, "text").data(), length);
+    const auto ids = tokens_of_text(required(model, "model")->loaded->tokenizer(), whole, flags);
+    *tokens = hand_over<lowbit_token>(ids);
+    *count = ids.size();
+  });
+}
+
+lowbit_status lowbit_detokenize(const lowbit_model* model, const lowbit_token* tokens, size_t count, char** text,
+                                size_t* length) {
+  return guarded([&] {
+    cleared(text, "text");
+    cleared(length, "length");
+    const LoadedModel& loaded = *required(model, "model")->loaded;
+    const auto ids = array_of(tokens, count, "tokens");
+    loaded.check_tokens(ids);
+    const std::string decoded = loaded.tokenizer().decode(ids);
+    *text = hand_over<char>(decoded);
+    *length = decoded.size();
+  });
+}
+
+lowbit_status lowbit_apply_template(const lowbit_model* model, const char* messages_json,
+                                    const lowbit_template_options* options, lowbit_token** tokens, size_t* count) {
+  return guarded([&] {
+    cleared(tokens, "tokens");
+    cleared(count, "count");
+    const auto ids = tokens_of_chat(required(model, "model")->loaded->chat_template(),
+                                    required(messages_json, "messages_json"), read_struct(options, "options"));
+    *tokens = hand_over<lowbit_token>(ids);
+    *count = ids.size();
+  });
+}
