@@ -120,7 +120,8 @@ def check_python(outside, smol, expected, check_program):
 @pytest.fixture
 def check_example(outside, smol, expected):
     def check(program, model=smol, **variables):
-        assert outside.run(program, model, QUESTION, **variables).strip() == expected
+        messages = json.dumps([{"role": "user", "content": QUESTION}])
+        assert outside.run(program, model, messages, **variables) == expected + "\n"
 
     return check
 
@@ -130,7 +131,7 @@ def build_example(outside, prefix):
     outside.run("cmake", "-S", project, "-B", project / "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert f"lowbit_DIR:PATH={prefix}/" in (project / "build/CMakeCache.txt").read_text()
     outside.run("cmake", "--build", project / "build")
-    return project / "build/EXAMPLE"
+    return project / "build/reply"
 
 
 def test_a_wheel(outside, check_python):
@@ -178,7 +179,7 @@ def test_find_package(outside, packages, check_program, check_example):
 def test_pkg_config(outside, packages, check_example):
     [pc], program = packages.glob("installed/**/lowbit.pc"), outside.folder() / "example"
     flags = outside.run("pkg-config", "--cflags", "--libs", "lowbit", PKG_CONFIG_PATH=pc.parent)
-    outside.run("cc", *(ROOT / "examples/c").glob("*.c"), "-o", program, *shlex.split(flags))
+    outside.run("cc", ROOT / "examples/c/reply.c", "-o", program, *shlex.split(flags))
     check_example(program, LD_LIBRARY_PATH=pc.parent.parent)
 
 

@@ -49,7 +49,7 @@ def ray(packed):
         variables = python_package.VARIABLES | {
             "HOME": home,
             "RAY_USAGE_STATS_ENABLED": "0",
-            # On every system, this keeps Ray on the loopback interface.
+            # On every system, this gives the node a loopback address.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
         for name in ("http_proxy", "https_proxy"):
