@@ -36,6 +36,9 @@ include(cmake/dependencies.cmake)
 include(cmake/sme.cmake)
 include(cmake/unity.cmake)
 add_subdirectory(src)
+if(LOWBIT_LIBRARY AND EXISTS ${PROJECT_SOURCE_DIR}/java/CMakeLists.txt)
+  add_subdirectory(java)
+endif()
 
 # What `make` builds, and what is installed.
 add_custom_target(products)

@@ -20,7 +20,7 @@ LLVM = $(shell scripts/llvm_version.sh)
 ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
-.PHONY: all install package run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
+.PHONY: all java install package run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
 .PHONY: packages llvm-tools arm-programs
 .PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
 .PHONY: hexagon configure-hexagon needs-hexagon hexagon-program
@@ -28,6 +28,11 @@ ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
 all: configure-default
 	@cmake --build build --target products
+
+# It configures again, since an earlier target may have done so without the JDK.
+java: all
+	@$(INSTALL) default-jdk-headless
+	@if command -v javac >/dev/null; then $(MAKE) -s configure-default && cmake --build build --target lowbit_java; fi
 
 install: all
 	cmake --install build --strip --prefix "$(PREFIX)"
@@ -48,7 +53,7 @@ test-unit: unit-tests-default
 test-emulated: all arm-programs build/venv/requirements.txt
 	$(VENV)/python -m pytest -n auto tests/emulated -m "not slow" $(PYTEST_OPTIONS)
 
-test-cli: all hexagon-program build/venv/requirements.txt
+test-cli: all hexagon-program java build/venv/requirements.txt
 	$(VENV)/python -m pytest -n auto tests/cli $(PYTEST_OPTIONS)
 
 test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
