@@ -1,6 +1,7 @@
 #include "text/grammar/conjunction.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 
 #include <nlohmann/json.hpp>
@@ -14,7 +15,10 @@ constexpr size_t kMaxCheckDepth = 400;
 constexpr size_t kMaxDisjointOptions = 500;
 
 unsigned type_of(const Json& value) {
-  if (value.is_number()) return to_decimal(value).fraction.empty() ? Schema::kInteger : Schema::kFraction;
+  if (value.is_number()) {
+    const auto number = value.get<double>();
+    return number == std::floor(number) ? Schema::kInteger : Schema::kFraction;
+  }
   if (value.is_string()) return Schema::kString;
   if (value.is_boolean()) return Schema::kBoolean;
   if (value.is_array()) return Schema::kArray;
@@ -33,7 +37,7 @@ class ValueChecker {
     if (!schema->options.empty()) return std::any_of(schema->options.begin(), schema->options.end(), meets_part);
     if ((schema->types & type_of(value)) == 0) return false;
     if (schema->values && !schema->values->contains(canonical_text(value, work_))) return false;
-    if (value.is_number() && !schema->range.contains(to_decimal(value))) return false;
+    if (value.is_number() && !number_meets(value, schema->range)) return false;
     if (value.is_string() && !string_meets(value.get_ref<const std::string&>(), *schema)) return false;
     if (value.is_array() && !array_meets(value, *schema, depth + 1)) return false;
     if (value.is_object() && !object_meets(value, *schema, depth + 1)) return false;
@@ -41,6 +45,13 @@ class ValueChecker {
   }
 
  private:
+  bool number_meets(const Json& number, const NumberRange& range) {
+    if (!range.low && !range.high) return true;
+    const Decimal decimal = to_decimal(number);
+    work_.spend(8 + decimal.whole.size());
+    return range.contains(decimal);
+  }
+
   bool string_meets(const std::string& text, const Schema& schema) {
     work_.spend(text.size() / 16);
     const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };

@@ -10,6 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "text/grammar/work_limit.h"
+
 namespace lowbit {
 
 using ByteSet = std::bitset<256>;
@@ -91,6 +93,8 @@ class GrammarBuilder {
   /// Whether any text matches, by the definitions so far.
   bool is_satisfiable(Rule rule) const { return needs_[rule.index].missing == 0; }
 
+  WorkLimit& work() { return work_; }
+
   /// Drops the options that no text matches. It is an Error if none matches the root.
   std::shared_ptr<const Grammar> build(Rule root) &&;
 
@@ -112,6 +116,7 @@ class GrammarBuilder {
   std::vector<Need> needs_;
   std::unordered_map<ByteSet, uint32_t> byte_set_indices_;
   size_t size_ = 0;
+  WorkLimit work_;
 };
 
 }  // namespace lowbit

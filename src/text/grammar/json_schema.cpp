@@ -33,7 +33,7 @@ uint32_t fewer_by(uint32_t count, size_t taken) {
 class SchemaCompiler {
  public:
   SchemaCompiler(GrammarBuilder& builder, const Json& schema)
-      : builder_(builder), document_(read_schema(schema, work_)), strings_(builder, work_) {
+      : builder_(builder), work_(builder.work()), document_(read_schema(schema, work_)), strings_(builder) {
     const Rule line_break = builder.optional(builder.ordinary_literals({"\n", "\r\n"}));
     gap_ = builder.sequence({line_break, builder.repeat(builder.byte(ByteSet().set(' ').set('\t')), 0, kMaxIndent)});
     comma_ = builder.sequence({text(","), gap_});
@@ -305,7 +305,7 @@ class SchemaCompiler {
   }
 
   GrammarBuilder& builder_;
-  WorkLimit work_;
+  WorkLimit& work_;
   SchemaDocument document_;
   JsonStrings strings_;
   Schema string_type_;

@@ -42,7 +42,7 @@ JsonStrings::Rule JsonStrings::accepted_by(const StringAutomaton& automaton) {
 }
 
 JsonStrings::Rule JsonStrings::character(const CharacterSet& set) {
-  work_.spend(set.size());
+  builder_.work().spend(set.size());
   std::u32string key;
   for (const CodeRange range : set) key += {range.first, range.last};
   if (const auto known = characters_.find(key); known != characters_.end()) return known->second;

@@ -15,7 +15,7 @@ class JsonStrings {
  public:
   using Rule = GrammarBuilder::Rule;
 
-  JsonStrings(GrammarBuilder& builder, WorkLimit& work) : builder_(builder), work_(work) {}
+  explicit JsonStrings(GrammarBuilder& builder) : builder_(builder) {}
 
   /// In characters, each spelled in any way that JSON allows.
   Rule of_length(uint32_t min, uint32_t max);
@@ -28,7 +28,6 @@ class JsonStrings {
   void add_utf8(CodeRange range, std::vector<Rule>& options);
 
   GrammarBuilder& builder_;
-  WorkLimit& work_;
   std::optional<Rule> any_character_;
   std::map<std::u32string, Rule> characters_;  // by the ends of the set's ranges
 };

@@ -10,8 +10,10 @@ namespace {
 
 // Any one reading can be finished, so dropping the others narrows the grammar and never leads to a dead end.
 constexpr size_t kMaxReadings = 1024;
-// More than a grammar has nodes: only left recursion gets this far.
-constexpr size_t kMaxExpansionSteps = size_t{1} << 20;
+// The first bounds memory, and stops left recursion; the second bounds time.
+constexpr size_t kMaxStepsPerState = 1'000'000;
+constexpr size_t kMaxStepsPerAllowance = 20'000'000;
+constexpr size_t kMaxRememberedBytes = size_t{16} << 20;
 
 }  // namespace
 
@@ -39,6 +41,18 @@ GrammarMatcher::State GrammarMatcher::adopt(const GrammarMatcher& other, State s
   return intern(std::move(stacks));
 }
 
+bool GrammarMatcher::is_full() const {
+  return footprint() > 2 * kept_bytes_ + kMaxRememberedBytes;
+}
+
+void GrammarMatcher::forget(std::span<State> kept) {
+  GrammarMatcher fresh(grammar_);
+  for (State& state : kept) state = fresh.adopt(*this, state);
+  fresh.steps_ = steps_;
+  fresh.kept_bytes_ = fresh.footprint();
+  *this = std::move(fresh);
+}
+
 size_t GrammarMatcher::footprint() const {
   constexpr size_t kBytesPerFrame = 64;
   return frames_.size() * kBytesPerFrame + stacks_in_states_ * 2 * sizeof(Stack) + transitions_.size() * sizeof(State);
@@ -60,6 +74,7 @@ GrammarMatcher::Stack GrammarMatcher::push(Frame frame) {
 
 GrammarMatcher::State GrammarMatcher::find_next(State state, uint8_t byte, bool special) {
   std::vector<Stack> moved;
+  steps_ += states_[state].size() / 8;
   for (const Stack stack : states_[state]) {
     if (stack == kEmptyStack) continue;
     const Frame top = frames_[stack];
@@ -81,11 +96,13 @@ GrammarMatcher::State GrammarMatcher::find_next(State state, uint8_t byte, bool 
 GrammarMatcher::State GrammarMatcher::expand(std::vector<Stack> pending) {
   std::vector<Stack> ready;
   ++expansions_;
-  for (size_t steps = 0; !pending.empty();) {
+  const size_t last_step = std::min(steps_ + kMaxStepsPerState, kMaxStepsPerAllowance);
+  while (!pending.empty()) {
+    if (++steps_ > last_step)
+      fail("the schema or grammar is too ambiguous to follow; simplify its options and patterns");
     const Stack stack = pending.back();
     pending.pop_back();
     if (std::exchange(last_visit_[stack], expansions_) == expansions_ || stack == kEmptyStack) continue;
-    if (++steps > kMaxExpansionSteps) fail("the grammar is left-recursive or too ambiguous to follow");
 
     const Frame top = frames_[stack];
     const Grammar::Node& node = grammar_->node(top.node);
@@ -98,7 +115,8 @@ GrammarMatcher::State GrammarMatcher::expand(std::vector<Stack> pending) {
         if (ready.size() < kMaxReadings) ready.push_back(stack);
         break;
       case Grammar::Kind::choice:
-        for (size_t i = node.children.size(); i-- > 0;) enter(node.children[i], top.below);
+        for (size_t i = node.children.size(); i-- > 0 && ready.size() < kMaxReadings;)
+          enter(node.children[i], top.below);
         break;
       case Grammar::Kind::sequence:
         if (node.children.empty()) {

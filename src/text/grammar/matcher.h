@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -38,8 +39,13 @@ class GrammarMatcher {
   bool can_end(State state) const { return !states_[state].empty() && states_[state].back() == kEmptyStack; }
   bool must_end(State state) const { return can_end(state) && states_[state].size() == 1; }
 
-  /// Roughly the bytes that it holds.
-  size_t footprint() const;
+  /// Making states is an Error once it has taken too many steps since the last call of this.
+  void renew_allowance() { steps_ = 0; }
+
+  /// Whether it holds enough memory for `forget` to be due.
+  bool is_full() const;
+  /// Drops every state but these, which get new names.
+  void forget(std::span<State> kept);
 
  private:
   /// The index of its top frame. Equal stacks have equal indices, and a frame lies after those below it.
@@ -59,6 +65,7 @@ class GrammarMatcher {
     size_t operator()(const Frame& frame) const;
   };
 
+  size_t footprint() const;
   Stack push(Frame frame);
   State find_next(State state, uint8_t byte, bool special);
   State expand(std::vector<Stack> pending);
@@ -74,6 +81,8 @@ class GrammarMatcher {
   std::map<std::vector<Stack>, State> state_of_;
   size_t stacks_in_states_ = 0;
   std::vector<State> transitions_;  // [state][special][byte class]
+  size_t steps_ = 0;
+  size_t kept_bytes_ = 0;  // by the last `forget`
 };
 
 }  // namespace lowbit

@@ -24,17 +24,39 @@ struct Expression {
   uint32_t max = 0;
 };
 
+/// What a string must match, or must not.
+struct Condition {
+  Expression expression;
+  bool negated = false;
+};
+
 class PatternParser {
  public:
   explicit PatternParser(std::string_view pattern) : rest_(pattern) {}
 
-  Expression parse() {
-    Expression whole = alternatives(0);
-    if (!rest_.empty()) throw UnsupportedPattern();
-    return whole;
+  /// The lookaheads right after a leading "^" each speak of the whole string. The rest of the pattern comes last.
+  std::vector<Condition> parse() {
+    std::vector<Condition> conditions;
+    const bool has_lookaheads = (rest_.starts_with("^(?=") || rest_.starts_with("^(?!")) && take("^");
+    while (has_lookaheads && (rest_.starts_with("(?=") || rest_.starts_with("(?!"))) {
+      const bool negated = rest_[2] == '!';
+      rest_.remove_prefix(3);
+      excluding_ = negated;
+      conditions.push_back({from_start(alternatives(1)), negated});
+      excluding_ = false;
+      expect(")");
+    }
+    Expression rest = alternatives(0);
+    if (!rest_.empty() || (has_lookaheads && rest.parts.size() > 1)) throw UnsupportedPattern();
+    conditions.push_back({has_lookaheads ? from_start(std::move(rest)) : std::move(rest)});
+    return conditions;
   }
 
  private:
+  static Expression from_start(Expression expression) {
+    return {.kind = Expression::Kind::sequence, .parts = {{Expression::Kind::text_start}, std::move(expression)}};
+  }
+
   bool take(std::string_view text) {
     if (!rest_.starts_with(text)) return false;
     rest_.remove_prefix(text.size());
@@ -123,6 +145,7 @@ class PatternParser {
     const bool negated = take("^");
     // Dialects differ on "[]" and "[[:alpha:]]".
     if (rest_.starts_with(']')) throw UnsupportedPattern();
+    const bool outer = std::exchange(excluding_, excluding_ != negated);
     std::vector<CodeRange> ranges;
     while (!take("]")) {
       if (rest_.starts_with("[:")) throw UnsupportedPattern();
@@ -135,40 +158,32 @@ class PatternParser {
         ranges.insert(ranges.end(), item.begin(), item.end());
       }
     }
+    excluding_ = outer;
     const CharacterSet set = character_set(std::move(ranges));
     return negated ? complement(set) : set;
   }
 
   CharacterSet character_or_escape() {
-    static const std::pair<std::string_view, CharacterSet> classes[] = {
-        {"dD", {{'0', '9'}}},
-        {"wW", {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}}},
-        {"sS",
-         {{'\t', '\r'},
-          {' ', ' '},
-          {0xA0, 0xA0},
-          {0x1680, 0x1680},
-          {0x2000, 0x200A},
-          {0x2028, 0x2029},
-          {0x202F, 0x202F},
-          {0x205F, 0x205F},
-          {0x3000, 0x3000}}}};
-    if (!take("\\")) {
-      const char32_t code = take_character();
-      return {{code, code}};
-    }
-    for (const auto& [letters, set] : classes) {
-      if (take(letters.substr(0, 1))) return set;
-      if (take(letters.substr(1))) return letters == "sS" ? never_spaces(set) : complement(set);
-    }
-    const char32_t code = escaped_character();
+    const CharacterSet digits{{'0', '9'}};
+    const CharacterSet word{{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
+    if (take("\\d")) return digits;
+    if (take("\\D")) return complement(digits);
+    if (take("\\w")) return word;
+    if (take("\\W")) return complement(word);
+    if (take("\\s")) return spaces(excluding_);
+    if (take("\\S")) return complement(spaces(!excluding_));
+    const char32_t code = take("\\") ? escaped_character() : take_character();
     return {{code, code}};
   }
 
-  /// Leaves out what only ECMAScript, or only Python, takes for a space.
-  static CharacterSet never_spaces(CharacterSet spaces) {
-    spaces.insert(spaces.end(), {{0x1C, 0x1F}, {0x85, 0x85}, {0xFEFF, 0xFEFF}});
-    return complement(character_set(std::move(spaces)));
+  /// The disputed ones are spaces only to ECMAScript, or only to Python. They are never generated as either.
+  static CharacterSet spaces(bool with_disputed) {
+    std::vector<CodeRange> ranges{{'\t', '\r'}, {0x2000, 0x200A}};
+    for (const char32_t code : std::u32string_view(U" \u00A0\u1680\u2028\u2029\u202F\u205F\u3000")) {
+      ranges.push_back({code, code});
+    }
+    if (with_disputed) ranges.insert(ranges.end(), {{0x1C, 0x1F}, {0x85, 0x85}, {0xFEFF, 0xFEFF}});
+    return character_set(std::move(ranges));
   }
 
   char32_t escaped_character() {
@@ -187,6 +202,7 @@ class PatternParser {
   }
 
   std::string_view rest_;
+  bool excluding_ = false;  // whether what is being read is negated
 };
 
 /// Thompson's construction, then a pass that turns the anchors into structure.
@@ -302,7 +318,15 @@ std::optional<StringAutomaton> compile_pattern(std::string_view pattern, WorkLim
   if (pattern.size() > kMaxPatternBytes) return std::nullopt;
   work.spend(pattern.size());
   try {
-    return PatternCompiler(work).compile(PatternParser(pattern).parse());
+    std::optional<StringAutomaton> strings;
+    for (const Condition& condition : PatternParser(pattern).parse()) {
+      std::optional<StringAutomaton> next = PatternCompiler(work).compile(condition.expression);
+      if (condition.negated) next = complement(*next, work);
+      if (next && strings) next = intersection(*next, *strings, work);
+      if (!next) return std::nullopt;
+      strings = std::move(next);
+    }
+    return strings;
   } catch (const UnsupportedPattern&) {
     return std::nullopt;
   }

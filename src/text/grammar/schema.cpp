@@ -261,7 +261,8 @@ class SchemaReader {
     };
     if (const Json* pattern = take("pattern"))
       add_pattern("pattern", compile_pattern(text("pattern", *pattern), work_));
-    if (const Json* format = take("format")) {
+    // OpenAPI has formats for numbers too, which are annotations.
+    if (const Json* format = take("format"); format != nullptr && (schema_->types & Schema::kString) != 0) {
       const std::string pattern = pattern_of_format(text("format", *format));
       add_pattern("format", pattern.empty() ? std::nullopt : compile_pattern(pattern, work_));
     }

@@ -2,9 +2,51 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace lowbit {
+namespace {
+
+using StateSet = std::set<uint32_t>;
+
+StateSet reach_by_skips(const StringAutomaton& automaton, std::vector<uint32_t> pending, WorkLimit& work) {
+  StateSet reached;
+  while (!pending.empty()) {
+    work.spend(8);
+    const uint32_t index = pending.back();
+    pending.pop_back();
+    const std::vector<uint32_t>& skips = automaton.states[index].skips;
+    if (reached.insert(index).second) pending.insert(pending.end(), skips.begin(), skips.end());
+  }
+  return reached;
+}
+
+/// Every character, by the targets of the edges that take it.
+std::map<std::vector<uint32_t>, CharacterSet> split_by_targets(const std::vector<const StringAutomaton::Edge*>& edges,
+                                                               WorkLimit& work) {
+  std::set<char32_t> ends{kLastCharacter};
+  for (const StringAutomaton::Edge* edge : edges) {
+    work.spend(edge->characters.size());
+    for (const CodeRange range : edge->characters) {
+      if (range.first > 0) ends.insert(range.first - 1);
+      ends.insert(range.last);
+    }
+  }
+  work.spend(ends.size() * edges.size());
+  std::map<std::vector<uint32_t>, CharacterSet> characters;
+  char32_t first = 0;
+  for (const char32_t last : ends) {
+    std::vector<uint32_t> targets;
+    for (const StringAutomaton::Edge* edge : edges) {
+      if (find_range(edge->characters, last) != nullptr) targets.push_back(edge->target);
+    }
+    characters[targets].push_back({std::exchange(first, last + 1), last});
+  }
+  return characters;
+}
+
+}  // namespace
 
 CharacterSet character_set(std::vector<CodeRange> ranges) {
   std::sort(ranges.begin(), ranges.end(), [](CodeRange a, CodeRange b) { return a.first < b.first; });
@@ -98,6 +140,36 @@ std::optional<StringAutomaton> intersection(const StringAutomaton& a, const Stri
     }
   }
   return both;
+}
+
+// The subset construction, with acceptance turned round.
+std::optional<StringAutomaton> complement(const StringAutomaton& automaton, WorkLimit& work) {
+  constexpr size_t kMaxSubsets = 500;
+  std::map<StateSet, uint32_t> indices;
+  std::vector<const StateSet*> subsets;
+  const auto index_of = [&](const std::vector<uint32_t>& states) {
+    const auto [entry, is_new] =
+        indices.try_emplace(reach_by_skips(automaton, states, work), static_cast<uint32_t>(subsets.size()));
+    if (is_new) subsets.push_back(&entry->first);
+    return entry->second;
+  };
+
+  StringAutomaton others;
+  index_of({0});
+  while (others.states.size() < subsets.size()) {
+    if (subsets.size() > kMaxSubsets) return std::nullopt;
+    StringAutomaton::State state{.accepts = true};
+    std::vector<const StringAutomaton::Edge*> edges;
+    for (const uint32_t index : *subsets[others.states.size()]) {
+      if (automaton.states[index].accepts) state.accepts = false;
+      for (const StringAutomaton::Edge& edge : automaton.states[index].edges) edges.push_back(&edge);
+    }
+    for (const auto& [targets, characters] : split_by_targets(edges, work)) {
+      state.edges.push_back({character_set(characters), index_of(targets)});
+    }
+    others.states.push_back(std::move(state));
+  }
+  return others;
 }
 
 StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max) {

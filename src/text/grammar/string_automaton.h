@@ -43,8 +43,10 @@ struct StringAutomaton {
 /// `text` is valid UTF-8.
 bool accepts(const StringAutomaton& automaton, std::string_view text, WorkLimit& work);
 
-/// Empty if it would have too many states.
+/// These two are empty if the result would have too many states.
 std::optional<StringAutomaton> intersection(const StringAutomaton& a, const StringAutomaton& b, WorkLimit& work);
+
+std::optional<StringAutomaton> complement(const StringAutomaton& automaton, WorkLimit& work);
 
 /// It has a state for each length up to `max`, or without one, up to `min`.
 StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max);

@@ -9,11 +9,6 @@
 #include "text/tokenizer.h"
 
 namespace lowbit {
-namespace {
-
-constexpr size_t kMaxRememberedBytes = size_t{16} << 20;
-
-}  // namespace
 
 TokenTrie::TokenTrie(const Tokenizer& tokenizer) : tokenizer_(&tokenizer) {
   std::vector<Token> ordinary;
@@ -70,6 +65,7 @@ bool TokenConstraint::allows(Token token) {
 
 void TokenConstraint::mask(std::span<float> logits) {
   std::vector<uint8_t> allowed(std::max(logits.size(), trie_->tokenizer_->size()));
+  matcher_.renew_allowance();
   mark_allowed(trie_->ordinary_, false, allowed);
   mark_allowed(trie_->special_, true, allowed);
   for (size_t token = 0; token < logits.size(); ++token) {
@@ -86,7 +82,8 @@ void TokenConstraint::accept(Token token) {
 GrammarMatcher::State TokenConstraint::state_after(Token token) {
   const std::string_view piece = trie_->tokenizer_->piece(token);
   if (piece.empty()) return GrammarMatcher::kRefused;
-  shrink_matcher({});
+  matcher_.renew_allowance();
+  if (matcher_.is_full()) matcher_.forget({&state_, 1});
   const bool special = trie_->tokenizer_->is_special(token);
   GrammarMatcher::State state = state_;
   for (const char byte : piece) state = matcher_.step(state, static_cast<uint8_t>(byte), special);
@@ -94,11 +91,14 @@ GrammarMatcher::State TokenConstraint::state_after(Token token) {
 }
 
 void TokenConstraint::mark_allowed(std::span<const TokenTrie::Node> nodes, bool special, std::span<uint8_t> allowed) {
-  constexpr size_t kStepsBetweenShrinks = 64;
+  constexpr size_t kStepsBetweenChecks = 16;
   std::vector<GrammarMatcher::State> path(trie_->longest_piece_ + 1, state_);
   for (size_t i = 0, steps = 0; i < nodes.size(); ++steps) {
     const TokenTrie::Node& node = nodes[i];
-    if (steps % kStepsBetweenShrinks == 0) shrink_matcher(std::span(path).first(node.depth + 1));
+    if (steps % kStepsBetweenChecks == 0 && matcher_.is_full()) {
+      matcher_.forget(std::span(path).first(node.depth + 1));
+      state_ = path[0];
+    }
     const GrammarMatcher::State next = matcher_.step(path[node.depth], node.byte, special);
     if (next == GrammarMatcher::kRefused) {
       i = node.after;
@@ -108,16 +108,6 @@ void TokenConstraint::mark_allowed(std::span<const TokenTrie::Node> nodes, bool 
     path[node.depth + 1] = next;
     ++i;
   }
-}
-
-// Once the matcher has grown large, it forgets all states but the current one and those `in_use`, which get new names.
-void TokenConstraint::shrink_matcher(std::span<GrammarMatcher::State> in_use) {
-  if (matcher_.footprint() < 2 * kept_bytes_ + kMaxRememberedBytes) return;
-  GrammarMatcher fresh(matcher_.grammar());
-  for (GrammarMatcher::State& state : in_use) state = fresh.adopt(matcher_, state);
-  state_ = fresh.adopt(matcher_, state_);
-  matcher_ = std::move(fresh);
-  kept_bytes_ = matcher_.footprint();
 }
 
 }  // namespace lowbit

@@ -39,7 +39,8 @@ class TokenTrie {
 };
 
 /// Follows one text through a grammar, token by token. Stop tokens are the caller's business.
-/// A copy goes on independently, on any thread.
+/// A copy goes on independently, on any thread. A grammar too ambiguous to follow is an Error from any call that is not
+/// const.
 class TokenConstraint {
  public:
   TokenConstraint(std::shared_ptr<const Grammar> grammar, std::shared_ptr<const TokenTrie> trie);
@@ -63,12 +64,10 @@ class TokenConstraint {
  private:
   GrammarMatcher::State state_after(Token token);
   void mark_allowed(std::span<const TokenTrie::Node> nodes, bool special, std::span<uint8_t> allowed);
-  void shrink_matcher(std::span<GrammarMatcher::State> in_use);
 
   std::shared_ptr<const TokenTrie> trie_;
   GrammarMatcher matcher_;
   GrammarMatcher::State state_;
-  size_t kept_bytes_ = 0;  // what the matcher held after it last shrank
 };
 
 }  // namespace lowbit

@@ -6,7 +6,7 @@
 
 namespace lowbit {
 
-/// Bounds the time and memory that one schema takes to compile. A step is a look-up or a few bytes kept.
+/// Bounds the time and memory that the schemas of one grammar take to compile. A step is a look-up or a few bytes kept.
 class WorkLimit {
  public:
   void spend(size_t steps) {
