@@ -57,7 +57,7 @@ Rule GrammarBuilder::ordinary_literals(std::vector<std::string> texts) {
       forks.push_back({declare(), begin, end, fork.depth + common});
       options.push_back(sequence({ordinary_literal(first.substr(0, common)), forks.back().rule}));
     }
-    define(fork.rule, std::move(options));
+    define(fork.rule, options);
   }
   return root;
 }
@@ -66,17 +66,17 @@ Rule GrammarBuilder::byte(const ByteSet& bytes) {
   return add_byte(bytes, false);
 }
 
-Rule GrammarBuilder::sequence(std::vector<Rule> parts) {
+Rule GrammarBuilder::sequence(const std::vector<Rule>& parts) {
   if (parts.size() == 1) return parts[0];
   const Rule rule = add({.kind = Grammar::Kind::sequence}, parts.size());
-  attach(rule, std::move(parts));
+  attach(rule, parts);
   return rule;
 }
 
-Rule GrammarBuilder::choice(std::vector<Rule> options) {
+Rule GrammarBuilder::choice(const std::vector<Rule>& options) {
   if (options.size() == 1) return options[0];
   const Rule rule = declare();
-  define(rule, std::move(options));
+  define(rule, options);
   return rule;
 }
 
@@ -99,8 +99,8 @@ Rule GrammarBuilder::declare() {
   return add({.kind = Grammar::Kind::choice}, 1);
 }
 
-void GrammarBuilder::define(Rule declared, std::vector<Rule> options) {
-  attach(declared, std::move(options));
+void GrammarBuilder::define(Rule declared, const std::vector<Rule>& options) {
+  attach(declared, options);
 }
 
 Rule GrammarBuilder::whitespace() {
@@ -148,7 +148,7 @@ Rule GrammarBuilder::add_byte(const ByteSet& bytes, bool takes_special) {
   return add({.kind = Grammar::Kind::byte, .takes_special = takes_special, .byte_set = entry->second}, 0);
 }
 
-void GrammarBuilder::attach(Rule parent, std::vector<Rule> children) {
+void GrammarBuilder::attach(Rule parent, const std::vector<Rule>& children) {
   size_ += children.size() * 2 * sizeof(uint32_t);
   for (const Rule child : children) {
     grammar_.nodes_[parent.index].children.push_back(child.index);
@@ -165,7 +165,8 @@ void GrammarBuilder::satisfy_child_of(uint32_t parent) {
   while (!parents.empty()) {
     Need& need = needs_[parents.back()];
     parents.pop_back();
-    if (need.missing == 0 || --need.missing > 0) continue;
+    if (need.missing == 0) continue;
+    if (--need.missing > 0) continue;
     parents.insert(parents.end(), need.users.begin(), need.users.end());
     need.users = {};
   }
@@ -192,7 +193,7 @@ Rule GrammarBuilder::scan_for(std::string_view marker, bool through) {
     std::vector<Rule> options;
     if (!through) options.push_back(end);
     for (const auto& [target, bytes] : bytes_to) options.push_back(sequence({add_byte(bytes, true), states[target]}));
-    define(states[i], std::move(options));
+    define(states[i], options);
   }
   return states[0];
 }

@@ -70,9 +70,9 @@ class GrammarBuilder {
   /// One byte of an ordinary token.
   Rule byte(const ByteSet& bytes);
 
-  Rule sequence(std::vector<Rule> parts);
+  Rule sequence(const std::vector<Rule>& parts);
   /// Without options, no text matches.
-  Rule choice(std::vector<Rule> options);
+  Rule choice(const std::vector<Rule>& options);
   Rule optional(Rule rule);
   Rule any_number(Rule rule);
   /// Counts while matching, so that large bounds cost nothing. `max` may be Grammar::kUnbounded.
@@ -81,7 +81,7 @@ class GrammarBuilder {
   /// For recursion: a rule to use now and define later, once. It must take a byte before it comes back to itself,
   /// unless nothing follows it there.
   Rule declare();
-  void define(Rule declared, std::vector<Rule> options);
+  void define(Rule declared, const std::vector<Rule>& options);
 
   /// Up to 20 of space, tab, CR and LF.
   Rule whitespace();
@@ -107,7 +107,7 @@ class GrammarBuilder {
   Rule add(Grammar::Node node, size_t needed_children);
   Rule add_text(std::string_view text, bool takes_special);
   Rule add_byte(const ByteSet& bytes, bool takes_special);
-  void attach(Rule parent, std::vector<Rule> children);
+  void attach(Rule parent, const std::vector<Rule>& children);
   void satisfy_child_of(uint32_t parent);
   Rule scan_for(std::string_view marker, bool through);
   void find_byte_classes();

@@ -90,7 +90,7 @@ class FixedPointRules {
       const Decimal least = std::max(negated(high), parse_decimal(fmt::format("1e-{}", places_)));
       options.push_back(builder_.sequence({builder_.ordinary_literal("-"), magnitudes(least, negated(low))}));
     }
-    return builder_.choice(std::move(options));
+    return builder_.choice(options);
   }
 
   Rule scientific() {
@@ -132,8 +132,8 @@ class FixedPointRules {
       if (at > whole) return some_digits(0, low.size() - at);
       return builder_.sequence({some_digits(whole - at, whole - at), fraction_});
     };
-    const auto rest_from = [&](size_t at, std::vector<Rule> options, bool may_stop) {
-      Rule rest = builder_.choice(std::move(options));
+    const auto rest_from = [&](size_t at, const std::vector<Rule>& options, bool may_stop) {
+      Rule rest = builder_.choice(options);
       if (at == whole) rest = builder_.sequence({point_, rest});
       return at >= whole && may_stop ? builder_.optional(rest) : rest;
     };
@@ -147,7 +147,7 @@ class FixedPointRules {
     for (size_t at = high_end; at-- > shared + 1;) {
       std::vector<Rule> options{then(high[at], high[at], on_high)};
       if (high[at] > '0') options.push_back(then('0', high[at] - 1, free_from(at + 1)));
-      on_high = rest_from(at, std::move(options), true);
+      on_high = rest_from(at, options, true);
     }
     Rule on_both = end_;
     if (shared < low.size()) {

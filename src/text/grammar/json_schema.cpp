@@ -132,7 +132,7 @@ class SchemaCompiler {
       parts.insert(parts.end(), {constant(*child), gap_});
     }
     parts.push_back(text(json.is_object() ? "}" : "]"));
-    return builder_.sequence(std::move(parts));
+    return builder_.sequence(parts);
   }
 
   Rule number(const Conjunction& all, bool only_integers) {
@@ -232,14 +232,15 @@ class SchemaCompiler {
       some = builder_.sequence({other, more, close});
     }
     bool may_close = true;
-    for (auto property = properties.rbegin(); property != properties.rend(); ++property) {
-      const Json name = property->name;
+    for (size_t i = properties.size(); i-- > 0;) {
+      const Property& property = properties[i];
+      const Json name = property.name;
       const Rule key = satisfies(name, names, work_) ? text(name.dump()) : nothing_;
-      const Rule content = value(conjunction_for_property(all, property->name, work_));
+      const Rule content = value(conjunction_for_property(all, property.name, work_));
       const Rule rest = builder_.choice({may_close ? close : nothing_, builder_.sequence({comma_, some})});
       const Rule present = builder_.sequence({key, colon_, content, gap_, rest});
-      some = property->required ? present : builder_.choice({present, some});
-      may_close = may_close && !property->required;
+      some = property.required ? present : builder_.choice({present, some});
+      may_close = may_close && !property.required;
     }
     return builder_.sequence({text("{"), gap_, may_close && count.min == 0 ? builder_.choice({close, some}) : some});
   }

@@ -36,7 +36,7 @@ JsonStrings::Rule JsonStrings::accepted_by(const StringAutomaton& automaton) {
     for (const StringAutomaton::Edge& edge : state.edges) {
       options.push_back(builder_.sequence({character(edge.characters), rests[edge.target]}));
     }
-    builder_.define(rests[i], std::move(options));
+    builder_.define(rests[i], options);
   }
   return builder_.sequence({quote, rests[0]});
 }
@@ -63,7 +63,7 @@ JsonStrings::Rule JsonStrings::character(const CharacterSet& set) {
   // By length in UTF-8, and without the surrogates.
   const CharacterSet lengths{{0x80, 0x7FF}, {0x800, 0xD7FF}, {0xE000, 0xFFFF}, {0x10000, kLastCharacter}};
   for (const CodeRange range : intersection(set, lengths)) add_utf8(range, options);
-  return characters_[key] = builder_.choice(std::move(options));
+  return characters_[key] = builder_.choice(options);
 }
 
 // A surrogate comes only in a pair.
@@ -98,7 +98,7 @@ void JsonStrings::add_utf8(CodeRange range, std::vector<Rule>& options) {
   for (size_t i = 0; i < first.size(); ++i) {
     bytes[i] = builder_.byte(byte_range(static_cast<uint8_t>(first[i]), static_cast<uint8_t>(last[i])));
   }
-  options.push_back(builder_.sequence(std::move(bytes)));
+  options.push_back(builder_.sequence(bytes));
 }
 
 }  // namespace lowbit

@@ -164,8 +164,8 @@ class PatternParser {
   }
 
   CharacterSet character_or_escape() {
-    const CharacterSet digits{{'0', '9'}};
-    const CharacterSet word{{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
+    static const CharacterSet digits{{'0', '9'}};
+    static const CharacterSet word{{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
     if (take("\\d")) return digits;
     if (take("\\D")) return complement(digits);
     if (take("\\w")) return word;

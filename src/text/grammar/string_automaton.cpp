@@ -46,6 +46,46 @@ std::map<std::vector<uint32_t>, CharacterSet> split_by_targets(const std::vector
   return characters;
 }
 
+/// By state: whether it leads to one that accepts.
+std::vector<bool> find_live_states(const StringAutomaton& automaton) {
+  std::vector<std::vector<uint32_t>> sources(automaton.states.size());
+  std::vector<uint32_t> pending;
+  for (uint32_t index = 0; index < automaton.states.size(); ++index) {
+    const StringAutomaton::State& state = automaton.states[index];
+    if (state.accepts) pending.push_back(index);
+    for (const uint32_t target : state.skips) sources[target].push_back(index);
+    for (const StringAutomaton::Edge& edge : state.edges) sources[edge.target].push_back(index);
+  }
+  std::vector<bool> live(automaton.states.size());
+  while (!pending.empty()) {
+    const uint32_t index = pending.back();
+    pending.pop_back();
+    if (!live[index]) pending.insert(pending.end(), sources[index].begin(), sources[index].end());
+    live[index] = true;
+  }
+  return live;
+}
+
+/// Leads the moves past states that are dead or only pass on, which a further intersection would multiply.
+void shorten_moves(StringAutomaton& automaton) {
+  const std::vector<bool> live = find_live_states(automaton);
+  for (StringAutomaton::State& state : automaton.states) {
+    std::erase_if(state.skips, [&](uint32_t target) { return !live[target]; });
+    std::erase_if(state.edges, [&](const StringAutomaton::Edge& edge) { return !live[edge.target]; });
+  }
+  // From the back, where most targets lie, so that a chain is passed in one go.
+  const auto pass_through = [&](uint32_t& target) {
+    const StringAutomaton::State& state = automaton.states[target];
+    if (!state.accepts && state.edges.empty() && state.skips.size() == 1) target = state.skips[0];
+  };
+  for (size_t i = automaton.states.size(); i-- > 0;) {
+    for (uint32_t& target : automaton.states[i].skips) pass_through(target);
+  }
+  for (StringAutomaton::State& state : automaton.states) {
+    for (StringAutomaton::Edge& edge : state.edges) pass_through(edge.target);
+  }
+}
+
 }  // namespace
 
 CharacterSet character_set(std::vector<CodeRange> ranges) {
@@ -139,6 +179,7 @@ std::optional<StringAutomaton> intersection(const StringAutomaton& a, const Stri
       }
     }
   }
+  shorten_moves(both);
   return both;
 }
 

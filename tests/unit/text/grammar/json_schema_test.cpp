@@ -161,6 +161,9 @@ TEST(JsonSchema, Formats) {
   expect_language(R"({"format": "uuid"})", {R"("123e4567-e89b-12d3-a456-426614174000")"}, {R"("123e4567")"});
   expect_language(R"({"format": "ipv4"})", {R"("192.0.2.255")"}, {R"("192.0.2.256")", R"("192.0.02.1")"});
   expect_language(R"({"format": "email"})", {R"("a.b+c@example.org")"}, {R"("a..b@example.org")", R"("a@")"});
+  expect_language(R"({"format": "email", "maxLength": 254,
+                      "pattern": "^(?!\\.)(?!.*\\.\\.)[\\w'+.-]*[\\w+-]@([a-z0-9][a-z0-9-]*\\.)+[a-z]{2,}$"})",
+                  {R"("a.b@example.org")"}, {R"("a@Example.org")"});
 }
 
 TEST(JsonSchema, RandomWalksMeetTheSchema) {
