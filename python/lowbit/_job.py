@@ -1,7 +1,14 @@
-"""Long calls run on threads of their own, since Python raises KeyboardInterrupt only between calls."""
+"""Long calls run on threads of their own, since Python raises KeyboardInterrupt only between calls.
 
+The caller's side uses only primitives written in C. KeyboardInterrupt inside `Event.wait` or `Thread.start` can leave
+their lock held for good.
+"""
+
+import _thread
 import atexit
+import contextlib
 import os
+import queue
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -24,31 +31,36 @@ class Job(Generic[T]):
 
     def __init__(self, work: Callable[[Handle], T], after: threading.Event | None = None) -> None:
         self.done = threading.Event()
+        self._wake_up: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._error: BaseException | None = None
         self._cancel = Handle(library.lowbit_cancel_free, library.lowbit_cancel_create)
         self._work = work
         self._after = after
 
     def start(self) -> None:
-        unfinished.add(self)
         try:
-            threading.Thread(target=self._run, name="lowbit", daemon=True).start()
+            unfinished.add(self)
+            _thread.start_new_thread(self._run, ())
         except BaseException:
-            self.cancel()
             unfinished.discard(self)
+            self.cancel()
             raise
 
     def cancel(self) -> None:
         library.lowbit_cancel_request(self._cancel)
 
-    def result(self) -> T:
+    def wait(self) -> None:
         """An exception during the wait, such as KeyboardInterrupt, cancels the work and leaves it to wind down."""
         try:
-            while not self.done.wait(POLL_SECONDS):
-                pass
+            while not self.done.is_set():
+                with contextlib.suppress(queue.Empty):
+                    self._wake_up.get(timeout=POLL_SECONDS)
         except BaseException:
             self.cancel()
             raise
+
+    def result(self) -> T:
+        self.wait()
         if self._error:
             raise self._error
         return self._value
@@ -65,6 +77,7 @@ class Job(Generic[T]):
             del self._work
             unfinished.discard(self)
             self.done.set()
+            self._wake_up.put(None)
 
 
 @atexit.register
@@ -74,7 +87,7 @@ def finish_all() -> None:
     for job in jobs:
         job.cancel()
     for job in jobs:
-        job.done.wait()
+        job.wait()
 
 
 os.register_at_fork(after_in_child=unfinished.clear)

@@ -2,13 +2,16 @@
 
 import ctypes
 import os
+import sys
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, ClassVar
 
 from lowbit._errors import CancelledError, Error, InputError
 
-PATH = Path(os.environ.get("LOWBIT_LIBRARY") or Path(__file__).with_name("liblowbit.so")).absolute()
+# After `pip install -e`, the package has two folders.
+BUNDLED = [Path(folder, "liblowbit.so") for folder in sys.modules["lowbit"].__path__]
+PATH = Path(os.environ.get("LOWBIT_LIBRARY") or next(filter(Path.exists, BUNDLED), BUNDLED[0])).absolute()
 
 ADD_SPECIAL, PARSE_SPECIAL = 1, 2
 THINK = {None: 0, True: 1, False: 2}

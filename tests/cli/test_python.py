@@ -215,6 +215,26 @@ def test_ctrl_c_stops_a_download(folder, model, tmp_path, monkeypatch):
         hub.close()
 
 
+def test_ctrl_c_at_any_moment_does_no_harm(folder):
+    script = """if True:
+        import random, signal, sys, lowbit
+        model = lowbit.Model(sys.argv[1], threads=1)
+        def reply():
+            return "".join(model.generate("a", seed=1, max_tokens=8))
+        expected = reply()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for _ in range(1000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 1e-3))
+                reply(), model.score("abc")
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            except KeyboardInterrupt:
+                print("interrupted")
+            assert reply() == expected"""
+    done = python("-c", script, folder)
+    assert done.returncode == 0 and "interrupted" in done.stdout, done.stderr
+
+
 def test_python_exits_cleanly_during_a_reply(folder):
     script = """if True:
         import sys, lowbit
