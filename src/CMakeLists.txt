@@ -48,6 +48,9 @@ endif()
 
 if(LOWBIT_LIBRARY)
   add_subdirectory(capi)
+  if(NOT SKBUILD)
+    add_subdirectory(${PROJECT_SOURCE_DIR}/java ${PROJECT_BINARY_DIR}/java)
+  endif()
 endif()
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)

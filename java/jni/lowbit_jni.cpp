@@ -1,0 +1,382 @@
+// The native methods of lowbit.Native. Text crosses as arrays of UTF-8, because JNI's own "UTF" garbles emoji.
+#include <cmath>
+#include <cstdint>
+#include <exception>
+#include <iterator>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <jni.h>
+#include <lowbit.h>
+
+namespace {
+
+struct {
+  jclass native;
+  jmethodID fail;
+  jmethodID on_text;
+  jmethodID on_reply;
+} java;
+
+/// Unwinds to the native method, when the JVM has an exception to throw.
+struct PendingException {};
+
+struct Failure {
+  lowbit_status status;
+};
+
+void check(lowbit_status status) {
+  if (status != LOWBIT_OK) throw Failure{status};
+}
+
+void check(JNIEnv* env) {
+  if (env->ExceptionCheck()) throw PendingException();
+}
+
+jbyteArray to_java(JNIEnv* env, std::string_view text) {
+  const auto length = static_cast<jsize>(text.size());
+  jbyteArray array = env->NewByteArray(length);
+  if (array != nullptr && length != 0) {
+    env->SetByteArrayRegion(array, 0, length, reinterpret_cast<const jbyte*>(text.data()));
+  }
+  return array;
+}
+
+jintArray to_java(JNIEnv* env, const lowbit_token* tokens, size_t count) {
+  jintArray array = env->NewIntArray(static_cast<jsize>(count));
+  if (array != nullptr && count != 0) env->SetIntArrayRegion(array, 0, static_cast<jsize>(count), tokens);
+  return array;
+}
+
+/// Null gives an empty text, which the library takes for a default.
+std::string from_java(JNIEnv* env, jbyteArray array) {
+  if (array == nullptr) return "";
+  std::string text(env->GetArrayLength(array), '\0');
+  env->GetByteArrayRegion(array, 0, static_cast<jsize>(text.size()), reinterpret_cast<jbyte*>(text.data()));
+  check(env);
+  return text;
+}
+
+std::vector<lowbit_token> from_java(JNIEnv* env, jintArray array) {
+  std::vector<lowbit_token> tokens(env->GetArrayLength(array));
+  if (!tokens.empty()) env->GetIntArrayRegion(array, 0, static_cast<jsize>(tokens.size()), tokens.data());
+  check(env);
+  return tokens;
+}
+
+std::vector<std::string> from_java(JNIEnv* env, jobjectArray arrays) {
+  std::vector<std::string> texts;
+  for (jsize index = 0; index < env->GetArrayLength(arrays); ++index) {
+    jobject array = env->GetObjectArrayElement(arrays, index);
+    check(env);
+    texts.push_back(from_java(env, static_cast<jbyteArray>(array)));
+    env->DeleteLocalRef(array);
+  }
+  return texts;
+}
+
+void throw_in_java(JNIEnv* env, lowbit_status status, std::string_view message) {
+  if (env->ExceptionCheck()) return;
+  if (jbyteArray text = to_java(env, message)) env->CallStaticVoidMethod(java.native, java.fail, status, text);
+}
+
+/// Makes a native method of `Result function(JNIEnv*, Arguments...)`, which may throw.
+template <auto kFunction>
+struct NativeMethod;
+
+template <class Result, class... Arguments, Result (*kFunction)(JNIEnv*, Arguments...)>
+struct NativeMethod<kFunction> {
+  static Result JNICALL call(JNIEnv* env, jclass /*native*/, Arguments... arguments) {
+    try {
+      return kFunction(env, arguments...);
+    } catch (const Failure& failure) {
+      throw_in_java(env, failure.status, lowbit_last_error());
+    } catch (const PendingException&) {
+      return Result();
+    } catch (const std::exception&) {
+      throw_in_java(env, LOWBIT_OUT_OF_MEMORY, "out of memory");
+    }
+    return Result();
+  }
+};
+
+template <auto kFunction>
+JNINativeMethod method(const char* name, const char* signature) {
+  return {const_cast<char*>(name), const_cast<char*>(signature),
+          reinterpret_cast<void*>(&NativeMethod<kFunction>::call)};
+}
+
+template <class T>
+T* from_handle(jlong handle) {
+  return reinterpret_cast<T*>(static_cast<intptr_t>(handle));  // NOLINT(performance-no-int-to-ptr)
+}
+
+jlong to_handle(void* pointer) {
+  return static_cast<jlong>(reinterpret_cast<intptr_t>(pointer));
+}
+
+/// One of the library's objects, with its notices, a line each.
+template <class T, void (*kFree)(T*)>
+struct Owner {
+  ~Owner() { kFree(object); }
+
+  static void add_notice(void* owner, const char* message) {
+    static_cast<Owner*>(owner)->notices.append(message).push_back('\n');
+  }
+  static T* of(jlong handle) { return from_handle<Owner>(handle)->object; }
+  static jbyteArray take_notices(JNIEnv* env, jlong handle) {
+    return to_java(env, std::exchange(from_handle<Owner>(handle)->notices, {}));
+  }
+  static void destroy(JNIEnv* /*env*/, jlong handle) { delete from_handle<Owner>(handle); }
+
+  T* object = nullptr;
+  std::string notices;
+};
+using Model = Owner<lowbit_model, lowbit_model_free>;
+using Session = Owner<lowbit_session, lowbit_session_free>;
+
+template <class T>
+struct LibraryArray {
+  ~LibraryArray() { lowbit_free(data); }
+
+  T* data = nullptr;
+  size_t size = 0;
+};
+
+template <class Struct>
+Struct sized() {
+  Struct result{};
+  result.size = sizeof result;
+  return result;
+}
+
+jbyteArray version(JNIEnv* env) {
+  return to_java(env, lowbit_version());
+}
+
+jlong create_cancel(JNIEnv* /*env*/) {
+  lowbit_cancel* cancel = nullptr;
+  check(lowbit_cancel_create(&cancel));
+  return to_handle(cancel);
+}
+
+void request_cancel(JNIEnv* /*env*/, jlong cancel) {
+  lowbit_cancel_request(from_handle<lowbit_cancel>(cancel));
+}
+
+void free_cancel(JNIEnv* /*env*/, jlong cancel) {
+  lowbit_cancel_free(from_handle<lowbit_cancel>(cancel));
+}
+
+/// From the descriptor if `name` is null. `choices` are the weights, head, activations and instruction set.
+jlong load_model(JNIEnv* env, jbyteArray name, jint descriptor, jlong offset, jlong length, jobjectArray choices,
+                 jint threads) {
+  auto model = std::make_unique<Model>();
+  const std::vector<std::string> texts = from_java(env, choices);
+  auto options = sized<lowbit_load_options>();
+  options.weights = texts[0].c_str();
+  options.head = texts[1].c_str();
+  options.activations = texts[2].c_str();
+  options.isa = texts[3].c_str();
+  options.threads = threads;
+  options.on_notice = Model::add_notice;
+  options.user = model.get();
+  check(name != nullptr ? lowbit_model_load(from_java(env, name).c_str(), &options, &model->object)
+                        : lowbit_model_load_descriptor(descriptor, offset, length, &options, &model->object));
+  return to_handle(model.release());
+}
+
+jboolean has_chat_template(JNIEnv* /*env*/, jlong model) {
+  auto info = sized<lowbit_model_info>();
+  check(lowbit_model_describe(Model::of(model), &info));
+  return info.has_chat_template != 0;
+}
+
+jintArray tokenize(JNIEnv* env, jlong model, jbyteArray text, jint flags) {
+  const std::string bytes = from_java(env, text);
+  LibraryArray<lowbit_token> tokens;
+  check(lowbit_tokenize(Model::of(model), bytes.data(), bytes.size(), flags, &tokens.data, &tokens.size));
+  return to_java(env, tokens.data, tokens.size);
+}
+
+jbyteArray detokenize(JNIEnv* env, jlong model, jintArray tokens) {
+  const std::vector<lowbit_token> ids = from_java(env, tokens);
+  LibraryArray<char> text;
+  check(lowbit_detokenize(Model::of(model), ids.data(), ids.size(), &text.data, &text.size));
+  return to_java(env, {text.data, text.size});
+}
+
+jintArray apply_template(JNIEnv* env, jlong model, jbyteArray messages, jbyteArray tools, jint think) {
+  const std::string tools_json = from_java(env, tools);
+  auto options = sized<lowbit_template_options>();
+  options.tools_json = tools != nullptr ? tools_json.c_str() : nullptr;
+  options.think = think;
+  LibraryArray<lowbit_token> tokens;
+  check(
+      lowbit_apply_template(Model::of(model), from_java(env, messages).c_str(), &options, &tokens.data, &tokens.size));
+  return to_java(env, tokens.data, tokens.size);
+}
+
+jlong create_session(JNIEnv* env, jlong model, jint context, jint batch, jint threads, jbyteArray kv) {
+  auto session = std::make_unique<Session>();
+  const std::string format = from_java(env, kv);
+  auto options = sized<lowbit_session_options>();
+  options.context = context;
+  options.batch = batch;
+  options.threads = threads;
+  options.kv = format.c_str();
+  options.on_notice = Session::add_notice;
+  options.user = session.get();
+  check(lowbit_session_create(Model::of(model), &options, &session->object));
+  return to_handle(session.release());
+}
+
+/// `overrides` is in the order of lowbit_sampling, with NaN where the model's own setting holds.
+lowbit_sampling sampling_of(JNIEnv* env, jlong model, jdoubleArray overrides, jlong seed) {
+  auto sampling = sized<lowbit_sampling>();
+  check(lowbit_model_sampling(Model::of(model), &sampling));
+  double values[8];
+  env->GetDoubleArrayRegion(overrides, 0, std::size(values), values);
+  check(env);
+  const double* next = values;
+  const auto take = [&]<class Setting>(Setting& setting) {
+    if (const double value = *next++; !std::isnan(value)) setting = static_cast<Setting>(value);
+  };
+  take(sampling.temperature);
+  take(sampling.top_k);
+  take(sampling.top_p);
+  take(sampling.min_p);
+  take(sampling.repeat_penalty);
+  take(sampling.presence_penalty);
+  take(sampling.frequency_penalty);
+  take(sampling.penalty_window);
+  sampling.seed = static_cast<uint64_t>(seed);
+  return sampling;
+}
+
+struct Receiver {
+  /// An exception of the listener's stays pending, and ends the reply.
+  static int32_t on_text(void* user, const char* text, size_t length) {
+    const auto [env, object] = *static_cast<Receiver*>(user);
+    jbyteArray bytes = to_java(env, {text, length});
+    if (bytes == nullptr) return 1;
+    env->CallVoidMethod(object, java.on_text, bytes);
+    const bool has_thrown = env->ExceptionCheck();
+    env->DeleteLocalRef(bytes);
+    return has_thrown ? 1 : 0;
+  }
+
+  JNIEnv* env;
+  jobject object;
+};
+
+void generate(JNIEnv* env, jlong session, jlong model, jintArray prompt, jdoubleArray overrides, jlong seed,
+              jint max_tokens, jobjectArray stops, jboolean ignore_stop_tokens, jboolean continues_text, jlong cancel,
+              jobject receiver) {
+  const std::vector<lowbit_token> ids = from_java(env, prompt);
+  const lowbit_sampling sampling = sampling_of(env, model, overrides, seed);
+  const std::vector<std::string> stop_strings = from_java(env, stops);
+  std::vector<const char*> stop_pointers;
+  stop_pointers.reserve(stop_strings.size());
+  for (const std::string& stop : stop_strings) stop_pointers.push_back(stop.c_str());
+  Receiver user{env, receiver};
+  auto options = sized<lowbit_generate_options>();
+  options.sampling = &sampling;
+  options.max_tokens = max_tokens;
+  options.stop_strings = stop_pointers.data();
+  options.stop_string_count = stop_pointers.size();
+  options.on_text = Receiver::on_text;
+  options.user = &user;
+  options.cancel = from_handle<lowbit_cancel>(cancel);
+  options.ignore_stop_tokens = ignore_stop_tokens;
+  options.continues_text = continues_text;
+
+  auto reply = sized<lowbit_reply>();
+  check(lowbit_generate(Session::of(session), ids.data(), ids.size(), &options, &reply));
+  check(env);
+  jbyteArray text = to_java(env, {reply.text, reply.text_length});
+  check(env);
+  jintArray tokens = to_java(env, reply.tokens, reply.token_count);
+  check(env);
+  env->CallVoidMethod(receiver, java.on_reply, text, tokens, reply.finish, static_cast<jint>(reply.prompt_tokens),
+                      static_cast<jint>(reply.reused_tokens), static_cast<jlong>(reply.seed), reply.prefill_seconds,
+                      reply.decode_seconds);
+}
+
+jintArray session_tokens(JNIEnv* env, jlong session) {
+  LibraryArray<lowbit_token> tokens;
+  check(lowbit_session_tokens(Session::of(session), &tokens.data, &tokens.size));
+  return to_java(env, tokens.data, tokens.size);
+}
+
+void trim(JNIEnv* /*env*/, jlong session) {
+  check(lowbit_session_trim(Session::of(session)));
+}
+
+void save(JNIEnv* env, jlong session, jbyteArray path) {
+  check(lowbit_session_save(Session::of(session), from_java(env, path).c_str()));
+}
+
+void restore(JNIEnv* env, jlong session, jbyteArray path) {
+  check(lowbit_session_restore(Session::of(session), from_java(env, path).c_str()));
+}
+
+void pace(JNIEnv* /*env*/, jlong session, jdouble tokens_per_second, jdouble headroom) {
+  auto limits = sized<lowbit_pacing>();
+  limits.tokens_per_second = tokens_per_second;
+  limits.headroom = headroom;
+  check(lowbit_session_pace(Session::of(session), &limits));
+}
+
+void report(JNIEnv* /*env*/, jlong session, jint reading, jdouble value) {
+  check(lowbit_session_report(Session::of(session), reading, value));
+}
+
+bool find_callbacks(JNIEnv* env) {
+  jclass native = env->FindClass("lowbit/Native");
+  jclass receiver = native != nullptr ? env->FindClass("lowbit/Native$Receiver") : nullptr;
+  if (receiver == nullptr) return false;
+  java.fail = env->GetStaticMethodID(native, "fail", "(I[B)V");
+  if (java.fail == nullptr) return false;
+  java.on_text = env->GetMethodID(receiver, "onText", "([B)V");
+  if (java.on_text == nullptr) return false;
+  java.on_reply = env->GetMethodID(receiver, "onReply", "([B[IIIIJDD)V");
+  if (java.on_reply == nullptr) return false;
+  java.native = static_cast<jclass>(env->NewGlobalRef(native));
+  return java.native != nullptr;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {
+  JNIEnv* env = nullptr;
+  if (vm->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_6) != JNI_OK || !find_callbacks(env)) return JNI_ERR;
+  const JNINativeMethod methods[] = {
+      method<version>("version", "()[B"),
+      method<create_cancel>("createCancel", "()J"),
+      method<request_cancel>("requestCancel", "(J)V"),
+      method<free_cancel>("freeCancel", "(J)V"),
+      method<load_model>("loadModel", "([BIJJ[[BI)J"),
+      method<Model::take_notices>("takeModelNotices", "(J)[B"),
+      method<Model::destroy>("freeModel", "(J)V"),
+      method<has_chat_template>("hasChatTemplate", "(J)Z"),
+      method<tokenize>("tokenize", "(J[BI)[I"),
+      method<detokenize>("detokenize", "(J[I)[B"),
+      method<apply_template>("applyTemplate", "(J[B[BI)[I"),
+      method<create_session>("createSession", "(JIII[B)J"),
+      method<Session::take_notices>("takeSessionNotices", "(J)[B"),
+      method<Session::destroy>("freeSession", "(J)V"),
+      method<generate>("generate", "(JJ[I[DJI[[BZZJLlowbit/Native$Receiver;)V"),
+      method<session_tokens>("sessionTokens", "(J)[I"),
+      method<trim>("trim", "(J)V"),
+      method<save>("save", "(J[B)V"),
+      method<restore>("restore", "(J[B)V"),
+      method<pace>("pace", "(JDD)V"),
+      method<report>("report", "(JID)V"),
+  };
+  return env->RegisterNatives(java.native, methods, std::size(methods)) == JNI_OK ? JNI_VERSION_1_6 : JNI_ERR;
+}

@@ -1,0 +1,94 @@
+package lowbit;
+
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+
+/** What jni/lowbit_jni.cpp implements and calls back. Text crosses as arrays of UTF-8. */
+final class Native {
+  // As in lowbit.h.
+  static final int BAD_ARGUMENT = 1;
+  static final int BUSY = 3;
+  static final int ADD_AND_PARSE_SPECIAL = 3;
+  static final int READING_HEADROOM = 2;
+  static final int READING_THERMAL_STATUS = 3;
+
+  static {
+    System.loadLibrary("lowbit_jni");
+  }
+
+  private Native() {}
+
+  static final class Receiver {
+    private final TextListener listener;
+    Reply reply;
+
+    Receiver(TextListener listener) {
+      this.listener = listener;
+    }
+
+    void onText(byte[] text) {
+      if (listener != null) listener.onText(string(text));
+    }
+
+    void onReply(byte[] text, int[] tokens, int finish, int promptTokens, int reusedTokens, long seed,
+        double prefillSeconds, double decodeSeconds) {
+      reply = new Reply(string(text), tokens, Reply.Finish.values()[finish], promptTokens, reusedTokens, seed,
+          prefillSeconds, decodeSeconds);
+    }
+  }
+
+  static void fail(int status, byte[] message) {
+    if (status == BAD_ARGUMENT) throw new IllegalArgumentException(string(message));
+    if (status == BUSY) throw new IllegalStateException(string(message));
+    throw new LowbitException(status, string(message));
+  }
+
+  static String string(byte[] utf8) {
+    return new String(utf8, StandardCharsets.UTF_8);
+  }
+
+  static List<String> lines(byte[] utf8) {
+    if (utf8.length == 0) return Collections.emptyList();
+    return Collections.unmodifiableList(Arrays.asList(string(utf8).split("\n")));
+  }
+
+  /** For a text that C takes as far as its first zero. Null stays null. */
+  static byte[] cString(String text) {
+    if (text == null) return null;
+    if (text.indexOf('\0') >= 0) throw new IllegalArgumentException("a name, stop string or JSON text holds U+0000");
+    return text.getBytes(StandardCharsets.UTF_8);
+  }
+
+  static int count(int value, String name) {
+    if (value < 0) throw new IllegalArgumentException(name + " is " + value + ", and cannot be negative");
+    return value;
+  }
+
+  static native byte[] version();
+
+  static native long createCancel();
+  static native void requestCancel(long cancel);
+  static native void freeCancel(long cancel);
+
+  static native long loadModel(byte[] name, int descriptor, long offset, long length, byte[][] choices, int threads);
+  static native byte[] takeModelNotices(long model);
+  static native void freeModel(long model);
+  static native boolean hasChatTemplate(long model);
+  static native int[] tokenize(long model, byte[] text, int flags);
+  static native byte[] detokenize(long model, int[] tokens);
+  static native int[] applyTemplate(long model, byte[] messages, byte[] tools, int think);
+
+  static native long createSession(long model, int context, int batch, int threads, byte[] kv);
+  static native byte[] takeSessionNotices(long session);
+  static native void freeSession(long session);
+  static native void generate(long session, long model, int[] prompt, double[] sampling, long seed, int maxTokens,
+      byte[][] stops, boolean ignoreStopTokens, boolean continuesText, long cancel, Receiver receiver);
+  static native int[] sessionTokens(long session);
+  static native void trim(long session);
+  static native void save(long session, byte[] path);
+  static native void restore(long session, byte[] path);
+  static native void pace(long session, double tokensPerSecond, double headroom);
+  static native void report(long session, int reading, double value);
+}

@@ -1,0 +1,195 @@
+package lowbit;
+
+import java.util.List;
+import java.util.Objects;
+
+/**
+ * Threads and a KV cache for one conversation. Each call takes the whole conversation, and computes only what is new.
+ * It serves one call at a time, but {@link #cancel}, {@link #trimMemory}, the thermal readings and {@link #close} may
+ * come from any thread at any time, and do nothing once it is closed.
+ */
+public final class Session implements AutoCloseable {
+  public static final class Options {
+    private int context;
+    private int batch;
+    private int threads;
+    private String kv;
+
+    /** The most tokens in a conversation. */
+    public Options context(int tokens) {
+      context = Native.count(tokens, "context");
+      return this;
+    }
+
+    /** The most tokens computed at once. A smaller batch takes less memory, and is cancelled sooner. */
+    public Options batch(int tokens) {
+      batch = Native.count(tokens, "batch");
+      return this;
+    }
+
+    public Options threads(int count) {
+      threads = Native.count(count, "threads");
+      return this;
+    }
+
+    /** The format of the cache, such as "q8_0". */
+    public Options kv(String format) {
+      kv = format;
+      return this;
+    }
+  }
+
+  /** Not Supplier, which Android lacks before API level 24. */
+  private interface Call<Result> {
+    Result run();
+  }
+
+  private final Model model;
+  private final long handle;
+  private final Object lock = new Object();
+  /** The native cancel of the running call; 0 between calls. */
+  private long running;
+  private boolean wantsTrim;
+  private boolean isClosed;
+
+  /** Takes over one use of the model. */
+  Session(Model model, Options options) {
+    this.model = model;
+    handle = Native.createSession(
+        model.handle, options.context, options.batch, options.threads, Native.cString(options.kv));
+  }
+
+  /** Replies to messages, through the model's chat template. The listener may be null. */
+  public Reply chat(List<Message> messages, ReplyOptions options, TextListener listener) {
+    return alone(() -> reply(model.chatPrompt(Message.toJson(messages), options), false, options, listener));
+  }
+
+  /** Continues a text, in which special tokens are parsed. */
+  public Reply complete(String text, ReplyOptions options, TextListener listener) {
+    return alone(() -> reply(model.rawPrompt(text), true, options, listener));
+  }
+
+  /** Replies to a prompt from {@link Model#applyTemplate}. */
+  public Reply generate(int[] prompt, ReplyOptions options, TextListener listener) {
+    return alone(() -> reply(Objects.requireNonNull(prompt, "prompt"), false, options, listener));
+  }
+
+  /** Ends the running reply, if any. A {@link Cancellation} also reaches one that has not begun. */
+  public void cancel() {
+    synchronized (lock) {
+      if (running != 0) Native.requestCancel(running);
+    }
+  }
+
+  /** Gives the cache and the threads back to the system, after the running call if there is one. */
+  public void trimMemory() {
+    synchronized (lock) {
+      if (isClosed) return;
+      wantsTrim = running != 0;
+      if (!wantsTrim) Native.trim(handle);
+    }
+  }
+
+  /** One of PowerManager's THERMAL_STATUS_ values. From MODERATE on, replies slow down. */
+  public void setThermalStatus(int status) {
+    report(Native.READING_THERMAL_STATUS, status);
+  }
+
+  /** What PowerManager.getThermalHeadroom gives. A NaN is ignored. */
+  public void setThermalHeadroom(float headroom) {
+    report(Native.READING_HEADROOM, headroom);
+  }
+
+  /** 0 is no limit on the rate, and the default limit of 0.9 on headroom. */
+  public void pace(double tokensPerSecond, double headroom) {
+    alone(() -> {
+      Native.pace(handle, tokensPerSecond, headroom);
+      return null;
+    });
+  }
+
+  /** The latest prompt and its reply. */
+  public int[] tokens() {
+    return alone(() -> Native.sessionTokens(handle));
+  }
+
+  /** Writes the tokens and the cache. The file appears whole or not at all. */
+  public void save(String path) {
+    alone(() -> {
+      Native.save(handle, Native.cString(Objects.requireNonNull(path, "path")));
+      return null;
+    });
+  }
+
+  /** A damaged file, or one of another model, is a LowbitException and leaves the session as it was. */
+  public void restore(String path) {
+    alone(() -> {
+      Native.restore(handle, Native.cString(Objects.requireNonNull(path, "path")));
+      return null;
+    });
+  }
+
+  /** The choices made on the user's behalf since this was last called. */
+  public List<String> takeNotices() {
+    return alone(() -> Native.lines(Native.takeSessionNotices(handle)));
+  }
+
+  /** Does not wait: a running reply is cancelled, and the memory goes when its call returns. */
+  @Override
+  public void close() {
+    synchronized (lock) {
+      if (isClosed) return;
+      isClosed = true;
+      if (running != 0) {
+        Native.requestCancel(running);
+      } else {
+        free();
+      }
+    }
+  }
+
+  private Reply reply(int[] prompt, boolean continuesText, ReplyOptions options, TextListener listener) {
+    Cancellation cancellation = options.cancellation != null ? options.cancellation : new Cancellation();
+    Native.Receiver receiver = new Native.Receiver(listener);
+    try {
+      cancellation.attach(running);
+      Native.generate(handle, model.handle, prompt, options.sampling, options.seed, options.maxTokens,
+          options.stops.toArray(new byte[0][]), options.ignoreStopTokens, continuesText, running, receiver);
+    } finally {
+      cancellation.detach(running);
+    }
+    return receiver.reply;
+  }
+
+  private void report(int reading, double value) {
+    synchronized (lock) {
+      if (!isClosed) Native.report(handle, reading, value);
+    }
+  }
+
+  private <Result> Result alone(Call<Result> call) {
+    synchronized (lock) {
+      if (isClosed) throw new IllegalStateException("the session is closed");
+      if (running != 0) throw new IllegalStateException("another call is using this session");
+      running = Native.createCancel();
+    }
+    try {
+      return call.run();
+    } finally {
+      synchronized (lock) {
+        Native.freeCancel(running);
+        running = 0;
+        if (isClosed) {
+          free();
+        } else if (wantsTrim) {
+          trimMemory();
+        }
+      }
+    }
+  }
+
+  private void free() {
+    Native.freeSession(handle);
+    model.release();
+  }
+}
