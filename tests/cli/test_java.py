@@ -32,10 +32,7 @@ def write_emoji_model(folder):
 @pytest.mark.skipif(not shutil.which("javac"), reason="there is no JDK")
 def test_the_binding(lowbit, tmp_path):
     build = lowbit.path.parent
-    # The JDK may have come after the build was configured.
-    if not (build / "lowbit.jar").exists():
-        subprocess.run(["cmake", build], check=True)
-    subprocess.run(["cmake", "--build", build, "--target", "lowbit_java"], check=True)
+    assert (build / "lowbit.jar").is_file(), "run `make java`"
 
     model = tmp_path / "model.lowbit"
     lowbit("pack", tiny_models.write_folder(tmp_path / "llama", CASES["llama"]), "-o", model, "--weights", "q4_0")
