@@ -36,9 +36,15 @@ Expression constant(Value value) {
 }  // namespace
 
 void ExpressionParser::declare(const Expression& target) {
-  if (target.type == Expression::Type::variable) declared_.emplace(target.name().view());
+  if (target.type == Expression::Type::variable) {
+    if (const auto [name, is_new] = declared_.emplace(target.name().view()); is_new) declaration_order_.push_back(name);
+  }
   if (target.type != Expression::Type::tuple) return;
   for (const Expression& part : target.operands) declare(part);
+}
+
+void ExpressionParser::undo_declarations(size_t kept) {
+  for (; declaration_order_.size() > kept; declaration_order_.pop_back()) declared_.erase(declaration_order_.back());
 }
 
 Expression ExpressionParser::tuple_of(Rule rule) {

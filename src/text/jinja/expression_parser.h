@@ -21,6 +21,9 @@ class ExpressionParser {
 
   /// From here on, reading the target's names no longer makes them inputs.
   void declare(const Expression& target);
+  /// A block may never run, so at its end the declarations since its start are undone.
+  size_t declarations() const { return declaration_order_.size(); }
+  void undo_declarations(size_t kept);
   const Names& inputs() const { return inputs_; }
 
  private:
@@ -51,6 +54,7 @@ class ExpressionParser {
   Cursor& cursor_;
   Names inputs_;
   Names declared_;
+  std::vector<Names::iterator> declaration_order_;
 };
 
 }  // namespace lowbit::jinja

@@ -58,12 +58,14 @@ class Parser {
     cursor_.accept(":");
     cursor_.expect("%}");
     const bool was_in_loop = std::exchange(in_loop_, in_loop);
+    const size_t declarations = expressions_.declarations();
     Block body;
     while (!cursor_.at("{%") || !cursor_.at_any(enders, 1)) {
       if (cursor_.at(Lexeme::Type::end)) cursor_.reject(fmt::format("'{}'", *enders.begin()));
       body.push_back(statement());
     }
     in_loop_ = was_in_loop;
+    expressions_.undo_declarations(declarations);
     parent.blocks.push_back(std::move(body));
     cursor_.next();
     return cursor_.next().text;

@@ -14,7 +14,7 @@ class Template {
  public:
   explicit Template(std::string_view source);
 
-  /// Whether the template reads this variable before it assigns to it.
+  /// Whether the template may read this variable before it assigns to it.
   bool reads(std::string_view variable) const;
 
   /// Time and memory are bounded by a fixed allowance plus a multiple of the variables' size.
