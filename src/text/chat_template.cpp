@@ -54,6 +54,7 @@ struct ChatTemplate::Parsed {
   jinja::Template tool_use;
   jinja::Dict special_tokens;
   bool switches_by_suffix;
+  std::string source;
 };
 
 std::optional<ChatTemplate> ChatTemplate::load(const Checkpoint& checkpoint, const Tokenizer& tokenizer) {
@@ -64,8 +65,8 @@ std::optional<ChatTemplate> ChatTemplate::load(const Checkpoint& checkpoint, con
   jinja::Dict::Entries tokens;
   for (const auto& [name, piece] : source.special_tokens) tokens.emplace_back(Text(name), Text(piece));
   const bool by_suffix = !thinking_switch(standard) && source.standard->find(kPanguUserTurn) != std::string::npos;
-  return ChatTemplate(
-      std::make_unique<Parsed>(Parsed{tokenizer, standard, tool_use, jinja::Dict(std::move(tokens)), by_suffix}));
+  return ChatTemplate(std::make_unique<Parsed>(Parsed{tokenizer, standard, tool_use, jinja::Dict(std::move(tokens)),
+                                                      by_suffix, *source.standard + source.tool_use.value_or("")}));
 }
 
 ChatTemplate::ChatTemplate(std::unique_ptr<const Parsed> parsed) : parsed_(std::move(parsed)) {}
@@ -97,6 +98,14 @@ bool ChatTemplate::can_switch_thinking() const {
 
 bool ChatTemplate::can_show_tools() const {
   return parsed_->tool_use.reads("tools");
+}
+
+bool ChatTemplate::reads(std::string_view variable) const {
+  return parsed_->standard.reads(variable) || parsed_->tool_use.reads(variable);
+}
+
+bool ChatTemplate::mentions(std::string_view text) const {
+  return parsed_->source.find(text) != std::string::npos;
 }
 
 }  // namespace lowbit

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/token.h"
@@ -39,6 +40,9 @@ class ChatTemplate {
   bool can_switch_thinking() const;
   /// The same for ChatOptions::tools.
   bool can_show_tools() const;
+  bool reads(std::string_view variable) const;
+  /// Whether this text stands anywhere in the template's source.
+  bool mentions(std::string_view text) const;
 
  private:
   struct Parsed;

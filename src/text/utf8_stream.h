@@ -14,6 +14,8 @@ class Utf8Stream {
   /// U+FFFD if a character was left incomplete. The stream can then be used again.
   std::string finish();
 
+  bool is_inside_character() const { return !held_.empty(); }
+
  private:
   std::string held_;
 };

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "text/reply/reply_style.h"
+
+namespace lowbit {
+
+struct ToolCall {
+  std::string name;
+  std::string arguments;  ///< JSON.
+};
+
+/// Adds the calls in a text to `calls`, and returns the rest of it. What is cut short or malformed is no call, nor is
+/// an object without an opener that names none of the tools.
+std::string extract_calls(std::string_view text, const CallSyntax& syntax, std::span<const std::string> tools,
+                          std::vector<ToolCall>& calls);
+
+}  // namespace lowbit
