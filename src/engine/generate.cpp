@@ -4,11 +4,10 @@
 #include <utility>
 
 #include "base/error.h"
-#include "engine/stop_strings.h"
+#include "engine/reply_text.h"
 #include "engine/stopwatch.h"
+#include "engine/token_chooser.h"
 #include "model/model.h"
-#include "text/tokenizer.h"
-#include "text/utf8_stream.h"
 
 namespace lowbit {
 namespace {
@@ -18,22 +17,20 @@ class Generation {
   Generation(Sequence& sequence, const Tokenizer& tokenizer, const GenerationOptions& options,
              const GenerationHooks& hooks, Speculator& speculator)
       : sequence_(sequence),
-        tokenizer_(tokenizer),
         options_(options),
         hooks_(hooks),
         speculator_(speculator),
-        sampler_(options.sampling),
-        stops_(options.stop_strings) {}
+        chooser_(options),
+        text_(tokenizer, options) {}
 
   Reply run(std::span<const Token> prompt) && {
-    reply_.seed = sampler_.seed();
+    reply_.seed = chooser_.sampler().seed();
     reply_.prompt_tokens = prompt.size();
     reply_.reused_tokens = sequence_.reuse(prompt);
     if (options_.max_tokens > 0) reply_.finish = prefill(prompt) ? timed_decode() : Finish::cancelled;
     sequence_.forget_guesses();
     reply_.guesses = speculator_.take_counts();
-    emit(stops_.push(characters_.finish()));
-    emit(stops_.finish());
+    emit(text_.finish());
     return std::move(reply_);
   }
 
@@ -83,14 +80,16 @@ class Generation {
 
   Finish decode() {
     while (!is_cancelled()) {
-      const Token token = sampler_.sample(logits_, sequence_.tokens());
-      if (std::ranges::count(options_.stop_tokens, token) > 0) return Finish::stop_token;
+      const Token token = chooser_.choose(logits_, sequence_.tokens());
+      if (chooser_.is_stop(token)) return Finish::stop_token;
       pace(1);
-      accept(token);
-      if (stops_.found()) return Finish::stop_string;
+      reply_.ids.push_back(token);
+      emit(text_.push(token));
+      if (text_.found_stop()) return Finish::stop_string;
+      if (chooser_.has_ended()) return Finish::stop_token;
       if (reply_.ids.size() == options_.max_tokens) return Finish::max_tokens;
       if (sequence_.tokens().size() < sequence_.context().max_length()) {
-        logits_ = speculator_.advance(sequence_, token, sampler_, options_.max_tokens - reply_.ids.size());
+        logits_ = speculator_.advance(sequence_, token, chooser_.sampler(), options_.max_tokens - reply_.ids.size());
         ++reply_.decode.tokens;
       } else {
         const auto shortened = shortened_tokens();
@@ -110,27 +109,17 @@ class Generation {
     return tokens;
   }
 
-  void accept(Token token) {
-    std::string_view piece = tokenizer_.piece(token);
-    const bool begins_text = reply_.ids.empty() && !options_.continues_text;
-    if (begins_text && tokenizer_.strips_leading_space() && piece.starts_with(' ')) piece.remove_prefix(1);
-    reply_.ids.push_back(token);
-    emit(stops_.push(characters_.push(piece)));
-  }
-
   void emit(std::string_view text) {
     reply_.text += text;
     if (hooks_.on_text && !text.empty()) hooks_.on_text(text);
   }
 
   Sequence& sequence_;
-  const Tokenizer& tokenizer_;
   const GenerationOptions& options_;
   const GenerationHooks& hooks_;
   Speculator& speculator_;
-  Sampler sampler_;
-  Utf8Stream characters_;
-  StopStrings stops_;
+  TokenChooser chooser_;
+  ReplyText text_;
   std::span<const float> logits_;
   Reply reply_;
 };

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,7 +17,14 @@
 
 namespace lowbit {
 
+class TokenConstraint;
 class Tokenizer;
+
+/// Added to a token's logit before anything else is done with it.
+struct LogitBias {
+  Token token;
+  float bias;
+};
 
 struct GenerationOptions {
   SamplingOptions sampling{};
@@ -26,6 +34,11 @@ struct GenerationOptions {
   /// Whether the reply goes on from the prompt's text. Otherwise it begins a text, and loses the space that a
   /// SentencePiece vocabulary puts before a first word.
   bool continues_text = false;
+  /// Whether the prompt's tokens count as recent for the penalties.
+  bool penalizes_prompt = true;
+  std::vector<LogitBias> biases{};
+  /// If not null, the reply keeps to its grammar, and ends as with a stop token where nothing more can follow.
+  std::shared_ptr<const TokenConstraint> constraint{};
 };
 
 /// All are optional, and are called on the generating thread.

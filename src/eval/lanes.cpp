@@ -121,8 +121,4 @@ void run_in_lanes(std::span<LaneJob* const> jobs, Context& context, ThreadPool& 
   report();
 }
 
-size_t shared_length(std::span<const Token> first, std::span<const Token> second) {
-  return std::ranges::mismatch(first, second).in1 - first.begin();
-}
-
 }  // namespace lowbit

@@ -7,6 +7,7 @@
 
 #include "base/thread_pool.h"
 #include "base/token.h"
+#include "engine/shared_length.h"
 #include "model/context.h"
 
 namespace lowbit {
@@ -42,8 +43,5 @@ void run_in_lanes(std::vector<Job>& jobs, Context& context, ThreadPool& pool, co
   for (Job& job : jobs) pointers.push_back(&job);
   run_in_lanes(std::span(pointers), context, pool, progress);
 }
-
-/// How many tokens two texts start with in common.
-size_t shared_length(std::span<const Token> first, std::span<const Token> second);
 
 }  // namespace lowbit

@@ -1,7 +1,6 @@
 #include "engine/generate.h"
 
 #include <algorithm>
-#include <fstream>
 #include <memory>
 #include <string>
 #include <utility>
@@ -14,7 +13,7 @@
 #include "io/checkpoint.h"
 #include "model/model.h"
 #include "text/tokenizer.h"
-#include "unit/model/tiny_checkpoint.h"
+#include "unit/engine/letter_tokenizer.h"
 
 namespace lowbit {
 namespace {
@@ -52,18 +51,6 @@ class Generating : public testing::TestWithParam<size_t> {
     Reply reply;
     Ids held;
   };
-
-  static Checkpoint with_tokenizer(const TinyCheckpoint& files) {
-    std::string vocabulary;
-    for (size_t id = 0; id < TinyCheckpoint::kVocabulary; ++id) {
-      vocabulary +=
-          fmt::format(R"({}"{}": {})", id == 0 ? "" : ",", static_cast<char>(id < 26 ? 'a' + id : 39 + id), id);
-    }
-    std::ofstream(files.path() / "tokenizer.json")
-        << R"({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false}, "decoder": {"type": "ByteLevel"},)"
-        << R"("model": {"type": "BPE", "merges": [], "vocab": {)" << vocabulary << "}}}";
-    return Checkpoint(files.path());
-  }
 
   Context timed_context(double step_seconds) {
     ContextOptions timed = settings;

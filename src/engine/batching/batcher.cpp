@@ -1,0 +1,160 @@
+#include "engine/batching/batcher.h"
+
+#include <algorithm>
+#include <exception>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "engine/shared_length.h"
+#include "model/model.h"
+
+namespace lowbit {
+namespace {
+
+/// Replies stall for as long as a step takes, so beside them prompts get only this fraction of a batch.
+constexpr size_t kPromptShareBesideReplies = 4;
+/// Each is a megabyte of logits, with the largest vocabularies.
+constexpr size_t kMostScoredRows = 64;
+/// Fewer tokens than this are sooner computed twice than waited for.
+constexpr size_t kWorthWaitingFor = 32;
+
+void check_prompt(std::span<const Token> prompt, const Context& context) {
+  check_prompt_length(prompt.size(), context);
+  const size_t vocabulary = context.model().spec().vocabulary;
+  for (const Token token : prompt) {
+    if (static_cast<size_t>(token) >= vocabulary) fail("token {} is outside the vocabulary of {}", token, vocabulary);
+  }
+}
+
+}  // namespace
+
+Batcher::Batcher(Context& context, ThreadPool& pool, const Tokenizer& tokenizer, const PrefixLimits& limits)
+    : context_(context), pool_(pool), tokenizer_(tokenizer), prefixes_(context, limits), scratch_(pool.size()) {}
+
+void Batcher::add(Job job, JobHooks hooks) {
+  const auto on_event = hooks.on_event;
+  try {
+    check_prompt(job.prompt, context_);
+    slots_.emplace_back(std::move(job), std::move(hooks), tokenizer_, context_.max_length());
+  } catch (const std::exception& error) {
+    on_event({.end = JobEnd{.error = error.what()}});
+  }
+}
+
+TokenCounts Batcher::step() {
+  TokenCounts counts;
+  try {
+    for (Slot& slot : slots_) {
+      if (slot.hooks.is_cancelled()) slot.job.end(Finish::cancelled);
+    }
+    report_and_retire();
+    if (slots_.empty()) return counts;
+    open_sequences(counts);
+    plan_rows();
+    hand_out(context_.step(rows_));
+    for (Slot& slot : slots_) {
+      if (!slot.sequence) continue;
+      const bool was_reading = slot.is_reading();
+      const size_t length = context_.length(*slot.sequence);
+      if (was_reading) counts.computed += length - slot.computed;
+      slot.computed = length;
+      counts.generated += slot.job.tokens().size() > length && !slot.is_reading() ? 1 : 0;
+      if (was_reading && !slot.is_reading()) prefixes_.remember(*slot.sequence, slot.job.prompt());
+    }
+    report_and_retire();
+  } catch (const std::exception& error) {
+    end_all(error.what());
+  }
+  return counts;
+}
+
+void Batcher::end_all(const std::string& error) {
+  for (Slot& slot : slots_) {
+    if (slot.sequence) prefixes_.close(*slot.sequence);
+    slot.hooks.on_event({.end = JobEnd{.error = error}});
+  }
+  slots_.clear();
+}
+
+void Batcher::open_sequences(TokenCounts& counts) {
+  for (Slot& slot : slots_) {
+    if (slot.sequence || awaits_twin(slot)) continue;
+    slot.sequence = prefixes_.open(slot.job.reusable());
+    counts.reused += slot.computed = slot.reused = context_.length(*slot.sequence);
+  }
+}
+
+/// Whether another job is reading the same start of a prompt, which will be in the cache when it is done.
+bool Batcher::awaits_twin(const Slot& slot) const {
+  const size_t known = prefixes_.known_length(slot.job.reusable());
+  return std::ranges::any_of(slots_, [&](const Slot& other) {
+    return other.sequence && other.is_reading() &&
+           shared_length(other.job.prompt(), slot.job.reusable()) >= known + kWorthWaitingFor;
+  });
+}
+
+/// Prompts share the rows equally, so a short one does not wait behind a long one. They go shortest first, and what
+/// one leaves of its share passes to the rest.
+void Batcher::plan_rows() {
+  rows_.clear();
+  wanted_.clear();
+  std::vector<Slot*> readers;
+  for (Slot& slot : slots_) {
+    if (!slot.sequence) continue;
+    if (slot.is_reading()) {
+      readers.push_back(&slot);
+    } else {
+      plan_rows_of(slot, 1);
+    }
+  }
+  std::ranges::stable_sort(readers, {}, [](const Slot* slot) { return slot->job.prompt().size() - slot->computed; });
+  size_t room = rows_.empty() ? context_.batch() : ceil_div(context_.batch(), kPromptShareBesideReplies);
+  for (size_t index = 0; index < readers.size(); ++index) {
+    room -= plan_rows_of(*readers[index], ceil_div(room, readers.size() - index));
+  }
+}
+
+size_t Batcher::plan_rows_of(Slot& slot, size_t most) {
+  const std::span<const Token> tokens = slot.job.tokens();
+  size_t position = slot.computed;
+  for (; position < std::min(tokens.size(), slot.computed + most); ++position) {
+    const bool wants_logits = slot.job.wants_logits(position);
+    if (wants_logits && slot.is_reading() && position > slot.computed && wanted_.size() >= kMostScoredRows) break;
+    rows_.push_back({*slot.sequence, position, tokens[position], wants_logits});
+    if (wants_logits) wanted_.push_back({&slot, position});
+  }
+  return position - slot.computed;
+}
+
+void Batcher::hand_out(std::span<const float> logits) {
+  const size_t vocabulary = context_.model().spec().vocabulary;
+  pool_.for_each(wanted_.size(), [&](size_t index, int worker) {
+    WantedRow& row = wanted_[index];
+    try {
+      row.slot->job.take(row.position, logits.subspan(index * vocabulary, vocabulary), scratch_[worker]);
+    } catch (const Error& error) {
+      row.error = error.what();
+    }
+  });
+  for (WantedRow& row : wanted_) {
+    if (!row.error.empty()) row.slot->job.end(Finish::cancelled, std::move(row.error));
+  }
+}
+
+/// Even a cancelled prompt is remembered, since clients that time out try again.
+void Batcher::report_and_retire() {
+  for (auto slot = slots_.begin(); slot != slots_.end();) {
+    std::optional<JobEvent> event;
+    if (!slot->is_reading() || slot->job.has_ended()) event = slot->job.take_event();
+    const bool ends = event && event->end;
+    if (ends) event->end->reused_tokens = slot->reused;
+    if (ends && slot->sequence) {
+      prefixes_.remember(*slot->sequence, slot->job.tokens());
+      prefixes_.close(*std::exchange(slot->sequence, std::nullopt));
+    }
+    if (event) slot->hooks.on_event(std::move(*event));
+    slot = ends ? slots_.erase(slot) : std::next(slot);
+  }
+}
+
+}  // namespace lowbit

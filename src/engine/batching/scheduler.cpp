@@ -1,0 +1,132 @@
+#include "engine/batching/scheduler.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "engine/pacing/pacer.h"
+#include "engine/stopwatch.h"
+
+namespace lowbit {
+
+struct Ticket::Mailbox {
+  void post(size_t job, JobEvent event) {
+    {
+      const std::scoped_lock lock(mutex);
+      deliveries.push_back({job, std::move(event)});
+    }
+    has_mail.notify_one();
+  }
+
+  std::mutex mutex;
+  std::condition_variable has_mail;
+  std::vector<Delivery> deliveries;
+  std::atomic<bool> is_abandoned = false;
+};
+
+Ticket::Ticket() : mailbox_(std::make_shared<Mailbox>()) {}
+
+Ticket::~Ticket() {
+  if (mailbox_) mailbox_->is_abandoned = true;
+}
+
+std::vector<Ticket::Delivery> Ticket::wait(std::chrono::milliseconds timeout) {
+  std::unique_lock lock(mailbox_->mutex);
+  mailbox_->has_mail.wait_for(lock, timeout, [&] { return !mailbox_->deliveries.empty(); });
+  return std::exchange(mailbox_->deliveries, {});
+}
+
+Scheduler::Scheduler(Context& context, ThreadPool& pool, const Tokenizer& tokenizer, const SchedulerOptions& options)
+    : options_(options),
+      context_(context),
+      batcher_(context, pool, tokenizer, options.prefixes),
+      thread_([this] { work(); }) {}
+
+Scheduler::~Scheduler() {
+  cancel_all();
+  {
+    const std::scoped_lock lock(mutex_);
+    is_leaving_ = true;
+  }
+  has_work_.notify_one();
+  thread_.join();
+}
+
+std::optional<Ticket> Scheduler::submit(std::vector<Job> jobs) {
+  const std::scoped_lock lock(mutex_);
+  drop_abandoned();
+  if (!has_room()) return std::nullopt;
+  Ticket ticket;
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    waiting_.push_back({std::move(jobs[index]), index, ticket.mailbox_});
+  }
+  has_work_.notify_one();
+  return ticket;
+}
+
+Scheduler::Statistics Scheduler::statistics() const {
+  const std::scoped_lock lock(mutex_);
+  Statistics statistics = statistics_;
+  statistics.running_jobs = running_jobs_;
+  statistics.waiting_jobs = waiting_.size();
+  return statistics;
+}
+
+void Scheduler::drop_abandoned() {
+  std::erase_if(waiting_, [](const Waiting& waiting) { return waiting.mailbox->is_abandoned.load(); });
+}
+
+/// Jobs that will start with the next step do not count as queued.
+bool Scheduler::has_room() const {
+  const size_t free_slots = options_.parallel - running_jobs_;
+  size_t queued = 0;
+  for (size_t place = free_slots; place < waiting_.size(); ++place) queued += waiting_[place].index == 0 ? 1 : 0;
+  return waiting_.size() < free_slots || queued < options_.queue;
+}
+
+bool Scheduler::admit() {
+  std::unique_lock lock(mutex_);
+  drop_abandoned();
+  has_work_.wait(lock, [&] { return batcher_.size() > 0 || !waiting_.empty() || is_leaving_; });
+  if (batcher_.size() == 0 && waiting_.empty()) return false;
+  for (; !waiting_.empty() && batcher_.size() < options_.parallel; waiting_.pop_front()) {
+    start(std::move(waiting_.front()));
+  }
+  return true;
+}
+
+void Scheduler::start(Waiting waiting) {
+  const auto on_event = [this, mailbox = waiting.mailbox, job = waiting.index](JobEvent event) {
+    // Whoever hears of an end may submit again at once, and must find the slot free.
+    if (event.end) --running_jobs_;
+    mailbox->post(job, std::move(event));
+  };
+  const auto is_cancelled = [this, mailbox = waiting.mailbox] { return is_cancelling_ || mailbox->is_abandoned; };
+  ++running_jobs_;
+  batcher_.add(std::move(waiting.job), {on_event, is_cancelled});
+}
+
+void Scheduler::work() {
+  std::function<void(size_t reply_tokens)> pace;
+  while (admit()) {
+    const Stopwatch stopwatch;
+    TokenCounts counts;
+    try {
+      if (options_.pacer != nullptr && !pace)
+        pace = options_.pacer->begin_reply([this] { return is_cancelling_.load(); });
+      counts = batcher_.step();
+      if (pace && batcher_.size() > 0) pace(counts.generated > 0 ? 1 : 0);
+    } catch (const Error& error) {
+      batcher_.end_all(error.what());
+    }
+    if (batcher_.size() == 0) pace = nullptr;
+
+    const std::scoped_lock lock(mutex_);
+    statistics_.kv_bytes = context_.kv_bytes_held();
+    statistics_.tokens.computed += counts.computed;
+    statistics_.tokens.reused += counts.reused;
+    statistics_.tokens.generated += counts.generated;
+    statistics_.busy_seconds += stopwatch.seconds();
+  }
+}
+
+}  // namespace lowbit

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/generate.h"
+#include "text/grammar/token_constraint.h"
+
+namespace lowbit {
+
+/// Draws the tokens of one reply, under its biases and its grammar. The options must outlive it.
+class TokenChooser {
+ public:
+  explicit TokenChooser(const GenerationOptions& options);
+
+  /// `history` is the prompt, and then every token chosen so far.
+  Token choose(std::span<const float> logits, std::span<const Token> history);
+
+  bool is_stop(Token token) const;
+  /// Whether the grammar lets nothing follow.
+  bool has_ended() const { return constraint_ && constraint_->must_end(); }
+  const Sampler& sampler() const { return sampler_; }
+
+ private:
+  std::span<float> biased(std::span<const float> logits);
+  bool is_allowed(Token token);
+  std::span<const float> masked(std::span<const float> logits);
+
+  const GenerationOptions& options_;
+  Sampler sampler_;
+  std::optional<TokenConstraint> constraint_;
+  std::vector<float> changed_logits_;
+  size_t chosen_ = 0;
+};
+
+}  // namespace lowbit

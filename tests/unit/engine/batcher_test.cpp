@@ -1,0 +1,152 @@
+#include "engine/batching/batcher.h"
+
+#include <deque>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "model/model.h"
+#include "text/tokenizer.h"
+#include "unit/engine/letter_tokenizer.h"
+
+namespace lowbit {
+namespace {
+
+/// With or without a window.
+class Batching : public testing::TestWithParam<size_t> {
+ protected:
+  struct Result {
+    std::string text;
+    std::optional<JobEnd> end;
+    bool is_cancelled = false;
+  };
+
+  /// Texts of one kind start alike.
+  static Job job_of(Token kind, size_t length, size_t max_tokens = 20) {
+    Job job{{}, {.sampling = {.temperature = 2, .seed = length}, .max_tokens = max_tokens}};
+    for (Token at = 0; at < static_cast<Token>(length); ++at) job.prompt.push_back((kind + at * at / 3) % 26);
+    return job;
+  }
+
+  Result& add(Batcher& to, const Job& job) {
+    Result& result = results.emplace_back();
+    const auto on_event = [&result](const JobEvent& event) {
+      result.text += event.text;
+      result.end = event.end;
+    };
+    to.add(job, {on_event, [&result] { return result.is_cancelled; }});
+    return result;
+  }
+
+  static size_t drain(Batcher& batcher) {
+    size_t computed = 0;
+    while (batcher.size() > 0) computed += batcher.step().computed;
+    return computed;
+  }
+
+  size_t reused_by(Batcher& batcher, const Job& job) {
+    const Result& result = add(batcher, job);
+    drain(batcher);
+    EXPECT_EQ(result.text, alone(job));
+    return result.end->reused_tokens;
+  }
+
+  std::string alone(const Job& job) {
+    Context own(model, pool, settings);
+    Sequence sequence(own);
+    return generate(sequence, tokenizer, job.prompt, job.options).text;
+  }
+
+  TinyCheckpoint files{GetParam()};
+  Checkpoint checkpoint = with_tokenizer(files);
+  Tokenizer tokenizer{checkpoint};
+  ThreadPool pool{2};
+  Reporter reporter;
+  Model model{checkpoint, {}, pool, reporter};
+  ContextOptions settings{.length = 400, .batch = 48};
+  Context context{model, pool, settings};
+  std::deque<Result> results;
+};
+
+INSTANTIATE_TEST_SUITE_P(Windows, Batching, testing::Values(0, 40));
+
+TEST_P(Batching, EachReplyIsAsItWouldBeAlone) {
+  Batcher batcher(context, pool, tokenizer, {.texts = 6});
+  std::vector<Job> jobs;
+  for (size_t index = 0; index < 40; ++index) {
+    add(batcher, jobs.emplace_back(job_of(static_cast<Token>(index % 3), 1 + index * 67 % 390, 1 + index * 13 % 90)));
+    for (size_t step = 0; step < index % 7; ++step) batcher.step();
+  }
+  drain(batcher);
+  for (size_t index = 0; index < jobs.size(); ++index) EXPECT_EQ(results[index].text, alone(jobs[index])) << index;
+}
+
+TEST_P(Batching, TwinsReadTheirPromptOnce) {
+  Batcher batcher(context, pool, tokenizer);
+  for (int twin = 0; twin < 4; ++twin) add(batcher, job_of(1, 200));
+  EXPECT_EQ(drain(batcher), 200 + 3);
+  for (const Result& result : results) EXPECT_EQ(result.text, alone(job_of(1, 200)));
+}
+
+TEST_P(Batching, APromptIsReusedAfterALongReply) {
+  Batcher batcher(context, pool, tokenizer);
+  EXPECT_EQ(reused_by(batcher, job_of(1, 150, 200)), 0);
+  EXPECT_EQ(reused_by(batcher, job_of(1, 170)), 150);
+}
+
+TEST_P(Batching, ALongTextOutlastsShortOnesButNotForEver) {
+  Batcher batcher(context, pool, tokenizer, {.texts = 4});
+  const auto run_short_ones = [&](size_t count) {
+    for (size_t index = 0; index < count; ++index) {
+      add(batcher, job_of(static_cast<Token>(2 + index % 20), 10, 1));
+      drain(batcher);
+    }
+  };
+  reused_by(batcher, job_of(1, 200, 1));
+  run_short_ones(30);
+  EXPECT_EQ(reused_by(batcher, job_of(1, 200, 1)), 199);
+  run_short_ones(200);
+  EXPECT_EQ(reused_by(batcher, job_of(1, 200, 1)), 0);
+}
+
+TEST_P(Batching, WithoutACacheEveryPageComesBack) {
+  Batcher batcher(context, pool, tokenizer, {.bytes = 0});
+  for (const size_t length : {100, 100, 30}) add(batcher, job_of(1, length));
+  drain(batcher);
+  EXPECT_EQ(context.kv_bytes_held(), 0);
+}
+
+TEST_P(Batching, PastTheLimitOnBytesOnlyTheNewestStays) {
+  Batcher batcher(context, pool, tokenizer, {.bytes = 1});
+  reused_by(batcher, job_of(1, 100, 1));
+  const size_t held = context.kv_bytes_held();
+  reused_by(batcher, job_of(2, 100, 1));
+  EXPECT_EQ(context.kv_bytes_held(), held);
+  EXPECT_EQ(reused_by(batcher, job_of(2, 100, 1)), 99);
+}
+
+TEST_P(Batching, ACancelledPromptStopsAtOnceAndIsRemembered) {
+  Batcher batcher(context, pool, tokenizer);
+  Result& result = add(batcher, job_of(1, 300));
+  batcher.step();
+  result.is_cancelled = true;
+  EXPECT_EQ(drain(batcher), 0);
+  EXPECT_EQ(result.end->finish, Finish::cancelled);
+  EXPECT_EQ(reused_by(batcher, job_of(1, 300)), settings.batch);
+}
+
+TEST_P(Batching, AFaultyJobEndsAlone) {
+  Batcher batcher(context, pool, tokenizer);
+  Job biased = job_of(1, 5);
+  biased.options.biases = {{1000000, 1}};
+  const Result& good = add(batcher, job_of(1, 5));
+  const Result& late = add(batcher, biased);
+  const Result& early = add(batcher, {{1000000}, {}});
+  drain(batcher);
+  EXPECT_EQ(good.text, alone(job_of(1, 5)));
+  EXPECT_NE(late.end->error, "");
+  EXPECT_NE(early.end->error, "");
+}
+
+}  // namespace
+}  // namespace lowbit
