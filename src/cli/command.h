@@ -24,6 +24,7 @@ class Command {
 
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> chat_command();
+std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> tokenize_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> bench_command();

@@ -1,4 +1,7 @@
-"""`eval --task` against lm-eval, with the prompts and filters of lm-eval's own task definitions."""
+"""`eval --task` against lm-eval, with the prompts and filters of lm-eval's own task definitions.
+
+lm-eval runs the model in transformers, or through `lowbit serve`.
+"""
 
 from pathlib import Path
 
@@ -10,6 +13,8 @@ from huggingface_hub import snapshot_download
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.evaluator import evaluate
 from lm_eval.models.huggingface import HFLM
+from lm_eval.models.openai_completions import LocalCompletionsAPI
+from support.servers import Server
 from support.task_cases import CONTINUATIONS, EXACT, LETTERED, evaluate_items, write_task
 from support.tiny_models import FULL_PRECISION
 
@@ -107,3 +112,15 @@ def test_exact_answers(lowbit, folder, reference, tmp_path, shots):
     settings["generation_kwargs"]["max_gen_toks"] = REPLY_TOKENS
     ours = run_lowbit(lowbit, folder, tmp_path, EXACT, "--shots", shots, "-n", REPLY_TOKENS)
     assert_same_replies(ours, run_lm_eval(reference, settings, EXACT, shots))
+
+
+def test_through_the_server(lowbit, folder, tmp_path):
+    with Server(lowbit, folder, *FULL_PRECISION) as server:
+        client = LocalCompletionsAPI(base_url=f"{server.url}/v1/completions", model=folder, batch_size=8)
+        ours = run_lowbit(lowbit, folder, tmp_path, CONTINUATIONS, "--shots", 2)
+        assert_same_choices(ours, run_lm_eval(client, as_written(), CONTINUATIONS, 2))
+
+        settings = definition("gsm8k/gsm8k.yaml")
+        settings["generation_kwargs"]["max_gen_toks"] = REPLY_TOKENS
+        ours = run_lowbit(lowbit, folder, tmp_path, EXACT, "--shots", 2, "-n", REPLY_TOKENS)
+        assert_same_replies(ours, run_lm_eval(client, settings, EXACT, 2))

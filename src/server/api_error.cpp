@@ -1,0 +1,36 @@
+#include "server/api_error.h"
+
+#include <nlohmann/json.hpp>
+
+namespace lowbit {
+
+Json ApiError::json() const {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const char* type = status_ >= 500 ? "server_error" : status_ == 429 ? "rate_limit_error" : "invalid_request_error";
+  return {{"error", {{"message", what()}, {"type", type}, {"param", or_null(field_)}, {"code", or_null(code_)}}}};
+}
+
+HttpResponse ApiError::response() const {
+  HttpResponse response = json_response(json(), status_);
+  if (status_ == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  if (status_ == 429) response.headers.emplace_back("Retry-After", "1");
+  return response;
+}
+
+void refuse(std::string_view field, std::string_view complaint, std::string code) {
+  throw ApiError(400, fmt::format("'{}' {}", field, complaint), std::move(code), std::string(field));
+}
+
+void refuse_unsupported(std::string_view field, std::string_view complaint) {
+  refuse(field, complaint, "unsupported_parameter");
+}
+
+std::string serialized(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+HttpResponse json_response(const Json& value, int status) {
+  return {.status = status, .content_type = "application/json", .body = serialized(value)};
+}
+
+}  // namespace lowbit

@@ -1,0 +1,101 @@
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "server/chat_prompt.h"
+#include "server/chat_writer.h"
+#include "server/common_fields.h"
+#include "text/reply/reply_grammar.h"
+
+namespace lowbit {
+namespace {
+
+constexpr size_t kMostTools = 128;
+
+struct ToolChoice {
+  std::vector<Field> functions;  ///< Those that may be called.
+  std::vector<std::string> names;
+  bool must_call = false;
+};
+
+ToolChoice read_tool_choice(const Field& body) {
+  const Field choice = body["tool_choice"];
+  const std::string mode =
+      choice.json().is_object() ? *choice["type"].required().text() : choice.text().value_or("auto");
+  if (mode != "auto" && mode != "none" && mode != "required" && mode != "function") {
+    choice.refuse_unsupported("must be auto, none, required or one function");
+  }
+  const auto only = mode == "function" ? choice["function"]["name"].required().text() : std::nullopt;
+  if (body["tools"].json().size() > kMostTools) body["tools"].refuse(fmt::format("may hold {} at most", kMostTools));
+
+  ToolChoice result{{}, {}, mode == "required" || mode == "function"};
+  for (const Field& tool : body["tools"].items()) {
+    if (tool["type"].text().value_or("function") != "function") tool["type"].refuse_unsupported("must be function");
+    std::string name = *tool["function"]["name"].required().text();
+    if (mode == "none" || name != only.value_or(name)) continue;
+    result.functions.push_back(tool["function"]);
+    result.names.push_back(std::move(name));
+  }
+  if (result.must_call && result.names.empty()) choice.refuse("asks for a tool that 'tools' does not hold");
+  return result;
+}
+
+bool is_strict_tool(const Field& function) {
+  return function["strict"].boolean().value_or(false);
+}
+
+GrammarBuilder::Rule read_arguments(const Field& function, GrammarBuilder& builder, Order& order) {
+  Json schema = function["parameters"].json();
+  if (schema.is_null()) schema = {{"additionalProperties", false}};
+  if (schema.is_object() && !schema.contains("type")) schema["type"] = "object";
+  return read_schema(Field(schema, function["parameters"].name()), is_strict_tool(function), builder, order);
+}
+
+/// Null where the model is free: calls that nothing demands or limits are taken as it writes them.
+std::shared_ptr<const TokenConstraint> read_constraint(const Field& body, const ToolChoice& tools, Thinking thinking,
+                                                       const ServedModel& model, Order& order) {
+  GrammarBuilder builder;
+  const bool names_one = body["tool_choice"].json().is_object() && tools.must_call;
+  ReplyShape shape{.content = read_response_format(body, builder, order),
+                   .must_call = tools.must_call,
+                   .may_call_several = body["parallel_tool_calls"].boolean().value_or(true) && !names_one};
+  const bool limits_calls =
+      tools.must_call || !shape.may_call_several || std::ranges::any_of(tools.functions, is_strict_tool);
+  if (!shape.content && (tools.names.empty() || !limits_calls)) return nullptr;
+  for (size_t index = 0; index < tools.names.size(); ++index) {
+    shape.tools.push_back({tools.names[index], read_arguments(tools.functions[index], builder, order)});
+  }
+  const GrammarBuilder::Rule reply = add_reply(builder, shape, model.chat().style, thinking);
+  return model.constraint(std::move(builder).build(reply));
+}
+
+std::optional<size_t> read_chat_alternatives(const Field& body) {
+  const auto alternatives = body["top_logprobs"].integer(0, kMostAlternatives).value_or(0);
+  if (body["logprobs"].boolean().value_or(false)) return alternatives;
+  if (alternatives > 0) body["top_logprobs"].refuse("needs 'logprobs' to be true");
+  return std::nullopt;
+}
+
+}  // namespace
+
+Order read_chat_order(const Field& body, const ServedModel& model) {
+  Order order = begin_order({"chatcmpl-", "chat.completion", "chat.completion.chunk"}, body);
+  if (body["echo"].boolean().value_or(false)) body["echo"].refuse_unsupported("is for /v1/completions");
+  if (!body["suffix"].text().value_or("").empty()) body["suffix"].refuse_unsupported("is for /v1/completions");
+  Job job{{}, read_generation(body, model.defaults, model.vocabulary, 1), read_chat_alternatives(body)};
+  const ToolChoice tools = read_tool_choice(body);
+  Prompt prompt = read_chat_prompt(body, model);
+  const ReplyStyle& style = model.chat().style;
+  const Thinking thinking = style.thinking_after(prompt.text);
+  job.prompt = std::move(prompt.ids);
+  job.options.constraint = read_constraint(body, tools, thinking, model, order);
+
+  add_jobs(order, std::move(job), body["messages"], model);
+  for (const Job& added : order.jobs) {
+    order.writers.push_back(
+        std::make_unique<ChatWriter>(added, ReplyParser(style, thinking, tools.names), model.tokenizer));
+  }
+  return order;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,118 @@
+#include "server/chat_prompt.h"
+
+#include <nlohmann/json.hpp>
+
+#include "server/api_error.h"
+
+namespace lowbit {
+namespace {
+
+/// Many templates would print a list of parts as Python does.
+std::string joined_content(const Field& content) {
+  if (!content.json().is_array()) return content.text().value_or("");
+  std::string text;
+  const char* separator = "";
+  for (const Field& part : content.items()) {
+    const std::string type = *part["type"].required().text();
+    if (type != "text" && type != "refusal") part["type"].refuse_unsupported("must be text: the model takes no other");
+    text += std::exchange(separator, "\n") + *part[type.c_str()].required().text();
+  }
+  return text;
+}
+
+/// OpenAI sends arguments as a string of JSON, and templates expect the object.
+Json template_call(const Field& call) {
+  const Field function = call["function"].required();
+  Json arguments = function["arguments"].json();
+  if (arguments.is_null() || arguments == "") arguments = Json::object();
+  if (arguments.is_string()) {
+    try {
+      arguments = parse_json(arguments.get<std::string>(), "arguments");
+    } catch (const Error&) {
+      // They stay as the model wrote them.
+      arguments = function["arguments"].json();
+    }
+  }
+  return {{"id", call["id"].text().value_or("")},
+          {"type", "function"},
+          {"function", {{"name", *function["name"].required().text()}, {"arguments", arguments}}}};
+}
+
+/// Templates test whether a key is there, so none is null or empty.
+Json template_message(const Field& message, const ChatTemplate& chat_template) {
+  std::string role = *message["role"].required().text();
+  if (role == "developer") role = "system";
+  if (role != "system" && role != "user" && role != "assistant" && role != "tool") {
+    message["role"].refuse("must be system, developer, user, assistant or tool");
+  }
+  const Field content = role == "assistant" ? message["content"] : message["content"].required();
+  Json result = {{"role", role}, {"content", joined_content(content)}};
+  for (const char* key : {"name", "tool_call_id"}) {
+    if (const auto text = message[key].text()) result[key] = *text;
+  }
+  if (const auto reasoning = message["reasoning_content"].or_else(message["reasoning"]).text()) {
+    result["reasoning_content"] = *reasoning;
+  }
+  for (const Field& call : message["tool_calls"].items()) result["tool_calls"].push_back(template_call(call));
+  if (result.contains("tool_calls") && !chat_template.mentions("tool_call")) {
+    message["tool_calls"].refuse_unsupported("cannot be shown to the model: its chat template has no place for them");
+  }
+  return result;
+}
+
+/// Each family of clients has its own switch.
+std::optional<bool> read_thinking(const Field& body) {
+  const Field variables = body["chat_template_kwargs"];
+  for (const Field& field : {variables["enable_thinking"], variables["thinking"], body["enable_thinking"]}) {
+    if (field) return field.boolean();
+  }
+  for (const Field& field : {body["think"], body["thinking"], body["reasoning"]}) {
+    if (field.json().is_boolean()) return field.boolean();
+  }
+  if (const auto type = body["thinking"]["type"].text()) return *type != "disabled";
+  if (const auto is_enabled = body["reasoning"]["enabled"].boolean()) return is_enabled;
+  const Field effort = body["reasoning_effort"].or_else(body["reasoning"]["effort"]).or_else(body["think"]);
+  if (const auto level = effort.text()) return *level != "none";
+  return std::nullopt;
+}
+
+void refuse_other_variables(const Field& variables, const ChatTemplate& chat_template) {
+  for (const auto& item : variables.json().items()) {
+    const std::string& name = item.key();
+    if (name == "enable_thinking" || name == "thinking" || !chat_template.reads(name)) continue;
+    variables[name.c_str()].refuse_unsupported("would change the prompt, and is not supported");
+  }
+}
+
+}  // namespace
+
+bool shows_tools(const Field& body) {
+  return !body["tools"].items().empty() && body["tool_choice"].json() != "none";
+}
+
+Prompt read_chat_prompt(const Field& body, const ServedModel& model) {
+  const ServedModel::Chat& chat = model.chat();
+  Json messages = Json::array();
+  for (const Field& message : body["messages"].required().items()) {
+    messages.push_back(template_message(message, chat.chat_template));
+  }
+  if (messages.empty()) body["messages"].refuse("must hold at least one message");
+
+  const ChatOptions options{.add_generation_prompt = body["add_generation_prompt"].boolean().value_or(true),
+                            .think = read_thinking(body),
+                            .tools = shows_tools(body) ? &body["tools"].json() : nullptr};
+  refuse_other_variables(body["chat_template_kwargs"], chat.chat_template);
+  if (options.tools != nullptr && chat.style.calls == nullptr) {
+    body["tools"].refuse_unsupported(chat.chat_template.can_show_tools()
+                                         ? "cannot be used: the model writes its calls in a way that is not known"
+                                         : "cannot be used: the model's chat template has no place for them");
+  }
+  Prompt prompt = chat.chat_template.apply(messages, options);
+  if (!options.think.value_or(true) && chat.style.thinking_after(prompt.text) == Thinking::has_begun) {
+    throw ApiError(400, "thinking cannot be turned off: this model's chat template always begins it",
+                   "unsupported_parameter");
+  }
+  return prompt;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,151 @@
+#include "server/common_fields.h"
+
+#include <charconv>
+#include <limits>
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include "server/api_error.h"
+#include "server/foreign_fields.h"
+#include "text/grammar/json_schema.h"
+
+namespace lowbit {
+namespace {
+
+constexpr int64_t kLargestCount = std::numeric_limits<int32_t>::max();
+constexpr size_t kMostStopStrings = 64;
+constexpr size_t kLongestStopString = 1024;
+
+std::optional<uint64_t> read_seed(const Field& seed) {
+  if (seed.json().is_number_unsigned()) return seed.json().get<uint64_t>();
+  const auto number = seed.integer(std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
+  // Clients made for llama.cpp send -1 to mean none.
+  if (number.value_or(-1) == -1) return std::nullopt;
+  return static_cast<uint64_t>(*number);
+}
+
+void read_sampling(const Field& body, GenerationOptions& options) {
+  SamplingOptions& sampling = options.sampling;
+  sampling.temperature = body["temperature"].number(0, 2).value_or(sampling.temperature);
+  sampling.top_p = body["top_p"].number(0, 1).value_or(sampling.top_p);
+  sampling.min_p = body["min_p"].number(0, 1).value_or(sampling.min_p);
+  if (const auto top_k = body["top_k"].integer(-1, kLargestCount)) sampling.top_k = static_cast<size_t>(*top_k);
+  if (const auto seed = read_seed(body["seed"])) sampling.seed = seed;
+
+  sampling.presence_penalty = body["presence_penalty"].number(-2, 2).value_or(sampling.presence_penalty);
+  sampling.frequency_penalty = body["frequency_penalty"].number(-2, 2).value_or(sampling.frequency_penalty);
+  const Field repeat = body["repetition_penalty"].or_else(body["repeat_penalty"]);
+  sampling.repeat_penalty = repeat.number(0.001, 1000).value_or(sampling.repeat_penalty);
+  // OpenAI's two penalties count all of the reply, and none of the prompt.
+  const auto is_set = [&](const char* key) { return body[key] && body[key].json() != 0; };
+  if (is_set("presence_penalty") || is_set("frequency_penalty")) {
+    options.penalizes_prompt = false;
+    sampling.penalty_window = kUnlimited;
+  }
+  if (const auto window = body["repeat_last_n"].integer(-1, kLargestCount)) {
+    sampling.penalty_window = static_cast<size_t>(*window);
+  }
+}
+
+std::vector<LogitBias> read_biases(const Field& field, size_t vocabulary) {
+  if (field.json().empty()) return {};
+  if (!field.json().is_object()) field.refuse("must be an object from token ids to numbers");
+  std::vector<LogitBias> biases;
+  for (const auto& [key, value] : field.json().get_ref<const Json::object_t&>()) {
+    size_t id = vocabulary;
+    const char* end = key.data() + key.size();
+    if (std::from_chars(key.data(), end, id).ptr != end || id >= vocabulary) {
+      field.refuse(fmt::format("must have token ids from 0 to {} as its keys", vocabulary - 1));
+    }
+    const double bias = *Field(value, field.name() + '.' + key).required().number(-100, 100);
+    biases.push_back({static_cast<Token>(id), static_cast<float>(bias)});
+  }
+  return biases;
+}
+
+void add_stop_strings(const Field& stop, std::vector<std::string>& strings) {
+  if (stop.json().size() > kMostStopStrings) stop.refuse(fmt::format("may hold {} strings at most", kMostStopStrings));
+  for (const Field& item : stop.json().is_string() ? std::vector{stop} : stop.items()) {
+    std::string text = *item.required().text();
+    if (text.size() > kLongestStopString) item.refuse(fmt::format("may have {} bytes at most", kLongestStopString));
+    if (!text.empty()) strings.push_back(std::move(text));
+  }
+}
+
+}  // namespace
+
+Order begin_order(const Order::Names& names, const Field& body) {
+  refuse_foreign_fields(body);
+  Order order{names};
+  order.choices_per_prompt = body["n"].integer(1, 128).value_or(1);
+  order.streams = body["stream"].boolean().value_or(false);
+  order.streams_usage = body["stream_options"]["include_usage"].boolean().value_or(false);
+  if (static_cast<size_t>(body["best_of"].integer(1, kLargestCount).value_or(1)) > order.choices_per_prompt) {
+    body["best_of"].refuse_unsupported("is not supported; ask for 'n' choices with their logprobs instead");
+  }
+  return order;
+}
+
+GenerationOptions read_generation(const Field& body, GenerationOptions defaults, size_t vocabulary,
+                                  int64_t least_tokens) {
+  GenerationOptions options = std::move(defaults);
+  read_sampling(body, options);
+  const Field limit = body["max_completion_tokens"].or_else(body["max_tokens"]);
+  if (const auto tokens = limit.integer(least_tokens, kLargestCount)) options.max_tokens = *tokens;
+  if (const auto tokens = body["n_predict"].integer(-1, kLargestCount); tokens && !limit) options.max_tokens = *tokens;
+  options.biases = read_biases(body["logit_bias"], vocabulary);
+  add_stop_strings(body["stop"], options.stop_strings);
+  if (body["ignore_eos"].boolean().value_or(false)) options.stop_tokens.clear();
+  if (body["stop_token_ids"].json().size() > kMostStopStrings) body["stop_token_ids"].refuse("has too many tokens");
+  for (const Token token : body["stop_token_ids"].tokens(vocabulary)) options.stop_tokens.push_back(token);
+  return options;
+}
+
+void add_jobs(Order& order, Job job, const Field& prompt, const ServedModel& model) {
+  if (job.prompt.empty()) prompt.refuse("is empty; give the model some text to go on from");
+  if (job.prompt.size() > model.max_length) {
+    // Clients look for these words of OpenAI's, to shorten the conversation and try again.
+    throw ApiError(400,
+                   fmt::format("this model's maximum context length is {} tokens, but the prompt has {}",
+                               model.max_length, job.prompt.size()),
+                   "context_length_exceeded", prompt.name());
+  }
+  if (order.jobs.size() + order.choices_per_prompt > kMostChoices) {
+    refuse("prompt", fmt::format("and 'n' ask for more than {} choices", kMostChoices));
+  }
+  for (size_t choice = 0; choice < order.choices_per_prompt; ++choice) {
+    order.jobs.push_back(job);
+    if (job.options.sampling.seed) ++*job.options.sampling.seed;
+  }
+}
+
+GrammarBuilder::Rule read_schema(const Field& schema, bool is_strict, GrammarBuilder& builder, Order& order) {
+  const SchemaRule read = [&] {
+    try {
+      return add_json_schema(builder, schema.json());
+    } catch (const Error& error) {
+      schema.refuse(fmt::format("is no usable schema: {}", error.what()));
+    }
+  }();
+  if (!read.unenforced.empty()) {
+    const std::string complaint = fmt::format("has what cannot be enforced: {}", fmt::join(read.unenforced, ", "));
+    if (is_strict) schema.refuse_unsupported(complaint + "; remove that, or turn 'strict' off");
+    order.warnings.push_back(fmt::format("'{}' {}", schema.name(), complaint));
+  }
+  return read.rule;
+}
+
+std::optional<GrammarBuilder::Rule> read_response_format(const Field& body, GrammarBuilder& builder, Order& order) {
+  const Field format = body["response_format"];
+  const std::string type = format ? *format["type"].required().text() : "text";
+  if (type == "text") return std::nullopt;
+  if (type != "json_object" && type != "json_schema") format["type"].refuse("must be text, json_object or json_schema");
+  // llama.cpp's clients put the schema one level up.
+  const Field holder = format["schema"] ? format : format["json_schema"];
+  if (type == "json_object" && !holder["schema"]) return add_json_schema(builder, {{"type", "object"}}).rule;
+  const bool is_strict = holder["strict"].or_else(format["strict"]).boolean().value_or(false);
+  return read_schema(holder["schema"].required(), is_strict, builder, order);
+}
+
+}  // namespace lowbit

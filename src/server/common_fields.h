@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/order.h"
+#include "text/grammar/grammar.h"
+
+// What requests for chat and for completions have in common.
+namespace lowbit {
+
+inline constexpr int64_t kMostAlternatives = 20;
+inline constexpr size_t kMostChoices = 256;
+
+/// Refuses the fields of other servers that would change the answer, and reads "n" and how to stream.
+Order begin_order(const Order::Names& names, const Field& body);
+
+/// The limit on tokens is `least_tokens` or more, and stays that of `defaults` if there is none.
+GenerationOptions read_generation(const Field& body, GenerationOptions defaults, size_t vocabulary,
+                                  int64_t least_tokens);
+
+/// Adds a job for each choice, with consecutive seeds. `prompt` is the field to blame if the job does not fit.
+void add_jobs(Order& order, Job job, const Field& prompt, const ServedModel& model);
+
+/// A keyword that cannot be enforced is refused if `is_strict`, and otherwise adds a warning.
+GrammarBuilder::Rule read_schema(const Field& schema, bool is_strict, GrammarBuilder& builder, Order& order);
+/// Nothing for plain text.
+std::optional<GrammarBuilder::Rule> read_response_format(const Field& body, GrammarBuilder& builder, Order& order);
+
+}  // namespace lowbit

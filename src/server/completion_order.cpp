@@ -1,0 +1,77 @@
+#include <nlohmann/json.hpp>
+
+#include "engine/infill.h"
+#include "engine/prompt.h"
+#include "server/common_fields.h"
+#include "server/completion_writer.h"
+
+namespace lowbit {
+namespace {
+
+/// OpenAI's.
+constexpr size_t kDefaultCompletionTokens = 16;
+
+/// A prompt is a string or an array of token ids, and a request has one or an array of them.
+std::vector<Field> list_prompts(const Field& prompt) {
+  const Json& value = prompt.json();
+  if (!value.is_array() || value.empty() || value.front().is_number()) return {prompt};
+  if (value.size() > kMostChoices) prompt.refuse(fmt::format("may hold {} prompts at most", kMostChoices));
+  return prompt.items();
+}
+
+void read_prompt(const Field& prompt, const Field& body, const ServedModel& model, Job& job) {
+  const std::string suffix = body["suffix"].text().value_or("");
+  if (!suffix.empty()) {
+    const auto infill = infill_prompt(model.tokenizer, *prompt.required().text(), suffix);
+    if (!infill) body["suffix"].refuse_unsupported("needs a model with tokens for filling in the middle");
+    job.prompt = infill->ids;
+    job.options.stop_tokens.insert(job.options.stop_tokens.end(), infill->stop_tokens.begin(),
+                                   infill->stop_tokens.end());
+  } else if (!prompt.json().is_string()) {
+    job.prompt = prompt.tokens(model.vocabulary);
+  } else if (body["add_special_tokens"].boolean().value_or(true)) {
+    job.prompt = raw_prompt(model.tokenizer, *prompt.text()).ids;
+  } else {
+    job.prompt = model.tokenizer.encode(*prompt.text());
+  }
+}
+
+std::optional<size_t> read_completion_alternatives(const Field& logprobs) {
+  if (logprobs.json().is_boolean()) return *logprobs.boolean() ? std::optional<size_t>(0) : std::nullopt;
+  return logprobs.integer(0, kMostAlternatives);
+}
+
+}  // namespace
+
+Order read_completion_order(const Field& body, const ServedModel& model) {
+  Order order = begin_order({"cmpl-", "text_completion", "text_completion"}, body);
+  if (!body["tools"].json().empty()) body["tools"].refuse_unsupported("is for /v1/chat/completions");
+  const bool echoes = body["echo"].boolean().value_or(false);
+  if (echoes && !body["suffix"].text().value_or("").empty()) body["echo"].refuse_unsupported("cannot go with 'suffix'");
+
+  GenerationOptions defaults = model.defaults;
+  defaults.continues_text = true;
+  if (defaults.max_tokens == kUnlimited) defaults.max_tokens = kDefaultCompletionTokens;
+  Job pattern{{}, read_generation(body, defaults, model.vocabulary, 0), read_completion_alternatives(body["logprobs"])};
+  pattern.scores_prompt = echoes && pattern.alternatives;
+  GrammarBuilder builder;
+  if (const auto value = read_response_format(body, builder, order)) {
+    const GrammarBuilder::Rule reply = builder.sequence({builder.whitespace(), *value});
+    pattern.options.constraint = model.constraint(std::move(builder).build(reply));
+  }
+
+  for (const Field& prompt : list_prompts(body["prompt"].required())) {
+    Job job = pattern;
+    read_prompt(prompt, body, model, job);
+    add_jobs(order, job, prompt, model);
+    const std::string echo = !echoes                     ? ""
+                             : prompt.json().is_string() ? *prompt.text()
+                                                         : model.tokenizer.decode(job.prompt);
+    while (order.writers.size() < order.jobs.size()) {
+      order.writers.push_back(std::make_unique<CompletionWriter>(job, echo, model.tokenizer));
+    }
+  }
+  return order;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// HTTP, over libmicrohttpd, which no other file sees. Each connection has a thread, so a handler may block.
+namespace lowbit {
+
+struct HttpRequest {
+  /// By its name in lower case. Empty if it is absent.
+  std::string_view header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? std::string_view() : found->second;
+  }
+
+  std::string method;
+  std::string path;
+  std::map<std::string, std::string> headers;
+  std::string body;
+  bool is_too_large = false;  ///< Then it has no body.
+  /// Whether the client has hung up. It may be called until the response is sent.
+  std::function<bool()> is_abandoned;
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::string content_type{};
+  std::string body{};
+  std::vector<std::pair<std::string, std::string>> headers{};
+  /// If set, this gives the body instead, in pieces that are sent at once, and then nothing.
+  std::function<std::optional<std::string>()> stream{};
+};
+
+struct HttpOptions {
+  std::string host = "127.0.0.1";
+  uint16_t port = 8080;  ///< 0 takes any that is free.
+  size_t most_body_bytes = 16'000'000;
+  unsigned most_connections = 512;
+  std::chrono::seconds idle_timeout{60};
+};
+
+/// A bound socket. Connections wait there until a server takes it.
+class HttpListener {
+ public:
+  explicit HttpListener(HttpOptions options);
+  HttpListener(HttpListener&& other) noexcept;
+  HttpListener& operator=(HttpListener&&) = delete;
+  ~HttpListener();
+
+  std::string url() const;
+  bool is_loopback() const { return is_loopback_; }
+
+ private:
+  friend class HttpServer;
+
+  HttpOptions options_;
+  int socket_ = -1;
+  bool is_loopback_ = false;
+};
+
+struct HttpHandlers {
+  /// Sees only the headers. If it says no, the body is not kept.
+  std::function<bool(const HttpRequest&)> wants_body;
+  std::function<HttpResponse(const HttpRequest&)> respond;
+};
+
+class HttpServer {
+ public:
+  HttpServer(HttpListener listener, HttpHandlers handlers);
+  /// Closes every connection, once its handler has returned.
+  ~HttpServer();
+
+  void stop_accepting();
+  /// Whether every request has been answered in full, by the end of this time.
+  bool wait_until_idle(std::chrono::milliseconds timeout);
+
+ private:
+  class Daemon;
+  std::unique_ptr<Daemon> daemon_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <charconv>
+#include <condition_variable>
+#include <mutex>
+
+#include <microhttpd.h>
+#include <sys/socket.h>
+
+#include "base/error.h"
+#include "server/http.h"
+
+namespace lowbit {
+namespace {
+
+/// Most clients read no answer before they have sent everything, so this much of an unwanted body is let pass.
+constexpr size_t kMostDiscardedBytes = 256'000'000;
+constexpr size_t kStreamBlockBytes = 16384;
+
+/// One request, from its headers to the last byte of its response.
+struct HttpExchange {
+  HttpRequest request;
+  bool wants_body = false;
+  size_t discarded_bytes = 0;
+  std::function<std::optional<std::string>()> stream;
+  std::string piece;
+  size_t sent_of_piece = 0;
+};
+
+bool has_hung_up(int socket) {
+  char byte = 0;
+  const ssize_t received = recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+  return received == 0 || (received < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+MHD_Result collect_header(void* request, MHD_ValueKind /*kind*/, const char* key, const char* value) {
+  std::string name = key;
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  static_cast<HttpRequest*>(request)->headers[name] = value != nullptr ? value : "";
+  return MHD_YES;
+}
+
+size_t declared_length(const HttpRequest& request) {
+  const std::string_view text = request.header("content-length");
+  size_t length = 0;
+  std::from_chars(text.data(), text.data() + text.size(), length);
+  return length;
+}
+
+ssize_t read_stream(void* state, uint64_t /*offset*/, char* buffer, size_t room) noexcept {
+  auto& exchange = *static_cast<HttpExchange*>(state);
+  try {
+    while (exchange.sent_of_piece == exchange.piece.size()) {
+      std::optional<std::string> piece = exchange.stream();
+      if (!piece) return MHD_CONTENT_READER_END_OF_STREAM;
+      exchange.piece = std::move(*piece);
+      exchange.sent_of_piece = 0;
+    }
+    const size_t copied = exchange.piece.copy(buffer, room, exchange.sent_of_piece);
+    exchange.sent_of_piece += copied;
+    return static_cast<ssize_t>(copied);
+  } catch (...) {
+    return MHD_CONTENT_READER_END_WITH_ERROR;
+  }
+}
+
+MHD_Result send_response(MHD_Connection* connection, HttpExchange& exchange, HttpResponse response) {
+  exchange.stream = std::move(response.stream);
+  const std::unique_ptr<MHD_Response, decltype(&MHD_destroy_response)> queued(
+      exchange.stream
+          ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, kStreamBlockBytes, read_stream, &exchange, nullptr)
+          : MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY),
+      MHD_destroy_response);
+  if (!queued) return MHD_NO;
+  if (!response.content_type.empty()) response.headers.emplace_back("Content-Type", response.content_type);
+  for (const auto& [name, value] : response.headers) MHD_add_response_header(queued.get(), name.c_str(), value.c_str());
+  return MHD_queue_response(connection, response.status, queued.get());
+}
+
+}  // namespace
+
+class HttpServer::Daemon {
+ public:
+  Daemon(HttpListener listener, HttpHandlers handlers)
+      : listener_(std::move(listener)), options_(listener_.options_), handlers_(std::move(handlers)) {
+    daemon_ = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr,
+                               nullptr, on_data, this,                                  //
+                               MHD_OPTION_LISTEN_SOCKET, listener_.socket_,             //
+                               MHD_OPTION_CONNECTION_LIMIT, options_.most_connections,  //
+                               MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds(),           //
+                               MHD_OPTION_NOTIFY_COMPLETED, on_completed, this, MHD_OPTION_END);
+    if (daemon_ == nullptr) fail("cannot start the HTTP server on {}", listener_.url());
+  }
+
+  ~Daemon() {
+    stop_accepting();
+    MHD_stop_daemon(daemon_);
+  }
+
+  /// This also takes the socket back, for the listener to close.
+  void stop_accepting() {
+    if (MHD_quiesce_daemon(daemon_) != MHD_INVALID_SOCKET) shutdown(listener_.socket_, SHUT_RDWR);
+  }
+
+  bool wait_until_idle(std::chrono::milliseconds timeout) {
+    std::unique_lock lock(mutex_);
+    return is_idle_.wait_for(lock, timeout, [&] { return exchanges_ == 0; });
+  }
+
+ private:
+  /// Called with the headers, with each piece of the body, and once more at its end.
+  static MHD_Result on_data(void* self, MHD_Connection* connection, const char* path, const char* method,
+                            const char* /*version*/, const char* data, size_t* size, void** state) noexcept {
+    auto& daemon = *static_cast<Daemon*>(self);
+    try {
+      if (*state == nullptr) return daemon.begin(connection, method, path, daemon.open_exchange(*state));
+      auto& exchange = *static_cast<HttpExchange*>(*state);
+      if (*size != 0) return daemon.receive(exchange, {data, std::exchange(*size, 0)});
+      return daemon.respond(connection, exchange);
+    } catch (...) {
+      return MHD_NO;
+    }
+  }
+
+  static void on_completed(void* self, MHD_Connection* /*connection*/, void** state,
+                           MHD_RequestTerminationCode /*cause*/) noexcept {
+    if (*state == nullptr) return;
+    delete static_cast<HttpExchange*>(std::exchange(*state, nullptr));
+    auto& daemon = *static_cast<Daemon*>(self);
+    const std::scoped_lock lock(daemon.mutex_);
+    if (--daemon.exchanges_ == 0) daemon.is_idle_.notify_all();
+  }
+
+  HttpExchange& open_exchange(void*& state) {
+    state = new HttpExchange;
+    const std::scoped_lock lock(mutex_);
+    ++exchanges_;
+    return *static_cast<HttpExchange*>(state);
+  }
+
+  MHD_Result begin(MHD_Connection* connection, const char* method, const char* path, HttpExchange& exchange) const {
+    HttpRequest& request = exchange.request;
+    request.method = method;
+    request.path = path;
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, collect_header, &request);
+    const int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    request.is_abandoned = [socket] { return has_hung_up(socket); };
+    const size_t length = declared_length(request);
+    request.is_too_large = length > options_.most_body_bytes;
+    exchange.wants_body = !request.is_too_large && handlers_.wants_body(request);
+    const bool answers_at_once = length > kMostDiscardedBytes || !request.header("expect").empty();
+    return !exchange.wants_body && answers_at_once ? respond(connection, exchange) : MHD_YES;
+  }
+
+  MHD_Result receive(HttpExchange& exchange, std::string_view data) const {
+    HttpRequest& request = exchange.request;
+    if (exchange.wants_body && request.body.size() + data.size() > options_.most_body_bytes) {
+      exchange.wants_body = false;
+      request.is_too_large = true;
+      std::string().swap(request.body);
+    }
+    if (exchange.wants_body) {
+      request.body += data;
+    } else {
+      exchange.discarded_bytes += data.size();
+    }
+    return exchange.discarded_bytes > kMostDiscardedBytes ? MHD_NO : MHD_YES;
+  }
+
+  MHD_Result respond(MHD_Connection* connection, HttpExchange& exchange) const {
+    // The time that we take is not the client's idleness.
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    HttpResponse response = handlers_.respond(exchange.request);
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds());
+    return send_response(connection, exchange, std::move(response));
+  }
+
+  unsigned idle_seconds() const { return static_cast<unsigned>(options_.idle_timeout.count()); }
+
+  HttpListener listener_;
+  const HttpOptions& options_;
+  const HttpHandlers handlers_;
+  std::mutex mutex_;
+  std::condition_variable is_idle_;
+  size_t exchanges_ = 0;
+  MHD_Daemon* daemon_ = nullptr;
+};
+
+HttpServer::HttpServer(HttpListener listener, HttpHandlers handlers)
+    : daemon_(std::make_unique<Daemon>(std::move(listener), std::move(handlers))) {}
+
+HttpServer::~HttpServer() = default;
+
+void HttpServer::stop_accepting() {
+  daemon_->stop_accepting();
+}
+
+bool HttpServer::wait_until_idle(std::chrono::milliseconds timeout) {
+  return daemon_->wait_until_idle(timeout);
+}
+
+}  // namespace lowbit

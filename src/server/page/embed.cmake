@@ -1,0 +1,10 @@
+# Builds the chat page into `target`, as the strings of <page_files.h>.
+function(lowbit_embed_page target)
+  foreach(kind html css js)
+    set(file ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/chat.${kind})
+    file(READ ${file} page_${kind})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endforeach()
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/page_files.h.in page/page_files.h @ONLY)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)
+endfunction()

@@ -1,0 +1,134 @@
+#include "server/routes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+#include <page_files.h>
+
+#include "server/fulfil.h"
+#include "server/tokenizing.h"
+
+namespace lowbit {
+namespace {
+
+constexpr bool kOpen = false;
+constexpr bool kNeedsKey = true;
+
+/// Even if a model's text did become markup, nothing in it could run or load.
+constexpr const char* kPagePolicy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'";
+
+}  // namespace
+
+Routes::Routes(const ServedModel& model, Scheduler& scheduler, Access access, size_t most_body_bytes)
+    : model_(model), scheduler_(scheduler), access_(std::move(access)), most_body_bytes_(most_body_bytes) {
+  add_api();
+  add_page();
+}
+
+void Routes::add_api() {
+  const auto generating = [this](auto read_order) {
+    return [this, read_order](const HttpRequest& request, const Field& body) {
+      return fulfil(read_order(body, model_), request, model_.name, scheduler_, metrics_);
+    };
+  };
+  const auto tokenizing = [this](auto answer_body) {
+    return
+        [this, answer_body](const HttpRequest&, const Field& body) { return json_response(answer_body(body, model_)); };
+  };
+  const auto list_models = [this](const HttpRequest&, const Field&) {
+    return json_response({{"object", "list"}, {"data", Json::array({describe_model()})}});
+  };
+  const auto show_model = [this](const HttpRequest& request, const Field&) {
+    if (request.path == "/v1/models/" + model_.name) return json_response(describe_model());
+    throw ApiError(404, fmt::format("the only model here is '{}'", model_.name), "model_not_found", "model");
+  };
+  const auto health = [](const HttpRequest&, const Field&) { return json_response({{"status", "ok"}}); };
+  const auto metrics = [this](const HttpRequest&, const Field&) {
+    return HttpResponse{.content_type = "text/plain; version=0.0.4", .body = metrics_.text(scheduler_.statistics())};
+  };
+  routes_ = {
+      {"POST", "/v1/chat/completions", kNeedsKey, generating(read_chat_order)},
+      {"POST", "/v1/completions", kNeedsKey, generating(read_completion_order)},
+      {"POST", "/tokenize", kNeedsKey, tokenizing(answer_tokenize)},
+      {"POST", "/detokenize", kNeedsKey, tokenizing(answer_detokenize)},
+      {"GET", "/v1/models", kNeedsKey, list_models},
+      {"GET", "/v1/models/*", kNeedsKey, show_model},
+      {"GET", "/metrics", kNeedsKey, metrics},
+      {"GET", "/health", kOpen, health},
+  };
+}
+
+void Routes::add_page() {
+  const auto add = [this](std::string_view path, std::string_view type, std::string_view text) {
+    routes_.push_back({"GET", path, kOpen, [=](const HttpRequest&, const Field&) {
+                         return HttpResponse{.content_type = fmt::format("{}; charset=utf-8", type),
+                                             .body = std::string(text),
+                                             .headers = {{"Content-Security-Policy", kPagePolicy}}};
+                       }});
+  };
+  add("/", "text/html", kPageHtml);
+  add("/chat.css", "text/css", kPageCss);
+  add("/chat.js", "text/javascript", kPageScript);
+}
+
+HttpHandlers Routes::handlers() {
+  return {.wants_body = [this](const HttpRequest& request) { return !access_.refusal(request, kNeedsKey); },
+          .respond = [this](const HttpRequest& request) { return respond(request); }};
+}
+
+/// Clients differ on whether their base address has the /v1, so every route is there with and without it.
+const Routes::Route* Routes::find(std::string_view path) const {
+  const auto unversioned = [](std::string_view text) { return text.substr(text.starts_with("/v1/") ? 3 : 0); };
+  const auto found = std::ranges::find_if(routes_, [&](const Route& route) {
+    if (route.path.ends_with('*')) return path.starts_with(route.path.substr(0, route.path.size() - 1));
+    return unversioned(path) == unversioned(route.path);
+  });
+  return found == routes_.end() ? nullptr : &*found;
+}
+
+HttpResponse Routes::respond(const HttpRequest& request) {
+  const Route* route = find(request.path);
+  HttpResponse response;
+  try {
+    response = answer(request, route);
+  } catch (const ApiError& error) {
+    response = error.response();
+  } catch (const Error& error) {
+    response = ApiError(400, error.what()).response();
+  } catch (const std::exception& error) {
+    response = ApiError(500, error.what()).response();
+  }
+  if (response.status == 405) response.headers.emplace_back("Allow", route->method);
+  response.headers.emplace_back("X-Content-Type-Options", "nosniff");
+  access_.add_cors_headers(request, response);
+  metrics_.count_response(route != nullptr ? route->path : "other", response.status);
+  return response;
+}
+
+HttpResponse Routes::answer(const HttpRequest& request, const Route* route) const {
+  if (route == nullptr) throw ApiError(404, "there is no such route; see /v1/chat/completions", "not_found");
+  if (request.method == "OPTIONS") return {.status = 204};
+  if (route->method != (request.method == "HEAD" ? "GET" : request.method)) {
+    throw ApiError(405, fmt::format("{} takes {}", route->path, route->method), "method_not_allowed");
+  }
+  if (const auto refusal = access_.refusal(request, route->needs_key)) return refusal->response();
+  if (request.is_too_large) {
+    throw ApiError(413, fmt::format("the body has more than {} bytes; see --max-body", most_body_bytes_), "too_large");
+  }
+  const Json body = route->method == "POST" ? parse_json(request.body, "the body") : Json::object();
+  if (!body.is_object()) fail("the body must be a JSON object");
+  return route->answer(request, Field(body));
+}
+
+Json Routes::describe_model() const {
+  return {{"id", model_.name},
+          {"object", "model"},
+          {"created", started_},
+          {"owned_by", "lowbit"},
+          {"max_model_len", model_.max_length}};
+}
+
+}  // namespace lowbit

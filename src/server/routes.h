@@ -1,0 +1,50 @@
+#pragma once
+
+#include <ctime>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "engine/batching/scheduler.h"
+#include "server/access.h"
+#include "server/field.h"
+#include "server/http.h"
+#include "server/metrics.h"
+#include "server/served_model.h"
+
+namespace lowbit {
+
+/// Answers every request, on any thread. The model and the scheduler must outlive it.
+class Routes {
+ public:
+  Routes(const ServedModel& model, Scheduler& scheduler, Access access, size_t most_body_bytes);
+  Routes(const Routes&) = delete;
+  Routes& operator=(const Routes&) = delete;
+
+  HttpHandlers handlers();
+
+ private:
+  struct Route {
+    std::string_view method;
+    std::string_view path;  ///< One that ends in * takes any ending.
+    bool needs_key;
+    std::function<HttpResponse(const HttpRequest& request, const Field& body)> answer;
+  };
+
+  void add_api();
+  void add_page();
+  const Route* find(std::string_view path) const;
+  HttpResponse respond(const HttpRequest& request);
+  HttpResponse answer(const HttpRequest& request, const Route* route) const;
+  Json describe_model() const;
+
+  const ServedModel& model_;
+  Scheduler& scheduler_;
+  const Access access_;
+  const size_t most_body_bytes_;
+  const std::time_t started_ = std::time(nullptr);
+  Metrics metrics_;
+  std::vector<Route> routes_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "text/utf8_stream.h"
+
+namespace lowbit {
+
+/// A token's name among logprobs. One that is not whole characters is spelled as OpenAI does: bytes:\xe2\x80
+inline std::string token_spelling(std::string_view piece) {
+  std::string text = Utf8Stream().push(piece);
+  if (text == piece) return text;
+  text = "bytes:";
+  for (const char byte : piece) text += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+  return text;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,43 @@
+#include "server/tokenizing.h"
+
+#include <nlohmann/json.hpp>
+
+#include "server/chat_prompt.h"
+#include "server/token_spelling.h"
+
+namespace lowbit {
+namespace {
+
+std::vector<Token> read_tokens_of_text(const Field& body, const ServedModel& model) {
+  if (body["messages"]) return read_chat_prompt(body, model).ids;
+  const std::string text = *body["prompt"].or_else(body["text"]).or_else(body["content"]).required().text();
+  const Field adds_special = body["add_special_tokens"].or_else(body["add_special"]);
+  const TextRange whole[] = {{0, text.size()}};
+  const bool parses_special = body["parse_special"].boolean().value_or(true);
+  std::vector<Token> ids = model.tokenizer.encode(text, std::span(whole).first(parses_special ? 0 : 1));
+  if (adds_special.boolean().value_or(!body["content"])) {
+    ids.insert(ids.begin(), model.tokenizer.prefix().begin(), model.tokenizer.prefix().end());
+    ids.insert(ids.end(), model.tokenizer.suffix().begin(), model.tokenizer.suffix().end());
+  }
+  return ids;
+}
+
+}  // namespace
+
+Json answer_tokenize(const Field& body, const ServedModel& model) {
+  const bool shows_pieces = body["with_pieces"].boolean().value_or(false);
+  Json tokens = Json::array();
+  for (const Token token : read_tokens_of_text(body, model)) {
+    tokens.push_back(shows_pieces ? Json{{"id", token}, {"piece", token_spelling(model.tokenizer.piece(token))}}
+                                  : Json(token));
+  }
+  const size_t count = tokens.size();
+  return {{"tokens", std::move(tokens)}, {"count", count}, {"max_model_len", model.max_length}};
+}
+
+Json answer_detokenize(const Field& body, const ServedModel& model) {
+  const std::string text = model.tokenizer.decode(body["tokens"].required().tokens(model.tokenizer.size()));
+  return {{"content", text}, {"prompt", text}};
+}
+
+}  // namespace lowbit

@@ -1,0 +1,153 @@
+"""Tool calls, reasoning and infill through the official client, on models that follow a script."""
+
+import json
+from contextlib import ExitStack
+from itertools import count
+
+import jsonschema
+import openai
+import pytest
+from support import tiny_models as tiny
+from support.scripted_model import ASKS, template, write_scripted
+from support.servers import Server, user
+from support.tiny_cases import CASES
+
+CITY = {"type": "object", "properties": {"city": {"enum": ["Oslo", "Lima"]}}, "required": ["city"]}
+TOOLS = [
+    {"type": "function", "function": {"name": "weather", "parameters": CITY}},
+    {"type": "function", "function": {"name": "time"}},
+]
+STRICT_TOOLS = [tool | {"function": tool["function"] | {"strict": True}} for tool in TOOLS]
+THINKING = ["<thi", "nk>\nHmm", " so.\n</th", "ink>\n\n"]
+TWO_CALLS = ["Wait.\n<tool", '_call>\n{"name": "weather", ', '"arguments": {"city": "Oslo"}}\n</tool_call>']
+TWO_CALLS += ['\n<tool_call>{"name": "time", "arguments": {}}', "</tool_call>"]
+SWITCH = "{% if enable_thinking is false %}<s>assistant<think></think>{% else %}" + ASKS + "{% endif %}"
+LLAMA_HINT = 'Use {"name": name, "parameters": dictionary}.'
+
+
+@pytest.fixture
+def scripted(lowbit, tmp_path):
+    numbers = count()
+    with ExitStack() as servers:
+
+        def start(pieces, *args, **options):
+            model = write_scripted(tmp_path / str(next(numbers)), pieces, *args, **options)
+            return servers.enter_context(Server(lowbit, model, "-t", 1, "--temp", 0, "-n", 400))
+
+        yield start
+
+
+def parts_of(choice):
+    calls = [(call.function.name, json.loads(call.function.arguments)) for call in choice.message.tool_calls or []]
+    return (
+        getattr(choice.message, "reasoning_content", None),
+        choice.message.content or None,
+        calls,
+        choice.finish_reason,
+    )
+
+
+def answer(server, **options):
+    """The reasoning, content, calls and finish reason, which must be the same streamed and whole."""
+    whole = parts_of(server.chat("Hi", **options).choices[0])
+    with server.client.chat.completions.stream(model="any", messages=user("Hi"), **options) as stream:
+        assert parts_of(stream.until_done().current_completion_snapshot.choices[0]) == whole
+    return whole
+
+
+def test_reasoning_is_kept_apart(scripted):
+    server = scripted([*THINKING, "Four", " <think> stays."])
+    assert answer(server) == ("Hmm so.", "Four <think> stays.", [], "stop")
+    assert answer(server, max_tokens=2) == ("Hmm", None, [], "length")
+
+
+def test_a_prompt_that_begins_the_thinking(scripted):
+    server = scripted(["Hmm.", "</think>", "Four"], template(ending="<s>assistant<think>"), cue="<think>")
+    assert answer(server) == ("Hmm.", "Four", [], "stop")
+    with pytest.raises(openai.BadRequestError, match="cannot be turned off"):
+        server.chat("Hi", reasoning_effort="none")
+
+
+def test_every_spelling_of_the_thinking_switch(scripted):
+    server = scripted([*THINKING, "Four"], template(ending=SWITCH))
+    assert answer(server, reasoning_effort="high")[0] == "Hmm so."
+    switches = [{"chat_template_kwargs": {"enable_thinking": False}}, {"enable_thinking": False}, {"think": False}]
+    switches += [{"thinking": {"type": "disabled"}}, {"reasoning": {"enabled": False}}, {"reasoning_effort": "none"}]
+    for switch in switches:
+        assert answer(server, extra_body=switch)[0] is None, switch
+
+
+def test_thinking_comes_before_a_schema(scripted):
+    server = scripted([*THINKING, '{"city":', ' "Lima"', "}", " and more"], template(ending=SWITCH))
+    wanted = {"type": "json_schema", "json_schema": {"name": "city", "schema": CITY}}
+    message = server.chat("Hi", response_format=wanted).choices[0].message
+    assert (message.reasoning_content, message.content) == ("Hmm so.", '{"city": "Lima"}')
+
+
+@pytest.mark.parametrize("tools", [TOOLS, STRICT_TOOLS], ids=["free", "strict"])
+def test_calls_in_tags(scripted, tools):
+    server = scripted(THINKING + TWO_CALLS)
+    calls = [("weather", {"city": "Oslo"}), ("time", {})]
+    assert answer(server, tools=tools) == ("Hmm so.", "Wait.", calls, "tool_calls")
+    assert answer(server, tools=tools, parallel_tool_calls=False)[2:] == (calls[:1], "tool_calls")
+    assert answer(server, tools=tools, tool_choice="none")[1:] == ("".join(TWO_CALLS), [], "stop")
+    assert answer(server, tools=TOOLS, max_tokens=6)[1:] == ("".join(TWO_CALLS[:2]), [], "length")
+
+
+@pytest.mark.parametrize("tools", [TOOLS, STRICT_TOOLS], ids=["free", "strict"])
+@pytest.mark.parametrize(
+    "hint, pieces",
+    [
+        ("[TOOL_CALLS]", ["[TOOL_CALLS]", '[{"name": "weather", "arguments"', ': {"city": "Lima"}}]']),
+        (LLAMA_HINT, ['{"name": "weather", "parameters"', ': {"city": "Lima"}}']),
+        (LLAMA_HINT, ["<|python_tag|>", '{"name": "weather", "parameters": {"city": "Lima"}}']),
+    ],
+    ids=["mistral", "llama", "llama-tagged"],
+)
+def test_other_ways_of_calling(scripted, hint, pieces, tools):
+    server = scripted(pieces, template(hint), special=["[TOOL_CALLS]", "<|python_tag|>"])
+    assert answer(server, tools=tools) == (None, None, [("weather", {"city": "Lima"})], "tool_calls")
+
+
+def test_an_unknown_way_of_calling_is_refused(scripted):
+    with pytest.raises(openai.BadRequestError, match="not known"):
+        scripted(["Hi"], template("<tool_call><function=name>")).chat("Hi", tools=TOOLS)
+
+
+def test_results_go_back_to_the_model(scripted):
+    server = scripted(TWO_CALLS)
+    message = server.chat("Hi", tools=TOOLS, seed=1).choices[0].message
+    ids = [call.id for call in message.tool_calls]
+    assert len(set(ids)) == 2
+    assert ids == [call.id for call in server.chat("Hi", tools=TOOLS, seed=1).choices[0].message.tool_calls]
+    messages = [*user("Hi"), message.model_dump(), {"role": "tool", "tool_call_id": ids[0], "content": "Snow"}]
+    assert server.chat(messages, tools=TOOLS).choices[0].message.tool_calls
+    prompt = server.post("/detokenize", server.post("/tokenize", {"messages": messages, "tools": TOOLS}))["content"]
+    assert 'calls weather with {"city": "Oslo"} calls time with {}</s><s>tool: Snow' in prompt
+
+
+@pytest.mark.parametrize("hint", ["<tool_call>", "[TOOL_CALLS]", LLAMA_HINT], ids=["tags", "mistral", "llama"])
+def test_a_demanded_call_is_made_even_by_random_weights(lowbit, tmp_path, hint):
+    model = tiny.write_folder(tmp_path, CASES["llama"])
+    (model / "chat_template.jinja").write_text(template(hint))
+    schemas = {"weather": CITY, "time": {"maxProperties": 0}}
+    with Server(lowbit, model, "-t", 1) as server:
+        named = {"type": "function", "function": {"name": "weather"}}
+        for choice, names in (("required", {"weather", "time"}), (named, {"weather"})):
+            response = server.chat(
+                "Hi", tools=TOOLS, tool_choice=choice, parallel_tool_calls=False, n=24, seed=0, temperature=2
+            )
+            made = set()
+            for _, text, [(name, arguments)], finish in map(parts_of, response.choices):
+                assert (text, finish) == (None, "tool_calls")
+                jsonschema.validate(arguments, schemas[name])
+                made.add(name)
+            assert made == names
+
+
+def test_a_suffix_asks_for_the_middle(scripted):
+    markers = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|file_sep|>"]
+    server = scripted(["x, ", "y=1", "<|file_sep|>", "next file"], cue="<|fim_middle|>", special=markers)
+    response = server.complete("def f(", suffix="): <|file_sep|>")
+    assert (response.choices[0].text, response.choices[0].finish_reason) == ("x, y=1", "stop")
+    assert response.usage.prompt_tokens == len("def f(): <|file_sep|>") + 3
