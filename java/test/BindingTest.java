@@ -149,6 +149,8 @@ public final class BindingTest {
       throwsWith(LowbitException.class, "too long", () -> session.chat(chat, options(), null));
       throwsWith(LowbitException.class, "not a conversation", () -> session.restore(path("question.txt")));
       throwsWith(IllegalArgumentException.class, "thermal status", () -> session.setThermalStatus(9));
+      throwsWith(IllegalArgumentException.class, "top_p",
+          () -> session.complete("a", new ReplyOptions().topP(2), null));
       throwsWith(NullPointerException.class, "prompt", () -> session.generate(null, options(), null));
     }
   }

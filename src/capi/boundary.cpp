@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "capi/wording.h"
 
 namespace lowbit::capi {
 namespace {
@@ -18,6 +19,16 @@ lowbit_status remember(lowbit_status status, std::string_view message) {
   return status;
 }
 
+lowbit_status remember_error(std::string_view message) {
+  // A Buffer says so with an Error, which has a remedy to give.
+  if (message.starts_with("out of memory")) return remember(LOWBIT_OUT_OF_MEMORY, message);
+  try {
+    return remember(LOWBIT_BAD_INPUT, in_library_terms(message));
+  } catch (const std::bad_alloc&) {
+    return remember(LOWBIT_BAD_INPUT, message);
+  }
+}
+
 }  // namespace
 
 lowbit_status status_of_exception() noexcept {
@@ -26,9 +37,7 @@ lowbit_status status_of_exception() noexcept {
   } catch (const Refusal& refusal) {
     return remember(refusal.status, refusal.what());
   } catch (const Error& error) {
-    // A Buffer says so with an Error, which has a remedy to give.
-    const std::string_view message = error.what();
-    return remember(message.starts_with("out of memory") ? LOWBIT_OUT_OF_MEMORY : LOWBIT_BAD_INPUT, message);
+    return remember_error(error.what());
   } catch (const std::filesystem::filesystem_error& error) {
     return remember(LOWBIT_BAD_INPUT, error.what());
   } catch (const std::bad_alloc&) {
@@ -61,7 +70,7 @@ void stop_if_cancelled(const lowbit_cancel* cancel) {
 }
 
 void CallbackReporter::notice(std::string_view message) {
-  if (on_notice_ != nullptr) on_notice_(user_, std::string(message).c_str());
+  if (on_notice_ != nullptr) on_notice_(user_, in_library_terms(message).c_str());
 }
 
 void CallbackReporter::progress(std::string_view task, uint64_t done, uint64_t total) {

@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/session.h"
+#include "capi/wording.h"
 #include "engine/logits.h"
+#include "engine/sampler.h"
 
 namespace lowbit::capi {
 namespace {
@@ -53,8 +56,17 @@ lowbit_reply to_c(const Reply& reply) {
           .finish = static_cast<int32_t>(reply.finish)};
 }
 
+void check_sampling(const SamplingOptions& sampling) {
+  try {
+    const Sampler checked(sampling);
+  } catch (const Error& error) {
+    refuse_argument("{}", in_library_terms(error.what()));
+  }
+}
+
 GenerationOptions applied_to(GenerationOptions options, const lowbit_generate_options& given) {
   options.sampling = from_c(read_struct(given.sampling, "sampling", to_c(options.sampling)));
+  if (given.sampling != nullptr) check_sampling(options.sampling);
   options.max_tokens = given.max_tokens != 0 ? given.max_tokens : kUnlimited;
   for (const char* stop : array_of(given.stop_strings, given.stop_string_count, "stop_strings")) {
     if (*required(stop, "a stop string") == '\0') refuse_argument("a stop string is empty");

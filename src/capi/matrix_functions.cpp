@@ -11,6 +11,7 @@
 namespace lowbit::capi {
 namespace {
 
+/// Bounds the copy of the activations. It is a multiple of every kernel's block of tokens.
 constexpr size_t kMatmulBatch = 264;
 
 /// One Linear outside any model, with threads of its own.

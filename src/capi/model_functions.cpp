@@ -52,7 +52,7 @@ class Load {
     auto loaded = std::make_shared<const LoadedModel>(checkpoint, options_, threads_, reporter_);
     const auto takes_int8 = [](const TensorReport& tensor) { return tensor.activations.starts_with("int8"); };
     if (options_.activations.empty() && std::ranges::any_of(loaded->model().tensors(), takes_int8)) {
-      reporter_.notice("rounding activations to int8; setting activations to f32 avoids that");
+      reporter_.notice("rounding activations to int8; activations=f32 avoids that");
     }
     stop_if_cancelled(cancel_);
     return new lowbit_model{std::move(loaded)};

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "engine/state/state_file.h"
+#include "ops/cache_format.h"
 
 namespace lowbit::capi {
 namespace {
@@ -24,7 +25,10 @@ Session::Session(std::shared_ptr<const LoadedModel> loaded, const lowbit_session
   const std::string kv = text_or_empty(options.kv);
   if (!kv.empty()) options_.kv = kv;
   options_.length = workspace().context.max_length();
-  if (kv.empty()) reporter_.notice("rounding the KV cache to f16; setting kv to f32 avoids that");
+  if (kv.empty()) reporter_.notice("rounding the KV cache to f16; kv=f32 avoids that");
+  if (CacheFormats::named(options_.kv).rounds_queries_by_default()) {
+    reporter_.notice("rounding queries to int8, to meet keys of integers; keys in f16 avoid that");
+  }
   if (const size_t trained = loaded_->model().spec().trained_context; options_.length > trained) {
     reporter_.notice(fmt::format("a context of {} tokens is more than the {} that the model was trained for",
                                  options_.length, trained));

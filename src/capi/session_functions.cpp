@@ -31,10 +31,12 @@ lowbit_status lowbit_session_describe(lowbit_session* session, lowbit_session_in
 }
 
 lowbit_status lowbit_session_tokens(lowbit_session* session, lowbit_token** tokens, size_t* count) {
+  // Before the session is claimed, which may fail.
   if (tokens != nullptr) *tokens = nullptr;
+  if (count != nullptr) *count = 0;
   return with_session(session, [&](const Session& own) {
     required(tokens, "tokens");
-    cleared(count, "count");
+    required(count, "count");
     *tokens = hand_over(own.tokens());
     *count = own.tokens().size();
   });

@@ -86,10 +86,32 @@ void KvCache::fork(size_t from, size_t to) {
 
 void KvCache::save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const {
   if (length(sequence) == 0) return;
-  for (const LayerPages& layer : sequences_.at(sequence).layers) {
+  const Sequence& state = sequences_.at(sequence);
+
+  // Past the length lies what was rewound, or what the page held for another sequence. Forks may still share it.
+  const Buffer copy(page_bytes());
+  const std::vector<float> zeros(shape_.head_size);
+  const auto cleared_from = [&](size_t first_slot, const std::byte* page, CacheRanges ranges) {
+    std::copy_n(page, page_bytes(), copy.data());
+    for (size_t head = 0; head < shape_.heads; ++head) {
+      std::byte* keys = copy.data() + head * head_bytes();
+      for (size_t slot = first_slot; slot < kChunk; ++slot) {
+        keys_.store(zeros.data(), ranges.keys, slot, keys);
+        values_.store(zeros.data(), ranges.values, slot, keys + keys_.chunk_bytes());
+      }
+    }
+    return copy.data();
+  };
+
+  for (size_t index = 0; index < state.layers.size(); ++index) {
+    const LayerPages& layer = state.layers[index];
     const uint64_t dropped = layer.dropped;
     write(std::as_bytes(std::span(&dropped, 1)));
-    for (size_t index = layer.dropped; index < layer.pages.size(); ++index) write({layer.pages[index], page_bytes()});
+    for (size_t page = layer.dropped; page < layer.pages.size(); ++page) {
+      const size_t used = state.length - page * kChunk;
+      write(
+          {used < kChunk ? cleared_from(used, layer.pages[page], ranges_of(index)) : layer.pages[page], page_bytes()});
+    }
   }
 }
 

@@ -57,7 +57,7 @@ class KvCache {
   /// Makes `to` the same as `from`, which is another sequence, by sharing its pages.
   void fork(size_t from, size_t to);
 
-  /// For each layer: how many pages it has given up, in 64 bits, and then the rest of its pages.
+  /// For each layer: how many pages it has given up, in 64 bits, and then the rest, cleared past the length.
   void save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const;
   /// Takes what a cache of the same shape, formats and layout saved of a sequence of this length. Bytes that cannot be
   /// that are an Error, and leave the sequence as it was. Running out of memory leaves it empty.

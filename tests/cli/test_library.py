@@ -1,6 +1,5 @@
 """The C library against the program, and against NumPy. tests/unit/capi has its arguments and threads."""
 
-import itertools
 import json
 import os
 import re
@@ -69,6 +68,25 @@ def test_a_hub_model_has_the_defaults_and_the_cache_of_run(lowbit, library, smol
     del model
     session.sampling.seed = 5
     assert_same_reply(session.generate(expected["prompt_ids"], 12), expected)
+
+
+def test_messages_name_options_and_not_flags(library, folder, model, tmp_path):
+    assert [notice.split("; ")[1] for notice in model.notices] == [
+        "weights=keep leaves them exact",
+        "activations=f32 avoids that",
+    ]
+    with pytest.raises(c.Refused, match="use weights=q4_0"):
+        c.Model(library, folder, weights="i2_s")
+    with pytest.raises(c.Refused, match="a--weights b"):
+        c.Model(library, tmp_path / "a--weights b")
+
+
+@pytest.mark.parametrize(
+    ("kv", "rounded"), [(None, ["the KV cache"]), ("q8_0", ["queries"]), ("f16,q8_0", []), ("f32", [])]
+)
+def test_a_session_announces_what_it_rounds_unasked(model, kv, rounded):
+    notices = c.Session(model, **({"kv": kv} if kv else {})).notices
+    assert [re.match("rounding (.*?) to", notice)[1] for notice in notices] == rounded
 
 
 def test_every_option_reaches_the_engine(lowbit, library, folder):
@@ -214,11 +232,6 @@ def test_a_hot_device_gets_pauses(model, reading, value, slows):
     assert (sleeps() - before - len(reply["pieces"]) >= 8) == slows
 
 
-def format_names(library):
-    names = (library.c.lowbit_format_name(c_size_t(index)) for index in itertools.count())
-    return [name.decode() for name in itertools.takewhile(bool, names)]
-
-
 def gaussian(*shape):
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
@@ -247,8 +260,8 @@ def test_casts_are_those_of_numpy_and_gguf(library):
 @pytest.mark.parametrize("columns", [256, 75])
 def test_every_format_decodes_to_its_cast(library, columns):
     values = gaussian(3, columns)
-    assert {"f16", "q4_k", "hif4"} < set(format_names(library))
-    for name in format_names(library):
+    assert {"f16", "q4_k", "hif4"} < set(library.format_names())
+    for name in library.format_names():
         decoded = np.empty_like(values)
         library("decode", name, encode(library, name, values), *values.shape, decoded)
         assert np.array_equal(decoded, cast(library, name, values)), name
@@ -266,7 +279,7 @@ def multiplied(library, name, weights, x, **options):
 
 def test_every_format_multiplies_as_numpy_does(library):
     weights, x = gaussian(37, 256), gaussian(5, 256)[::-1].copy()
-    for name in set(format_names(library)) - {"i2_s"}:
+    for name in set(library.format_names()) - {"i2_s"}:
         y, unpacked = multiplied(library, name, weights, x, activations="f32")
         assert np.array_equal(unpacked, cast(library, name, weights)), name
         np.testing.assert_allclose(y, x.astype(np.float64) @ unpacked.T, rtol=1e-5, atol=1e-4, err_msg=name)

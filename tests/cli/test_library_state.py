@@ -73,6 +73,24 @@ def test_a_reply_is_saved_with_its_prompt(library, folder, tmp_path):
         assert (session.tokens(), session.info().cached_tokens) == (expected, cached)
 
 
+@pytest.mark.parametrize("isa", ["portable", "auto"])
+def test_a_file_holds_nothing_of_earlier_text(library, folder, tmp_path, isa):
+    model = c.Model(library, folder, isa=isa)
+    tried = set()
+    for kv in library.format_names():
+        try:
+            session = c.Session(model, kv=kv)
+        except c.Refused:
+            continue
+        tried.add(kv)
+        # Another conversation, and then an ending that is taken back.
+        for tokens in TOKENS[::-1][:128], TOKENS[:90], TOKENS[:70]:
+            session.logits(tokens, rows=0)
+        session("save", str(tmp_path / "used"))
+        assert (tmp_path / "used").read_bytes() == saved(model, tmp_path / "fresh", 70, kv=kv).read_bytes(), kv
+    assert {"f32", "f16", "q8_0", "q4_0", "hif4", "nvfp4"} <= tried
+
+
 def one_weight_changed(tmp_path):
     tensors = tiny_models.weights(CASES["llama"])
     # The embedding of a token that only the conversation has.

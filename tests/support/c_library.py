@@ -1,5 +1,6 @@
 """Calls liblowbit.so as a C program would, with no package in between."""
 
+import itertools
 import json
 from ctypes import (
     CDLL,
@@ -120,6 +121,10 @@ class Library:
     def fill(self, name, handle, result):
         self(name, handle, result)
         return result
+
+    def format_names(self):
+        names = (self.c.lowbit_format_name(c_size_t(index)) for index in itertools.count())
+        return [name.decode() for name in itertools.takewhile(bool, names)]
 
     def tokens(self, name, *arguments):
         tokens, count = POINTER(c_int32)(), c_size_t()

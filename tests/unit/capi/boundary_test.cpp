@@ -129,9 +129,13 @@ TEST_F(Library, BadInputIsNamed) {
   EXPECT_THAT(message(lowbit_cast("q3", values, 1, 1, values)), HasSubstr("q3"));
   EXPECT_THAT(message(lowbit_cast("hif4", values, 2, 2, values)), HasSubstr("row 1 and column 1"));
   EXPECT_THAT(message(lowbit_matrix_pack("q4_0", values, 1, 3, nullptr, &matrix)), HasSubstr("whole blocks"));
-  sampling.top_p = 2;
-  EXPECT_THAT(message(generate()), HasSubstr("top-p"));
   std::thread([] { EXPECT_STREQ(lowbit_last_error(), ""); }).join();
+}
+
+TEST_F(Library, SamplingOutOfItsRangeIsABadArgument) {
+  sampling.top_p = 2;
+  EXPECT_EQ(generate(), LOWBIT_BAD_ARGUMENT);
+  EXPECT_THAT(lowbit_last_error(), HasSubstr("top_p is 2"));
 }
 
 TEST_F(Library, TakesTheStructsOfOtherReleases) {
