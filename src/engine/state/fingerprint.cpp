@@ -13,6 +13,7 @@
 namespace lowbit {
 namespace {
 
+// Structs are taken apart whole in this file, so that it does not compile until a new member is hashed or passed over.
 class Fingerprint {
  public:
   template <class... Numbers>
@@ -38,24 +39,24 @@ class Fingerprint {
     if (linear.weights().format == nullptr) return;
     add(linear.weights());
     add_text(to_string(linear.input()));
-    add_numbers(linear.input().rounding.row_scale.value_or(0), linear.epilogue().scale);
-    add(linear.epilogue().bias);
-    if (const auto& branch = linear.epilogue().branch) {
+    const auto& [scale, bias, branch] = linear.epilogue();
+    add_numbers(linear.input().rounding.row_scale.value_or(0), scale);
+    add(bias);
+    if (branch) {
       add(branch->v);
       add(branch->u);
     }
   }
 
   void add(const LayerWeights& layer) {
-    for (const Linear* linear :
-         {&layer.query, &layer.key, &layer.value, &layer.output, &layer.gate, &layer.up, &layer.down}) {
-      add(*linear);
-    }
-    for (const Norm* norm : {&layer.attention_norm, &layer.query_norm, &layer.key_norm, &layer.attended_norm,
-                             &layer.post_attention_norm, &layer.ffn_norm, &layer.hidden_norm, &layer.post_ffn_norm}) {
+    const auto& [attention_norm, query, key, value, query_norm, key_norm, cache_ranges, attended_norm, output,
+                 post_attention_norm, ffn_norm, gate, up, hidden_norm, down, post_ffn_norm] = layer;
+    for (const Linear* linear : {&query, &key, &value, &output, &gate, &up, &down}) add(*linear);
+    for (const Norm* norm : {&attention_norm, &query_norm, &key_norm, &attended_norm, &post_attention_norm, &ffn_norm,
+                             &hidden_norm, &post_ffn_norm}) {
       add(*norm);
     }
-    add_numbers(layer.cache_ranges.keys.value_or(0), layer.cache_ranges.values.value_or(0));
+    add_numbers(cache_ranges.keys.value_or(0), cache_ranges.values.value_or(0));
   }
 
   uint64_t value() const { return checksum_.value(); }
@@ -77,14 +78,17 @@ ModelIdentity::ModelIdentity(const Model& model) {
 }
 
 uint64_t weights_fingerprint(const Model& model) {
-  const ModelSpec& spec = model.spec();
+  // The lengths and ropes count only through a context, in cache_fingerprint. No key depends on the head.
+  const auto& [family, vocabulary, trained_context, default_context, width, ffn_width, heads, kv_heads, head_size,
+               norm_epsilon, embedding_scale, attention_scale, gate, ropes, layer_specs] = model.spec();
+  const auto& [memory, mapping, embedding, layers, final_norm, head, coarse_head] = model.weights();
   Fingerprint fingerprint;
   fingerprint.add_text(model.isa().name);
-  fingerprint.add_numbers(spec.heads, spec.kv_heads, spec.head_size, spec.norm_epsilon, spec.embedding_scale,
-                          spec.attention_scale, spec.gate);
-  for (const LayerSpec& layer : spec.layers) fingerprint.add_numbers(layer.window, layer.rope ? *layer.rope + 1 : 0);
-  fingerprint.add(model.weights().embedding);
-  for (const LayerWeights& layer : model.weights().layers) fingerprint.add(layer);
+  fingerprint.add_numbers(width, ffn_width, heads, kv_heads, head_size, norm_epsilon, embedding_scale, attention_scale,
+                          gate);
+  for (const auto& [window, rope] : layer_specs) fingerprint.add_numbers(window, rope ? *rope + 1 : 0);
+  fingerprint.add(embedding);
+  for (const LayerWeights& layer : layers) fingerprint.add(layer);
   return fingerprint.value();
 }
 
@@ -96,9 +100,9 @@ uint64_t cache_fingerprint(const Model& model, uint64_t weights, ThreadPool& poo
   fingerprint.add_text(context.kv_format());
   fingerprint.add_text(options.queries);
   for (const RopeSpec& choices : model.spec().ropes) {
-    const Rope& rope = choices.for_context(context.max_length());
-    fingerprint.add(rope.frequencies);
-    fingerprint.add_numbers(rope.magnitude);
+    const auto& [frequencies, magnitude] = choices.for_context(context.max_length());
+    fingerprint.add(frequencies);
+    fingerprint.add_numbers(magnitude);
   }
 
   // The pages of a few tokens show a change in arithmetic or layout that nobody thought to list above.

@@ -10,7 +10,6 @@ namespace lowbit {
 /// What a saved state remembers of its model. It is the same in any release, container, format of weights and layout.
 struct ModelIdentity {
   explicit ModelIdentity(const Model& model);
-  ModelIdentity() = default;
 
   uint64_t hash = 0;        ///< Saved states hold it, so its definition in docs/library.md can never change.
   std::string description;  ///< For messages alone.
