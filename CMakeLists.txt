@@ -36,7 +36,7 @@ include(cmake/dependencies.cmake)
 include(cmake/sme.cmake)
 include(cmake/unity.cmake)
 add_subdirectory(src)
-if(LOWBIT_LIBRARY AND EXISTS ${PROJECT_SOURCE_DIR}/java/CMakeLists.txt)
+if(LOWBIT_LIBRARY)
   add_subdirectory(java)
 endif()
 
