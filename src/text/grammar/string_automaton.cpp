@@ -2,9 +2,91 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace lowbit {
+namespace {
+
+using StateSet = std::set<uint32_t>;
+
+StateSet reach_by_skips(const StringAutomaton& automaton, std::vector<uint32_t> pending, WorkLimit& work) {
+  StateSet reached;
+  while (!pending.empty()) {
+    work.spend(8);
+    const uint32_t index = pending.back();
+    pending.pop_back();
+    const std::vector<uint32_t>& skips = automaton.states[index].skips;
+    if (reached.insert(index).second) pending.insert(pending.end(), skips.begin(), skips.end());
+  }
+  return reached;
+}
+
+/// Every character, by the targets of the edges that take it.
+std::map<std::vector<uint32_t>, CharacterSet> split_by_targets(const std::vector<const StringAutomaton::Edge*>& edges,
+                                                               WorkLimit& work) {
+  std::set<char32_t> ends{kLastCharacter};
+  for (const StringAutomaton::Edge* edge : edges) {
+    work.spend(edge->characters.size());
+    for (const CodeRange range : edge->characters) {
+      if (range.first > 0) ends.insert(range.first - 1);
+      ends.insert(range.last);
+    }
+  }
+  work.spend(ends.size() * edges.size());
+  std::map<std::vector<uint32_t>, CharacterSet> characters;
+  char32_t first = 0;
+  for (const char32_t last : ends) {
+    std::vector<uint32_t> targets;
+    for (const StringAutomaton::Edge* edge : edges) {
+      if (find_range(edge->characters, last) != nullptr) targets.push_back(edge->target);
+    }
+    characters[targets].push_back({std::exchange(first, last + 1), last});
+  }
+  return characters;
+}
+
+/// By state: whether it leads to one that accepts.
+std::vector<bool> find_live_states(const StringAutomaton& automaton) {
+  std::vector<std::vector<uint32_t>> sources(automaton.states.size());
+  std::vector<uint32_t> pending;
+  for (uint32_t index = 0; index < automaton.states.size(); ++index) {
+    const StringAutomaton::State& state = automaton.states[index];
+    if (state.accepts) pending.push_back(index);
+    for (const uint32_t target : state.skips) sources[target].push_back(index);
+    for (const StringAutomaton::Edge& edge : state.edges) sources[edge.target].push_back(index);
+  }
+  std::vector<bool> live(automaton.states.size());
+  while (!pending.empty()) {
+    const uint32_t index = pending.back();
+    pending.pop_back();
+    if (!live[index]) pending.insert(pending.end(), sources[index].begin(), sources[index].end());
+    live[index] = true;
+  }
+  return live;
+}
+
+/// Leads the moves past states that are dead or only pass on, which a further intersection would multiply.
+void shorten_moves(StringAutomaton& automaton) {
+  const std::vector<bool> live = find_live_states(automaton);
+  for (StringAutomaton::State& state : automaton.states) {
+    std::erase_if(state.skips, [&](uint32_t target) { return !live[target]; });
+    std::erase_if(state.edges, [&](const StringAutomaton::Edge& edge) { return !live[edge.target]; });
+  }
+  // From the back, where most targets lie, so that a chain is passed in one go.
+  const auto pass_through = [&](uint32_t& target) {
+    const StringAutomaton::State& state = automaton.states[target];
+    if (!state.accepts && state.edges.empty() && state.skips.size() == 1) target = state.skips[0];
+  };
+  for (size_t i = automaton.states.size(); i-- > 0;) {
+    for (uint32_t& target : automaton.states[i].skips) pass_through(target);
+  }
+  for (StringAutomaton::State& state : automaton.states) {
+    for (StringAutomaton::Edge& edge : state.edges) pass_through(edge.target);
+  }
+}
+
+}  // namespace
 
 CharacterSet character_set(std::vector<CodeRange> ranges) {
   std::sort(ranges.begin(), ranges.end(), [](CodeRange a, CodeRange b) { return a.first < b.first; });
@@ -97,7 +179,38 @@ std::optional<StringAutomaton> intersection(const StringAutomaton& a, const Stri
       }
     }
   }
+  shorten_moves(both);
   return both;
+}
+
+// The subset construction, with acceptance turned round.
+std::optional<StringAutomaton> complement(const StringAutomaton& automaton, WorkLimit& work) {
+  constexpr size_t kMaxSubsets = 500;
+  std::map<StateSet, uint32_t> indices;
+  std::vector<const StateSet*> subsets;
+  const auto index_of = [&](const std::vector<uint32_t>& states) {
+    const auto [entry, is_new] =
+        indices.try_emplace(reach_by_skips(automaton, states, work), static_cast<uint32_t>(subsets.size()));
+    if (is_new) subsets.push_back(&entry->first);
+    return entry->second;
+  };
+
+  StringAutomaton others;
+  index_of({0});
+  while (others.states.size() < subsets.size()) {
+    if (subsets.size() > kMaxSubsets) return std::nullopt;
+    StringAutomaton::State state{.accepts = true};
+    std::vector<const StringAutomaton::Edge*> edges;
+    for (const uint32_t index : *subsets[others.states.size()]) {
+      if (automaton.states[index].accepts) state.accepts = false;
+      for (const StringAutomaton::Edge& edge : automaton.states[index].edges) edges.push_back(&edge);
+    }
+    for (const auto& [targets, characters] : split_by_targets(edges, work)) {
+      state.edges.push_back({character_set(characters), index_of(targets)});
+    }
+    others.states.push_back(std::move(state));
+  }
+  return others;
 }
 
 StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max) {
