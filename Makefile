@@ -20,8 +20,8 @@ LLVM = $(shell scripts/llvm_version.sh)
 ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
-.PHONY: all java install package run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
-.PHONY: packages llvm-tools arm-programs
+.PHONY: all run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
+.PHONY: java install package packages llvm-tools arm-programs
 .PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
 .PHONY: hexagon configure-hexagon needs-hexagon hexagon-program
 .NOTPARALLEL:
