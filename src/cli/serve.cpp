@@ -45,9 +45,7 @@ class StopSignals {
 
 class Serve : public Command {
  public:
-  Serve() : Command("serve", "Answer OpenAI's API over HTTP, with a chat page") {
-    if (const char* key = std::getenv("LOWBIT_API_KEY")) access_.api_key = key;
-  }
+  Serve() : Command("serve", "Answer OpenAI's API over HTTP, with a chat page") {}
 
   void declare(Options& options) override {
     options.text("--host", "ADDRESS", http_.host, "Where to listen (default: 127.0.0.1, this machine alone)");
@@ -75,6 +73,7 @@ class Serve : public Command {
 
   void run() override {
     pacing_.check();
+    take_key_from_environment();
     const std::filesystem::path path = model_.locate(Parts::everything);
     HttpListener listener = listen();
     const Checkpoint checkpoint = model_.open_to_run(path, reporter_);
@@ -99,6 +98,14 @@ class Serve : public Command {
   }
 
  private:
+  /// An empty one is most likely a secret that failed to arrive.
+  void take_key_from_environment() {
+    const char* key = std::getenv("LOWBIT_API_KEY");
+    if (key == nullptr || !access_.api_key.empty()) return;
+    if (*key == '\0') fail("LOWBIT_API_KEY is empty; give it a key, or unset it to serve without one");
+    access_.api_key = key;
+  }
+
   HttpListener listen() {
     http_.port = static_cast<uint16_t>(port_);
     http_.most_body_bytes = body_megabytes_ * kMegabyte;

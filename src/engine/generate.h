@@ -34,6 +34,7 @@ struct GenerationOptions {
   /// Whether the reply goes on from the prompt's text. Otherwise it begins a text, and loses the space that a
   /// SentencePiece vocabulary puts before a first word.
   bool continues_text = false;
+  bool hides_special_tokens = false;
   /// Whether the prompt's tokens count as recent for the penalties.
   bool penalizes_prompt = true;
   std::vector<LogitBias> biases{};

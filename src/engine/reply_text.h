@@ -26,6 +26,7 @@ class ReplyText {
 
  private:
   const Tokenizer& tokenizer_;
+  bool hides_special_tokens_;
   bool strips_next_space_;
   Utf8Stream characters_;
   StopStrings stops_;

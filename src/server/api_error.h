@@ -30,6 +30,7 @@ class ApiError : public Error {
 [[noreturn]] void refuse(std::string_view field, std::string_view complaint, std::string code = "invalid_value");
 /// The same, for a valid request that cannot be honoured.
 [[noreturn]] void refuse_unsupported(std::string_view field, std::string_view complaint);
+[[noreturn]] void refuse_as_too_long(std::string field, size_t max_length, std::string_view size);
 
 /// Bytes that are not UTF-8 become U+FFFD.
 std::string serialized(const Json& value);

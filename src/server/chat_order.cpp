@@ -5,6 +5,7 @@
 #include "server/chat_prompt.h"
 #include "server/chat_writer.h"
 #include "server/common_fields.h"
+#include "server/schema_fields.h"
 #include "text/reply/reply_grammar.h"
 
 namespace lowbit {
@@ -87,6 +88,10 @@ Order read_chat_order(const Field& body, const ServedModel& model) {
   Prompt prompt = read_chat_prompt(body, model);
   const ReplyStyle& style = model.chat().style;
   const Thinking thinking = style.thinking_after(prompt.text);
+  const auto closer = model.tokenizer.find(style.thinking.closer);
+  if (job.options.hides_special_tokens && (!tools.names.empty() || (closer && model.tokenizer.is_special(*closer)))) {
+    body["skip_special_tokens"].refuse_unsupported("would hide the markers of reasoning or tool calls");
+  }
   job.prompt = std::move(prompt.ids);
   job.options.constraint = read_constraint(body, tools, thinking, model, order);
 

@@ -96,6 +96,9 @@ Prompt read_chat_prompt(const Field& body, const ServedModel& model) {
   for (const Field& message : body["messages"].required().items()) {
     messages.push_back(template_message(message, chat.chat_template));
   }
+  size_t text_bytes = 0;
+  for (const Json& message : messages) text_bytes += message["content"].get_ref<const std::string&>().size();
+  model.check_size(text_bytes, "messages");
   if (messages.empty()) body["messages"].refuse("must hold at least one message");
 
   const ChatOptions options{.add_generation_prompt = body["add_generation_prompt"].boolean().value_or(true),

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/checksum.h"
 #include "server/random_id.h"
 #include "server/token_spelling.h"
 
@@ -13,7 +14,7 @@ constexpr size_t kCallIdLength = 9;
 
 uint64_t seed_of_ids(const Job& job) {
   const auto& seed = job.options.sampling.seed;
-  return seed ? *seed ^ (job.prompt.size() << 32) : std::random_device()();
+  return seed ? *seed ^ Checksum().add(std::as_bytes(std::span(job.prompt))).value() : std::random_device()();
 }
 
 Json chunk_choice(Json delta, Json logprobs = nullptr, Json finish_reason = nullptr) {
@@ -44,7 +45,7 @@ std::vector<Json> ChatWriter::take(const JobEvent& event) {
     chunks.push_back(chunk_choice({{"tool_calls", Json::array({add_call(call)})}}));
 
   if (event.end) {
-    const bool has_called = !calls_.empty() && event.end->finish == Finish::stop_token;
+    const bool has_called = !calls_.empty() && has_stopped(event.end->finish);
     finish_reason_ = has_called ? "tool_calls" : finish_reason(event.end->finish);
     chunks.push_back(chunk_choice(Json::object(), nullptr, finish_reason_));
   }

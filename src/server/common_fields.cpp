@@ -3,12 +3,10 @@
 #include <charconv>
 #include <limits>
 
-#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "server/api_error.h"
 #include "server/foreign_fields.h"
-#include "text/grammar/json_schema.h"
 
 namespace lowbit {
 namespace {
@@ -28,6 +26,7 @@ std::optional<uint64_t> read_seed(const Field& seed) {
 void read_sampling(const Field& body, GenerationOptions& options) {
   SamplingOptions& sampling = options.sampling;
   sampling.temperature = body["temperature"].number(0, 2).value_or(sampling.temperature);
+  if (!body["do_sample"].boolean().value_or(true)) sampling.temperature = 0;
   sampling.top_p = body["top_p"].number(0, 1).value_or(sampling.top_p);
   sampling.min_p = body["min_p"].number(0, 1).value_or(sampling.min_p);
   if (const auto top_k = body["top_k"].integer(-1, kLargestCount)) sampling.top_k = static_cast<size_t>(*top_k);
@@ -91,9 +90,10 @@ GenerationOptions read_generation(const Field& body, GenerationOptions defaults,
                                   int64_t least_tokens) {
   GenerationOptions options = std::move(defaults);
   read_sampling(body, options);
-  const Field limit = body["max_completion_tokens"].or_else(body["max_tokens"]);
+  const Field limit = body["max_completion_tokens"].or_else(body["max_tokens"]).or_else(body["max_output_tokens"]).or_else(body["max_new_tokens"]);
   if (const auto tokens = limit.integer(least_tokens, kLargestCount)) options.max_tokens = *tokens;
   if (const auto tokens = body["n_predict"].integer(-1, kLargestCount); tokens && !limit) options.max_tokens = *tokens;
+  options.hides_special_tokens = body["skip_special_tokens"].boolean().value_or(false);
   options.biases = read_biases(body["logit_bias"], vocabulary);
   add_stop_strings(body["stop"], options.stop_strings);
   if (body["ignore_eos"].boolean().value_or(false)) options.stop_tokens.clear();
@@ -105,11 +105,7 @@ GenerationOptions read_generation(const Field& body, GenerationOptions defaults,
 void add_jobs(Order& order, Job job, const Field& prompt, const ServedModel& model) {
   if (job.prompt.empty()) prompt.refuse("is empty; give the model some text to go on from");
   if (job.prompt.size() > model.max_length) {
-    // Clients look for these words of OpenAI's, to shorten the conversation and try again.
-    throw ApiError(400,
-                   fmt::format("this model's maximum context length is {} tokens, but the prompt has {}",
-                               model.max_length, job.prompt.size()),
-                   "context_length_exceeded", prompt.name());
+    refuse_as_too_long(prompt.name(), model.max_length, std::to_string(job.prompt.size()));
   }
   if (order.jobs.size() + order.choices_per_prompt > kMostChoices) {
     refuse("prompt", fmt::format("and 'n' ask for more than {} choices", kMostChoices));
@@ -118,34 +114,6 @@ void add_jobs(Order& order, Job job, const Field& prompt, const ServedModel& mod
     order.jobs.push_back(job);
     if (job.options.sampling.seed) ++*job.options.sampling.seed;
   }
-}
-
-GrammarBuilder::Rule read_schema(const Field& schema, bool is_strict, GrammarBuilder& builder, Order& order) {
-  const SchemaRule read = [&] {
-    try {
-      return add_json_schema(builder, schema.json());
-    } catch (const Error& error) {
-      schema.refuse(fmt::format("is no usable schema: {}", error.what()));
-    }
-  }();
-  if (!read.unenforced.empty()) {
-    const std::string complaint = fmt::format("has what cannot be enforced: {}", fmt::join(read.unenforced, ", "));
-    if (is_strict) schema.refuse_unsupported(complaint + "; remove that, or turn 'strict' off");
-    order.warnings.push_back(fmt::format("'{}' {}", schema.name(), complaint));
-  }
-  return read.rule;
-}
-
-std::optional<GrammarBuilder::Rule> read_response_format(const Field& body, GrammarBuilder& builder, Order& order) {
-  const Field format = body["response_format"];
-  const std::string type = format ? *format["type"].required().text() : "text";
-  if (type == "text") return std::nullopt;
-  if (type != "json_object" && type != "json_schema") format["type"].refuse("must be text, json_object or json_schema");
-  // llama.cpp's clients put the schema one level up.
-  const Field holder = format["schema"] ? format : format["json_schema"];
-  if (type == "json_object" && !holder["schema"]) return add_json_schema(builder, {{"type", "object"}}).rule;
-  const bool is_strict = holder["strict"].or_else(format["strict"]).boolean().value_or(false);
-  return read_schema(holder["schema"].required(), is_strict, builder, order);
 }
 
 }  // namespace lowbit

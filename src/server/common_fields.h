@@ -1,12 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "server/order.h"
-#include "text/grammar/grammar.h"
 
 // What requests for chat and for completions have in common.
 namespace lowbit {
@@ -23,10 +19,5 @@ GenerationOptions read_generation(const Field& body, GenerationOptions defaults,
 
 /// Adds a job for each choice, with consecutive seeds. `prompt` is the field to blame if the job does not fit.
 void add_jobs(Order& order, Job job, const Field& prompt, const ServedModel& model);
-
-/// A keyword that cannot be enforced is refused if `is_strict`, and otherwise adds a warning.
-GrammarBuilder::Rule read_schema(const Field& schema, bool is_strict, GrammarBuilder& builder, Order& order);
-/// Nothing for plain text.
-std::optional<GrammarBuilder::Rule> read_response_format(const Field& body, GrammarBuilder& builder, Order& order);
 
 }  // namespace lowbit

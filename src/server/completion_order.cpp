@@ -4,12 +4,15 @@
 #include "engine/prompt.h"
 #include "server/common_fields.h"
 #include "server/completion_writer.h"
+#include "server/schema_fields.h"
 
 namespace lowbit {
 namespace {
 
 /// OpenAI's.
 constexpr size_t kDefaultCompletionTokens = 16;
+/// Each takes about 150 bytes until the response is sent.
+constexpr size_t kMostEchoedLogprobs = 2'000'000;
 
 /// A prompt is a string or an array of token ids, and a request has one or an array of them.
 std::vector<Field> list_prompts(const Field& prompt) {
@@ -21,6 +24,7 @@ std::vector<Field> list_prompts(const Field& prompt) {
 
 void read_prompt(const Field& prompt, const Field& body, const ServedModel& model, Job& job) {
   const std::string suffix = body["suffix"].text().value_or("");
+  if (prompt.json().is_string()) model.check_size(prompt.text()->size() + suffix.size(), prompt.name());
   if (!suffix.empty()) {
     const auto infill = infill_prompt(model.tokenizer, *prompt.required().text(), suffix);
     if (!infill) body["suffix"].refuse_unsupported("needs a model with tokens for filling in the middle");
@@ -60,10 +64,15 @@ Order read_completion_order(const Field& body, const ServedModel& model) {
     pattern.options.constraint = model.constraint(std::move(builder).build(reply));
   }
 
+  size_t echoed_logprobs = 0;
   for (const Field& prompt : list_prompts(body["prompt"].required())) {
     Job job = pattern;
     read_prompt(prompt, body, model, job);
     add_jobs(order, job, prompt, model);
+    if (job.scores_prompt) echoed_logprobs += order.choices_per_prompt * job.prompt.size() * (*job.alternatives + 1);
+    if (echoed_logprobs > kMostEchoedLogprobs) {
+      body["echo"].refuse(fmt::format("would give more than {} logprobs; send fewer prompts at once", kMostEchoedLogprobs));
+    }
     const std::string echo = !echoes                     ? ""
                              : prompt.json().is_string() ? *prompt.text()
                                                          : model.tokenizer.decode(job.prompt);

@@ -22,6 +22,8 @@ constexpr ForeignField kForeignFields[] = {
     // Other grammars
     {"grammar", "null", "response_format"},
     {"json_schema", "null", "response_format"},
+    {"regex", "null", "response_format"},
+    {"ebnf", "null", "response_format"},
     {"guided_json", "null", "response_format"},
     {"guided_regex", "null", "response_format"},
     {"guided_choice", "null", "response_format"},

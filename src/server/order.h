@@ -45,8 +45,12 @@ struct Order {
 Order read_chat_order(const Field& body, const ServedModel& model);
 Order read_completion_order(const Field& body, const ServedModel& model);
 
+inline bool has_stopped(Finish finish) {
+  return finish == Finish::stop_token || finish == Finish::stop_string;
+}
+
 inline const char* finish_reason(Finish finish) {
-  return finish == Finish::stop_token || finish == Finish::stop_string ? "stop" : "length";
+  return has_stopped(finish) ? "stop" : "length";
 }
 
 }  // namespace lowbit

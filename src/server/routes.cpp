@@ -12,6 +12,9 @@
 namespace lowbit {
 namespace {
 
+/// A body takes many times its size while it is parsed and tokenized, so larger ones take turns.
+constexpr size_t kLargeBodyBytes = 100'000;
+
 constexpr bool kOpen = false;
 constexpr bool kNeedsKey = true;
 
@@ -28,25 +31,34 @@ Routes::Routes(const ServedModel& model, Scheduler& scheduler, Access access, si
   add_page();
 }
 
+template <class Result>
+Result Routes::read_body(const HttpRequest& request, Result (*read)(const Field& body, const ServedModel& model)) {
+  std::unique_lock lock(reading_large_body_, std::defer_lock);
+  if (request.body.size() > kLargeBodyBytes) lock.lock();
+  const Json body = parse_json(request.body, "the body");
+  if (!body.is_object()) fail("the body must be a JSON object");
+  return read(Field(body), model_);
+}
+
 void Routes::add_api() {
   const auto generating = [this](auto read_order) {
-    return [this, read_order](const HttpRequest& request, const Field& body) {
-      return fulfil(read_order(body, model_), request, model_.name, scheduler_, metrics_);
+    return [this, read_order](const HttpRequest& request) {
+      return fulfil(read_body(request, read_order), request, model_.name, scheduler_, metrics_);
     };
   };
   const auto tokenizing = [this](auto answer_body) {
     return
-        [this, answer_body](const HttpRequest&, const Field& body) { return json_response(answer_body(body, model_)); };
+        [this, answer_body](const HttpRequest& request) { return json_response(read_body(request, answer_body)); };
   };
-  const auto list_models = [this](const HttpRequest&, const Field&) {
+  const auto list_models = [this](const HttpRequest&) {
     return json_response({{"object", "list"}, {"data", Json::array({describe_model()})}});
   };
-  const auto show_model = [this](const HttpRequest& request, const Field&) {
-    if (request.path == "/v1/models/" + model_.name) return json_response(describe_model());
+  const auto show_model = [this](const HttpRequest& request) {
+    if (request.path.ends_with("/models/" + model_.name)) return json_response(describe_model());
     throw ApiError(404, fmt::format("the only model here is '{}'", model_.name), "model_not_found", "model");
   };
-  const auto health = [](const HttpRequest&, const Field&) { return json_response({{"status", "ok"}}); };
-  const auto metrics = [this](const HttpRequest&, const Field&) {
+  const auto health = [](const HttpRequest&) { return json_response({{"status", "ok"}}); };
+  const auto metrics = [this](const HttpRequest&) {
     return HttpResponse{.content_type = "text/plain; version=0.0.4", .body = metrics_.text(scheduler_.statistics())};
   };
   routes_ = {
@@ -63,7 +75,7 @@ void Routes::add_api() {
 
 void Routes::add_page() {
   const auto add = [this](std::string_view path, std::string_view type, std::string_view text) {
-    routes_.push_back({"GET", path, kOpen, [=](const HttpRequest&, const Field&) {
+    routes_.push_back({"GET", path, kOpen, [=](const HttpRequest&) {
                          return HttpResponse{.content_type = fmt::format("{}; charset=utf-8", type),
                                              .body = std::string(text),
                                              .headers = {{"Content-Security-Policy", kPagePolicy}}};
@@ -83,8 +95,9 @@ HttpHandlers Routes::handlers() {
 const Routes::Route* Routes::find(std::string_view path) const {
   const auto unversioned = [](std::string_view text) { return text.substr(text.starts_with("/v1/") ? 3 : 0); };
   const auto found = std::ranges::find_if(routes_, [&](const Route& route) {
-    if (route.path.ends_with('*')) return path.starts_with(route.path.substr(0, route.path.size() - 1));
-    return unversioned(path) == unversioned(route.path);
+    const std::string_view pattern = unversioned(route.path);
+    if (pattern.ends_with('*')) return unversioned(path).starts_with(pattern.substr(0, pattern.size() - 1));
+    return unversioned(path) == pattern;
   });
   return found == routes_.end() ? nullptr : &*found;
 }
@@ -118,9 +131,7 @@ HttpResponse Routes::answer(const HttpRequest& request, const Route* route) cons
   if (request.is_too_large) {
     throw ApiError(413, fmt::format("the body has more than {} bytes; see --max-body", most_body_bytes_), "too_large");
   }
-  const Json body = route->method == "POST" ? parse_json(request.body, "the body") : Json::object();
-  if (!body.is_object()) fail("the body must be a JSON object");
-  return route->answer(request, Field(body));
+  return route->answer(request);
 }
 
 Json Routes::describe_model() const {

@@ -2,6 +2,7 @@
 
 #include <ctime>
 #include <functional>
+#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -28,9 +29,11 @@ class Routes {
     std::string_view method;
     std::string_view path;  ///< One that ends in * takes any ending.
     bool needs_key;
-    std::function<HttpResponse(const HttpRequest& request, const Field& body)> answer;
+    std::function<HttpResponse(const HttpRequest& request)> answer;
   };
 
+  template <class Result>
+  Result read_body(const HttpRequest& request, Result (*read)(const Field& body, const ServedModel& model));
   void add_api();
   void add_page();
   const Route* find(std::string_view path) const;
@@ -44,6 +47,7 @@ class Routes {
   const size_t most_body_bytes_;
   const std::time_t started_ = std::time(nullptr);
   Metrics metrics_;
+  std::mutex reading_large_body_;
   std::vector<Route> routes_;
 };
 

@@ -30,6 +30,8 @@ class ServedModel {
   const Chat& chat() const;
   /// Why `chat` fails. Empty if it does not.
   const std::string& chat_fault() const { return chat_fault_; }
+  /// Tokenizing takes some fifty times a text's size in memory, so one that cannot fit the context is refused unread.
+  void check_size(size_t text_bytes, const std::string& field) const;
   std::shared_ptr<const TokenConstraint> constraint(std::shared_ptr<const Grammar> grammar) const;
 
   const std::string name;
@@ -39,6 +41,7 @@ class ServedModel {
   const size_t vocabulary;
 
  private:
+  size_t longest_piece_ = 1;
   std::optional<Chat> chat_;
   std::string chat_fault_;
   mutable std::once_flag has_trie_;

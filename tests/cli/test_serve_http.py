@@ -79,6 +79,27 @@ def test_the_key(serve, options, env):
         assert statuses == [200, 200, 401, 401]
 
 
+def test_an_empty_key_is_refused(lowbit, model):
+    assert "LOWBIT_API_KEY" in lowbit.fails("serve", model, "--port", 0, env={"LOWBIT_API_KEY": ""})
+
+
+def test_requests_that_would_take_gigabytes(serve):
+    with serve("-c", 1000) as server:
+        assert "bytes" in error_of(server.request("POST", COMPLETIONS, {"prompt": "a" * 10**6}), 400)
+        assert "bytes" in error_of(server.request("POST", "/v1/chat/completions", {"messages": user("a" * 10**6)}), 400)
+        echoes = {"prompt": [1] * 900, "n": 128, "echo": True, "logprobs": 20}
+        assert "fewer prompts" in error_of(server.request("POST", COMPLETIONS, echoes), 400)
+        error_of(server.request("POST", "/tokenize", {"content": "a " * 150_000, "with_pieces": True}), 400)
+
+
+def test_many_choices_do_not_keep_others_out(serve):
+    with serve("--parallel", 2, "--grace", 0, *SLOW) as server:
+        with server.begin(COMPLETIONS, ENDLESS | {"n": 128, "max_tokens": 20}):
+            wait_until(lambda: server.metric("running_choices") == 2)
+            server.post(COMPLETIONS, SHORT)
+            assert server.metric("waiting_choices") > 0
+
+
 def test_cors_is_opt_in(serve):
     def allowed(server, origin):
         asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}

@@ -109,9 +109,24 @@ def test_other_ways_of_calling(scripted, hint, pieces, tools):
     assert answer(server, tools=tools) == (None, None, [("weather", {"city": "Lima"})], "tool_calls")
 
 
-def test_an_unknown_way_of_calling_is_refused(scripted):
+def test_prose_is_free_where_calls_have_no_opener(scripted):
+    server = scripted(["The key ", '"name" is {set}.'], template(LLAMA_HINT))
+    assert answer(server, tools=STRICT_TOOLS) == (None, 'The key "name" is {set}.', [], "stop")
+
+
+def test_a_call_before_a_stop_string_is_still_one(scripted):
+    assert answer(scripted([*TWO_CALLS, "Result:"]), tools=TOOLS, stop="Result")[3] == "tool_calls"
+
+
+def test_special_tokens_can_be_hidden(scripted):
+    server = scripted(["a ", "<mark>", " b"], special=["<mark>"])
+    assert [answer(server, extra_body={"skip_special_tokens": skip})[1] for skip in (False, True)] == ["a <mark> b", "a  b"]
+
+
+@pytest.mark.parametrize("source", [template("Call them."), template().replace(" calls ", "<tool_call>")])
+def test_an_unknown_way_of_calling_is_refused(scripted, source):
     with pytest.raises(openai.BadRequestError, match="not known"):
-        scripted(["Hi"], template("<tool_call><function=name>")).chat("Hi", tools=TOOLS)
+        scripted(["Hi"], source).chat("Hi", tools=TOOLS)
 
 
 def test_results_go_back_to_the_model(scripted):

@@ -84,13 +84,17 @@ void Batcher::open_sequences(TokenCounts& counts) {
   }
 }
 
-/// Whether another job is reading the same start of a prompt, which will be in the cache when it is done.
-bool Batcher::awaits_twin(const Slot& slot) const {
-  const size_t known = prefixes_.known_length(slot.job.reusable());
-  return std::ranges::any_of(slots_, [&](const Slot& other) {
-    return other.sequence && other.is_reading() &&
-           shared_length(other.job.prompt(), slot.job.reusable()) >= known + kWorthWaitingFor;
-  });
+/// Whether another job has yet to read a start of the prompt that the two share. If it has, the cache gets that now.
+bool Batcher::awaits_twin(const Slot& slot) {
+  if (!prefixes_.remembers()) return false;
+  for (const Slot& other : slots_) {
+    if (!other.sequence || !other.is_reading()) continue;
+    const size_t shared = shared_length(other.job.prompt(), slot.job.reusable());
+    if (shared < kWorthWaitingFor || shared < prefixes_.known_length(slot.job.reusable()) + kWorthWaitingFor) continue;
+    if (other.computed < shared) return true;
+    prefixes_.remember(*other.sequence, other.job.prompt());
+  }
+  return false;
 }
 
 /// Prompts share the rows equally, so a short one does not wait behind a long one. They go shortest first, and what

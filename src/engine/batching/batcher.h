@@ -61,7 +61,7 @@ class Batcher {
   };
 
   void open_sequences(TokenCounts& counts);
-  bool awaits_twin(const Slot& slot) const;
+  bool awaits_twin(const Slot& slot);
   void plan_rows();
   size_t plan_rows_of(Slot& slot, size_t most);
   void hand_out(std::span<const float> logits);

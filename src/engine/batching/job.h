@@ -30,7 +30,7 @@ struct ScoredToken : TokenChance {
 };
 
 struct JobEnd {
-  Finish finish = Finish::cancelled;
+  Finish finish = Finish::cancelled;  ///< A job that fails counts as cancelled too.
   size_t prompt_tokens = 0;
   size_t reused_tokens = 0;
   size_t reply_tokens = 0;                  ///< Without the stop token.

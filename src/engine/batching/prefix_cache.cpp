@@ -28,7 +28,7 @@ size_t PrefixCache::open(std::span<const Token> tokens) {
 
 void PrefixCache::remember(size_t sequence, std::span<const Token> tokens) {
   tokens = tokens.first(context_.length(sequence));
-  if (tokens.empty() || limits_.bytes == 0) return;
+  if (tokens.empty() || !remembers()) return;
   // A text serves for another that it starts with, unless a sliding window has passed the other's last token.
   const auto covers = [&](size_t longer, std::span<const Token> text, std::span<const Token> start) {
     return shared_length(text, start) == start.size() &&

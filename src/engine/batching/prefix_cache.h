@@ -21,6 +21,7 @@ class PrefixCache {
  public:
   PrefixCache(Context& context, const PrefixLimits& limits) : context_(context), limits_(limits) {}
 
+  bool remembers() const { return limits_.bytes != 0; }
   /// How many of these tokens `open` would find.
   size_t known_length(std::span<const Token> tokens) const { return best_match(tokens).length; }
   /// A sequence that holds as many of these tokens as are known.

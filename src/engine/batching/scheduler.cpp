@@ -1,5 +1,6 @@
 #include "engine/batching/scheduler.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -21,6 +22,7 @@ struct Ticket::Mailbox {
   std::condition_variable has_mail;
   std::vector<Delivery> deliveries;
   std::atomic<bool> is_abandoned = false;
+  size_t running_jobs = 0;  ///< For the scheduler's thread alone.
 };
 
 Ticket::Ticket() : mailbox_(std::make_shared<Mailbox>()) {}
@@ -79,7 +81,9 @@ void Scheduler::drop_abandoned() {
 bool Scheduler::has_room() const {
   const size_t free_slots = options_.parallel - running_jobs_;
   size_t queued = 0;
-  for (size_t place = free_slots; place < waiting_.size(); ++place) queued += waiting_[place].index == 0 ? 1 : 0;
+  for (size_t place = free_slots; place < waiting_.size(); ++place) {
+    if (place == free_slots || waiting_[place].mailbox != waiting_[place - 1].mailbox) ++queued;
+  }
   return waiting_.size() < free_slots || queued < options_.queue;
 }
 
@@ -88,8 +92,10 @@ bool Scheduler::admit() {
   drop_abandoned();
   has_work_.wait(lock, [&] { return batcher_.size() > 0 || !waiting_.empty() || is_leaving_; });
   if (batcher_.size() == 0 && waiting_.empty()) return false;
-  for (; !waiting_.empty() && batcher_.size() < options_.parallel; waiting_.pop_front()) {
-    start(std::move(waiting_.front()));
+  while (!waiting_.empty() && batcher_.size() < options_.parallel) {
+    const auto next = std::ranges::min_element(waiting_, {}, [](const Waiting& job) { return job.mailbox->running_jobs; });
+    start(std::move(*next));
+    waiting_.erase(next);
   }
   return true;
 }
@@ -97,11 +103,15 @@ bool Scheduler::admit() {
 void Scheduler::start(Waiting waiting) {
   const auto on_event = [this, mailbox = waiting.mailbox, job = waiting.index](JobEvent event) {
     // Whoever hears of an end may submit again at once, and must find the slot free.
-    if (event.end) --running_jobs_;
+    if (event.end) {
+      --running_jobs_;
+      --mailbox->running_jobs;
+    }
     mailbox->post(job, std::move(event));
   };
   const auto is_cancelled = [this, mailbox = waiting.mailbox] { return is_cancelling_ || mailbox->is_abandoned; };
   ++running_jobs_;
+  ++waiting.mailbox->running_jobs;
   batcher_.add(std::move(waiting.job), {on_event, is_cancelled});
 }
 

@@ -19,7 +19,7 @@ class Pacer;
 
 struct SchedulerOptions {
   size_t parallel = 16;  ///< The most jobs that run at once.
-  size_t queue = 64;     ///< The most tickets that wait for their first job to start.
+  size_t queue = 64;     ///< The most tickets with jobs that wait.
   PrefixLimits prefixes{};
   Pacer* pacer = nullptr;  ///< Its rate holds for each reply.
 };
@@ -48,8 +48,8 @@ class Ticket {
   std::shared_ptr<Mailbox> mailbox_;
 };
 
-/// Runs a Batcher on a thread of its own, for jobs from any thread, in the order of their arrival.
-/// Nothing else may use the context or the pool while it lives.
+/// Runs a Batcher on a thread of its own, for jobs from any thread. A free place goes to the earliest of the tickets
+/// with the fewest jobs running. Nothing else may use the context or the pool while it lives.
 class Scheduler {
  public:
   Scheduler(Context& context, ThreadPool& pool, const Tokenizer& tokenizer, const SchedulerOptions& options = {});

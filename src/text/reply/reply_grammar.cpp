@@ -54,10 +54,13 @@ class ReplyRules {
     const Rule calls = builder_.sequence({syntax.is_bare ? builder_.optional(opener()) : opener(), rest});
     if (shape_.must_call) return calls;
     if (shape_.content) return builder_.choice({calls, *shape_.content});
-    // With no opener to wait for, prose must lack the key that would make a call of it.
-    if (syntax.is_bare) return builder_.choice({calls, builder_.text_without(R"("name")")});
-    return builder_.choice(
+    const Rule prose = builder_.choice(
         {builder_.text_without(syntax.opener), builder_.sequence({builder_.text_through(syntax.opener), rest})});
+    if (!syntax.is_bare) return prose;
+    // There, a reply that starts with a brace is a call.
+    ByteSet first_bytes = byte_range('!', 0xFF);
+    first_bytes.reset('{');
+    return builder_.choice({calls, builder_.optional(builder_.sequence({builder_.byte(first_bytes), prose}))});
   }
 
   GrammarBuilder& builder_;

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
 #include "text/chat_template.h"
+#include "text/reply/tool_calls.h"
 
 namespace lowbit {
 namespace {
@@ -30,8 +34,36 @@ constexpr KnownCalls kKnownCalls[] = {
      {.opener = "<|python_tag|>", .closer = "", .arguments_key = "parameters", .is_bare = true}},
 };
 
-/// Templates with these use the same openers, before something other than that JSON object.
-constexpr std::string_view kOtherCallSigns[] = {"<function=", "<arg_key>", "[ARGS]"};
+/// Other families use the same openers before something other than that JSON. So the template is made to write a call.
+/// Some write none, and leave it to their instructions.
+bool writes_calls_otherwise(const ChatTemplate& chat_template, const CallSyntax& syntax) {
+  const Json tools = parse_json(R"([{"type": "function", "function": {"name": "f", "description": "",
+      "parameters": {"type": "object", "properties": {}}}}])", "a sample");
+  const Json messages = parse_json(R"([{"role": "user", "content": "A sample."}, {"role": "assistant", "content": "",
+      "tool_calls": [{"id": "123456789", "type": "function", "function": {"name": "f", "arguments": {"x": 1}}}]}])", "a sample");
+  std::string text;
+  try {
+    text = chat_template.apply(messages, {.add_generation_prompt = false, .tools = &tools}).text;
+  } catch (const Error&) {
+    return false;
+  }
+  const size_t opener = text.find(syntax.opener, text.rfind("A sample."));
+  if (opener == std::string::npos) return false;
+  std::vector<ToolCall> calls;
+  extract_calls(text.substr(opener), syntax, {}, calls);
+  return calls.empty();
+}
+
+const CallSyntax* call_syntax_of(const ChatTemplate& chat_template, const Tokenizer& tokenizer) {
+  if (!chat_template.can_show_tools()) return nullptr;
+  const CallSyntax* found = nullptr;
+  for (const KnownCalls& known : kKnownCalls) {
+    if (found == nullptr && chat_template.mentions(known.sign)) found = &known.syntax;
+  }
+  const CallSyntax& commonest = kKnownCalls[0].syntax;
+  if (found == nullptr && tokenizer.find(commonest.opener)) found = &commonest;
+  return found == nullptr || writes_calls_otherwise(chat_template, *found) ? nullptr : found;
+}
 
 }  // namespace
 
@@ -41,10 +73,7 @@ ReplyStyle ReplyStyle::of(const ChatTemplate& chat_template, const Tokenizer& to
   const auto* thinks = std::ranges::find_if(kKnownThinking, is_mentioned, &KnownThinking::sign);
   if (thinks != std::end(kKnownThinking)) style.thinking = thinks->markers;
   style.is_known_to_think = thinks != std::end(kKnownThinking) || tokenizer.find(style.thinking.opener);
-
-  if (!chat_template.can_show_tools() || std::ranges::any_of(kOtherCallSigns, is_mentioned)) return style;
-  const auto* known = std::ranges::find_if(kKnownCalls, is_mentioned, &KnownCalls::sign);
-  if (known != std::end(kKnownCalls)) style.calls = &known->syntax;
+  style.calls = call_syntax_of(chat_template, tokenizer);
   return style;
 }
 

@@ -88,6 +88,16 @@ TEST_P(Batching, TwinsReadTheirPromptOnce) {
   for (const Result& result : results) EXPECT_EQ(result.text, alone(job_of(1, 200)));
 }
 
+TEST_P(Batching, AShortPromptWaitsOnlyForWhatItShares) {
+  Batcher batcher(context, pool, tokenizer);
+  const Result& longer = add(batcher, job_of(1, 390, 1));
+  const Result& shorter = add(batcher, job_of(1, 70, 1));
+  while (!shorter.end) batcher.step();
+  EXPECT_FALSE(longer.end);
+  EXPECT_EQ(shorter.end->reused_tokens, 69);
+  EXPECT_EQ(shorter.text, alone(job_of(1, 70, 1)));
+}
+
 TEST_P(Batching, APromptIsReusedAfterALongReply) {
   Batcher batcher(context, pool, tokenizer);
   EXPECT_EQ(reused_by(batcher, job_of(1, 150, 200)), 0);

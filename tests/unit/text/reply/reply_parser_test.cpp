@@ -41,7 +41,7 @@ TEST(ReplyParser, TakesThinkingFromTheStartOnly) {
 
 TEST(ReplyParser, FindsTheEndOfACallByItsBrackets) {
   EXPECT_EQ(sorted_reply(R"(a <call>{"name": "f", "arguments": {"x": "\"}</call>"}}</call> b)", kTagged),
-            R"(|ab|f {"x":"\"}</call>"})");
+            R"(|ab|f {"x": "\"}</call>"})");
   EXPECT_EQ(sorted_reply(R"(<call>[{"name": "f"}, {"name": "g", "arguments": "{ }"}])", kTagged), "||f {}|g { }");
 }
 
@@ -51,8 +51,14 @@ TEST(ReplyParser, KeepsAMalformedCallAsText) {
 }
 
 TEST(ReplyParser, TakesABareObjectOnlyIfItNamesATool) {
-  EXPECT_EQ(sorted_reply(R"({"name": "f", "parameters": {"x": 1}}; {"name": "f"})", kBare), R"(||f {"x":1}|f {})");
+  EXPECT_EQ(sorted_reply(R"({"name": "f", "parameters": {"x": 1}}; {"name": "f", "parameters": {}})", kBare), R"(||f {"x": 1}|f {})");
   EXPECT_EQ(sorted_reply(R"({"name": "Ada"})", kBare), R"(|{"name": "Ada"})");
+  EXPECT_EQ(sorted_reply(R"({"name": "f", "age": 3})", kBare), R"(|{"name": "f", "age": 3})");
+}
+
+TEST(ReplyParser, LeavesArgumentsAsTheyAreWritten) {
+  EXPECT_EQ(sorted_reply(R"(<call>{"arguments" : [123456789012345678901234, 1.50] , "name":"f"})", kTagged),
+            "||f [123456789012345678901234, 1.50]");
 }
 
 }  // namespace
