@@ -14,7 +14,8 @@ namespace fs = std::filesystem;
 
 AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
   std::error_code error;
-  if (const fs::file_status status = fs::status(path, error); fs::exists(status)) {
+  const fs::file_status status = fs::status(path, error);
+  if (fs::exists(status)) {
     // A rename would replace a device or a symbolic link itself, rather than write to it.
     if (!fs::is_regular_file(status))
       fail("cannot write {}: it is a folder, pipe or device; name a file", path.native());
@@ -24,6 +25,8 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
   temporary_ = path_.parent_path() / fmt::format("lowbit-{:08x}.partial", std::random_device()());
   file_ = std::fopen(temporary_.c_str(), "wbxe");
   if (file_ == nullptr) fail_with(errno);
+  // A private file stays private. Some file systems have no permissions, and refuse.
+  if (fs::exists(status)) fs::permissions(temporary_, status.permissions() & fs::perms::all, error);
 }
 
 AtomicFile::~AtomicFile() {

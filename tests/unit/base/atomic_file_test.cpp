@@ -30,6 +30,13 @@ class AtomicFileTest : public testing::Test {
   fs::path target = folder.write("out", "old");
 };
 
+TEST_F(AtomicFileTest, KeepsThePermissionsOfWhatItReplaces) {
+  constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(target, kPrivate);
+  AtomicFile(target).commit();
+  EXPECT_EQ(fs::status(target).permissions(), kPrivate);
+}
+
 TEST_F(AtomicFileTest, ReplacesTheTargetOnlyOnCommit) {
   AtomicFile file(target);
   file.write("ne");
