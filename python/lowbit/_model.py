@@ -43,15 +43,27 @@ class Model(Session):
             threads=session_options.threads,
             on_notice=log_notice,
         )
-        if on_progress:
-            loading.on_progress = c.ProgressCallback(
-                lambda _, task, done, total: on_progress(task.decode(errors="replace"), done, total)
-            )
+        failures: list[BaseException] = []
+
+        def report(_: object, task: bytes, done: int, total: int) -> None:
+            try:
+                if on_progress and not failures:
+                    on_progress(task.decode(errors="replace"), done, total)
+            except BaseException as error:
+                # It cannot unwind through the library.
+                failures.append(error)
+                c.library.lowbit_cancel_request(loading.cancel)
 
         def load(cancel: Handle) -> Handle:
             loading.cancel = cancel._as_parameter_
-            return Handle(c.library.lowbit_model_free, c.library.lowbit_model_load, c_path(name), loading)
+            try:
+                return Handle(c.library.lowbit_model_free, c.library.lowbit_model_load, c_path(name), loading)
+            finally:
+                if failures:
+                    raise failures[0]
 
+        if on_progress:
+            loading.on_progress = c.ProgressCallback(report)
         job = Job(load)
         job.start()
         super().__init__(job.result(), session_options)
