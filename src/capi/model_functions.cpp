@@ -31,12 +31,7 @@ class Load {
 
   lowbit_model* from_name(const std::string& name) {
     const std::filesystem::path path = locate_model(name, Parts::everything, reporter_);
-    const Checkpoint source(path);
-    if (path == name) return from(source);
-    const std::optional<Checkpoint> cached = open_cached(name, source, options_, threads_, reporter_);
-    if (!cached) return from(source);
-    options_.weights = options_.head = "keep";
-    return from(*cached);
+    return from(open_through_cache(name, path, options_, threads_, reporter_));
   }
 
   lowbit_model* from_descriptor(int descriptor, uint64_t offset, uint64_t length) {

@@ -93,14 +93,9 @@ Checkpoint ModelFlags::open(Parts parts, Reporter& reporter) const {
 }
 
 Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& reporter) {
-  Checkpoint source(path);
-  announce_repairs(source.metadata(), reporter);
-  if (path == name) return source;
-  std::optional<Checkpoint> cached = open_cached(name, source, load, static_cast<int>(threads), reporter);
-  if (!cached) return source;
-  load.weights = load.head = "keep";
-  load.tensors.clear();
-  return std::move(*cached);
+  Checkpoint checkpoint = open_through_cache(name, path, load, static_cast<int>(threads), reporter);
+  announce_repairs(checkpoint.metadata(), reporter);
+  return checkpoint;
 }
 
 Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter)

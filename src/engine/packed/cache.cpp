@@ -88,34 +88,7 @@ fs::path folder_in(const char* variable) {
   return value != nullptr ? value : "";
 }
 
-}  // namespace
-
-fs::path cache_folder() {
-  if (fs::path chosen = folder_in("LOWBIT_CACHE"); !chosen.empty()) return chosen;
-  if (const fs::path caches = folder_in("XDG_CACHE_HOME"); !caches.empty()) return caches / "lowbit";
-  const fs::path home = folder_in("HOME");
-  // Android's shell has no home, or one that it cannot write to.
-  if (!folder_in("ANDROID_ROOT").empty() && access(home.c_str(), W_OK) != 0) return "/data/local/tmp/lowbit-cache";
-  if (!home.empty()) return home / ".cache/lowbit";
-  fail("there is no home folder to keep packed models in; set LOWBIT_CACHE");
-}
-
-std::vector<CacheEntry> list_cache() {
-  std::vector<CacheEntry> entries;
-  const fs::path folder = cache_folder();
-  if (!fs::is_directory(folder)) return entries;
-  for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
-    const std::string name = file.path().filename();
-    const bool is_entry = name.ends_with(".lowbit") && name.find("--") != std::string::npos;
-    const bool is_unfinished = name.starts_with("lowbit-") && name.ends_with(".partial");
-    if (is_unfinished && file.is_directory()) entries.push_back({"", file.path(), bytes_under(file.path())});
-    if (!file.is_regular_file() || !(is_entry || is_unfinished)) continue;
-    entries.push_back({is_entry ? model_of(name) : "", file.path(), file.file_size()});
-  }
-  std::ranges::sort(entries, {}, &CacheEntry::path);
-  return entries;
-}
-
+/// Nothing if these options quantize nothing, or the cache cannot be written.
 std::optional<Checkpoint> open_cached(std::string_view model, const Checkpoint& source, const LoadOptions& options,
                                       int threads, Reporter& reporter) {
   HeldNotices held;
@@ -144,6 +117,45 @@ std::optional<Checkpoint> open_cached(std::string_view model, const Checkpoint& 
   }
   for (const std::string& message : held.messages) reporter.notice(message);
   return entry;
+}
+
+}  // namespace
+
+fs::path cache_folder() {
+  if (fs::path chosen = folder_in("LOWBIT_CACHE"); !chosen.empty()) return chosen;
+  if (const fs::path caches = folder_in("XDG_CACHE_HOME"); !caches.empty()) return caches / "lowbit";
+  const fs::path home = folder_in("HOME");
+  // Android's shell has no home, or one that it cannot write to.
+  if (!folder_in("ANDROID_ROOT").empty() && access(home.c_str(), W_OK) != 0) return "/data/local/tmp/lowbit-cache";
+  if (!home.empty()) return home / ".cache/lowbit";
+  fail("there is no home folder to keep packed models in; set LOWBIT_CACHE");
+}
+
+std::vector<CacheEntry> list_cache() {
+  std::vector<CacheEntry> entries;
+  const fs::path folder = cache_folder();
+  if (!fs::is_directory(folder)) return entries;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
+    const std::string name = file.path().filename();
+    const bool is_entry = name.ends_with(".lowbit") && name.find("--") != std::string::npos;
+    const bool is_unfinished = name.starts_with("lowbit-") && name.ends_with(".partial");
+    if (is_unfinished && file.is_directory()) entries.push_back({"", file.path(), bytes_under(file.path())});
+    if (!file.is_regular_file() || !(is_entry || is_unfinished)) continue;
+    entries.push_back({is_entry ? model_of(name) : "", file.path(), file.file_size()});
+  }
+  std::ranges::sort(entries, {}, &CacheEntry::path);
+  return entries;
+}
+
+Checkpoint open_through_cache(std::string_view model, const fs::path& path, LoadOptions& options, int threads,
+                              Reporter& reporter) {
+  Checkpoint source(path);
+  if (path == model) return source;
+  std::optional<Checkpoint> cached = open_cached(model, source, options, threads, reporter);
+  if (!cached) return source;
+  options.weights = options.head = "keep";
+  options.tensors.clear();
+  return std::move(*cached);
 }
 
 }  // namespace lowbit

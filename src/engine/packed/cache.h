@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,9 +26,9 @@ struct CacheEntry {
 /// Sorted by path.
 std::vector<CacheEntry> list_cache();
 
-/// The packed form of `source`, which is `model` on the hub, made now unless it is in the cache. Nothing if these
-/// options quantize nothing, or, with a notice, if the cache cannot be written.
-std::optional<Checkpoint> open_cached(std::string_view model, const Checkpoint& source, const LoadOptions& options,
-                                      int threads, Reporter& reporter);
+/// Opens `model`, which was located at `path`. A hub model that these options quantize comes from the cache, made now
+/// if need be, and the options then keep its formats. If the cache cannot be written, a notice says so.
+Checkpoint open_through_cache(std::string_view model, const std::filesystem::path& path, LoadOptions& options,
+                              int threads, Reporter& reporter);
 
 }  // namespace lowbit
