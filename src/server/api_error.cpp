@@ -27,8 +27,9 @@ void refuse_unsupported(std::string_view field, std::string_view complaint) {
 
 /// Clients look for these words of OpenAI's, to shorten the conversation and try again.
 void refuse_as_too_long(std::string field, size_t max_length, std::string_view size) {
-  throw ApiError(400, fmt::format("this model's maximum context length is {} tokens, but the prompt has {}", max_length, size),
-                 "context_length_exceeded", std::move(field));
+  throw ApiError(
+      400, fmt::format("this model's maximum context length is {} tokens, but the prompt has {}", max_length, size),
+      "context_length_exceeded", std::move(field));
 }
 
 std::string serialized(const Json& value) {

@@ -90,7 +90,10 @@ GenerationOptions read_generation(const Field& body, GenerationOptions defaults,
                                   int64_t least_tokens) {
   GenerationOptions options = std::move(defaults);
   read_sampling(body, options);
-  const Field limit = body["max_completion_tokens"].or_else(body["max_tokens"]).or_else(body["max_output_tokens"]).or_else(body["max_new_tokens"]);
+  const Field limit = body["max_completion_tokens"]
+                          .or_else(body["max_tokens"])
+                          .or_else(body["max_output_tokens"])
+                          .or_else(body["max_new_tokens"]);
   if (const auto tokens = limit.integer(least_tokens, kLargestCount)) options.max_tokens = *tokens;
   if (const auto tokens = body["n_predict"].integer(-1, kLargestCount); tokens && !limit) options.max_tokens = *tokens;
   options.hides_special_tokens = body["skip_special_tokens"].boolean().value_or(false);

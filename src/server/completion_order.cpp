@@ -71,7 +71,8 @@ Order read_completion_order(const Field& body, const ServedModel& model) {
     add_jobs(order, job, prompt, model);
     if (job.scores_prompt) echoed_logprobs += order.choices_per_prompt * job.prompt.size() * (*job.alternatives + 1);
     if (echoed_logprobs > kMostEchoedLogprobs) {
-      body["echo"].refuse(fmt::format("would give more than {} logprobs; send fewer prompts at once", kMostEchoedLogprobs));
+      body["echo"].refuse(
+          fmt::format("would give more than {} logprobs; send fewer prompts at once", kMostEchoedLogprobs));
     }
     const std::string echo = !echoes                     ? ""
                              : prompt.json().is_string() ? *prompt.text()

@@ -47,8 +47,7 @@ void Routes::add_api() {
     };
   };
   const auto tokenizing = [this](auto answer_body) {
-    return
-        [this, answer_body](const HttpRequest& request) { return json_response(read_body(request, answer_body)); };
+    return [this, answer_body](const HttpRequest& request) { return json_response(read_body(request, answer_body)); };
   };
   const auto list_models = [this](const HttpRequest&) {
     return json_response({{"object", "list"}, {"data", Json::array({describe_model()})}});

@@ -35,7 +35,8 @@ const ServedModel::Chat& ServedModel::chat() const {
 }
 
 void ServedModel::check_size(size_t text_bytes, const std::string& field) const {
-  if (text_bytes / longest_piece_ > max_length) refuse_as_too_long(field, max_length, fmt::format("{} bytes", text_bytes));
+  if (text_bytes / longest_piece_ > max_length)
+    refuse_as_too_long(field, max_length, fmt::format("{} bytes", text_bytes));
 }
 
 std::shared_ptr<const TokenConstraint> ServedModel::constraint(std::shared_ptr<const Grammar> grammar) const {

@@ -30,7 +30,8 @@ std::vector<Token> read_tokens_of_text(const Field& body, const ServedModel& mod
 Json answer_tokenize(const Field& body, const ServedModel& model) {
   const bool shows_pieces = body["with_pieces"].boolean().value_or(false);
   const std::vector<Token> ids = read_tokens_of_text(body, model);
-  if (shows_pieces && ids.size() > kMostPieces) body["with_pieces"].refuse(fmt::format("is for {} tokens at most", kMostPieces));
+  if (shows_pieces && ids.size() > kMostPieces)
+    body["with_pieces"].refuse(fmt::format("is for {} tokens at most", kMostPieces));
   Json tokens = Json::array();
   for (const Token token : ids) {
     tokens.push_back(shows_pieces ? Json{{"id", token}, {"piece", token_spelling(model.tokenizer.piece(token))}}

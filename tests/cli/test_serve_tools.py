@@ -120,7 +120,10 @@ def test_a_call_before_a_stop_string_is_still_one(scripted):
 
 def test_special_tokens_can_be_hidden(scripted):
     server = scripted(["a ", "<mark>", " b"], special=["<mark>"])
-    assert [answer(server, extra_body={"skip_special_tokens": skip})[1] for skip in (False, True)] == ["a <mark> b", "a  b"]
+    assert [answer(server, extra_body={"skip_special_tokens": skip})[1] for skip in (False, True)] == [
+        "a <mark> b",
+        "a  b",
+    ]
 
 
 @pytest.mark.parametrize("source", [template("Call them."), template().replace(" calls ", "<tool_call>")])

@@ -93,7 +93,8 @@ bool Scheduler::admit() {
   has_work_.wait(lock, [&] { return batcher_.size() > 0 || !waiting_.empty() || is_leaving_; });
   if (batcher_.size() == 0 && waiting_.empty()) return false;
   while (!waiting_.empty() && batcher_.size() < options_.parallel) {
-    const auto next = std::ranges::min_element(waiting_, {}, [](const Waiting& job) { return job.mailbox->running_jobs; });
+    const auto next =
+        std::ranges::min_element(waiting_, {}, [](const Waiting& job) { return job.mailbox->running_jobs; });
     start(std::move(*next));
     waiting_.erase(next);
   }

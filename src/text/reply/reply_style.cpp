@@ -38,9 +38,11 @@ constexpr KnownCalls kKnownCalls[] = {
 /// Some write none, and leave it to their instructions.
 bool writes_calls_otherwise(const ChatTemplate& chat_template, const CallSyntax& syntax) {
   const Json tools = parse_json(R"([{"type": "function", "function": {"name": "f", "description": "",
-      "parameters": {"type": "object", "properties": {}}}}])", "a sample");
+      "parameters": {"type": "object", "properties": {}}}}])",
+                                "a sample");
   const Json messages = parse_json(R"([{"role": "user", "content": "A sample."}, {"role": "assistant", "content": "",
-      "tool_calls": [{"id": "123456789", "type": "function", "function": {"name": "f", "arguments": {"x": 1}}}]}])", "a sample");
+      "tool_calls": [{"id": "123456789", "type": "function", "function": {"name": "f", "arguments": {"x": 1}}}]}])",
+                                   "a sample");
   std::string text;
   try {
     text = chat_template.apply(messages, {.add_generation_prompt = false, .tools = &tools}).text;

@@ -75,7 +75,8 @@ std::optional<ToolCall> call_from(std::string_view json) {
     const size_t colon = find_at_top_level(part, ":");
     const std::string_view key = without_whitespace(part.substr(0, colon));
     const std::string_view written = without_whitespace(part.substr(colon + 1));
-    const auto value = written.starts_with('"') ? parse_json(written, "a call").get<std::string>() : std::string(written);
+    const auto value =
+        written.starts_with('"') ? parse_json(written, "a call").get<std::string>() : std::string(written);
     if (key == R"("name")" && written.starts_with('"')) call.name = value;
     if (key == R"("arguments")" || key == R"("parameters")") call.arguments = written == "null" ? "{}" : value;
   }

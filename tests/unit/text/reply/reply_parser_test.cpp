@@ -51,7 +51,8 @@ TEST(ReplyParser, KeepsAMalformedCallAsText) {
 }
 
 TEST(ReplyParser, TakesABareObjectOnlyIfItNamesATool) {
-  EXPECT_EQ(sorted_reply(R"({"name": "f", "parameters": {"x": 1}}; {"name": "f", "parameters": {}})", kBare), R"(||f {"x": 1}|f {})");
+  EXPECT_EQ(sorted_reply(R"({"name": "f", "parameters": {"x": 1}}; {"name": "f", "parameters": {}})", kBare),
+            R"(||f {"x": 1}|f {})");
   EXPECT_EQ(sorted_reply(R"({"name": "Ada"})", kBare), R"(|{"name": "Ada"})");
   EXPECT_EQ(sorted_reply(R"({"name": "f", "age": 3})", kBare), R"(|{"name": "f", "age": 3})");
 }
