@@ -208,13 +208,16 @@ def test_ctrl_c_stops_a_download(folder, model, tmp_path, monkeypatch):
     try:
         interrupted(lambda: lb.Model(REPO))
         gate.set()
-        with pytest.raises(ZeroDivisionError):
-            lb.Model(REPO, on_progress=lambda *report: 1 / 0)
         assert lb.Model(REPO, on_progress=lambda *report: progress.append(report)).info == model.info
         assert progress and all(done <= total for _, done, total in progress)
     finally:
         gate.set()
         hub.close()
+
+
+def test_a_progress_callback_may_raise(folder):
+    with pytest.raises(ZeroDivisionError):
+        lb.Model(folder, on_progress=lambda *report: 1 / 0)
 
 
 def test_ctrl_c_at_any_moment_does_no_harm(folder):

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <fstream>
 #include <functional>
+#include <random>
 #include <sstream>
-
-#include <unistd.h>
 
 #include "base/atomic_file.h"
 #include "io/hub/name.h"
@@ -89,10 +88,9 @@ void Cache::link(const std::string& commit, const std::string& path, const std::
   const fs::path link = snapshot(commit) / path;
   const fs::path target = blob(hash).lexically_relative(link.parent_path());
   if (fs::is_symlink(link) && fs::read_symlink(link) == target) return;
-  // Made aside and renamed, since another process may be making or reading the same link.
-  const fs::path temporary = folder_ / ("link." + std::to_string(getpid()) + "." + hash);
+  // Made aside and renamed, since another process or thread may be making or reading the same link.
+  const fs::path temporary = folder_ / ("link." + std::to_string(std::random_device()()) + "." + hash);
   fs::create_directories(link.parent_path());
-  fs::remove(temporary);
   fs::create_symlink(target, temporary);
   fs::rename(temporary, link);
 }
