@@ -111,7 +111,7 @@ void Batcher::plan_rows() {
       plan_rows_of(slot, 1);
     }
   }
-  std::ranges::stable_sort(readers, {}, [](const Slot* slot) { return slot->job.prompt().size() - slot->computed; });
+  std::ranges::sort(readers, {}, [](const Slot* slot) { return slot->job.prompt().size() - slot->computed; });
   size_t room = rows_.empty() ? context_.batch() : ceil_div(context_.batch(), kPromptShareBesideReplies);
   for (size_t index = 0; index < readers.size(); ++index) {
     room -= plan_rows_of(*readers[index], ceil_div(room, readers.size() - index));
