@@ -94,7 +94,8 @@ def run_llama_bench(program: Path, flags: list[object], work: Work) -> Run:
 def run_batched_bench(program: Path, flags: list[object], work: Work) -> Run:
     prompt = max(work.depth, 1)
     sizes = ["-npp", prompt, "-ntg", work.generate, "-npl", work.sequences]
-    context = work.sequences * (prompt + work.generate)
+    # It aborts unless each sequence has room for its warm-up.
+    context = work.sequences * max(prompt + work.generate, WARM_UP_PROMPT)
     rows = table_of(beside(program, "llama-batched-bench"), *work.shared_flags(), *sizes, "-c", context, *flags)
     return Run({"decode": float(rows[0]["S_TG t/s"])})
 
