@@ -1,8 +1,7 @@
 #include "server/access.h"
 
 #include <algorithm>
-
-#include <strings.h>
+#include <cctype>
 
 namespace lowbit {
 namespace {
@@ -17,7 +16,8 @@ bool is_same_secret(std::string_view given, std::string_view secret) {
 }
 
 bool starts_in_any_case(std::string_view text, std::string_view start) {
-  return text.size() >= start.size() && strncasecmp(text.data(), start.data(), start.size()) == 0;
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(text.substr(0, start.size()), start, {}, lower, lower);
 }
 
 std::string_view given_key(const HttpRequest& request) {

@@ -23,8 +23,7 @@ std::string joined_content(const Field& content) {
 /// OpenAI sends arguments as a string of JSON, and templates expect the object.
 Json template_call(const Field& call) {
   const Field function = call["function"].required();
-  Json arguments = function["arguments"].json();
-  if (arguments.is_null() || arguments == "") arguments = Json::object();
+  Json arguments = function["arguments"].is_blank() ? Json::object() : function["arguments"].json();
   if (arguments.is_string()) {
     try {
       arguments = parse_json(arguments.get<std::string>(), "arguments");

@@ -26,6 +26,10 @@ Field::operator bool() const {
   return !value_->is_null();
 }
 
+bool Field::is_blank() const {
+  return value_->is_string() ? value_->get_ref<const std::string&>().empty() : value_->empty();
+}
+
 Field Field::operator[](const char* key) const {
   if (*this && !value_->is_object()) refuse("must be an object");
   return Field(member(*value_, key), name_.empty() ? key : name_ + '.' + key);

@@ -20,6 +20,8 @@ class Field {
   explicit Field(const Json& value, std::string name = {}) : value_(&value), name_(std::move(name)) {}
 
   explicit operator bool() const;
+  /// Absent, or an empty string, array or object.
+  bool is_blank() const;
   const Json& json() const { return *value_; }
   const std::string& name() const { return name_; }
 

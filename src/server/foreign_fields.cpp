@@ -67,7 +67,7 @@ void refuse_foreign_fields(const Field& body) {
   for (const ForeignField& foreign : kForeignFields) {
     const Field field = body[foreign.name];
     // Empty options are how a search is asked for.
-    const bool is_empty = (field.json().empty() && field.name() != "web_search_options") || field.json() == "";
+    const bool is_empty = field.is_blank() && field.name() != "web_search_options";
     if (!field || is_empty || field.json() == parse_json(foreign.neutral, foreign.name)) continue;
     field.refuse_unsupported(foreign.instead == nullptr
                                  ? "would change the answer, and is not supported; leave it out"

@@ -28,6 +28,7 @@ class ReplyRules {
 
   Rule call() {
     std::vector<Rule> tools;
+    tools.reserve(shape_.tools.size());
     const Rule between = builder_.sequence({literal(","), space_, quoted(style_.calls->arguments_key), literal(":")});
     for (const ReplyShape::Tool& tool : shape_.tools) {
       tools.push_back(builder_.sequence({quoted(tool.name), between, space_, tool.arguments}));
