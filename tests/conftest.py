@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import emulators
+from support import c_library, emulators
 
 ROOT = Path(__file__).resolve().parent.parent
 LLAMA_CPP = Path(os.environ.get("LLAMA_CPP_DIR", ROOT / "build/llama.cpp")).resolve()
@@ -61,6 +61,11 @@ def scratch_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def lowbit():
     return Program(os.environ.get("LOWBIT", ROOT / "build/lowbit"))
+
+
+@pytest.fixture(scope="session")
+def library(lowbit):
+    return c_library.Library(lowbit.path.with_name("liblowbit.so"))
 
 
 @pytest.fixture(scope="session")

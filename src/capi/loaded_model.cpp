@@ -1,6 +1,7 @@
 #include "capi/loaded_model.h"
 
 #include "base/error.h"
+#include "engine/check_tokens.h"
 #include "engine/model_defaults.h"
 #include "engine/state/fingerprint.h"
 #include "kernels/isa.h"
@@ -26,12 +27,7 @@ const ChatTemplate& LoadedModel::chat_template() const {
 }
 
 void LoadedModel::check_tokens(std::span<const Token> tokens) const {
-  const size_t vocabulary = model().spec().vocabulary;
-  for (const Token token : tokens) {
-    if (token < 0 || static_cast<size_t>(token) >= vocabulary) {
-      fail("token {} is outside the model's vocabulary of {}", token, vocabulary);
-    }
-  }
+  lowbit::check_tokens(tokens, model().spec().vocabulary);
 }
 
 uint64_t LoadedModel::fingerprint() const {

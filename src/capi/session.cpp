@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "engine/shared_length.h"
 #include "engine/state/state_file.h"
 #include "ops/cache_format.h"
 
@@ -47,7 +48,7 @@ const Reply& Session::generate(std::span<const Token> prompt, const GenerationOp
     tokens.insert(tokens.end(), reply_.ids.begin(), reply_.ids.end());
   } catch (...) {
     const std::span<const Token> cached = work.sequence.tokens();
-    if (std::ranges::mismatch(cached, tokens_).in1 != cached.end()) tokens_.assign(cached.begin(), cached.end());
+    if (shared_length(cached, tokens_) < cached.size()) tokens_.assign(cached.begin(), cached.end());
     throw;
   }
   tokens_ = std::move(tokens);
@@ -61,8 +62,7 @@ void Session::compute(std::span<const Token> tokens, size_t rows, const lowbit_c
   work.pool.set_limit(work.pool.size());
   Sequence& sequence = work.sequence;
   const size_t first_row = tokens.size() - rows;
-  const auto common = std::ranges::mismatch(tokens.first(first_row), sequence.tokens()).in1;
-  size_t done = sequence.truncate(static_cast<size_t>(common - tokens.begin()));
+  size_t done = sequence.truncate(shared_length(tokens.first(first_row), sequence.tokens()));
   tokens_.assign(tokens.begin(), tokens.end());
 
   const size_t vocabulary = loaded_->model().spec().vocabulary;

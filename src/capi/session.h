@@ -81,7 +81,7 @@ lowbit_status with_session(lowbit_session* handle, const Body& body) noexcept {
   bool has_claimed = false;
   const lowbit_status status = guarded([&] {
     has_claimed = !required(handle, "session")->is_busy.exchange(true);
-    if (!has_claimed) throw Refusal(LOWBIT_BUSY, "another call is using this session; give each thread its own");
+    if (!has_claimed) throw Refusal(LOWBIT_BUSY, "another call is using the session; give each thread its own");
     body(handle->session);
   });
   if (has_claimed) handle->is_busy = false;

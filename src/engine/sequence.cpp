@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/shared_length.h"
 #include "model/model.h"
 
 namespace lowbit {
@@ -12,8 +13,7 @@ Sequence::Sequence(Context& context, size_t id) : context_(&context), id_(id) {
 
 size_t Sequence::reuse(std::span<const Token> prompt) {
   const auto reusable = prompt.first(prompt.empty() ? 0 : prompt.size() - 1);
-  const auto common = static_cast<size_t>(std::ranges::mismatch(tokens_, reusable).in1 - tokens_.begin());
-  return truncate(common);
+  return truncate(shared_length(tokens_, reusable));
 }
 
 size_t Sequence::truncate(size_t length) {

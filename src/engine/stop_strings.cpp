@@ -4,19 +4,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "text/partial_match.h"
 #include "text/utf8_stream.h"
 
 namespace lowbit {
-namespace {
-
-/// Where the longest ending of `text` begins that `stop` starts with.
-size_t partial_match(std::string_view text, std::string_view stop) {
-  size_t start = text.size() - std::min(text.size(), stop.size());
-  while (!stop.starts_with(text.substr(start))) ++start;
-  return start;
-}
-
-}  // namespace
 
 StopStrings::StopStrings(std::vector<std::string> stops) : stops_(std::move(stops)) {
   for (const std::string& stop : stops_) {

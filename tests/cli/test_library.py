@@ -22,11 +22,6 @@ COMPARED = ("text", "ids", "finish", "seed")
 
 
 @pytest.fixture(scope="module")
-def library(lowbit):
-    return c.Library(lowbit.path.with_name("liblowbit.so"))
-
-
-@pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tiny_models.write_folder(tmp_path_factory.mktemp("llama"), CASES["llama"])
 

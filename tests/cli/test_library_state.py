@@ -16,11 +16,6 @@ TOKENS = [int(byte) for byte in tiny_models.seeded_bytes("state", 300)]
 
 
 @pytest.fixture(scope="module")
-def library(lowbit):
-    return c.Library(lowbit.path.with_name("liblowbit.so"))
-
-
-@pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tiny_models.write_folder(tmp_path_factory.mktemp("llama"), CASES["llama"])
 

@@ -170,7 +170,7 @@ public final class Session implements AutoCloseable {
   private <Result> Result alone(Call<Result> call) {
     synchronized (lock) {
       if (isClosed) throw new IllegalStateException("the session is closed");
-      if (running != 0) throw new IllegalStateException("another call is using this session");
+      if (running != 0) throw new IllegalStateException("another call is using the session");
       running = Native.createCancel();
     }
     try {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "engine/check_tokens.h"
 #include "engine/shared_length.h"
 #include "model/model.h"
 
@@ -18,14 +19,6 @@ constexpr size_t kMostScoredRows = 64;
 /// Fewer tokens than this are sooner computed twice than waited for.
 constexpr size_t kWorthWaitingFor = 32;
 
-void check_prompt(std::span<const Token> prompt, const Context& context) {
-  check_prompt_length(prompt.size(), context);
-  const size_t vocabulary = context.model().spec().vocabulary;
-  for (const Token token : prompt) {
-    if (static_cast<size_t>(token) >= vocabulary) fail("token {} is outside the vocabulary of {}", token, vocabulary);
-  }
-}
-
 }  // namespace
 
 Batcher::Batcher(Context& context, ThreadPool& pool, const Tokenizer& tokenizer, const PrefixLimits& limits)
@@ -34,7 +27,8 @@ Batcher::Batcher(Context& context, ThreadPool& pool, const Tokenizer& tokenizer,
 void Batcher::add(Job job, JobHooks hooks) {
   const auto on_event = hooks.on_event;
   try {
-    check_prompt(job.prompt, context_);
+    check_prompt_length(job.prompt.size(), context_);
+    check_tokens(job.prompt, context_.model().spec().vocabulary);
     slots_.emplace_back(std::move(job), std::move(hooks), tokenizer_, context_.max_length());
   } catch (const std::exception& error) {
     on_event({.end = JobEnd{.error = error.what()}});

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "text/partial_match.h"
+
 namespace lowbit {
 
 ReplyParser::ReplyParser(const ReplyStyle& style, Thinking thinking, std::vector<std::string> tools)
@@ -63,10 +65,7 @@ bool ReplyParser::pass_until(std::string_view marker, std::string& part) {
   const std::string_view text = held_;
   size_t end = text.find(marker);
   const bool is_found = end != std::string_view::npos;
-  if (!is_found) {
-    end = text.size() - std::min(text.size(), marker.size());
-    while (!marker.starts_with(text.substr(end))) ++end;
-  }
+  if (!is_found) end = partial_match(text, marker);
   end = text.substr(0, end).find_last_not_of(kWhitespace) + 1;
   part += text.substr(0, end);
   held_.erase(0, end);
