@@ -10,6 +10,7 @@ option(LOWBIT_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LOWBIT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
 cmake_dependent_option(LOWBIT_LINE_EDITOR "Edit lines and keep a history in `chat` (needs libedit)" ON
                        LOWBIT_PROGRAM OFF)
+option(LOWBIT_SIMD "Build the kernels of every instruction set, and not the portable ones alone" ON)
 option(LOWBIT_UNITY "Compile each folder as one unit" ON)
 option(LOWBIT_WERROR "Treat warnings as errors" OFF)
 
@@ -33,6 +34,7 @@ endif()
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow $<$<BOOL:${LOWBIT_WERROR}>:-Werror>)
 
 include(cmake/dependencies.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/sme.cmake)
 include(cmake/unity.cmake)
 add_subdirectory(src)

@@ -7,11 +7,7 @@ get_filename_component(sysroot ${CMAKE_CURRENT_LIST_DIR}/../build/aarch64/sysroo
 set(CMAKE_CROSSCOMPILING_EMULATOR ${sysroot}/../../emulator/qemu-aarch64 -cpu max)
 
 # gcc cannot build the SME kernels, so it is clang unless CMAKE_CXX_COMPILER names another. Either uses gcc's libraries.
-if(NOT CMAKE_CXX_COMPILER)
-  execute_process(COMMAND ${CMAKE_CURRENT_LIST_DIR}/../scripts/llvm_version.sh OUTPUT_VARIABLE llvm
-                  OUTPUT_STRIP_TRAILING_WHITESPACE)
-  set(CMAKE_CXX_COMPILER clang++-${llvm})
-endif()
+include(${CMAKE_CURRENT_LIST_DIR}/clang_toolchain.cmake)
 if(CMAKE_CXX_COMPILER MATCHES "clang")
   set(CMAKE_CXX_COMPILER_TARGET aarch64-linux-gnu)
   string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " -fuse-ld=lld")

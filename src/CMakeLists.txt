@@ -34,6 +34,13 @@ target_include_directories(lowbit_base SYSTEM PRIVATE ${xxhash_headers})
 lowbit_find_sme(lowbit_kernels)
 include(kernels/isa_flags.cmake)
 
+# Coverage of the arithmetic would only slow the search for faults in the parsers.
+if(LOWBIT_SANITIZE MATCHES "fuzzer")
+  foreach(layer layout kernels formats)
+    target_compile_options(lowbit_${layer} PRIVATE -fno-sanitize=fuzzer-no-link)
+  endforeach()
+endif()
+
 # Load time is spent in these byte loops, which gcc vectorizes only at -O3.
 target_compile_options(lowbit_layout PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_options(lowbit_formats PRIVATE $<$<CONFIG:Release>:-O3>)

@@ -21,7 +21,8 @@ namespace {
 constexpr std::string_view kNotOnThisCpu = "this CPU cannot run it";
 [[maybe_unused]] constexpr std::string_view kComputesWrongly = "this CPU or emulator computes it wrongly";
 
-#if defined(__x86_64__)
+#if defined(LOWBIT_PORTABLE_ONLY)
+#elif defined(__x86_64__)
 Isa with_amx(const Isa& avx512vnni) {
   Isa amx = avx512vnni.extended("amx", cpu_features().amx, kAmxMatmuls);
   if (amx.is_supported() && !request_amx()) amx.obstacle = "the operating system does not permit it";
@@ -47,7 +48,8 @@ void add_sme(const Isa& i8mm, std::vector<Isa>& isas) {
 std::vector<Isa> list_isas() {
   [[maybe_unused]] const CpuFeatures& cpu = cpu_features();
   std::vector<Isa> isas{{"portable", true, kPortableKernels}};
-#if defined(__x86_64__)
+#if defined(LOWBIT_PORTABLE_ONLY)
+#elif defined(__x86_64__)
   const Isa avx2("avx2", cpu.avx2, kAvx2Kernels);
   const Isa avx512("avx512", cpu.avx512, kAvx512Kernels);
   const Isa avxvnni = avx2.extended("avxvnni", cpu.avx_vnni, kAvxVnniMatmuls, kAvxVnniProbe);

@@ -1,0 +1,10 @@
+set(LOWBIT_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+if(NOT LOWBIT_SANITIZE)
+  return()
+endif()
+
+# The level comes from the preset, and the libraries' own assertions stay on.
+set(CMAKE_CXX_FLAGS_RELEASE "")
+add_compile_options(-g1 -fsanitize=${LOWBIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(-fsanitize=${LOWBIT_SANITIZE})
