@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import socket
 import threading
 from collections import defaultdict, namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,6 +30,9 @@ class MockHub:
         self.honours_range = True
         self.gate = None  # The token that opens the files.
         self.faults = defaultdict(list)  # By file: what happens to its next GETs, each "drop", "damage" or a status.
+        self.retry_after = 0
+        self.scripts = {}  # By the end of a path: what answers a GET in place of the hub, given the Handler.
+        self.tls = None  # With an ssl.SSLContext, each port speaks https too.
         self.claims = {}  # A "commit", "etag" or "size" to state in place of the true one.
         self.before_body = lambda name: None
         self.requests = []
@@ -36,7 +40,7 @@ class MockHub:
         self.url, self.storage_url = (f"http://127.0.0.1:{server.server_port}" for server in self.servers.values())
 
     def serve(self, name):
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server = Server(("127.0.0.1", 0), Handler)
         server.hub, server.name = self, name
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         return server
@@ -65,6 +69,15 @@ class MockHub:
         return [request for request in wanted if not (self.redirects and "/resolve/" in request.path)]
 
 
+class Server(ThreadingHTTPServer):
+    def finish_request(self, request, client_address):
+        tls_handshake = b"\x16"
+        if self.hub.tls and request.recv(1, socket.MSG_PEEK) == tls_handshake:
+            with self.hub.tls.wrap_socket(request, server_side=True) as secured:
+                return super().finish_request(secured, client_address)
+        return super().finish_request(request, client_address)
+
+
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -80,13 +93,24 @@ class Handler(BaseHTTPRequestHandler):
             except ConnectionError:
                 pass  # The client has seen enough.
 
+    def stream(self, pieces):
+        """Sends raw bytes, and then hangs up."""
+        try:
+            for piece in pieces:
+                self.wfile.write(piece)
+        except ConnectionError:
+            pass
+
     def do_GET(self):
         hub = self.server.hub
         path = unquote(urlsplit(self.path).path)
         hub.requests.append(
             Request(self.server.name, self.command, path, self.headers["Range"], self.headers["Authorization"])
         )
-        if self.server.name == "storage":
+        scripts = [script for ending, script in hub.scripts.items() if path.endswith(ending)]
+        if scripts and self.command == "GET":
+            scripts[0](self)
+        elif self.server.name == "storage":
             self.send_file(hub, path[1:], {"ETag": '"of-the-storage"'})
         elif path.startswith(f"/api/models/{REPO}/tree/"):
             self.answer(200, body=json.dumps([hub.tree_entry(name) for name in hub.files]).encode())
@@ -110,7 +134,7 @@ class Handler(BaseHTTPRequestHandler):
         if not (hub.redirects and may_redirect):
             return self.send_file(hub, name, {"ETag": etag, **commit})
         linked = {"X-Linked-Etag": etag, **commit}
-        if is_large(name):
+        if is_large(name) or "size" in hub.claims:
             size = hub.claims.get("size", len(hub.files[name]))
             return self.answer(302, {"Location": f"{hub.storage_url}/{quote(name)}", "X-Linked-Size": size, **linked})
         return self.answer(307, {"Location": f"/api/resolve-cache/models/{hub.commit}/{quote(name)}", **linked}, b"->")
@@ -119,7 +143,7 @@ class Handler(BaseHTTPRequestHandler):
         data, status = hub.files[name], 200
         fault = hub.faults[name].pop(0) if self.command == "GET" and hub.faults[name] else None
         if isinstance(fault, int):
-            return self.answer(fault, {"Retry-After": 0}, b"not the file")
+            return self.answer(fault, {"Retry-After": hub.retry_after}, b"not the file")
         if self.headers["Range"] and hub.honours_range:
             start = int(self.headers["Range"].removeprefix("bytes=").split("-")[0])
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"

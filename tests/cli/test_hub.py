@@ -1,8 +1,11 @@
 """`owner/name`, against a mock hub and beside the real huggingface_hub."""
 
+import itertools
+import json
 import os
 import random
 import resource
+import ssl
 import subprocess
 import threading
 from pathlib import Path
@@ -233,6 +236,115 @@ def test_the_hub_cannot_name_a_path_outside_the_cache(lowbit, hub, tmp_path, fie
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    "name", ["{}/out.gguf", "a/../../out.gguf", "..\\out.gguf", "a\0.gguf", "a\x1b[2J.gguf", "\u202e.gguf"]
+)
+def test_a_file_with_an_unsafe_name_is_not_in_the_listing(lowbit, hub, tmp_path, name):
+    hub.files = {name.format(tmp_path): b"GGUF"}
+    assert "neither GGUF files nor" in lowbit.fails("pull", REPO)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_index_cannot_name_a_shard_outside_the_snapshot(lowbit, hub):
+    del hub.files[WEIGHTS]
+    hub.files |= {f"{WEIGHTS}.index.json": b'{"weight_map": {"a": "../1.safetensors"}}', "../1.safetensors": b"one"}
+    assert "outside its folder" in lowbit.fails("pull", REPO)
+    assert hub.gets("1.safetensors") == []
+
+
+def test_a_cached_ref_cannot_lead_outside_the_cache(lowbit, hub, tmp_path):
+    assert tokenizes(lowbit)
+    (hub.folder / "snapshots" / hub.commit).rename(hub.folder / "elsewhere")
+    (hub.folder / "refs/main").write_text("../elsewhere")
+    assert "HF_HUB_OFFLINE" in lowbit.fails("tokenize", REPO, "-p", "hi", env={"HF_HUB_OFFLINE": 1})
+
+
+@pytest.fixture
+def certificate(hub, tmp_path):
+    key, path = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=mock"
+    names = ("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", path)
+    subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    hub.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    hub.tls.load_cert_chain(path, key)
+    return path
+
+
+@pytest.mark.parametrize("change", ["port", "scheme", "the hub as a user's name"])
+def test_the_token_does_not_follow_a_redirect(lowbit, hub, certificate, change):
+    place = {"port": hub.storage_url, "scheme": hub.url.replace("http:", "https:")}.get(
+        change, hub.storage_url.replace("http://", f"{hub.url}@")
+    )
+    hub.scripts[f"{hub.commit}/{WEIGHTS}"] = lambda handler: handler.answer(302, {"Location": f"{place}/moved"})
+    hub.scripts["/moved"] = lambda handler: handler.answer(200, body=hub.files[WEIGHTS])
+    lowbit("pull", REPO, env={"HF_TOKEN": "hf_secret", "SSL_CERT_FILE": certificate})
+    *_, asked, moved = hub.requests
+    assert asked.authorization == "Bearer hf_secret"
+    assert moved.path == "/moved" and "Bearer" not in (moved.authorization or "")
+
+
+def test_https_is_not_redirected_to_http(lowbit, hub, certificate):
+    secure = {"HF_ENDPOINT": hub.url.replace("http:", "https:"), "SSL_CERT_FILE": certificate}
+    assert "not https" in lowbit.fails("pull", REPO, env=secure)
+    assert {request.server for request in hub.requests} == {"hub"}
+
+
+@pytest.mark.parametrize(
+    "path, start, filler, cause",
+    [
+        ("revision/main", b"200 OK\r\n\r\n", b" ", "limit of 8 MB"),
+        ("revision/main", b"200 OK\r\n", b"Again: and again\r\n", "250 kB of headers"),
+        ("revision/main", b"404 Not Found\r\n\r\n", b" ", "HTTP 404"),
+        (WEIGHTS, b"302 Found\r\n\r\n", b" ", "HTTP 302"),
+        (WEIGHTS, b"200 OK\r\n\r\n", b" ", "more of model.safetensors than its stated size"),
+    ],
+)
+def test_an_endless_answer_is_cut_off(lowbit, hub, path, start, filler, cause):
+    pieces = itertools.chain([b"HTTP/1.0 " + start], itertools.repeat(filler * 10_000))
+    hub.scripts[path] = lambda handler: handler.stream(pieces)
+    assert cause in lowbit.fails("pull", REPO)
+    assert all(blob.stat().st_size <= len(hub.files[WEIGHTS]) for blob in hub.folder.glob("blobs/*"))
+
+
+def test_a_huge_config_is_not_downloaded(lowbit, hub):
+    hub.claims["size"] = 10**9
+    hub.files = {"config.json": b"{}", WEIGHTS: b""}
+    assert "limit of 128 MB" in lowbit.fails("pull", REPO)
+    assert hub.gets("config.json") == []
+
+
+def test_a_listing_cannot_claim_parts_without_end(lowbit, hub):
+    hub.files = {f"m{model}-00001-of-01000.gguf": b"" for model in range(10_000)}
+    assert "limit of 20000 GGUF files" in lowbit.fails("pull", REPO)
+
+
+def test_a_listing_of_many_files_is_taken(lowbit, hub):
+    names = [*hub.files, *(f"samples/{number}.png" for number in range(100_000))]
+    listing = json.dumps({"sha": hub.commit, "siblings": [{"rfilename": name} for name in names]}).encode()
+    hub.scripts["revision/main"] = lambda handler: handler.answer(200, body=listing)
+    lowbit("pull", REPO)
+    assert cached(hub) == TEXT_FILES | {WEIGHTS}
+
+
+def test_a_pause_is_a_minute_at_most(lowbit, hub):
+    hub.faults["config.json"], hub.retry_after = [429], 10**9
+    with subprocess.Popen(lowbit.command("pull", REPO), stderr=subprocess.PIPE, text=True) as process:
+        notice = process.stderr.readline()
+        process.kill()
+    assert notice.endswith("HTTP 429: trying again in 60 s\n")
+
+
+def test_a_drop_that_looks_like_the_end_is_resumed(lowbit, hub):
+    def send_a_part_without_a_length(handler):
+        hub.scripts.clear()
+        handler.stream([b"HTTP/1.0 200 OK\r\n\r\n", hub.files[WEIGHTS][:1234]])
+
+    hub.scripts[WEIGHTS] = send_a_part_without_a_length
+    lowbit("pull", REPO)
+    assert WEIGHTS in cached(hub)
+    assert hub.gets(WEIGHTS)[-1].range == "bytes=1234-"
+
+
 @pytest.mark.parametrize("honours_range", [True, False])
 def test_a_download_survives_dropped_connections_and_a_429(lowbit, hub, honours_range):
     hub.honours_range = honours_range
@@ -269,8 +381,9 @@ def test_a_blob_that_is_a_link_is_replaced_and_not_written_through(lowbit, hub, 
 
 def test_a_file_larger_than_the_disk_is_refused_at_once(lowbit, hub):
     hub.claims["size"] = 10**18
+    hub.files = {"m-Q8_0.gguf": b"GGUF"}
     assert "no space" in lowbit.fails("pull", REPO)
-    assert hub.gets(WEIGHTS) == []
+    assert hub.gets("m-Q8_0.gguf") == []
 
 
 def test_a_failed_write_is_resumed_later(lowbit, hub):
@@ -281,6 +394,7 @@ def test_a_failed_write_is_resumed_later(lowbit, hub):
     command = lowbit.command("pull", REPO)
     done = subprocess.run(command, preexec_fn=limit_file_size, restore_signals=False, capture_output=True, text=True)
     assert done.returncode == 1 and "HF_HOME" in done.stderr
+    assert not (hub.folder / "blobs" / hub.etag(WEIGHTS)).exists() and not (hub.folder / "refs").exists()
     lowbit("pull", REPO)
     assert WEIGHTS in cached(hub)
     assert hub.gets(WEIGHTS)[-1].range == "bytes=500000-"

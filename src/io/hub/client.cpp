@@ -15,7 +15,10 @@ namespace {
 constexpr int kMostRedirects = 10;
 constexpr int kMostAttempts = 5;
 constexpr uint64_t kLongestPauseSeconds = 60;
-constexpr size_t kLargestListing = size_t{32} << 20;
+/// Room for 100,000 files.
+constexpr size_t kLargestListing = 8'000'000;
+/// Configs, tokenizers and indexes are read whole. The largest tokenizers are a quarter of this.
+constexpr uint64_t kLargestTextFile = 128'000'000;
 
 /// The number that `text` begins with.
 std::optional<uint64_t> leading_number(std::string_view text) {
@@ -62,7 +65,10 @@ Listing Client::list() {
   const std::string url = fmt::format("{}/api/models/{}/revision/main", settings_.endpoint, repository_);
   std::string body;
   const auto append = [&](const Response&, std::string_view bytes) {
-    if (body.size() > kLargestListing) fail("the hub's listing of {} is too large: check HF_ENDPOINT", repository_);
+    if (body.size() + bytes.size() > kLargestListing) {
+      fail("the hub's listing of {} is over the limit of {} MB: check HF_ENDPOINT", repository_,
+           kLargestListing / 1'000'000);
+    }
     body += bytes;
     return true;
   };
@@ -85,12 +91,18 @@ RemoteFile Client::describe(const std::string& commit, const std::string& path) 
   if (!is_hash(hash) || !size) {
     fail("{} gave no valid checksum and size for {}: check HF_ENDPOINT and the proxy", settings_.endpoint, path);
   }
+  const bool is_text = path.ends_with(".json") || path.ends_with(".jinja") || path.ends_with(".model");
+  if (is_text && *size > kLargestTextFile) {
+    fail("{} of {} has {} MB, over the limit of {} MB for a file without weights: use another repository", path,
+         repository_, *size / 1'000'000, kLargestTextFile / 1'000'000);
+  }
   return {path, url, hash, *size};
 }
 
 void Client::read(const RemoteFile& file, uint64_t first_byte, const Receiver& receive) {
   uint64_t offset = first_byte;
   bool starting = true;
+  bool wants_more = true;
   const auto forward = [&](const Response& response, std::string_view bytes) {
     if (std::exchange(starting, false)) {
       const auto start = body_offset(response);
@@ -99,13 +111,14 @@ void Client::read(const RemoteFile& file, uint64_t first_byte, const Receiver& r
     }
     if (bytes.size() > file.size - offset) fail("the hub sent more of {} than its stated size: try again", file.path);
     const uint64_t place = std::exchange(offset, offset + bytes.size());
-    return receive(place, bytes);
+    wants_more = receive(place, bytes);
+    return wants_more;
   };
   const auto next = [&] {
     starting = true;
     return Request{file.url, settings_.download_timeout, offset, forward};
   };
-  insist(next, file.path);
+  insist(next, file.path, [&] { return wants_more && offset < file.size; });
 }
 
 Response Client::follow_redirects(Request request) {
@@ -127,7 +140,8 @@ Response Client::follow_redirects(Request request) {
   fail("{} redirects without end: check HF_ENDPOINT and the proxy", settings_.endpoint);
 }
 
-Response Client::insist(const std::function<Request()>& next, const std::string& path) {
+Response Client::insist(const std::function<Request()>& next, const std::string& path,
+                        const std::function<bool()>& lacks_bytes) {
   uint64_t furthest = 0;
   for (int failures = 0;; ++failures) {
     const Request request = next();
@@ -135,6 +149,10 @@ Response Client::insist(const std::function<Request()>& next, const std::string&
     furthest = std::max(furthest, request.first_byte);
 
     Response response = follow_redirects(request);
+    // Without a Content-Length, a dropped connection looks like the end of the body.
+    if (response.is_success() && response.failure.empty() && lacks_bytes && lacks_bytes()) {
+      response.failure = "the file ended early";
+    }
     if (!is_transient(response)) {
       if (!response.is_success() && response.location.empty()) refuse(response, path);
       return response;

@@ -44,7 +44,8 @@ class Client {
  private:
   Response follow_redirects(Request request);
   /// Sends the request that `next` makes until it succeeds. Failures count for nothing while `first_byte` advances.
-  Response insist(const std::function<Request()>& next, const std::string& path = "");
+  Response insist(const std::function<Request()>& next, const std::string& path = "",
+                  const std::function<bool()>& lacks_bytes = {});
   [[noreturn]] void refuse(const Response& response, const std::string& path) const;
 
   const Settings& settings_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "base/error.h"
@@ -80,11 +81,20 @@ Types types_of(const std::string& tag, const std::vector<std::string>& words) {
   return is_own_mix || tag.find('_') == std::string_view::npos ? Types::unknown : Types::lacking;
 }
 
+/// Of all the models of a repository, since one short name can claim many parts.
+constexpr size_t kMostGgufFiles = 20'000;
+
+std::optional<ShardName> as_part(const std::string& path) {
+  constexpr int kMostParts = 1000;
+  auto shard = ShardName::parse(path);
+  if (!shard || shard->count == 0 || shard->count > kMostParts) return std::nullopt;
+  return shard;
+}
+
 /// All the parts, given any one of NAME-00001-of-00003.gguf; just the path, given another.
 std::vector<std::string> parts_of(const std::string& path) {
-  constexpr int kMostParts = 1000;
-  const auto shard = ShardName::parse(path);
-  if (!shard || shard->count == 0 || shard->count > kMostParts) return {path};
+  const auto shard = as_part(path);
+  if (!shard) return {path};
   std::vector<std::string> parts;
   for (int number = 1; number <= shard->count; ++number) parts.push_back(shard->sibling(number));
   return parts;
@@ -96,11 +106,13 @@ bool is_model(const std::string& path, const std::vector<std::string>& words, co
 }
 
 std::string selectors_of(const std::vector<GgufModel>& models) {
+  constexpr size_t kMostNamed = 50;
   std::vector<std::string> seen;
   std::string list;
   for (const GgufModel& model : models) {
     const std::string& selector = model.tag.empty() ? model.parts[0] : model.tag;
     if (model.types == Types::lacking || has(seen, selector)) continue;
+    if (seen.size() == kMostNamed) return list + " and more";
     list += (seen.empty() ? "" : ", ") + selector;
     seen.push_back(selector);
   }
@@ -111,12 +123,20 @@ std::string selectors_of(const std::vector<GgufModel>& models) {
 
 std::vector<GgufModel> gguf_models(const Files& files) {
   std::map<std::tuple<bool, size_t, Types, size_t, std::string>, GgufModel> ranked;
+  std::set<std::string> first_parts;
+  size_t part_count = 0;
   for (const std::string& path : files) {
     const auto words = words_of(path);
     const std::string tag = tag_of(words);
     if (!is_model(path, words, tag)) continue;
+    const auto shard = as_part(path);
+    const std::string first = shard ? shard->sibling(1) : path;
+    if (!first_parts.insert(first).second) continue;
     const GgufModel model{parts_of(path), tag, types_of(tag, words)};
-    const std::string& first = model.parts[0];
+    part_count += model.parts.size();
+    if (part_count > kMostGgufFiles) {
+      fail("the repository names more than the limit of {} GGUF files: use another", kMostGgufFiles);
+    }
     ranked.try_emplace({model.types == Types::lacking, index_of(kStandardTags, tag), model.types, first.size(), first},
                        model);
   }

@@ -12,18 +12,27 @@ namespace lowbit::hub {
 namespace {
 
 constexpr long kLongestConnect = 30;
+constexpr size_t kMostHeaderBytes = 250'000;
+/// The body of a redirect or a refusal is read only so that the connection can be used again.
+constexpr size_t kMostIgnoredBytes = 1'000'000;
 
 /// What libcurl's callbacks share. An exception waits here, since it must not unwind through C.
 struct Exchange {
   const Request& request;
   CURL* curl;
   Response response{};
+  size_t header_bytes = 0;
+  size_t ignored_bytes = 0;
   bool has_enough = false;
   std::exception_ptr exception{};
 };
 
 bool take_header(Exchange& exchange, std::string_view line) {
   Response& response = exchange.response;
+  exchange.header_bytes += line.size();
+  if (exchange.header_bytes > kMostHeaderBytes) {
+    fail("the hub sent more than {} kB of headers: check HF_ENDPOINT and the proxy", kMostHeaderBytes / 1000);
+  }
   if (line.starts_with("HTTP/")) response.headers.clear();  // A proxy's answer comes before the server's.
   curl_easy_getinfo(exchange.curl, CURLINFO_RESPONSE_CODE, &response.status);
   const size_t colon = line.find(':');
@@ -32,13 +41,16 @@ bool take_header(Exchange& exchange, std::string_view line) {
   value.erase(value.find_last_not_of(" \t\r\n") + 1);
   value.erase(0, value.find_first_not_of(" \t"));
   response.headers[upper_case(line.substr(0, colon))] = value;
-  constexpr size_t kMostHeaders = 1000;
-  return response.headers.size() <= kMostHeaders;
+  return true;
 }
 
 bool take_body(Exchange& exchange, std::string_view bytes) {
-  if (!exchange.response.is_success()) return true;
-  exchange.has_enough = !exchange.request.receive(exchange.response, bytes);
+  if (exchange.response.is_success()) {
+    exchange.has_enough = !exchange.request.receive(exchange.response, bytes);
+  } else {
+    exchange.ignored_bytes += bytes.size();
+    exchange.has_enough = exchange.ignored_bytes > kMostIgnoredBytes;
+  }
   return !exchange.has_enough;
 }
 

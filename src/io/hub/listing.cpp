@@ -44,7 +44,10 @@ std::optional<Files> parse_tree(std::string_view json) try {
 
 std::string format_tree(const Files& files) {
   Json entries = Json::object();
-  for (const std::string& path : files) entries[path] = nullptr;
+  // operator[] would search all the earlier keys for each.
+  auto& members = entries.get_ref<Json::object_t&>();
+  members.reserve(files.size());
+  for (const std::string& path : files) members.emplace_back(path, nullptr);
   Json tree;
   tree["files"] = std::move(entries);
   return tree.dump(1);

@@ -1,6 +1,6 @@
 #include "io/hub/name.h"
 
-#include <algorithm>
+#include "io/printable.h"
 
 namespace lowbit::hub {
 namespace {
@@ -33,11 +33,10 @@ bool looks_like_file(const Name& name) {
 
 bool is_safe_path(std::string_view path) {
   constexpr size_t kLongest = 1024;
-  // The control characters from U+0080 to U+009F begin with 0xC2 in UTF-8.
-  const auto is_c1_control = [](unsigned char first, unsigned char second) { return first == 0xC2 && second < 0xA0; };
-  const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == 0x7F || c == '\\'; };
-  if (path.size() > kLongest || std::any_of(path.begin(), path.end(), is_forbidden)) return false;
-  if (std::adjacent_find(path.begin(), path.end(), is_c1_control) != path.end()) return false;
+  if (path.size() > kLongest) return false;
+  for (size_t at = 0; at < path.size(); ++at) {
+    if (path[at] == '\\' || leading_control(path.substr(at))) return false;
+  }
   const std::string framed = "/" + std::string(path) + "/";
   return framed.find("//") == std::string_view::npos && framed.find("/./") == std::string_view::npos &&
          framed.find("/../") == std::string_view::npos;
