@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "io/printable.h"
 #include "text/utf8_stream.h"
 
 namespace lowbit {
@@ -31,14 +32,14 @@ std::string escape_controls(std::string_view bytes, std::string_view kept) {
   std::string text = stream.push(bytes);
   text += stream.finish();
   std::string escaped;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if (byte == 0xC2 && static_cast<unsigned char>(text[i + 1]) < 0xA0) {
-      escaped += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[++i]));
-    } else if ((byte < 0x20 || byte == 0x7F) && kept.find(text[i]) == std::string_view::npos) {
-      escaped += byte == '\n' ? "\\n" : fmt::format("\\u{:04x}", byte);
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto control = leading_control(rest);
+    if (control && kept.find(rest[0]) == std::string_view::npos) {
+      escaped += control->code == '\n' ? "\\n" : fmt::format("\\u{:04x}", control->code);
+      rest.remove_prefix(control->bytes);
     } else {
-      escaped += text[i];
+      escaped += rest[0];
+      rest.remove_prefix(1);
     }
   }
   return escaped;
@@ -57,12 +58,14 @@ void print_line(std::string_view text) {
 }
 
 void print_json(const Json& value) {
-  print_line(value.dump(-1, ' ', false, Json::error_handler_t::replace));
+  print_line(escape_controls(value.dump(-1, ' ', false, Json::error_handler_t::replace)));
 }
 
-void print_table(const std::vector<std::vector<std::string>>& rows) {
+void print_table(const std::vector<std::vector<std::string>>& cells) {
+  std::vector<std::vector<std::string>> rows = cells;
   std::vector<size_t> widths;
-  for (const auto& row : rows) {
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell = escape_controls(cell);
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }
