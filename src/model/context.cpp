@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "base/memory_budget.h"
 #include "model/decoder.h"
 
 namespace lowbit {
@@ -12,6 +13,8 @@ namespace {
 
 /// Large enough to hide the reading of the weights, and a multiple of every kernel's block of tokens.
 constexpr size_t kDefaultBatch = 264;
+/// Asking the system takes as long as a small model's step, so a context grows by this much between questions.
+constexpr double kUnaskedBytes = 4e6;
 
 KvCache::Shape cache_shape(const Model& model) {
   const ModelSpec& spec = model.spec();
@@ -23,6 +26,18 @@ KvCache::Shape cache_shape(const Model& model) {
 
 size_t count_wanting_logits(std::span<const Row> rows) {
   return std::ranges::count(rows, true, &Row::wants_logits);
+}
+
+std::map<size_t, size_t> count_by_sequence(std::span<const Row> rows) {
+  std::map<size_t, size_t> counts;
+  for (const Row& row : rows) ++counts[row.sequence];
+  return counts;
+}
+
+/// The decoder's matrices, and the copy of the widest that a product prepares.
+double activation_bytes(const ModelSpec& spec, size_t rows) {
+  const size_t floats = 3 * spec.width + 2 * (spec.heads + spec.kv_heads) * spec.head_size + 2 * spec.ffn_width;
+  return static_cast<double>(rows) * static_cast<double>(floats * sizeof(float));
 }
 
 }  // namespace
@@ -53,10 +68,31 @@ struct Context::State {
     }
   }
 
+  /// What the cache would have to allocate to hold `bytes` more.
+  double cache_growth(double bytes) const {
+    return std::max(bytes - static_cast<double>(cache.bytes() - cache.bytes_held()), 0.0);
+  }
+
+  void require_room_for_step(std::span<const Row> rows, size_t logit_bytes) {
+    double pages = 0;
+    for (const auto& [sequence, count] : count_by_sequence(rows))
+      pages += cache.bytes_to_extend(sequence, count, batch);
+    const size_t widest = std::max(widest_batch, std::min(batch, rows.size()));
+    const double growth = cache_growth(pages) + activation_bytes(model.spec(), widest - widest_batch) +
+                          static_cast<double>(logit_bytes - std::min(logit_bytes, logits.size()));
+    const double taken =
+        static_cast<double>(cache.bytes() + logits.size()) + activation_bytes(model.spec(), widest_batch);
+    if (growth > 0 && taken + growth > approved_bytes) {
+      const Row& last = rows.back();
+      require_memory(growth, fmt::format("going on to {} tokens", last.position + 1),
+                     "use a shorter text, a smaller batch or a KV cache of fewer bits");
+      approved_bytes = taken + growth + kUnaskedBytes;
+    }
+    widest_batch = widest;
+  }
+
   void run_batch(std::span<const Row> rows, const Matrix& batch_logits) {
-    std::map<size_t, size_t> counts;
-    for (const Row& row : rows) ++counts[row.sequence];
-    for (const auto& [sequence, count] : counts) cache.extend(sequence, count);
+    for (const auto& [sequence, count] : count_by_sequence(rows)) cache.extend(sequence, count);
     pool.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); }, times_steps);
   }
 
@@ -69,10 +105,14 @@ struct Context::State {
   const std::string kv_name;
   Decoder decoder;
   Buffer logits;
+  size_t widest_batch = 0;
+  double approved_bytes = kUnaskedBytes;
 };
 
 Context::Context(const Model& model, ThreadPool& pool, const ContextOptions& options)
-    : state_(std::make_unique<State>(model, pool, options)) {}
+    : state_(std::make_unique<State>(model, pool, options)) {
+  if (options.times_steps && options.length > model.spec().default_context) require_room_for(1, options.length);
+}
 
 Context::~Context() = default;
 
@@ -81,6 +121,7 @@ std::span<const float> Context::step(std::span<const Row> rows) {
   state_->check(rows);
   const size_t vocabulary = model().spec().vocabulary;
   const size_t wanted = count_wanting_logits(rows);
+  state_->require_room_for_step(rows, wanted * vocabulary * sizeof(float));
   const Matrix logits{state_->logits.room_for<float>(wanted * vocabulary), wanted, vocabulary, vocabulary};
 
   size_t logit_rows = 0;
@@ -95,6 +136,16 @@ std::span<const float> Context::step(std::span<const Row> rows) {
     logit_rows += count_wanting_logits(part);
   }
   return {logits.data, wanted * vocabulary};
+}
+
+void Context::require_room_for(size_t sequences, size_t length) const {
+  const double pages = static_cast<double>(sequences) * state_->cache.bytes_for(length, batch());
+  // Behind sliding windows, the rows themselves are all that grows.
+  const double rows = static_cast<double>(length) * sizeof(Row);
+  const std::string contexts = sequences == 1 ? "a context" : fmt::format("{} contexts", sequences);
+  require_memory(
+      state_->cache_growth(pages) + rows, fmt::format("{} of {} tokens", contexts, length),
+      fmt::format("use {}a shorter context, or a KV cache of fewer bits", sequences == 1 ? "" : "fewer in parallel, "));
 }
 
 size_t Context::rewind(size_t sequence, size_t length) {
@@ -115,6 +166,10 @@ void Context::save(size_t sequence, const std::function<void(std::span<const std
 
 void Context::restore(size_t sequence, size_t length, std::span<const std::byte> saved) {
   if (length > max_length()) fail("{} saved tokens do not fit a context of {}", length, max_length());
+  const double more = static_cast<double>(saved.size()) - state_->cache.bytes_for(this->length(sequence), 1);
+  if (const double growth = state_->cache_growth(more); growth > kUnaskedBytes) {
+    require_memory(growth, fmt::format("{} saved tokens", length), "free some, or start a new conversation");
+  }
   state_->cache.restore(sequence, length, saved);
 }
 

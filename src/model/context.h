@@ -17,7 +17,8 @@ class Model;
 struct Profile;
 
 struct ContextOptions {
-  /// The most tokens in one sequence; 0 means ModelSpec::default_context. Memory follows the tokens really held.
+  /// The most tokens in one sequence; 0 means ModelSpec::default_context. Memory follows the tokens really held,
+  /// but a length beyond the default is refused if it could never be filled.
   size_t length = 0;
   /// The most rows computed at once; 0 means a good default. It never changes a result.
   size_t batch = 0;
@@ -31,6 +32,7 @@ struct ContextOptions {
   /// If not null, every step adds its costs to this.
   Profile* profile = nullptr;
   /// Whether its steps settle the pool's choice of threads. Those of a second model on one pool must not.
+  /// Such a context only follows another's length, so it is not refused for that.
   bool times_steps = true;
 };
 
@@ -49,8 +51,11 @@ class Context {
   ~Context();
 
   /// Appends any number of rows to their sequences. Returns a vocabulary of logits for each row that wants them, in
-  /// order, valid until the next step. A bad row is an Error, and leaves every sequence as it was.
+  /// order, valid until the next step. A bad row is an Error, and rows that do not fit are an OutOfMemory; either
+  /// leaves every sequence as it was.
   std::span<const float> step(std::span<const Row> rows);
+  /// Throws OutOfMemory unless that many new sequences of that length would fit.
+  void require_room_for(size_t sequences, size_t length) const;
 
   /// Forgets a sequence's tokens from `length` on, and returns the length that it really has now: less than was asked
   /// for when the state needed to go on from there is gone, as behind a sliding window.

@@ -11,6 +11,7 @@
 #include "io/printable.h"
 #include "model/head_screen.h"
 #include "model/tensor_suffixes.h"
+#include "model/weight_room.h"
 
 namespace lowbit {
 namespace {
@@ -61,6 +62,7 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
 std::unique_ptr<Weights> Loader::load(Reporter& reporter) {
   find_weights(reporter);
   std::byte* coarse_tiles = policy_.screen() != nullptr ? place_coarse_head(*policy_.screen()) : nullptr;
+  require_room_for_weights(memory_room(), checkpoint_, reports_);
   tiles_.fill(*weights_, isa_, pool_, reporter);
   if (coarse_tiles != nullptr)
     copy_coarsely(weights_->head.weights(), weights_->coarse_head->weights(), coarse_tiles, pool_);

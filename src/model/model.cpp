@@ -3,6 +3,7 @@
 #include "base/float_mode.h"
 #include "model/loader.h"
 #include "model/read_spec.h"
+#include "model/weight_room.h"
 
 namespace lowbit {
 
@@ -10,6 +11,14 @@ Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPoo
     : isa_(&isa_named(options.isa)) {
   const StandardFloatMode mode;
   const ModelSettings settings = read_settings(checkpoint);
+  // The loader reserves addresses as it goes, so under a limit on those it would fail before it knew the total.
+  if (const std::optional<MemoryRoom> room = address_room()) {
+    Loader rehearsal(checkpoint, settings, options, *isa_, pool);
+    ModelPlan plan{settings, {}, {}};
+    Reporter silent;
+    rehearsal.plan(plan, silent);
+    require_room_for_weights(room, checkpoint, rehearsal.reports());
+  }
   Loader loader(checkpoint, settings, options, *isa_, pool);
   weights_ = loader.load(reporter);
   spec_ = settings.spec;

@@ -27,6 +27,28 @@ KvCache::KvCache(Shape shape, const Isa& isa, const CacheFormats& formats)
   }
 }
 
+size_t KvCache::most_pages(size_t layer, size_t length, size_t batch) const {
+  const size_t window = shape_.windows[layer];
+  const size_t all = ceil_div(length, kChunk);
+  if (window == 0 || window >= length) return all;
+  return std::min(all, ceil_div(window + kRewindSlack + std::min(batch, length), kChunk) + 1);
+}
+
+double KvCache::bytes_for(size_t length, size_t batch) const {
+  size_t pages = 0;
+  for (size_t layer = 0; layer < shape_.windows.size(); ++layer) pages += most_pages(layer, length, batch);
+  return static_cast<double>(pages) * static_cast<double>(page_bytes());
+}
+
+double KvCache::bytes_to_extend(size_t sequence, size_t count, size_t batch) const {
+  const double total = bytes_for(length(sequence) + count, std::min(count, batch));
+  const auto found = sequences_.find(sequence);
+  if (found == sequences_.end()) return total;
+  size_t held = 0;
+  for (const LayerPages& layer : found->second.layers) held += layer.pages.size() - layer.dropped;
+  return std::max(total - static_cast<double>(held * page_bytes()), 0.0);
+}
+
 size_t KvCache::length(size_t sequence) const {
   const auto found = sequences_.find(sequence);
   return found == sequences_.end() ? 0 : found->second.length;

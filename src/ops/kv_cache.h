@@ -45,6 +45,10 @@ class KvCache {
   size_t bytes() const { return pages_made_ * page_bytes(); }
   /// Those of `bytes` that some sequence holds. The rest wait for the next tokens.
   size_t bytes_held() const { return (pages_made_ - free_pages_.size()) * page_bytes(); }
+  /// How many more bytes a sequence holds, at most, while it takes `count` tokens in steps of `batch`.
+  double bytes_to_extend(size_t sequence, size_t count, size_t batch) const;
+  /// The same for a new sequence.
+  double bytes_for(size_t length, size_t batch) const;
 
   size_t length(size_t sequence) const;
 
@@ -85,6 +89,7 @@ class KvCache {
   size_t head_bytes() const { return keys_.chunk_bytes() + values_.chunk_bytes(); }
   size_t page_bytes() const { return shape_.heads * head_bytes(); }
   CacheRanges ranges_of(size_t layer) const { return shape_.ranges.empty() ? CacheRanges{} : shape_.ranges[layer]; }
+  size_t most_pages(size_t layer, size_t length, size_t batch) const;
   void slide(Sequence& sequence);
   std::byte* take_page();
   void release_page(std::byte* page);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/memory_budget.h"
 #include "engine/check_tokens.h"
 #include "engine/shared_length.h"
 #include "model/model.h"
@@ -44,8 +45,7 @@ TokenCounts Batcher::step() {
     report_and_retire();
     if (slots_.empty()) return counts;
     open_sequences(counts);
-    plan_rows();
-    hand_out(context_.step(rows_));
+    hand_out(compute());
     for (Slot& slot : slots_) {
       if (!slot.sequence) continue;
       const bool was_reading = slot.is_reading();
@@ -89,6 +89,25 @@ bool Batcher::awaits_twin(const Slot& slot) {
     prefixes_.remember(*other.sequence, other.job.prompt());
   }
   return false;
+}
+
+std::span<const float> Batcher::compute() {
+  for (plan_rows(); !rows_.empty(); plan_rows()) {
+    try {
+      return context_.step(rows_);
+    } catch (const OutOfMemory& error) {
+      if (!prefixes_.forget_oldest()) end_longest(error.what());
+    }
+  }
+  return {};
+}
+
+void Batcher::end_longest(const std::string& error) {
+  const auto longest =
+      std::ranges::max_element(slots_, {}, [](const Slot& slot) { return slot.sequence ? slot.computed + 1 : 0; });
+  if (longest->sequence) prefixes_.close(*longest->sequence);
+  longest->hooks.on_event({.end = JobEnd{.error = error}});
+  slots_.erase(longest);
 }
 
 /// Prompts share the rows equally, so a short one does not wait behind a long one. They go shortest first, and what

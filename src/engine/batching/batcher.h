@@ -36,7 +36,8 @@ class Batcher {
   void add(Job job, JobHooks hooks);
   size_t size() const { return slots_.size(); }
 
-  /// A fault ends the jobs that it touches, with an error.
+  /// A fault ends the jobs that it touches, with an error. When memory runs out, remembered texts go first, and then
+  /// the longest job.
   TokenCounts step();
   void end_all(const std::string& error);
 
@@ -62,6 +63,8 @@ class Batcher {
 
   void open_sequences(TokenCounts& counts);
   bool awaits_twin(const Slot& slot);
+  std::span<const float> compute();
+  void end_longest(const std::string& error);
   void plan_rows();
   size_t plan_rows_of(Slot& slot, size_t most);
   void hand_out(std::span<const float> logits);

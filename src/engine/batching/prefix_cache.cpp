@@ -49,6 +49,12 @@ void PrefixCache::close(size_t sequence) {
   closed_.push_back(sequence);
 }
 
+bool PrefixCache::forget_oldest() {
+  if (texts_.empty()) return false;
+  forget(0);
+  return true;
+}
+
 size_t PrefixCache::fork(size_t sequence) {
   const size_t copy = unused_sequence();
   context_.fork(sequence, copy);

@@ -29,6 +29,8 @@ class PrefixCache {
   /// Remembers what an open sequence holds now, which is the start of `tokens`.
   void remember(size_t sequence, std::span<const Token> tokens);
   void close(size_t sequence);
+  /// Forgets the least recently used text. False if there is none.
+  bool forget_oldest();
 
  private:
   struct Text {
