@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Repeats docs/study.md, which takes about an hour on two cores. Run it again to resume.
+# Repeats the study in docs/quantizing.md, which takes about an hour on two cores. Run it again to resume.
 #
 #     format_study.sh DATA OUT
 #

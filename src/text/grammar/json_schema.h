@@ -14,7 +14,7 @@ struct SchemaRule {
   std::vector<std::string> unenforced;
 };
 
-/// One JSON value with no whitespace around it, as docs/schemas.md describes. A schema that is malformed, too complex
+/// One JSON value with no whitespace around it, as docs/server.md describes. A schema that is malformed, too complex
 /// or met by no value is an Error. Keeps no reference to the schema.
 SchemaRule add_json_schema(GrammarBuilder& builder, const Json& schema);
 

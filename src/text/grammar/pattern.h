@@ -8,7 +8,7 @@
 namespace lowbit {
 
 /// The strings in which an ECMAScript regular expression (valid UTF-8) finds a match. Empty if the expression is
-/// malformed, too large, or beyond the subset of docs/schemas.md.
+/// malformed, too large, or beyond the subset of docs/server.md.
 std::optional<StringAutomaton> compile_pattern(std::string_view pattern, WorkLimit& work);
 
 /// An expression that matches only strings of this JSON Schema format. Empty if there is none.
