@@ -1,9 +1,15 @@
 # What `cmake --install` and CPack lay out. Nothing in it names the prefix, so the tree can be moved.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
+include(cmake/completions.cmake)
+
+install(FILES LICENSE NOTICE TYPE DOC)
+# Debian's tools look for this name.
+install(FILES LICENSE TYPE DOC RENAME copyright)
 
 if(LOWBIT_PROGRAM)
   install(TARGETS lowbit)
+  lowbit_install_completions(${CMAKE_INSTALL_DATADIR})
 endif()
 
 if(LOWBIT_LIBRARY)
@@ -27,6 +33,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_CONTACT "The lowbit project" CACHE STRING "The maintainer that the .deb names")
   set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/package)
   set(CPACK_PACKAGE_DESCRIPTION "The lowbit program, and its C library for CMake and pkg-config.")
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_VERBATIM_VARIABLES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

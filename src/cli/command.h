@@ -20,6 +20,8 @@ class Command {
 
   const char* const name;
   const char* const summary;
+  /// The program's commands, this one among them. Set before `run`.
+  std::span<const std::unique_ptr<Command>> all_commands;
 };
 
 std::unique_ptr<Command> run_command();
@@ -37,6 +39,7 @@ std::unique_ptr<Command> unpack_command();
 std::unique_ptr<Command> quantize_command();
 std::unique_ptr<Command> cache_command();
 std::unique_ptr<Command> selftest_command();
+std::unique_ptr<Command> completion_command();
 
 /// The command that the arguments name, with its options set; or null, after printing the help or the version.
 Command* parse_command_line(std::vector<std::string> arguments, std::span<const std::unique_ptr<Command>> commands);

@@ -59,6 +59,7 @@ Command* parse_command_line(std::vector<std::string> arguments, std::span<const 
     CLI::App* subcommand = app.add_subcommand(command->name, command->summary)->footer("");
     if (arguments.empty() || arguments.front() != command->name) continue;
     chosen = command.get();
+    chosen->all_commands = commands;
     Options options;
     command->declare(options);
     for (const Options::Option& option : options.all()) add_option(*subcommand, option);

@@ -13,14 +13,14 @@ constexpr int kBadUsage = 2;
 
 int run_program(std::span<char*> arguments) {
   try {
-    const std::unique_ptr<Command> commands[] = {run_command(),      chat_command(),
+    const std::unique_ptr<Command> commands[] = {
+        run_command(),      chat_command(),
 #if defined(LOWBIT_SERVER)
-                                                 serve_command(),
+        serve_command(),
 #endif
-                                                 tokenize_command(), inspect_command(), bench_command(),
-                                                 eval_command(),     cast_command(),    compare_command(),
-                                                 pull_command(),     pack_command(),    unpack_command(),
-                                                 quantize_command(), cache_command(),   selftest_command()};
+        tokenize_command(), inspect_command(),  bench_command(),     eval_command(),   cast_command(),
+        compare_command(),  pull_command(),     pack_command(),      unpack_command(), quantize_command(),
+        cache_command(),    selftest_command(), completion_command()};
     if (Command* command = parse_command_line({arguments.begin(), arguments.end()}, commands)) command->run();
     return 0;
   } catch (const OutputClosed&) {

@@ -104,6 +104,13 @@ def check_program(outside, smol, expected):
     return check
 
 
+def check_extras(prefix, licences):
+    for name in ("LICENSE", "NOTICE"):
+        assert (licences / name).read_text() == (ROOT / name).read_text()
+    for script in ("bash-completion/completions/lowbit", "zsh/*/_lowbit", "fish/vendor_completions.d/lowbit.fish"):
+        assert len([*prefix.glob(f"share/{script}")]) == 1
+
+
 @pytest.fixture
 def check_python(outside, smol, expected, check_program):
     def check(environment):
@@ -113,6 +120,9 @@ def check_python(outside, smol, expected, check_program):
         check_program(python, "-m", "lowbit")
         [package] = environment.glob(f"lib/python3.{sys.version_info.minor}/site-packages/lowbit")
         assert (package / "py.typed").is_file()
+        [record] = package.parent.glob("lowbit-*.dist-info")
+        assert "License-Expression: Apache-2.0" in (record / "METADATA").read_text()
+        check_extras(environment, record / "licenses")
 
     return check
 
@@ -157,6 +167,7 @@ def test_the_archive(outside, packages, check_program, check_example):
     [archive], prefix = packages.glob("lowbit-*.tar.gz"), outside.folder()
     outside.run("tar", "-xf", archive, "--strip-components=1", "-C", prefix)
     check_program(prefix / "bin/lowbit")
+    check_extras(prefix, prefix / "share/doc/lowbit")
     check_example(build_example(outside, prefix))
 
 
@@ -164,6 +175,7 @@ def test_the_deb(outside, packages, check_program, check_example):
     [deb], root = packages.glob("lowbit_*.deb"), outside.folder()
     outside.run("dpkg-deb", "--extract", deb, root)
     check_program(root / "usr/bin/lowbit")
+    check_extras(root / "usr", root / "usr/share/doc/lowbit")
     check_example(build_example(outside, root / "usr"))
     depends = outside.run("dpkg-deb", "--field", deb, "Depends")
     for name in ("libc6", "libstdc++6", "libcurl", "libedit", "libmicrohttpd", "libpcre2-8", "libssl", "libutf8proc"):
