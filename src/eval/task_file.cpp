@@ -18,19 +18,24 @@ namespace {
 constexpr size_t kLetters = 26;
 
 /// The parser's own message would count lines from the start of this one.
-Json parse_item_object(std::string_view line) {
+Json parse_item_line(std::string_view line) {
   try {
-    if (Json object = parse_json(line, "the line"); object.is_object()) return object;
+    return parse_json(line, "the line");
   } catch (const Error&) {
     fail("this is not valid JSON; each line must hold one whole object");
   }
-  fail("this is not a JSON object; each line must hold one item");
+}
+
+/// A table that is exported as JSON has a null for each empty cell.
+bool has_field(const Json& object, const char* key) {
+  return !member(object, key).is_null();
 }
 
 TaskForm form_of(const Json& object) {
-  if (object.contains("context")) return TaskForm::continuation;
-  if (!object.contains("question")) fail(R"(the item has no "context" and no "question")");
-  return object.contains("choices") ? TaskForm::lettered : TaskForm::exact;
+  if (!object.is_object()) fail("this is not a JSON object, as each item must be");
+  if (has_field(object, "context")) return TaskForm::continuation;
+  if (!has_field(object, "question")) fail(R"(the item has no "context" and no "question")");
+  return has_field(object, "choices") ? TaskForm::lettered : TaskForm::exact;
 }
 
 const Json& required_field(const Json& object, const char* key) {
@@ -77,7 +82,11 @@ std::vector<std::string> read_choices(const Json& object, TaskForm form) {
 std::optional<double> label_index(const Json& label) {
   if (label.is_number()) return label.get<double>();
   if (!label.is_string()) return std::nullopt;
-  const std::string_view text = without_outer_space(label.get_ref<const std::string&>());
+  std::string_view text = without_outer_space(label.get_ref<const std::string&>());
+  // As in "(B)", "B)" and "B.", and a spreadsheet's "1.0".
+  if (text.starts_with('(')) text.remove_prefix(1);
+  if (text.ends_with(')') || text.ends_with('.')) text.remove_suffix(1);
+  if (text.ends_with(".0")) text.remove_suffix(2);
   if (text.size() == 1 && text[0] >= 'A' && text[0] <= 'Z') return text[0] - 'A';
   if (text.size() == 1 && text[0] >= 'a' && text[0] <= 'z') return text[0] - 'a';
   unsigned index = 0;
@@ -87,7 +96,7 @@ std::optional<double> label_index(const Json& label) {
 }
 
 size_t read_label(const Json& object, TaskForm form, size_t choices) {
-  const bool is_answer = !object.contains("label") && (form == TaskForm::lettered || object.contains("answer"));
+  const bool is_answer = !has_field(object, "label") && (form == TaskForm::lettered || has_field(object, "answer"));
   const char* key = is_answer ? "answer" : "label";
   const Json& label = required_field(object, key);
   const auto index = label_index(label);
@@ -114,8 +123,7 @@ TaskItem read_item(const Json& object, TaskForm form, size_t line) {
   return item;
 }
 
-void add_item(TaskFile& file, std::string_view text, size_t line) {
-  const Json object = parse_item_object(text);
+void add_item(TaskFile& file, const Json& object, size_t line) {
   const TaskForm form = form_of(object);
   if (!file.items.empty() && form != file.form) {
     fail("the item is not of the form {}, as those before it are; keep one form to a file", fields_of(file.form));
@@ -124,18 +132,42 @@ void add_item(TaskFile& file, std::string_view text, size_t line) {
   file.items.push_back(read_item(object, form, line));
 }
 
+void add_lines(TaskFile& file, std::string_view text) {
+  for (size_t line = 1; !text.empty(); ++line) {
+    const std::string_view content = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(std::min(content.size() + 1, text.size()));
+    try {
+      if (!without_trailing_space(content).empty()) add_item(file, parse_item_line(content), line);
+    } catch (const Error& error) {
+      fail("{}, line {}: {}", file.name, line, error.what());
+    }
+  }
+}
+
+void add_array(TaskFile& file, const Json& array) {
+  for (const Json& object : array) {
+    const size_t number = file.items.size() + 1;
+    try {
+      add_item(file, object, number);
+    } catch (const Error& error) {
+      fail("{}, item {}: {}", file.name, number, error.what());
+    }
+  }
+}
+
+bool is_array_of_items(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos && text[first] == '[';
+}
+
 }  // namespace
 
 TaskFile parse_task_file(std::string_view text, std::string_view name) {
   TaskFile file{std::string(name)};
-  for (size_t line = 1; !text.empty(); ++line) {
-    const std::string_view content = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(content.size() + 1, text.size()));
-    try {
-      if (!without_trailing_space(content).empty()) add_item(file, content, line);
-    } catch (const Error& error) {
-      fail("{}, line {}: {}", name, line, error.what());
-    }
+  if (is_array_of_items(text)) {
+    add_array(file, parse_json(text, name));
+  } else {
+    add_lines(file, text);
   }
   if (file.items.empty()) fail("{} is empty; a task file has one JSON object on each line", name);
   return file;

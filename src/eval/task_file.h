@@ -14,7 +14,7 @@ enum class TaskForm {
 };
 
 struct TaskItem {
-  size_t line = 0;
+  size_t line = 0;     ///< In an array, the item's number, from 1.
   std::string id{};    ///< A number is kept as its digits. Empty if there is none.
   std::string text{};  ///< The context or the question.
   std::string subject{};
@@ -30,7 +30,8 @@ struct TaskFile {
   std::vector<TaskItem> items{};
 };
 
-/// Reads JSON lines, in UTF-8. A malformed line is an Error that gives `name`, the line's number and the cause.
+/// Reads JSON lines, or one JSON array, as decode_text leaves them. A malformed item is an Error that gives `name`, the
+/// place and the cause.
 TaskFile parse_task_file(std::string_view text, std::string_view name);
 
 /// The fields of a form, for messages.

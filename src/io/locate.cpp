@@ -15,6 +15,7 @@ std::filesystem::path locate_model(std::string_view model, [[maybe_unused]] Part
   std::error_code error;
   if (std::filesystem::exists(model, error)) return model;
   if (error == std::errc::permission_denied) fail("{}: permission denied", model);
+  if (std::filesystem::is_symlink(model, error)) fail("{} is a link to a file that is gone; download it again", model);
 #ifdef LOWBIT_HUB
   const auto name = hub::parse_name(model);
   if (name && !hub::looks_like_file(*name)) return hub::locate(*name, parts, reporter);

@@ -55,12 +55,24 @@ std::string from_utf16(std::string_view bytes, std::string_view origin) {
   return text;
 }
 
+/// Without its mark, UTF-16 of any alphabet is also valid UTF-8, in which every other byte is a control character.
+/// A stray NUL in other text is only a character.
+bool may_be_unmarked_utf16(std::string_view bytes) {
+  if (bytes.find('\0') == std::string_view::npos) return false;
+  const auto controls = static_cast<size_t>(std::ranges::count_if(bytes, [](uint8_t byte) { return byte < ' '; }));
+  return controls * 5 >= bytes.size() * 2;
+}
+
 std::string to_utf8(std::string_view bytes, std::string_view origin) {
   if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) {
     fail("{} is UTF-32 text; save it as UTF-8", origin);
   }
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes, origin);
-  return from_utf8(bytes, bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0, origin);
+  if (bytes.starts_with("\xEF\xBB\xBF")) return from_utf8(bytes, 3, origin);
+  if (may_be_unmarked_utf16(bytes)) {
+    fail("{} is full of NUL bytes: it is UTF-16 without a byte-order mark, or is not text; save it as UTF-8", origin);
+  }
+  return from_utf8(bytes, 0, origin);
 }
 
 struct CloseFile {
