@@ -1,6 +1,8 @@
 #include "engine/model_defaults.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include <nlohmann/json.hpp>
 
@@ -29,8 +31,9 @@ class StopTokens {
   void add_eos_ids(const Json& config, std::string_view file_name) {
     // Iterating visits nothing for null, and a lone number once.
     for (const Json& id : member(config, "eos_token_id")) {
-      if (!id.is_number_integer()) fail("{}: eos_token_id must be an integer or a list of integers", file_name);
-      add_id(id.get<int64_t>());
+      const double number = id.is_number() ? id.get<double>() : std::numeric_limits<double>::quiet_NaN();
+      if (number != std::floor(number)) fail("{}: eos_token_id must be an integer or a list of integers", file_name);
+      if (number >= 0 && number < 0x1p62) add_id(static_cast<int64_t>(number));
     }
   }
 

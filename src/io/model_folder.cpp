@@ -23,7 +23,13 @@ using Names = std::set<std::string>;
 
 constexpr const char* kSingleFile = "model.safetensors";
 constexpr const char* kIndexFile = "model.safetensors.index.json";
-constexpr size_t kMaxTextBytes = size_t{256} << 20;
+
+/// Parsed JSON takes many times the room of its text, so only files that list tokens or tensors may be large.
+size_t most_bytes_in(const fs::path& file_name) {
+  if (file_name == "tokenizer.json") return size_t{256} << 20;
+  if (file_name == "config.json" || file_name == "generation_config.json") return size_t{512} << 10;
+  return size_t{32} << 20;
+}
 
 /// Leaves out hidden files, such as the "._" twins that macOS makes.
 Names list_folder(const fs::path& folder) {
@@ -152,8 +158,8 @@ std::optional<std::string> read_model_text(const fs::path& path) {
   if (fs::symlink_status(path, ignored).type() == fs::file_type::not_found) return std::nullopt;
   const MappedFile file(path);
   const std::string_view bytes = as_text(file.bytes());
-  if (bytes.size() > kMaxTextBytes) {
-    fail("{} has {} bytes, and the limit is {}; download it again", path.native(), bytes.size(), kMaxTextBytes);
+  if (const size_t limit = most_bytes_in(path.filename()); bytes.size() > limit) {
+    fail("{} has {} bytes, and the limit is {}; download it again", path.native(), bytes.size(), limit);
   }
   refuse_placeholder(bytes, path.native());
   return decode_text(bytes, path.native());

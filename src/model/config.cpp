@@ -14,6 +14,23 @@ namespace {
 
 /// Far above any real model, and low enough that the product of two fits in 64 bits.
 constexpr double kLargestCount = 0x1p30;
+/// Merging two objects takes time in the product of their sizes.
+constexpr size_t kMostSettings = 2048;
+/// Those in lists and nested objects too, which each merge copies.
+constexpr size_t kMostSettingValues = 32768;
+
+size_t count_values(const Json& value) {
+  size_t count = 1;
+  if (value.is_structured()) {
+    for (const Json& item : value) count += count_values(item);
+  }
+  return count;
+}
+
+/// For these, null says "no window", or "follow the other sizes", where a family's default would say something else.
+bool null_is_a_value(std::string_view key) {
+  return key == "sliding_window" || key == "head_dim" || key == "num_key_value_heads";
+}
 
 bool fits_float(const Json& value) {
   return value.is_number() && std::abs(value.get<double>()) <= std::numeric_limits<float>::max();
@@ -24,6 +41,12 @@ bool fits_float(const Json& value) {
 Config::Config(Json object, std::string origin)
     : object_(std::make_shared<const Json>(std::move(object))), origin_(std::move(origin)) {
   if (!object_->is_object()) fail("{} does not hold a JSON object; download the model again", origin_);
+  if (object_->size() > kMostSettings) {
+    fail("{} has {} settings, and the limit is {}; download the model again", origin_, object_->size(), kMostSettings);
+  }
+  if (const size_t values = count_values(*object_); values > kMostSettingValues) {
+    fail("{} has {} values, and the limit is {}; download the model again", origin_, values, kMostSettingValues);
+  }
 }
 
 const Json* Config::find(std::string_view key) const {
@@ -47,8 +70,16 @@ Config Config::section(std::string_view key) const {
 
 Config Config::over(const Config& defaults) const {
   Json merged = *object_;
-  for (const auto& [key, value] : defaults.object_->items()) merged.emplace(key, Json(value));
+  for (const auto& [key, value] : defaults.object_->items()) {
+    if (!merged.contains(key) || (!has(key) && !null_is_a_value(key))) merged[key] = value;
+  }
   return {std::move(merged), origin_};
+}
+
+Config Config::only(std::string_view key, std::string_view new_key) const {
+  Json picked = Json::object();
+  if (const Json* value = find(key)) picked[std::string(new_key)] = *value;
+  return {std::move(picked), origin_};
 }
 
 std::optional<bool> Config::flag(std::string_view key) const {

@@ -24,8 +24,10 @@ class Config {
 
   /// A nested object; an empty one if there is none.
   Config section(std::string_view key) const;
-  /// These settings, completed by those of `defaults` that they do not mention.
+  /// These settings, completed by those of `defaults` that they lack.
   Config over(const Config& defaults) const;
+  /// The one setting `key`, if there is one, under the name `new_key`.
+  Config only(std::string_view key, std::string_view new_key) const;
 
   std::optional<bool> flag(std::string_view key) const;
   std::optional<size_t> count(std::string_view key) const;

@@ -7,7 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "formats/catalog.h"
 #include "io/checkpoint.h"
+#include "io/printable.h"
 
 namespace lowbit {
 namespace {
@@ -60,12 +62,28 @@ constexpr Translation kSettingTensors[] = {
     {"rope_factors_long.weight", "/rope_scaling/long_factor"},
     {"rope_factors_short.weight", "/rope_scaling/short_factor"},
 };
-constexpr size_t kLongestSettingTensor = 4096;
+/// A list has an entry for each layer, or for each pair of a head's dimensions.
+constexpr size_t kLongestSettingList = 4096;
+
+std::vector<int64_t> read_setting_list(const Metadata& metadata, std::string_view key) {
+  std::vector<int64_t> list = *metadata.integers(key);
+  if (list.size() > kLongestSettingList) {
+    fail("the GGUF key {} has {} elements, and the limit is {}; convert the model again", printable(key), list.size(),
+         kLongestSettingList);
+  }
+  return list;
+}
+
+bool is_short_float_list(const Tensor& tensor) {
+  const Format* format = tensor.format;
+  return tensor.shape.size() == 1 && tensor.shape[0] <= kLongestSettingList &&
+         (format == &formats::kF32 || format == &formats::kF16 || format == &formats::kBF16);
+}
 
 void translate(const Metadata& metadata, std::string_view key, const Translation& translation, Json& config) {
   if (translation.kind == Kind::ignored) return;
   if (translation.kind == Kind::local_layers && metadata.is_array(key)) {
-    const std::vector<int64_t> locals = *metadata.integers(key);
+    const std::vector<int64_t> locals = read_setting_list(metadata, key);
     for (const int64_t local : locals) config["layer_types"].push_back(local ? "sliding_attention" : "full_attention");
     return;
   }
@@ -75,7 +93,7 @@ void translate(const Metadata& metadata, std::string_view key, const Translation
   } else if (translation.kind == Kind::text) {
     value = std::string(*metadata.string(key));
   } else if (metadata.is_array(key)) {
-    value = *metadata.integers(key);
+    value = read_setting_list(metadata, key);
   } else {
     value = *metadata.number(key);
   }
@@ -111,7 +129,7 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
   for (const Translation& translation : kSettingTensors) {
     const Tensor* tensor = checkpoint.find_tensor(translation.gguf);
     if (tensor == nullptr) continue;
-    if (tensor->shape.size() != 1 || tensor->shape[0] > kLongestSettingTensor) {
+    if (!is_short_float_list(*tensor)) {
       fail("tensor '{}' in {} is not a short list of numbers; convert the model again", tensor->name, origin);
     }
     std::vector<float> values(tensor->shape[0]);

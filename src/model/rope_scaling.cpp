@@ -124,17 +124,26 @@ struct Scaling {
 constexpr Scaling kScalings[] = {{"default", plain}, {"none", plain},         {"linear", linear}, {"llama3", llama3},
                                  {"yarn", yarn},     {"longrope", long_rope}, {"su", long_rope}};
 
+/// "type" is the old name of "rope_type".
+Config with_rope_type(const Config& section) {
+  return section.over(section.only("type", "rope_type"));
+}
+
 /// The settings of one kind of layer, in front of the model's own.
 Config rope_settings(const Config& config, std::string_view layer_type) {
   const Config parameters = config.section("rope_parameters");
-  const Config own = parameters.has(layer_type) ? parameters.section(layer_type) : parameters;
+  const Config own = with_rope_type(parameters.has(layer_type) ? parameters.section(layer_type) : parameters);
   // In the old spelling, scaling is for the layers that see everything.
   if (layer_type == "sliding_attention") return own.over(config);
-  return config.section("rope_scaling").over(own).over(config);
+  Config settings = with_rope_type(config.section("rope_scaling")).over(own).over(config);
+  if (config.from_gguf() || parameters.has(layer_type)) return settings;
+  // Phi-3 states this beside its RoPE settings, and transformers lets that one win.
+  constexpr std::string_view kOriginalContext = "original_max_position_embeddings";
+  return config.only(kOriginalContext, kOriginalContext).over(settings);
 }
 
 std::string scaling_kind(const Config& settings) {
-  const auto kind = settings.text(settings.has("rope_type") ? "rope_type" : "type");
+  const auto kind = settings.text("rope_type");
   if (!kind && settings.number("factor").value_or(0) != 0) settings.reject("rope_type", "a string");
   // The first releases of Phi-3 called LongRoPE by this name.
   if (kind == "yarn" && settings.has("long_factor")) return "longrope";

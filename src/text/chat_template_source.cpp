@@ -37,11 +37,13 @@ void add_templates(ChatTemplateSource& source, const Json& file, std::string_vie
   const Json& templates = member(file, "chat_template");
   if (templates.is_string()) source.standard = templates.get<std::string>();
   if (templates.is_string() || templates.is_null()) return;
-  for (const Json& entry : templates) {
-    const Json& text = member(entry, "template");
+  // A list holds {"name", "template"} objects, and an object holds templates by their names.
+  for (const auto& entry : templates.items()) {
+    const Json name = templates.is_object() ? Json(entry.key()) : member(entry.value(), "name");
+    const Json& text = templates.is_object() ? entry.value() : member(entry.value(), "template");
     if (!text.is_string()) fail("chat_template in {} must be a string or a list of named templates", file_name);
-    if (member(entry, "name") == "default") source.standard = text.get<std::string>();
-    if (member(entry, "name") == "tool_use") source.tool_use = text.get<std::string>();
+    if (name == "default") source.standard = text.get<std::string>();
+    if (name == "tool_use") source.tool_use = text.get<std::string>();
   }
 }
 
