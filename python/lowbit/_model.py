@@ -9,7 +9,7 @@ from lowbit import _library as c
 from lowbit._convert import FilePath, c_path, c_text, log_notice
 from lowbit._handle import Handle
 from lowbit._job import Job
-from lowbit._options import SessionOptions, c_session_options
+from lowbit._options import SessionOptions, c_session_options, check_kv_names
 from lowbit._session import Session
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class Model(Session):
         **options: Unpack[SessionOptions],
     ) -> None:
         session_options = c_session_options(options)
+        check_kv_names(options.get("kv"))
         loading = c.LoadOptions(
             weights=c_text("weights", weights),
             head=c_text("head", head),

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from lowbit import _library as c
+from lowbit._arrays import row_bytes
 from lowbit._convert import c_count, c_text, log_notice
+from lowbit._errors import InputError
 from lowbit._handle import Handle
 
 
@@ -46,6 +48,17 @@ def c_session_options(options: SessionOptions) -> c.SessionOptions:
         kv=c_text("kv", options.get("kv")),
         on_notice=log_notice,
     )
+
+
+def check_kv_names(kv: str | None) -> None:
+    """Finds a misspelling before a model is fetched. Only a session can say whether a format serves for its cache."""
+    for name in kv.split(",") if kv else ():
+        try:
+            row_bytes(name, 0)
+        except InputError:
+            raise InputError(
+                f"the KV cache cannot be stored as {name!r}, which is no format; try f16 or q8_0"
+            ) from None
 
 
 def c_sampling(model: Handle, options: Mapping[str, Any]) -> c.Sampling:

@@ -4,7 +4,6 @@
 
 #include "capi/boundary.h"
 #include "capi/float_rows.h"
-#include "formats/catalog.h"
 #include "model/format_policy.h"
 #include "ops/multiplier.h"
 
@@ -86,12 +85,6 @@ class BareMatrix {
   } names_;
 };
 
-/// I2_S differs from our own ternary rows only in how a file stores it.
-const Format& weight_format(const char* name) {
-  const Format& format = format_named(name);
-  return &format == &formats::kI2_S ? formats::kTernary : format;
-}
-
 }  // namespace
 }  // namespace lowbit::capi
 
@@ -107,8 +100,8 @@ lowbit_status lowbit_matrix_pack(const char* format, const float* weights, size_
     lowbit_matrix*& result = cleared(matrix, "matrix");
     const auto values = array_of(weights, outputs, inputs, "weights");
     if (values.empty()) refuse_argument("a matrix of {} by {} has no weights", outputs, inputs);
-    result = new lowbit_matrix{
-        BareMatrix(weight_format(required(format, "format")), values, inputs, read_struct(options, "options"))};
+    result = new lowbit_matrix{BareMatrix(lowbit::weight_format_named(required(format, "format")), values, inputs,
+                                          read_struct(options, "options"))};
   });
 }
 

@@ -45,8 +45,7 @@ class Load {
     stop_if_cancelled(cancel_);
     announce_repairs(checkpoint.metadata(), reporter_);
     auto loaded = std::make_shared<const LoadedModel>(checkpoint, options_, threads_, reporter_);
-    const auto takes_int8 = [](const TensorReport& tensor) { return tensor.activations.starts_with("int8"); };
-    if (options_.activations.empty() && std::ranges::any_of(loaded->model().tensors(), takes_int8)) {
+    if (rounds_activations_by_default(loaded->model(), options_)) {
       reporter_.notice("rounding activations to int8; activations=f32 avoids that");
     }
     stop_if_cancelled(cancel_);

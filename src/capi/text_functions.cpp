@@ -5,20 +5,16 @@
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/loaded_model.h"
+#include "engine/prompt.h"
 
 namespace lowbit::capi {
 namespace {
 
 std::vector<Token> tokens_of_text(const Tokenizer& tokenizer, std::string_view text, uint32_t flags) {
   if ((flags & ~uint32_t{LOWBIT_ADD_SPECIAL | LOWBIT_PARSE_SPECIAL}) != 0) refuse_argument("unknown flags: {}", flags);
-  const TextRange whole{0, text.size()};
-  const bool parses = (flags & LOWBIT_PARSE_SPECIAL) != 0;
-  std::vector<Token> tokens = tokenizer.encode(text, std::span(&whole, parses ? 0 : 1));
-  if ((flags & LOWBIT_ADD_SPECIAL) != 0) {
-    tokens.insert(tokens.begin(), tokenizer.prefix().begin(), tokenizer.prefix().end());
-    tokens.insert(tokens.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
-  }
-  return tokens;
+  return encode_text(
+      tokenizer, text,
+      {.are_parsed = (flags & LOWBIT_PARSE_SPECIAL) != 0, .are_added = (flags & LOWBIT_ADD_SPECIAL) != 0});
 }
 
 std::vector<Token> tokens_of_chat(const ChatTemplate& chat_template, const char* messages,

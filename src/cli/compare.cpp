@@ -1,22 +1,18 @@
 #include <algorithm>
-#include <set>
 
 #include <nlohmann/json.hpp>
-#if defined(__APPLE__)
-#include <mach-o/dyld.h>
-#endif
 
 #include "base/atomic_file.h"
-#include "base/checksum.h"
 #include "base/error.h"
-#include "base/mapped_file.h"
 #include "cli/command.h"
+#include "cli/compare_output.h"
 #include "cli/compare_rows.h"
 #include "cli/file_names.h"
 #include "cli/model_flags.h"
 #include "cli/prompt_flags.h"
 #include "cli/terminal.h"
 #include "compare/report.h"
+#include "compare/result_keys.h"
 #include "compare/summary.h"
 #include "engine/packed/cache.h"
 #include "engine/sampler.h"
@@ -25,73 +21,6 @@
 
 namespace lowbit {
 namespace {
-
-std::string program_path() {
-#if defined(__APPLE__)
-  char path[4096];
-  uint32_t size = sizeof path;
-  return _NSGetExecutablePath(path, &size) == 0 ? path : "";
-#else
-  return "/proc/self/exe";
-#endif
-}
-
-/// A line for each finished row, and a bar for the work on one.
-class StudyProgress : public StudyReporter {
- public:
-  explicit StudyProgress(const Study& study) : study_(study) {}
-
-  void notice(std::string_view message) override {
-    if (!said_.emplace(message).second) return;
-    bar_.erase();
-    notices_.notice(message);
-  }
-
-  void progress(std::string_view task, uint64_t done, uint64_t total) override {
-    if (done == total) return bar_.erase();
-    bar_.draw(task, 100 * static_cast<double>(done) / static_cast<double>(total), 100, "%");
-  }
-
-  void start(size_t rows_to_measure, size_t rows_reused) override {
-    total_ = rows_to_measure;
-    notice(fmt::format("{} rows to measure and {} reused; results are kept in {}", rows_to_measure, rows_reused,
-                       study_.results_folder().native()));
-    notices_.release();
-    since_start_ = {};
-  }
-
-  void row_done(const MeasuredRow& row) override {
-    ++done_;
-    const double minutes =
-        since_start_.seconds() / 60 * static_cast<double>(total_ - done_) / static_cast<double>(done_);
-    notice(fmt::format("measured {} of {}: {}{}", done_, total_, row.variant.name(),
-                       minutes >= 1 ? fmt::format("; about {:.0f} min left", minutes) : ""));
-  }
-
- private:
-  const Study& study_;
-  TerminalReporter notices_;
-  std::set<std::string> said_;
-  ProgressBar bar_;
-  Stopwatch since_start_;
-  size_t total_ = 0;
-  size_t done_ = 0;
-};
-
-void print_findings(const Findings& findings) {
-  for (const std::string& note : study_notes(findings)) print_line(escape_controls(note));
-  const auto show = [](TextTable table) {
-    for (auto& line : table) {
-      for (std::string& cell : line) cell = escape_controls(cell);
-    }
-    print_line();
-    print_table(table);
-  };
-  show(cost_table(findings));
-  show(quality_table(findings));
-  if (!findings.study.tasks.empty()) show(task_table(findings));
-  if (!findings.verdicts.empty()) show(verdict_table(findings));
-}
 
 class Compare : public Command {
  public:
@@ -186,11 +115,9 @@ class Compare : public Command {
     check_output_name("--report", report, ".html", inputs);
   }
 
-  /// Two builds of one release may differ in their arithmetic, so it is the program's bytes that count.
   void identify_build(Reporter& reporter) {
     try {
-      const MappedFile program(program_path());
-      study_.build = std::to_string(Checksum().add(program.bytes()).value());
+      study_.build = program_fingerprint();
     } catch (const Error&) {
       reporter.notice("this program cannot read its own file to tell which results are its own, so it reuses none");
       study_.fresh = true;

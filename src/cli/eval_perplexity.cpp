@@ -1,6 +1,5 @@
 #include <nlohmann/json.hpp>
 
-#include "base/error.h"
 #include "cli/eval_jobs.h"
 #include "cli/model_flags.h"
 #include "cli/prompt_flags.h"

@@ -17,6 +17,47 @@
 #include "text/known_faults.h"
 
 namespace lowbit {
+namespace {
+
+void announce_default_rounding(const Runtime& runtime, const ModelFlags& flags, const CacheFormats& cache,
+                               Reporter& reporter) {
+  std::vector<std::string> rounded;
+  std::vector<std::string> remedies;
+  if (rounds_activations_by_default(runtime.model, flags.load)) {
+    rounded.emplace_back("activations to int8");
+    remedies.emplace_back("--activations f32");
+  }
+  if (!flags.kv_given) {
+    rounded.push_back(fmt::format("the KV cache to {}", runtime.context.kv_format()));
+    remedies.emplace_back("--kv f32");
+  }
+  if (cache.rounds_queries_by_default()) {
+    rounded.emplace_back("queries to int8");
+    remedies.emplace_back("--queries f32");
+  }
+  if (!rounded.empty()) {
+    reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));
+  }
+}
+
+void announce_screening(const Model& model, Reporter& reporter) {
+  if (const auto& coarse = model.weights().coarse_head) {
+    reporter.notice(fmt::format(
+        "screening the head in {}: only the {} logits that it ranks best are exact, so perplexities and the chances of "
+        "rarer tokens are not the model's",
+        coarse->weights().format->name, rescored_rows(model.spec().vocabulary)));
+  }
+}
+
+void announce_padded_heads(size_t head, const CacheFormats& cache, Reporter& reporter) {
+  const Format& widest = cache.keys->block_values > cache.values->block_values ? *cache.keys : *cache.values;
+  if (const size_t padded = round_up(head, widest.block_values); padded > round_up(head, kHeadBlock)) {
+    reporter.notice(fmt::format("heads of {} take the room of {} in {}; blocks of 32, as in mxfp4, would fit better",
+                                head, padded, widest.name));
+  }
+}
+
+}  // namespace
 
 void ModelFlags::declare_name(Options& options) {
   options.text("MODEL,-m,--model,-hf", "PATH|NAME", name,
@@ -104,37 +145,10 @@ Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter
       context(model, pool, flags.context) {}
 
 void Runtime::announce(const ModelFlags& flags, Reporter& reporter) const {
-  const auto takes_int8 = [](const TensorReport& tensor) { return tensor.activations.starts_with("int8"); };
-  std::vector<std::string> rounded;
-  std::vector<std::string> remedies;
-  if (flags.load.activations.empty() && std::ranges::any_of(model.tensors(), takes_int8)) {
-    rounded.emplace_back("activations to int8");
-    remedies.emplace_back("--activations f32");
-  }
-  if (!flags.kv_given) {
-    rounded.push_back(fmt::format("the KV cache to {}", context.kv_format()));
-    remedies.emplace_back("--kv f32");
-  }
   const CacheFormats cache = CacheFormats::named(flags.context.kv, flags.context.queries);
-  if (cache.rounds_queries_by_default()) {
-    rounded.emplace_back("queries to int8");
-    remedies.emplace_back("--queries f32");
-  }
-  if (!rounded.empty()) {
-    reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));
-  }
-  if (const auto& coarse = model.weights().coarse_head) {
-    reporter.notice(fmt::format(
-        "screening the head in {}: only the {} logits that it ranks best are exact, so perplexities and the chances of "
-        "rarer tokens are not the model's",
-        coarse->weights().format->name, rescored_rows(model.spec().vocabulary)));
-  }
-  const size_t head = model.spec().head_size;
-  const Format& widest = cache.keys->block_values > cache.values->block_values ? *cache.keys : *cache.values;
-  if (const size_t padded = round_up(head, widest.block_values); padded > round_up(head, kHeadBlock)) {
-    reporter.notice(fmt::format("heads of {} take the room of {} in {}; blocks of 32, as in mxfp4, would fit better",
-                                head, padded, widest.name));
-  }
+  announce_default_rounding(*this, flags, cache, reporter);
+  announce_screening(model, reporter);
+  announce_padded_heads(model.spec().head_size, cache, reporter);
   if (const size_t trained = model.spec().trained_context; context.max_length() > trained) {
     reporter.notice(fmt::format(
         "a context of {} tokens is more than the {} that the model was trained for; expect worse results past those",

@@ -1,34 +1,26 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <span>
 #include <vector>
 
+#include "quantize/scratch.h"
+
 namespace lowbit {
 
-/// Logits that are written once and read many times. The file has no name, so it goes however the process ends.
+/// Logits that are written once and read many times.
 class LogitsFile {
  public:
   /// An Error if the folder has no room for `count` of them.
-  LogitsFile(std::filesystem::path folder, size_t count);
+  LogitsFile(const std::filesystem::path& folder, size_t count);
 
-  void append(std::span<const float> logits);
-  void rewind();
+  void append(std::span<const float> logits) { file_.write(std::as_bytes(logits)); }
+  void rewind() { file_.rewind(); }
   /// The next ones, valid until the next call.
   std::span<const float> read(size_t count);
 
  private:
-  void require(bool succeeded) const;
-
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
-  std::filesystem::path folder_;
-  std::unique_ptr<std::FILE, Close> file_;
+  ScratchFile file_;
   std::vector<float> buffer_;
 };
 

@@ -1,6 +1,5 @@
 #include "compare/result_store.h"
 
-#include <algorithm>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -8,7 +7,6 @@
 #include "base/atomic_file.h"
 #include "base/checksum.h"
 #include "base/error.h"
-#include "base/mapped_file.h"
 #include "compare/measurement.h"
 #include "io/text_file.h"
 
@@ -20,21 +18,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, bytes, bits_per_weight, weight_for
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextResult, footprint, kl, loss, agreement, noise, histograms, notices)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpeedResult, prefill, decode)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskResult, correct, correct_norm)
-
-namespace {
-
-/// `file` is told to let go of each piece, so that memory does not grow with the model.
-template <class File>
-void add_mapped(Checksum& checksum, std::span<const std::byte> bytes, const File& file) {
-  constexpr size_t kPiece = size_t{16} << 20;
-  for (size_t at = 0; at < bytes.size(); at += kPiece) {
-    const auto piece = bytes.subspan(at, std::min(kPiece, bytes.size() - at));
-    checksum.add(piece);
-    file.release(piece);
-  }
-}
-
-}  // namespace
 
 ResultStore::ResultStore(std::filesystem::path folder) : folder_(std::move(folder)) {
   std::error_code error;
@@ -78,26 +61,6 @@ template void ResultStore::save(const std::string&, const TaskResult&) const;
 
 std::string fingerprint(std::string_view text) {
   return fmt::format("{:016x}", Checksum().add(std::as_bytes(std::span(text))).value());
-}
-
-std::string fingerprint(const Checkpoint& checkpoint) {
-  std::string parts;
-  for (const char* name : {"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"}) {
-    parts += fingerprint(checkpoint.read_text(name).value_or(""));
-  }
-  Checksum checksum;
-  const bool is_file = std::filesystem::is_regular_file(checkpoint.path());
-  if (is_file) {
-    const MappedFile file(checkpoint.path());
-    add_mapped(checksum, file.bytes(), file);
-  }
-  if (!is_file || checkpoint.gguf_headers().size() > 1) {
-    for (const Tensor& tensor : checkpoint.tensors()) {
-      parts += tensor.name + tensor.type_name;
-      add_mapped(checksum, tensor.bytes, checkpoint);
-    }
-  }
-  return fingerprint(parts + std::to_string(checksum.value()));
 }
 
 }  // namespace lowbit

@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "io/checkpoint.h"
-
 namespace lowbit {
 
 /// Finished measurements, each in a file named after a key that spells out all that it depends on.
@@ -29,8 +27,7 @@ class ResultStore {
   std::filesystem::path folder_;
 };
 
-/// Hashes, for keys. A model's is of its weights, settings and tokenizer, wherever they lie.
+/// A short stand-in for a text, in a key or a name.
 std::string fingerprint(std::string_view text);
-std::string fingerprint(const Checkpoint& checkpoint);
 
 }  // namespace lowbit

@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "compare/activation_probe.h"
+#include "compare/footprint.h"
 #include "engine/model_defaults.h"
 #include "eval/scorer.h"
+#include "eval/statistics.h"
 #include "eval/tasks.h"
 
 namespace lowbit {

@@ -5,10 +5,11 @@
 #include <set>
 #include <tuple>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "compare/result_keys.h"
 #include "compare/result_store.h"
 #include "compare/row_meter.h"
 #include "kernels/isa.h"
@@ -17,51 +18,6 @@
 
 namespace lowbit {
 namespace {
-
-/// Spells out what each of a row's measurements depends on. Only speed depends on the machine.
-class ResultKeys {
- public:
-  ResultKeys(const Study& study, const Checkpoint& checkpoint, int threads)
-      : model_(fmt::format("{} {}", study.build, fingerprint(checkpoint))),
-        shared_("head " + study.shared.formats.head),
-        text_("text " + fingerprint(fmt::format("{}", study.windows.windows))),
-        speed_(fmt::format("speed {} {} {}", isa_named(study.shared.formats.isa).name, threads, study.batch)) {
-    for (const auto& [pattern, format] : study.shared.formats.tensors) shared_ += fingerprint(pattern) + format;
-    if (study.calibration) {
-      calibration_ = fmt::format("{} {} {} {}", fingerprint(study.calibration->text), study.calibration->tokens,
-                                 study.shared.alpha.value_or(-1), study.shared.rank);
-    }
-    for (const PosedTask& task : study.tasks) {
-      std::string items;
-      for (const TaskItem& item : task.items) {
-        items += fmt::format("{} {} {} {}", fingerprint(item.text), item.choices, item.label, fingerprint(item.answer));
-      }
-      tasks_.push_back(fmt::format("task {} {}", static_cast<int>(task.form), fingerprint(items)));
-    }
-  }
-
-  struct Keys {
-    std::string text;
-    std::string speed;
-    std::vector<std::string> tasks{};
-  };
-
-  Keys of(const Variant& variant, bool is_baseline) const {
-    const std::string row = fmt::format("{} {} {} {} ", model_, variant.name(), is_baseline ? "baseline" : shared_,
-                                        variant.needs_calibration() ? calibration_ : "");
-    Keys keys{row + text_, row + speed_};
-    for (const std::string& task : tasks_) keys.tasks.push_back(row + task);
-    return keys;
-  }
-
- private:
-  std::string model_;
-  std::string shared_;
-  std::string text_;
-  std::string speed_;
-  std::string calibration_;
-  std::vector<std::string> tasks_;
-};
 
 /// Notices are about one row, and are kept with it.
 struct RowNotices : Reporter {

@@ -1,7 +1,6 @@
 #include "compare/weight_sample.h"
 
 #include <algorithm>
-#include <map>
 
 #include "model/weights.h"
 
@@ -11,10 +10,6 @@ namespace {
 using WeightRows = std::vector<std::vector<float>>;
 /// A factor for each row or column of a matrix; none means that all are 1.
 using ChannelFactors = std::vector<float>;
-
-constexpr std::array kLayerMatrices = {&LayerWeights::query,  &LayerWeights::key,  &LayerWeights::value,
-                                       &LayerWeights::output, &LayerWeights::gate, &LayerWeights::up,
-                                       &LayerWeights::down};
 
 /// A row's factor is fitted to this many of its weights, and so adds about that fraction to the noise.
 constexpr size_t kFittedColumns = 128;
@@ -99,7 +94,7 @@ struct MatrixFactors {
   ChannelFactors rows{};
   ChannelFactors columns{};
 };
-using LayerFactors = std::array<MatrixFactors, kLayerMatrices.size()>;
+using LayerFactors = std::array<MatrixFactors, kLayerLinears.size()>;
 
 Noise matrix_noise(WeightRows exact, const MatrixFactors& factors, const Linear& other) {
   const WeightRows rounded = EffectiveRows(other).take(exact.size());
@@ -115,7 +110,7 @@ Noise matrix_noise(WeightRows exact, const MatrixFactors& factors, const Linear&
 }  // namespace
 
 struct WeightSample::Layer {
-  /// How another model has scaled each matrix, in the order of kLayerMatrices.
+  /// How another model has scaled each matrix, in the order of kLayerLinears.
   LayerFactors smoothing_of(const LayerWeights& other, const ModelSpec& spec) const {
     const ChannelFactors attention = factors_from_norm(attention_norm, other.attention_norm);
     const ChannelFactors ffn = factors_from_norm(ffn_norm, other.ffn_norm);
@@ -152,7 +147,7 @@ WeightSample::WeightSample(const Model& model, ThreadPool& pool) : layers_(model
                       layer.hidden_norm,
                       EffectiveRows(layer.value).take(SIZE_MAX, kFittedColumns),
                       EffectiveRows(layer.up).take(SIZE_MAX, kFittedColumns)};
-    for (const auto matrix : kLayerMatrices) {
+    for (const auto matrix : kLayerLinears) {
       layers_[index].matrices.push_back(EffectiveRows(layer.*matrix).take(kRowsPerMatrix));
     }
   });
@@ -175,39 +170,11 @@ LayerNoise WeightSample::noise_of(const Model& other, bool smoothed, ThreadPool&
   pool.for_each(layers_.size(), [&](size_t index, int /*worker*/) {
     const LayerWeights& layer = other.weights().layers[index];
     const LayerFactors factors = smoothed ? layers_[index].smoothing_of(layer, other.spec()) : LayerFactors{};
-    for (size_t i = 0; i < kLayerMatrices.size(); ++i) {
-      noise[index].push_back(matrix_noise(layers_[index].matrices[i], factors[i], layer.*kLayerMatrices[i]));
+    for (size_t i = 0; i < kLayerLinears.size(); ++i) {
+      noise[index].push_back(matrix_noise(layers_[index].matrices[i], factors[i], layer.*kLayerLinears[i]));
     }
   });
   return noise;
-}
-
-Footprint footprint_of(const Model& model, const CacheFormats& cache) {
-  Footprint footprint;
-  for (const TensorReport& tensor : model.tensors()) footprint.bytes += tensor.bytes;
-  footprint.head_format = model.weights().head.weights().format->name;
-
-  std::map<std::string_view, size_t> weights_by_format;
-  size_t weights = 0;
-  size_t bytes = 0;
-  for (const LayerWeights& layer : model.weights().layers) {
-    for (const auto member : kLayerMatrices) {
-      const PackedMatrix& matrix = (layer.*member).weights();
-      const auto& branch = (layer.*member).epilogue().branch;
-      weights_by_format[matrix.format->name] += matrix.outputs * matrix.inputs;
-      weights += matrix.outputs * matrix.inputs;
-      bytes += matrix.bytes() + (branch ? branch->u.weights().bytes() + branch->v.weights().bytes() : 0);
-    }
-  }
-  footprint.bits_per_weight = 8 * static_cast<double>(bytes) / static_cast<double>(weights);
-  footprint.weight_format =
-      std::ranges::max_element(weights_by_format, {}, [](const auto& entry) { return entry.second; })->first;
-
-  const ModelSpec& spec = model.spec();
-  const size_t chunk_bytes = CacheSide(CacheSide::Of::keys, cache, spec.head_size, model.isa()).chunk_bytes() +
-                             CacheSide(CacheSide::Of::values, cache, spec.head_size, model.isa()).chunk_bytes();
-  footprint.kv_bytes_per_token = static_cast<double>(spec.layers.size() * spec.kv_heads * chunk_bytes) / kChunk;
-  return footprint;
 }
 
 }  // namespace lowbit

@@ -5,7 +5,6 @@
 #include "base/thread_pool.h"
 #include "compare/measurement.h"
 #include "model/model.h"
-#include "ops/cache_format.h"
 
 namespace lowbit {
 
@@ -27,7 +26,5 @@ class WeightSample {
   struct Layer;
   std::vector<Layer> layers_;
 };
-
-Footprint footprint_of(const Model& model, const CacheFormats& cache);
 
 }  // namespace lowbit

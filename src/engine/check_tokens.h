@@ -17,4 +17,11 @@ inline void check_tokens(std::span<const Token> tokens, size_t vocabulary) {
   }
 }
 
+/// The same for an id that a tokenizer gave, which is then the one to blame.
+inline void check_tokenizer_fits(Token token, size_t vocabulary) {
+  if (static_cast<size_t>(token) < vocabulary) return;
+  fail("token {} is outside the model's vocabulary of {}; the tokenizer does not belong to these weights", token,
+       vocabulary);
+}
+
 }  // namespace lowbit

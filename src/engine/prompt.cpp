@@ -18,6 +18,16 @@ Prompt raw_prompt(const Tokenizer& tokenizer, std::string_view text) {
   return prompt;
 }
 
+std::vector<Token> encode_text(const Tokenizer& tokenizer, std::string_view text, SpecialTokens special) {
+  const TextRange whole{0, text.size()};
+  std::vector<Token> ids = tokenizer.encode(text, std::span(&whole, special.are_parsed ? 0 : 1));
+  if (special.are_added) {
+    ids.insert(ids.begin(), tokenizer.prefix().begin(), tokenizer.prefix().end());
+    ids.insert(ids.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
+  }
+  return ids;
+}
+
 Prompt chat_prompt(const ChatTemplate& chat_template, const ChatOptions& options,
                    const std::optional<std::string>& system, std::span<const Turn> turns, std::string_view message) {
   Json messages = Json::array();

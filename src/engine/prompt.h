@@ -12,6 +12,14 @@ namespace lowbit {
 /// A text with its special tokens parsed, between the tokens that the model expects around one.
 Prompt raw_prompt(const Tokenizer& tokenizer, std::string_view text);
 
+/// What becomes of special tokens when a caller of the library or the server asks for a text's ids.
+struct SpecialTokens {
+  bool are_parsed;  ///< Those in the text. Otherwise they stay text.
+  bool are_added;   ///< Those that the model expects around a text.
+};
+
+std::vector<Token> encode_text(const Tokenizer& tokenizer, std::string_view text, SpecialTokens special);
+
 struct Turn {
   std::string user;
   std::string assistant;

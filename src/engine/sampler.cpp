@@ -10,6 +10,7 @@
 #include "base/exact_math.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
+#include "engine/check_tokens.h"
 #include "engine/logits.h"
 
 namespace lowbit {
@@ -91,9 +92,7 @@ void Sampler::split_into_blocks(std::span<const float> logits) {
 void Sampler::penalize(std::span<const float> logits, std::span<const Token> history) {
   if (options_.repeat_penalty == 1 && options_.presence_penalty == 0 && options_.frequency_penalty == 0) return;
   const auto recent = history.last(std::min(history.size(), options_.penalty_window));
-  const auto outside = std::ranges::find_if(recent, [&](Token id) { return static_cast<size_t>(id) >= logits.size(); });
-  if (outside != recent.end()) fail("token {} is outside the vocabulary of {}", *outside, logits.size());
-
+  check_tokens(recent, logits.size());
   penalized_.resize(logits.size());
   counts_.resize(logits.size());
   for (const Token token : recent) ++counts_[token];

@@ -51,8 +51,8 @@ class Sequence {
   size_t id_;
   std::vector<Token> tokens_;
   std::vector<Row> rows_;
-  std::span<const float>
-      guessed_logits_;  ///< Of the last of `rows_`: those that are in the cache and not in `tokens_`.
+  /// Of the last of `rows_`: those that are in the cache and not in `tokens_`.
+  std::span<const float> guessed_logits_;
 };
 
 }  // namespace lowbit

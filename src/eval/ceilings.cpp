@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/stopwatch.h"
-#include "eval/speed.h"
+#include "eval/statistics.h"
 #include "model/model.h"
 #include "model/weights.h"
 
@@ -26,8 +26,8 @@ std::vector<Stretch> stretches_of(const Weights& weights) {
       stretches.push_back(all.subspan(at, std::min(kStretchBytes, all.size() - at)));
     }
   };
-  for (const LayerWeights& l : weights.layers) {
-    for (const Linear* linear : {&l.query, &l.key, &l.value, &l.output, &l.gate, &l.up, &l.down}) add(*linear);
+  for (const LayerWeights& layer : weights.layers) {
+    for (const auto member : kLayerLinears) add(layer.*member);
   }
   add(weights.head);
   return stretches;

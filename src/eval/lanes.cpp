@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/float_mode.h"
+#include "engine/shared_length.h"
 #include "model/model.h"
 
 namespace lowbit {

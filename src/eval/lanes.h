@@ -7,7 +7,6 @@
 
 #include "base/thread_pool.h"
 #include "base/token.h"
-#include "engine/shared_length.h"
 #include "model/context.h"
 
 namespace lowbit {

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "engine/check_tokens.h"
 #include "engine/logits.h"
+#include "engine/shared_length.h"
 
 namespace lowbit {
 namespace {
@@ -37,11 +39,8 @@ class LikelihoodJob final : public LaneJob {
     const LogSoftmax softmax(logits, scratch);
     for (Member& member : members_) {
       if (member.finished() || member.unscored != position + 1 || member.shared <= position) continue;
-      const auto target = static_cast<size_t>(member.tokens[member.unscored++]);
-      if (target >= logits.size()) {
-        fail("token {} is outside the model's vocabulary of {}: the tokenizer is another model's", target,
-             logits.size());
-      }
+      const Token target = member.tokens[member.unscored++];
+      check_tokenizer_fits(target, logits.size());
       member.result->log_probability += softmax.log_probability(logits[target]);
       if (logits[target] < softmax.largest) member.result->greedy = false;
     }

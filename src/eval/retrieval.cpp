@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "engine/shared_length.h"
 #include "text/tokenizer.h"
 
 namespace lowbit {

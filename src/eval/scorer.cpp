@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/exact_math.h"
 #include "base/float_mode.h"
+#include "engine/check_tokens.h"
 #include "engine/logits.h"
 
 namespace lowbit {
@@ -34,9 +35,7 @@ Scorer::Scorer(size_t vocabulary, ThreadPool& pool)
 
 Scorer::Score Scorer::score_row(Token target, std::span<const float> logits, std::span<const float> reference,
                                 std::span<float> weights) {
-  if (static_cast<size_t>(target) >= logits.size()) {
-    fail("token {} is outside the model's vocabulary of {}: the tokenizer is another model's", target, logits.size());
-  }
+  check_tokenizer_fits(target, logits.size());
   const LogSoftmax ours(logits, weights);
   Score score{.loss = -ours.log_probability(logits[target]), .hash = hash_row(logits)};
   if (reference.empty()) return score;

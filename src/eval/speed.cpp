@@ -1,13 +1,7 @@
 #include "eval/speed.h"
 
 #include <algorithm>
-#include <fstream>
 #include <random>
-#include <string>
-
-#if defined(__APPLE__)
-#include <mach/mach.h>
-#endif
 
 #include "base/error.h"
 #include "engine/stopwatch.h"
@@ -114,35 +108,5 @@ SpeedSamples measure_speed(Context& context, const SpeedOptions& options, Profil
   }
   return samples;
 }
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
-#if defined(__APPLE__)
-
-MemoryUse memory_use() {
-  task_vm_info_data_t info{};
-  mach_msg_type_number_t count = TASK_VM_INFO_COUNT;
-  if (task_info(mach_task_self(), TASK_VM_INFO, reinterpret_cast<task_info_t>(&info), &count) != KERN_SUCCESS)
-    return {};
-  return {.peak = info.resident_size_peak, .anonymous = info.internal};
-}
-
-#else
-
-MemoryUse memory_use() {
-  MemoryUse use;
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    const auto bytes = [&] { return std::stoull(line.substr(line.find(':') + 1)) * 1024; };
-    if (line.starts_with("VmHWM:")) use.peak = bytes();
-    if (line.starts_with("RssAnon:")) use.anonymous = bytes();
-  }
-  return use;
-}
-
-#endif
 
 }  // namespace lowbit

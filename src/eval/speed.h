@@ -32,15 +32,4 @@ void check_fits(const SpeedOptions& options, const Context& context);
 /// Times the model alone, on seeded token ids, after a short warm-up. `profile` is the context's, if it has one.
 SpeedSamples measure_speed(Context& context, const SpeedOptions& options, Profile* profile = nullptr);
 
-/// Of at least one value.
-double median(std::vector<double> values);
-
-/// This process's resident memory in bytes. A figure that the system does not give is 0.
-struct MemoryUse {
-  size_t peak = 0;
-  size_t anonymous = 0;  ///< What no file backs, now.
-};
-
-MemoryUse memory_use();
-
 }  // namespace lowbit

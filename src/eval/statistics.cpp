@@ -48,6 +48,11 @@ std::vector<double> paired_differences(std::span<const double> first, std::span<
 
 }  // namespace
 
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 Estimate estimate_mean(std::span<const double> sample) {
   if (sample.empty()) fail("there are no measurements to average");
   const auto count = static_cast<double>(sample.size());

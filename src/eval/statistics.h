@@ -2,8 +2,12 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 namespace lowbit {
+
+/// Of at least one value.
+double median(std::vector<double> values);
 
 /// The mean of a sample, and how well it is known. One value says nothing of the spread: then the standard error and
 /// the margin are infinite, which JSON shows as null.

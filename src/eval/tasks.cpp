@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "engine/shared_length.h"
 #include "eval/completion.h"
 #include "eval/likelihood.h"
 #include "eval/task_text.h"

@@ -5,7 +5,7 @@
 
 #include "model/context.h"
 #include "model/head_finisher.h"
-#include "model/head_screen.h"
+#include "model/head_rescorer.h"
 #include "model/model.h"
 #include "model/profile.h"
 #include "model/weights.h"

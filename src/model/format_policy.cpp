@@ -14,10 +14,7 @@ namespace lowbit {
 namespace {
 
 const Format* format_or_keep(const std::string& name) {
-  if (lower_case(name) == "keep") return nullptr;
-  const Format* format = &format_named(name);
-  // I2_S differs from our own ternary rows only in how a file stores it.
-  return format == &formats::kI2_S ? &formats::kTernary : format;
+  return lower_case(name) == "keep" ? nullptr : &weight_format_named(name);
 }
 
 InputFormat input_named(const std::string& name) {
@@ -52,6 +49,16 @@ std::string wildcards_for(const std::string& pattern) {
 }
 
 }  // namespace
+
+const Format& weight_format_named(std::string_view name) {
+  const Format& format = format_named(name);
+  return &format == &formats::kI2_S ? formats::kTernary : format;
+}
+
+bool rounds_activations_by_default(const Model& model, const LoadOptions& options) {
+  const auto takes_int8 = [](const TensorReport& tensor) { return tensor.activations.starts_with("int8"); };
+  return options.activations.empty() && std::ranges::any_of(model.tensors(), takes_int8);
+}
 
 FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder)
     : input_(input_named(options.activations)),

@@ -13,6 +13,12 @@
 
 namespace lowbit {
 
+/// As `format_named`, but I2_S gives our own ternary rows, from which it differs only in how a file stores it.
+const Format& weight_format_named(std::string_view name);
+
+/// Whether a model that was loaded with these options rounds activations to int8, though they name no format for them.
+bool rounds_activations_by_default(const Model& model, const LoadOptions& options);
+
 /// Decides the number formats that each matrix runs in, and tells the user of what they did not ask for.
 class FormatPolicy {
  public:

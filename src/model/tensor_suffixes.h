@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 /// What a checkpoint may hold beside a matrix, under its name with these in place of "weight".
@@ -20,5 +21,10 @@ inline constexpr float kCacheScaleTop = 448;
 inline constexpr std::string_view kTensorSuffixes[] = {
     "weight",        "weight_scale",    "scale",         "bias",           kLowRankVSuffix,
     kLowRankUSuffix, kInputScaleSuffix, kKeyScaleSuffix, kValueScaleSuffix};
+
+/// "a.b.weight" becomes "a.b.SUFFIX".
+inline std::string with_suffix(std::string_view name, std::string_view suffix) {
+  return std::string(name.substr(0, name.rfind('.'))).append(".").append(suffix);
+}
 
 }  // namespace lowbit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -32,6 +33,11 @@ struct LayerWeights {
   Linear down;
   Norm post_ffn_norm;
 };
+
+/// A layer's projections, in the order of their use.
+inline constexpr std::array kLayerLinears = {&LayerWeights::query,  &LayerWeights::key,  &LayerWeights::value,
+                                             &LayerWeights::output, &LayerWeights::gate, &LayerWeights::up,
+                                             &LayerWeights::down};
 
 struct Weights {
   Arena memory;

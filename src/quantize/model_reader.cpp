@@ -18,10 +18,6 @@ constexpr size_t kProjectionsInLayer = 7;
 
 }  // namespace
 
-std::string with_suffix(std::string_view name, std::string_view suffix) {
-  return fmt::format("{}.{}", name.substr(0, name.rfind('.')), suffix);
-}
-
 ModelReader::ModelReader(const Checkpoint& checkpoint, const ModelPlan& plan, const Processor& processor)
     : checkpoint_(checkpoint), plan_(plan), processor_(processor) {
   for (const auto& [tensor, name] : plan.gguf_names) by_gguf_name_[name] = tensor;

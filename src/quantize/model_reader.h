@@ -51,7 +51,4 @@ class ModelReader {
   std::vector<const PlannedMatrix*> projections_;
 };
 
-/// "a.b.weight" becomes "a.b.SUFFIX".
-std::string with_suffix(std::string_view name, std::string_view suffix);
-
 }  // namespace lowbit

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/names.h"
+#include "engine/check_tokens.h"
 #include "io/printable.h"
 #include "model/tensor_suffixes.h"
 #include "quantize/destination.h"
@@ -69,15 +70,12 @@ std::string Methods::name() const {
 }
 
 struct Quantizer::State {
-  void check_tokens(const ModelPlan& plan, const Recipe& recipe) const {
+  void check_calibration(const ModelPlan& plan, const Recipe& recipe) const {
     if (tokens.ids.empty()) {
       fail("{} needs a text to calibrate on; name one with --calibration",
            recipe.methods.need_calibration() ? recipe.methods.name() : "nvfp4-calibrated");
     }
-    if (const Token last = std::ranges::max(tokens.ids); static_cast<size_t>(last) >= plan.spec.vocabulary) {
-      fail("token {} is outside the model's vocabulary of {}; the tokenizer does not belong to these weights", last,
-           plan.spec.vocabulary);
-    }
+    check_tokenizer_fits(std::ranges::max(tokens.ids), plan.spec.vocabulary);
     if (tokens.context != 0 && tokens.window > plan.spec.trained_context) {
       reporter.notice(
           fmt::format("windows of {} tokens are longer than the {} that the model was trained for; lower -c",
@@ -136,7 +134,7 @@ size_t Quantizer::write(const Recipe& recipe, const std::filesystem::path& outpu
   const Processor processor(isa_named(recipe.formats.isa), state.pool);
   const ModelReader reader(state.checkpoint, plan, processor);
   const bool has_work = recipe.methods.need_calibration() || recipe.records_scales;
-  if (has_work) state.check_tokens(plan, recipe);
+  if (has_work) state.check_calibration(plan, recipe);
   // Smoothing would leave the source's own scales wrong.
   Recipe complete = recipe;
   complete.records_scales |= recipe.methods.smooth() && has_recorded_scales(plan);

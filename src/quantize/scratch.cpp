@@ -28,7 +28,8 @@ ScratchFolder::~ScratchFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-ScratchFile::ScratchFile(std::filesystem::path folder) : folder_(std::move(folder)) {
+ScratchFile::ScratchFile(std::filesystem::path folder, const char* task, const char* advice)
+    : folder_(std::move(folder)), task_(task), advice_(advice) {
   std::string name = folder_ / "lowbit-XXXXXX";
   const int descriptor = mkstemp(name.data());
   require(descriptor >= 0);
@@ -47,8 +48,17 @@ MappedFile ScratchFile::map() {
   return {fileno(file_.get()), 0, size_};
 }
 
+void ScratchFile::rewind() {
+  require(std::fseek(file_.get(), 0, SEEK_SET) == 0);
+}
+
+void ScratchFile::read(std::span<std::byte> bytes) {
+  require(std::fread(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+}
+
 void ScratchFile::require(bool succeeded) const {
-  if (!succeeded) fail("cannot write in {}: {}", folder_.native(), std::generic_category().message(errno));
+  if (!succeeded)
+    fail("cannot {} in {}: {}{}", task_, folder_.native(), std::generic_category().message(errno), advice_);
 }
 
 }  // namespace lowbit

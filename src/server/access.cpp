@@ -1,7 +1,8 @@
 #include "server/access.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "base/names.h"
 
 namespace lowbit {
 namespace {
@@ -16,8 +17,7 @@ bool is_same_secret(std::string_view given, std::string_view secret) {
 }
 
 bool starts_in_any_case(std::string_view text, std::string_view start) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(text.substr(0, start.size()), start, {}, lower, lower);
+  return lower_case(text.substr(0, start.size())) == lower_case(start);
 }
 
 std::string_view given_key(const HttpRequest& request) {

@@ -83,11 +83,12 @@ void refuse_other_variables(const Field& variables, const ChatTemplate& chat_tem
   }
 }
 
-}  // namespace
-
+/// Whether the model gets to see the request's tools.
 bool shows_tools(const Field& body) {
   return !body["tools"].items().empty() && body["tool_choice"].json() != "none";
 }
+
+}  // namespace
 
 Prompt read_chat_prompt(const Field& body, const ServedModel& model) {
   const ServedModel::Chat& chat = model.chat();

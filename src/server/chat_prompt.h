@@ -8,7 +8,4 @@ namespace lowbit {
 /// What a request's messages, tools and thinking switch come to, through the model's template.
 Prompt read_chat_prompt(const Field& body, const ServedModel& model);
 
-/// Whether the model gets to see the request's tools.
-bool shows_tools(const Field& body);
-
 }  // namespace lowbit

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <charconv>
 #include <condition_variable>
@@ -9,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "server/http.h"
 
 namespace lowbit {
@@ -35,9 +35,7 @@ bool has_hung_up(int socket) {
 }
 
 MHD_Result collect_header(void* request, MHD_ValueKind /*kind*/, const char* key, const char* value) {
-  std::string name = key;
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  static_cast<HttpRequest*>(request)->headers[name] = value != nullptr ? value : "";
+  static_cast<HttpRequest*>(request)->headers[lower_case(key)] = value != nullptr ? value : "";
   return MHD_YES;
 }
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/prompt.h"
 #include "server/chat_prompt.h"
 #include "server/token_spelling.h"
 
@@ -15,14 +16,9 @@ std::vector<Token> read_tokens_of_text(const Field& body, const ServedModel& mod
   if (body["messages"]) return read_chat_prompt(body, model).ids;
   const std::string text = *body["prompt"].or_else(body["text"]).or_else(body["content"]).required().text();
   const Field adds_special = body["add_special_tokens"].or_else(body["add_special"]);
-  const TextRange whole[] = {{0, text.size()}};
-  const bool parses_special = body["parse_special"].boolean().value_or(true);
-  std::vector<Token> ids = model.tokenizer.encode(text, std::span(whole).first(parses_special ? 0 : 1));
-  if (adds_special.boolean().value_or(!body["content"])) {
-    ids.insert(ids.begin(), model.tokenizer.prefix().begin(), model.tokenizer.prefix().end());
-    ids.insert(ids.end(), model.tokenizer.suffix().begin(), model.tokenizer.suffix().end());
-  }
-  return ids;
+  return encode_text(model.tokenizer, text,
+                     {.are_parsed = body["parse_special"].boolean().value_or(true),
+                      .are_added = adds_special.boolean().value_or(!body["content"])});
 }
 
 }  // namespace

@@ -274,6 +274,7 @@ def test_a_lossy_default_is_logged(folder, caplog):
     [
         (lambda _: lb.Model("/absent/model.gguf"), lb.InputError, "absent"),
         (lambda _: lb.Model("a\0b"), lb.InputError, "zero character"),
+        (lambda _: lb.Model("/absent/model.gguf", kv="Q8_0,q9"), lb.InputError, "KV cache .* 'q9'"),
         (lambda model: model.session(kv="q9"), lb.InputError, "q9"),
         (lambda model: model.session(thread=1), TypeError, "unknown option 'thread'"),
         (lambda model: model.generate("a", temp=0), TypeError, "unknown option 'temp'"),

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <fstream>
 
+#include "base/names.h"
+
 namespace lowbit::sysfs {
 
 std::vector<std::filesystem::path> entries(const std::filesystem::path& folder) {
@@ -22,10 +24,7 @@ std::string text(const std::filesystem::path& file) {
   std::string line;
   std::getline(stream >> std::ws, line);
   line.erase(line.find_last_not_of(" \t\r") + 1);
-  for (char& letter : line) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return line;
+  return lower_case(line);
 }
 
 std::optional<double> integer(const std::filesystem::path& file) {

@@ -2,22 +2,17 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
-#include "engine/model_defaults.h"
+#include "engine/packed/gguf_settings.h"
 #include "formats/catalog.h"
-#include "io/byte_reader.h"
 #include "io/printable.h"
 #include "model/stored_rows.h"
 #include "model/tensor_suffixes.h"
 #include "model/write_config.h"
-#include "text/chat_template_source.h"
-#include "text/tokenizer.h"
-#include "text/tokenizer/gguf_writer.h"
 
 namespace lowbit {
 namespace {
@@ -29,10 +24,6 @@ bool has_scale_tensor(const Format& format) {
 
 const Format* gguf_format(const Format& format) {
   return has_scale_tensor(format) ? &formats::kNvFp4Direct : &format;
-}
-
-std::string scale_name(std::string_view weight_name) {
-  return fmt::format("{}.scale", weight_name.substr(0, weight_name.rfind('.')));
 }
 
 void check_matrix(std::string_view name, size_t inputs, const Format& format, const Family& family) {
@@ -53,7 +44,7 @@ void check_matrix(std::string_view name, size_t inputs, const Format& format, co
   }
 }
 
-void check_standard(std::string_view name) {
+void check_has_place_in_gguf(std::string_view name) {
   for (const std::string_view suffix : {kLowRankVSuffix, kKeyScaleSuffix, kValueScaleSuffix}) {
     if (!name.ends_with(suffix)) continue;
     fail("GGUF has no place for tensor {}, a low-rank branch or a calibrated scale; keep a .lowbit file",
@@ -62,16 +53,16 @@ void check_standard(std::string_view name) {
 }
 
 /// A header, and how to produce each tensor after it.
-class Output {
+class GgufOutput {
  public:
-  explicit Output(const Family& model_family) : family(model_family) {}
+  explicit GgufOutput(const Family& model_family) : family(model_family) {}
 
   const Family& family;
   GgufWriter gguf;
 
   void add(std::string_view name, const std::vector<size_t>& shape, const Format& format,
            PackedWriter::Producer produce) {
-    check_standard(name);
+    check_has_place_in_gguf(name);
     size_t values = 1;
     for (const size_t size : shape) values *= size;
     const size_t bytes = format.bytes_for(values) + format.tensor_trailer_bytes;
@@ -133,15 +124,15 @@ float tensor_scale(const Checkpoint& checkpoint, const Tensor& tensor, ThreadPoo
   float scale = 0;
   std::memcpy(&scale, all_rows(checkpoint, {&tensor, 0, 1}, pool).data(), sizeof scale);
   float earlier = 1;
-  if (const Tensor* beside = checkpoint.find_tensor(scale_name(tensor.name))) {
+  if (const Tensor* beside = checkpoint.find_tensor(with_suffix(tensor.name, "scale"))) {
     beside->format->decode(beside->bytes.data(), 1, &earlier);
   }
   return scale * earlier;
 }
 
 /// `head` is 0 to keep the order of the rows.
-void add_matrix(Output& output, std::string_view name, const Checkpoint& checkpoint, const Tensor& tensor, size_t head,
-                ThreadPool& pool) {
+void add_matrix(GgufOutput& output, std::string_view name, const Checkpoint& checkpoint, const Tensor& tensor,
+                size_t head, ThreadPool& pool) {
   const Format& format = file_format(checkpoint, tensor);
   check_matrix(name, tensor.shape[1], format, output.family);
   const auto produce = [&checkpoint, &tensor, &format, &pool, head](const ByteSink& sink) {
@@ -155,13 +146,13 @@ void add_matrix(Output& output, std::string_view name, const Checkpoint& checkpo
     interleave(rows, rows.size() / tensor.shape[0], head, sink);
   };
   output.add(name, tensor.shape, *gguf_format(format), produce);
-  if (has_scale_tensor(format)) output.add_vector(scale_name(name), {tensor_scale(checkpoint, tensor, pool)});
+  if (has_scale_tensor(format)) output.add_vector(with_suffix(name, "scale"), {tensor_scale(checkpoint, tensor, pool)});
 }
 
-void copy_gguf_tensors(const Checkpoint& checkpoint, Output& output, ThreadPool& pool) {
+void copy_gguf_tensors(const Checkpoint& checkpoint, GgufOutput& output, ThreadPool& pool) {
   std::set<std::string> merged;
   for (const Tensor& tensor : checkpoint.tensors()) {
-    if (has_scale_tensor(*tensor.format)) merged.insert(scale_name(tensor.name));
+    if (has_scale_tensor(*tensor.format)) merged.insert(with_suffix(tensor.name, "scale"));
   }
   for (const Tensor& tensor : checkpoint.tensors()) {
     if (is_tiled(checkpoint, tensor)) {
@@ -172,7 +163,7 @@ void copy_gguf_tensors(const Checkpoint& checkpoint, Output& output, ThreadPool&
   }
 }
 
-void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, Output& output, ThreadPool& pool) {
+void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output, ThreadPool& pool) {
   const bool interleaves = gguf_family(plan.family).gguf_interleaves_heads;
   for (const auto& [tensor, name] : plan.gguf_names) {
     const auto is_part = [&full = name](const TensorName& part) {
@@ -194,74 +185,18 @@ void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, Out
   }
 }
 
-void add_special_tokens(const Tokenizer& tokenizer, const ChatTemplateSource& chat, std::vector<Token> stops,
-                        GgufWriter& gguf) {
-  std::map<std::string_view, Token> ids;
-  for (const auto& [role, variable] : {std::pair("bos", "bos_token"), std::pair("eos", "eos_token"),
-                                       std::pair("unknown", "unk_token"), std::pair("padding", "pad_token")}) {
-    const auto piece = chat.special_tokens.find(variable);
-    if (piece == chat.special_tokens.end()) continue;
-    if (const std::optional<Token> id = tokenizer.find(piece->second)) ids[role] = *id;
-  }
-  if (!tokenizer.prefix().empty()) ids["bos"] = tokenizer.prefix()[0];
-  if (!tokenizer.suffix().empty()) ids["eos"] = tokenizer.suffix()[0];
-  for (const char* role : {"eos", "eot", "eom"}) {
-    if (!stops.empty()) ids.emplace(role, stops.back());
-    if (ids.contains(role)) std::erase(stops, ids[role]);
-  }
-  for (const auto& [role, id] : ids) gguf.add_u32(fmt::format("tokenizer.ggml.{}_token_id", role), id);
-}
-
-void add_sampling(const SamplingOptions& sampling, GgufWriter& gguf) {
-  const SamplingOptions usual;
-  const auto add = [&](const char* name, double SamplingOptions::* member) {
-    if (sampling.*member == usual.*member) return;
-    gguf.add_f32(fmt::format("general.sampling.{}", name), static_cast<float>(sampling.*member));
-  };
-  add("temp", &SamplingOptions::temperature);
-  add("top_p", &SamplingOptions::top_p);
-  add("min_p", &SamplingOptions::min_p);
-  add("penalty_repeat", &SamplingOptions::repeat_penalty);
-  // No limit becomes -1.
-  if (sampling.top_k != usual.top_k) gguf.add_i32("general.sampling.top_k", static_cast<int32_t>(sampling.top_k));
-  if (sampling.penalty_window != usual.penalty_window) {
-    gguf.add_i32("general.sampling.penalty_last_n", static_cast<int32_t>(sampling.penalty_window));
-  }
-}
-
-void add_text(const Checkpoint& checkpoint, size_t vocabulary, GgufWriter& gguf) {
-  write_gguf_tokenizer(read_json_tokenizer(checkpoint), vocabulary, gguf);
-  const Tokenizer tokenizer(checkpoint);
-  const ChatTemplateSource chat = read_chat_template_source(checkpoint, tokenizer);
-  const GenerationOptions defaults = model_defaults(checkpoint, tokenizer);
-  add_special_tokens(tokenizer, chat, defaults.stop_tokens, gguf);
-  add_sampling(defaults.sampling, gguf);
-  if (chat.standard) gguf.add_string("tokenizer.chat_template", *chat.standard);
-  if (chat.tool_use) gguf.add_string("tokenizer.chat_template.tool_use", *chat.tool_use);
-}
-
-void add_folder_settings(const Checkpoint& checkpoint, const ModelPlan& plan, Output& output) {
+void add_folder_settings(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output) {
   for (const auto& [name, values] : write_gguf_config(plan, output.gguf)) output.add_vector(name, values);
   output.gguf.add_u32("general.quantization_version", 2);
-  add_text(checkpoint, plan.spec.vocabulary, output.gguf);
+  add_gguf_text_settings(checkpoint, plan.spec.vocabulary, output.gguf);
 }
 
 }  // namespace
 
-void copy_gguf_settings(const Checkpoint& checkpoint, GgufWriter& gguf) {
-  const std::span<const GgufHeader> headers = checkpoint.gguf_headers();
-  for (const std::span<const std::byte> entry : headers.front().raw_entries) {
-    ByteReader reader(entry, "the header of the source");
-    const std::string_view key = reader.read_string();
-    const bool is_stale = key.starts_with("split.") || key == "general.alignment" || key == "general.file_type";
-    if (!is_stale) gguf.add_raw(entry);
-  }
-}
-
 void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan) {
-  Output unused(plan.family);
+  GgufOutput unused(plan.family);
   if (checkpoint.container() != Container::gguf) add_folder_settings(checkpoint, plan, unused);
-  for (const auto& [tensor, name] : plan.gguf_names) check_standard(name);
+  for (const auto& [tensor, name] : plan.gguf_names) check_has_place_in_gguf(name);
   for (const PlannedMatrix& matrix : plan.matrices) {
     const Tensor& tensor = *matrix.rows.tensor;
     const Format& source = is_tiled(checkpoint, tensor) ? file_format(checkpoint, tensor) : *tensor.format;
@@ -273,7 +208,7 @@ void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan) {
 void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter) {
   const StandardFloatMode mode;
   const ModelPlan plan = plan_model(checkpoint, {.weights = "keep"}, pool, reporter);
-  Output output(plan.family);
+  GgufOutput output(plan.family);
   if (checkpoint.container() == Container::gguf) {
     copy_gguf_settings(checkpoint, output.gguf);
     copy_gguf_tensors(checkpoint, output, pool);

@@ -8,11 +8,6 @@
 
 namespace lowbit {
 
-class GgufWriter;
-
-/// The keys of a GGUF source that still hold for a file with other tensors.
-void copy_gguf_settings(const Checkpoint& checkpoint, GgufWriter& gguf);
-
 /// Raises now any Error that `convert_to_gguf` would, were the checkpoint packed by this plan.
 void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan);
 

@@ -7,8 +7,9 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/float_mode.h"
-#include "engine/packed/convert.h"
+#include "engine/packed/gguf_settings.h"
 #include "formats/catalog.h"
+#include "io/mapped_checksum.h"
 #include "io/packed/packed_file.h"
 #include "io/same_file.h"
 #include "io/shard_name.h"
@@ -44,13 +45,8 @@ bool loses_nothing(const ModelPlan& plan) {
 }
 
 uint64_t checksum_of(const Checkpoint& checkpoint, const Tensor& tensor) {
-  constexpr size_t kStep = size_t{8} << 20;
   Checksum checksum;
-  for (size_t at = 0; at < tensor.bytes.size(); at += kStep) {
-    const auto step = tensor.bytes.subspan(at, std::min(kStep, tensor.bytes.size() - at));
-    checksum.add(step);
-    checkpoint.release(step);
-  }
+  add_mapped(checksum, tensor.bytes, checkpoint);
   return checksum.value();
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "eval/speed.h"
+#include "eval/statistics.h"
 
 namespace lowbit {
 namespace {

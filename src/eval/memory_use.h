@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+
+namespace lowbit {
+
+/// This process's resident memory in bytes. A figure that the system does not give is 0.
+struct MemoryUse {
+  size_t peak = 0;
+  size_t anonymous = 0;  ///< What no file backs, now.
+};
+
+MemoryUse memory_use();
+
+}  // namespace lowbit
