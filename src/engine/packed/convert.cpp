@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "engine/packed/gguf_settings.h"
 #include "formats/catalog.h"
+#include "io/packed/packed_file.h"
 #include "io/printable.h"
 #include "model/stored_rows.h"
 #include "model/tensor_suffixes.h"
