@@ -4,6 +4,8 @@
 #include <set>
 #include <string>
 
+#include "base/control_groups.h"
+
 namespace lowbit {
 namespace {
 
@@ -25,19 +27,9 @@ std::optional<double> quota_of(const fs::path& group) {
 
 std::optional<double> cgroup_cpu_quota(const fs::path& root) {
   std::optional<double> tightest;
-  std::ifstream memberships(root / "proc/self/cgroup");
-  // Lines read "ID:CONTROLLERS:PATH"; version 2 has no controllers.
-  for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
-                                          std::getline(memberships, controllers, ':') &&
-                                          std::getline(memberships, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const fs::path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
-    // A container often sees its own group at the mount point, whatever the path says.
-    for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
-      const auto quota = quota_of(mount / group);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
-      if (group.empty()) break;
-    }
+  for (const fs::path& group : control_groups(root, "cpu")) {
+    const auto quota = quota_of(group);
+    if (quota && (!tightest || *quota < *tightest)) tightest = quota;
   }
   return tightest;
 }

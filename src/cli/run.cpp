@@ -93,6 +93,7 @@ class Run : public Command {
     Runtime runtime(checkpoint, model_, reporter_);
     runtime.announce(model_, reporter_);
     check_prompt_length(prompt.ids.size(), runtime.context);
+    runtime.context.require_room_for(1, prompt.ids.size());
     LoadedSpeculator speculation(speculation_, model_, runtime, tokenizer);
     Pacer pacer = pacing_.pacer(runtime.pool, reporter_);
     reporter_.release();

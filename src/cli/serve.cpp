@@ -60,7 +60,7 @@ class Serve : public Command {
                    access_.origins.push_back(origin.substr(0, origin.find_last_not_of('/') + 1));
                  }});
     options.text("-a,--alias", "NAME", alias_, "The model's name in responses");
-    options.count("-np,--parallel", scheduling_.parallel, {1, 256}, "Most replies computed at once (default: 16)");
+    options.count("-np,--parallel", parallel_, {1, 256}, "Most replies computed at once (default: 16)");
     options.count("--queue", scheduling_.queue, {0, 4096}, "Most requests that wait; more get 429 (default: 64)");
     options.count("-cram,--cache-ram", cache_megabytes_, {0, 1e9},
                   "Forget prefixes when the KV cache passes N MB (default: 2000)");
@@ -73,6 +73,7 @@ class Serve : public Command {
 
   void run() override {
     pacing_.check();
+    scheduling_.parallel = parallel_.value_or(scheduling_.parallel);
     take_key_from_environment();
     const std::filesystem::path path = model_.locate(Parts::everything);
     HttpListener listener = listen();
@@ -80,6 +81,8 @@ class Serve : public Command {
     const Tokenizer tokenizer(checkpoint);
     Runtime runtime(checkpoint, model_, reporter_);
     runtime.announce(model_, reporter_);
+    // The defaults are ceilings that few servers reach. Given together, these two state a load.
+    if (parallel_ && model_.context.length != 0) runtime.context.require_room_for(*parallel_, model_.context.length);
     const ServedModel model(public_name(path), checkpoint, tokenizer,
                             generation_.applied_to(model_defaults(checkpoint, tokenizer)), runtime.context);
     if (!model.chat_fault().empty()) reporter_.notice(model.chat_fault());
@@ -149,6 +152,7 @@ class Serve : public Command {
   size_t port_ = http_.port;
   size_t cache_megabytes_ = scheduling_.prefixes.bytes / kMegabyte;
   size_t body_megabytes_ = http_.most_body_bytes / kMegabyte;
+  std::optional<size_t> parallel_;
   std::optional<double> grace_seconds_;
   TerminalReporter reporter_;
 };

@@ -85,6 +85,8 @@ void check_fits(const SpeedOptions& options, const Context& context) {
     fail("the benchmark needs {} tokens and the context holds {}; lower -p, -n or -d, or raise -c", needed,
          context.max_length());
   }
+  context.require_room_for(1, needed);
+  if (options.generate > 0) context.require_room_for(options.parallel, options.depth + options.generate);
 }
 
 SpeedSamples measure_speed(Context& context, const SpeedOptions& options, Profile* profile) {

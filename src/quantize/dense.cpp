@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/memory_budget.h"
 #include "formats/catalog.h"
 #include "ops/linear.h"
 
@@ -60,6 +61,15 @@ void add_piece(const Matrix& a, const Matrix& b, float factor, const Matrix& c, 
 }
 
 }  // namespace
+
+Floats::Floats(size_t row_count, size_t column_count) {
+  constexpr double kWorthAskingFor = 16e6;
+  const double bytes = static_cast<double>(row_count) * static_cast<double>(column_count) * sizeof(float);
+  if (bytes > kWorthAskingFor) {
+    require_memory(bytes, "a matrix of floats", "lower --calibration-tokens, or use --method rtn");
+  }
+  static_cast<Matrix&>(*this) = matrix_in(memory_, row_count, column_count);
+}
 
 Processor::Processor(const Isa& instruction_set, ThreadPool& threads)
     : isa(instruction_set), pool(threads), float_kernel(float_kernel_of(isa)) {}

@@ -24,9 +24,7 @@ struct Processor {
 class Floats : public Matrix {
  public:
   Floats() = default;
-  Floats(size_t row_count, size_t column_count) {
-    static_cast<Matrix&>(*this) = matrix_in(memory_, row_count, column_count);
-  }
+  Floats(size_t row_count, size_t column_count);
 
  private:
   Buffer memory_;

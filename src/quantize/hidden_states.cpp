@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/memory_budget.h"
 #include "ops/attention.h"
 
 namespace lowbit {
@@ -24,6 +25,9 @@ HiddenStates::HiddenStates(const ModelReader& reader, const CalibrationTokens& t
       keys_(tokens.window, spec_.kv_heads * spec_.head_size),
       values_(tokens.window, keys_.columns),
       update_(tokens.window, spec_.width) {
+  const size_t floats = residual_.rows * (residual_.columns + normed_.columns + inner_.columns);
+  require_room(memory_room(), static_cast<double>(floats * sizeof(float)),
+               fmt::format("calibrating on {} tokens", tokens.ids.size()), "lower --calibration-tokens");
   std::multimap<size_t, size_t> places;
   for (size_t place = 0; place < tokens.ids.size(); ++place) places.emplace(tokens.ids[place], place);
   reader.visit(reader.embedding(), [&](size_t token, const float* values) {

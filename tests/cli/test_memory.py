@@ -85,6 +85,34 @@ def test_room_that_is_never_used_is_not_asked_for(lowbit, model, flags):
     assert lowbit.json("run", model, "-p", "a", "-n", 4, "-s", 1, *F32_CACHE, *flags, env=limited(100))["ids"]
 
 
+@pytest.mark.parametrize(
+    "command, purpose",
+    [
+        ("run --raw -f -", "a context of 100000 tokens"),
+        ("serve --port 0 --parallel 100 -c 1000", "100 contexts of 1000 tokens"),
+        ("bench -p 0 -n 100 -d 900 --parallel 100", "100 contexts of 1000 tokens"),
+        ("bench -p 0 -n 100000", "a context of 100000 tokens"),
+    ],
+)
+def test_a_known_load_is_refused_at_the_start(lowbit, model, command, purpose):
+    name, *flags = command.split()
+    refusal = lowbit.fails(name, model, *flags, *F32_CACHE, input="a" * 100_000, env=limited(200))
+    assert figures(refusal, purpose)[0] == pytest.approx(100_000 * 32_768 / 1e6, rel=0.03)
+
+
+def test_too_much_calibration_is_refused(lowbit, model, tmp_path):
+    flags = ("--weights", "q4_0", "--method", "gptq", "--calibration", "-", "--calibration-tokens", 10**6)
+    refusal = lowbit.fails("quantize", model, *flags, "-o", tmp_path / "m.lowbit", input="a" * 10**5, env=limited(200))
+    assert figures(refusal, "a matrix of floats")[0] == 410
+
+
+def test_a_file_that_cannot_be_mapped_is_refused_with_the_figures(lowbit, tmp_path):
+    with (tmp_path / "m.gguf").open("wb") as file:
+        file.truncate(2 * 10**9)
+    done = under_ulimit(lowbit, resource.RLIMIT_AS, 1000, "inspect", tmp_path / "m.gguf")
+    assert figures(done.stderr, "mapping .*")[0] == 2000
+
+
 def test_a_huge_batch_is_counted_once_it_is_filled(lowbit, model):
     refusal = lowbit.fails("bench", model, "-p", 0, "-n", 1, "-d", 9000, "-b", 2**30, *F32_CACHE, env=limited(400))
     assert figures(refusal, ".* 900[01] tokens")[0] > 400
