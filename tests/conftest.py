@@ -1,7 +1,9 @@
 """Fixtures shared by tests/cli, tests/emulated and tests/full."""
 
+import functools
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -20,6 +22,15 @@ class Program:
         self.emulator = emulator
         if not self.path.is_file():
             pytest.fail(f"{self.path} is not built: run `make test`", pytrace=False)
+
+    @functools.cached_property
+    def is_sanitized(self):
+        """Such a build takes several times the memory and far more address space, so neither can be judged by it."""
+        return re.search(rb"__[at]san_init", self.path.read_bytes()) is not None
+
+    def within(self, memory):
+        """The same program, allowed this many bytes of heap, stacks and private pages."""
+        return self if self.is_sanitized else Program(self.path, ("prlimit", f"--data={memory}", *self.emulator))
 
     def command(self, *args):
         return [*self.emulator, str(self.path), *map(str, args)]

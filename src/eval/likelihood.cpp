@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "engine/check_tokens.h"
 #include "engine/logits.h"
 #include "engine/shared_length.h"
+#include "model/check_tokens.h"
 
 namespace lowbit {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/exact_math.h"
 #include "base/float_mode.h"
-#include "engine/check_tokens.h"
 #include "engine/logits.h"
+#include "model/check_tokens.h"
 
 namespace lowbit {
 namespace {

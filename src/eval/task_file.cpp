@@ -165,7 +165,8 @@ bool is_array_of_items(std::string_view text) {
 TaskFile parse_task_file(std::string_view text, std::string_view name) {
   TaskFile file{std::string(name)};
   if (is_array_of_items(text)) {
-    add_array(file, parse_json(text, name));
+    // As many items as a file of lines may have.
+    add_array(file, parse_json(text, name, SIZE_MAX));
   } else {
     add_lines(file, text);
   }

@@ -35,10 +35,6 @@ std::string_view without_outer_space(std::string_view text) {
   return !spaces.empty() && spaces.front().begin == 0 ? text.substr(spaces.front().end) : text;
 }
 
-size_t count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
-}
-
 std::optional<std::string> expected_number(std::string_view answer) {
   static const Regex number("-?[$0-9.,]*[0-9][.]?");
   if (const size_t mark = answer.rfind(kAnswerMark); mark != std::string_view::npos) {

@@ -12,8 +12,6 @@ namespace lowbit {
 std::string_view without_trailing_space(std::string_view text);
 std::string_view without_outer_space(std::string_view text);
 
-size_t count_characters(std::string_view text);
-
 // GSM8K compares numbers as text, less commas, dollar signs and a final full stop: "$1,200." is "1200", but "18.0" is
 // not "18". These return them in that form.
 

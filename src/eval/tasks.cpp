@@ -8,6 +8,7 @@
 #include "eval/likelihood.h"
 #include "eval/task_text.h"
 #include "text/tokenizer.h"
+#include "text/utf8_stream.h"
 
 namespace lowbit {
 namespace {

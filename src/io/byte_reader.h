@@ -17,10 +17,12 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-/// A cursor over a file's header. Reading past the end is an Error that calls `origin` truncated.
+/// A cursor over a file's header. Reading past the end is an Error that calls `origin` truncated; past `limit`, one
+/// that gives the limit.
 class ByteReader {
  public:
-  ByteReader(std::span<const std::byte> bytes, std::string_view origin) : bytes_(bytes), origin_(origin) {}
+  ByteReader(std::span<const std::byte> bytes, std::string_view origin, size_t limit = SIZE_MAX)
+      : bytes_(bytes), origin_(origin), limit_(limit) {}
 
   std::string_view origin() const { return origin_; }
   size_t position() const { return position_; }
@@ -31,6 +33,7 @@ class ByteReader {
     if (count > (bytes_.size() - position_) / item_bytes) {
       fail("{} is truncated: it ends inside its header, after {} bytes; download it again", origin_, bytes_.size());
     }
+    if (count * item_bytes > limit_ - position_) fail("{} has a header over the limit of {} bytes", origin_, limit_);
   }
 
   std::span<const std::byte> take(uint64_t count, size_t item_bytes = 1) {
@@ -53,6 +56,7 @@ class ByteReader {
  private:
   std::span<const std::byte> bytes_;
   std::string_view origin_;
+  size_t limit_;
   size_t position_ = 0;
 };
 

@@ -12,6 +12,7 @@
 namespace lowbit {
 namespace {
 
+constexpr size_t kMaxGgufHeaderBytes = size_t{64} << 20;
 constexpr uint64_t kMaxKeys = 1 << 16;
 constexpr uint64_t kMaxTensors = 1 << 16;
 constexpr size_t kMaxNameBytes = 256;
@@ -122,7 +123,7 @@ size_t alignment_of(const Metadata& metadata, std::string_view origin) {
 
 GgufHeader read_gguf_header(std::span<const std::byte> file, std::string_view origin) {
   check_signature(as_text(file), origin);
-  ByteReader reader(file, origin);
+  ByteReader reader(file, origin, kMaxGgufHeaderBytes);
   reader.take(4);
   check_version(reader.read<uint32_t>(), origin);
   const uint64_t tensor_count = read_count(reader, "tensors", kMaxTensors);

@@ -13,13 +13,12 @@
 namespace lowbit {
 namespace {
 
-constexpr size_t kMaxDepth = 128;
-
 /// Builds a value from the parser's events. The library's own builder searches an ordered object for every key that
 /// it adds, which takes minutes on a vocabulary.
 class Builder final : public nlohmann::json_sax<Json> {
  public:
-  Builder(std::string_view text, std::string_view origin) : text_(text), origin_(origin) {}
+  Builder(std::string_view text, std::string_view origin, size_t most_values)
+      : text_(text), origin_(origin), most_values_(most_values) {}
 
   Json take_result() { return std::move(levels_[0].values[0]); }
 
@@ -36,13 +35,14 @@ class Builder final : public nlohmann::json_sax<Json> {
 
   bool start_object(size_t /*size*/) override { return descend(); }
   bool key(string_t& name) override {
+    count_value();
     levels_.back().keys.push_back(name);
     return true;
   }
   bool end_object() override { return add(to_object(ascend())); }
 
   bool parse_error(size_t bytes_read, const std::string& /*token*/, const Json::exception& /*error*/) override {
-    if (bytes_read > text_.size()) fail("{} is truncated: its JSON ends early; get a complete copy", origin_);
+    if (bytes_read > text_.size()) fail("{} is truncated: its JSON ends early", origin_);
     const size_t at = std::max<size_t>(bytes_read, 1) - 1;
     const auto line = std::count(text_.begin(), text_.begin() + at, '\n') + 1;
     const std::string_view rest = text_.substr(at, 20);
@@ -73,13 +73,18 @@ class Builder final : public nlohmann::json_sax<Json> {
     return result;
   }
 
+  void count_value() {
+    if (++values_ > most_values_) fail("{} is too large: the limit is {} keys and values", origin_, most_values_);
+  }
+
   bool add(Json value) {
+    count_value();
     levels_.back().values.push_back(std::move(value));
     return true;
   }
 
   bool descend() {
-    if (levels_.size() > kMaxDepth) fail("{} is nested too deeply: the limit is {} levels", origin_, kMaxDepth);
+    if (levels_.size() > kMaxJsonDepth) fail("{} is nested too deeply: the limit is {} levels", origin_, kMaxJsonDepth);
     levels_.emplace_back();
     return true;
   }
@@ -92,13 +97,15 @@ class Builder final : public nlohmann::json_sax<Json> {
 
   std::string_view text_;
   std::string_view origin_;
+  size_t most_values_;
   std::vector<Level> levels_{1};
+  size_t values_ = 0;
 };
 
 }  // namespace
 
-Json parse_json(std::string_view text, std::string_view origin) {
-  Builder builder(text, origin);
+Json parse_json(std::string_view text, std::string_view origin, size_t most_values) {
+  Builder builder(text, origin, most_values);
   Json::sax_parse(text.begin(), text.end(), &builder);
   return builder.take_result();
 }

@@ -20,7 +20,7 @@ class Metadata {
   };
 
   /// The longest array that a getter returns.
-  static constexpr size_t kMaxElements = size_t{1} << 22;
+  static constexpr size_t kMaxElements = size_t{1} << 21;
 
   Metadata() = default;
   explicit Metadata(std::map<std::string_view, Entry> entries) : entries_(std::move(entries)) {}

@@ -24,12 +24,7 @@ using Names = std::set<std::string>;
 constexpr const char* kSingleFile = "model.safetensors";
 constexpr const char* kIndexFile = "model.safetensors.index.json";
 
-/// Parsed JSON takes many times the room of its text, so only files that list tokens or tensors may be large.
-size_t most_bytes_in(const fs::path& file_name) {
-  if (file_name == "tokenizer.json") return size_t{256} << 20;
-  if (file_name == "config.json" || file_name == "generation_config.json") return size_t{512} << 10;
-  return size_t{32} << 20;
-}
+constexpr size_t kMaxShards = 4096;
 
 /// Leaves out hidden files, such as the "._" twins that macOS makes.
 Names list_folder(const fs::path& folder) {
@@ -67,10 +62,17 @@ bool stays_inside_folder(const std::string& name) {
 }
 
 WeightFiles open_shards(const fs::path& folder, const Names& shards) {
+  if (shards.size() > kMaxShards)
+    fail("{} has {} shards, and the limit is {}", folder.native(), shards.size(), kMaxShards);
   WeightFiles model;
+  size_t header_bytes = 0;
   for (const std::string& name : shards) {
     const fs::path path = folder / name;
     const MappedFile& file = model.files.emplace_back(map_shard(path));
+    header_bytes += safetensors_header(file.bytes(), path.native()).size();
+    if (header_bytes > kMaxSafetensorsHeader) {
+      fail("the shards of {} have headers over the limit of {} bytes in all", folder.native(), kMaxSafetensorsHeader);
+    }
     for (Tensor& tensor : read_safetensors(file.bytes(), path.native())) model.tensors.push_back(std::move(tensor));
   }
   return model;
@@ -152,15 +154,20 @@ WeightFiles open_model_folder(const fs::path& folder, Parts parts) {
   return open_shards(folder, unindexed_shards(folder, names));
 }
 
+/// Parsed JSON takes many times the room of its text, so only files that list tokens or tensors may be large.
+void check_text_size(const fs::path& file_name, size_t bytes, std::string_view origin) {
+  const bool is_config = file_name == "config.json" || file_name == "generation_config.json";
+  const size_t limit = file_name == "tokenizer.json" ? 128 << 20 : is_config ? 512 << 10 : 32 << 20;
+  if (bytes > limit) fail("{} has {} bytes, and the limit is {}; download it again", origin, bytes, limit);
+}
+
 std::optional<std::string> read_model_text(const fs::path& path) {
   // A dangling link is a broken download, not an absent file.
   std::error_code ignored;
   if (fs::symlink_status(path, ignored).type() == fs::file_type::not_found) return std::nullopt;
   const MappedFile file(path);
   const std::string_view bytes = as_text(file.bytes());
-  if (const size_t limit = most_bytes_in(path.filename()); bytes.size() > limit) {
-    fail("{} has {} bytes, and the limit is {}; download it again", path.native(), bytes.size(), limit);
-  }
+  check_text_size(path.filename(), bytes.size(), path.native());
   refuse_placeholder(bytes, path.native());
   return decode_text(bytes, path.native());
 }

@@ -16,6 +16,9 @@ std::optional<std::filesystem::path> find_gguf_model(const std::filesystem::path
 /// Opens a Hugging Face folder's safetensors, whole or in shards. With Parts::text_only it opens none.
 WeightFiles open_model_folder(const std::filesystem::path& folder, Parts parts);
 
+/// An Error if a model's text file of this name is too large.
+void check_text_size(const std::filesystem::path& file_name, size_t bytes, std::string_view origin);
+
 /// A text file of a model, through decode_text. Nothing if it is absent.
 std::optional<std::string> read_model_text(const std::filesystem::path& path);
 

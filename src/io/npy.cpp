@@ -23,6 +23,7 @@ namespace {
 
 constexpr std::string_view kSignature = "\x93NUMPY";
 constexpr size_t kMostDimensions = 64;  // NumPy's own limit.
+constexpr size_t kMaxNpyHeaderBytes = size_t{1} << 20;
 
 struct Description {
   std::optional<std::string_view> type;
@@ -141,7 +142,7 @@ NpyReader::NpyReader(const std::filesystem::path& path) : file_(path) {
     refuse_placeholder(as_text(file_.bytes()), origin);
     fail("{} is not an .npy file; write one array with numpy.save", origin);
   }
-  ByteReader reader(file_.bytes(), origin);
+  ByteReader reader(file_.bytes(), origin, kMaxNpyHeaderBytes);
   const Description description = read_description(reader);
   const std::string_view type = *description.type;
   if (!is_float_type(type)) {

@@ -14,8 +14,6 @@
 namespace lowbit {
 namespace {
 
-constexpr size_t kMaxHeaderBytes = size_t{16} << 20;
-
 struct Dtype {
   std::string_view name;
   size_t bytes;
@@ -27,18 +25,6 @@ constexpr Dtype kDtypes[] = {
     {"F8_E8M0", 1},    {"BOOL", 1},       {"U8", 1},           {"I8", 1},  {"U16", 2},     {"I16", 2},
     {"U32", 4},        {"I32", 4},        {"U64", 8},          {"I64", 8},
 };
-
-/// The file is a 64-bit length, a JSON object of that many bytes, then the data.
-std::string_view header_text(std::span<const std::byte> file, std::string_view origin) {
-  refuse_placeholder(as_text(file), origin);
-  if (file.size() > 8 && as_text(file)[8] != '{') fail("{} is not a safetensors file; download it again", origin);
-  const std::string_view text = ByteReader(file, origin).read_string();
-  if (text.size() > kMaxHeaderBytes) {
-    fail("{} has a header of {} bytes, and the limit is {}; save it in smaller shards", origin, text.size(),
-         kMaxHeaderBytes);
-  }
-  return text;
-}
 
 bool has_sizes(const Json& entry, const char* key) {
   if (!entry.contains(key) || !entry[key].is_array()) return false;
@@ -76,8 +62,14 @@ Extent describe_tensor(Tensor& tensor, const Json& entry, std::string_view origi
 
 }  // namespace
 
+std::string_view safetensors_header(std::span<const std::byte> file, std::string_view origin) {
+  refuse_placeholder(as_text(file), origin);
+  if (file.size() > 8 && as_text(file)[8] != '{') fail("{} is not a safetensors file; download it again", origin);
+  return ByteReader(file, origin, kMaxSafetensorsHeader).read_string();
+}
+
 std::vector<Tensor> read_safetensors(std::span<const std::byte> file, std::string_view origin) {
-  const std::string_view text = header_text(file, origin);
+  const std::string_view text = safetensors_header(file, origin);
   const Json header = parse_json(text, fmt::format("the header of {}", origin));
   std::vector<Tensor> tensors;
   tensors.reserve(header.size());  // The extents point into it.

@@ -6,13 +6,6 @@
 #include "server/token_spelling.h"
 
 namespace lowbit {
-namespace {
-
-size_t count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-}  // namespace
 
 CompletionWriter::CompletionWriter(const Job& job, std::string echo, const Tokenizer& tokenizer)
     : tokenizer_(tokenizer),

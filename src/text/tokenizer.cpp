@@ -59,25 +59,25 @@ struct Tokenizer::Pipeline {
     return static_cast<size_t>(token) < vocabulary.size() && vocabulary.kind(token) == TokenKind::special;
   }
 
-  /// Calls `on_token(id, range in text)` for each added token, and `on_text(normalized, at_start)` between them.
-  template <class OnText, class OnToken>
-  void segment(std::string_view text, std::span<const TextRange> literal, OnText on_text, OnToken on_token) const {
+  std::vector<Token> encode(std::string_view text, std::span<const TextRange> literal) const {
     check_text(text);
+    std::vector<Token> tokens;
+    const auto add_match = [&](const AddedTokens::Match& match) { tokens.push_back(match.id); };
+    const PreTokenizer::WordSink add_word = [&](std::string_view word) { bpe.encode(word, tokens); };
     const auto stays_text = [&](Token id, TextRange range) { return is_special(id) && overlaps(literal, range); };
-    const auto normalize = [&](TextRange gap) {
+    const auto add_gap = [&](TextRange gap) {
       const NormalizedText normalized(text.substr(gap.begin, gap.end - gap.begin), description.normalizer);
       const std::string_view part = normalized.text();
-      const auto origin = [&](TextRange range) {
-        return TextRange{gap.begin + normalized.origin(range.begin), gap.begin + normalized.origin(range.end)};
+      const auto veto = [&](Token id, TextRange range) {
+        return stays_text(id, {gap.begin + normalized.origin(range.begin), gap.begin + normalized.origin(range.end)});
       };
-      const auto veto = [&](Token id, TextRange range) { return stays_text(id, origin(range)); };
-      walk(
-          part.size(), normalized_tokens.find_all(part, veto),
-          [&](TextRange rest) { on_text(part.substr(rest.begin, rest.end - rest.begin), gap.begin + rest.begin == 0); },
-          [&](const AddedTokens::Match& match) { on_token(match.id, origin(match.spelled)); });
+      const auto add_rest = [&](TextRange rest) {
+        pre_tokenizer.split(part.substr(rest.begin, rest.end - rest.begin), gap.begin + rest.begin == 0, add_word);
+      };
+      walk(part.size(), normalized_tokens.find_all(part, veto), add_rest, add_match);
     };
-    walk(text.size(), raw_tokens.find_all(text, stays_text), normalize,
-         [&](const AddedTokens::Match& match) { on_token(match.id, match.spelled); });
+    walk(text.size(), raw_tokens.find_all(text, stays_text), add_gap, add_match);
+    return tokens;
   }
 
   /// Its model has moved into `bpe`.
@@ -96,23 +96,7 @@ Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
 Tokenizer::~Tokenizer() = default;
 
 std::vector<Token> Tokenizer::encode(std::string_view text, std::span<const TextRange> literal) const {
-  std::vector<Token> tokens;
-  const PreTokenizer::WordSink on_word = [&](std::string_view word) { pipeline_->bpe.encode(word, tokens); };
-  pipeline_->segment(
-      text, literal,
-      [&](std::string_view part, bool at_start) { pipeline_->pre_tokenizer.split(part, at_start, on_word); },
-      [&](Token id, TextRange) { tokens.push_back(id); });
-  return tokens;
-}
-
-std::vector<TextRange> Tokenizer::find_special_tokens(std::string_view text) const {
-  std::vector<TextRange> ranges;
-  pipeline_->segment(
-      text, {}, [](std::string_view, bool) {},
-      [&](Token id, TextRange range) {
-        if (is_special(id)) ranges.push_back(range);
-      });
-  return ranges;
+  return pipeline_->encode(text, literal);
 }
 
 size_t Tokenizer::size() const {

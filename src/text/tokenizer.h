@@ -49,8 +49,6 @@ class Tokenizer {
   bool is_special(Token token) const;
   /// The token, special or not, whose piece is exactly this.
   std::optional<Token> find(std::string_view piece) const;
-  /// Where `encode` would parse special tokens in this text.
-  std::vector<TextRange> find_special_tokens(std::string_view text) const;
 
  private:
   struct Pipeline;

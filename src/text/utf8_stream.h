@@ -1,9 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
 namespace lowbit {
+
+/// The code points of valid UTF-8.
+inline size_t count_characters(std::string_view text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
+}
 
 /// Turns bytes that arrive in pieces into valid UTF-8, never splitting a character.
 /// Invalid bytes become U+FFFD, as with Python's errors="replace", wherever the pieces were cut.

@@ -15,6 +15,9 @@ namespace lowbit {
 namespace {
 
 constexpr size_t kMostTileRows = 1024;
+constexpr size_t kMostEncodings = 256;
+/// Tensors may share a blob, but not so often that a small file would load as a huge model.
+constexpr int kMostSharing = 4;
 
 std::string hexadecimal(uint64_t checksum) {
   return fmt::format("{:016x}", checksum);
@@ -104,7 +107,9 @@ class Reader {
     for (const Json& entry : list(root_.at("blobs"))) {
       allow(entry, {"size", "xxh3"});
       manifest_.blobs.push_back({count(entry.at("size")), checksum(entry)});
+      spare_bytes_ += kMostSharing * static_cast<double>(manifest_.blobs.back().size);
     }
+    if (root_.at("encodings").size() > kMostEncodings) fail_damaged(origin_, "its manifest lists too many encodings");
     for (const Json& entry : list(root_.at("files"))) {
       allow(entry, {"name", "blob", "source_size"});
       manifest_.files.push_back({text(entry.at("name")), blob(entry.at("blob")), count(entry.at("source_size"))});
@@ -137,8 +142,12 @@ class Reader {
     return value;
   }
 
-  size_t blob(const Json& index) const {
+  size_t blob(const Json& index) {
     if (count(index) >= manifest_.blobs.size()) fail_damaged(origin_, "its manifest refers to a blob that it lacks");
+    spare_bytes_ -= static_cast<double>(manifest_.blobs[count(index)].size);
+    if (spare_bytes_ < 0) {
+      fail_damaged(origin_, fmt::format("its manifest describes over {} times the bytes that it holds", kMostSharing));
+    }
     return count(index);
   }
 
@@ -160,7 +169,7 @@ class Reader {
     refuse("encoding", name);
   }
 
-  StoredMatrix matrix(const Json& entry) const {
+  StoredMatrix matrix(const Json& entry) {
     allow(entry, {"first_row", "rows", "interleaved_head", "format", "encoding", "tile_rows", "blob"});
     StoredMatrix result;
     result.first_row = count(entry.at("first_row"));
@@ -173,7 +182,7 @@ class Reader {
     return result;
   }
 
-  StoredTensor tensor(const Json& entry) const {
+  StoredTensor tensor(const Json& entry) {
     allow(entry, {"name", "shape", "format", "xxh3", "matrices", "verbatim"});
     StoredTensor result;
     result.name = text(entry.at("name"));
@@ -224,6 +233,7 @@ class Reader {
   const Json& root_;
   std::string_view origin_;
   Manifest manifest_;
+  double spare_bytes_ = 0;  ///< The sizes are not yet known to be true, so an integer could overflow.
 };
 
 }  // namespace

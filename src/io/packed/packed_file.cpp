@@ -9,6 +9,7 @@
 #include "io/byte_reader.h"
 #include "io/gguf_types.h"
 #include "io/gguf_writer.h"
+#include "io/model_folder.h"
 #include "io/printable.h"
 #include "io/text_file.h"
 
@@ -123,11 +124,7 @@ std::vector<Tensor> PackedFile::tensors() const {
 std::vector<GgufHeader> PackedFile::gguf_headers() const {
   std::vector<GgufHeader> headers;
   if (manifest_.container != Container::gguf) return headers;
-  size_t total = 0;
   for (const StoredFile& file : manifest_.files) {
-    // Many entries for one blob would cost far more to read than the file's size suggests.
-    total += bytes(file.blob).size();
-    if (total > file_->bytes().size()) fail_damaged(origin_, "its source headers overlap");
     headers.push_back(read_gguf_header(checked_bytes(file.blob), origin_));
   }
   return headers;
@@ -136,7 +133,9 @@ std::vector<GgufHeader> PackedFile::gguf_headers() const {
 std::optional<std::string> PackedFile::read_text(std::string_view file_name) const {
   const auto file = std::ranges::find(manifest_.files, file_name, &StoredFile::name);
   if (file == manifest_.files.end()) return std::nullopt;
-  return decode_text(as_text(checked_bytes(file->blob)), fmt::format("{} in {}", file_name, origin_));
+  const std::string origin = fmt::format("{} in {}", file_name, origin_);
+  check_text_size(file_name, bytes(file->blob).size(), origin);
+  return decode_text(as_text(checked_bytes(file->blob)), origin);
 }
 
 }  // namespace lowbit

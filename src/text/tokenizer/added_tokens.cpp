@@ -66,7 +66,7 @@ std::vector<AddedTokens::Match> AddedTokens::find_all(std::string_view text, con
     if (entry->token.lstrip)
       taken.begin = skip_space_left(text, taken.begin, matches.empty() ? 0 : matches.back().taken.end);
     if (entry->token.rstrip) taken.end = space_end = skip_space_right(text, std::max(taken.end, space_end));
-    matches.push_back({entry->token.id, spelled, taken});
+    matches.push_back({entry->token.id, taken});
   }
   return matches;
 }

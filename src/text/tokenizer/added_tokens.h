@@ -17,9 +17,7 @@ class AddedTokens {
  public:
   struct Match {
     Token id;
-    /// The token's own text.
-    TextRange spelled;
-    /// The same, with the white space that it takes in.
+    /// The token's own text, with the white space that it takes in.
     TextRange taken;
   };
   /// Says that this token, here, is to stay text.

@@ -86,8 +86,9 @@ Bpe::Bpe(const Vocabulary& vocabulary, BpeModel model, std::optional<HashIndex> 
     return;
   }
   const std::vector<Merge>& merges = model_.merges;
-  if (merges.size() > HashIndex::kMaxRows) {
-    fail("the tokenizer has {} merges, and lowbit takes {}; use another model", merges.size(), HashIndex::kMaxRows);
+  static_assert(kMaxMerges <= HashIndex::kMaxRows);
+  if (merges.size() > kMaxMerges) {
+    fail("the tokenizer has {} merges, and lowbit takes {}; use another model", merges.size(), kMaxMerges);
   }
   merge_index_ = HashIndex(merges.size());
   for (uint32_t rank = 0; rank < merges.size(); ++rank) {

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "io/json.h"
+#include "text/tokenizer/vocabulary.h"
 
 namespace lowbit {
 namespace {
@@ -25,6 +27,7 @@ class Reader {
 
   bool number_unsigned(uint64_t value) {
     if (place_ != Place::vocab) return add(value);
+    if (file_.ids.size() == kMaxTokens) refuse_size(kMaxTokens, "tokens");
     file_.spellings.push_back(key_);
     file_.ids.push_back(value);
     return true;
@@ -33,6 +36,7 @@ class Reader {
   bool string(const std::string& value) {
     if (place_ != Place::merges && place_ != Place::merge_pair) return add(value);
     if (file_.merges_are_pairs != (place_ == Place::merge_pair)) refuse_list();
+    if (file_.merges.size() == kMaxMerges * (file_.merges_are_pairs ? 2 : 1)) refuse_size(kMaxMerges, "merges");
     file_.merges.push_back(value);
     return true;
   }
@@ -72,6 +76,10 @@ class Reader {
          place_ == Place::vocab ? "vocab" : "merges");
   }
 
+  [[noreturn]] void refuse_size(size_t limit, std::string_view what) const {
+    fail("{} is too large: the limit is {} {}", origin_, limit, what);
+  }
+
   bool at_model_key(std::string_view name) const {
     return place_ == Place::tree && in_model_ && open_.size() == 2 && key_ == name;
   }
@@ -84,6 +92,8 @@ class Reader {
   Tree& next_value() {
     if (place_ != Place::tree) refuse_list();
     if (open_.empty()) return file_.tree;
+    values_ += open_.back()->is_array() ? 1 : 2;
+    if (values_ > kMaxJsonValues) refuse_size(kMaxJsonValues, "keys and values beside its vocabulary and merges");
     return open_.back()->is_array() ? open_.back()->emplace_back() : (*open_.back())[key_];
   }
 
@@ -110,6 +120,7 @@ class Reader {
   Place place_ = Place::tree;
   bool in_model_ = false;
   size_t pair_start_ = 0;
+  size_t values_ = 0;
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ using step::Split;
 
 /// Each step may multiply the length of a text, and the pre-tokenizer recurses through them.
 constexpr size_t kMaxSteps = 16;
+constexpr size_t kMaxUnusedIds = 1 << 16;
 
 [[noreturn]] void refuse(std::string_view what, std::string_view name) {
   fail("tokenizer.json uses the {} \"{}\", which lowbit does not support; use another model", what, printable(name));
@@ -196,9 +197,10 @@ void read_post_processor(const Tree& part, TokenizerDescription& description) {
 /// Gathers tokens by id, from the model's vocabulary and then from the lists of added tokens.
 class TokenSlots {
  public:
-  explicit TokenSlots(const TokenizerJson& file) {
+  /// Every id below `limit` may take memory, whether a token has it or not.
+  TokenSlots(const TokenizerJson& file, size_t limit) {
     for (size_t row = 0; row < file.ids.size(); ++row) {
-      const Token id = checked_id(file.ids[row], kMaxTokens);
+      const Token id = checked_id(file.ids[row], limit);
       if (!claim(id, file.spellings[row], TokenKind::normal)) refuse_twins(id);
     }
   }
@@ -254,11 +256,14 @@ class TokenSlots {
 };
 
 void read_tokens(const TokenizerJson& file, const Tree& config, TokenizerDescription& description) {
-  TokenSlots slots(file);
+  const size_t listed =
+      file.ids.size() + member(file.tree, "added_tokens").size() + member(config, "added_tokens_decoder").size();
+  const size_t limit = std::min(listed + kMaxUnusedIds, kMaxTokens);
+  TokenSlots slots(file, limit);
   description.model.end = static_cast<Token>(slots.size());
   for (const Tree& entry : member(file.tree, "added_tokens")) {
     allow(entry, {"id", "content", "special", "lstrip", "rstrip", "single_word", "normalized"});
-    const Token id = read_id(entry.at("id"), kMaxTokens);
+    const Token id = read_id(entry.at("id"), limit);
     if (!slots.add(id, entry)) TokenSlots::refuse_twins(id);
   }
   // The config may list more. Where the two disagree, tokenizer.json defines the ids.
@@ -269,7 +274,7 @@ void read_tokens(const TokenizerJson& file, const Tree& config, TokenizerDescrip
     if (error != std::errc() || end != key.data() + key.size()) {
       fail("tokenizer_config.json has \"{}\" as a token's id; download it again", printable(key));
     }
-    slots.add(checked_id(id, kMaxTokens), item.value());
+    slots.add(checked_id(id, limit), item.value());
   }
   slots.move_into(description);
 }

@@ -1,5 +1,6 @@
 #include "text/tokenizer/pre_tokenizer.h"
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <utility>
@@ -11,6 +12,9 @@ namespace {
 
 using step::Prepend;
 using step::Split;
+
+/// After a cut at every character, each of them doubles the text.
+constexpr ptrdiff_t kMostPrefixes = 4;
 
 std::vector<TextRange> find_strings(std::string_view text, std::string_view pattern) {
   std::vector<TextRange> matches;
@@ -81,6 +85,10 @@ bool applies(const Prepend& prepend, std::string_view word, bool at_start) {
 }  // namespace
 
 PreTokenizer::PreTokenizer(std::vector<PreTokenizerStep> steps) {
+  const auto adds_prefix = [](const PreTokenizerStep& step) { return std::holds_alternative<Prepend>(step); };
+  if (std::ranges::count_if(steps, adds_prefix) > kMostPrefixes) {
+    fail("the tokenizer adds more than {} prefixes to a word; use another model", kMostPrefixes);
+  }
   for (PreTokenizerStep& step : steps) {
     std::optional<Regex> regex;
     const auto* split = std::get_if<Split>(&step);

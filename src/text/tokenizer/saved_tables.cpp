@@ -131,7 +131,8 @@ class Restorer {
         value.resize(count);
         if (count > 0) std::memcpy(value.data(), bytes.data(), bytes.size());
       } else {
-        if (count > kMaxTokens) fail_damaged(reader_.origin(), "it has too long a list");
+        const size_t most = std::is_same_v<typename T::value_type, AddedToken> ? kMaxTokens : kMostPreTokenizers;
+        if (count > most) fail_damaged(reader_.origin(), "it has too long a list");
         for (uint64_t i = 0; i < count; ++i) restore(value.emplace_back());
       }
     } else {

@@ -11,7 +11,8 @@
 
 namespace lowbit {
 
-inline constexpr size_t kMaxTokens = size_t{1} << 21;
+inline constexpr size_t kMaxTokens = size_t{1} << 20;
+inline constexpr size_t kMaxMerges = size_t{1} << 21;
 inline constexpr size_t kMaxTokenBytes = 4096;
 
 enum class TokenKind : uint8_t {

@@ -4,6 +4,7 @@
 #include "eval/task_prompts.h"
 #include "eval/task_text.h"
 #include "support/errors.h"
+#include "text/utf8_stream.h"
 
 namespace lowbit {
 namespace {

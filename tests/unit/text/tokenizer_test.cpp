@@ -63,8 +63,6 @@ TEST(Tokenizer, SpecialTokensInLiteralRangesStayText) {
 TEST(Tokenizer, RangesAreThoseOfTheTextBeforeNormalization) {
   const Tokenizer tokenizer = load(kSentencePiece);
   const std::string_view text = "<s>a a <n> <n>";
-  EXPECT_THAT(tokenizer.find_special_tokens(text), ElementsAre(FieldsAre(0, 3), FieldsAre(6, 10), FieldsAre(10, 14)));
-  EXPECT_THAT(tokenizer.find_special_tokens("<n>"), ElementsAre(FieldsAre(0, 3)));
   EXPECT_THAT(encode(tokenizer, text, {{3, 6}}), ElementsAre(0, 6, 6, 10, 10));
   EXPECT_THAT(encode(tokenizer, text, {{9, 10}}), ElementsAre(0, 6, 6, 4, 7, 8, 9, 10));
 }
