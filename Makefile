@@ -14,6 +14,7 @@ INSTALL = scripts/install_packages.sh
 VENV = build/venv/bin
 SOURCES = $(shell find $(wildcard src include examples java tests benchmarks tools hexagon) \
   -name '*.cpp' -o -name '*.c' -o -name '*.h')
+LIBRARY_TESTS = $(wildcard tests/cli/test_library*.py tests/cli/test_python*.py) tests/cli/test_java.py
 LLVM = $(shell scripts/llvm_version.sh)
 
 # On an Arm machine, the default build is the Arm build.
@@ -21,7 +22,8 @@ ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
 .PHONY: all run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
-.PHONY: java install package packages llvm-tools arm-programs
+.PHONY: test-parsers test-sanitize test-tsan fuzz needs-parsers needs-fuzz
+.PHONY: shells java install package packages llvm-tools arm-programs
 .PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
 .PHONY: hexagon configure-hexagon needs-hexagon hexagon-program
 .NOTPARALLEL:
@@ -46,7 +48,7 @@ run: export LOWBIT_PROMPT = $(value PROMPT)
 run: all
 	build/lowbit run "$(MODEL)" --weights $(WEIGHTS) -p "$$LOWBIT_PROMPT"
 
-test: test-unit test-emulated test-cli
+test: test-unit test-parsers test-emulated test-cli
 
 test-unit: unit-tests-default
 
@@ -56,7 +58,29 @@ test-emulated: all arm-programs build/venv/requirements.txt
 test-cli: all hexagon-program java build/venv/requirements.txt
 	$(VENV)/python -m pytest -n auto tests/cli $(PYTEST_OPTIONS)
 
-test-full: test unit-tests-clang $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
+test-parsers: all configure-parsers build/venv/requirements.txt
+	cmake --build build/parsers --target io_test text_test fuzzer
+	ctest --test-dir build/parsers -R '^(io|text)$$' -j 2 --output-on-failure --no-tests=error
+	$(VENV)/python -m pytest -n auto tests/fuzz -m "not slow" $(PYTEST_OPTIONS)
+
+fuzz: all configure-fuzz build/venv/requirements.txt
+	cmake --build build/fuzz --target fuzzer
+	$(VENV)/python -m pytest -n auto tests/fuzz -m slow $(PYTEST_OPTIONS)
+
+# Python and Java load the library late, so they must be given the sanitizer at their start. They leak by design.
+test-sanitize: unit-tests-sanitize build/venv/requirements.txt
+	LOWBIT=build/sanitize/lowbit $(VENV)/python -m pytest -n auto tests/cli $(LIBRARY_TESTS:%=--ignore=%) $(PYTEST_OPTIONS)
+	LOWBIT=build/sanitize/lowbit LD_PRELOAD=$$(clang++-$(LLVM) -print-file-name=libclang_rt.asan-$$(uname -m).so) \
+	  ASAN_OPTIONS=detect_leaks=0:handle_segv=0 $(VENV)/python -m pytest -n auto $(LIBRARY_TESTS) $(PYTEST_OPTIONS)
+
+test-tsan: configure-tsan build/venv/requirements.txt
+	cmake --build build/tsan --target lowbit base_test engine_test
+	ctest --preset tsan -R '^(base|engine)$$'
+	LOWBIT=build/tsan/lowbit TSAN_OPTIONS=halt_on_error=1 $(VENV)/python -m pytest -n auto tests/cli/test_serve*.py \
+	  $(PYTEST_OPTIONS)
+
+test-full: shells test unit-tests-clang test-sanitize test-tsan fuzz \
+  $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	$(VENV)/python -m pytest -n auto tests/emulated -m slow $(PYTEST_OPTIONS)
 	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver ccache dpkg-dev file git
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
@@ -116,8 +140,13 @@ configure-%: packages needs-%
 packages:
 	@$(INSTALL) $(BUILD_PACKAGES)
 
+shells:
+	@$(INSTALL) fish zsh
+
 needs-clang:
 	@$(INSTALL) clang
+needs-sanitize needs-parsers needs-fuzz needs-tsan:
+	@$(INSTALL) clang-$(LLVM) libclang-rt-$(LLVM)-dev
 needs-android: needs-aarch64
 needs-benchmarks:
 	@$(INSTALL) libbenchmark-dev

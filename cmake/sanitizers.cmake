@@ -8,3 +8,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "")
 add_compile_options(-g1 -fsanitize=${LOWBIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-fsanitize=${LOWBIT_SANITIZE})
+# A process can hold one copy of the runtime, which the library must therefore share with whatever loads it.
+if(LOWBIT_LIBRARY AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  add_link_options(-shared-libsan -frtlib-add-rpath)
+endif()

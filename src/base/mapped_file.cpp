@@ -10,6 +10,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/memory.h"
+#include "base/memory_budget.h"
+#include "base/red_zone.h"
 
 namespace lowbit {
 namespace {
@@ -27,6 +30,10 @@ struct ScopedDescriptor {
 
 size_t page_size() {
   return static_cast<size_t>(sysconf(_SC_PAGESIZE));
+}
+
+size_t rest_of_page(size_t end) {
+  return round_up(end, page_size()) - end;
 }
 
 uint64_t regular_file_size(int descriptor, std::string_view name) {
@@ -59,12 +66,18 @@ void MappedFile::map(int descriptor, uint64_t offset, uint64_t length, std::stri
   if (length == 0) return;
   const size_t lead = offset % page_size();
   void* pages = mmap(nullptr, lead + length, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
+  if (pages == MAP_FAILED && errno == ENOMEM) {
+    require_room(address_room(), static_cast<double>(length), fmt::format("mapping {}", name), "raise that limit");
+    errno = ENOMEM;
+  }
   if (pages == MAP_FAILED) fail_to("map", name);
   pages_ = {static_cast<std::byte*>(pages), Unmap{lead + length}};
   bytes_ = {pages_.get() + lead, length};
+  red_zone::forbid(pages_.get() + lead + length, rest_of_page(lead + length));
 }
 
 void MappedFile::Unmap::operator()(std::byte* pages) const {
+  red_zone::allow(pages + size, rest_of_page(size));
   munmap(pages, size);
 }
 

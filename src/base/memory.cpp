@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
+#include "base/red_zone.h"
 
 namespace lowbit {
 namespace {
@@ -19,18 +21,21 @@ Buffer::Buffer(size_t bytes) {
   if (bytes == 0) return;
   // Linux aligns a mapping to huge pages only if its length is a multiple of one.
   if (bytes >= kHugePage) bytes = round_up(bytes, kHugePage);
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* memory = mmap(nullptr, bytes + red_zone::kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {
+    require_memory(static_cast<double>(bytes), "one more buffer", "use a smaller model, context or batch");
     fail("out of memory: cannot allocate {} MB more; use a smaller model, context or batch", ceil_div(bytes, 1000000));
   }
 #if defined(MADV_HUGEPAGE)
   if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
   memory_ = {static_cast<std::byte*>(memory), Unmap{bytes}};
+  red_zone::forbid(data() + bytes, red_zone::kBytes);
 }
 
 void Buffer::Unmap::operator()(std::byte* memory) const {
-  munmap(memory, bytes);
+  red_zone::allow(memory, bytes + red_zone::kBytes);
+  munmap(memory, bytes + red_zone::kBytes);
 }
 
 std::span<std::byte> Arena::allocate(size_t bytes) {
@@ -39,7 +44,8 @@ std::span<std::byte> Arena::allocate(size_t bytes) {
     used_ = 0;
   }
   const std::span<std::byte> memory(slabs_.back().data() + used_, bytes);
-  used_ += round_up(bytes, 64);
+  red_zone::forbid(memory.data() + bytes, red_zone::kBytes);
+  used_ += round_up(bytes, 64) + red_zone::kBytes;
   return memory;
 }
 

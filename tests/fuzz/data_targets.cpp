@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "engine/state/state_file.h"
+#include "fuzz/harness.h"
+#include "fuzz/targets.h"
+#include "io/checkpoint.h"
+#include "io/npy.h"
+#include "model/model.h"
+
+namespace lowbit::fuzz {
+namespace {
+
+const Model& model_of_states() {
+  static Reporter silent;
+  static const Model model(Checkpoint(LOWBIT_TEST_DATA "/packed/v1-folder.lowbit"), {}, one_thread(), silent);
+  return model;
+}
+
+}  // namespace
+
+/// A stranger can compute the checksum and the fingerprint, so neither stands in the way here.
+void state(std::string_view input) {
+  const auto sections = sections_of(input, 2);
+  std::string bytes(sections[1]);
+  const uint64_t sum = Checksum().add(std::as_bytes(std::span(bytes))).value();
+  bytes.append(reinterpret_cast<const char*>(&sum), sizeof sum);
+  const StateFile file(scratch().write("state", bytes), model_of_states());
+
+  // The format comes from the caller and not from the file.
+  if (std::ranges::any_of(sections[0], [](char c) { return c < ' '; })) return;
+  Context context(model_of_states(), one_thread(), {.kv = std::string(sections[0])});
+  if (file.cached_tokens() > context.max_length()) return;
+  Sequence sequence(context);
+  file.restore(sequence);
+  const Token more[] = {1, 2};
+  touch(std::as_bytes(sequence.append(more, Sequence::Logits::last)));
+  if (sequence.truncate(file.cached_tokens() / 2) > 0) sequence.append(std::span(more, 1), Sequence::Logits::last);
+  sequence.save(touch);
+}
+
+void npy(std::string_view input) {
+  const NpyReader reader(scratch().write("array.npy", input));
+  std::vector<float> values(reader.size());
+  reader.read(0, values);
+}
+
+}  // namespace lowbit::fuzz

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+// Each feeds one parser, and then uses what it read as the product would. Any exception but Error is a fault.
+// tests/support/fuzz_seeds.py writes inputs for them, and says what the sections of each are.
+namespace lowbit::fuzz {
+
+void gguf(std::string_view input);
+void safetensors(std::string_view input);
+void packed(std::string_view input);
+void state(std::string_view input);
+void npy(std::string_view input);
+void tokenizer(std::string_view input);
+void jinja(std::string_view input);
+void schema(std::string_view input);
+
+}  // namespace lowbit::fuzz

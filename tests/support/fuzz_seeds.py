@@ -1,0 +1,216 @@
+"""Sound inputs for each target of tests/fuzz, from which the fuzzer starts.
+
+Each function yields its target's inputs, as bytes or as a list of sections. Its docstring names the sections.
+"""
+
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import gguf
+import numpy as np
+from support import chat_cases, jinja_cases, tiny_gguf, tiny_ternary
+from support import tiny_models as tiny
+from support import tokenizer_pipelines as pipelines
+from support.c_library import Model, Session
+from support.packed_files import manifest_of, pack
+from support.tiny_cases import CASES, GGUF_CASES, WIDE
+from tokenizers import models, pre_tokenizers
+
+SEPARATOR = b"\n--8<--\n"
+PACKED = Path(__file__).resolve().parent.parent / "data/packed"
+# Positive as f16, bf16 and f32, and no pair of its bits is a 3, which no ternary format allows.
+WEIGHTS = bytes([0x12, 0x29, 0x49, 0x40, 0x86, 0x25, 0x21, 0x41])
+TEXT = "<s> the café noir's  42\n🙂 solo <left> <right> ab</s>"
+
+
+@dataclass
+class Bench:
+    """What making the seeds takes."""
+
+    lowbit: object
+    library: object
+    folder: Path
+
+    def path(self, suffix=""):
+        return self.folder / f"{len(list(self.folder.iterdir()))}{suffix}"
+
+
+def small(case):
+    settings = case.settings
+    has_lists = "text_config" in settings or "layer_types" in settings or "no_rope_layers" in settings
+    return case if has_lists else case.changed(num_hidden_layers=1)
+
+
+def tokenizers():
+    letters = [*"▁abceht", "th", "the", "▁the", "ab"]
+    merges = [("t", "h"), ("th", "e"), ("a", "b")]
+
+    def numbered(tokens):
+        return {token: number for number, token in enumerate(dict.fromkeys(pipelines.SPECIAL + tokens))}
+
+    for normalizer, pre_tokenizer, ignore_merges in pipelines.BYTE_LEVEL.values():
+        alphabet = sorted(pre_tokenizers.ByteLevel.alphabet()) if ignore_merges else ["Ġ", "Ċ"]
+        model = models.BPE(numbered(alphabet + letters[1:]), merges, ignore_merges=ignore_merges)
+        yield pipelines.assemble(model, normalizer, pre_tokenizer)
+    for steps in pipelines.SENTENCEPIECE.values():
+        vocabulary = numbered(pipelines.BYTES[:12] + letters)
+        model = models.BPE(vocabulary, [*merges, ("▁", "the")], unk_token="<unk>", fuse_unk=True, byte_fallback=True)
+        yield pipelines.assemble(model, *steps)
+
+
+def gguf_models():
+    """Each as a case, its tensors, and the type of those that are bytes."""
+    for name in GGUF_CASES:
+        case = small(CASES[name]).changed(intermediate_size=32)
+        yield case, tiny_gguf.weights(case), None
+    wide = WIDE.changed(intermediate_size=256, num_attention_heads=8, num_key_value_heads=1, tie_word_embeddings=True)
+    for type_name in tiny_gguf.SCALE_OFFSETS:
+        case = wide if type_name.endswith(("_K", "_XS")) else small(CASES["llama"])
+        yield case, tiny_gguf.seeded_quantized_weights(case, type_name), type_name
+    for name, type_name in [("packed-odd", "i2_s"), ("packed", "tq1_0"), ("packed", "tq2_0"), ("packed", "q1_0")]:
+        case = small(tiny_ternary.CASES[name])
+        yield case, tiny_ternary.gguf_weights(case, type_name), None
+
+
+def gguf_seeds(bench):
+    """The header, and a pattern for the data."""
+    for case, tensors, type_name in gguf_models():
+        file = tiny_gguf.write_gguf(bench.path(".gguf"), case, tensors, type_name).read_bytes()
+        last_name = list(tensors)[-1].encode()
+        # The last tensor's entry ends with its rank, up to four sizes, its type and its offset.
+        yield [file[: file.rindex(last_name) + len(last_name) + 48], WEIGHTS]
+    for tokenizer, name in zip(tokenizers(), [*pipelines.BYTE_LEVEL, *pipelines.SENTENCEPIECE], strict=True):
+        scores = [-float(token) for token in range(tokenizer.get_vocab_size())]
+        keys = {"model": "llama", "scores": scores} if name in pipelines.SENTENCEPIECE else {"pre": name}
+        yield pipelines.save_gguf(tokenizer, bench.path(".gguf"), **keys).read_bytes()
+    odd = tiny_ternary.CASES["packed-odd"].changed(num_hidden_layers=1, hidden_size=16, head_dim=8, intermediate_size=8)
+    yield tiny_gguf.write_gguf(bench.path(".gguf"), odd.changed(model_type="llama")).read_bytes()
+
+
+def safetensors_seeds(bench):
+    """config.json, generation_config.json, the shard index, the header, and a pattern for the data."""
+    folders = [tiny.write_folder(bench.path(), small(case)) for case in CASES.values() if case.shards == 1]
+    folders += [tiny_ternary.write_case(bench.path(), name) for name in tiny_ternary.CASES]
+    for number, folder in enumerate(folders):
+        file = (folder / "model.safetensors").read_bytes()
+        header = json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])
+        index = {"weight_map": {"model.norm.weight": "model-all.safetensors"}} if number % 8 == 0 else ""
+        yield [(folder / "config.json").read_bytes(), "", index, header, WEIGHTS]
+    for dtype in ("F32", "F16", "BF16", "I8"):
+        tiny.write_safetensors(path := bench.path(), {"a": np.ones((2, 3), "f"), "b": np.ones(0, "f")}, dtype)
+        yield path.read_bytes()
+
+
+def packed_seeds(bench):
+    """The manifest, and then each blob; of a matrix only a pattern."""
+    paths = sorted(PACKED.glob("*.lowbit"))
+    yield paths[1].read_bytes()
+    llama = tiny.write_folder(bench.path(), small(CASES["llama-biases"]))
+    for weights, target in [("q8_0", "neon"), ("hif4", "avx512"), ("nvfp4", "portable"), ("int8", "avx2")]:
+        paths.append(pack(bench.lowbit, llama, bench.path(".lowbit"), "--weights", weights, "--target", target))
+    for tokenizer in list(tokenizers())[::3]:
+        tokenizer.add_tokens(pipelines.ADDED)
+        folder = tiny.write_folder(bench.path(), small(CASES["qwen3"]).changed(vocab_size=tokenizer.get_vocab_size()))
+        tokenizer.save(str(folder / "tokenizer.json"))
+        paths.append(pack(bench.lowbit, folder, bench.path(".lowbit")))
+    for path in paths:
+        reader = gguf.GGUFReader(path)
+        manifest = manifest_of(reader)
+        matrices = {matrix["blob"] for tensor in manifest["tensors"] for matrix in tensor.get("matrices", [])}
+        blobs = zip(reader.tensors, manifest["blobs"], strict=True)
+        contents = [tensor.data.tobytes()[: blob["size"]] for tensor, blob in blobs]
+        yield [manifest, *(WEIGHTS if number in matrices else blob for number, blob in enumerate(contents))]
+
+
+def state_seeds(bench):
+    """The format of the cache, and the file without its checksum."""
+    model = Model(bench.library, PACKED / "v1-folder.lowbit", isa="portable")
+    for kv in ["f16", "q8_0", "q4_0", "int8", "int4", "hif4", "hif8", "e4m3", "mxfp4", "nvfp4", "q4_0,f16"]:
+        for length in (3, 130):
+            session = Session(model, kv=kv)
+            session.logits(list(range(length)), rows=0)
+            session("save", str(path := bench.path()))
+            yield [kv, path.read_bytes()[:-8]]
+
+
+def npy_seeds(_):
+    """The file."""
+    for version, dtype, shape in [(1, "<f4", (2, 3)), (2, ">f2", (3, 1, 2)), (3, "<f8", ()), (1, "<f4", (0, 4))]:
+        for order in "CF":
+            np.lib.format.write_array(file := io.BytesIO(), np.ones(shape, dtype, order), (version, 0))
+            yield file.getvalue()
+
+
+def tokenizer_seeds(_):
+    """tokenizer.json, tokenizer_config.json, special_tokens_map.json, added_tokens.json, generation_config.json,
+    config.json, and a text."""
+    generation = {"eos_token_id": [2], "temperature": 0.6, "top_k": 20, "top_p": 0.9, "repetition_penalty": 1.1}
+    for number, tokenizer in enumerate(tokenizers()):
+        tokenizer.add_tokens(pipelines.ADDED[number % 2 :: 2])
+        settings = {"bos_token": "<s>", "eos_token": {"content": "</s>"}, "add_bos_token": number % 2 == 0}
+        settings |= {"tokenizer_class": ["LlamaTokenizer", "GPT2Tokenizer", "Qwen2Tokenizer"][number % 3]}
+        settings |= {"chat_template": [{"name": "default", "template": tiny.TEMPLATE}]}
+        settings |= {"added_tokens_decoder": {"2": {"content": "</s>", "special": True, "lstrip": False}}}
+        config = {"model_type": "llama", "eos_token_id": 2}
+        yield [tokenizer.to_str(), settings, {"unk_token": "<unk>"}, {"<s>": 1}, generation, config, TEXT]
+
+
+def jinja_seeds(_):
+    """The template, the messages, and the tools."""
+    for line in jinja_cases.CONSTRUCTS:
+        yield [jinja_cases.PRELUDE + line, [jinja_cases.MESSAGE]]
+    yield from jinja_cases.WHITE_SPACE
+    for conversation in chat_cases.CONVERSATIONS.values():
+        yield ["{{ messages }}{{ tools | tojson }}", conversation["messages"], conversation.get("tools", "")]
+
+
+def schema_seeds(_):
+    """The schema."""
+    number = {"type": "number", "minimum": -1.5, "exclusiveMaximum": 1e3}
+    text = {"type": "string", "minLength": 1, "maxLength": 9}
+    patterns = [r"^[a-z]{2,4}(-\d+)?$", r"(?:é|\u00e8)+\s*[^\W_]", r"^(?=.*\d)(?!ab)(?<name>.|\x41){3,}?$"]
+    schemas = [
+        *(tool["function"]["parameters"] for tool in chat_cases.TOOLS),
+        *({"type": "string", "format": name} for name in ["date", "time", "date-time", "uuid", "email", "ipv4"]),
+        *(text | {"pattern": pattern} for pattern in patterns),
+        {"type": ["integer", "null"], "maximum": 99, "exclusiveMinimum": True, "minimum": -7, "multipleOf": 1},
+        {"enum": [1, 2.5, "a\n", None, [1], {"a": True}], "nullable": True},
+        {"prefixItems": [number, {"const": "x"}], "items": text, "minItems": 1, "maxItems": 4, "uniqueItems": True},
+        {"items": [True, False], "additionalItems": number},
+        {"properties": {"a": number, "b": text}, "required": ["b", "c"], "additionalProperties": {"type": "boolean"}},
+        {"type": "object", "propertyNames": {"pattern": "^x"}, "minProperties": 1, "maxProperties": 3},
+        {"$defs": {"tree": {"anyOf": [number, {"items": {"$ref": "#/$defs/tree"}}]}}, "$ref": "#/$defs/tree"},
+        {"allOf": [number, {"maximum": 5}, {"oneOf": [{"type": "integer"}, text]}], "not": {}},
+        {"oneOf": [{"properties": {"k": {"const": k}, "next": {"$ref": "#"}}, "required": ["k"]} for k in "ab"]},
+    ]
+    return ([schema] for schema in schemas)
+
+
+TARGETS = {
+    "gguf": gguf_seeds,
+    "safetensors": safetensors_seeds,
+    "packed": packed_seeds,
+    "state": state_seeds,
+    "npy": npy_seeds,
+    "tokenizer": tokenizer_seeds,
+    "jinja": jinja_seeds,
+    "schema": schema_seeds,
+}
+
+
+def encode(section):
+    if isinstance(section, bytes):
+        return section
+    return (section if isinstance(section, str) else json.dumps(section, separators=(",", ":"))).encode()
+
+
+def write_seeds(target, bench, corpus):
+    """Returns their paths."""
+    corpus.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for number, seed in enumerate(TARGETS[target](bench)):
+        paths.append(corpus / f"seed-{number}")
+        paths[-1].write_bytes(SEPARATOR.join(map(encode, seed)) if isinstance(seed, list) else encode(seed))
+    return paths
