@@ -1,10 +1,10 @@
 #include "capi/loaded_model.h"
 
 #include "base/error.h"
-#include "engine/check_tokens.h"
 #include "engine/model_defaults.h"
 #include "engine/state/fingerprint.h"
 #include "kernels/isa.h"
+#include "model/check_tokens.h"
 
 namespace lowbit::capi {
 

@@ -1,7 +1,7 @@
 #include "cli/command_outline.h"
 
 #include <algorithm>
-#include <functional>
+#include <span>
 #include <string_view>
 
 #include "base/error.h"
@@ -40,16 +40,6 @@ ChoiceNames names_listed_in(std::string_view sentence, std::string_view lead) {
   return names;
 }
 
-/// Empty if `attempt` succeeds.
-std::string refusal_of(const std::function<void()>& attempt) {
-  try {
-    attempt();
-    return "";
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
 /// Passes a format to the code that judges it when a model is loaded.
 void judge_format(std::string_view flag, const std::string& name) {
   if (flag == "--kv" || flag == "-ctk" || flag == "-ctv") {
@@ -65,24 +55,34 @@ void judge_format(std::string_view flag, const std::string& name) {
   }
 }
 
+bool takes_format(std::string_view flag, const std::string& name) {
+  try {
+    judge_format(flag, name);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 ChoiceNames formats_taken_by(std::string_view flag) {
   ChoiceNames names = {"auto", "keep"};
   for (const Format* format : all_formats()) names.emplace_back(format->name);
-  std::erase_if(names, [&](const std::string& name) { return !refusal_of([&] { judge_format(flag, name); }).empty(); });
+  std::erase_if(names, [&](const std::string& name) { return !takes_format(flag, name); });
   return names;
 }
 
-/// Not only this CPU's, since a script may be saved and used on another.
-ChoiceNames built_isa_names() {
+template <class Row>
+ChoiceNames names_of_rows(std::span<const Row> rows) {
   ChoiceNames names;
-  for (const Isa& isa : built_isas()) names.emplace_back(isa.name);
+  for (const Row& row : rows) names.emplace_back(row.name);
   return names;
 }
 
 ChoiceNames choices_of(std::string_view flag, const Options::Option& option) {
   if (option.placeholder == "FORMAT" || option.placeholder == "F,...") return formats_taken_by(flag);
-  if (flag == "--isa") return built_isa_names();
-  if (flag == "--target") return names_listed_in(refusal_of([] { target_named("?"); }), "one of ");
+  // Not only this CPU's, since a script may be saved and used on another.
+  if (flag == "--isa") return names_of_rows(built_isas());
+  if (flag == "--target") return names_of_rows(all_targets());
   if (flag == "--method" || flag == "--setting" || flag == "--speculation" || flag == "--ternary-kernel") {
     return names_listed_in(option.help, ": ");
   }

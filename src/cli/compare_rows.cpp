@@ -1,6 +1,7 @@
 #include "cli/compare_rows.h"
 
 #include "base/error.h"
+#include "base/split_list.h"
 #include "quantize/quantize.h"
 
 namespace lowbit {

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "compare/variant.h"
+#include "base/split_list.h"
 
 namespace lowbit {
 namespace {

@@ -48,7 +48,4 @@ std::vector<VariantParts> multiply_rows(const std::vector<VariantParts>& rows, c
 /// Checks every name, and drops repeats.
 std::vector<Variant> resolve_rows(const std::vector<VariantParts>& rows);
 
-/// The pieces between commas, less surrounding spaces. An empty one is an Error.
-std::vector<std::string> split_list(std::string_view text);
-
 }  // namespace lowbit

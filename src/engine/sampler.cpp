@@ -10,8 +10,8 @@
 #include "base/exact_math.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
-#include "engine/check_tokens.h"
 #include "engine/logits.h"
+#include "model/check_tokens.h"
 
 namespace lowbit {
 namespace {

@@ -17,6 +17,10 @@ constexpr Target kTargets[] = {{"portable", 8},    {"avx2", 16}, {"avxvnni", 16}
 
 }  // namespace
 
+std::span<const Target> all_targets() {
+  return kTargets;
+}
+
 const Target& target_named(std::string_view name) {
   std::string wanted = lower_case(name);
   if (wanted.empty() || wanted == "auto") wanted = isa_named("").name;

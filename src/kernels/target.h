@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string_view>
 
 #include "layout/layout.h"
@@ -12,6 +13,8 @@ struct Target {
   std::string_view name;
   size_t tile_rows;
 };
+
+std::span<const Target> all_targets();
 
 /// An empty name or "auto" gives the best that this CPU runs. An unknown one is an Error that lists the known.
 const Target& target_named(std::string_view name);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory_budget.h"
+#include "model/check_tokens.h"
 #include "model/decoder.h"
 
 namespace lowbit {
@@ -61,10 +62,7 @@ struct Context::State {
         fail("sequence {} holds {} tokens, so it cannot take one at position {}", row.sequence, length, row.position);
       }
       if (++length > max_length) fail("the text is longer than the context of {} tokens; raise it with -c", max_length);
-      if (row.token < 0 || static_cast<size_t>(row.token) >= model.spec().vocabulary) {
-        fail("token {} is outside the model's vocabulary of {}; the tokenizer does not belong to these weights",
-             row.token, model.spec().vocabulary);
-      }
+      check_tokenizer_fits(row.token, model.spec().vocabulary);
     }
   }
 

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/names.h"
 #include "formats/catalog.h"
 #include "io/packed/manifest.h"
 #include "io/printable.h"

@@ -39,6 +39,12 @@ void check_trits(const PackJob& job, std::span<const float> values, const std::b
       printable(job.source.tensor->name), job.matrix.format->name);
 }
 
+void decode_finite_row(const SourceRows& rows, size_t row, std::span<float> values) {
+  std::vector<std::byte> scratch;
+  rows.format().decode(rows.read(row, scratch), values.size(), values.data());
+  if (!std::isfinite(largest_magnitude(values.data(), values.size()))) fail_not_finite(rows, row);
+}
+
 void pack_batch(const Batch& batch) {
   const SourceRows& source = batch.job->source;
   const PackedMatrix& matrix = batch.job->matrix;
@@ -63,12 +69,6 @@ void pack_batch(const Batch& batch) {
 void fail_not_finite(const SourceRows& rows, size_t row) {
   fail("row {} of tensor '{}' holds a NaN or an infinity; the checkpoint is damaged, so download it again",
        rows.index(row), printable(rows.tensor->name));
-}
-
-void decode_finite_row(const SourceRows& rows, size_t row, std::span<float> values) {
-  std::vector<std::byte> scratch;
-  rows.format().decode(rows.read(row, scratch), values.size(), values.data());
-  if (!std::isfinite(largest_magnitude(values.data(), values.size()))) fail_not_finite(rows, row);
 }
 
 bool needs_largest_weight(const SourceRows& rows, const PackedMatrix& matrix) {

@@ -48,8 +48,6 @@ bool needs_largest_weight(const SourceRows& rows, const PackedMatrix& matrix);
 float largest_weight(const SourceRows& rows, const Checkpoint& checkpoint, ThreadPool& pool);
 
 [[noreturn]] void fail_not_finite(const SourceRows& rows, size_t row);
-/// Decodes a row. A NaN or an infinity in it is an Error that says where.
-void decode_finite_row(const SourceRows& rows, size_t row, std::span<float> values);
 
 /// Packs a few rows at a time, quantizing them if the matrix has another format than its source, and lets go of the
 /// checkpoint's pages as it passes them.

@@ -14,9 +14,7 @@ ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, T
   for (const Tensor& tensor : checkpoint.tensors()) plan.tensors.push_back(&tensor);
   // The loader begins with the embedding table and the head.
   plan.spec.vocabulary = plan.matrices.front().rows.count;
-  const auto in_layer = [&](const PlannedMatrix& matrix) {
-    return plan.gguf_names.at(matrix.rows.tensor).starts_with("blk.");
-  };
+  const auto in_layer = [&](const PlannedMatrix& matrix) { return plan.is_in_layer(matrix); };
   std::rotate(plan.matrices.begin(), std::ranges::find_if(plan.matrices, in_layer), plan.matrices.end());
   return plan;
 }

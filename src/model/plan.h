@@ -29,6 +29,8 @@ struct ModelPlan : ModelSettings {
   std::vector<const Tensor*> tensors{};
   /// Once quantizing has put tensors of its own in the plan: the file that they lie in.
   const MappedFile* revised = nullptr;
+
+  bool is_in_layer(const PlannedMatrix& matrix) const { return gguf_names.at(matrix.rows.tensor).starts_with("blk."); }
 };
 
 /// Checks all that loading checks short of reading the matrices, and gives the same notices.

@@ -30,8 +30,7 @@ float largest_of(std::span<const float> values) {
 bool has_coarse_weights(const ModelPlan& plan) {
   return std::ranges::any_of(plan.matrices, [&](const PlannedMatrix& matrix) {
     const Planes& codes = matrix.format->encoding->codes;
-    return !matrix.format->is_float() && codes.low_bits + codes.high_bits < 8 &&
-           plan.gguf_names.at(matrix.rows.tensor).starts_with("blk.");
+    return !matrix.format->is_float() && codes.low_bits + codes.high_bits < 8 && plan.is_in_layer(matrix);
   });
 }
 

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/names.h"
-#include "engine/check_tokens.h"
 #include "io/printable.h"
+#include "model/check_tokens.h"
 #include "model/tensor_suffixes.h"
 #include "quantize/destination.h"
 #include "quantize/layer_quantizer.h"
@@ -90,7 +90,7 @@ struct Quantizer::State {
 
   void announce_frozen(const ModelPlan& plan) const {
     for (const PlannedMatrix& matrix : plan.matrices) {
-      if (!is_frozen(matrix) || !plan.gguf_names.at(matrix.rows.tensor).starts_with("blk.")) continue;
+      if (!is_frozen(matrix) || !plan.is_in_layer(matrix)) continue;
       reporter.notice(
           fmt::format("weights that are {} already stay as they are, whatever the method", matrix.format->name));
       return;

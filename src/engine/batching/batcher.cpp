@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/memory_budget.h"
-#include "engine/check_tokens.h"
 #include "engine/shared_length.h"
+#include "model/check_tokens.h"
 #include "model/model.h"
 
 namespace lowbit {
