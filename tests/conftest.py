@@ -28,9 +28,10 @@ class Program:
         """Such a build takes several times the memory and far more address space, so neither can be judged by it."""
         return re.search(rb"__[at]san_init", self.path.read_bytes()) is not None
 
-    def within(self, memory):
-        """The same program, allowed this many bytes of heap, stacks and private pages."""
-        return self if self.is_sanitized else Program(self.path, ("prlimit", f"--data={memory}", *self.emulator))
+    def within(self, memory, cpu_seconds):
+        """The same program, allowed this many bytes of heap, stacks and private pages, and killed if it spins."""
+        limits = ("prlimit", f"--data={memory}", f"--cpu={cpu_seconds}")
+        return self if self.is_sanitized else Program(self.path, (*limits, *self.emulator))
 
     def command(self, *args):
         return [*self.emulator, str(self.path), *map(str, args)]

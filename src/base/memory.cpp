@@ -23,8 +23,9 @@ Buffer::Buffer(size_t bytes) {
   if (bytes >= kHugePage) bytes = round_up(bytes, kHugePage);
   void* memory = mmap(nullptr, bytes + red_zone::kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {
-    require_memory(static_cast<double>(bytes), "one more buffer", "use a smaller model, context or batch");
-    fail("out of memory: cannot allocate {} MB more; use a smaller model, context or batch", ceil_div(bytes, 1000000));
+    constexpr std::string_view kRemedy = "use a smaller model, context or batch";
+    require_memory(static_cast<double>(bytes), "one more buffer", kRemedy);
+    throw OutOfMemory(fmt::format("out of memory: cannot allocate {} MB more; {}", ceil_div(bytes, 1000000), kRemedy));
   }
 #if defined(MADV_HUGEPAGE)
   if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);

@@ -10,7 +10,6 @@
 /// Bytes are doubles, since an absurd request may overflow any integer. `root` is "/", or a made-up tree in tests.
 namespace lowbit {
 
-/// Its message begins with "out of memory", from which the C library takes its status.
 class OutOfMemory : public Error {
  public:
   using Error::Error;

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 #include "capi/wording.h"
 
 namespace lowbit::capi {
@@ -20,8 +21,6 @@ lowbit_status remember(lowbit_status status, std::string_view message) {
 }
 
 lowbit_status remember_error(std::string_view message) {
-  // A Buffer says so with an Error, which has a remedy to give.
-  if (message.starts_with("out of memory")) return remember(LOWBIT_OUT_OF_MEMORY, message);
   try {
     return remember(LOWBIT_BAD_INPUT, in_library_terms(message));
   } catch (const std::bad_alloc&) {
@@ -36,6 +35,8 @@ lowbit_status status_of_exception() noexcept {
     throw;
   } catch (const Refusal& refusal) {
     return remember(refusal.status, refusal.what());
+  } catch (const OutOfMemory& error) {
+    return remember(LOWBIT_OUT_OF_MEMORY, error.what());
   } catch (const Error& error) {
     return remember_error(error.what());
   } catch (const std::filesystem::filesystem_error& error) {

@@ -64,7 +64,7 @@ Context& LoadedSpeculator::load_draft(const std::string& name, const ModelFlags&
   draft.load.isa = model.load.isa;
   draft.context.length = runtime.context.max_length();
   draft.context.batch = runtime.context.batch();
-  draft.context.times_steps = false;
+  draft.context.is_primary = false;
   // How a draft is rounded cannot change the reply, so there is nothing to announce.
   Reporter silent;
   const Checkpoint checkpoint = draft.open_to_run(silent);

@@ -1,6 +1,7 @@
 #include "eval/task_file.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -21,7 +22,7 @@ constexpr size_t kLetters = 26;
 Json parse_item_line(std::string_view line) {
   try {
     return parse_json(line, "the line");
-  } catch (const Error&) {
+  } catch (const JsonSyntaxError&) {
     fail("this is not valid JSON; each line must hold one whole object");
   }
 }
@@ -44,9 +45,17 @@ const Json& required_field(const Json& object, const char* key) {
   return value;
 }
 
+std::string without_exponent(const Json& number) {
+  std::string shortest = number.dump();
+  if (shortest.find('e') == std::string::npos) return shortest;
+  std::array<char, 400> digits{};  // A double has at most 324 places.
+  char* first = digits.data();
+  return {first, std::to_chars(first, first + digits.size(), number.get<double>(), std::chars_format::fixed).ptr};
+}
+
 /// Exporters write a choice or an answer such as "12" as a number.
 std::string field_text(const Json& value, std::string_view name) {
-  if (value.is_number()) return value.dump();
+  if (value.is_number()) return without_exponent(value);
   if (!value.is_string()) fail("{} must be a string, not {}", name, printable(value.dump()));
   return value.get<std::string>();
 }
@@ -166,7 +175,7 @@ TaskFile parse_task_file(std::string_view text, std::string_view name) {
   TaskFile file{std::string(name)};
   if (is_array_of_items(text)) {
     // As many items as a file of lines may have.
-    add_array(file, parse_json(text, name, SIZE_MAX));
+    add_array(file, parse_json(text, name, {.most_values = SIZE_MAX}));
   } else {
     add_lines(file, text);
   }

@@ -114,7 +114,8 @@ std::optional<std::string> Checkpoint::read_text(std::string_view file_name) con
 
 Json Checkpoint::read_json(std::string_view file_name) const {
   const std::optional<std::string> text = read_text(file_name);
-  return text ? parse_json(*text, (path() / file_name).native()) : Json();
+  // Only the tokenizer needs this list, which can be far longer than all else.
+  return text ? parse_json(*text, (path() / file_name).native(), {.emptied = "added_tokens_decoder"}) : Json();
 }
 
 std::span<const Tensor> Checkpoint::tensors() const {

@@ -49,7 +49,7 @@ class Checkpoint {
 
   /// A file of the folder, such as "config.json". Nothing if it is absent, and always nothing for GGUF.
   std::optional<std::string> read_text(std::string_view file_name) const;
-  /// The same, parsed; JSON null in place of nothing.
+  /// The same, parsed; JSON null in place of nothing. Its "added_tokens_decoder", if any, is left empty.
   Json read_json(std::string_view file_name) const;
 
   /// Empty with Parts::text_only.

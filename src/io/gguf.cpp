@@ -129,9 +129,15 @@ WeightFiles open_gguf(const fs::path& path, Parts parts) {
     return model;
   }
   const int needed = parts == Parts::everything ? name->count : 1;
+  size_t header_bytes = 0;
   for (int number = 1; number <= needed; ++number) {
     const fs::path part = path.parent_path() / name->sibling(number);
     add_part(model, map_shard(part), part, number, name->count, parts);
+    header_bytes += model.gguf_headers.back().bytes.size();
+    if (header_bytes > kMaxGgufHeaderBytes || model.tensors.size() > kMaxGgufTensors) {
+      fail("the parts of {} pass the limit of {} bytes of headers or {} tensors in all", path.native(),
+           kMaxGgufHeaderBytes, kMaxGgufTensors);
+    }
   }
   if (parts == Parts::everything) check_tensor_total(model, path.native());
   return model;

@@ -12,9 +12,7 @@
 namespace lowbit {
 namespace {
 
-constexpr size_t kMaxGgufHeaderBytes = size_t{64} << 20;
 constexpr uint64_t kMaxKeys = 1 << 16;
-constexpr uint64_t kMaxTensors = 1 << 16;
 constexpr size_t kMaxNameBytes = 256;
 constexpr uint32_t kMaxDimensions = 4;
 constexpr int kMaxArrayDepth = 8;
@@ -126,7 +124,7 @@ GgufHeader read_gguf_header(std::span<const std::byte> file, std::string_view or
   ByteReader reader(file, origin, kMaxGgufHeaderBytes);
   reader.take(4);
   check_version(reader.read<uint32_t>(), origin);
-  const uint64_t tensor_count = read_count(reader, "tensors", kMaxTensors);
+  const uint64_t tensor_count = read_count(reader, "tensors", kMaxGgufTensors);
   const uint64_t key_count = read_count(reader, "keys", kMaxKeys);
 
   GgufHeader header;

@@ -10,6 +10,10 @@
 
 namespace lowbit {
 
+/// These hold for the parts of a split file together too.
+inline constexpr size_t kMaxGgufHeaderBytes = size_t{64} << 20;
+inline constexpr size_t kMaxGgufTensors = size_t{1} << 16;
+
 /// A row of a GGUF file's tensor table.
 struct GgufTensorInfo {
   std::string_view name;

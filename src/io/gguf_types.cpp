@@ -26,6 +26,7 @@ std::string gguf_type_name(uint32_t type) {
   for (const auto& [id, name] : kTypeNames) {
     if (id == type) return std::string(name);
   }
+  if (const Format* format = find_gguf_format(type)) return std::string(format->name);
   return "type " + std::to_string(type);
 }
 

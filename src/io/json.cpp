@@ -17,8 +17,8 @@ namespace {
 /// it adds, which takes minutes on a vocabulary.
 class Builder final : public nlohmann::json_sax<Json> {
  public:
-  Builder(std::string_view text, std::string_view origin, size_t most_values)
-      : text_(text), origin_(origin), most_values_(most_values) {}
+  Builder(std::string_view text, std::string_view origin, const JsonOptions& options)
+      : text_(text), origin_(origin), options_(options) {}
 
   Json take_result() { return std::move(levels_[0].values[0]); }
 
@@ -42,23 +42,28 @@ class Builder final : public nlohmann::json_sax<Json> {
   bool end_object() override { return add(to_object(ascend())); }
 
   bool parse_error(size_t bytes_read, const std::string& /*token*/, const Json::exception& /*error*/) override {
-    if (bytes_read > text_.size()) fail("{} is truncated: its JSON ends early", origin_);
-    const size_t at = std::max<size_t>(bytes_read, 1) - 1;
-    const auto line = std::count(text_.begin(), text_.begin() + at, '\n') + 1;
-    const std::string_view rest = text_.substr(at, 20);
-    if (rest.starts_with("Infinity") || rest.starts_with("NaN")) {
-      fail("{} has Infinity or NaN on line {}, which JSON does not allow; write a finite number", origin_, line);
-    }
-    fail("{} is not valid JSON: check line {}, at or before '{}'", origin_, line,
-         printable(rest.substr(0, rest.find('\n', 1))));
+    throw JsonSyntaxError(fmt::format("{} {}", origin_, fault_after(bytes_read)));
   }
 
  private:
   /// An array or object that is still open.
   struct Level {
-    std::vector<std::string> keys;
-    Json::array_t values;
+    std::vector<std::string> keys{};
+    Json::array_t values{};
+    size_t values_before = 0;
   };
+
+  std::string fault_after(size_t bytes_read) const {
+    if (bytes_read > text_.size()) return "is truncated: its JSON ends early";
+    const size_t at = std::max<size_t>(bytes_read, 1) - 1;
+    const auto line = std::count(text_.begin(), text_.begin() + at, '\n') + 1;
+    const std::string_view rest = text_.substr(at, 20);
+    if (rest.starts_with("Infinity") || rest.starts_with("NaN")) {
+      return fmt::format("has Infinity or NaN on line {}, which JSON does not allow; write a finite number", line);
+    }
+    return fmt::format("is not valid JSON: check line {}, at or before '{}'", line,
+                       printable(rest.substr(0, rest.find('\n', 1))));
+  }
 
   static Json to_object(Level level) {
     Json result = Json::object();
@@ -74,18 +79,29 @@ class Builder final : public nlohmann::json_sax<Json> {
   }
 
   void count_value() {
-    if (++values_ > most_values_) fail("{} is too large: the limit is {} keys and values", origin_, most_values_);
+    if (++values_ > options_.most_values)
+      fail("{} is too large: the limit is {} keys and values", origin_, options_.most_values);
+  }
+
+  /// The first level holds the root, and the second its members.
+  bool is_in_emptied_member() const {
+    if (options_.emptied.empty() || levels_.size() != 3 || levels_[1].keys.empty()) return false;
+    return levels_[1].keys.back() == options_.emptied;
   }
 
   bool add(Json value) {
     count_value();
     levels_.back().values.push_back(std::move(value));
+    if (is_in_emptied_member()) {
+      values_ = levels_.back().values_before;
+      levels_.back() = {.values_before = values_};
+    }
     return true;
   }
 
   bool descend() {
     if (levels_.size() > kMaxJsonDepth) fail("{} is nested too deeply: the limit is {} levels", origin_, kMaxJsonDepth);
-    levels_.emplace_back();
+    levels_.push_back({.values_before = values_});
     return true;
   }
 
@@ -97,15 +113,15 @@ class Builder final : public nlohmann::json_sax<Json> {
 
   std::string_view text_;
   std::string_view origin_;
-  size_t most_values_;
-  std::vector<Level> levels_{1};
+  JsonOptions options_;
+  std::vector<Level> levels_ = std::vector<Level>(1);
   size_t values_ = 0;
 };
 
 }  // namespace
 
-Json parse_json(std::string_view text, std::string_view origin, size_t most_values) {
-  Builder builder(text, origin, most_values);
+Json parse_json(std::string_view text, std::string_view origin, const JsonOptions& options) {
+  Builder builder(text, origin, options);
   Json::sax_parse(text.begin(), text.end(), &builder);
   return builder.take_result();
 }

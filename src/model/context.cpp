@@ -49,7 +49,7 @@ struct Context::State {
         pool(threads),
         max_length(options.length != 0 ? options.length : owner.spec().default_context),
         batch(options.batch != 0 ? options.batch : kDefaultBatch),
-        times_steps(options.times_steps),
+        is_primary(options.is_primary),
         cache(cache_shape(owner), owner.isa(), CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
         kv_name(cache.formats().kv_name()),
         decoder(owner, cache, max_length, threads, options.observer, options.profile) {}
@@ -91,14 +91,14 @@ struct Context::State {
 
   void run_batch(std::span<const Row> rows, const Matrix& batch_logits) {
     for (const auto& [sequence, count] : count_by_sequence(rows)) cache.extend(sequence, count);
-    pool.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); }, times_steps);
+    pool.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); }, is_primary);
   }
 
   const Model& model;
   ThreadPool& pool;
   const size_t max_length;
   const size_t batch;
-  const bool times_steps;
+  const bool is_primary;
   KvCache cache;
   const std::string kv_name;
   Decoder decoder;
@@ -109,7 +109,7 @@ struct Context::State {
 
 Context::Context(const Model& model, ThreadPool& pool, const ContextOptions& options)
     : state_(std::make_unique<State>(model, pool, options)) {
-  if (options.times_steps && options.length > model.spec().default_context) require_room_for(1, options.length);
+  if (options.is_primary && options.length > model.spec().default_context) require_room_for(1, options.length);
 }
 
 Context::~Context() = default;

@@ -31,9 +31,10 @@ struct ContextOptions {
   Observer observer{};
   /// If not null, every step adds its costs to this.
   Profile* profile = nullptr;
-  /// Whether its steps settle the pool's choice of threads. Those of a second model on one pool must not.
+  /// False for one that serves another, such as a draft model's. Its steps then do not settle the pool's choice of
+  /// threads, and its length is no claim on memory.
   /// Such a context only follows another's length, so it is not refused for that.
-  bool times_steps = true;
+  bool is_primary = true;
 };
 
 /// One token fed to one sequence. Sequences are named by small integers and start empty.

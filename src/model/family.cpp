@@ -33,11 +33,16 @@ bool lists(const std::array<std::string_view, 2>& names, std::string_view name) 
 
 }  // namespace
 
+const Family* find_gguf_family(std::string_view architecture) {
+  for (const Family* family : kFamilies) {
+    if (lists(family->gguf_architectures, architecture)) return family;
+  }
+  return nullptr;
+}
+
 const Family& find_family(const Config& config) {
   if (const auto architecture = config.text("gguf_architecture")) {
-    for (const Family* family : kFamilies) {
-      if (lists(family->gguf_architectures, *architecture)) return *family;
-    }
+    if (const Family* family = find_gguf_family(*architecture)) return *family;
     refuse(config, fmt::format("'{}'", *architecture));
   }
 

@@ -58,6 +58,9 @@ struct Family {
   void (*refine)(const Config& config, ModelSpec& spec) = nullptr;
 };
 
+/// By GGUF's general.architecture. Null for one that we lack.
+const Family* find_gguf_family(std::string_view architecture);
+
 /// An architecture that we lack is an Error that names it and those that work.
 const Family& find_family(const Config& config);
 

@@ -13,7 +13,7 @@ namespace lowbit {
 namespace {
 
 /// Well above any real model. They bound what is allocated before the tensors' shapes confirm the settings.
-constexpr size_t kMostLayers = 4096;
+constexpr size_t kMostLayers = 1024;
 constexpr size_t kLargestHead = 4096;
 /// Past this a position is not exact in f32.
 constexpr size_t kLongestContext = size_t{1} << 24;

@@ -55,10 +55,13 @@ size_t f32_bytes(const Tensor& tensor) {
 /// Its length as 64 bits, and then JSON.
 std::string safetensors_header(std::span<const Tensor* const> tensors) {
   Json header = {{"__metadata__", {{"format", "pt"}}}};
+  header.get_ref<Json::object_t&>().reserve(tensors.size() + 1);
   size_t end = 0;
   for (const Tensor* tensor : tensors) {
     const size_t begin = std::exchange(end, end + f32_bytes(*tensor));
-    header[tensor->name] = {{"dtype", "F32"}, {"shape", tensor->shape}, {"data_offsets", {begin, end}}};
+    // operator[] would search all the earlier names.
+    header.get_ref<Json::object_t&>().emplace_back(
+        tensor->name, Json{{"dtype", "F32"}, {"shape", tensor->shape}, {"data_offsets", {begin, end}}});
   }
   std::string text = header.dump();
   text.resize(round_up(text.size(), sizeof(uint64_t)), ' ');

@@ -12,6 +12,7 @@
 #include "base/float_mode.h"
 #include "io/printable.h"
 #include "io/weight_files.h"
+#include "model/family.h"
 #include "quantize/weight_source.h"
 
 namespace lowbit {
@@ -190,7 +191,8 @@ void announce_surprises(const WeightSource& source, Reporter& reporter) {
   }
   if (source.checkpoint() == nullptr) return;
   const auto architecture = source.checkpoint()->metadata().string("general.architecture");
-  if (architecture == "llama" || architecture == "smollm3") {
+  const Family* family = find_gguf_family(architecture.value_or(""));
+  if (family != nullptr && family->gguf_interleaves_heads) {
     reporter.notice(
         "Q and K rows stay in this GGUF file's order, in which RoPE turns neighbouring rows (2i, 2i + 1); the Hugging "
         "Face folder has the order that turns a head's two halves");

@@ -4,6 +4,7 @@ import json
 import re
 import resource
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -155,3 +156,13 @@ def test_the_server_forgets_prefixes_and_then_ends_only_the_longest_reply(lowbit
 
 def test_a_stated_limit_must_be_a_number(lowbit, model):
     assert "LOWBIT_MEMORY_MB" in lowbit.fails("inspect", model, env=limited("4G"))
+
+
+def test_a_prompt_whose_batch_would_not_fit_is_read_in_smaller_steps(lowbit, tmp_path):
+    """The activations of a whole batch would take 138 MB."""
+    wide = CASES["llama"].changed(hidden_size=32, intermediate_size=65536, num_hidden_layers=1, num_attention_heads=2)
+    requests = [{"prompt": [1], "max_tokens": 100, "ignore_eos": True}] * 2 + [{"prompt": [2] * 300, "max_tokens": 1}]
+    with Server(lowbit, tiny_models.write_folder(tmp_path, wide), "-t", 1, env=limited(60)) as server:
+        with ThreadPoolExecutor(len(requests)) as clients:
+            responses = list(clients.map(lambda body: server.post("/v1/completions", body), requests))
+    assert [response["usage"]["total_tokens"] for response in responses] == [101, 101, 301]

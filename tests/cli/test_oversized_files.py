@@ -1,20 +1,22 @@
-"""A file past a limit of docs/limits.md is refused by that limit's name, in little memory."""
+"""A file past a limit of docs/limits.md is refused by that limit's name, in little memory and time."""
 
 import json
+import re
 import struct
 
 import pytest
+from support import tiny_gguf
 from support import tiny_models as tiny
 from support.packed_files import pack, rewrite
 from support.tiny_cases import CASES
 
 MEGABYTE = 1 << 20
-U8, STRING, ARRAY = 0, 8, 9
+U8, I32, STRING, ARRAY = 0, 5, 8, 9
 
 
 @pytest.fixture
 def refusal(lowbit):
-    return lowbit.within(memory=100_000_000).fails
+    return lowbit.within(memory=100_000_000, cpu_seconds=2).fails
 
 
 @pytest.fixture
@@ -113,9 +115,8 @@ TOKENIZERS = {
     "more than 16 pretokenizers": lambda: {"pre_tokenizer": metaspaces(17)},
     "more than 4 prefixes": lambda: {"pre_tokenizer": metaspaces(5)},
     "more than 4096 bytes": lambda: {"pre_tokenizer": split("a" * 5000)},
-    # Each of these stays below any limit on one match, at every position of the text.
-    "cannot split this text": lambda: {"pre_tokenizer": split(r"(?:a|a){1,15}\d")},
-    "match limit": lambda: {"pre_tokenizer": split(r"(?:a|a){1,15}\d|a")},
+    "count over 999": lambda: {"pre_tokenizer": split("a{60000}")},
+    "16777216 bytes": lambda: {"model": {"vocab": {f"{id:4000}": id for id in range(4200)}}},
 }
 
 
@@ -125,7 +126,28 @@ def test_tokenizer(refusal, tmp_path, cause):
     assert cause in refusal("tokenize", tmp_path, "-p", "a" * 20_000)
 
 
+@pytest.mark.parametrize("patterns", [[r"(?:a|a){1,15}\d"], ["a{15}", r"(?:a|a){1,15}\d|a"], [r"[^x]*+x|a"]])
+def test_patterns_that_are_slow_in_sum(refusal, tmp_path, patterns):
+    """No one match of these takes long."""
+    steps = {"type": "Sequence", "pretokenizers": [split(pattern) for pattern in patterns]}
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": {"vocab": {"a": 0}}, "pre_tokenizer": steps}))
+    assert "match limit" in refusal("tokenize", tmp_path, "-p", "a" * 100_000)
+
+
+def test_as_many_added_tokens_as_speech_models_have_are_within_the_limits(lowbit, folder):
+    flags = {"lstrip": False, "rstrip": False, "single_word": False, "normalized": False, "special": True}
+    added = {259 + number: {"content": f"<s{number}>"} | flags for number in range(70_000)}
+    tokenizer, config = (json.loads((folder / f"tokenizer{part}.json").read_text()) for part in ("", "_config"))
+    tokenizer["added_tokens"] += [{"id": id} | token for id, token in added.items()]
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    config |= {"added_tokens_decoder": added, "chat_template": "<s69999>{{ eos_token }}"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    messages = json.dumps([{"role": "user", "content": "a"}])
+    assert lowbit.json("tokenize", folder, "--messages", "-", input=messages)["ids"] == [259 + 69_999, 258]
+
+
 TEMPLATES = {
+    "writes more than": "{{ 'th' * 5000000 }}",
     "larger than 1 MB": "a" * (MEGABYTE + 1),
     "levels deep": "{{ " + "(" * 50_000 + ")" * 50_000 + " }}",
     "recurses": "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
@@ -142,6 +164,28 @@ TEMPLATES = {
 def test_template(refusal, folder, cause):
     (folder / "chat_template.jinja").write_text(TEMPLATES[cause])
     assert cause in refusal("run", folder, "-p", "a", "-t", 1)
+
+
+def test_a_model_cannot_raise_its_templates_allowance(refusal, folder):
+    (folder / "special_tokens_map.json").write_text(json.dumps({f"{number}_token": "a" for number in range(20_000)}))
+    (folder / "chat_template.jinja").write_text(TEMPLATES["steps"])
+    assert re.search(r"more than 100\d{5} steps", refusal("run", folder, "-p", "a", "-t", 1))
+
+
+def test_the_parts_of_a_gguf_file_share_one_limit(refusal, tmp_path):
+    for part in range(3):
+        keys = b"".join(text(key) + struct.pack("<Ii", I32, n) for key, n in [(b"split.no", part), (b"split.count", 3)])
+        start = gguf_start(0, 3) + keys + array(b"a", U8, 30 * MEGABYTE)
+        path = sparse(tmp_path / f"m-{part + 1:05}-of-00003.gguf", start, len(start) + 30 * MEGABYTE)
+    assert "in all" in refusal("inspect", path)
+
+
+def test_a_packed_file_cannot_unpack_to_padding(lowbit, refusal, tmp_path):
+    def inflate(manifest, _):
+        manifest["files"][0]["source_size"] = 1 << 33
+
+    packed = pack(lowbit, tiny_gguf.write_gguf(tmp_path / "m.gguf", CASES["llama"]), tmp_path / "m.lowbit")
+    assert "8589934592" in refusal("unpack", rewrite(packed, tmp_path / "big.lowbit", inflate), "-o", tmp_path / "o")
 
 
 def test_a_packed_file_cannot_repeat_its_tiles(lowbit, refusal, folder, tmp_path):

@@ -91,15 +91,21 @@ bool Batcher::awaits_twin(const Slot& slot) {
   return false;
 }
 
+/// Fewer rows need less room for their activations and logits, and cost nobody a reply, so that is tried first.
 std::span<const float> Batcher::compute() {
-  for (plan_rows(); !rows_.empty(); plan_rows()) {
+  for (size_t most_prompt_rows = SIZE_MAX;;) {
+    const size_t prompt_rows = plan_rows(most_prompt_rows);
+    if (rows_.empty()) return {};
     try {
       return context_.step(rows_);
     } catch (const OutOfMemory& error) {
-      if (!prefixes_.forget_oldest()) end_longest(error.what());
+      if (prompt_rows > 1) {
+        most_prompt_rows = prompt_rows / 2;
+      } else if (!prefixes_.forget_oldest()) {
+        end_longest(error.what());
+      }
     }
   }
-  return {};
 }
 
 void Batcher::end_longest(const std::string& error) {
@@ -112,7 +118,7 @@ void Batcher::end_longest(const std::string& error) {
 
 /// Prompts share the rows equally, so a short one does not wait behind a long one. They go shortest first, and what
 /// one leaves of its share passes to the rest.
-void Batcher::plan_rows() {
+size_t Batcher::plan_rows(size_t most_prompt_rows) {
   rows_.clear();
   wanted_.clear();
   std::vector<Slot*> readers;
@@ -125,10 +131,12 @@ void Batcher::plan_rows() {
     }
   }
   std::ranges::sort(readers, {}, [](const Slot* slot) { return slot->job.prompt().size() - slot->computed; });
-  size_t room = rows_.empty() ? context_.batch() : ceil_div(context_.batch(), kPromptShareBesideReplies);
+  const size_t replies = rows_.size();
+  size_t room = std::min(ceil_div(context_.batch(), replies == 0 ? 1 : kPromptShareBesideReplies), most_prompt_rows);
   for (size_t index = 0; index < readers.size(); ++index) {
     room -= plan_rows_of(*readers[index], ceil_div(room, readers.size() - index));
   }
+  return rows_.size() - replies;
 }
 
 size_t Batcher::plan_rows_of(Slot& slot, size_t most) {

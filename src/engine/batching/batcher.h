@@ -36,8 +36,8 @@ class Batcher {
   void add(Job job, JobHooks hooks);
   size_t size() const { return slots_.size(); }
 
-  /// A fault ends the jobs that it touches, with an error. When memory runs out, remembered texts go first, and then
-  /// the longest job.
+  /// A fault ends the jobs that it touches, with an error. When memory runs out, prompts are read in smaller steps;
+  /// then remembered texts go, and last the longest job.
   TokenCounts step();
   void end_all(const std::string& error);
 
@@ -65,7 +65,8 @@ class Batcher {
   bool awaits_twin(const Slot& slot);
   std::span<const float> compute();
   void end_longest(const std::string& error);
-  void plan_rows();
+  /// Returns how many of the rows belong to prompts.
+  size_t plan_rows(size_t most_prompt_rows);
   size_t plan_rows_of(Slot& slot, size_t most);
   void hand_out(std::span<const float> logits);
   void report_and_retire();

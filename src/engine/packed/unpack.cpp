@@ -1,6 +1,7 @@
 #include "engine/packed/unpack.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 
 #include "base/atomic_file.h"
@@ -42,7 +43,13 @@ class Restorer {
  public:
   Restorer(const Checkpoint& checkpoint, ThreadPool& pool, Reporter& reporter)
       : checkpoint_(checkpoint), packed_(*checkpoint.packed()), pool_(pool), reporter_(reporter) {
-    for (const StoredFile& file : packed_.manifest().files) total_ += file.source_size;
+    // A source is larger only by what its tensors share here, and by its padding.
+    const uint64_t most = 4 * packed_.mapping()->bytes().size() + (uint64_t{1} << 30);
+    for (const StoredFile& file : packed_.manifest().files) {
+      if (file.source_size > most - total_)
+        refuse(fmt::format("its source cannot have had {} bytes", file.source_size));
+      total_ += file.source_size;
+    }
   }
 
   void write_part(size_t part, AtomicFile& file) {
@@ -53,9 +60,13 @@ class Restorer {
       position += bytes.size();
       if (!bytes.empty()) reporter_.progress("unpacking", done_ += bytes.size(), total_);
     };
+    const size_t size = packed_.manifest().files[part].source_size;
     const auto pad_to = [&](size_t end) {
-      if (end < position || end - position >= header.alignment) refuse("its tensors do not fill the source's file");
-      sink(std::vector<std::byte>(end - position));
+      static constexpr std::array<std::byte, 4096> kZeros{};
+      if (end < position || end - position >= header.alignment || end > size) {
+        refuse("its tensors do not fill the source's file");
+      }
+      while (position < end) sink(std::span(kZeros).first(std::min(kZeros.size(), end - position)));
     };
 
     std::vector<GgufTensorInfo> infos = header.tensors;
@@ -68,7 +79,7 @@ class Restorer {
       pad_to(header.data_offset() + info.offset);
       write_tensor(info, sink);
     }
-    pad_to(packed_.manifest().files[part].source_size);
+    pad_to(size);
   }
 
  private:

@@ -93,7 +93,7 @@ uint64_t weights_fingerprint(const Model& model) {
 }
 
 uint64_t cache_fingerprint(const Model& model, uint64_t weights, ThreadPool& pool, ContextOptions options) {
-  options.times_steps = false;
+  options.is_primary = false;
   Context context(model, pool, options);
   Fingerprint fingerprint;
   fingerprint.add_numbers(weights, options.rotate_keys);

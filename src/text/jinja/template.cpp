@@ -16,6 +16,7 @@ constexpr size_t kMaxMessageBytes = 400;
 struct Allowance {
   size_t steps = 10'000'000;
   size_t bytes = size_t{64} << 20;
+  size_t output_bytes = size_t{1} << 20;
 
   void grow_for(const Dict& dict) {
     for (const auto& [key, value] : dict.entries()) {
@@ -28,6 +29,7 @@ struct Allowance {
     const size_t text_bytes = value.is(Kind::string) ? value.text().size() : 0;
     steps += 5'000 + 32 * text_bytes;
     bytes += 1024 + 64 * text_bytes;
+    output_bytes += 1024 + 16 * text_bytes;
     if (value.is(Kind::dict)) grow_for(value.dict());
     if (!value.is(Kind::list)) return;
     for (const Value& item : value.list().items) grow_for(item);
@@ -66,11 +68,16 @@ bool Template::reads(std::string_view variable) const {
 
 Text Template::render(const Dict& variables) const {
   Allowance allowance;
-  allowance.grow_for(variables);
+  // The messages and tools are lists. The strings are the model's own, and it must not raise its own limits.
+  for (const auto& [name, value] : variables.entries()) {
+    if (value.is(Kind::list)) allowance.grow_for(value);
+  }
   const Budget budget(allowance.steps, allowance.bytes);
   int line = 1;
   try {
-    return jinja::render(program_->body, variables, line);
+    Text text = jinja::render(program_->body, variables, line);
+    if (text.size() > allowance.output_bytes) fail("it writes more than {} bytes", allowance.output_bytes);
+    return text;
   } catch (const Refusal& refusal) {
     fail("the chat template refuses these messages: {}", one_line(refusal.what()));
   } catch (const Error& error) {

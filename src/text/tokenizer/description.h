@@ -21,6 +21,10 @@ inline constexpr std::string_view kSpaceMark = "\xE2\x96\x81";
 inline constexpr std::string_view kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
+/// In each part of tokenizer.json. Each step may multiply the length of a text, and the pre-tokenizer recurses through
+/// them.
+inline constexpr size_t kMaxTokenizerSteps = 16;
+
 namespace step {
 
 struct Nfc {

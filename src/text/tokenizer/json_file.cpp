@@ -14,10 +14,11 @@ using Tree = nlohmann::json;
 
 constexpr size_t kMaxDepth = 32;
 
-/// Builds the tree from the parser's events, and diverts those inside model.vocab and model.merges.
+/// Builds the tree from the parser's events, and diverts those inside the long lists.
 class Reader {
  public:
-  Reader(TokenizerJson& file, std::string_view origin) : file_(file), origin_(origin) {}
+  Reader(TokenizerJson& file, std::string_view origin, std::string_view added_list)
+      : file_(file), origin_(origin), added_list_(added_list) {}
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -43,7 +44,9 @@ class Reader {
 
   bool key(const std::string& name) {
     key_ = name;
-    if (open_.size() == 1 && place_ == Place::tree) in_model_ = name == "model";
+    if (place_ != Place::tree) return true;
+    if (open_.size() == 1) section_ = name;
+    if (is_among_added_tokens()) added_key_ = name;
     return true;
   }
 
@@ -81,7 +84,18 @@ class Reader {
   }
 
   bool at_model_key(std::string_view name) const {
-    return place_ == Place::tree && in_model_ && open_.size() == 2 && key_ == name;
+    return place_ == Place::tree && section_ == "model" && open_.size() == 2 && key_ == name;
+  }
+
+  bool is_among_added_tokens() const { return open_.size() == 2 && section_ == added_list_; }
+
+  /// Moves the entry that has just ended out of the tree.
+  void take_added_token(Tree& list) {
+    if (file_.added_tokens.size() == kMaxTokens) refuse_size(kMaxTokens, "added tokens");
+    file_.added_tokens.push_back((list.is_array() ? list.back() : list.at(added_key_)).dump());
+    file_.added_keys.push_back(list.is_array() ? "" : added_key_);
+    list.clear();
+    values_ = values_before_entry_;
   }
 
   bool enter(Place place) {
@@ -93,40 +107,47 @@ class Reader {
     if (place_ != Place::tree) refuse_list();
     if (open_.empty()) return file_.tree;
     values_ += open_.back()->is_array() ? 1 : 2;
-    if (values_ > kMaxJsonValues) refuse_size(kMaxJsonValues, "keys and values beside its vocabulary and merges");
+    if (values_ > kMaxJsonValues) refuse_size(kMaxJsonValues, "keys and values beside its tokens and merges");
     return open_.back()->is_array() ? open_.back()->emplace_back() : (*open_.back())[key_];
   }
 
   bool add(Tree value) {
+    if (is_among_added_tokens()) fail("{} has a malformed entry in {}; download it again", origin_, added_list_);
     next_value() = std::move(value);
     return true;
   }
 
   bool open(Tree container) {
     if (open_.size() == kMaxDepth) fail("{} is nested more than {} deep; download it again", origin_, kMaxDepth);
+    if (is_among_added_tokens()) values_before_entry_ = values_;
     open_.push_back(&(next_value() = std::move(container)));
     return true;
   }
 
   bool close() {
-    if (place_ == Place::tree) open_.pop_back();
-    return enter(Place::tree);
+    if (place_ != Place::tree) return enter(Place::tree);
+    open_.pop_back();
+    if (is_among_added_tokens()) take_added_token(*open_.back());
+    return true;
   }
 
   TokenizerJson& file_;
   std::string_view origin_;
+  std::string_view added_list_;
   std::vector<Tree*> open_;
   std::string key_;
   Place place_ = Place::tree;
-  bool in_model_ = false;
+  std::string section_;  ///< The last key of the root.
+  std::string added_key_;
+  size_t values_before_entry_ = 0;
   size_t pair_start_ = 0;
   size_t values_ = 0;
 };
 
 }  // namespace
 
-TokenizerJson::TokenizerJson(std::string_view text, std::string_view origin) {
-  Reader reader(*this, origin);
+TokenizerJson::TokenizerJson(std::string_view text, std::string_view origin, std::string_view added_list) {
+  Reader reader(*this, origin, added_list);
   Tree::sax_parse(text, &reader);
 }
 

@@ -10,10 +10,10 @@
 
 namespace lowbit {
 
-/// A tokenizer's JSON file. Its two long lists are kept flat: as a tree they would take ten times the memory.
+/// A tokenizer's JSON file. Its long lists are kept flat: as a tree they would take ten times the memory.
 struct TokenizerJson {
-  /// Bad or too deeply nested JSON is an Error that names `origin`.
-  TokenizerJson(std::string_view text, std::string_view origin);
+  /// Bad or too deeply nested JSON is an Error that names `origin`. `added_list` is the key of its added tokens.
+  TokenizerJson(std::string_view text, std::string_view origin, std::string_view added_list);
 
   /// Everything else.
   nlohmann::json tree;
@@ -23,6 +23,9 @@ struct TokenizerJson {
   /// The strings of model.merges: one "left right" per merge, or two if `merges_are_pairs`.
   StringList merges;
   bool merges_are_pairs = false;
+  /// Each added token as JSON text, and its key if the list is an object.
+  StringList added_tokens;
+  StringList added_keys;
 };
 
 }  // namespace lowbit

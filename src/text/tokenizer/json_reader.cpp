@@ -19,8 +19,6 @@ using Tree = nlohmann::json;
 using step::Prepend;
 using step::Split;
 
-/// Each step may multiply the length of a text, and the pre-tokenizer recurses through them.
-constexpr size_t kMaxSteps = 16;
 constexpr size_t kMaxUnusedIds = 1 << 16;
 
 [[noreturn]] void refuse(std::string_view what, std::string_view name) {
@@ -52,7 +50,8 @@ void flatten(const Tree& component, const char* list, std::vector<const Tree*>& 
     for (const Tree& part : component.at(list)) flatten(part, list, parts);
     return;
   }
-  if (parts.size() == kMaxSteps) fail("tokenizer.json has more than {} {}; use another model", kMaxSteps, list);
+  if (parts.size() == kMaxTokenizerSteps)
+    fail("tokenizer.json has more than {} {}; use another model", kMaxTokenizerSteps, list);
   parts.push_back(&component);
 }
 
@@ -188,7 +187,7 @@ void read_post_processor(const Tree& part, TokenizerDescription& description) {
     const Tree& ids = part.at("special_tokens").at(item.at("SpecialToken").at("id").get<std::string>()).at("ids");
     std::vector<Token>& side = sequences == 0 ? before : description.suffix;
     for (const Tree& id : ids) side.push_back(read_id(id, description.vocabulary.size()));
-    if (side.size() > kMaxSteps) refuse("template", part.at("single").dump());
+    if (side.size() > kMaxTokenizerSteps) refuse("template", part.at("single").dump());
   }
   if (sequences != 1) refuse("template", part.at("single").dump());
   description.prefix.insert(description.prefix.begin(), before.begin(), before.end());
@@ -207,13 +206,16 @@ class TokenSlots {
 
   size_t size() const { return kinds_.size(); }
 
-  /// False if the id belongs to another token. The tree must outlive the slots.
+  /// False if the id belongs to another token.
   bool add(Token id, const Tree& entry) {
     const auto& content = entry.at("content").get_ref<const std::string&>();
     if (added_contents_.contains(content)) return true;
     const bool special = entry.value("special", false);
-    if (!claim(id, content, special ? TokenKind::special : TokenKind::added)) return false;
-    added_contents_.insert(content);
+    const auto kept = added_contents_.insert(content).first;
+    if (!claim(id, *kept, special ? TokenKind::special : TokenKind::added)) {
+      added_contents_.erase(kept);
+      return false;
+    }
     added_.push_back({id, entry.value("lstrip", false), entry.value("rstrip", false), entry.value("single_word", false),
                       entry.value("normalized", !special)});
     return true;
@@ -252,29 +254,29 @@ class TokenSlots {
   std::vector<std::string_view> spellings_;
   std::vector<TokenKind> kinds_;
   std::vector<AddedToken> added_;
-  std::unordered_set<std::string_view> added_contents_;
+  std::unordered_set<std::string> added_contents_;
 };
 
-void read_tokens(const TokenizerJson& file, const Tree& config, TokenizerDescription& description) {
-  const size_t listed =
-      file.ids.size() + member(file.tree, "added_tokens").size() + member(config, "added_tokens_decoder").size();
+void read_tokens(const TokenizerJson& file, const TokenizerJson& config, TokenizerDescription& description) {
+  const size_t listed = file.ids.size() + file.added_tokens.size() + config.added_tokens.size();
   const size_t limit = std::min(listed + kMaxUnusedIds, kMaxTokens);
   TokenSlots slots(file, limit);
   description.model.end = static_cast<Token>(slots.size());
-  for (const Tree& entry : member(file.tree, "added_tokens")) {
+  for (size_t row = 0; row < file.added_tokens.size(); ++row) {
+    const Tree entry = Tree::parse(file.added_tokens[row]);
     allow(entry, {"id", "content", "special", "lstrip", "rstrip", "single_word", "normalized"});
     const Token id = read_id(entry.at("id"), limit);
     if (!slots.add(id, entry)) TokenSlots::refuse_twins(id);
   }
   // The config may list more. Where the two disagree, tokenizer.json defines the ids.
-  for (const auto& item : member(config, "added_tokens_decoder").items()) {
-    const std::string& key = item.key();
+  for (size_t row = 0; row < config.added_tokens.size(); ++row) {
+    const std::string_view key = config.added_keys[row];
     uint64_t id = 0;
     const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
     if (error != std::errc() || end != key.data() + key.size()) {
       fail("tokenizer_config.json has \"{}\" as a token's id; download it again", printable(key));
     }
-    slots.add(checked_id(id, limit), item.value());
+    slots.add(checked_id(id, limit), Tree::parse(config.added_tokens[row]));
   }
   slots.move_into(description);
 }
@@ -310,7 +312,7 @@ void read_model(const TokenizerJson& file, const Vocabulary& vocabulary, BpeMode
   }
 }
 
-TokenizerDescription describe(const TokenizerJson& file, const Tree& config) {
+TokenizerDescription describe(const TokenizerJson& file, const TokenizerJson& config) {
   const Tree& root = file.tree;
   check_model(root.at("model"));
   TokenizerDescription description;
@@ -350,10 +352,11 @@ std::string read_tokenizer_file(const Checkpoint& folder) {
 }  // namespace
 
 TokenizerDescription read_json_tokenizer(const Checkpoint& folder) {
-  const TokenizerJson file(read_tokenizer_file(folder), "tokenizer.json");
-  const TokenizerJson config(folder.read_text("tokenizer_config.json").value_or("{}"), "tokenizer_config.json");
+  const TokenizerJson file(read_tokenizer_file(folder), "tokenizer.json", "added_tokens");
+  const TokenizerJson config(folder.read_text("tokenizer_config.json").value_or("{}"), "tokenizer_config.json",
+                             "added_tokens_decoder");
   try {
-    return describe(file, config.tree);
+    return describe(file, config);
   } catch (const Tree::exception& error) {
     fail("tokenizer.json or tokenizer_config.json is malformed ({}); download the model again",
          printable(reason_of(error)));

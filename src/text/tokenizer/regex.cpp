@@ -21,11 +21,24 @@ constexpr std::string_view kWhiteSpace = R"(\t-\r\x{85}\p{Z})";
 
 constexpr size_t kMaxPatternBytes = 4096;
 
-/// A match that needs more steps than the first limit tries again with twice as many, which it draws from the whole
-/// text's allowance. Real patterns backtrack over a run of characters a few times at most.
-constexpr uint32_t kFirstStepLimit = 256;
-constexpr size_t kStepsPerByte = 64;
-constexpr size_t kSpareSteps = 400'000;
+/// A step is one item of the pattern tried, or one byte moved over. Real patterns take a few dozen for each byte.
+constexpr size_t kStepsPerByte = 256;
+
+/// PCRE2's own limit counts neither scanning nor the attempts at earlier positions, so we count, before each item.
+struct StepMeter {
+  size_t steps_left;
+  size_t position = 0;
+
+  static int charge(pcre2_callout_block* item, void* data) {
+    auto& meter = *static_cast<StepMeter*>(data);
+    const auto [low, high] = std::minmax(meter.position, item->current_position);
+    const size_t steps = 1 + high - low;
+    if (steps > meter.steps_left) return PCRE2_ERROR_MATCHLIMIT;
+    meter.steps_left -= steps;
+    meter.position = item->current_position;
+    return 0;
+  }
+};
 
 [[noreturn]] void refuse_pattern(std::string_view what) {
   fail("the tokenizer's pattern uses {}, which lowbit does not support; use another model", printable(what));
@@ -64,6 +77,8 @@ void check_syntax(std::string_view rest, bool in_class) {
   for (const std::string_view syntax : {"{,", "}+", "}?", "(*"}) {
     if (rest.starts_with(syntax)) refuse_pattern(syntax);
   }
+  // The meter does not see how far a count got before it failed.
+  if (rest.starts_with('{') && rest.find_first_not_of("0123456789", 1) > 3) refuse_pattern("a count over 999");
   const std::array groups{"(?:", "(?i:", "(?=", "(?!", "(?<=", "(?<!", "(?>"};
   if (rest.starts_with("(?") && std::ranges::none_of(groups, [&](auto group) { return rest.starts_with(group); })) {
     refuse_pattern(rest.substr(0, 3));
@@ -109,27 +124,23 @@ std::unique_ptr<T, void (*)(T*)> own(T* object, void (*release)(T*)) {
   return {object, release};
 }
 
-auto compile(const std::string& pattern) {
-  const auto context = own(pcre2_compile_context_create(nullptr), pcre2_compile_context_free);
-  pcre2_set_newline(context.get(), PCRE2_NEWLINE_LF);
-  int error = 0;
-  PCRE2_SIZE offset = 0;
-  pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.data()), pattern.size(),
-                                   PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE, &error, &offset, context.get());
-  if (code == nullptr) fail("the tokenizer's pattern is malformed ({}); download the model again", describe(error));
-  return own(code, pcre2_code_free);
-}
-
 }  // namespace
 
 Regex::Regex(std::string_view pattern) {
   if (pattern.size() > kMaxPatternBytes) refuse_pattern(fmt::format("more than {} bytes", kMaxPatternBytes));
   const std::string translated = translate(pattern);
+  const auto context = own(pcre2_compile_context_create(nullptr), pcre2_compile_context_free);
+  pcre2_set_newline(context.get(), PCRE2_NEWLINE_LF);
+  int error = 0;
+  PCRE2_SIZE offset = 0;
+  constexpr uint32_t kMetered = PCRE2_AUTO_CALLOUT | PCRE2_NO_START_OPTIMIZE;
+  code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(translated.data()), translated.size(),
+                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | kMetered, &error, &offset, context.get()),
+              pcre2_code_free);
+  if (!code_) fail("the tokenizer's pattern is malformed ({}); download the model again", describe(error));
   uint32_t matches_empty = 0;
-  pcre2_pattern_info(compile(translated).get(), PCRE2_INFO_MATCHEMPTY, &matches_empty);
+  pcre2_pattern_info(code_.get(), PCRE2_INFO_MATCHEMPTY, &matches_empty);
   if (matches_empty != 0) refuse_pattern("an alternative that matches empty text");
-  // PCRE2 would move on from a failed position by itself, and count its steps from zero there. This way it stops.
-  code_ = compile(translated + "|");
   // Where this fails, pcre2_match interprets the pattern.
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
@@ -138,26 +149,19 @@ std::vector<TextRange> Regex::find_all(std::string_view text) const {
   const std::string subject = with_stand_ins(text);
   const auto match = own(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
   const auto context = own(pcre2_match_context_create(nullptr), pcre2_match_context_free);
-  uint64_t allowance = kSpareSteps + uint64_t{kStepsPerByte} * text.size();
-
-  const auto end_of_match = [&](size_t at) {
-    for (uint32_t limit = kFirstStepLimit;; limit *= 2, allowance -= limit) {
-      pcre2_set_match_limit(context.get(), limit);
-      // Checking the UTF-8 again for each match would take quadratic time.
-      const int status = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(subject.data()), subject.size(), at,
-                                     PCRE2_NO_UTF_CHECK, match.get(), context.get());
-      if (status >= 0) return pcre2_get_ovector_pointer(match.get())[1];
-      if (status != PCRE2_ERROR_MATCHLIMIT || limit > std::min<uint64_t>(allowance, UINT32_MAX) / 2) {
-        fail("the tokenizer's pattern cannot split this text ({}); use another model", describe(status));
-      }
-    }
-  };
+  StepMeter meter{kStepsPerByte * (text.size() + 1)};
+  pcre2_set_callout(context.get(), StepMeter::charge, &meter);
+  pcre2_set_match_limit(context.get(), UINT32_MAX);
+  const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
 
   std::vector<TextRange> matches;
-  for (size_t at = 0; at < subject.size();) {
-    const size_t end = end_of_match(at);
-    if (end > at) matches.push_back({at, end});
-    at = end > at ? end : at + character_at(subject, at).size;
+  for (size_t at = 0; at < subject.size(); at = bounds[1]) {
+    // Checking the UTF-8 again for each match would take quadratic time.
+    const int status = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(subject.data()), subject.size(), at,
+                                   PCRE2_NO_UTF_CHECK, match.get(), context.get());
+    if (status == PCRE2_ERROR_NOMATCH) break;
+    if (status < 0) fail("the tokenizer's pattern cannot split this text ({}); use another model", describe(status));
+    matches.push_back({bounds[0], bounds[1]});
   }
   return matches;
 }

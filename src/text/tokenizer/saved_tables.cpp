@@ -14,9 +14,8 @@
 namespace lowbit {
 namespace {
 
-/// As many as tokenizer.json may have, each of which can become three.
-constexpr size_t kMostNormalizers = 16;
-constexpr size_t kMostPreTokenizers = 3 * kMostNormalizers;
+/// Each of those in tokenizer.json can become three.
+constexpr size_t kMostPreTokenizers = 3 * kMaxTokenizerSteps;
 
 // Each `fields` lists a type's members, for saving and restoring alike.
 void fields(auto&, step::Nfc&) {}
@@ -176,7 +175,7 @@ bool is_sound(const step::Split& step) {
 bool has_sound_steps(const TokenizerDescription& all) {
   const auto sound = [](const auto& any) { return std::visit([](const auto& step) { return is_sound(step); }, any); };
   const auto spells_bytes = [](const PreTokenizerStep& step) { return std::holds_alternative<step::SpellBytes>(step); };
-  return all.normalizer.size() <= kMostNormalizers && all.pre_tokenizer.size() <= kMostPreTokenizers &&
+  return all.normalizer.size() <= kMaxTokenizerSteps && all.pre_tokenizer.size() <= kMostPreTokenizers &&
          std::ranges::all_of(all.normalizer, sound) && std::ranges::all_of(all.pre_tokenizer, sound) &&
          std::ranges::count_if(all.pre_tokenizer, spells_bytes) <= 1;
 }
@@ -199,7 +198,7 @@ bool is_sound(const TokenizerTables& tables) {
   return all.vocabulary.is_sound() && has_sound_steps(all) && has_sound_ids(all) &&
          (all.model.scores.empty() || all.model.scores.size() == tokens) && tables.merge_index &&
          tables.merge_index->is_sound(all.model.merges.size()) && tables.pieces &&
-         tables.pieces->is_sound(tokens, kMaxTokenBytes);
+         tables.pieces->is_sound(tokens, kMaxTokenBytes) && tables.pieces->bytes() <= kMaxVocabularyBytes;
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ Vocabulary::Vocabulary(StringList spellings, std::vector<TokenKind> kinds)
   if (size() == 0 || size() > kMaxTokens) {
     fail("the tokenizer has {} tokens, and lowbit takes 1 to {}; download the model again", size(), kMaxTokens);
   }
+  if (bytes() > kMaxVocabularyBytes) fail("the tokens take more than the limit of {} bytes", kMaxVocabularyBytes);
   index_ = HashIndex(size());
   for (auto token = static_cast<uint32_t>(size()); token-- > 0;) {
     if (kinds_[token] == TokenKind::unused) continue;

@@ -14,6 +14,8 @@ namespace lowbit {
 inline constexpr size_t kMaxTokens = size_t{1} << 20;
 inline constexpr size_t kMaxMerges = size_t{1} << 21;
 inline constexpr size_t kMaxTokenBytes = 4096;
+/// Of all tokens. Following a schema takes 16 times as much.
+inline constexpr size_t kMaxVocabularyBytes = size_t{16} << 20;
 
 enum class TokenKind : uint8_t {
   /// Part of the BPE model.
@@ -60,7 +62,8 @@ class Vocabulary {
   /// For saved_tables.cpp: the members, and whether restored ones are safe to use.
   void fields(auto& archive) { archive(spellings_, kinds_, index_); }
   bool is_sound() const {
-    return size() > 0 && size() <= kMaxTokens && spellings_.is_sound(size(), kMaxTokenBytes) && index_.is_sound(size());
+    return size() > 0 && size() <= kMaxTokens && bytes() <= kMaxVocabularyBytes &&
+           spellings_.is_sound(size(), kMaxTokenBytes) && index_.is_sound(size());
   }
 
  private:

@@ -21,10 +21,16 @@ TEST(TaskFile, ReadsEverySpellingOfALabel) {
   }
 }
 
+TEST(TaskFile, WritesASmallNumberOutInFull) {
+  EXPECT_EQ(parse_task_file(R"({"context": "x", "choices": [0.00001, 2], "label": 0})", "task").items[0].choices[0],
+            "0.00001");
+}
+
 TEST(TaskFile, NamesTheLineAndTheCause) {
   const std::pair<std::string, std::string_view> cases[] = {
       {R"({"context": "x", "choices": ["a",)", "not valid JSON"},
       {"[1]", "not a JSON object"},
+      {std::string(200, '['), "nested too deeply"},
       {R"({"goal": "x"})", R"(no "context")"},
       {R"({"context": " ", "choices": ["a", "b"], "label": 0})", R"("context" is empty)"},
       {R"({"context": "x", "label": 0})", R"(no "choices")"},
