@@ -10,5 +10,8 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-fsanitize=${LOWBIT_SANITIZE})
 # A process can hold one copy of the runtime, which the library must therefore share with whatever loads it.
 if(LOWBIT_LIBRARY AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
-  add_link_options(-shared-libsan -frtlib-add-rpath)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+                  OUTPUT_VARIABLE runtime)
+  get_filename_component(runtime_folder "${runtime}" DIRECTORY)
+  add_link_options(-shared-libsan LINKER:-rpath,${runtime_folder})
 endif()
