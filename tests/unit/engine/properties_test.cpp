@@ -136,9 +136,9 @@ TEST_P(Property, AnyBatchSplitGivesTheSameLogits) {
 }
 
 TEST_P(Property, EncodedTextDecodesToItself) {
-  std::vector<std::string> tokens;
+  std::vector<std::string> tokens(256);
   std::vector<std::string> merges;
-  for (int byte = 0; byte < 256; ++byte) tokens.push_back(spell_bytes(std::string(1, static_cast<char>(byte))));
+  for (int byte = 0; byte < 256; ++byte) tokens[byte] = spell_bytes(std::string(1, static_cast<char>(byte)));
   std::vector<std::string> common = {"a", "b", spell_bytes(" "), spell_bytes("\xE4")};
   while (merges.size() < 30) {
     const std::string left = common[between(0, common.size() - 1)];
