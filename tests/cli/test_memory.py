@@ -34,6 +34,12 @@ def figures(message, purpose):
     return int(match[1]), int(match[2])
 
 
+@pytest.fixture
+def true_sizes(lowbit):
+    if lowbit.is_sanitized:
+        pytest.skip("the sanitizer's own memory would pass the limit")
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return tiny_models.write_folder(tmp_path_factory.mktemp("cache"), WIDE_CACHE)
@@ -71,6 +77,7 @@ def test_a_packed_file_is_page_cache(lowbit, heavy, tmp_path):
     lowbit("run", tmp_path / "m.lowbit", "-p", "a", "-n", 1, env=limited(60))
 
 
+@pytest.mark.usefixtures("true_sizes")
 def test_a_limit_on_addresses_counts(lowbit, model, heavy):
     done = under_ulimit(
         lowbit, resource.RLIMIT_DATA, 60, "inspect", heavy, "--weights", "f32", "--head", "f32", "-t", 1
@@ -107,6 +114,7 @@ def test_too_much_calibration_is_refused(lowbit, model, tmp_path):
     assert figures(refusal, "a matrix of floats")[0] == 410
 
 
+@pytest.mark.usefixtures("true_sizes")
 def test_a_file_that_cannot_be_mapped_is_refused_with_the_figures(lowbit, tmp_path):
     with (tmp_path / "m.gguf").open("wb") as file:
         file.truncate(2 * 10**9)
@@ -119,6 +127,7 @@ def test_a_huge_batch_is_counted_once_it_is_filled(lowbit, model):
     assert figures(refusal, ".* 900[01] tokens")[0] > 400
 
 
+@pytest.mark.usefixtures("true_sizes")
 def test_a_reply_that_outgrows_memory_ends_in_an_error(lowbit, model):
     done = lowbit.run("run", model, "-p", "a", "--ignore-eos", *F32_CACHE, env=limited(35))
     assert done.returncode == 1 and len(done.stdout) > 50
@@ -141,6 +150,7 @@ def test_the_library_gives_its_status(library, model, heavy, monkeypatch):
     assert np.array_equal(session.logits([1, 2, 3]), expected)
 
 
+@pytest.mark.usefixtures("true_sizes")
 def test_the_server_forgets_prefixes_and_then_ends_only_the_longest_reply(lowbit, model):
     def request(token, length):
         return {"prompt": [token] * length, "max_tokens": 1, "temperature": 0}
@@ -158,6 +168,7 @@ def test_a_stated_limit_must_be_a_number(lowbit, model):
     assert "LOWBIT_MEMORY_MB" in lowbit.fails("inspect", model, env=limited("4G"))
 
 
+@pytest.mark.usefixtures("true_sizes")
 def test_a_prompt_whose_batch_would_not_fit_is_read_in_smaller_steps(lowbit, tmp_path):
     """The activations of a whole batch would take 138 MB."""
     wide = CASES["llama"].changed(hidden_size=32, intermediate_size=65536, num_hidden_layers=1, num_attention_heads=2)

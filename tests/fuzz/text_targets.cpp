@@ -20,7 +20,8 @@ void walk(GrammarMatcher& matcher, std::minstd_rand& random) {
   constexpr size_t kLongestText = 60;
   std::string text;
   GrammarMatcher::State state = matcher.start();
-  while (text.size() < kLongestText && !(matcher.can_end(state) && random() % 2 == 0)) {
+  while (text.size() < kLongestText) {
+    if (matcher.can_end(state) && random() % 2 == 0) break;
     matcher.renew_allowance();
     // An odd stride visits all 256 bytes.
     const size_t first = random();
