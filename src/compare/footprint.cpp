@@ -6,6 +6,15 @@
 #include "model/weights.h"
 
 namespace lowbit {
+namespace {
+
+/// Without the rows that fill up the last strip, since their number depends on the CPU and not on the format.
+size_t unpadded_bytes(const Linear& linear) {
+  const PackedMatrix& matrix = linear.weights();
+  return matrix.layout.strip_bytes(matrix.inputs) / matrix.layout.tile_rows * matrix.outputs;
+}
+
+}  // namespace
 
 Footprint footprint_of(const Model& model, const CacheFormats& cache) {
   Footprint footprint;
@@ -21,7 +30,7 @@ Footprint footprint_of(const Model& model, const CacheFormats& cache) {
       const auto& branch = (layer.*member).epilogue().branch;
       weights_by_format[matrix.format->name] += matrix.outputs * matrix.inputs;
       weights += matrix.outputs * matrix.inputs;
-      bytes += matrix.bytes() + (branch ? branch->u.weights().bytes() + branch->v.weights().bytes() : 0);
+      bytes += unpadded_bytes(layer.*member) + (branch ? unpadded_bytes(branch->u) + unpadded_bytes(branch->v) : 0);
     }
   }
   footprint.bits_per_weight = 8 * static_cast<double>(bytes) / static_cast<double>(weights);

@@ -273,6 +273,13 @@ def test_the_summary_says_what_really_ran(lowbit, arguments):
     assert "Every row has" in printed and "bits per weight" not in printed and "(for" not in printed
 
 
+def test_bits_per_weight_leave_out_the_rows_that_fill_up_a_tile(lowbit, arguments, tmp_path):
+    twelve_keys = Case(llama(num_attention_heads=8, num_key_value_heads=1, head_dim=12))
+    model = tiny.write_folder(tmp_path, twelve_keys)
+    rows = lowbit.json("compare", model, *arguments[2:], "--weights", "q4_0")["rows"]
+    assert rows[1]["bits_per_weight"] == 4.5
+
+
 def test_a_changed_calibration_affects_only_the_rows_that_use_it(compare, calibration):
     rows = ("--weights", "int4", "--method", "rtn,smoothquant", *calibration)
     compare(*rows)
