@@ -11,6 +11,7 @@ BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libcli11-dev l
   libfmt-dev libgmock-dev libgtest-dev libmicrohttpd-dev libpcre2-dev libssl-dev libutf8proc-dev libxxhash-dev \
   nlohmann-json3-dev
 INSTALL = scripts/install_packages.sh
+CTEST = ctest --parallel $(shell getconf _NPROCESSORS_ONLN)
 VENV = build/venv/bin
 SOURCES = $(shell find $(wildcard src include examples java tests benchmarks tools hexagon) \
   -name '*.cpp' -o -name '*.c' -o -name '*.h')
@@ -61,7 +62,7 @@ test-cli: all hexagon-program java build/venv/requirements.txt
 
 test-parsers: all configure-parsers build/venv/requirements.txt
 	cmake --build build/parsers --target io_test text_test fuzzer
-	ctest --test-dir build/parsers -R '^(io|text)$$' -j 2 --output-on-failure --no-tests=error
+	$(CTEST) --test-dir build/parsers -R '^(io|text)/' --output-on-failure --no-tests=error
 	$(VENV)/python -m pytest -n auto tests/fuzz -m "not slow" $(PYTEST_OPTIONS)
 
 fuzz: all configure-fuzz build/venv/requirements.txt
@@ -76,7 +77,7 @@ test-sanitize: unit-tests-sanitize build/venv/requirements.txt
 
 test-tsan: configure-tsan build/venv/requirements.txt
 	cmake --build build/tsan --target lowbit base_test engine_test
-	ctest --preset tsan -R '^(base|engine)$$'
+	$(CTEST) --preset tsan -R '^(base|engine)/'
 	LOWBIT=build/tsan/lowbit TSAN_OPTIONS=halt_on_error=1 $(VENV)/python -m pytest -n auto \
 	  tests/cli/test_serve_http.py tests/cli/test_serve_tools.py $(PYTEST_OPTIONS)
 
@@ -133,7 +134,7 @@ clean:
 # For any preset: unit-tests-sanitize, unit-tests-tsan, ...
 unit-tests-%: configure-%
 	cmake --build --preset $*
-	ctest --preset $*
+	$(CTEST) --preset $*
 
 configure-%: packages needs-%
 	@cmake --preset $* $(CMAKE_OPTIONS) >/dev/null

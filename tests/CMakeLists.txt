@@ -15,7 +15,11 @@ foreach(folder IN LISTS folders)
   target_compile_definitions(${layer}_test PRIVATE LOWBIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   # Optimizing the tests' own code costs far more time than it saves.
   target_compile_options(${layer}_test PRIVATE -O0)
-  add_test(NAME ${layer} COMMAND ${layer}_test)
+  # In shards, since under sanitizers one program would keep a core busy for minutes while the others wait.
+  foreach(shard RANGE 3)
+    add_test(NAME ${layer}/${shard} COMMAND ${layer}_test)
+    set_tests_properties(${layer}/${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endforeach()
 
 # Only clang's sanitizers bring libFuzzer. Elsewhere the target is here for the linter.
