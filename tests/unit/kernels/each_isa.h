@@ -45,6 +45,8 @@ inline std::vector<Isa> isas_to_test() {
   isas.emplace_back("avx512vnni_stand_in", true, kWideLanesKernels);
 #endif
 #if defined(__x86_64__)
+  // These extend instruction sets that a build without LOWBIT_SIMD leaves out.
+  if (built_isas().size() == 1) return isas;
   isas.push_back(modelled_amx());
 #if defined(LOWBIT_WIDE_TILINGS)
   isas.push_back(stand_in("avxvnni_stand_in", kModelledAvxVnniMatmuls));
