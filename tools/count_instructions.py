@@ -6,6 +6,9 @@
 
 Both run on one thread from an empty f16 cache, under qemu 10.2 with a clock that ticks once per instruction.
 llama.cpp is credited with the better of flash attention on and off. Its counts are kept in DIR/counts.json.
+
+--kleidiai adds a comparison on i8mm and sme. It takes instruction_count/'s program, built for i8mm with
+GGML_CPU_KLEIDIAI=ON. KleidiAI chooses its kernels at run time, so that one program serves both.
 """
 
 import argparse
@@ -20,7 +23,12 @@ from pathlib import Path
 from typing import Any
 
 TOOLS = Path(__file__).resolve().parent
-CPUS = {"neon": "cortex-a53", "dotprod": "cortex-a76", "i8mm": "cortex-a710"}
+CPUS = {
+    "neon": "cortex-a53",
+    "dotprod": "cortex-a76",
+    "i8mm": "cortex-a710",
+    "sme": "max,sme_fa64=off,sme-default-vector-length=64,sve-default-vector-length=16",
+}
 PHASES = ("prefill", "decode")
 PerToken = dict[str, float]
 
@@ -64,7 +72,8 @@ def per_token(rates: dict[str, Any]) -> PerToken:
 
 
 def count_lowbit(emulator: Emulator, args: argparse.Namespace, model: Path, isa: str) -> PerToken:
-    work = ["-p", args.p, "-n", args.n, "-t", 1, "-r", 1, "--kv", "f16", "--isa", isa, "--json"]
+    work = ["-p", args.p, "-n", args.n, "-t", 1, "-r", 1, "--kv", "f16", "--isa", isa, "--tuning", "off", "--json"]
+    work += ["--weights", args.weights] if args.weights else []
     return per_token(json.loads(output_of(*emulator.command(CPUS[isa], args.lowbit, "bench", model, *work))))
 
 
@@ -76,10 +85,16 @@ def fingerprint(path: Path) -> str:
     return f"{path.name}@{digest.hexdigest()[:12]}"
 
 
-def count_llama_cpp(emulator: Emulator, args: argparse.Namespace, model: Path, isa: str) -> PerToken:
-    program, cache = args.llama_cpp / f"llama-{isa}", args.llama_cpp / "counts.json"
+def peers(args: argparse.Namespace, isa: str) -> dict[str, Path]:
+    """llama.cpp reaches SME only through KleidiAI."""
+    plain = {} if isa == "sme" else {"llama.cpp": args.llama_cpp / f"llama-{isa}"}
+    return plain | ({"with KleidiAI": args.kleidiai} if args.kleidiai and isa in ("i8mm", "sme") else {})
+
+
+def count_llama_cpp(emulator: Emulator, args: argparse.Namespace, program: Path, model: Path, isa: str) -> PerToken:
+    cache = args.llama_cpp / "counts.json"
     known = json.loads(cache.read_text()) if cache.exists() else {}
-    key = f"{fingerprint(program)} {fingerprint(model)} -p {args.p} -n {args.n}"
+    key = f"{fingerprint(program)} {fingerprint(model)} {isa} -p {args.p} -n {args.n}"
     if key not in known:
         runs = json.loads(output_of(*emulator.command(CPUS[isa], program, model, args.p, args.n)))
         known[key] = {f"flash attention {run['flash_attention']}": per_token(run) for run in runs}
@@ -100,21 +115,23 @@ def list_functions(title: str, functions: Counter[str], tokens: int) -> str:
 
 def report(emulator: Emulator, args: argparse.Namespace) -> None:
     print(f"Millions of instructions per token, for a prompt of {args.p} tokens and {args.n} decoded tokens:\n")
-    print("| File | Features | Prefill | llama.cpp's | Ratio | Decode | llama.cpp's | Ratio |")
-    print("|---|---|---|---|---|---|---|---|")
+    print("| File | Features | Peer | Prefill | The peer's | Ratio | Decode | The peer's | Ratio |")
+    print("|---|---|---|---|---|---|---|---|---|")
     listings = []
     for model in args.models:
-        for isa in args.isa or CPUS:
-            theirs = count_llama_cpp(emulator, args, model, isa)
+        for isa in args.isa:
             ours = count_lowbit(emulator, args, model, isa)
-            cells = [model.stem, isa]
             for phase, tokens in zip(PHASES, (args.p, args.n), strict=True):
-                cells += [f"{counts[phase] / 1e6:.2f}" for counts in (ours, theirs)]
-                cells.append(f"{ours[phase] / theirs[phase]:.3f}")
                 if args.by_function:
                     functions = emulator.functions(round(ours[phase] * tokens))
                     listings.append(list_functions(f"{model.stem}, {isa}, {phase}", functions, tokens))
-            print("|", " | ".join(cells), "|", flush=True)
+            for peer, program in peers(args, isa).items():
+                theirs = count_llama_cpp(emulator, args, program, model, isa)
+                cells = [model.stem, isa, peer]
+                for phase in PHASES:
+                    cells += [f"{counts[phase] / 1e6:.2f}" for counts in (ours, theirs)]
+                    cells.append(f"{ours[phase] / theirs[phase]:.3f}")
+                print("|", " | ".join(cells), "|", flush=True)
     for listing in listings:
         print(listing)
 
@@ -124,6 +141,8 @@ def main() -> None:
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--lowbit", type=Path, default=TOOLS.parent / "build/android/lowbit")
     parser.add_argument("--llama-cpp", type=Path, required=True, help="the folder given to build_llama_cpp_arm.sh")
+    parser.add_argument("--kleidiai", type=Path, help="the same program, built with KleidiAI")
+    parser.add_argument("--weights", help="a format for lowbit to convert the files to")
     qemu = os.environ.get("LOWBIT_QEMU_AARCH64", TOOLS.parent / "build/emulator/qemu-aarch64")
     parser.add_argument("--qemu", type=Path, default=qemu, help="default: the one that `make test` uses")
     parser.add_argument("--isa", action="append", choices=CPUS, help="may be repeated (default: all)")
@@ -133,7 +152,11 @@ def main() -> None:
     args = parser.parse_args()
     if min(args.p, args.n) < 1:
         parser.error("-p and -n must be at least 1")
-    for path in (args.qemu, args.lowbit, *args.models, *(args.llama_cpp / f"llama-{isa}" for isa in args.isa or CPUS)):
+    args.isa = args.isa or [isa for isa in CPUS if peers(args, isa)]
+    if "sme" in args.isa and not args.kleidiai:
+        parser.error("--isa sme needs --kleidiai")
+    programs = [program for isa in args.isa for program in peers(args, isa).values()]
+    for path in (args.qemu, args.lowbit, *args.models, *programs):
         if not path.is_file():
             parser.error(f"{path} is not a file")
 

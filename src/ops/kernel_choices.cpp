@@ -81,14 +81,18 @@ std::vector<KernelChoice> kernel_choices(const Linear& linear, TokenClass tokens
   };
   // Kernels differ more than their ways through memory do, so they meet first.
   const std::vector<const MatmulKernel*> kernels = plausible_kernels(linear, tokens, options);
-  for (const MatmulKernel* kernel : kernels) add({kernel, options.overrule(access_choices(kernel->heeds).front())});
-  if (const MatmulKernel* shared = linear.matrix_kernel_for(tokens.least)) {
+  const MatmulKernel* shared = linear.matrix_kernel_for(tokens.least);
+  const MatmulKernel* fixed = options.fixes_isa ? shared : nullptr;
+  for (const MatmulKernel* kernel : kernels) {
+    add({kernel, options.overrule(access_choices(kernel->heeds).front()), fixed});
+  }
+  if (shared != fixed) {
     // With a scale for each group, or in decode, it depends on the device whether the unit gains.
     const bool is_likeliest = shared->min_tokens > 1 && shared->input.fold == 0;
     choices.insert(is_likeliest ? choices.begin() : choices.end(), {kernels.front(), choices.front().access, shared});
   }
   for (const MatmulKernel* kernel : kernels) {
-    for (const MemoryAccess& access : access_choices(kernel->heeds)) add({kernel, options.overrule(access)});
+    for (const MemoryAccess& access : access_choices(kernel->heeds)) add({kernel, options.overrule(access), fixed});
   }
   return choices;
 }

@@ -28,6 +28,7 @@ def test_sme_shares_the_work_with_neon(lowbit_on, tmp_path):
     model = tiny.write_folder(tmp_path, CASES["llama"])
     shown = lowbit_on("sme-512")("inspect", model, "--weights", "int4").stdout
     assert "sme fused + sme2-fused" in shown and "sme panel + sme-panel" in shown
+    assert "sme panel + sme2-panel" in lowbit_on("sme-512")("inspect", model, "--weights", "q4_0").stdout
 
 
 def test_an_emulator_that_computes_sme_wrongly_is_not_trusted(lowbit_on):

@@ -3,14 +3,26 @@
 #include "kernels/generic/integer_matmul.h"
 #include "kernels/generic/rows_by_encoding.h"
 
-/// Decode with 8-bit weights. Each vector of them takes a flip of its sign bits and one `sdot`, so loads and the loop
-/// are a large share of the instructions. Two strips at once, four registers to a load, take a fifth fewer than the
-/// generic kernel.
+/// Decode with 8-bit weights. Each vector of them takes one dot product, so loads and the loop are a large share of the
+/// instructions. Two strips at once, four registers to a load, take a fifth fewer than the generic kernel.
+///
+/// A code is its weight's integer plus 128. A ByteDot takes that off: `start(term)` gives the first value of a run's
+/// sums, from -128 times the sum of the activations, and `add<quad>(sums, codes, x)` adds a quad of products.
 namespace lowbit {
 namespace {
 
+/// `sdot` needs signed weights, so it flips their top bits.
+struct SignedByteDot {
+  LOWBIT_INLINE static I32 start(int32_t /*term*/) { return I32{}; }
+
+  template <int kQuadIndex>
+  LOWBIT_INLINE static I32 add(I32 sums, U8 codes, const int8_t* x) {
+    return dot<kQuadIndex>(sums, codes ^ 0x80, x);
+  }
+};
+
 /// Adds the tile at `tile` to its totals, and moves on to the next.
-template <const Encoding& kEncoding, class Total>
+template <class ByteDot, const Encoding& kEncoding, class Total>
 LOWBIT_INLINE void add_byte_tile(const std::byte*& tile, const ActivationGroup<kEncoding>& x,
                                  Total (&totals)[kTileVectors]) {
   // A compiler that knows the pointer computes each address apart, where the load could have advanced it.
@@ -21,14 +33,14 @@ LOWBIT_INLINE void add_byte_tile(const std::byte*& tile, const ActivationGroup<k
   TileScales<kEncoding> scales;
   scales.unpack({tile});
   advance(PackedTile<kEncoding>::kCodesAt);
-  I32 sums[kTileVectors] = {};
+  I32 sums[kTileVectors] = {ByteDot::start(x.terms[0]), ByteDot::start(x.terms[0])};
   unroll<kRun / kQuad / 2>([&](auto pair) LOWBIT_LAMBDA {
     const uint8x16x4_t codes = vld1q_u8_x4(reinterpret_cast<const uint8_t*>(tile));
     advance(sizeof codes);
     unroll<4>([&](auto i) LOWBIT_LAMBDA {
       constexpr int kQuadIndex = 2 * pair + i / kTileVectors;
       I32& sum = sums[i % kTileVectors];
-      sum = dot<kQuadIndex % 4>(sum, as<U8>(codes.val[i]) ^ 0x80, x.codes + kQuadIndex / 4 * 16);
+      sum = ByteDot::template add<kQuadIndex % 4>(sum, as<U8>(codes.val[i]), x.codes + kQuadIndex / 4 * 16);
     });
   });
   LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
@@ -40,7 +52,7 @@ LOWBIT_INLINE void add_byte_tile(const std::byte*& tile, const ActivationGroup<k
   }
 }
 
-template <const Encoding& kEncoding>
+template <const Encoding& kEncoding, class ByteDot>
 [[gnu::noinline]] void multiply_bytes_fused(const Product& product) {
   if (product.tokens > 1) return multiply_fused<kEncoding>(product);
   const ActivationGroup<kEncoding>* token = token_block<kEncoding>(product, 0);
@@ -53,7 +65,7 @@ template <const Encoding& kEncoding>
     LOWBIT_ROLLED for (const ActivationGroup<kEncoding>* x = token; x < end; ++x) {
       LOWBIT_UNROLL for (int s = 0; s < 2; ++s) {
         prefetch<PackedTile<kEncoding>::kBytes>(tiles[s] + distance);
-        add_byte_tile(tiles[s], *x, totals[s][0]);
+        add_byte_tile<ByteDot>(tiles[s], *x, totals[s][0]);
       }
     }
     OutputTile(product, streams.output(0), 0).save(totals[0]);
@@ -62,12 +74,13 @@ template <const Encoding& kEncoding>
   finish_blocks<kEncoding, kPassTokens>(product);
 }
 
+template <class ByteDot>
 constexpr MatmulRows add_byte_kernels(const MatmulRows& earlier) {
   return for_each_encoding(earlier, []<const Encoding & kEncoding>(MatmulRows& rows) {
     constexpr bool kPlainBytes = kEncoding.element == Element::integer && kEncoding.codes == Planes{8, 0, 128};
     if constexpr (kPlainBytes && kEncoding.group == kRun && !kEncoding.has_offset) {
-      rows.add({"fused", kLayoutOf<kEncoding>, in_passes(kIntegerInput<kEncoding>), 1, multiply_bytes_fused<kEncoding>,
-                Heeds::prefetch});
+      rows.add({"fused", kLayoutOf<kEncoding>, in_passes(kIntegerInput<kEncoding>), 1,
+                multiply_bytes_fused<kEncoding, ByteDot>, Heeds::prefetch});
     }
   });
 }

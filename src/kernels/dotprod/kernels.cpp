@@ -6,7 +6,7 @@
 
 namespace lowbit {
 
-constexpr MatmulRows kRows = add_byte_kernels(add_signed_panels<SdotShape>(dot_kernels<Panels::own>()));
+constexpr MatmulRows kRows = add_byte_kernels<SignedByteDot>(add_signed_panels<SdotShape>(dot_kernels<Panels::own>()));
 extern constexpr KernelAdditions kDotprodKernels{kRows.table(), probe_dots, weigh_integer_values<ValueQuads>};
 
 }  // namespace lowbit

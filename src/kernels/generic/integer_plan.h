@@ -86,8 +86,9 @@ struct IntegerPlan {
     }
   }
 
-  /// Where a partial sum starts.
+  /// Where a partial sum starts. A signed `dot` on full bytes starts at 0, so there this is for `usdot`.
   LOWBIT_INLINE static int32_t start(HalfSums sums) {
+    if (kSigned && kFullBytes) return -kEncoding.codes.zero * (sums.low + sums.high);
     return kPairs ? join_halves(-kZero * sums.low, -kZero * sums.high) : -kZero * (sums.low + sums.high);
   }
 

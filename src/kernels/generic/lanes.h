@@ -54,7 +54,12 @@ LOWBIT_INLINE void for_blocks(size_t items, const Body& body) {
 /// Calls `body(first, count)` on whole vectors and then on the rest.
 template <class Body>
 LOWBIT_INLINE void for_vectors(size_t items, const Body& body) {
+  // With narrow vectors, the loop's own instructions would be a third of most row kernels.
+  constexpr size_t kTurn = 16;
   size_t first = 0;
+  for (; kLanes <= 4 && items - first >= kTurn; first += kTurn) {
+    LOWBIT_UNROLL for (size_t i = 0; i < kTurn; i += kLanes) body(first + i, size_t{kLanes});
+  }
   for (; first + kLanes <= items; first += kLanes) body(first, size_t{kLanes});
   if (first < items) body(first, items - first);
 }

@@ -36,8 +36,9 @@ inline void scale_row(const float* x, float factor, size_t count, float* y) {
   for_vectors(count, [&](size_t i, size_t n) LOWBIT_LAMBDA { store_first(y + i, n, load_first(x + i, n) * factor); });
 }
 
-LOWBIT_INLINE F32 activate(Gate gate, F32 x) {
-  switch (gate) {
+template <Gate kGate>
+LOWBIT_INLINE F32 activate(F32 x) {
+  switch (kGate) {
     case Gate::silu:
       return x / (1 + exp(-x));
     case Gate::squared_relu:
@@ -51,10 +52,17 @@ LOWBIT_INLINE F32 activate(Gate gate, F32 x) {
   return x;
 }
 
-inline void apply_gate(Gate gate, const float* ups, size_t count, float* gates) {
+template <Gate kGate>
+LOWBIT_INLINE void gate_row(const float* ups, size_t count, float* gates) {
   for_vectors(count, [&](size_t i, size_t n) LOWBIT_LAMBDA {
-    store_first(gates + i, n, activate(gate, load_first(gates + i, n)) * load_first(ups + i, n));
+    store_first(gates + i, n, activate<kGate>(load_first(gates + i, n)) * load_first(ups + i, n));
   });
+}
+
+inline void apply_gate(Gate gate, const float* ups, size_t count, float* gates) {
+  if (gate == Gate::silu) return gate_row<Gate::silu>(ups, count, gates);
+  if (gate == Gate::gelu_tanh) return gate_row<Gate::gelu_tanh>(ups, count, gates);
+  gate_row<Gate::squared_relu>(ups, count, gates);
 }
 
 inline void rotate(const float* cos, const float* sin, size_t pairs, float* x) {

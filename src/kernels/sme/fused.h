@@ -9,6 +9,29 @@
 namespace lowbit {
 namespace {
 
+template <const Encoding& kEncoding>
+class ShiftExpander {
+ public:
+  LOWBIT_INLINE static void start() __arm_streaming {}
+
+  LOWBIT_INLINE static svint8x4_t expand(svuint8_t word) __arm_streaming {
+    return svcreate4(field<0>(word), field<1>(word), field<2>(word), field<3>(word));
+  }
+
+ private:
+  static constexpr int kBits = kEncoding.codes.low_bits;
+
+  template <int kIndex>
+  LOWBIT_INLINE static svint8_t field(svuint8_t word) __arm_streaming {
+    const svbool_t all = svptrue_b8();
+    if (kIndex * kBits >= 8) return svundef_s8();
+    if (kIndex > 0) word = svlsr_x(all, word, kIndex * kBits);
+    if ((kIndex + 1) * kBits < 8) word = svand_x(all, word, static_cast<uint8_t>((1 << kBits) - 1));
+    if constexpr (kIsTable<kEncoding.table>) return svtbl(svld1rq(all, kEncoding.table), word);
+    return svreinterpret_s8(svsub_x(all, word, static_cast<uint8_t>(kEncoding.codes.zero)));
+  }
+};
+
 template <const Encoding& kEncoding, class Expander>
 struct PackedWeights {
   using Tile = PackedTile<kEncoding>;
@@ -81,21 +104,11 @@ void multiply_on_matrix_unit(const Product& product) {
   finish_product<kEncoding>(product);
 }
 
-/// A row for each encoding of one plane, of 2 to `kMostBits` bits, with a plain scale or none.
-template <template <const Encoding&> class Expander, int kMostBits>
-constexpr MatmulRows fused_rows(const char* name) {
-  return for_each_encoding(MatmulRows{}, [name]<const Encoding & kEncoding>(MatmulRows& rows) {
-    constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
-    constexpr bool kHasPlainScale =
-        kTiles.scale == ScaleType::none || kTiles.scale == ScaleType::f16 || kTiles.scale == ScaleType::e8m0;
-    constexpr Planes kCodes = kTiles.codes;
-    if constexpr (kFitsTiles<kTiles> && kHasPlainScale && kCodes.high_bits == 0 && kCodes.low_bits >= 2 &&
-                  kCodes.low_bits <= kMostBits) {
-      rows.add({name, kLayoutOf<kEncoding>, kRunInput<kTiles>, 1, multiply_on_matrix_unit<kEncoding, Expander>,
-                Heeds::nothing, KernelRole::matrix_unit});
-    }
-  });
-}
+/// One plane of codes, with a plain scale or none.
+template <const Encoding& kEncoding>
+constexpr bool kFitsFused =
+    kFitsTiles<kEncoding> && kEncoding.codes.high_bits == 0 && kEncoding.codes.low_bits >= 2 &&
+    (kEncoding.scale == ScaleType::none || kEncoding.scale == ScaleType::f16 || kEncoding.scale == ScaleType::e8m0);
 
 }  // namespace
 }  // namespace lowbit

@@ -6,39 +6,16 @@
 namespace lowbit {
 namespace {
 
-template <const Encoding& kEncoding>
-class ShiftExpander {
- public:
-  LOWBIT_INLINE static void start() __arm_streaming {}
-
-  LOWBIT_INLINE static svint8x4_t expand(svuint8_t word) __arm_streaming {
-    return svcreate4(field<0>(word), field<1>(word), field<2>(word), field<3>(word));
+constexpr MatmulRows kRows = for_each_encoding(MatmulRows{}, []<const Encoding & kEncoding>(MatmulRows& rows) {
+  constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
+  if constexpr (kFitsFused<kTiles>) {
+    rows.add(matrix_unit_row<kEncoding>("sme-fused", 1, multiply_on_matrix_unit<kEncoding, ShiftExpander>));
   }
-
- private:
-  static constexpr int kBits = kEncoding.codes.low_bits;
-
-  template <int kIndex>
-  LOWBIT_INLINE static svint8_t field(svuint8_t word) __arm_streaming {
-    const svbool_t all = svptrue_b8();
-    if (kIndex * kBits >= 8) return svundef_s8();
-    if (kIndex > 0) word = svlsr_x(all, word, kIndex * kBits);
-    if ((kIndex + 1) * kBits < 8) word = svand_x(all, word, static_cast<uint8_t>((1 << kBits) - 1));
-    if constexpr (kIsTable<kEncoding.table>) return svtbl(svld1rq(all, kEncoding.table), word);
-    return svreinterpret_s8(svsub_x(all, word, static_cast<uint8_t>(kEncoding.codes.zero)));
+  if constexpr (kFitsTiles<kTiles>) {
+    constexpr auto kStream = stream_panel<kTiles.scale == ScaleType::none>;
+    rows.add(matrix_unit_row<kEncoding>("sme-panel", kPanelTokens, multiply_by_matrix_panel<kEncoding, kStream>));
   }
-};
-
-/// More tokens than one pass of the fused kernel takes.
-constexpr size_t kPanelTokens = 17;
-
-constexpr MatmulRows kRows =
-    for_each_encoding(fused_rows<ShiftExpander, 8>("sme-fused"), []<const Encoding & kEncoding>(MatmulRows& rows) {
-      if constexpr (kFitsTiles<kTilesOf<kEncoding>>) {
-        rows.add({"sme-panel", kLayoutOf<kEncoding>, kRunInput<kTilesOf<kEncoding>>, kPanelTokens,
-                  multiply_by_matrix_panel<kEncoding>, Heeds::nothing, KernelRole::matrix_unit});
-      }
-    });
+});
 
 }  // namespace
 

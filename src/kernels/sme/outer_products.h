@@ -53,6 +53,21 @@ struct TileBlock {
   LOWBIT_INLINE void next_run() __arm_streaming { x += (kQuadsInRun + 1) * quad_stride; }
 };
 
+/// Up to `height` tokens from `token` on, which lie in one block of the prepared input.
+LOWBIT_INLINE TileBlock block_at(const Pass& pass, int64_t token, int64_t height, int64_t output) __arm_streaming {
+  constexpr auto kBlock = static_cast<int64_t>(kBlockTokens);
+  const int64_t first = token / kBlock * kBlock;
+  const int64_t size = pass.tokens - first < kBlock ? pass.tokens - first : kBlock;
+  const std::byte* runs = pass.prepared + first * pass.token_bytes + pass.first_run * kRunBytesPerToken * size;
+  return {.x = runs + (token - first) * kQuad,
+          .quad_stride = static_cast<size_t>(size * kQuad),
+          .tokens = pass.tokens - token < height ? pass.tokens - token : height,
+          .output = output,
+          .outputs = pass.outputs - output,
+          .y = pass.y + token * pass.y_stride + output,
+          .y_stride = pass.y_stride};
+}
+
 /// Copies the results of one vector of tokens from the tiles kTile and kTile + 1 to y, or the other way.
 template <int kTile, bool kSaves>
 LOWBIT_INLINE void copy_results(const TileBlock& block, int vector) LOWBIT_STREAMING {
@@ -120,11 +135,12 @@ LOWBIT_INLINE void fold_row(uint32_t token, svfloat32_t scales, float x_scale) L
   svwrite_hor_za32_m(kTile + 2, token, all, svmla_x(all, totals, svmul_x(all, sums, scales), x_scale));
 }
 
+/// Tiles 0 and 1. A mask counts the eight 64-bit tiles, of which 32-bit tile i is i and i + 4.
+constexpr uint64_t kSumTiles = 0b0011'0011;
+
 /// Each run has a scale, so it is summed in tiles 0 and 1 and drained into tiles 2 and 3.
 template <class Weights>
 LOWBIT_INLINE void sum_groups(const Weights& weights, const Pass& pass, TileBlock block) LOWBIT_STREAMING {
-  // A mask counts the eight 64-bit tiles, of which 32-bit tile i is i and i + 4.
-  constexpr uint64_t kSumTiles = 0b0011'0011;
   svzero_za();
   if (pass.first_run > 0) copy_results<2, false>(block, 0);
   LOWBIT_ROLLED for (size_t run = 0; run < pass.runs; ++run, block.next_run()) {
@@ -143,20 +159,10 @@ LOWBIT_INLINE void sum_groups(const Weights& weights, const Pass& pass, TileBloc
 /// Only whole rows can take two vectors of tokens at once.
 template <bool kWholeRow, int kTokenVectors, class Weights>
 LOWBIT_INLINE void run_pass(const Weights& weights, const Pass& pass) LOWBIT_STREAMING {
-  constexpr auto kBlock = static_cast<int64_t>(kBlockTokens);
   const int64_t height = kTokenVectors * used_lanes();
   for (int64_t token = 0; token < pass.tokens; token += height) {
-    const int64_t first = token / kBlock * kBlock;
-    const int64_t size = pass.tokens - first < kBlock ? pass.tokens - first : kBlock;
-    const std::byte* runs = pass.prepared + first * pass.token_bytes + pass.first_run * kRunBytesPerToken * size;
     for (int64_t output = 0; output < pass.outputs; output += 2 * used_lanes()) {
-      const TileBlock block{.x = runs + (token - first) * kQuad,
-                            .quad_stride = static_cast<size_t>(size * kQuad),
-                            .tokens = pass.tokens - token < height ? pass.tokens - token : height,
-                            .output = output,
-                            .outputs = pass.outputs - output,
-                            .y = pass.y + token * pass.y_stride + output,
-                            .y_stride = pass.y_stride};
+      const TileBlock block = block_at(pass, token, height, output);
       if constexpr (kWholeRow) {
         sum_whole_rows<kTokenVectors>(weights, pass, block);
       } else {

@@ -7,6 +7,9 @@
 namespace lowbit {
 namespace {
 
+/// More tokens than one pass of the fused kernel takes.
+constexpr size_t kPanelTokens = 17;
+
 struct PanelRun {
   int32_t quads[kQuadsInRun][kMatrixUnitOutputs];
   float scales[kMatrixUnitOutputs];
@@ -52,7 +55,7 @@ LOWBIT_INLINE void unpack_strip(const std::byte* tiles, size_t count, size_t col
 }
 
 /// The matrix unit reads from the second-level cache, so a panel is as large as the scratch.
-template <const Encoding& kEncoding>
+template <const Encoding& kEncoding, void (*kStream)(const PanelRun* runs, const Pass& pass)>
 void multiply_by_matrix_panel(const Product& product) {
   constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
   constexpr size_t kRuns = kTiles.group / kRun;
@@ -74,7 +77,7 @@ void multiply_by_matrix_panel(const Product& product) {
       }
       pass.first_run = first * kRuns;
       pass.runs = count * kRuns;
-      stream_panel<kTiles.scale == ScaleType::none>(panel, pass);
+      kStream(panel, pass);
     }
   }
   finish_product<kEncoding>(product);

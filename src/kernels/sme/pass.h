@@ -37,6 +37,12 @@ constexpr InputForm kRunInput{.block_tokens = kBlockTokens,
                               .tile_bytes = kEncoding.group / kRun * kRunBytesPerToken,
                               .prepare = quantize_runs<kEncoding.group>};
 
+template <const Encoding& kEncoding>
+constexpr MatmulKernel matrix_unit_row(const char* name, size_t min_tokens, void (*multiply)(const Product&)) {
+  return {name,     kLayoutOf<kEncoding>, kRunInput<kTilesOf<kEncoding>>, min_tokens,
+          multiply, Heeds::nothing,       KernelRole::matrix_unit};
+}
+
 /// One visit to streaming mode: some runs of some outputs, against every token.
 struct Pass {
   const std::byte* prepared;

@@ -1,6 +1,7 @@
 #define LOWBIT_PRIMITIVES "kernels/neon/primitives.h"
 #define LOWBIT_SME_STATE "za", "zt0"
-#include "kernels/sme/fused.h"
+#include "kernels/sme2/grouped_panel.h"
+#include "kernels/sme2/matrix_vector.h"
 
 namespace lowbit {
 namespace {
@@ -27,7 +28,39 @@ struct TableExpander {
   }
 };
 
-constexpr MatmulRows kRows = fused_rows<TableExpander, 4>("sme2-fused");
+bool has_512_bit_vectors() {
+  return svcntsb() == 64;
+}
+
+template <const Encoding& kEncoding>
+void multiply_few_tokens(const Product& product) {
+  constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
+  if constexpr (kTakesMatrixVector<kTiles>) {
+    if (product.tokens == 1 && has_512_bit_vectors()) {
+      stream_matrix_vector<kTiles>(product.weights, product.strip_bytes, whole_product<kEncoding>(product));
+      return finish_product<kEncoding>(product);
+    }
+  }
+  if constexpr (kTiles.codes.low_bits <= 4) {
+    multiply_on_matrix_unit<kEncoding, TableExpander>(product);
+  } else {
+    multiply_on_matrix_unit<kEncoding, ShiftExpander>(product);
+  }
+}
+
+void stream_groups(const PanelRun* runs, const Pass& pass) {
+  (has_512_bit_vectors() ? stream_grouped_panel : stream_panel<false>)(runs, pass);
+}
+
+constexpr MatmulRows kRows = for_each_encoding(MatmulRows{}, []<const Encoding & kEncoding>(MatmulRows& rows) {
+  constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
+  if constexpr (kFitsFused<kTiles>)
+    rows.add(matrix_unit_row<kEncoding>("sme2-fused", 1, multiply_few_tokens<kEncoding>));
+  if constexpr (kFitsTiles<kTiles> && kTiles.scale != ScaleType::none) {
+    rows.add(
+        matrix_unit_row<kEncoding>("sme2-panel", kPanelTokens, multiply_by_matrix_panel<kEncoding, stream_groups>));
+  }
+});
 
 }  // namespace
 

@@ -54,7 +54,7 @@ class SharedUnit : public testing::Test {
       return y;
     };
     Multiplier plain(isa_named("portable"), pool);
-    Autotuner autotuner(TuningOptions::named("streams=1,prefetch=0,panel=8192,panel-from=1"));
+    Autotuner autotuner(tuning);
     Multiplier shared(unit_isa, pool, &autotuner);
     const std::vector<float> expected = multiply(plain, isa_named("portable"));
     std::vector<size_t> shares;
@@ -69,6 +69,7 @@ class SharedUnit : public testing::Test {
 
   static inline std::atomic<size_t> outputs_on_unit, outputs_on_vectors;
   std::mt19937 random{8};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  TuningOptions tuning = TuningOptions::named("streams=1,prefetch=0,panel=8192,panel-from=1");
   const Isa unit_isa = with_matrix_unit();
   const Buffer tiles = RandomWeights(encodings::kInt4, kOutputs, kInputs, random).pack(vector_kernel().layout);
 };
@@ -80,6 +81,11 @@ TEST_F(SharedUnit, PrefillOfWholeRowsStartsOnIt) {
 TEST_F(SharedUnit, DecodeAndGroupsStartWithoutItAndThenTryIt) {
   for (const size_t tokens : {1, 9})
     EXPECT_EQ(unit_shares(1, tokens, 4), (std::vector<size_t>{0, kOutputs, 0, kOutputs}));
+}
+
+TEST_F(SharedUnit, NamingTheInstructionSetKeepsItInUse) {
+  tuning.fixes_isa = true;
+  EXPECT_EQ(unit_shares(1, 1, 4), std::vector<size_t>(4, kOutputs));
 }
 
 TEST_F(SharedUnit, SeveralThreadsComputeEachOutputOnce) {
