@@ -11,7 +11,8 @@ option(LOWBIT_HUB "Download models from the Hugging Face hub (needs libcurl and 
 cmake_dependent_option(LOWBIT_LINE_EDITOR "Edit lines and keep a history in `chat` (needs libedit)" ON
                        LOWBIT_PROGRAM OFF)
 option(LOWBIT_SIMD "Build the kernels of every instruction set, and not the portable ones alone" ON)
-option(LOWBIT_UNITY "Compile each folder as one unit" ON)
+option(LOWBIT_UNITY "Compile each layer as one unit" ON)
+option(LOWBIT_QUICK "Rebuild soon after an edit: a unit is a folder, and only the arithmetic is optimized" OFF)
 option(LOWBIT_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

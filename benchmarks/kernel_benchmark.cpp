@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "kernels/isa.h"
-#include "selftest/random_weights.h"
-#include "selftest/run_kernel.h"
+#include "lab/selftest/random_weights.h"
+#include "lab/selftest/run_kernel.h"
 
 namespace lowbit {
 namespace {

@@ -11,9 +11,9 @@
 #include "base/cpu.h"
 #include "formats/format.h"
 #include "kernels/isa.h"
+#include "lab/selftest/random_weights.h"
+#include "lab/selftest/run_kernel.h"
 #include "row_major_q4_0.h"
-#include "selftest/random_weights.h"
-#include "selftest/run_kernel.h"
 
 namespace lowbit {
 namespace {

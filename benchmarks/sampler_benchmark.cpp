@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "engine/sampler.h"
+#include "engine/sampling/sampler.h"
 #include "io/npy.h"
 
 namespace lowbit {

@@ -8,13 +8,20 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parent.parent / "src"
 
 # From the top. Kernels lie below formats and io, so they never see a file format.
-LAYERS = "cli server capi compare quantize eval engine selftest model text io ops formats kernels layout base".split()
+LAYERS = [
+    *("cli", "server", "capi", "lab/compare", "lab/quantize", "lab/eval", "lab/selftest"),
+    *("engine", "convert", "model", "text", "io", "ops", "formats", "kernels", "layout", "base"),
+]
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 ISA_HEADER = re.compile(r"kernels/.+/.+|\w*intrin\.h|arm_\w+\.h")
 
 
+def layer_of(path: str) -> str:
+    return "/".join(path.split("/")[: 2 if path.startswith("lab/") else 1])
+
+
 def fault_of(layer: str, header: str, quoted: bool) -> str | None:
-    target = header.split("/")[0]
+    target = layer_of(header)
     if layer == "model" and ISA_HEADER.fullmatch(header):
         return "a model must not name an instruction set"
     if quoted and (target not in LAYERS or ".." in header):
@@ -26,12 +33,13 @@ def fault_of(layer: str, header: str, quoted: bool) -> str | None:
 
 def faults_in(path: Path) -> Iterator[str]:
     name = path.relative_to(SOURCES)
-    if name.parts[0] not in LAYERS:
+    layer = layer_of(name.as_posix())
+    if layer not in LAYERS:
         yield f"src/{name}: its folder is not in the table of layers"
         return
     for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
         include = INCLUDE.match(line)
-        if include and (fault := fault_of(name.parts[0], include[2], quoted=include[1] == '"')):
+        if include and (fault := fault_of(layer, include[2], quoted=include[1] == '"')):
             yield f"src/{name}:{number}: {include[2]}: {fault}"
 
 

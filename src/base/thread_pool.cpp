@@ -15,10 +15,10 @@
 
 #include "base/affinity.h"
 #include "base/cpu_budget.h"
-#include "base/crews.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
+#include "base/thread_sets.h"
 
 namespace lowbit {
 namespace {
@@ -103,26 +103,28 @@ constexpr int kMostHelped = 8;
 /// nobody. A worker reads `loop_` only while it holds unfinished units, and so never while it is being replaced.
 class ThreadPool::State {
  public:
-  explicit State(Crews crews) : crews_(std::move(crews)), limit_(crews_.size()), shares_(crews_.size()) {
+  explicit State(ThreadSets thread_sets)
+      : thread_sets_(std::move(thread_sets)), limit_(thread_sets_.size()), shares_(thread_sets_.size()) {
     try {
-      for (int worker = 1; worker < crews_.size(); ++worker) workers_.emplace_back([this, worker] { serve(worker); });
+      for (int worker = 1; worker < thread_sets_.size(); ++worker)
+        workers_.emplace_back([this, worker] { serve(worker); });
     } catch (const std::system_error& error) {
       stop();
-      fail("cannot start {} threads ({}); ask for fewer with -t", crews_.size(), error.what());
+      fail("cannot start {} threads ({}); ask for fewer with -t", thread_sets_.size(), error.what());
     }
   }
 
   ~State() { stop(); }
 
-  Crews& crews() { return crews_; }
-  int active() const { return std::min(crew_->threads, limit_); }
+  ThreadSets& thread_sets() { return thread_sets_; }
+  int active() const { return std::min(thread_set_->threads, limit_); }
   void set_limit(int threads) { limit_ = std::max(threads, 1); }
 
-  void run_with(const Crew& crew, const std::function<void()>& step) {
-    crew_ = &crew;
-    const auto dismiss = [](State* state) { state->crew_ = &state->crews_.everyone(); };
+  void run_with(const ThreadSet& thread_set, const std::function<void()>& step) {
+    thread_set_ = &thread_set;
+    const auto dismiss = [](State* state) { state->thread_set_ = &state->thread_sets_.everyone(); };
     const std::unique_ptr<State, decltype(dismiss)> dismissal(this, dismiss);
-    const ScopedAffinity affinity(crew.cpus);
+    const ScopedAffinity affinity(thread_set.cpus);
     step();
   }
 
@@ -130,10 +132,10 @@ class ThreadPool::State {
     const size_t unit = ceil_div(count, Unclaimed::kMostUnits);
     const size_t units = ceil_div(count, unit);
     const size_t threads = std::min<size_t>(active(), units);
-    loop_ = {count, unit, closure, call, crew_};
+    loop_ = {count, unit, closure, call, thread_set_};
     unfinished_.store(units, std::memory_order_relaxed);
     for (size_t i = 0; i < threads; ++i) {
-      const Unclaimed share{i * units / threads, (i + 1) * units / threads, threads, crew_->is_uneven};
+      const Unclaimed share{i * units / threads, (i + 1) * units / threads, threads, thread_set_->is_uneven};
       shares_[i].unclaimed.store(share, std::memory_order_release);
     }
     // One fence for all those writes lets them travel at once.
@@ -150,7 +152,7 @@ class ThreadPool::State {
     size_t unit;  ///< Items in a unit: 1, unless there are too many for Unclaimed.
     const void* closure;
     Trampoline call;
-    const Crew* crew;
+    const ThreadSet* thread_set;
   };
 
   struct alignas(kCacheLine) Share {
@@ -160,17 +162,17 @@ class ThreadPool::State {
 
   void serve(int worker) {
     const StandardFloatMode mode;
-    const Crew* joined = nullptr;
+    const ThreadSet* joined = nullptr;
     std::optional<ScopedAffinity> affinity;
-    const auto join_crew = [&] {
-      if (std::exchange(joined, loop_.crew) != loop_.crew) affinity.emplace(joined->cpus);
+    const auto join_thread_set = [&] {
+      if (std::exchange(joined, loop_.thread_set) != loop_.thread_set) affinity.emplace(joined->cpus);
     };
     Share& own = shares_[worker];
     while (true) {
       own.filled.wait([&] { return own.unclaimed.load().is_open_to(worker) || stopping_; });
       if (stopping_) return;
       const int threads = static_cast<int>(own.unclaimed.load().threads);
-      work(worker, threads, std::min(threads - 1, kMostHelped), join_crew);
+      work(worker, threads, std::min(threads - 1, kMostHelped), join_thread_set);
     }
   }
 
@@ -221,22 +223,23 @@ class ThreadPool::State {
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
 
-  Crews crews_;
+  ThreadSets thread_sets_;
   int limit_;
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
-  alignas(kCacheLine) const Crew* crew_ = &crews_.everyone();
+  alignas(kCacheLine) const ThreadSet* thread_set_ = &thread_sets_.everyone();
 };
 
 ThreadPool::ThreadPool(int threads, int prefill_threads)
-    : ThreadPool(Crews(core_classes(), cgroup_cpu_quota("/"), std::max(threads, 0), std::max(prefill_threads, 0))) {}
+    : ThreadPool(
+          ThreadSets(core_classes(), cgroup_cpu_quota("/"), std::max(threads, 0), std::max(prefill_threads, 0))) {}
 
-ThreadPool::ThreadPool(Crews crews) : state_(std::make_unique<State>(std::move(crews))) {}
+ThreadPool::ThreadPool(ThreadSets thread_sets) : state_(std::make_unique<State>(std::move(thread_sets))) {}
 
 ThreadPool::~ThreadPool() = default;
 
 int ThreadPool::size() const {
-  return crews().size();
+  return thread_sets().size();
 }
 
 int ThreadPool::active() const {
@@ -247,12 +250,12 @@ void ThreadPool::set_limit(int threads) {
   state_->set_limit(threads);
 }
 
-void ThreadPool::run_with(const Crew& crew, const std::function<void()>& step) {
-  state_->run_with(crew, step);
+void ThreadPool::run_with(const ThreadSet& thread_set, const std::function<void()>& step) {
+  state_->run_with(thread_set, step);
 }
 
-Crews& ThreadPool::crews() const {
-  return state_->crews();
+ThreadSets& ThreadPool::thread_sets() const {
+  return state_->thread_sets();
 }
 
 void ThreadPool::run(size_t count, size_t most_alone, const void* closure, Trampoline call) {

@@ -6,8 +6,8 @@
 
 namespace lowbit {
 
-struct Crew;
-class Crews;
+struct ThreadSet;
+class ThreadSets;
 
 /// Workers that share out the items of one loop at a time. They spin briefly between loops and then sleep.
 /// Only one thread may run a loop at a time.
@@ -16,7 +16,7 @@ class ThreadPool {
   /// `threads` counts the caller, who works too. 0 leaves the count to the pool, and 0 for prefill means the same
   /// there.
   explicit ThreadPool(int threads = 0, int prefill_threads = 0);
-  explicit ThreadPool(Crews crews);
+  explicit ThreadPool(ThreadSets thread_sets);
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -27,9 +27,9 @@ class ThreadPool {
   /// Keeps active() at or below `threads`, and at least 1. Call it between loops.
   void set_limit(int threads);
 
-  /// Calls `step`, whose loops get that crew: one of `crews()`.
-  void run_with(const Crew& crew, const std::function<void()>& step);
-  Crews& crews() const;
+  /// Calls `step`, whose loops get that thread set: one of `thread sets()`.
+  void run_with(const ThreadSet& thread_set, const std::function<void()>& step);
+  ThreadSets& thread_sets() const;
 
   /// Calls `body(begin, end, worker)` on ranges that cover [0, count), with `worker < active()` naming the thread, and
   /// returns when all are done. The first exception that a range throws is thrown again here.

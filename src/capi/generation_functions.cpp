@@ -5,8 +5,8 @@
 #include "capi/boundary.h"
 #include "capi/session.h"
 #include "capi/wording.h"
-#include "engine/logits.h"
-#include "engine/sampler.h"
+#include "engine/sampling/logits.h"
+#include "engine/sampling/sampler.h"
 
 namespace lowbit::capi {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "engine/model_defaults.h"
-#include "engine/state/fingerprint.h"
+#include "engine/saved_state/fingerprint.h"
 #include "kernels/isa.h"
 #include "model/check_tokens.h"
 

@@ -4,9 +4,9 @@
 
 #include "capi/boundary.h"
 #include "capi/float_rows.h"
-#include "model/format_policy.h"
-#include "ops/crew_tuner.h"
+#include "model/load/format_policy.h"
 #include "ops/multiplier.h"
+#include "ops/thread_tuner.h"
 
 namespace lowbit::capi {
 namespace {
@@ -21,7 +21,7 @@ class BareMatrix {
       : isa_(isa_named(text_or_empty(options.isa))),
         pool_(thread_count(options.threads)),
         multiplier_(isa_, pool_, &autotuner_),
-        crew_tuner_(pool_, &autotuner_, weights.size_bytes()) {
+        thread_tuner_(pool_, &autotuner_, weights.size_bytes()) {
     if (!format.fits(inputs)) {
       fail("rows of {} weights are not whole blocks of {}, which hold {}; pad them with zeros", inputs, format.name,
            format.block_values);
@@ -47,8 +47,8 @@ class BareMatrix {
       // Kernels want their rows on cache lines.
       const Matrix batch = matrix_in(activations_, std::min(kMatmulBatch, rows - first), inputs);
       for (size_t row = 0; row < batch.rows; ++row) std::copy_n(x + (first + row) * inputs, inputs, batch[row]);
-      crew_tuner_.run_step(batch.rows,
-                           [&] { multiplier_.multiply(batch, {{linear_, results.row_range(first, batch.rows)}}); });
+      thread_tuner_.run_step(batch.rows,
+                             [&] { multiplier_.multiply(batch, {{linear_, results.row_range(first, batch.rows)}}); });
     }
   }
 
@@ -81,7 +81,7 @@ class BareMatrix {
   ThreadPool pool_;
   Autotuner autotuner_{TuningOptions::named("")};
   Multiplier multiplier_;
-  CrewTuner crew_tuner_;
+  ThreadTuner thread_tuner_;
   Buffer tiles_;
   Buffer activations_;
   Linear linear_;

@@ -3,12 +3,12 @@
 #include "base/mapped_file.h"
 #include "capi/boundary.h"
 #include "capi/loaded_model.h"
+#include "convert/cache.h"
 #include "engine/download_check.h"
-#include "engine/packed/cache.h"
 #include "io/locate.h"
 #include "io/packed/packed_file.h"
 #include "kernels/isa.h"
-#include "model/format_policy.h"
+#include "model/load/format_policy.h"
 #include "text/known_faults.h"
 
 namespace lowbit::capi {

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "engine/saved_state/state_file.h"
 #include "engine/shared_length.h"
-#include "engine/state/state_file.h"
-#include "ops/cache_format.h"
+#include "ops/state/cache_format.h"
 
 namespace lowbit::capi {
 namespace {

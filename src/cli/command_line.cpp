@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "cli/command.h"
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 
 namespace lowbit {
 namespace {

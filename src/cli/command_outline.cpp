@@ -9,8 +9,8 @@
 #include "formats/format.h"
 #include "kernels/isa.h"
 #include "kernels/target.h"
-#include "model/format_policy.h"
-#include "ops/cache_format.h"
+#include "model/load/format_policy.h"
+#include "ops/state/cache_format.h"
 
 namespace lowbit {
 namespace {

@@ -3,8 +3,8 @@
 #include <new>
 
 #include "cli/command.h"
-#include "cli/terminal.h"
-#include "cli/termination.h"
+#include "cli/terminal/terminal.h"
+#include "cli/terminal/termination.h"
 
 namespace lowbit {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "base/float_mode.h"
 #include "base/thread_pool.h"
-#include "model/plan.h"
-#include "model/read_spec.h"
-#include "model/ternary_policy.h"
+#include "model/load/plan.h"
+#include "model/load/read_spec.h"
+#include "model/load/ternary_policy.h"
 #include "text/tokenizer.h"
 
 namespace lowbit {

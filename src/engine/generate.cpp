@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "engine/reply_text.h"
-#include "engine/token_chooser.h"
+#include "engine/sampling/reply_text.h"
+#include "engine/sampling/token_chooser.h"
 #include "model/model.h"
 
 namespace lowbit {

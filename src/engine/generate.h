@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/token.h"
-#include "engine/sampler.h"
+#include "engine/sampling/sampler.h"
 #include "engine/sequence.h"
 #include "engine/speculation/speculator.h"
 

@@ -9,8 +9,8 @@
 #include "io/packed/blob_verifier.h"
 #include "model/check_tokens.h"
 #include "model/decoder.h"
-#include "model/lasting_autotuner.h"
-#include "ops/crew_tuner.h"
+#include "model/persistent_autotuner.h"
+#include "ops/thread_tuner.h"
 
 namespace lowbit {
 namespace {
@@ -54,7 +54,7 @@ struct Context::State {
         cache(cache_shape(owner), owner.isa(), CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
         kv_name(cache.formats().kv_name()),
         autotuner(owner.tuning(), owner.weight_bytes()),
-        crew_tuner(threads, options.is_primary ? &autotuner : nullptr, owner.weight_bytes()),
+        thread_tuner(threads, options.is_primary ? &autotuner : nullptr, owner.weight_bytes()),
         decoder(owner, cache, max_length, threads, autotuner, options.observer, options.profile) {}
 
   void check(std::span<const Row> rows) const {
@@ -94,7 +94,7 @@ struct Context::State {
 
   void run_batch(std::span<const Row> rows, const Matrix& batch_logits) {
     for (const auto& [sequence, count] : count_by_sequence(rows)) cache.extend(sequence, count);
-    const auto forward = [&] { crew_tuner.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); }); };
+    const auto forward = [&] { thread_tuner.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); }); };
     if (const auto& verifier = model.weights().verifier) {
       verifier->guard(forward);
     } else {
@@ -108,8 +108,8 @@ struct Context::State {
   const size_t batch;
   KvCache cache;
   const std::string kv_name;
-  LastingAutotuner autotuner;
-  CrewTuner crew_tuner;
+  PersistentAutotuner autotuner;
+  ThreadTuner thread_tuner;
   Decoder decoder;
   Buffer logits;
   size_t widest_batch = 0;

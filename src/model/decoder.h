@@ -5,8 +5,8 @@
 
 #include "model/context.h"
 #include "model/head_finisher.h"
-#include "model/head_rescorer.h"
 #include "model/model.h"
+#include "model/outputs/head_rescorer.h"
 #include "model/profile.h"
 #include "model/weights.h"
 #include "ops/attention.h"

@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "model/config.h"
+#include "model/load/config.h"
 #include "model/spec.h"
 
 namespace lowbit {

@@ -7,8 +7,8 @@
 #include "base/thread_pool.h"
 #include "model/spec.h"
 #include "model/weights.h"
-#include "ops/kv_cache.h"
 #include "ops/matrix.h"
+#include "ops/state/state_store.h"
 
 namespace lowbit {
 

@@ -1,10 +1,10 @@
 #include "model/model.h"
 
 #include "base/float_mode.h"
-#include "model/loader.h"
-#include "model/read_spec.h"
-#include "model/tile_probe.h"
-#include "model/weight_room.h"
+#include "model/load/loader.h"
+#include "model/load/read_spec.h"
+#include "model/load/tile_probe.h"
+#include "model/load/weight_room.h"
 
 namespace lowbit {
 

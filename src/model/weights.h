@@ -7,8 +7,8 @@
 
 #include "base/memory.h"
 #include "base/read_ahead.h"
-#include "ops/cache_format.h"
 #include "ops/linear.h"
+#include "ops/state/cache_format.h"
 
 namespace lowbit {
 

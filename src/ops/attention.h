@@ -9,8 +9,8 @@
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "ops/kernel_choices.h"
-#include "ops/kv_cache.h"
 #include "ops/product.h"
+#include "ops/state/state_store.h"
 
 namespace lowbit {
 

@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "server/order.h"
+#include "server/request.h"
 #include "text/reply/reply_parser.h"
 
 namespace lowbit {

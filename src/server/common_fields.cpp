@@ -86,16 +86,17 @@ void add_stop_strings(const Field& stop, std::vector<std::string>& strings) {
 
 }  // namespace
 
-Order begin_order(const Order::Names& names, const Field& body, const SharedAccount& account) {
+GenerationRequest begin_request(const GenerationRequest::Names& names, const Field& body,
+                                const SharedAccount& account) {
   refuse_foreign_fields(body);
-  Order order{names, account, {account, "the prompts of all choices"}, {account, "the schema's grammar"}};
-  order.choices_per_prompt = body["n"].or_else(body["n_cmpl"]).integer(1, 128).value_or(1);
-  order.streams = body["stream"].boolean().value_or(false);
-  order.streams_usage = body["stream_options"]["include_usage"].boolean().value_or(false);
-  if (static_cast<size_t>(body["best_of"].integer(1, kLargestCount).value_or(1)) > order.choices_per_prompt) {
+  GenerationRequest request{names, account, {account, "the prompts of all choices"}, {account, "the schema's grammar"}};
+  request.choices_per_prompt = body["n"].or_else(body["n_cmpl"]).integer(1, 128).value_or(1);
+  request.streams = body["stream"].boolean().value_or(false);
+  request.streams_usage = body["stream_options"]["include_usage"].boolean().value_or(false);
+  if (static_cast<size_t>(body["best_of"].integer(1, kLargestCount).value_or(1)) > request.choices_per_prompt) {
     body["best_of"].refuse_unsupported("is not supported; ask for 'n' choices with their logprobs instead");
   }
-  return order;
+  return request;
 }
 
 /// A JSON array of the fields, so that no two combinations of them give the same text.
@@ -132,17 +133,17 @@ GenerationOptions read_generation(const Field& body, GenerationOptions defaults,
   return options;
 }
 
-void add_jobs(Order& order, Job job, size_t writer_bytes, const Field& prompt, const ServedModel& model) {
+void add_jobs(GenerationRequest& request, Job job, size_t writer_bytes, const Field& prompt, const ServedModel& model) {
   if (job.prompt.empty()) prompt.refuse("is empty; give the model some text to go on from");
   if (job.prompt.size() > model.max_length) {
     refuse_as_too_long(prompt.name(), model.max_length, std::to_string(job.prompt.size()));
   }
-  if (order.jobs.size() + order.choices_per_prompt > kMostChoices) {
+  if (request.jobs.size() + request.choices_per_prompt > kMostChoices) {
     refuse("prompt", fmt::format("and 'n' ask for more than {} choices", kMostChoices));
   }
-  order.memory.grow(order.choices_per_prompt * (job.footprint() + writer_bytes));
-  for (size_t choice = 0; choice < order.choices_per_prompt; ++choice) {
-    order.jobs.push_back(job);
+  request.memory.grow(request.choices_per_prompt * (job.footprint() + writer_bytes));
+  for (size_t choice = 0; choice < request.choices_per_prompt; ++choice) {
+    request.jobs.push_back(job);
     if (job.options.sampling.seed) ++*job.options.sampling.seed;
   }
 }

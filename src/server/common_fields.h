@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "server/order.h"
+#include "server/request.h"
 
 // What requests for chat and for completions have in common.
 namespace lowbit {
@@ -11,7 +11,7 @@ inline constexpr int64_t kMostAlternatives = 20;
 inline constexpr size_t kMostChoices = 256;
 
 /// Refuses the fields of other servers that would change the answer, and reads "n" and how to stream.
-Order begin_order(const Order::Names& names, const Field& body, const SharedAccount& account);
+GenerationRequest begin_request(const GenerationRequest::Names& names, const Field& body, const SharedAccount& account);
 
 /// The request's part of Job::cache_scope. The route adds the API key's.
 std::optional<std::string> read_cache_scope(const Field& body);
@@ -25,6 +25,6 @@ GenerationOptions read_generation(const Field& body, GenerationOptions defaults,
 
 /// Adds a job for each choice, with consecutive seeds. `prompt` is the field to blame if the job does not fit.
 /// `writer_bytes` is what the caller will add for each choice.
-void add_jobs(Order& order, Job job, size_t writer_bytes, const Field& prompt, const ServedModel& model);
+void add_jobs(GenerationRequest& request, Job job, size_t writer_bytes, const Field& prompt, const ServedModel& model);
 
 }  // namespace lowbit

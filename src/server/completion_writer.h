@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "server/order.h"
+#include "server/request.h"
 #include "text/utf8_stream.h"
 
 namespace lowbit {

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <page_files.h>
 
-#include "server/fulfil.h"
 #include "server/memory_estimates.h"
+#include "server/respond.h"
 #include "server/tokenizing.h"
 
 namespace lowbit {
@@ -47,13 +47,13 @@ Result Routes::read_body(HttpRequest& request,
 }
 
 void Routes::add_api() {
-  const auto generating = [this](auto read_order) {
-    return [this, read_order](HttpRequest& request) {
-      Order order = read_body(request, read_order);
-      for (Job& job : order.jobs) {
+  const auto generating = [this](auto read_request) {
+    return [this, read_request](HttpRequest& request) {
+      GenerationRequest generation = read_body(request, read_request);
+      for (Job& job : generation.jobs) {
         if (job.cache_scope) job.cache_scope->insert(0, fmt::format("{}:", *access_.key_index(request)));
       }
-      return fulfil(std::move(order), request, model_.name, scheduler_, metrics_);
+      return respond_to(std::move(generation), request, model_.name, scheduler_, metrics_);
     };
   };
   const auto tokenizing = [this](auto answer_body) {
@@ -71,8 +71,8 @@ void Routes::add_api() {
                         .body = metrics_.text(scheduler_.statistics(), budget_.held_bytes())};
   };
   routes_ = {
-      {"POST", "/v1/chat/completions", Audience::any_key, generating(read_chat_order)},
-      {"POST", "/v1/completions", Audience::any_key, generating(read_completion_order)},
+      {"POST", "/v1/chat/completions", Audience::any_key, generating(read_chat_request)},
+      {"POST", "/v1/completions", Audience::any_key, generating(read_completion_request)},
       {"POST", "/tokenize", Audience::any_key, tokenizing(answer_tokenize)},
       {"POST", "/detokenize", Audience::any_key, tokenizing(answer_detokenize)},
       {"GET", "/v1/models", Audience::any_key, list_models},

@@ -8,13 +8,14 @@
 
 namespace lowbit {
 
-GrammarBuilder grammar_builder_for(Order& order) {
+GrammarBuilder grammar_builder_for(GenerationRequest& request) {
   GrammarBuilder builder;
-  builder.work().watch_memory([&order](size_t bytes) { order.grammar_memory.resize(bytes); });
+  builder.work().watch_memory([&request](size_t bytes) { request.grammar_memory.resize(bytes); });
   return builder;
 }
 
-GrammarBuilder::Rule read_schema(const Field& schema, bool is_strict, GrammarBuilder& builder, Order& order) {
+GrammarBuilder::Rule read_schema(const Field& schema, bool is_strict, GrammarBuilder& builder,
+                                 GenerationRequest& request) {
   const SchemaRule read = [&] {
     try {
       return add_json_schema(builder, schema.json());
@@ -25,13 +26,14 @@ GrammarBuilder::Rule read_schema(const Field& schema, bool is_strict, GrammarBui
   if (!read.unenforced.empty()) {
     const std::string complaint = fmt::format("has what cannot be enforced: {}", fmt::join(read.unenforced, ", "));
     if (is_strict) schema.refuse_unsupported(complaint + "; remove that, or turn 'strict' off");
-    order.memory.grow(2 * complaint.size());
-    order.warnings.push_back(fmt::format("'{}' {}", schema.name(), complaint));
+    request.memory.grow(2 * complaint.size());
+    request.warnings.push_back(fmt::format("'{}' {}", schema.name(), complaint));
   }
   return read.rule;
 }
 
-std::optional<GrammarBuilder::Rule> read_response_format(const Field& body, GrammarBuilder& builder, Order& order) {
+std::optional<GrammarBuilder::Rule> read_response_format(const Field& body, GrammarBuilder& builder,
+                                                         GenerationRequest& request) {
   const Field format = body["response_format"];
   const std::string type = format ? *format["type"].required().text() : "text";
   if (type == "text") return std::nullopt;
@@ -40,7 +42,7 @@ std::optional<GrammarBuilder::Rule> read_response_format(const Field& body, Gram
   const Field holder = format["schema"] ? format : format["json_schema"];
   if (type == "json_object" && !holder["schema"]) return add_json_schema(builder, {{"type", "object"}}).rule;
   const bool is_strict = holder["strict"].or_else(format["strict"]).boolean().value_or(false);
-  return read_schema(holder["schema"].required(), is_strict, builder, order);
+  return read_schema(holder["schema"].required(), is_strict, builder, request);
 }
 
 }  // namespace lowbit

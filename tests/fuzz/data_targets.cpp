@@ -2,7 +2,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
-#include "engine/state/state_file.h"
+#include "engine/saved_state/state_file.h"
 #include "fuzz/harness.h"
 #include "fuzz/targets.h"
 #include "io/checkpoint.h"

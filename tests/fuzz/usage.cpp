@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/checksum.h"
+#include "convert/pack.h"
+#include "convert/unpack.h"
 #include "engine/model_defaults.h"
-#include "engine/packed/pack.h"
-#include "engine/packed/unpack.h"
 #include "fuzz/harness.h"
 #include "model/context.h"
 #include "model/model.h"

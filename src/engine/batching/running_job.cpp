@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/float_mode.h"
-#include "engine/logits.h"
+#include "engine/sampling/logits.h"
 
 namespace lowbit {
 namespace {

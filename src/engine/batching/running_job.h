@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "engine/batching/job.h"
-#include "engine/reply_text.h"
-#include "engine/token_chooser.h"
+#include "engine/sampling/reply_text.h"
+#include "engine/sampling/token_chooser.h"
 
 namespace lowbit {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "base/crews.h"
 #include "base/error.h"
+#include "base/thread_sets.h"
 
 namespace lowbit {
 namespace {
@@ -44,8 +44,9 @@ Pacer::Pacer(ThreadPool& pool, const PacingLimits& limits, ReadSensors sensors, 
       reporter_(reporter),
       clock_(std::move(clock)),
       threads_for_rate_(pool.size()) {
-  const Crews& crews = pool.crews();
-  const double least = kLeastDuty / std::max(crews.prefill().threads, crews.decode_candidates().front().threads);
+  const ThreadSets& thread_sets = pool.thread_sets();
+  const double least =
+      kLeastDuty / std::max(thread_sets.prefill().threads, thread_sets.decode_candidates().front().threads);
   const Readings first = sensors_ ? sensors_() : Readings();
   const auto guard = [&](const char* name, std::optional<double> Readings::* reading, Governor::Settings settings) {
     check_limit(name, settings.limit);
@@ -66,7 +67,7 @@ std::function<void(size_t)> Pacer::begin_reply(std::function<bool()> is_cancelle
   working_since_ = read_at_ = clock_.now();
   excess_work_ = 0;
   due_.reset();
-  crew_threads_ = pool_.crews().prefill().threads;
+  full_threads_ = pool_.thread_sets().prefill().threads;
   // A counter of energy would average the wait for this reply into its next reading.
   if (!guards_.empty()) sensors_();
   for (Guard& guard : guards_) guard.governor.forget_trend();
@@ -76,8 +77,8 @@ std::function<void(size_t)> Pacer::begin_reply(std::function<bool()> is_cancelle
 
 void Pacer::pace(size_t reply_tokens, const std::function<bool()>& is_cancelled) {
   const double worked = clock_.now() - working_since_;
-  crew_threads_ = (reply_tokens == 0 ? pool_.crews().prefill() : pool_.crews().best_for(1)).threads;
-  const int threads = std::min(pool_.active(), crew_threads_);
+  full_threads_ = (reply_tokens == 0 ? pool_.thread_sets().prefill() : pool_.thread_sets().best_for(1)).threads;
+  const int threads = std::min(pool_.active(), full_threads_);
   // The share of the time in which those threads may work.
   const auto duty = [&] { return std::min(1.0, allowance() / threads); };
   excess_work_ += worked * (1 - duty());
@@ -144,14 +145,14 @@ void Pacer::update(Guard& guard, std::optional<double> reading, double seconds) 
 }
 
 void Pacer::shed_threads() {
-  const int for_guards = allowance() < crew_threads_ ? static_cast<int>(std::ceil(allowance())) : pool_.size();
+  const int for_guards = allowance() < full_threads_ ? static_cast<int>(std::ceil(allowance())) : pool_.size();
   pool_.set_limit(std::min(for_guards, due_ ? threads_for_rate_ : pool_.size()));
 }
 
 double Pacer::allowance() const {
   double effort = 1;
   for (const Guard& guard : guards_) effort = std::min(effort, guard.governor.effort());
-  return std::max(effort * crew_threads_, kLeastDuty);
+  return std::max(effort * full_threads_, kLeastDuty);
 }
 
 }  // namespace lowbit

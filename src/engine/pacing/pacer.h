@@ -74,7 +74,7 @@ class Pacer {
   std::optional<double> due_;  ///< When the latest token may go; empty during a prompt.
   Tally tally_;
   int threads_for_rate_;
-  int crew_threads_ = 1;  ///< Those that the current phase would have at full speed.
+  int full_threads_ = 1;  ///< Those that the current phase would have at full speed.
 };
 
 }  // namespace lowbit

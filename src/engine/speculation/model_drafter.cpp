@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "engine/sampler.h"
+#include "engine/sampling/sampler.h"
 #include "model/model.h"
 #include "text/tokenizer.h"
 

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "model/family.h"
-#include "model/rope_scaling.h"
-#include "model/windows.h"
+#include "model/load/rope_scaling.h"
+#include "model/load/windows.h"
 
 namespace lowbit::arch {
 namespace {

@@ -1,5 +1,5 @@
 #include "model/family.h"
-#include "model/windows.h"
+#include "model/load/windows.h"
 
 namespace lowbit::arch {
 

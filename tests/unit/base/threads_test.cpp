@@ -7,9 +7,9 @@
 #include <sched.h>
 
 #include "base/cpu_budget.h"
-#include "base/crews.h"
 #include "base/float_mode.h"
 #include "base/thread_pool.h"
+#include "base/thread_sets.h"
 #include "support/errors.h"
 #include "support/system_tree.h"
 

@@ -1,4 +1,4 @@
-#include "compare/findings.h"
+#include "lab/compare/findings.h"
 
 #include <algorithm>
 #include <vector>

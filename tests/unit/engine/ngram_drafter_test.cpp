@@ -5,7 +5,7 @@
 
 #include <gmock/gmock.h>
 
-#include "engine/sampler.h"
+#include "engine/sampling/sampler.h"
 
 namespace lowbit {
 namespace {

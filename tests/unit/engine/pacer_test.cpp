@@ -7,7 +7,7 @@
 
 #include <gmock/gmock.h>
 
-#include "base/crews.h"
+#include "base/thread_sets.h"
 #include "support/errors.h"
 
 namespace lowbit {
@@ -28,7 +28,7 @@ class HeatingDevice : public Reporter {
   };
 
   explicit HeatingDevice(int prefill_threads = kCores)
-      : pool(Crews(std::vector<CoreClass>{{kCores, {}}}, {}, 0, prefill_threads)) {}
+      : pool(ThreadSets(std::vector<CoreClass>{{kCores, {}}}, {}, 0, prefill_threads)) {}
 
   Pacer pacer(const PacingLimits& limits) {
     return {pool,

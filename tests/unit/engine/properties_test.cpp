@@ -7,13 +7,13 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/packed/pack.h"
-#include "engine/packed/unpack.h"
+#include "convert/pack.h"
+#include "convert/unpack.h"
 #include "io/gguf_writer.h"
 #include "io/text_file.h"
+#include "lab/selftest/random_weights.h"
 #include "model/context.h"
 #include "model/model.h"
-#include "selftest/random_weights.h"
 #include "support/temp_folder.h"
 #include "text/tokenizer.h"
 #include "text/tokenizer/unicode.h"

@@ -1,4 +1,4 @@
-#include "engine/sampler.h"
+#include "engine/sampling/sampler.h"
 
 #include <algorithm>
 #include <cfenv>
@@ -9,7 +9,7 @@
 #include <gtest/gtest.h>
 
 #include "base/exact_math.h"
-#include "engine/logits.h"
+#include "engine/sampling/logits.h"
 #include "support/errors.h"
 
 namespace lowbit {

@@ -1,11 +1,11 @@
-#include "eval/likelihood.h"
+#include "lab/eval/likelihood.h"
 
 #include <algorithm>
 #include <random>
 
 #include <gtest/gtest.h>
 
-#include "engine/logits.h"
+#include "engine/sampling/logits.h"
 #include "engine/sequence.h"
 #include "io/checkpoint.h"
 #include "model/model.h"

@@ -1,4 +1,4 @@
-#include "eval/scorer.h"
+#include "lab/eval/scorer.h"
 
 #include <cmath>
 #include <random>
@@ -6,8 +6,8 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "eval/speed.h"
-#include "eval/statistics.h"
+#include "lab/eval/speed.h"
+#include "lab/eval/statistics.h"
 
 namespace lowbit {
 namespace {

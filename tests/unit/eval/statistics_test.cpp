@@ -1,4 +1,4 @@
-#include "eval/statistics.h"
+#include "lab/eval/statistics.h"
 
 #include <cmath>
 #include <vector>

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "eval/task_file.h"
-#include "eval/task_prompts.h"
-#include "eval/task_text.h"
+#include "lab/eval/task_file.h"
+#include "lab/eval/task_prompts.h"
+#include "lab/eval/task_text.h"
 #include "support/errors.h"
 #include "text/utf8_stream.h"
 

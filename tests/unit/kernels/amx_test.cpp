@@ -3,8 +3,8 @@
 #include <array>
 
 #include "kernels/spot_check.h"
-#include "selftest/random_weights.h"
-#include "selftest/run_kernel.h"
+#include "lab/selftest/random_weights.h"
+#include "lab/selftest/run_kernel.h"
 #include "unit/kernels/each_isa.h"
 #include "wide_tilings/tile_model.h"
 

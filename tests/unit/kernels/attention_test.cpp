@@ -1,7 +1,7 @@
 #include <cmath>
 #include <functional>
 
-#include "selftest/random_weights.h"
+#include "lab/selftest/random_weights.h"
 #include "unit/kernels/each_isa.h"
 
 namespace lowbit {

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "selftest/random_weights.h"
-#include "selftest/run_kernel.h"
+#include "lab/selftest/random_weights.h"
+#include "lab/selftest/run_kernel.h"
 #include "unit/kernels/each_isa.h"
 
 namespace lowbit {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "selftest/random_weights.h"
+#include "lab/selftest/random_weights.h"
 #include "support/errors.h"
 #include "unit/kernels/each_isa.h"
 

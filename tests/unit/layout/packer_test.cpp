@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "selftest/random_weights.h"
+#include "lab/selftest/random_weights.h"
 
 namespace lowbit {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <gmock/gmock.h>
 
-#include "base/crews.h"
+#include "base/thread_sets.h"
 #include "formats/catalog.h"
-#include "ops/crew_tuner.h"
 #include "ops/kernel_choices.h"
+#include "ops/thread_tuner.h"
 #include "support/errors.h"
 
 namespace lowbit {
@@ -95,28 +95,28 @@ TEST(Autotuner, HandsOnEachChoiceOnceItHasWonADuel) {
 }
 
 /// Three threads on two cores race against two.
-std::set<int> crews_of_steps(Autotuner* autotuner, size_t rows, int limit) {
-  ThreadPool pool(Crews(std::vector<CoreClass>{{2, {}}}, {}, 3));
+std::set<int> thread_sets_of_steps(Autotuner* autotuner, size_t rows, int limit) {
+  ThreadPool pool(ThreadSets(std::vector<CoreClass>{{2, {}}}, {}, 3));
   pool.set_limit(limit);
-  CrewTuner tuner(pool, autotuner, 0);
+  ThreadTuner tuner(pool, autotuner, 0);
   std::set<int> threads;
   for (int step = 0; step < 4; ++step) tuner.run_step(rows, [&] { threads.insert(pool.active()); });
   return threads;
 }
 
-TEST(CrewTuner, RacesOnlyInDecodeWithAnAutotunerAndNoLimit) {
+TEST(ThreadTuner, RacesOnlyInDecodeWithAnAutotunerAndNoLimit) {
   Autotuner autotuners[3];
-  EXPECT_THAT(crews_of_steps(&autotuners[0], 1, 3), ElementsAre(2, 3));
-  EXPECT_THAT(crews_of_steps(&autotuners[1], 100, 3), ElementsAre(3));
-  EXPECT_THAT(crews_of_steps(&autotuners[2], 1, 1), ElementsAre(1));
-  EXPECT_THAT(crews_of_steps(nullptr, 1, 3), ElementsAre(3));
+  EXPECT_THAT(thread_sets_of_steps(&autotuners[0], 1, 3), ElementsAre(2, 3));
+  EXPECT_THAT(thread_sets_of_steps(&autotuners[1], 100, 3), ElementsAre(3));
+  EXPECT_THAT(thread_sets_of_steps(&autotuners[2], 1, 1), ElementsAre(1));
+  EXPECT_THAT(thread_sets_of_steps(nullptr, 1, 3), ElementsAre(3));
 }
 
-TEST(CrewTuner, ThePoolsOtherWorkFollowsTheLeader) {
-  ThreadPool pool(Crews(std::vector<CoreClass>{{2, {}}}, {}, 3));
+TEST(ThreadTuner, ThePoolsOtherWorkFollowsTheLeader) {
+  ThreadPool pool(ThreadSets(std::vector<CoreClass>{{2, {}}}, {}, 3));
   Autotuner autotuner({}, {{"threads of a model under 1 MB, 1 token, at most 3 threads", "2 threads"}});
-  CrewTuner(pool, &autotuner, 0).run_step(1, [] {});
-  EXPECT_EQ(pool.crews().best_for(1).threads, 2);
+  ThreadTuner(pool, &autotuner, 0).run_step(1, [] {});
+  EXPECT_EQ(pool.thread_sets().best_for(1).threads, 2);
 }
 
 }  // namespace

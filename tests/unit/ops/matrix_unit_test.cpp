@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "formats/catalog.h"
+#include "lab/selftest/random_weights.h"
 #include "ops/multiplier.h"
-#include "selftest/random_weights.h"
 
 namespace lowbit {
 namespace {

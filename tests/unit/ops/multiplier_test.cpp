@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "formats/catalog.h"
-#include "selftest/random_weights.h"
+#include "lab/selftest/random_weights.h"
 
 namespace lowbit {
 namespace {

@@ -1,4 +1,4 @@
-#include "quantize/gptq.h"
+#include "lab/quantize/gptq.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,8 +10,8 @@
 
 #include <gtest/gtest.h>
 
-#include "quantize/elimination.h"
-#include "quantize/levels.h"
+#include "lab/quantize/elimination.h"
+#include "lab/quantize/levels.h"
 
 namespace lowbit {
 namespace {

@@ -1,4 +1,4 @@
-#include "quantize/hidden_states.h"
+#include "lab/quantize/hidden_states.h"
 
 #include <map>
 #include <random>
@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "io/checkpoint.h"
 #include "model/context.h"
-#include "model/read_config.h"
+#include "model/load/read_config.h"
 #include "support/temp_folder.h"
 
 namespace lowbit {

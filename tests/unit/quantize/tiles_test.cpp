@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 
 #include "io/safetensors.h"
-#include "quantize/tile_drawing.h"
-#include "quantize/tile_file.h"
-#include "quantize/weight_source.h"
+#include "lab/quantize/tile_drawing.h"
+#include "lab/quantize/tile_file.h"
+#include "lab/quantize/weight_source.h"
 #include "support/errors.h"
 #include "support/temp_folder.h"
 #include "unit/io/builders.h"

@@ -1,11 +1,11 @@
-#include "selftest/selftest.h"
+#include "lab/selftest/selftest.h"
 
 #include <algorithm>
 #include <bit>
 
 #include <gtest/gtest.h>
 
-#include "selftest/tiny_model.h"
+#include "lab/selftest/tiny_model.h"
 
 namespace lowbit {
 namespace {

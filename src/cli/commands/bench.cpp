@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "base/cpu.h"
+#include "base/thread_sets.h"
+#include "cli/command.h"
+#include "cli/commands/bench_report.h"
+#include "cli/commands/bench_sustain.h"
+#include "cli/flags/model_flags.h"
+#include "cli/flags/pacing_flags.h"
+#include "cli/terminal/terminal.h"
+#include "kernels/isa.h"
+#include "lab/eval/speed.h"
+
+namespace lowbit {
+namespace {
+
+/// Each combination loads the model anew, and most of what that has to say is the same.
+class UnrepeatingReporter : public TerminalReporter {
+ public:
+  void notice(std::string_view message) override {
+    if (said_.emplace(message).second) TerminalReporter::notice(message);
+  }
+
+ private:
+  std::set<std::string> said_;
+};
+
+class Bench : public Command {
+ public:
+  Bench() : Command("bench", "Measure speed and memory") { model_.use = ModelUse::load; }
+
+  void declare(Options& options) override {
+    options.count("-p,--n-prompt", speed_.prompt, {0, kMostTokens}, "Tokens of prefill (default 512); 0 skips it");
+    options.count("-n,--n-gen", speed_.generate, {0, kMostTokens}, "Steps of decode (default 128); 0 skips it");
+    options.count("-d,--n-depth", speed_.depth, {0, kMostTokens}, "Tokens in the cache before each phase (default 0)");
+    options.count("--parallel,-npl", speed_.parallel, {1, 256}, "Sequences decoded together (default 1)");
+    options.count("-r,--repetitions", speed_.repeats, {1, 10000}, "Times to measure each phase (default 3)");
+    options.flag("--profile", profiles_, "Split the time by operation, and measure the hardware's ceilings");
+    options.number("--sustain", sustain_, {0.01, 1e6}, "Decode for X seconds, and show the rate and heat over time");
+    pacing_.declare(options);
+    options.flag("--json", json_, "Print one JSON object");
+    model_.declare_name(options);
+    options.counts("-t,--threads", threads_, {1, kMostThreads},
+                   "Threads, or counts to compare (default: one per core)");
+    options.texts("--isa", "NAME,...", isas_,
+                  "Instruction set, or several to compare (default: the best; see inspect)");
+    model_.declare_settings(options);
+  }
+
+  void run() override {
+    for (const std::string& isa : isas_) isa_named(isa);
+    if (sustain_) return run_sustained();
+    if (pacing_.given()) throw UsageError("--max-tps, --max-temp and --max-watts go with --sustain SECONDS");
+    const std::filesystem::path path = model_.locate(Parts::everything);
+    UnrepeatingReporter reporter;
+    BenchReport report(speed_, isas_.size());
+    // Those that are compared follow each other, so that a phone is about as hot for each.
+    for (const size_t threads : threads_) {
+      for (const std::string& isa : isas_) report.add(measure(path, isa, threads, reporter));
+    }
+    if (json_) return print_json(report.to_json());
+    report.print();
+  }
+
+ private:
+  void run_sustained() {
+    const SpeedOptions defaults;
+    if (isas_.size() > 1 || threads_.size() > 1) throw UsageError("--sustain takes one --isa and one -t");
+    if (speed_.generate == 0 || speed_.depth > 0 || speed_.repeats != defaults.repeats || profiles_ ||
+        (speed_.prompt != 0 && speed_.prompt != defaults.prompt)) {
+      throw UsageError("--sustain only decodes, from an empty cache; leave out -p, -d, -r, -n 0 and --profile");
+    }
+    pacing_.check();
+    model_.load.isa = isas_.front();
+    model_.threads = threads_.front();
+    TerminalReporter reporter;
+    Runtime runtime(model_.open_to_run(reporter), model_, reporter);
+    runtime.announce(model_, reporter);
+    Pacer pacer = pacing_.pacer(runtime.pool, reporter);
+    reporter.release();
+    Json result = sustain(runtime.context, pacer, runtime.pool, speed_, *sustain_, !json_);
+    result.update({{"cpu", cpu_name()}, {"isa", runtime.model.isa().name}, {"threads", runtime.pool.size()}});
+    if (json_) print_json(result);
+  }
+
+  Timing measure(const std::filesystem::path& path, const std::string& isa, size_t threads,
+                 TerminalReporter& reporter) const {
+    ModelFlags flags = model_;
+    flags.load.isa = isa;
+    flags.threads = threads;
+    Profile profile;
+    if (profiles_) flags.context.profile = &profile;
+    const Stopwatch stopwatch;
+    Runtime runtime(flags.open_to_run(path, reporter), flags, reporter);
+    const double load_ms = stopwatch.seconds() * 1000;
+    runtime.announce(flags, reporter);
+    check_fits(speed_, runtime.context);
+    reporter.release();
+    Timing timing{
+        .isa = runtime.model.isa().name,
+        .threads = runtime.pool.size(),
+        .load_ms = load_ms,
+        .samples = measure_speed(runtime.context, speed_, flags.context.profile),
+        .memory = memory_use(),
+        .prefill_thread_set =
+            runtime.pool.thread_sets().best_for(std::clamp<size_t>(speed_.prompt, 1, runtime.context.batch())),
+        .decode_thread_set = runtime.pool.thread_sets().best_for(std::min(speed_.parallel, runtime.context.batch()))};
+    if (profiles_) timing.ceilings = measure_ceilings(runtime.model, runtime.pool);
+    return timing;
+  }
+
+  ModelFlags model_;
+  std::vector<std::string> isas_ = {"auto"};
+  std::vector<size_t> threads_ = {0};
+  SpeedOptions speed_;
+  bool profiles_ = false;
+  std::optional<double> sustain_;
+  PacingFlags pacing_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_command() {
+  return std::make_unique<Bench>();
+}
+
+}  // namespace lowbit

@@ -1,0 +1,168 @@
+#include "cli/commands/bench_sustain.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <utility>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/thread_sets.h"
+#include "cli/flags/pacing_flags.h"
+#include "cli/terminal/terminal.h"
+#include "engine/pacing/power_meter.h"
+#include "engine/pacing/thermometer.h"
+#include "model/model.h"
+
+namespace lowbit {
+namespace {
+
+/// What happened in some of the time, or in all of it.
+struct Stretch {
+  double seconds = 0;
+  size_t tokens = 0;
+  std::optional<double> peak_celsius{};
+  double joules = 0;
+  double metered_seconds = 0;  ///< A charger may have been plugged in for the rest.
+
+  void add(const Stretch& more) {
+    seconds += more.seconds;
+    tokens += more.tokens;
+    peak_celsius = std::max(peak_celsius, more.peak_celsius);
+    joules += more.joules;
+    metered_seconds += more.metered_seconds;
+  }
+
+  double rate() const { return static_cast<double>(tokens) / seconds; }
+
+  Json to_json() const {
+    const bool is_metered = metered_seconds > 0;
+    return {{"tokens", tokens},
+            {"decode_tps", rate()},
+            {"celsius", peak_celsius ? Json(*peak_celsius) : Json()},
+            {"watts", is_metered ? Json(joules / metered_seconds) : Json()},
+            {"joules_per_token", is_metered && tokens > 0 ? Json(joules / metered_seconds / rate()) : Json()}};
+  }
+};
+
+/// Reads the sensors now and then, and sums up what they say.
+class SensorLog {
+ public:
+  double now() const { return stopwatch_.seconds(); }
+  void count(size_t tokens) { open_.tokens += tokens; }
+
+  void read_if_due() {
+    if (now() - read_at_ >= kInterval) read();
+  }
+
+  /// All since the last call.
+  Stretch take() {
+    read();
+    return std::exchange(open_, {});
+  }
+
+  const Thermometer& thermometer() const { return thermometer_; }
+  const PowerMeter& meter() const { return meter_; }
+
+ private:
+  static constexpr double kInterval = 0.25;
+
+  void read() {
+    const double time = now();
+    const double seconds = time - std::exchange(read_at_, time);
+    const std::optional<double> watts = meter_.watts(time);
+    open_.add({.seconds = seconds,
+               .peak_celsius = thermometer_.celsius(),
+               .joules = watts.value_or(0) * seconds,
+               .metered_seconds = watts ? seconds : 0});
+  }
+
+  Thermometer thermometer_{sensor_root()};
+  PowerMeter meter_{sensor_root(), 0};
+  Stopwatch stopwatch_;
+  double read_at_ = 0;
+  Stretch open_;
+};
+
+class EndlessDecode {
+ public:
+  EndlessDecode(Context& context, const SpeedOptions& speed)
+      : context_(context), length_(std::min(speed.generate, context.max_length())), rows_(speed.parallel) {}
+
+  void step() {
+    for (size_t sequence = 0; sequence < rows_.size(); ++sequence) {
+      if (context_.length(sequence) == length_) context_.rewind(sequence, 0);
+      const auto token = static_cast<Token>(random_() % context_.model().spec().vocabulary);
+      rows_[sequence] = {sequence, context_.length(sequence), token, true};
+    }
+    context_.step(rows_);
+  }
+
+ private:
+  Context& context_;
+  const size_t length_;
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): every run must get the same tokens.
+  std::vector<Row> rows_;
+};
+
+template <class Sensor>
+Json name_sensor(const Sensor& sensor, const char* figure) {
+  if (sensor.exists()) return sensor.description();
+  print_notice(fmt::format("{} is not shown: {}", figure, sensor.description()));
+  return {};
+}
+
+constexpr std::string_view kSustainHeading = "seconds  threads    tok/s       °C    watts  J/token";
+
+void print_sustain_row(std::string_view time, std::string_view threads, const Json& row) {
+  const auto cell = [&](const char* key, int decimals) {
+    return row[key].is_null() ? "-" : fmt::format("{:.{}f}", row[key].get<double>(), decimals);
+  };
+  print_line(fmt::format("{:>7}{:>9}{:>9}{:>9}{:>9}{:>9}", time, threads, cell("decode_tps", 1), cell("celsius", 1),
+                         cell("watts", 2), cell("joules_per_token", 3)));
+}
+
+}  // namespace
+
+Json sustain(Context& context, Pacer& pacer, const ThreadPool& pool, const SpeedOptions& speed, double seconds,
+             bool prints) {
+  constexpr double kLongestInterval = 10;
+  const double interval = std::min(seconds / 10, kLongestInterval);
+  EndlessDecode decode(context, speed);
+  decode.step();  // Reads the weights in.
+
+  SensorLog log;
+  Json result = {{"temperature_sensor", name_sensor(log.thermometer(), "the temperature")},
+                 {"power_sensor", name_sensor(log.meter(), "the energy")}};
+  if (prints) print_line(kSustainHeading);
+  // The pacer asks this throughout its pauses, so they are measured too.
+  const auto is_over = [&] {
+    log.read_if_due();
+    return log.now() >= seconds;
+  };
+  const auto pace = pacer.begin_reply(is_over);
+  Stretch whole;
+  while (whole.seconds < seconds) {
+    const double end = std::min(seconds, (std::floor(whole.seconds / interval) + 1) * interval);
+    do {
+      decode.step();
+      const bool ran_over = is_over();
+      pace(speed.parallel);
+      // Tokens whose pause was cut short by the end were not due yet.
+      if (ran_over || !is_over()) log.count(speed.parallel);
+    } while (log.now() < end);
+    const Stretch stretch = log.take();
+    whole.add(stretch);
+    const int threads = std::min(pool.active(), pool.thread_sets().best_for(speed.parallel).threads);
+    Json& row = result["timeline"].emplace_back(stretch.to_json());
+    row.update({{"seconds", whole.seconds}, {"threads", threads}});
+    if (prints) print_sustain_row(fmt::format("{:.1f}", whole.seconds), std::to_string(threads), row);
+  }
+  result.update(whole.to_json());
+  result["seconds"] = whole.seconds;
+  if (prints) print_sustain_row("all", "", result);
+  return result;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,162 @@
+#include "cli/flags/model_flags.h"
+
+#include <algorithm>
+#include <vector>
+
+#include <fmt/ranges.h>
+
+#include "cli/terminal/terminal.h"
+#include "convert/cache.h"
+#include "io/locate.h"
+#include "kernels/isa.h"
+#include "lab/quantize/tile_file.h"
+#include "model/load/format_policy.h"
+#include "model/outputs/head_screen.h"
+#include "model/weights.h"
+#include "ops/state/cache_format.h"
+#include "text/known_faults.h"
+
+namespace lowbit {
+namespace {
+
+void announce_default_rounding(const Runtime& runtime, const ModelFlags& flags, const CacheFormats& cache,
+                               Reporter& reporter) {
+  std::vector<std::string> rounded;
+  std::vector<std::string> remedies;
+  if (rounds_activations_by_default(runtime.model, flags.load)) {
+    rounded.emplace_back("activations to int8");
+    remedies.emplace_back("--activations f32");
+  }
+  if (!flags.kv_given) {
+    rounded.push_back(fmt::format("the KV cache to {}", runtime.context.kv_format()));
+    remedies.emplace_back("--kv f32");
+  }
+  if (cache.rounds_queries_by_default()) {
+    rounded.emplace_back("queries to int8");
+    remedies.emplace_back("--queries f32");
+  }
+  if (!rounded.empty()) {
+    reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));
+  }
+}
+
+void announce_screening(const Model& model, Reporter& reporter) {
+  if (const auto& coarse = model.weights().coarse_head) {
+    reporter.notice(fmt::format(
+        "screening the head in {}: only the {} logits that it ranks best are exact, so perplexities and the chances of "
+        "rarer tokens are not the model's",
+        coarse->weights().format->name, rescored_rows(model.spec().vocabulary)));
+  }
+}
+
+void announce_padded_heads(size_t head, const CacheFormats& cache, Reporter& reporter) {
+  const Format& widest = cache.keys->block_values > cache.values->block_values ? *cache.keys : *cache.values;
+  if (const size_t padded = round_up(head, widest.block_values); padded > round_up(head, kHeadBlock)) {
+    reporter.notice(fmt::format("heads of {} take the room of {} in {}; blocks of 32, as in mxfp4, would fit better",
+                                head, padded, widest.name));
+  }
+}
+
+}  // namespace
+
+void ModelFlags::declare_name(Options& options) {
+  options.operand("MODEL,-m,--model,-hf", "PATH|NAME", name,
+                  "A GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag]");
+}
+
+void ModelFlags::declare(Options& options) {
+  declare_name(options);
+  options.count("-t,--threads", threads, {1, kMostThreads}, "Threads (default: one per core)");
+  options.text("--isa", "NAME", load.isa, "Instruction set (default: the quickest; see inspect)");
+  declare_settings(options);
+}
+
+void ModelFlags::declare_settings(Options& options) {
+  options.count("-c,--ctx-size", context.length, {0, kMostTokens},
+                "Most tokens in a sequence (default: the model's; 512 for perplexity)");
+  options.count("-tb,--threads-batch", prefill_threads, {1, kMostThreads}, "Threads for prefill (default: as -t)");
+  options.count("-b,--batch-size", context.batch, {1, kMostTokens}, "Most rows computed at once");
+  options.text("--weights", "FORMAT", load.weights, "Quantize weights on loading, or keep (default: q8_0 for floats)");
+  options.text("--head", "FORMAT", load.head, "Format of the embeddings and the output head");
+  options.text("--screen-head", "FORMAT", load.screen_head,
+               "Decode faster: find the best logits with a copy of the head in q4_0, say");
+  declare_tensors(options);
+  options.text("--activations", "FORMAT", load.activations, "Format of activations (default: 8 bits, in groups)");
+  options.text("--ternary-kernel", "NAME", load.ternary_kernel, "auto, i2_s, tl1, tl2 or popcount");
+  options.text("--tuning", "CHOICES", load.tuning, "auto, off, or choices to fix, as in streams=1,prefetch=4096");
+  declare_cache(options);
+}
+
+void ModelFlags::declare_tensors(Options& options) {
+  options.add({"--tensor,--tensor-type", "PATTERN=FORMAT", "Format of the matrices so named; may be repeated",
+               [this](const std::string& value) {
+                 const size_t equals = value.rfind('=');
+                 if (equals == 0 || equals == std::string::npos) {
+                   throw UsageError(
+                       fmt::format("--tensor takes PATTERN=FORMAT, as in ffn_down=q8_0, not \"{}\"", value));
+                 }
+                 load.tensors.push_back({value.substr(0, equals), value.substr(equals + 1)});
+               }});
+}
+
+void ModelFlags::declare_cache(Options& options) {
+  const auto take = [this](std::string kv) {
+    context.kv = std::move(kv);
+    kv_given = true;
+  };
+  // Without a comma, each of these is all of it.
+  const auto keys = [this] { return context.kv.substr(0, context.kv.find(',')); };
+  const auto values = [this] { return context.kv.substr(context.kv.find(',') + 1); };
+  options.add({"--kv", "FORMAT", "Format of the KV cache, or KEYS,VALUES (default: f16)", take});
+  options.add({"-ctk,--cache-type-k", "FORMAT", "Format of its keys",
+               [=](const std::string& format) { take(format + ',' + values()); }});
+  options.add({"-ctv,--cache-type-v", "FORMAT", "Format of its values",
+               [=](const std::string& format) { take(keys() + ',' + format); }});
+  options.text("--queries", "FORMAT", context.queries, "Format of attention's queries (default: follows the keys)");
+  options.flag("--rotate-keys", context.rotate_keys, "Turn keys and queries by a Hadamard matrix before rounding");
+}
+
+std::filesystem::path ModelFlags::locate(Parts parts) const {
+  if (name.empty()) throw UsageError("name a MODEL: a GGUF file, a Hugging Face folder, or owner/name on the hub");
+  // A wrong name is refused before a download, not after it.
+  isa_named(load.isa);
+  TuningOptions::named(load.tuning);
+  CacheFormats::named(context.kv, context.queries, context.rotate_keys);
+  const FormatPolicy checked(load, false);
+  DownloadReporter reporter;
+  std::filesystem::path path =
+      locate_model(name, parts, download_check(parts == Parts::text_only ? ModelUse::tokenize : use), reporter);
+  refuse_tile_file(path);
+  return path;
+}
+
+Checkpoint ModelFlags::open(Parts parts, Reporter& reporter) const {
+  Checkpoint checkpoint(locate(parts), parts);
+  announce_repairs(checkpoint.metadata(), reporter);
+  return checkpoint;
+}
+
+Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& reporter) {
+  Checkpoint checkpoint = open_through_cache(name, path, load, static_cast<int>(threads), reporter);
+  announce_repairs(checkpoint.metadata(), reporter);
+  return checkpoint;
+}
+
+Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter)
+    : pool(static_cast<int>(flags.threads), static_cast<int>(flags.prefill_threads)),
+      model(checkpoint, flags.load, pool, reporter),
+      context(model, pool, flags.context) {}
+
+void Runtime::announce(const ModelFlags& flags, Reporter& reporter) const {
+  const CacheFormats cache = CacheFormats::named(flags.context.kv, flags.context.queries);
+  announce_default_rounding(*this, flags, cache, reporter);
+  announce_screening(model, reporter);
+  announce_padded_heads(model.spec().head_size, cache, reporter);
+  if (const size_t trained = model.spec().trained_context; context.max_length() > trained) {
+    reporter.notice(fmt::format(
+        "a context of {} tokens is more than the {} that the model was trained for; expect worse results past those",
+        context.max_length(), trained));
+  }
+}
+
+}  // namespace lowbit

@@ -1,0 +1,76 @@
+#include "cli/flags/prompt_flags.h"
+
+#include <iostream>
+#include <iterator>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/names.h"
+#include "cli/flags/file_names.h"
+#include "io/text_file.h"
+
+namespace lowbit {
+namespace {
+
+/// Once it is inside a template, the place of a bad byte would mean nothing to the user.
+void check_encoding(const std::optional<std::string>& text, std::string_view name) {
+  if (text) decode_text(*text, name);
+}
+
+}  // namespace
+
+void TextFlags::declare(Options& options) {
+  options.operand("-p,--prompt", "TEXT", prompt, "The prompt");
+  options.operand("-f,--file", "FILE", file, "Read the prompt from a file; - is standard input");
+}
+
+std::string TextFlags::read(EmptyFile empty_file) const {
+  check_encoding(prompt, "the prompt");
+  if (!file) return prompt.value_or("");
+  const std::string text = read_text_argument(*file);
+  if (text.empty() && empty_file == EmptyFile::refused)
+    fail("{} is empty, so there is no prompt", name_of_input(*file));
+  return prompt ? *prompt + "\n\n" + text : text;
+}
+
+std::string read_text_argument(const std::string& file) {
+  if (file != "-") return read_text_file(file);
+  return decode_text(std::string(std::istreambuf_iterator<char>(std::cin), {}), name_of_input(file));
+}
+
+Json read_json_argument(const std::string& file) {
+  return parse_json(read_text_argument(file), name_of_input(file));
+}
+
+void TemplateFlags::declare(Options& options) {
+  options.add({"--think", "on|off", "Whether the model reasons first (default: the template's choice)",
+               [this](const std::string& value) {
+                 const std::string choice = lower_case(value);
+                 if (choice != "on" && choice != "off")
+                   throw UsageError("--think takes on or off, not \"" + value + '"');
+                 think_ = choice == "on";
+               }});
+  options.operand("--tools", "FILE", tools_file_, "A JSON array of tools, in OpenAI's form");
+}
+
+void TemplateFlags::declare_system(Options& options) {
+  options.operand("--system,--system-prompt,-sys", "TEXT", system_, "The system prompt");
+}
+
+ChatOptions TemplateFlags::load(const ChatTemplate& chat_template, Reporter& reporter) {
+  check_encoding(system_, "the system prompt");
+  if (think_.has_value() && !chat_template.can_switch_thinking()) {
+    reporter.notice("--think has no effect: this model's chat template has no such switch");
+  }
+  if (tools_file_) {
+    tools_ = std::make_shared<const Json>(read_json_argument(*tools_file_));
+    if (!tools_->is_array()) fail("{} must hold an array of tools, in OpenAI's form", *tools_file_);
+    if (!tools_->empty() && !chat_template.can_show_tools()) {
+      fail("this model's chat template has no place for tools; leave out --tools, or describe them in --system");
+    }
+  }
+  return {.think = think_, .tools = tools_.get()};
+}
+
+}  // namespace lowbit

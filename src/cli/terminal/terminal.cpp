@@ -1,0 +1,152 @@
+#include "cli/terminal/terminal.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "io/printable.h"
+#include "text/utf8_stream.h"
+
+namespace lowbit {
+namespace {
+
+/// Returns errno, or 0.
+int write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return errno;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::string escape_controls(std::string_view bytes, std::string_view kept) {
+  Utf8Stream stream;
+  std::string text = stream.push(bytes);
+  text += stream.finish();
+  std::string escaped;
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto control = leading_control(rest);
+    if (control && kept.find(rest[0]) == std::string_view::npos) {
+      escaped += control->code == '\n' ? "\\n" : fmt::format("\\u{:04x}", control->code);
+      rest.remove_prefix(control->bytes);
+    } else {
+      escaped += rest[0];
+      rest.remove_prefix(1);
+    }
+  }
+  return escaped;
+}
+
+void print(std::string_view text) {
+  static const bool is_terminal = isatty(STDOUT_FILENO) != 0;
+  const int error =
+      is_terminal ? write_all(STDOUT_FILENO, escape_controls(text, "\n\t")) : write_all(STDOUT_FILENO, text);
+  if (error == EPIPE) throw OutputClosed();
+  if (error != 0) fail("cannot write to standard output: {}", std::strerror(error));
+}
+
+void print_line(std::string_view text) {
+  print(std::string(text) + '\n');
+}
+
+void print_json(const Json& value) {
+  print_line(escape_controls(value.dump(-1, ' ', false, Json::error_handler_t::replace)));
+}
+
+void print_table(const std::vector<std::vector<std::string>>& cells) {
+  std::vector<std::vector<std::string>> rows = cells;
+  std::vector<size_t> widths;
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell = escape_controls(cell);
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) line += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
+    print_line(line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+void print_facts(const Json& facts) {
+  std::vector<std::vector<std::string>> table;
+  for (const auto& fact : facts.items()) {
+    const Json& value = fact.value();
+    std::string text = value.is_string()  ? value.get<std::string>()
+                       : value.is_array() ? fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), " "))
+                                          : value.dump();
+    table.push_back({fact.key(), std::move(text)});
+  }
+  print_table(table);
+}
+
+void print_remark(std::string_view line) {
+  write_all(STDERR_FILENO, escape_controls(line) + '\n');
+}
+
+void print_notice(std::string_view message) {
+  print_remark(fmt::format("lowbit: {}", message));
+}
+
+void print_error(std::string_view message) {
+  print_remark(fmt::format("lowbit: error: {}", message));
+}
+
+double megabytes(uint64_t bytes) {
+  return static_cast<double>(bytes) / 1e6;
+}
+
+void ProgressBar::draw(std::string_view task, double done, double total, std::string_view unit) {
+  constexpr double kSecondsPerFrame = 0.1;
+  constexpr size_t kWidth = 16;
+  if (isatty(STDERR_FILENO) == 0 || (drawn_ && since_drawn_.seconds() < kSecondsPerFrame)) return;
+  const size_t filled = done < total ? static_cast<size_t>(kWidth * done / total) : kWidth;
+  // The task is cut to fit 80 columns, since a line that wraps cannot be drawn over.
+  write_all(STDERR_FILENO, fmt::format("\r{:.44} [{}{}] {:.0f}/{:.0f} {}\x1b[K", escape_controls(task),
+                                       std::string(filled, '='), std::string(kWidth - filled, ' '), done, total, unit));
+  drawn_ = true;
+  since_drawn_ = {};
+}
+
+void ProgressBar::erase() {
+  if (drawn_) write_all(STDERR_FILENO, "\r\x1b[K");
+  drawn_ = false;
+}
+
+void TerminalReporter::notice(std::string_view message) {
+  waiting_.emplace_back(message);
+  if (released_) release();
+}
+
+void TerminalReporter::progress(std::string_view task, uint64_t done, uint64_t total) {
+  if (done == total) {
+    bar_.erase();
+  } else {
+    bar_.draw(task, megabytes(done), megabytes(total), "MB");
+  }
+}
+
+void TerminalReporter::release() {
+  released_ = true;
+  bar_.erase();
+  for (const std::string& message : waiting_) print_notice(message);
+  waiting_.clear();
+}
+
+void DownloadReporter::progress(std::string_view file, uint64_t done, uint64_t total) {
+  if (file != file_) {
+    file_ = file;
+    if (isatty(STDERR_FILENO) == 0) print_notice(fmt::format("downloading {} ({:.1f} MB)", file, megabytes(total)));
+  }
+  TerminalReporter::progress(file, done, total);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,108 @@
+#include "convert/cache.h"
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "convert/cache_entries.h"
+#include "convert/pack.h"
+#include "io/cache_folder.h"
+#include "io/repository_name.h"
+#include "model/load/tile_probe.h"
+
+namespace lowbit {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Holds notices back until it is known that loading will not give them itself.
+struct HeldNotices : Reporter {
+  void notice(std::string_view message) override { messages.emplace_back(message); }
+
+  std::vector<std::string> messages;
+};
+
+bool quantizes(const PlannedMatrix& matrix) {
+  return matrix.format != &matrix.rows.format() && !matrix.format->is_float();
+}
+
+/// The key has the layouts and not the target's name, so that instruction sets with the same tiles share an entry.
+std::string entry_name(const CacheSource& source, const ModelPlan& plan, const Target& target) {
+  std::string key = source.digest;
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    key += fmt::format(" {} {}", matrix.format->name, to_string(target_layout(target, *matrix.format->encoding)));
+  }
+  return fmt::format("{}--{}-tile{}-{:016x}.lowbit", dashed_repository_of(source.path).value_or("model"),
+                     plan.matrices.front().format->name, target.tile_rows,
+                     Checksum().add(std::as_bytes(std::span(key))).value());
+}
+
+/// Nearly the size of the packed file.
+uint64_t matrix_bytes(const ModelPlan& plan) {
+  uint64_t bytes = 0;
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    bytes += matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs());
+  }
+  return bytes;
+}
+
+std::optional<Checkpoint> open_entry(const fs::path& path, Reporter& reporter) {
+  if (!fs::exists(path)) return std::nullopt;
+  try {
+    Checkpoint entry(path);
+    if (entry.packed() == nullptr) fail("{} is not a packed file", path.native());
+    entry.verify_weights(reporter);
+    return entry;
+  } catch (const Error&) {
+    reporter.notice(fmt::format("{} is damaged, so it is made again", path.native()));
+    return std::nullopt;
+  }
+}
+
+/// Nothing if these options quantize nothing, or the cache cannot be written.
+std::optional<Checkpoint> open_cached(const CacheSource& source, const Checkpoint& checkpoint,
+                                      const LoadOptions& options, int threads, Reporter& reporter) {
+  HeldNotices held;
+  ThreadPool pool(threads);
+  const ModelPlan plan = plan_model(checkpoint, options, pool, held);
+  if (std::ranges::none_of(plan.matrices, quantizes)) return std::nullopt;
+  const Target& target = target_named(remembered_isa(checkpoint, options, pool).name);
+
+  std::optional<Checkpoint> entry;
+  try {
+    const fs::path path = cache_folder() / entry_name(source, plan, target);
+    prune_cache(path, matrix_bytes(plan));
+    entry = open_entry(path, reporter);
+    if (!entry) {
+      fs::create_directories(path.parent_path());
+      const size_t bytes = pack_model(checkpoint, plan, target, path, pool, reporter);
+      entry.emplace(path);
+      held.notice(fmt::format("the packed weights ({} MB) are kept for later starts in {}; see lowbit cache list",
+                              bytes / 1000000, path.native()));
+    }
+    mark_cache_entry_used(path, source);
+  } catch (const std::runtime_error& error) {
+    // If the model is at fault, loading will say so.
+    reporter.notice(fmt::format("the packed weights cannot be cached, so each start packs them: {}", error.what()));
+    return std::nullopt;
+  }
+  for (const std::string& message : held.messages) reporter.notice(message);
+  return entry;
+}
+
+}  // namespace
+
+Checkpoint open_through_cache(std::string_view model, const fs::path& path, LoadOptions& options, int threads,
+                              Reporter& reporter) {
+  if (path == model) return Checkpoint(path);
+  // The digest is taken before the files are read, so an edit in between gives an entry that no later start uses.
+  const CacheSource source(path);
+  Checkpoint checkpoint(path);
+  std::optional<Checkpoint> cached = open_cached(source, checkpoint, options, threads, reporter);
+  if (!cached) return checkpoint;
+  options.weights = options.head = "keep";
+  options.tensors.clear();
+  return std::move(*cached);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,225 @@
+#include "convert/convert.h"
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "base/error.h"
+#include "base/float_mode.h"
+#include "base/memory.h"
+#include "convert/gguf_general.h"
+#include "convert/gguf_settings.h"
+#include "formats/catalog.h"
+#include "io/packed/packed_file.h"
+#include "io/printable.h"
+#include "model/load/stored_rows.h"
+#include "model/load/tensor_suffixes.h"
+#include "model/load/write_config.h"
+
+namespace lowbit {
+namespace {
+
+/// GGUF has NVFP4's blocks, and keeps the scale above them in a tensor of its own.
+bool has_scale_tensor(const Format& format) {
+  return format.scales_whole_tensors();
+}
+
+const Format* gguf_format(const Format& format) {
+  return has_scale_tensor(format) ? &formats::kNvFp4Direct : &format;
+}
+
+void check_matrix(std::string_view name, size_t inputs, const Format& format, const Family& family) {
+  const Format& blocks = *gguf_format(format);
+  if (!blocks.gguf_type) {
+    fail(
+        "GGUF has no type for {}, the format of tensor {}; keep a .lowbit file, or use --weights q8_0 or another that "
+        "it has",
+        format.name, printable(name));
+  }
+  if (blocks.pads_rows && inputs % blocks.block_values != 0) {
+    fail("GGUF needs whole blocks of {}, and tensor {} has rows of {}; keep a .lowbit file, or use another format",
+         format.name, printable(name), inputs);
+  }
+  if (has_scale_tensor(format) && !(name.starts_with("blk.") && gguf_family(family).gguf_scales_matrices)) {
+    fail("GGUF has no place for the {} scale of tensor {} in a {} model; keep a .lowbit file, or use nvfp4-direct",
+         format.name, printable(name), family.name);
+  }
+}
+
+void check_has_place_in_gguf(std::string_view name) {
+  for (const std::string_view suffix : {kLowRankVSuffix, kKeyScaleSuffix, kValueScaleSuffix}) {
+    if (!name.ends_with(suffix)) continue;
+    fail("GGUF has no place for tensor {}, a low-rank branch or a calibrated scale; keep a .lowbit file",
+         printable(name));
+  }
+}
+
+/// A header, and how to produce each tensor after it.
+class GgufOutput {
+ public:
+  explicit GgufOutput(const Family& model_family) : family(model_family) {}
+
+  const Family& family;
+  GgufWriter gguf;
+
+  void add(std::string_view name, const std::vector<size_t>& shape, const Format& format,
+           PackedWriter::Producer produce) {
+    check_has_place_in_gguf(name);
+    size_t values = 1;
+    for (const size_t size : shape) values *= size;
+    const size_t bytes = format.bytes_for(values) + format.tensor_trailer_bytes;
+    gguf.add_tensor(name, shape, *format.gguf_type, bytes);
+    total_ += round_up(bytes, GgufWriter::kDefaultAlignment);
+    producers_.push_back(std::move(produce));
+  }
+
+  void add_vector(std::string_view name, const std::vector<float>& values) {
+    add(name, {values.size()}, formats::kF32,
+        [values](const ByteSink& sink) { sink(std::as_bytes(std::span(values))); });
+  }
+
+  void write(AtomicFile& file, Reporter& reporter) const {
+    file.write(gguf.header());
+    uint64_t done = 0;
+    const ByteSink sink = [&](std::span<const std::byte> bytes) {
+      file.write(bytes);
+      if (!bytes.empty()) reporter.progress("unpacking", done += bytes.size(), total_);
+    };
+    for (const auto& produce : producers_) {
+      produce(sink);
+      sink(std::vector<std::byte>(round_up(done, GgufWriter::kDefaultAlignment) - done));
+    }
+  }
+
+ private:
+  std::vector<PackedWriter::Producer> producers_;
+  uint64_t total_ = 0;
+};
+
+/// Gives each head's rows with RoPE's pairs as neighbours. `rows` is whole heads.
+void interleave(std::span<const std::byte> rows, size_t row_bytes, size_t head, const ByteSink& sink) {
+  std::vector<std::byte> ordered(rows.size());
+  const SourceRows order{nullptr, 0, rows.size() / row_bytes, head};
+  for (size_t row = 0; row < order.count; ++row) {
+    std::ranges::copy(rows.subspan(row * row_bytes, row_bytes), &ordered[order.index(row) * row_bytes]);
+  }
+  sink(ordered);
+}
+
+std::vector<std::byte> all_rows(const Checkpoint& checkpoint, const SourceRows& rows, ThreadPool& pool) {
+  std::vector<std::byte> bytes;
+  stream_rows(checkpoint, rows, pool,
+              [&](std::span<const std::byte> piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); });
+  return bytes;
+}
+
+void drop_row_scales(std::vector<std::byte>& rows, size_t count) {
+  const size_t size = rows.size() / count - sizeof(float);
+  for (size_t row = 0; row < count; ++row) {
+    std::memmove(&rows[row * size], &rows[row * size + (row + 1) * sizeof(float)], size);
+  }
+  rows.resize(count * size);
+}
+
+/// The scale that every row starts with, times any that the source had beside the tensor.
+float tensor_scale(const Checkpoint& checkpoint, const Tensor& tensor, ThreadPool& pool) {
+  float scale = 0;
+  std::memcpy(&scale, all_rows(checkpoint, {&tensor, 0, 1}, pool).data(), sizeof scale);
+  float earlier = 1;
+  if (const Tensor* beside = checkpoint.find_tensor(with_suffix(tensor.name, "scale"))) {
+    beside->format->decode(beside->bytes.data(), 1, &earlier);
+  }
+  return scale * earlier;
+}
+
+/// `head` is 0 to keep the order of the rows.
+void add_matrix(GgufOutput& output, std::string_view name, const Checkpoint& checkpoint, const Tensor& tensor,
+                size_t head, ThreadPool& pool) {
+  const Format& format = file_format(checkpoint, tensor);
+  check_matrix(name, tensor.shape[1], format, output.family);
+  const auto produce = [&checkpoint, &tensor, &format, &pool, head](const ByteSink& sink) {
+    if (head == 0 && !has_scale_tensor(format)) {
+      stream_file_rows(checkpoint, tensor, pool, sink);
+      if (format.tensor_trailer_bytes != 0) sink(checkpoint.packed()->bytes(*checkpoint.stored(tensor)->verbatim));
+      return;
+    }
+    std::vector<std::byte> rows = all_rows(checkpoint, {&tensor, 0, tensor.shape[0]}, pool);
+    if (has_scale_tensor(format)) drop_row_scales(rows, tensor.shape[0]);
+    interleave(rows, rows.size() / tensor.shape[0], head, sink);
+  };
+  output.add(name, tensor.shape, *gguf_format(format), produce);
+  if (has_scale_tensor(format)) output.add_vector(with_suffix(name, "scale"), {tensor_scale(checkpoint, tensor, pool)});
+}
+
+void copy_gguf_tensors(const Checkpoint& checkpoint, GgufOutput& output, ThreadPool& pool) {
+  std::set<std::string> merged;
+  for (const Tensor& tensor : checkpoint.tensors()) {
+    if (has_scale_tensor(*tensor.format)) merged.insert(with_suffix(tensor.name, "scale"));
+  }
+  for (const Tensor& tensor : checkpoint.tensors()) {
+    if (is_tiled(checkpoint, tensor)) {
+      add_matrix(output, tensor.name, checkpoint, tensor, 0, pool);
+    } else if (!merged.contains(tensor.name)) {
+      output.add(tensor.name, tensor.shape, *tensor.format, [&tensor](const ByteSink& sink) { sink(tensor.bytes); });
+    }
+  }
+}
+
+void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output, ThreadPool& pool) {
+  const bool interleaves = gguf_family(plan.family).gguf_interleaves_heads;
+  for (const auto& [tensor, name] : plan.gguf_names) {
+    const auto is_part = [&full = name](const TensorName& part) {
+      return full.find(fmt::format(".{}.", part.gguf)) != std::string::npos;
+    };
+    const bool turned = is_part(plan.family.layer.query) || is_part(plan.family.layer.key);
+    const size_t head = interleaves && turned ? plan.spec.head_size : 0;
+    if (tensor->shape.size() == 2) {
+      add_matrix(output, name, checkpoint, *tensor, head, pool);
+      continue;
+    }
+    std::vector<float> stored(tensor->shape.empty() ? 1 : tensor->shape[0]);
+    tensor->format->decode(tensor->bytes.data(), stored.size(), stored.data());
+    const bool less_one = plan.family.stores_norms_less_one && name.ends_with("norm.weight");
+    const SourceRows order{tensor, 0, stored.size(), name.ends_with(".bias") ? head : 0};
+    std::vector<float> values(stored.size());
+    for (size_t i = 0; i < stored.size(); ++i) values[order.index(i)] = less_one ? stored[i] + 1 : stored[i];
+    output.add_vector(name, values);
+  }
+}
+
+void add_folder_settings(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output) {
+  for (const auto& [name, values] : write_gguf_config(plan, output.gguf)) output.add_vector(name, values);
+  add_gguf_name(checkpoint, plan, output.gguf);
+  add_gguf_text_settings(checkpoint, plan.spec.vocabulary, output.gguf);
+}
+
+}  // namespace
+
+void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan) {
+  GgufOutput unused(plan.family);
+  if (checkpoint.container() != Container::gguf) add_folder_settings(checkpoint, plan, unused);
+  for (const auto& [tensor, name] : plan.gguf_names) check_has_place_in_gguf(name);
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    const Tensor& tensor = *matrix.rows.tensor;
+    const Format& source = is_tiled(checkpoint, tensor) ? file_format(checkpoint, tensor) : *tensor.format;
+    const Format& format = matrix.format->is_ternary() && source.holds_trits() ? source : *matrix.format;
+    check_matrix(plan.gguf_names.at(&tensor), tensor.shape[1], format, plan.family);
+  }
+}
+
+void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter) {
+  const StandardFloatMode mode;
+  const ModelPlan plan = plan_model(checkpoint, {.weights = "keep"}, pool, reporter);
+  GgufOutput output(plan.family);
+  if (checkpoint.container() == Container::gguf) {
+    copy_gguf_settings(checkpoint, output.gguf);
+    copy_gguf_tensors(checkpoint, output, pool);
+  } else {
+    add_folder_settings(checkpoint, plan, output);
+    add_folder_tensors(checkpoint, plan, output, pool);
+  }
+  add_gguf_file_type(checkpoint, plan, output.gguf);
+  output.write(file, reporter);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/atomic_file.h"
+#include "base/reporter.h"
+#include "base/thread_pool.h"
+#include "io/checkpoint.h"
+#include "model/load/plan.h"
+
+namespace lowbit {
+
+/// Raises now any Error that `convert_to_gguf` would, were the checkpoint packed by this plan.
+void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan);
+
+/// Writes a packed file's weights, in the formats that they have, as one GGUF file that llama.cpp runs.
+/// What GGUF cannot express is an Error that names it.
+void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter);
+
+}  // namespace lowbit

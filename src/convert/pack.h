@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+#include "kernels/target.h"
+#include "model/load/plan.h"
+
+namespace lowbit {
+
+/// An Error if `output` is one of the checkpoint's files.
+void protect_source(const Checkpoint& checkpoint, const std::filesystem::path& output);
+
+/// Writes a checkpoint as a packed file, in the plan's formats, and returns its size. Memory does not grow with the
+/// weights. `output` may be the checkpoint itself if that is a packed file and loses nothing.
+size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target,
+                  const std::filesystem::path& output, ThreadPool& pool, Reporter& reporter);
+
+}  // namespace lowbit

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+#include "base/partial_output.h"
+#include "kernels/target.h"
+#include "lab/quantize/dense.h"
+#include "lab/quantize/quantize.h"
+#include "model/load/plan.h"
+
+namespace lowbit {
+
+/// Where a quantized model goes: a packed file, GGUF or a folder, as its name says.
+class Destination {
+ public:
+  /// Refuses now whatever would stop `write`, short of a full disk.
+  Destination(const std::filesystem::path& path, const Checkpoint& checkpoint, const ModelPlan& plan,
+              const Recipe& recipe);
+
+  bool is_folder() const { return kind_ == Kind::folder; }
+  /// Where unfinished work goes: a folder on the output's disk.
+  const std::filesystem::path& workplace() const { return workplace_; }
+
+  /// Returns the size in bytes.
+  size_t write(const ModelPlan& plan, const Processor& processor, Reporter& reporter) const;
+
+ private:
+  enum class Kind { packed, gguf, folder };
+
+  static Kind kind_of(const std::filesystem::path& path);
+  void check_gguf(const ModelPlan& plan, const Recipe& recipe) const;
+  /// It may hold `ours`.
+  void check_free_folder(const std::filesystem::path& ours = {}) const;
+  void move_into_place(PartialOutput& folder) const;
+
+  const Checkpoint& checkpoint_;
+  const Target& target_;
+  Kind kind_ = Kind::packed;
+  std::filesystem::path path_;
+  std::filesystem::path workplace_;
+};
+
+}  // namespace lowbit

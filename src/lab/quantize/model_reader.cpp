@@ -1,0 +1,161 @@
+#include "lab/quantize/model_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "base/error.h"
+#include "formats/magnitude.h"
+#include "io/printable.h"
+#include "model/load/stored_rows.h"
+#include "model/load/tensor_suffixes.h"
+
+namespace lowbit {
+namespace {
+
+constexpr std::array<size_t, kStageCount> kProjectionsInStage = {3, 1, 2, 1};
+constexpr size_t kProjectionsInLayer = 7;
+
+}  // namespace
+
+ModelReader::ModelReader(const Checkpoint& checkpoint, const ModelPlan& plan, const Processor& processor)
+    : checkpoint_(checkpoint), plan_(plan), processor_(processor) {
+  for (const auto& [tensor, name] : plan.gguf_names) by_gguf_name_[name] = tensor;
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    const std::string& name = plan.gguf_names.at(matrix.rows.tensor);
+    if (name.starts_with("blk.") && name.ends_with(".weight")) projections_.push_back(&matrix);
+  }
+}
+
+const Tensor* ModelReader::find(std::string_view gguf_name) const {
+  const auto found = by_gguf_name_.find(gguf_name);
+  return found != by_gguf_name_.end() ? found->second : nullptr;
+}
+
+const SourceRows& ModelReader::embedding() const {
+  const auto tensor_of = [](const PlannedMatrix& matrix) { return matrix.rows.tensor; };
+  return std::ranges::find(plan_.matrices, find("token_embd.weight"), tensor_of)->rows;
+}
+
+const Tensor* ModelReader::beside(const Tensor& matrix, std::string_view suffix) const {
+  return find(with_suffix(plan_.gguf_names.at(&matrix), suffix));
+}
+
+void ModelReader::visit(const SourceRows& rows, const RowVisitor& visitor) const {
+  const size_t row_bytes = rows.format().bytes_for(rows.inputs());
+  size_t done = 0;
+  stream_rows(checkpoint_, rows, processor_.pool, [&](std::span<const std::byte> piece) {
+    processor_.pool.for_ranges(piece.size() / row_bytes, [&](size_t begin, size_t end, int /*worker*/) {
+      std::vector<float> values(rows.inputs());
+      for (size_t row = begin; row < end; ++row) {
+        rows.format().decode(&piece[row * row_bytes], values.size(), values.data());
+        if (!std::isfinite(largest_magnitude(values.data(), values.size()))) fail_not_finite(rows, done + row);
+        visitor(done + row, values.data());
+      }
+    });
+    done += piece.size() / row_bytes;
+  });
+}
+
+void ModelReader::decode(const SourceRows& rows, const Matrix& values) const {
+  visit(rows, [&](size_t row, const float* decoded) { std::copy_n(decoded, values.columns, values[row]); });
+}
+
+void ModelReader::read(const SourceRows& rows, const Matrix& weights) const {
+  decode(rows, weights);
+  if (const Tensor* tensor = beside(*rows.tensor, "scale")) {
+    const float scale = read_vector(*tensor)[0];
+    for (size_t row = 0; row < weights.rows; ++row) {
+      for (size_t i = 0; i < weights.columns; ++i) weights[row][i] *= scale;
+    }
+  }
+  if (const Tensor* tensor = beside(*rows.tensor, kLowRankVSuffix)) {
+    const Floats v(tensor->shape[0], weights.columns);
+    const Floats u(weights.rows, v.rows);
+    decode({tensor, 0, v.rows}, v);
+    decode({beside(*rows.tensor, kLowRankUSuffix), rows.first, rows.count, rows.interleaved_head}, u);
+    add_product(u, v, 1, weights, processor_);
+  }
+}
+
+std::vector<float> ModelReader::read_vector(const Tensor& tensor) {
+  std::vector<float> values(tensor.shape.empty() ? 1 : tensor.shape[0]);
+  tensor.format->decode(tensor.bytes.data(), values.size(), values.data());
+  const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
+  if (bad != values.end()) {
+    fail("entry {} of tensor '{}' is a NaN or an infinity; the checkpoint is damaged, so download it again",
+         bad - values.begin(), printable(tensor.name));
+  }
+  return values;
+}
+
+void ModelReader::check_finite(bool converted_too) const {
+  for (const Tensor* tensor : plan_.tensors) {
+    if (tensor->shape.size() == 1 && plan_.gguf_names.contains(tensor)) read_vector(*tensor);
+  }
+  for (const PlannedMatrix& matrix : plan_.matrices) {
+    if (converted_too || matrix.format == &matrix.rows.format()) visit(matrix.rows, [](size_t, const float*) {});
+  }
+}
+
+float ModelReader::norm_offset() const {
+  return plan_.family.stores_norms_less_one && checkpoint_.container() != Container::gguf ? 1 : 0;
+}
+
+DenseVector ModelReader::read_norm(size_t layer, const TensorName& name) const {
+  if (name.gguf.empty()) return {};
+  DenseVector norm{find(fmt::format("blk.{}.{}.weight", layer, name.gguf))};
+  norm.values = read_vector(*norm.tensor);
+  for (float& value : norm.values) value += norm_offset();
+  return norm;
+}
+
+DenseVector ModelReader::read_bias(const PlannedMatrix& matrix) const {
+  if (!matrix.bias) return {};
+  DenseVector bias{matrix.bias->tensor};
+  const std::vector<float> stacked = read_vector(*bias.tensor);
+  for (size_t row = 0; row < matrix.rows.count; ++row) {
+    bias.values.push_back(stacked[matrix.bias->index(row)] * matrix.bias_scale);
+  }
+  return bias;
+}
+
+DenseLayer ModelReader::read_layer(size_t index) const {
+  // A projection is known by its place alone.
+  const auto is_in_layer = [&, prefix = fmt::format("blk.{}.", index)](const PlannedMatrix* matrix) {
+    return plan_.gguf_names.at(matrix->rows.tensor).starts_with(prefix);
+  };
+  std::vector<const PlannedMatrix*> projections;
+  std::ranges::copy_if(projections_, std::back_inserter(projections), is_in_layer);
+  if (projections.size() != kProjectionsInLayer) {
+    fail("layer {} has {} projections, and calibration knows only layers of {}; use --method rtn", index,
+         projections.size(), kProjectionsInLayer);
+  }
+  const LayerNames& names = plan_.family.layer;
+  const TensorName norms[] = {names.attention_norm, names.attended_norm, names.ffn_norm, names.hidden_norm};
+  const TensorName post_norms[] = {{}, names.post_attention_norm, {}, names.post_ffn_norm};
+  DenseLayer layer{.index = index,
+                   .query_norm = read_norm(index, names.query_norm).values,
+                   .key_norm = read_norm(index, names.key_norm).values};
+  auto rest = std::span(projections);
+  for (size_t at = 0; at < kStageCount; ++at) {
+    const auto matrices = rest.first(kProjectionsInStage[at]);
+    rest = rest.subspan(matrices.size());
+    size_t rows = 0;
+    for (const PlannedMatrix* matrix : matrices) rows += matrix->rows.count;
+
+    Stage& stage = layer.stages[at];
+    stage.norm = read_norm(index, norms[at]);
+    stage.post_norm = read_norm(index, post_norms[at]).values;
+    stage.weights = Floats(rows, matrices[0]->rows.inputs());
+    size_t first = 0;
+    for (const PlannedMatrix* matrix : matrices) {
+      stage.projections.push_back({matrix, stage.weights.row_range(first, matrix->rows.count), read_bias(*matrix)});
+      read(matrix->rows, stage.projections.back().weights);
+      first += matrix->rows.count;
+    }
+  }
+  return layer;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,160 @@
+#include "lab/quantize/quantize.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+#include "base/float_mode.h"
+#include "base/names.h"
+#include "io/printable.h"
+#include "lab/quantize/destination.h"
+#include "lab/quantize/layer_quantizer.h"
+#include "model/check_tokens.h"
+#include "model/load/tensor_suffixes.h"
+
+namespace lowbit {
+namespace {
+
+struct NamedMethod {
+  std::string_view name;
+  bool Methods::* chosen;
+};
+
+constexpr NamedMethod kMethods[] = {{"smoothquant", &Methods::smoothquant},
+                                    {"awq", &Methods::awq},
+                                    {"svdquant", &Methods::svdquant},
+                                    {"gptq", &Methods::gptq}};
+
+bool has_recorded_scales(const ModelPlan& plan) {
+  return std::ranges::any_of(plan.gguf_names, [](const auto& entry) {
+    const std::string& name = entry.second;
+    return name.ends_with(kInputScaleSuffix) || name.ends_with(kKeyScaleSuffix) || name.ends_with(kValueScaleSuffix);
+  });
+}
+
+}  // namespace
+
+Methods Methods::named(std::string_view names) {
+  Methods methods;
+  for (size_t begin = 0; begin <= names.size();) {
+    const size_t end = std::min(names.find_first_of("+,", begin), names.size());
+    const std::string name = lower_case(names.substr(begin, end - begin));
+    if (const auto* known = std::ranges::find(kMethods, name, &NamedMethod::name); known != std::end(kMethods)) {
+      methods.*known->chosen = true;
+    } else if (name != "rtn") {
+      fail("there is no method '{}'; choose among {}, or join several with +", printable(name), list());
+    }
+    begin = end + 1;
+  }
+  if (methods.smoothquant && methods.awq) fail("smoothquant and awq are two rules for the same scales; choose one");
+  return methods;
+}
+
+std::string Methods::list(bool (Methods::*property)() const) {
+  std::vector<std::string_view> names;
+  if (property == nullptr) names.emplace_back("rtn");
+  for (const NamedMethod& method : kMethods) {
+    if (property == nullptr || (named(method.name).*property)()) names.push_back(method.name);
+  }
+  return list_names(names);
+}
+
+std::string Methods::name() const {
+  std::vector<std::string_view> names;
+  for (const NamedMethod& method : kMethods) {
+    if (this->*method.chosen) names.push_back(method.name);
+  }
+  return names.empty() ? "rtn" : fmt::format("{}", fmt::join(names, "+"));
+}
+
+struct Quantizer::State {
+  void check_calibration(const ModelPlan& plan, const Recipe& recipe) const {
+    if (tokens.ids.empty()) {
+      fail("{} needs a text to calibrate on; name one with --calibration",
+           recipe.methods.need_calibration() ? recipe.methods.name() : "nvfp4-calibrated");
+    }
+    check_tokenizer_fits(std::ranges::max(tokens.ids), plan.spec.vocabulary);
+    if (tokens.context != 0 && tokens.window > plan.spec.trained_context) {
+      reporter.notice(
+          fmt::format("windows of {} tokens are longer than the {} that the model was trained for; lower -c",
+                      tokens.window, plan.spec.trained_context));
+    }
+    if (recipe.methods.gptq && tokens.ids.size() < plan.spec.ffn_width) {
+      reporter.notice(fmt::format(
+          "{} tokens of calibration are fewer than the {} inputs of a projection; gptq does better with more",
+          tokens.ids.size(), plan.spec.ffn_width));
+    }
+  }
+
+  void announce_frozen(const ModelPlan& plan) const {
+    for (const PlannedMatrix& matrix : plan.matrices) {
+      if (!is_frozen(matrix) || !plan.is_in_layer(matrix)) continue;
+      reporter.notice(
+          fmt::format("weights that are {} already stay as they are, whatever the method", matrix.format->name));
+      return;
+    }
+  }
+
+  void revise(const ModelReader& reader, const Recipe& recipe, Revision& revision) {
+    const size_t layers = reader.plan().spec.layers.size();
+    if (ranges.empty() && (recipe.methods.smooth() || recipe.records_scales)) {
+      ranges = measure_ranges(reader, tokens, reporter);
+    }
+    reporter.progress("quantizing", 0, layers);
+    LayerQuantizer quantizer(reader, recipe, tokens, revision);
+    for (size_t index = 0; index < layers; ++index) {
+      quantizer.quantize(index, ranges.empty() ? LayerRanges{} : ranges[index]);
+      reporter.progress("quantizing", index + 1, layers);
+    }
+  }
+
+  const Checkpoint& checkpoint;
+  ThreadPool& pool;
+  Reporter& reporter;
+  CalibrationTokens tokens{};
+  std::vector<LayerRanges> ranges{};  ///< Measured when a recipe first needs them.
+};
+
+Quantizer::Quantizer(const Checkpoint& checkpoint, const std::optional<Calibration>& calibration, ThreadPool& pool,
+                     Reporter& reporter)
+    : state_(std::make_unique<State>(State{checkpoint, pool, reporter})) {
+  if (calibration) state_->tokens = tokenize_calibration(checkpoint, *calibration);
+}
+
+Quantizer::~Quantizer() = default;
+
+size_t Quantizer::write(const Recipe& recipe, const std::filesystem::path& output) {
+  const StandardFloatMode mode;
+  State& state = *state_;
+  const LoadOptions formats{
+      .weights = recipe.formats.weights, .head = recipe.formats.head, .tensors = recipe.formats.tensors};
+  const ModelPlan plan = plan_model(state.checkpoint, formats, state.pool, state.reporter);
+  const Processor processor(isa_named(recipe.formats.isa), state.pool);
+  const ModelReader reader(state.checkpoint, plan, processor);
+  const bool has_work = recipe.methods.need_calibration() || recipe.records_scales;
+  if (has_work) state.check_calibration(plan, recipe);
+  // Smoothing would leave the source's own scales wrong.
+  Recipe complete = recipe;
+  complete.records_scales |= recipe.methods.smooth() && has_recorded_scales(plan);
+  const Destination destination(output, state.checkpoint, plan, complete);
+  reader.check_finite(has_work);
+  if (destination.is_folder()) {
+    state.reporter.notice(fmt::format(
+        "writing {} as a folder of the weights decoded to f32; a name that ends in .lowbit or .gguf keeps them small",
+        output.native()));
+  }
+  if (!has_work) return destination.write(plan, processor, state.reporter);
+
+  if (recipe.methods.need_calibration()) state.announce_frozen(plan);
+  Revision revision(reader, destination.workplace());
+  state.revise(reader, complete, revision);
+  return destination.write(revision.finish(), processor, state.reporter);
+}
+
+size_t Quantizer::calibration_tokens() const {
+  return state_->tokens.ids.size();
+}
+
+}  // namespace lowbit

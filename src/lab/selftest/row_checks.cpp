@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include "lab/selftest/seeded_chunk.h"
+#include "lab/selftest/twins.h"
+
+namespace lowbit {
+namespace {
+
+using Floats = std::vector<float>;
+
+/// A member of RowKernels, and how to get results from it for `count` elements or queries.
+struct RowUse {
+  const char* name;
+  bool (*is_shared)(const RowKernels& a, const RowKernels& b);
+  Floats (*run)(const RowKernels& rows, size_t count, std::mt19937& random);
+};
+
+template <auto kMember>
+bool share(const RowKernels& a, const RowKernels& b) {
+  return a.*kMember == b.*kMember;
+}
+
+/// The results run on past `count`, where a kernel must not write.
+template <void (*kCall)(const RowKernels& rows, const float* x, size_t count, float* y)>
+Floats run_in_place(const RowKernels& rows, size_t count, std::mt19937& random) {
+  const Floats x = random_floats(count, random);
+  Floats y = random_floats(count + kMostLanes, random, 4);
+  // These reach past both ends of the range of exp.
+  for (size_t i = 3; i < count; i += 4) y[i] *= 50;
+  kCall(rows, x.data(), count, y.data());
+  return y;
+}
+
+void call_rms_norm(const RowKernels& rows, const float* x, size_t count, float* y) {
+  rows.rms_norm(y, x, count, 1e-5F, y);
+}
+
+void call_add(const RowKernels& rows, const float* x, size_t count, float* y) {
+  rows.add(x, count, y);
+}
+
+void call_multiply(const RowKernels& rows, const float* x, size_t count, float* y) {
+  rows.multiply(x, count, y);
+}
+
+void call_scale(const RowKernels& rows, const float* x, size_t count, float* y) {
+  rows.scale(x, 0.3F, count, y);
+}
+
+template <Gate kGate>
+void call_gate(const RowKernels& rows, const float* x, size_t count, float* y) {
+  rows.gate(kGate, x, count, y);
+}
+
+void call_rotate(const RowKernels& rows, const float* x, size_t count, float* y) {
+  rows.rotate(x, x + count / 2, count / 2, y);
+}
+
+/// What lies past the queries' own maxima and sums differs with the width of a vector.
+Floats with_maxima_and_sums(Floats results, const SeededChunk& chunk) {
+  for (size_t q = 0; q < chunk.visible.size(); ++q) results.insert(results.end(), {chunk.maxima[q], chunk.sums[q]});
+  return results;
+}
+
+Floats run_exponentiate(const RowKernels& rows, size_t count, std::mt19937& random) {
+  SeededChunk chunk(count, kHeadBlock, random);
+  rows.exponentiate(chunk.attention());
+  return with_maxima_and_sums(chunk.scores, chunk);
+}
+
+Floats run_merge(const RowKernels& rows, size_t count, std::mt19937& random) {
+  SeededChunk total(count, 2 * kHeadBlock, random);
+  SeededChunk chunk = total;
+  for (int i = 0; i < 3; ++i) {
+    chunk.maxima = random_floats(chunk.maxima.size(), random, 8);
+    chunk.sums = random_floats(chunk.sums.size(), random);
+    chunk.outputs = random_floats(chunk.outputs.size(), random);
+    rows.merge(chunk.softmax(), count, chunk.padded_head, total.softmax());
+  }
+  return with_maxima_and_sums(total.outputs, total);
+}
+
+constexpr RowUse kRowUses[] = {
+    {"rms_norm", share<&RowKernels::rms_norm>, run_in_place<call_rms_norm>},
+    {"add", share<&RowKernels::add>, run_in_place<call_add>},
+    {"multiply", share<&RowKernels::multiply>, run_in_place<call_multiply>},
+    {"scale", share<&RowKernels::scale>, run_in_place<call_scale>},
+    {"silu", share<&RowKernels::gate>, run_in_place<call_gate<Gate::silu>>},
+    {"gelu_tanh", share<&RowKernels::gate>, run_in_place<call_gate<Gate::gelu_tanh>>},
+    {"squared_relu", share<&RowKernels::gate>, run_in_place<call_gate<Gate::squared_relu>>},
+    {"rotate", share<&RowKernels::rotate>, run_in_place<call_rotate>},
+    {"exponentiate", share<&RowKernels::exponentiate>, run_exponentiate},
+    {"merge", share<&RowKernels::merge>, run_merge},
+};
+static_assert(sizeof(RowKernels) == 8 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
+
+class RowTrial {
+ public:
+  struct Kernel {
+    const RowUse* use;
+    const RowKernels* rows;
+  };
+
+  static std::vector<Kernel> kernels_of(const Isa& isa) {
+    std::vector<Kernel> kernels;
+    for (const RowUse& use : kRowUses) kernels.push_back({&use, &isa.rows()});
+    return kernels;
+  }
+  static std::string name_of(const Kernel& kernel) { return kernel.use->name; }
+  static bool are_twins(const Kernel& a, const Kernel& b) { return a.use == b.use; }
+  static bool are_same(const Kernel& a, const Kernel& b) { return a.use->is_shared(*a.rows, *b.rows); }
+
+  explicit RowTrial(const Kernel& portable) : portable_(portable) {}
+
+  std::string fault_of(const Kernel& kernel) const {
+    for (const size_t count : {1, 6, 16, 19, 46, 150}) {
+      const Floats expected = results_of(portable_, count);
+      const std::string difference = first_difference(results_of(kernel, count), expected, expected.size());
+      if (!difference.empty()) return fmt::format("a count of {}: {}", count, difference);
+    }
+    return "";
+  }
+
+ private:
+  static Floats results_of(const Kernel& kernel, size_t count) {
+    std::mt19937 random = seeded_random();
+    return kernel.use->run(*kernel.rows, count, random);
+  }
+
+  const Kernel& portable_;
+};
+
+}  // namespace
+
+std::vector<Check> check_rows(IsaList isas, ThreadPool& pool) {
+  return check_against_twins<RowTrial>(isas, pool);
+}
+
+}  // namespace lowbit

@@ -1,0 +1,23 @@
+#include "model/load/plan.h"
+
+#include <algorithm>
+
+#include "base/float_mode.h"
+#include "model/load/loader.h"
+
+namespace lowbit {
+
+ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool, Reporter& reporter) {
+  const StandardFloatMode mode;
+  checkpoint.verify_weights(reporter);
+  ModelPlan plan{read_settings(checkpoint), {}, {}};
+  Loader(checkpoint, plan, options, isa_named("portable"), pool).plan(plan, reporter);
+  for (const Tensor& tensor : checkpoint.tensors()) plan.tensors.push_back(&tensor);
+  // The loader begins with the embedding table and the head.
+  plan.spec.vocabulary = plan.matrices.front().rows.count;
+  const auto in_layer = [&](const PlannedMatrix& matrix) { return plan.is_in_layer(matrix); };
+  std::rotate(plan.matrices.begin(), std::ranges::find_if(plan.matrices, in_layer), plan.matrices.end());
+  return plan;
+}
+
+}  // namespace lowbit

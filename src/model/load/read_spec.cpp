@@ -1,0 +1,98 @@
+#include "model/load/read_spec.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/names.h"
+#include "io/printable.h"
+#include "model/load/read_config.h"
+#include "model/load/rope_scaling.h"
+
+namespace lowbit {
+namespace {
+
+/// Well above any real model. They bound what is allocated before the tensors' shapes confirm the settings.
+constexpr size_t kMostLayers = 1024;
+constexpr size_t kLargestHead = 4096;
+/// Past this a position is not exact in f32.
+constexpr size_t kLongestContext = size_t{1} << 24;
+
+void refuse_what_we_lack(const Config& config) {
+  if (const auto key = config.text("unknown_setting")) {
+    fail("{} has the setting '{}', which changes the answer and which lowbit does not know; use another file",
+         config.origin(), printable(*key));
+  }
+  if (config.count("num_local_experts").value_or(0) > 0) config.reject("num_local_experts", "a model without experts");
+  if (config.number("attn_logit_softcapping").value_or(0) != 0) {
+    config.reject("attn_logit_softcapping", "a model without soft caps");
+  }
+  if (!config.flag("is_causal").value_or(true)) config.reject("is_causal", "a causal model");
+  if (config.flag("use_bidirectional_attention").value_or(false)) {
+    config.reject("use_bidirectional_attention", "a causal model");
+  }
+}
+
+Gate read_gate(const Config& config, const Family& family) {
+  struct Named {
+    std::string_view name;
+    Gate gate;
+  };
+  static constexpr Named kGates[] = {
+      {"silu", Gate::silu},          {"swish", Gate::silu},          {"gelu_pytorch_tanh", Gate::gelu_tanh},
+      {"gelu_new", Gate::gelu_tanh}, {"gelu_fast", Gate::gelu_tanh}, {"relu2", Gate::squared_relu}};
+  const char* key = parse_config(family.defaults).has("hidden_activation") ? "hidden_activation" : "hidden_act";
+  const auto* found = std::ranges::find(kGates, config.text(key).value_or("silu"), &Named::name);
+  if (found == std::end(kGates)) config.reject(key, "one of " + list_names(kGates, &Named::name));
+  return found->gate;
+}
+
+}  // namespace
+
+ModelSettings read_settings(const Checkpoint& checkpoint) {
+  const Config stated = read_config(checkpoint);
+  const Family& family = find_family(stated);
+  const Config config = stated.over(parse_config(family.defaults));
+  return {family, config, read_spec(config, family)};
+}
+
+ModelSpec read_spec(const Config& config, const Family& family) {
+  refuse_what_we_lack(config);
+
+  ModelSpec spec;
+  spec.family = family.name;
+  spec.width = config.size("hidden_size");
+  spec.ffn_width = config.size("intermediate_size");
+  spec.heads = config.size("num_attention_heads");
+  spec.kv_heads = config.size("num_key_value_heads", spec.heads);
+  if (spec.heads % spec.kv_heads != 0) config.reject("num_key_value_heads", "a divisor of the attention heads");
+  spec.head_size = config.size("head_dim", spec.width / spec.heads);
+  if (spec.head_size > kLargestHead) {
+    fail("{} has heads larger than the limit of {}; download or convert the model again", config.origin(),
+         kLargestHead);
+  }
+  const size_t layers = config.size("num_hidden_layers");
+  if (layers > kMostLayers) config.reject("num_hidden_layers", fmt::format("at most {}", kMostLayers));
+  spec.layers.resize(layers);
+
+  spec.norm_epsilon = config.positive("rms_norm_eps");
+  spec.attention_scale = 1 / std::sqrt(static_cast<float>(spec.head_size));
+  if (config.from_gguf()) spec.attention_scale = config.positive("attention_multiplier", spec.attention_scale);
+  spec.gate = read_gate(config, family);
+  spec.ropes = {read_rope(config, spec.head_size)};
+
+  spec.trained_context = std::min(config.size("max_position_embeddings"), kLongestContext);
+  spec.default_context = spec.trained_context;
+  if (spec.ropes[0].long_rope) {
+    spec.default_context = std::min(spec.default_context, spec.ropes[0].longest_short_context);
+  }
+
+  if (family.refine != nullptr) family.refine(config, spec);
+  // Only some families take up the cap.
+  if (config.number("final_logit_softcapping").value_or(0) != spec.logit_cap) {
+    config.reject("final_logit_softcapping", "a model without soft caps");
+  }
+  return spec;
+}
+
+}  // namespace lowbit

@@ -1,0 +1,111 @@
+#include "model/load/tensor_source.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+#include "io/printable.h"
+#include "model/load/read_config.h"
+
+namespace lowbit {
+namespace {
+
+/// A folder's tensor may lie under any nesting of wrappers: none if the base model was saved on its own, and
+/// "language_model." before or after "model." if it is multimodal.
+std::string_view without_wrappers(std::string_view name) {
+  while (name.starts_with("model.") || name.starts_with("language_model.")) name.remove_prefix(name.find('.') + 1);
+  return name;
+}
+
+/// The name in a folder that a text-only ...ForCausalLM class has saved.
+std::string causal_model_name(std::string_view name) {
+  name = without_wrappers(name);
+  return fmt::format("{}{}", name.starts_with("lm_head.") ? "" : "model.", name);
+}
+
+/// Tensors that play no part in the logits of text: a multimodal model's eyes, the value head that TRL trains beside
+/// a model, and RoPE tables, which we compute.
+bool is_unneeded(std::string_view name) {
+  name = without_wrappers(name);
+  return name.starts_with("vision_tower.") || name.starts_with("multi_modal_projector.") ||
+         name.starts_with("v_head.") || name.find("rotary_emb.") != std::string_view::npos;
+}
+
+}  // namespace
+
+TensorSource::TensorSource(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {
+  const bool gguf = checkpoint.container() == Container::gguf;
+  for (const Tensor& tensor : checkpoint.tensors()) {
+    if (is_unneeded(tensor.name) || (gguf && is_setting_tensor(tensor.name))) {
+      taken_.insert(&tensor);
+      continue;
+    }
+    const auto [entry, is_new] = tensors_.emplace(gguf ? tensor.name : causal_model_name(tensor.name), &tensor);
+    if (is_new) continue;
+    fail("{} has both '{}' and '{}', which name the same weights; use a plain export of the model",
+         checkpoint.path().string(), printable(entry->second->name), printable(tensor.name));
+  }
+}
+
+void TensorSource::rename(const std::string& name, const std::string& new_name) {
+  if (const auto entry = tensors_.extract(name)) tensors_.emplace(new_name, entry.mapped());
+}
+
+const Tensor* TensorSource::find(std::string_view name) const {
+  const auto found = tensors_.find(name);
+  return found == tensors_.end() ? nullptr : found->second;
+}
+
+const Tensor& TensorSource::take(const std::string& name, std::vector<size_t> shape) {
+  if (const Tensor* tensor = find(name); tensor != nullptr && tensor->format == nullptr) {
+    fail("tensor '{}' in {} has the unknown type {}; use a checkpoint in F32, F16 or BF16, or a GGUF file",
+         printable(tensor->name), checkpoint_.path().string(), printable(tensor->type_name));
+  }
+  return take_raw(name, std::move(shape));
+}
+
+const Tensor& TensorSource::take_raw(const std::string& name, std::vector<size_t> shape) {
+  const std::string origin = checkpoint_.path().string();
+  const Tensor* tensor = find(name);
+  if (tensor == nullptr) fail("tensor '{}' is missing from {}; download or convert the model again", name, origin);
+  if (!shape.empty() && shape[0] == 0 && !tensor->shape.empty()) shape[0] = std::max<size_t>(tensor->shape[0], 1);
+  if (tensor->shape != shape) {
+    fail("tensor '{}' in {} has the shape {}, but the model's settings call for {}; download or convert it again",
+         printable(tensor->name), origin, tensor->shape, shape);
+  }
+  taken_.insert(tensor);
+  return *tensor;
+}
+
+std::vector<float> TensorSource::take_vector(const std::string& name, size_t size) {
+  return read_vector(take(name, {size}));
+}
+
+std::vector<float> TensorSource::read_vector(const Tensor& tensor) const {
+  std::vector<float> values(tensor.shape[0]);
+  tensor.format->decode(tensor.bytes.data(), values.size(), values.data());
+  checkpoint_.release(tensor.bytes);
+  return values;
+}
+
+float TensorSource::take_scalar(const std::string& name) {
+  const Tensor* found = find(name);
+  const Tensor& tensor = take(name, found != nullptr && found->shape.empty() ? found->shape : std::vector<size_t>{1});
+  float value = 0;
+  tensor.format->decode(tensor.bytes.data(), 1, &value);
+  if (!std::isfinite(value)) fail("tensor '{}' is {}; the checkpoint is damaged, so download it again", name, value);
+  return value;
+}
+
+void TensorSource::refuse_leftovers() const {
+  for (const Tensor& tensor : checkpoint_.tensors()) {
+    if (taken_.contains(&tensor)) continue;
+    fail("{} has the unknown tensor '{}', and ignoring it could change the answer; use a plain export of the model",
+         checkpoint_.path().string(), printable(tensor.name));
+  }
+}
+
+}  // namespace lowbit
