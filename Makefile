@@ -26,7 +26,7 @@ ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 .PHONY: all run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
 .PHONY: test-parsers test-sanitize test-tsan fuzz needs-parsers needs-fuzz
 .PHONY: shells java install package packages llvm-tools arm-programs
-.PHONY: needs-default needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
+.PHONY: needs-default needs-dev needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
 .PHONY: hexagon configure-hexagon needs-hexagon hexagon-program
 .NOTPARALLEL:
 
@@ -47,7 +47,8 @@ package: all
 
 # Through the environment, quotes in the prompt reach the program as they are.
 run: export LOWBIT_PROMPT = $(value PROMPT)
-run: all
+run: configure-default
+	@cmake --build build --target lowbit
 	build/lowbit run "$(MODEL)" --weights $(WEIGHTS) -p "$$LOWBIT_PROMPT"
 
 test: test-unit test-parsers test-emulated test-cli

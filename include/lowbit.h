@@ -139,6 +139,10 @@ typedef struct lowbit_session_options {
   const char* kv;                   /* A format, or "KEYS,VALUES". The default is f16. */
   lowbit_notice_callback on_notice; /* Called during any call on the session. */
   void* user;
+  const char* queries;             /* A format for attention's queries. By default they follow the keys. */
+  const char* speculation;         /* "auto", the default, or "none", "ngram" or "draft". It never changes a reply. */
+  const lowbit_model* draft_model; /* A smaller model with the same vocabulary. It may be freed before the session. */
+  size_t draft_max;                /* The most draft tokens in a step. The default, and the limit, is 15. */
 } lowbit_session_options;
 
 LOWBIT_API lowbit_status lowbit_session_create(const lowbit_model* model, const lowbit_session_options* options,
@@ -221,6 +225,8 @@ typedef struct lowbit_reply {
   double prefill_seconds;
   double decode_seconds;
   int32_t finish;
+  size_t drafted_tokens;
+  size_t accepted_tokens; /* Those of the drafted ones that were right. */
 } lowbit_reply;
 
 /* A cancelled reply is LOWBIT_OK with LOWBIT_FINISH_CANCELLED, and has the text so far. `reply` may be null. */

@@ -39,7 +39,8 @@ def passes(tidy: str, version: bytes, unit: Unit) -> bool:
     current = fingerprint(unit, version)
     if record.is_file() and record.read_text() == current:
         return True
-    command = [tidy, "--quiet", "--extra-arg=-Wno-unknown-warning-option", "-p", str(unit.build), str(unit.source)]
+    ignore_gcc_flags = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Qunused-arguments"]
+    command = [tidy, "--quiet", *ignore_gcc_flags, "-p", str(unit.build), str(unit.source)]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout or done.stderr, end="", flush=True)

@@ -75,7 +75,8 @@ class Loop:
 
     @property
     def spills(self) -> int:
-        return sum(bool(re.match(r"(ld|st)u?[rp] [qdsz]\d.*\[(sp|x29)\b", text)) for text in self.instructions)
+        """A frame lies below x29. A function without one uses that register like any other."""
+        return sum(bool(re.match(r"(ld|st)u?[rp] [qdsz]\d.*\[(sp\b|x29, #-)", text)) for text in self.instructions)
 
 
 def output_of(*command: str, text: str | None = None) -> str:
@@ -106,7 +107,7 @@ def hot_loop(kind: Kind, encoding: str, code: dict[int, str]) -> Loop | None:
 def loops_in(object_file: Path, llvm: str) -> list[Loop]:
     loops = []
     for name, code in functions_in(object_file, llvm):
-        kind = next((kind for kind in KINDS if re.search(kind.function, name.split("(lowbit::Product")[0])), None)
+        kind = next((kind for kind in KINDS if re.search(kind.function, name.split("(lowbit::MatmulArgs")[0])), None)
         encoding = re.search(r"encodings::k(\w+)|(Trit)", name)
         if kind and (loop := hot_loop(kind, encoding[1] or encoding[2] if encoding else "", code)):
             loops.append(loop)

@@ -220,14 +220,18 @@ jintArray apply_template(JNIEnv* env, jlong model, jbyteArray messages, jbyteArr
   return to_java(env, tokens.data, tokens.size);
 }
 
-jlong create_session(JNIEnv* env, jlong model, jint context, jint batch, jint threads, jbyteArray kv) {
+jlong create_session(JNIEnv* env, jlong model, jint context, jint batch, jint threads, jbyteArray kv,
+                     jbyteArray speculation, jlong draft_model) {
   auto session = std::make_unique<Session>();
   const std::string format = from_java(env, kv);
+  const std::string draft_source = from_java(env, speculation);
   auto options = sized<lowbit_session_options>();
   options.context = context;
   options.batch = batch;
   options.threads = threads;
   options.kv = format.c_str();
+  options.speculation = draft_source.c_str();
+  if (draft_model != 0) options.draft_model = Model::of(draft_model);
   options.on_notice = Session::add_notice;
   options.user = session.get();
   check(lowbit_session_create(Model::of(model), &options, &session->object));
@@ -367,7 +371,7 @@ extern "C" JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {
       method<tokenize>("tokenize", "(J[BI)[I"),
       method<detokenize>("detokenize", "(J[I)[B"),
       method<apply_template>("applyTemplate", "(J[B[BI)[I"),
-      method<create_session>("createSession", "(JIII[B)J"),
+      method<create_session>("createSession", "(JIII[B[BJ)J"),
       method<Session::take_notices>("takeSessionNotices", "(J)[B"),
       method<Session::destroy>("freeSession", "(J)V"),
       method<generate>("generate", "(JJ[I[DJI[[BZZJLlowbit/Native$Receiver;)V"),

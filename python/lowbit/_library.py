@@ -74,6 +74,10 @@ class SessionOptions(Sized):
         ("kv", c_char_p),
         ("on_notice", NoticeCallback),
         ("user", c_void_p),
+        ("queries", c_char_p),
+        ("speculation", c_char_p),
+        ("draft_model", c_void_p),
+        ("draft_max", c_size_t),
     ]
 
 
@@ -117,6 +121,8 @@ class Reply(Sized):
         ("prefill_seconds", c_double),
         ("decode_seconds", c_double),
         ("finish", c_int32),
+        ("drafted_tokens", c_size_t),
+        ("accepted_tokens", c_size_t),
     ]
 
 

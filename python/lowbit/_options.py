@@ -10,6 +10,7 @@ from lowbit._arrays import row_bytes
 from lowbit._convert import c_count, c_text, log_notice
 from lowbit._errors import InputError
 from lowbit._handle import Handle
+from lowbit._text import Tokenizer
 
 
 class SessionOptions(TypedDict, total=False):
@@ -17,6 +18,10 @@ class SessionOptions(TypedDict, total=False):
     batch: int | None
     threads: int | None
     kv: str | None
+    queries: str | None
+    speculation: str | None
+    draft_model: Tokenizer | None
+    draft_max: int | None
 
 
 class GenerateOptions(TypedDict, total=False):
@@ -41,13 +46,24 @@ def refuse_unknown(options: Mapping[str, object], known: frozenset[str]) -> None
 
 def c_session_options(options: SessionOptions) -> c.SessionOptions:
     refuse_unknown(options, SessionOptions.__optional_keys__)
-    return c.SessionOptions(
+    draft = options.get("draft_model")
+    if draft is not None and not isinstance(draft, Tokenizer):
+        raise TypeError(f"draft_model must be a Model, not {type(draft).__name__}")
+    settings = c.SessionOptions(
         context=c_count("context", options.get("context")),
         batch=c_count("batch", options.get("batch")),
         threads=c_count("threads", options.get("threads")),
         kv=c_text("kv", options.get("kv")),
         on_notice=log_notice,
+        queries=c_text("queries", options.get("queries")),
+        speculation=c_text("speculation", options.get("speculation")),
+        draft_max=c_count("draft_max", options.get("draft_max")),
     )
+    if draft is not None:
+        # The attribute keeps the handle alive, should another thread close the draft model before the session is made.
+        settings.draft_handle = draft._handle("model")
+        settings.draft_model = settings.draft_handle._as_parameter_
+    return settings
 
 
 def check_kv_names(kv: str | None) -> None:

@@ -29,6 +29,8 @@ class Reply:
     seed: int
     prefill_seconds: float
     decode_seconds: float
+    drafted_tokens: int = 0
+    accepted_tokens: int = 0
 
 
 def text_at(address: int, length: int) -> str:
@@ -45,6 +47,8 @@ def copy_of(reply: c.Reply) -> Reply:
         seed=reply.seed,
         prefill_seconds=reply.prefill_seconds,
         decode_seconds=reply.decode_seconds,
+        drafted_tokens=reply.drafted_tokens,
+        accepted_tokens=reply.accepted_tokens,
     )
 
 

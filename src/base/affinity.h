@@ -8,8 +8,8 @@ namespace lowbit {
 /// The logical CPUs that the calling thread may run on, in ascending order.
 std::vector<int> allowed_cpus();
 
-/// Keeps the calling thread on those of `cpus` that it was allowed already, and in the end gives it back the others.
-/// Does nothing if there are none, or where the system has no such thing.
+/// Restricts the calling thread to those of `cpus` that it is already allowed, and restores its affinity when
+/// destroyed. Does nothing if there are none, or if the system has no thread affinity.
 class ScopedAffinity {
  public:
   explicit ScopedAffinity(std::span<const int> cpus);

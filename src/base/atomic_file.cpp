@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The path to rename onto. A rename heeds neither the kind nor the permissions of what it replaces, so this does.
+/// The path to rename onto. `rename` ignores the type and permissions of what it replaces, so this checks both.
 fs::path replaceable_target(const fs::path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
@@ -36,7 +36,7 @@ AtomicFile::AtomicFile(const fs::path& path)
       partial_(PartialOutput::Kind::file, target_.parent_path(), path),
       stream_(fdopen(fcntl(partial_.descriptor(), F_DUPFD_CLOEXEC, 0), "wb")) {
   if (!stream_) partial_.fail_to_write(errno);
-  // A private file stays private. Some file systems have no permissions, and refuse.
+  // Copies the old permissions, so that a private file stays private. Some file systems have none, and fail.
   std::error_code ignored;
   if (const fs::file_status old = fs::status(target_, ignored); fs::exists(old)) {
     fs::permissions(partial_.path(), old.permissions() & fs::perms::all, ignored);

@@ -19,7 +19,7 @@ class AtomicFile {
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
-  /// What is written next replaces the start of the file.
+  /// Seeks to the start of the file, so that the next write overwrites it.
   void rewind();
 
   /// Flushes to the disk and renames. Nothing may be written afterwards.

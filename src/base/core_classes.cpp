@@ -16,8 +16,8 @@
 namespace lowbit {
 namespace {
 
-/// A core that has this share of another's speed is of its class. Favoured cores, and the dies of one CPU, differ by
-/// up to a tenth.
+/// A core with at least this fraction of another's speed is in the same class. Favoured cores, and the dies of one CPU,
+/// differ by up to a tenth.
 constexpr double kSameClass = 0.85;
 
 struct RatedCpu {
@@ -26,7 +26,7 @@ struct RatedCpu {
   double speed;
 };
 
-/// From a list such as "0-3,8".
+/// Parses a file that holds a list such as "0-3,8".
 std::set<int> read_cpu_list(const std::filesystem::path& file) {
   std::set<int> cpus;
   std::ifstream list(file);
@@ -51,7 +51,7 @@ std::vector<double> read_speeds(const std::filesystem::path& root, std::span<con
 }
 
 std::vector<RatedCpu> fastest_first(const std::filesystem::path& root, std::span<const int> cpus) {
-  // Capacity counts the work of a cycle too, but x86 often gives every core the same.
+  // `cpu_capacity` also reflects the work per cycle, but on x86 it is often equal for all cores.
   std::vector<double> speeds = read_speeds(root, cpus, "cpu_capacity");
   if (speeds.empty()) speeds = read_speeds(root, cpus, "cpufreq/cpuinfo_max_freq");
   speeds.resize(cpus.size());
@@ -63,7 +63,7 @@ std::vector<RatedCpu> fastest_first(const std::filesystem::path& root, std::span
 }
 
 #if defined(__APPLE__)
-/// 0 if there is none of that name.
+/// The value of a sysctl, or 0 if it does not exist.
 int sysctl_number(const std::string& name) {
   int number = 0;
   size_t size = sizeof number;

@@ -9,7 +9,7 @@ namespace lowbit {
 /// Cores of about one speed.
 struct CoreClass {
   int cores;
-  std::vector<int> cpus;  ///< Its logical CPUs. Empty on macOS, which does not let threads choose.
+  std::vector<int> cpus;  ///< Logical CPU numbers. Empty on macOS, which has no thread affinity.
 
   friend bool operator==(const CoreClass&, const CoreClass&) = default;
 };

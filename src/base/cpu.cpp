@@ -34,7 +34,7 @@ bool has_all(uint32_t bits, uint32_t wanted) {
 
 CpuFeatures detect_features() {
   if (!has_all(cpuid(1).ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return {};
-  // A feature bit is not permission: the operating system must also save the wider registers.
+  // A feature bit is not enough: the operating system must also save the wider registers.
   uint32_t saved_state = 0;
   asm volatile("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
   constexpr uint32_t kYmmState = 0x06;
@@ -46,7 +46,7 @@ CpuFeatures detect_features() {
   const Leaf extended = cpuid(7);
   CpuFeatures features;
   features.avx2 = has_all(saved_state, kYmmState) && has_all(extended.ebx, bit_AVX2);
-  // eax is the leaf's last subleaf.
+  // eax is the number of the leaf's last subleaf.
   features.avx_vnni = features.avx2 && extended.eax >= 1 && has_all(cpuid(7, 1).eax, bit_AVXVNNI);
   features.avx512 = features.avx2 && has_all(saved_state, kZmmState) &&
                     has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);

@@ -10,7 +10,7 @@ struct CpuFeatures {
   bool avx_vnni = false;
   bool avx512 = false;  ///< F, BW, DQ and VL.
   bool avx512_vnni = false;
-  bool amx = false;  ///< TILE and INT8. They also take `request_amx`.
+  bool amx = false;  ///< TILE and INT8. Using them also requires `request_amx`.
   bool dotprod = false;
   bool i8mm = false;
   bool sme = false;

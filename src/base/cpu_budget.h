@@ -10,7 +10,7 @@ namespace lowbit {
 /// The tightest quota of this process's control group and its ancestors, in CPUs.
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root);
 
-/// The physical cores that these logical CPUs belong to. Two threads on one core share its multipliers.
+/// The number of physical cores that these logical CPUs belong to. SMT siblings share a core's multipliers.
 int count_cores(const std::filesystem::path& root, std::span<const int> cpus);
 
 }  // namespace lowbit

@@ -6,7 +6,7 @@
 
 namespace lowbit {
 
-/// Owns a file descriptor. It holds a negative number where the call that should have given one failed.
+/// Owns a file descriptor, or holds a negative number if opening failed.
 class OwnedDescriptor {
  public:
   explicit OwnedDescriptor(int number = -1) : number_(number) {}

@@ -25,7 +25,7 @@ struct FileStamp {
   uint64_t size = 0;
   /// mtime, which programs such as `cp -p` set as they please.
   std::chrono::nanoseconds modified{};
-  /// ctime, which no program can set. A rename, a link or a chmod moves it too.
+  /// ctime, which no program can set. A rename, a link or a chmod also updates it.
   std::chrono::nanoseconds changed{};
 };
 

@@ -91,7 +91,7 @@ void MappedFile::expect_unchanged() const {
 }
 
 void MappedFile::fail_changed() const {
-  // A server's clients see this, so it leaves out the folder.
+  // A server's clients see this message, so it leaves out the folder.
   fail("{} was overwritten, or became unreadable, while in use; load it again, and replace such a file with mv, not cp",
        std::filesystem::path(name_).filename().native());
 }

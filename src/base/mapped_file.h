@@ -28,7 +28,7 @@ class MappedFile {
   /// The path, or "descriptor N".
   const std::string& name() const { return name_; }
 
-  /// As it is now. It is that of the mapped file, even if another has taken its name.
+  /// The mapped file's current stamp, even if another file has since replaced it at its path.
   FileStamp stamp() const;
   /// Whether a page could not be read, because the file shrank or its disk failed.
   bool has_lost_pages() const { return guard_.has_lost_pages(); }

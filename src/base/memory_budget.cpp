@@ -24,7 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double kBytesPerMegabyte = 1e6;
-/// Left for stacks, page tables and the small allocations that ask nobody.
+/// Reserved for stacks, page tables and small allocations that are not checked against the budget.
 constexpr double kSpareBytes = 16e6;
 constexpr double kNoMemoryLimit = std::numeric_limits<double>::infinity();
 constexpr const char* kOwnStatus = "/proc/self/status";
@@ -35,7 +35,7 @@ double usable_bytes(const std::optional<MemoryRoom>& room) {
   return room ? std::max(room->bytes - kSpareBytes - bytes_set_aside, 0.0) : kNoMemoryLimit;
 }
 
-/// From lines of "NAME BYTES" or "NAME: NUMBER kB".
+/// Parses lines of "NAME BYTES" or "NAME: NUMBER kB".
 std::map<std::string, double> byte_counts_in(const fs::path& path) {
   std::map<std::string, double> counts;
   std::ifstream file(path);
@@ -49,7 +49,7 @@ std::map<std::string, double> byte_counts_in(const fs::path& path) {
   return counts;
 }
 
-/// No file, or "max", is no limit. Version 1 writes that as nearly 2^63.
+/// The limit minus the usage. A missing file, "max" or (in cgroup v1) nearly 2^63 means no limit.
 double unused_of_limit(const fs::path& limit_file, const fs::path& usage_file) {
   uint64_t limit = 0;
   if (!(std::ifstream(limit_file) >> limit) || limit >> 62 != 0) return kNoMemoryLimit;
@@ -58,7 +58,7 @@ double unused_of_limit(const fs::path& limit_file, const fs::path& usage_file) {
   return static_cast<double>(limit) - static_cast<double>(usage);
 }
 
-/// A group's usage includes its page cache, which the kernel gives up before it kills.
+/// A cgroup's usage includes its page cache, which the kernel reclaims before it kills a process.
 double room_in_group(const fs::path& group, double free_swap) {
   const double memory = std::min(unused_of_limit(group / "memory.max", group / "memory.current"),
                                  unused_of_limit(group / "memory.limit_in_bytes", group / "memory.usage_in_bytes"));
@@ -143,7 +143,7 @@ void set_memory_aside(double bytes) {
 
 void keep_allocator_from_hoarding() {
 #if defined(__GLIBC__)
-  // Unless a threshold is set, glibc raises them whenever a large block is freed, up to 64 MB for each arena.
+  // Unless one is set, glibc raises its mmap and trim thresholds when a large block is freed, up to 64 MB per arena.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   // Chunks in fast bins are not merged when they are freed, and so keep a thread's arena from shrinking.
   mallopt(M_MXFAST, 0);

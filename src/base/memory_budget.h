@@ -12,7 +12,7 @@ namespace lowbit {
 
 class OutOfMemory : public Error {
  public:
-  using Error::Error;
+  explicit OutOfMemory(const std::string& message) : Error(message, ErrorCode::out_of_memory) {}
 };
 
 struct MemoryRoom {

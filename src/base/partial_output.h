@@ -6,9 +6,9 @@
 
 namespace lowbit {
 
-/// A new file or folder named lowbit-XXXXXXXX.partial, for output that is not complete. It is removed with this
-/// object unless `rename_to` has given it its real name. Its owner holds an flock on it, which is how other processes
-/// tell it from one that a kill left.
+/// A new file or folder named lowbit-XXXXXXXX.partial, for output that is not complete. It is removed with this object
+/// unless `rename_to` has given it its real name. Its owner holds an flock on it, so other processes can tell it from
+/// one left by a killed process.
 class PartialOutput {
  public:
   enum class Kind { file, folder };
@@ -34,7 +34,7 @@ class PartialOutput {
   OwnedDescriptor descriptor_;
 };
 
-/// By its name alone.
+/// Whether the path has the name of a PartialOutput. The file itself is not examined.
 bool is_partial_output(const std::filesystem::path& path);
 
 /// Removes the partial outputs in `folder` whose process has died.

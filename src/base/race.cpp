@@ -6,19 +6,19 @@
 namespace lowbit {
 namespace {
 
-/// A challenger wins a pair only by this factor, so that equals seldom change places.
+/// A challenger must be faster by this factor to win a pair, so that equal candidates seldom swap.
 constexpr double kLeastGain = 1.01;
 /// A pair that is lost by this factor counts twice, which cuts a costly duel short.
 constexpr double kHeavyLoss = 1.25;
 constexpr int kWinningScore = 4;
 constexpr int kLosingScore = -4;
-/// After so many pairs, half of the winning score is enough.
+/// A duel ends after this many pairs, and then half of kWinningScore wins.
 constexpr int kMostPairs = 12;
-/// The share of all time that later duels may lose.
+/// The fraction of all time that duels may cost once the race is settled.
 constexpr double kDuelBudget = 0.005;
-/// A duel is taken to lose at least this share of its own time, so that there is a rest even between equals.
+/// A duel counts as costing at least this fraction of its duration, so that even equal candidates get a pause.
 constexpr double kLeastLoss = 0.02;
-/// Work that has not come up again within so many laps may never do so.
+/// An unpaired lap is dropped after this many other laps, since its `work` may never recur.
 constexpr int kMostLapsBetween = 32;
 
 }  // namespace
@@ -58,7 +58,7 @@ void Race::record(uint64_t work, double seconds) {
 void Race::score_pair(double leader_seconds, double challenger_seconds) {
   const int laps = 1 + warm_up_laps_;
   duel_seconds_ += laps * (leader_seconds + challenger_seconds);
-  // A lap that the system held up for long must not put off the next duel for hours.
+  // The loss is capped, so that one long stall cannot delay the next duel for hours.
   lost_seconds_ += laps * std::min(challenger_seconds - leader_seconds, leader_seconds);
   const double ratio =
       challenger_seconds * candidates_[challenger_].handicap / (leader_seconds * candidates_[leader_].handicap);

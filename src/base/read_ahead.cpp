@@ -10,7 +10,7 @@
 namespace lowbit {
 namespace {
 
-/// A request holds a lock that mmap waits for, so it is short.
+/// Each madvise call holds a lock that mmap waits for, so the steps are small.
 constexpr size_t kStepBytes = size_t{128} << 10;
 #if defined(__linux__)
 /// MADV_POPULATE_READ, which older headers lack. Before Linux 5.14 it does nothing, and pages come in as they are used.

@@ -11,8 +11,8 @@
 
 namespace lowbit {
 
-/// Keeps a file mapped, while a thread brings in parts of it in order, ahead of their use. Nobody waits for that
-/// thread.
+/// Keeps a file mapped while a background thread pages in `parts` in order, ahead of their use. Readers never wait for
+/// that thread.
 class ReadAhead {
  public:
   ReadAhead(std::shared_ptr<const MappedFile> file, std::vector<std::span<const std::byte>> parts);

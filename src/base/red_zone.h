@@ -18,7 +18,7 @@
 namespace lowbit::red_zone {
 
 #if defined(LOWBIT_ASAN)
-/// What to leave unused after an allocation.
+/// The unused bytes to leave after an allocation.
 inline constexpr size_t kBytes = 4096;
 
 inline void forbid(const std::byte* start, size_t bytes) {

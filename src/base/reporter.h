@@ -5,7 +5,7 @@
 
 namespace lowbit {
 
-/// Where the library sends what a person should know; it never prints. This base class discards everything.
+/// Receives notices and progress for the user, since the library never prints. This base class discards them.
 class Reporter {
  public:
   virtual ~Reporter() = default;
@@ -16,7 +16,7 @@ class Reporter {
   /// Bytes done of a long task. The last call has `done == total`.
   virtual void progress(std::string_view /*task*/, uint64_t /*done*/, uint64_t /*total*/) {}
 
-  /// Called often during a wait, which makes no progress. It may end the task by throwing, as `progress` may.
+  /// Called often during a wait that reports no progress. Like `progress`, it may cancel the task by throwing.
   virtual void waiting() {}
 };
 

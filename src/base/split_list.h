@@ -9,7 +9,7 @@
 
 namespace lowbit {
 
-/// The pieces between commas, less surrounding spaces. An empty one is an Error.
+/// Splits at commas and trims spaces. An empty entry is an Error.
 inline std::vector<std::string> split_list(std::string_view text) {
   std::vector<std::string> pieces;
   for (size_t first = 0; first <= text.size();) {

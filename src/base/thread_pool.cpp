@@ -18,6 +18,7 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
+#include "base/option_names.h"
 #include "base/thread_sets.h"
 
 namespace lowbit {
@@ -110,7 +111,8 @@ class ThreadPool::State {
         workers_.emplace_back([this, worker] { serve(worker); });
     } catch (const std::system_error& error) {
       stop();
-      fail("cannot start {} threads ({}); ask for fewer with -t", thread_sets_.size(), error.what());
+      fail_on(ErrorCode::bad_input, "threads", "cannot start {} threads ({}); ask for fewer with {}",
+              thread_sets_.size(), error.what(), option_name("threads"));
     }
   }
 

@@ -13,8 +13,8 @@ class ThreadSets;
 /// Only one thread may run a loop at a time.
 class ThreadPool {
  public:
-  /// `threads` counts the caller, who works too. 0 leaves the count to the pool, and 0 for prefill means the same
-  /// there.
+  /// `threads` includes the calling thread, which also works. If `threads` is 0 the pool chooses the count; if
+  /// `prefill_threads` is 0, prefill follows `threads`.
   explicit ThreadPool(int threads = 0, int prefill_threads = 0);
   explicit ThreadPool(ThreadSets thread_sets);
   ~ThreadPool();
@@ -27,13 +27,13 @@ class ThreadPool {
   /// Keeps active() at or below `threads`, and at least 1. Call it between loops.
   void set_limit(int threads);
 
-  /// Calls `step`, whose loops get that thread set: one of `thread sets()`.
+  /// Calls `step`, and runs its loops on `thread_set`, which must come from `thread_sets()`.
   void run_with(const ThreadSet& thread_set, const std::function<void()>& step);
   ThreadSets& thread_sets() const;
 
   /// Calls `body(begin, end, worker)` on ranges that cover [0, count), with `worker < active()` naming the thread, and
-  /// returns when all are done. The first exception that a range throws is thrown again here.
-  /// Up to `most_alone` items are less work than a barrier, and the caller does them alone.
+  /// returns when all are done. The first exception that a range throws is rethrown here. If `count <= most_alone`, the
+  /// caller runs the loop alone, which is cheaper than a barrier.
   template <class Body>
   void for_ranges(size_t count, const Body& body, size_t most_alone = 1) {
     run(count, most_alone, &body, [](const void* closure, size_t begin, size_t end, int worker) {
@@ -41,7 +41,7 @@ class ThreadPool {
     });
   }
 
-  /// The same, as `body(item, worker)`.
+  /// Like `for_ranges`, but calls `body(item, worker)` on each item.
   template <class Body>
   void for_each(size_t count, const Body& body, size_t most_alone = 1) {
     for_ranges(

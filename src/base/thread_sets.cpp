@@ -10,11 +10,11 @@ namespace {
 
 /// Fewer threads than this seldom use up the memory's bandwidth.
 constexpr int kSmallestHalf = 8;
-/// Of the kernel's scheduler, in seconds.
+/// The longest tick of the kernel's scheduler, in seconds.
 constexpr double kLongestTick = 0.01;
 
-/// A thread more than a quota's whole CPUs uses up the fraction too, but spends some of the quota on waiting. It is
-/// added only if over a tenth of the quota would be lost without it.
+/// Caps `threads` at a quota. One extra thread can use the quota's fractional CPU, but spends some of the quota on
+/// waiting, so it is added only if over a tenth of the quota would otherwise be lost.
 int within_quota(int threads, std::optional<double> quota) {
   if (!quota || threads <= *quota) return threads;
   const double whole = std::floor(*quota);
@@ -27,7 +27,7 @@ int total_cores(std::span<const CoreClass> classes) {
   return std::max(cores, 1);
 }
 
-/// As many threads as the fastest classes have cores are kept on those cores.
+/// A set of `threads` threads. It is pinned to the fastest core classes if they have exactly that many cores.
 ThreadSet thread_set_of(std::span<const CoreClass> classes, int threads) {
   ThreadSet fastest;
   for (size_t index = 0; index + 1 < classes.size(); ++index) {
@@ -39,7 +39,8 @@ ThreadSet thread_set_of(std::span<const CoreClass> classes, int threads) {
   return {.threads = threads, .is_uneven = classes.size() > 1};
 }
 
-/// All threads; then without each slowest class in turn; then, where there are many, halves. None is under a quarter.
+/// The candidates for decode: all threads, then without each slowest class in turn, then halves of a large count. None
+/// has under a quarter of `budget`.
 std::vector<ThreadSet> candidate_thread_sets(std::span<const CoreClass> classes, int budget) {
   std::vector<ThreadSet> thread_sets = {thread_set_of(classes, budget)};
   const auto add = [&](int threads) {
@@ -53,7 +54,7 @@ std::vector<ThreadSet> candidate_thread_sets(std::span<const CoreClass> classes,
   return thread_sets;
 }
 
-/// Threads that have to take turns on a CPU race against one for each core.
+/// The candidates for a requested count. If it oversubscribes the CPUs, one thread per core is tried too.
 std::vector<ThreadSet> requested_thread_sets(std::span<const CoreClass> classes, int threads) {
   int cpus = 0;
   for (const CoreClass& one : classes) cpus += std::max(one.cores, static_cast<int>(one.cpus.size()));
@@ -70,7 +71,7 @@ ThreadSets::ThreadSets(std::span<const CoreClass> classes, std::optional<double>
   const int usual = within_quota(threads > 0 ? threads : total_cores(classes), quota);
   prefill_ = thread_set_of(classes, prefill_threads > 0 ? within_quota(prefill_threads, quota) : usual);
   decode_ = threads > 0 ? requested_thread_sets(classes, usual) : candidate_thread_sets(classes, usual);
-  // Decode waits so much that the thread for a quota's fraction may cost more than it brings.
+  // Decode spends so long in barriers that the extra thread for a fractional quota may slow it down.
   const bool has_one_fewer = decode_.size() > 1 && decode_[1].threads == usual - 1;
   if (quota && usual > std::max(*quota, 1.0) && !has_one_fewer) {
     decode_.insert(decode_.begin() + 1, thread_set_of(classes, usual - 1));
@@ -84,8 +85,8 @@ const ThreadSet& ThreadSets::best_for(size_t rows) const {
 
 double ThreadSets::sustained_seconds(const ThreadSet& thread_set, double seconds, double cpu_seconds) const {
   if (!quota_) return seconds;
-  // A quota lets a few steps run at full speed, and stops the process later. The CPU time of the other threads may be
-  // a tick behind, which is longer than a short step; but they spin, so it is about that of the caller.
+  // A quota lets a few steps run at full speed, and throttles the process later. The other threads' CPU time may lag by
+  // a tick, which is longer than a short step; but they spin, so each uses about as much as the caller.
   const double spent = std::min(thread_set.threads * seconds, cpu_seconds + (thread_set.threads - 1) * kLongestTick);
   return std::max(seconds, spent / *quota_);
 }

@@ -4,7 +4,7 @@ add_library(lowbit::lowbit ALIAS lowbit_shared)
 # The name that tests/unit/capi links.
 add_library(lowbit_capi ALIAS lowbit_shared)
 lowbit_compile_in_units(lowbit_shared)
-target_compile_options(lowbit_shared PRIVATE $<$<BOOL:${LOWBIT_QUICK}>:-O0>)
+lowbit_optimize_lightly(lowbit_shared)
 target_include_directories(lowbit_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(lowbit_shared PRIVATE lowbit_engine)
 target_compile_definitions(lowbit_shared PRIVATE LOWBIT_VERSION="${PROJECT_VERSION}")

@@ -8,7 +8,8 @@
 namespace lowbit::capi {
 namespace {
 
-/// Under the default limit, the pace recovers at NONE, holds at LIGHT, and falls from MODERATE on.
+/// The headroom for each Android thermal status. Under the default limit, decoding speeds up at NONE, holds at LIGHT,
+/// and slows from MODERATE on.
 constexpr std::array kHeadroomOfStatus = {0.75, 0.87, 0.96, 1.05, 1.1, 1.15, 1.2};
 
 std::optional<double> if_known(double value) {
@@ -21,7 +22,7 @@ void AppReadings::report(int32_t kind, double value) {
   if (kind < LOWBIT_READING_CELSIUS || kind > LOWBIT_READING_THERMAL_STATUS) {
     refuse_argument("reading is {}, which is none of LOWBIT_READING_*", kind);
   }
-  // Android answers so when it is asked too often.
+  // Android returns NaN when it is polled too often.
   if (std::isnan(value)) return;
   if (std::isinf(value)) refuse_argument("a reading must be finite");
   if (kind == LOWBIT_READING_CELSIUS) celsius_ = value;

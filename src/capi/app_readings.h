@@ -10,12 +10,12 @@ namespace lowbit::capi {
 
 inline constexpr double kDefaultHeadroomLimit = 0.9;
 
-/// The latest of what an app has said of its device. Thread-safe.
+/// The latest temperature, power and thermal readings that the host app has reported. Thread-safe.
 class AppReadings {
  public:
   /// `kind` is one of LOWBIT_READING_*.
   void report(int32_t kind, double value);
-  /// Its headroom is the worse of the app's figure and that of its thermal status; a cool one if it gave neither.
+  /// The headroom is the worse of the reported one and that of the thermal status, which is NONE until reported.
   Readings latest() const;
 
  private:

@@ -3,13 +3,11 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/memory_budget.h"
-#include "capi/wording.h"
 
 namespace lowbit::capi {
 namespace {
 
-/// Of a fixed size, since reporting a lack of memory must take none.
+/// It has a fixed size, since reporting an out-of-memory error must not allocate.
 thread_local char last_error[2048];
 
 lowbit_status remember(lowbit_status status, std::string_view message) {
@@ -20,12 +18,9 @@ lowbit_status remember(lowbit_status status, std::string_view message) {
   return status;
 }
 
-lowbit_status remember_error(std::string_view message) {
-  try {
-    return remember(LOWBIT_BAD_INPUT, in_library_terms(message));
-  } catch (const std::bad_alloc&) {
-    return remember(LOWBIT_BAD_INPUT, message);
-  }
+lowbit_status status_of(ErrorCode code) {
+  if (code == ErrorCode::out_of_memory) return LOWBIT_OUT_OF_MEMORY;
+  return code == ErrorCode::out_of_range ? LOWBIT_BAD_ARGUMENT : LOWBIT_BAD_INPUT;
 }
 
 }  // namespace
@@ -35,10 +30,8 @@ lowbit_status status_of_exception() noexcept {
     throw;
   } catch (const Refusal& refusal) {
     return remember(refusal.status, refusal.what());
-  } catch (const OutOfMemory& error) {
-    return remember(LOWBIT_OUT_OF_MEMORY, error.what());
   } catch (const Error& error) {
-    return remember_error(error.what());
+    return remember(status_of(error.code()), error.what());
   } catch (const std::filesystem::filesystem_error& error) {
     return remember(LOWBIT_BAD_INPUT, error.what());
   } catch (const std::bad_alloc&) {
@@ -71,7 +64,7 @@ void stop_if_cancelled(const lowbit_cancel* cancel) {
 }
 
 void CallbackReporter::notice(std::string_view message) {
-  if (on_notice_ != nullptr) on_notice_(user_, in_library_terms(message).c_str());
+  if (on_notice_ != nullptr) on_notice_(user_, std::string(message).c_str());
 }
 
 void CallbackReporter::progress(std::string_view task, uint64_t done, uint64_t total) {

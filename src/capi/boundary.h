@@ -21,10 +21,10 @@ struct lowbit_cancel {
   std::atomic<bool> is_requested = false;
 };
 
-// What every C function needs on its way in and out.
+// Argument checks and exception handling that all C API functions share.
 namespace lowbit::capi {
 
-/// A failure with a status of its own. It is no runtime_error, so the layers that recover from those let it by.
+/// An exception that carries a lowbit_status. It is not a runtime_error, so layers that recover from those ignore it.
 class Refusal : public std::logic_error {
  public:
   Refusal(lowbit_status code, const std::string& message) : std::logic_error(message), status(code) {}
@@ -37,7 +37,7 @@ template <class... Args>
   throw Refusal(LOWBIT_BAD_ARGUMENT, fmt::format(message, std::forward<Args>(args)...));
 }
 
-/// Call it in a handler. It sets this thread's message.
+/// Call it in a catch block. Maps the current exception to a status, and sets this thread's lowbit_last_error.
 lowbit_status status_of_exception() noexcept;
 
 template <class Body>
@@ -57,13 +57,13 @@ T* required(T* pointer, std::string_view name) {
   return pointer;
 }
 
-/// A place for a result, cleared so that a failure leaves nothing to free.
+/// Checks an output pointer and zeroes its target, so that a failure leaves nothing to free.
 template <class T>
 T& cleared(T* pointer, std::string_view name) {
   return *required(pointer, name) = T{};
 }
 
-/// Only an empty one may be null.
+/// Checks a caller's array, [rows, columns]. It may be null only if it is empty.
 template <class T>
 std::span<T> array_of(T* values, size_t rows, size_t columns, std::string_view name) {
   if (columns != 0 && rows > PTRDIFF_MAX / sizeof(T) / columns) refuse_argument("{} is too large to exist", name);
@@ -84,8 +84,8 @@ int thread_count(size_t threads);
 
 void check_struct_size(size_t size, std::string_view name);
 
-/// A caller's struct, of any release. Members that it lacks keep their values in `known`, and those that we lack
-/// must be zero.
+/// Copies a caller's struct from any release. Members that the caller lacks keep their values in `known`, and members
+/// that this release lacks must be zero.
 template <class Struct>
 Struct read_struct(const Struct* given, std::string_view name, Struct known = {}) {
   if (given == nullptr) return known;
@@ -98,7 +98,7 @@ Struct read_struct(const Struct* given, std::string_view name, Struct known = {}
   return known;
 }
 
-/// Fills as much as the caller's release has. Members that we lack become zero.
+/// Writes as much of a struct as the caller's release has. Members that this release lacks become zero.
 template <class Struct>
 void write_struct(Struct known, Struct* wanted, std::string_view name) {
   known.size = required(wanted, name)->size;
@@ -107,7 +107,7 @@ void write_struct(Struct known, Struct* wanted, std::string_view name) {
   std::memcpy(wanted, &known, std::min(known.size, sizeof known));
 }
 
-/// A copy for lowbit_free, with a zero after it.
+/// Returns a zero-terminated copy, which the caller frees with lowbit_free.
 template <class T>
 T* hand_over(std::span<const T> values) {
   auto* copy = static_cast<T*>(std::calloc(values.size() + 1, sizeof(T)));

@@ -10,7 +10,7 @@
 
 namespace lowbit::capi {
 
-/// An Error that gives the place of a NaN or an infinity.
+/// Returns the largest magnitude. A NaN or an infinity is an Error that gives its row and column.
 inline float largest_of_finite(std::span<const float> values, size_t columns, std::string_view name) {
   const float largest = largest_magnitude(values.data(), values.size());
   if (std::isfinite(largest)) return largest;

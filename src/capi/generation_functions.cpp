@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/session.h"
-#include "capi/wording.h"
 #include "engine/sampling/logits.h"
 #include "engine/sampling/sampler.h"
+#include "model/check_tokens.h"
 
 namespace lowbit::capi {
 namespace {
@@ -53,20 +52,13 @@ lowbit_reply to_c(const Reply& reply) {
           .seed = reply.seed,
           .prefill_seconds = reply.prefill.seconds,
           .decode_seconds = reply.decode.seconds,
-          .finish = static_cast<int32_t>(reply.finish)};
-}
-
-void check_sampling(const SamplingOptions& sampling) {
-  try {
-    const Sampler checked(sampling);
-  } catch (const Error& error) {
-    refuse_argument("{}", in_library_terms(error.what()));
-  }
+          .finish = static_cast<int32_t>(reply.finish),
+          .drafted_tokens = reply.drafts.drafted,
+          .accepted_tokens = reply.drafts.accepted};
 }
 
 GenerationOptions applied_to(GenerationOptions options, const lowbit_generate_options& given) {
   options.sampling = from_c(read_struct(given.sampling, "sampling", to_c(options.sampling)));
-  if (given.sampling != nullptr) check_sampling(options.sampling);
   options.max_tokens = given.max_tokens != 0 ? given.max_tokens : kUnlimited;
   for (const char* stop : array_of(given.stop_strings, given.stop_string_count, "stop_strings")) {
     if (*required(stop, "a stop string") == '\0') refuse_argument("a stop string is empty");
@@ -84,7 +76,7 @@ using namespace lowbit::capi;
 
 lowbit_status lowbit_model_sampling(const lowbit_model* model, lowbit_sampling* sampling) {
   return guarded(
-      [&] { write_struct(to_c(required(model, "model")->loaded->defaults().sampling), sampling, "sampling"); });
+      [&] { write_struct(to_c(required(model, "model")->loaded->text().defaults().sampling), sampling, "sampling"); });
 }
 
 lowbit_status lowbit_generate(lowbit_session* session, const lowbit_token* prompt, size_t count,
@@ -100,7 +92,7 @@ lowbit_status lowbit_generate(lowbit_session* session, const lowbit_token* promp
       has_declined = given.on_text(given.user, std::string(text).c_str(), text.size()) != 0;
     };
     const lowbit::Reply& result =
-        own.generate(array_of(prompt, count, "prompt"), applied_to(own.loaded().defaults(), given), hooks);
+        own.generate(array_of(prompt, count, "prompt"), applied_to(own.loaded().text().defaults(), given), hooks);
     if (reply != nullptr) write_struct(to_c(result), reply, "reply");
   });
 }
@@ -122,7 +114,7 @@ lowbit_status lowbit_score(lowbit_session* session, const lowbit_token* tokens, 
     if (count < 2) refuse_argument("scoring takes at least 2 tokens, since nothing predicts the first");
     const auto targets = all.last(at_most(scored, count - 1, "scored"));
     array_of(log_probabilities, scored, "log_probabilities");
-    own.loaded().check_tokens(targets);
+    lowbit::check_tokens(targets, own.loaded().model().spec().vocabulary);
     std::vector<float> weights(own.loaded().model().spec().vocabulary);
     own.compute(all.first(count - 1), scored, cancel, [&](size_t row, std::span<const float> logits) {
       const lowbit::LogSoftmax softmax(logits, weights);

@@ -47,8 +47,8 @@ class BareMatrix {
       // Kernels want their rows on cache lines.
       const Matrix batch = matrix_in(activations_, std::min(kMatmulBatch, rows - first), inputs);
       for (size_t row = 0; row < batch.rows; ++row) std::copy_n(x + (first + row) * inputs, inputs, batch[row]);
-      thread_tuner_.run_step(batch.rows,
-                             [&] { multiplier_.multiply(batch, {{linear_, results.row_range(first, batch.rows)}}); });
+      thread_tuner_.run_step(
+          batch.rows, [&] { multiplier_.multiply({{&linear_, 1}, batch, results.row_range(first, batch.rows)}); });
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include "base/mapped_file.h"
 #include "capi/boundary.h"
-#include "capi/loaded_model.h"
+#include "capi/model_handle.h"
 #include "convert/cache.h"
 #include "engine/download_check.h"
 #include "io/locate.h"
@@ -45,12 +45,19 @@ class Load {
   lowbit_model* from(const Checkpoint& checkpoint) {
     stop_if_cancelled(cancel_);
     announce_repairs(checkpoint.metadata(), reporter_);
-    auto loaded = std::make_shared<const LoadedModel>(checkpoint, options_, threads_, reporter_);
-    if (rounds_activations_by_default(loaded->model(), options_)) {
-      reporter_.notice("rounding activations to int8; activations=f32 avoids that");
+    const auto text = std::make_shared<const ModelText>(checkpoint);
+    text->defaults();
+    try {
+      text->chat_template();
+    } catch (const Error& error) {
+      // Raw texts need no template.
+      reporter_.notice(error.what());
     }
+    const auto loaded = std::make_shared<const LoadedModel>(checkpoint, text, options_, threads_, reporter_);
+    if (loaded->rounds_activations_by_default())
+      reporter_.notice("rounding activations to int8; activations=f32 avoids that");
     stop_if_cancelled(cancel_);
-    return new lowbit_model{std::move(loaded)};
+    return new lowbit_model{loaded, threads_, std::string(loaded->model().isa().name)};
   }
 
   LoadOptions options_;
@@ -59,22 +66,22 @@ class Load {
   CallbackReporter reporter_;
 };
 
-lowbit_model_info facts_of(const LoadedModel& loaded) {
+lowbit_model_info facts_of(const lowbit_model& handle) {
+  const LoadedModel& loaded = *handle.loaded;
+  const ChatTemplate* chat = loaded.text().can_chat() ? loaded.text().chat_template() : nullptr;
   const ModelSpec& spec = loaded.model().spec();
-  size_t weight_bytes = 0;
-  for (const TensorReport& tensor : loaded.model().tensors()) weight_bytes += tensor.bytes;
   return {.size = sizeof(lowbit_model_info),
           .family = spec.family.c_str(),
-          .isa = loaded.isa_name().c_str(),
+          .isa = handle.isa_name.c_str(),
           .vocabulary = spec.vocabulary,
           .trained_context = spec.trained_context,
           .default_context = spec.default_context,
           .layers = spec.layers.size(),
           .width = spec.width,
-          .weight_bytes = weight_bytes,
-          .has_chat_template = loaded.has_template(),
-          .can_switch_thinking = loaded.has_template() && loaded.chat_template().can_switch_thinking(),
-          .can_show_tools = loaded.has_template() && loaded.chat_template().can_show_tools()};
+          .weight_bytes = loaded.model().weight_bytes(),
+          .has_chat_template = chat != nullptr,
+          .can_switch_thinking = chat != nullptr && chat->can_switch_thinking(),
+          .can_show_tools = chat != nullptr && chat->can_show_tools()};
 }
 
 }  // namespace
@@ -102,5 +109,5 @@ void lowbit_model_free(lowbit_model* model) {
 }
 
 lowbit_status lowbit_model_describe(const lowbit_model* model, lowbit_model_info* info) {
-  return guarded([&] { write_struct(facts_of(*required(model, "model")->loaded), info, "info"); });
+  return guarded([&] { write_struct(facts_of(*required(model, "model")), info, "info"); });
 }

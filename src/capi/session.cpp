@@ -4,36 +4,48 @@
 #include <utility>
 
 #include "base/error.h"
+#include "engine/batching/run_jobs.h"
+#include "engine/notices.h"
 #include "engine/saved_state/state_file.h"
 #include "engine/shared_length.h"
-#include "ops/state/cache_format.h"
+#include "model/check_tokens.h"
 
 namespace lowbit::capi {
 namespace {
 
 constexpr size_t kLongestContext = size_t{1} << 30;
-/// A row of logits can take a megabyte.
-constexpr size_t kMostLogitRows = 48;
+
+DraftSource draft_source_of(const lowbit_session_options& given) {
+  const std::string name = text_or_empty(given.speculation);
+  const std::optional<DraftSource> source = find_draft_source(name.empty() ? "auto" : name);
+  if (!source) refuse_argument("speculation is \"{}\", and must be auto, none, ngram or draft", name);
+  if (source == DraftSource::draft && given.draft_model == nullptr)
+    refuse_argument("speculation=draft needs a draft_model");
+  if (given.draft_model != nullptr && (source == DraftSource::none || source == DraftSource::ngram)) {
+    refuse_argument("a draft_model needs speculation=auto or speculation=draft");
+  }
+  return *source;
+}
+
+EngineOptions engine_options_of(const lowbit_model& model, const lowbit_session_options& given) {
+  EngineOptions options{.threads = given.threads != 0 ? thread_count(given.threads) : model.threads,
+                        .context = {.length = at_most(given.context, kLongestContext, "context"),
+                                    .batch = at_most(given.batch, kLongestContext, "batch"),
+                                    .queries = text_or_empty(given.queries)},
+                        .speculation = draft_source_of(given)};
+  if (!text_or_empty(given.kv).empty()) options.context.kv = given.kv;
+  if (given.draft_model != nullptr) options.draft_model = given.draft_model->loaded;
+  if (given.draft_max != 0) options.max_draft_length = given.draft_max;
+  return options;
+}
 
 }  // namespace
 
-Session::Session(std::shared_ptr<const LoadedModel> loaded, const lowbit_session_options& options)
-    : loaded_(std::move(loaded)),
-      threads_(options.threads != 0 ? thread_count(options.threads) : loaded_->threads()),
-      options_{.length = at_most(options.context, kLongestContext, "context"),
-               .batch = at_most(options.batch, kLongestContext, "batch")},
-      reporter_(options.user, options.on_notice) {
-  const std::string kv = text_or_empty(options.kv);
-  if (!kv.empty()) options_.kv = kv;
-  options_.length = workspace().context.max_length();
-  if (kv.empty()) reporter_.notice("rounding the KV cache to f16; kv=f32 avoids that");
-  if (CacheFormats::named(options_.kv).rounds_queries_by_default()) {
-    reporter_.notice("rounding queries to int8, to meet keys of integers; keys in f16 avoid that");
-  }
-  if (const size_t trained = loaded_->model().spec().trained_context; options_.length > trained) {
-    reporter_.notice(fmt::format("a context of {} tokens is more than the {} that the model was trained for",
-                                 options_.length, trained));
-  }
+Session::Session(const lowbit_model& model, const lowbit_session_options& options)
+    : loaded_(model.loaded), options_(engine_options_of(model, options)), reporter_(options.user, options.on_notice) {
+  const Context& context = workspace().engine.context();
+  options_.context.length = context.max_length();
+  announce_settings(context, options_.context, {.kv = text_or_empty(options.kv).empty()}, reporter_);
 }
 
 const Reply& Session::generate(std::span<const Token> prompt, const GenerationOptions& options, GenerationHooks hooks) {
@@ -44,7 +56,7 @@ const Reply& Session::generate(std::span<const Token> prompt, const GenerationOp
   if (!work.pacer) work.pacer = make_pacer(limits_);
   hooks.pace = work.pacer->begin_reply(hooks.is_cancelled);
   try {
-    reply_ = lowbit::generate(work.sequence, loaded_->tokenizer(), tokens, options, hooks);
+    reply_ = lowbit::generate(work.sequence, loaded_->tokenizer(), tokens, options, hooks, work.engine.speculator());
     tokens.insert(tokens.end(), reply_.ids.begin(), reply_.ids.end());
   } catch (...) {
     const std::span<const Token> cached = work.sequence.tokens();
@@ -55,28 +67,21 @@ const Reply& Session::generate(std::span<const Token> prompt, const GenerationOp
   return reply_;
 }
 
-void Session::compute(std::span<const Token> tokens, size_t rows, const lowbit_cancel* cancel, const TakeLogits& take) {
+void Session::compute(std::span<const Token> tokens, size_t rows, const lowbit_cancel* cancel, const TakeRow& take) {
   check(tokens);
   stop_if_cancelled(cancel);
   Workspace& work = workspace();
-  work.pool.set_limit(work.pool.size());
-  Sequence& sequence = work.sequence;
-  const size_t first_row = tokens.size() - rows;
-  size_t done = sequence.truncate(shared_length(tokens.first(first_row), sequence.tokens()));
+  work.engine.pool().set_limit(work.engine.pool().size());
   tokens_.assign(tokens.begin(), tokens.end());
-
+  const size_t first_row = tokens.size() - rows;
   const size_t vocabulary = loaded_->model().spec().vocabulary;
-  while (done < tokens.size()) {
-    stop_if_cancelled(cancel);
-    const bool wants_logits = done >= first_row;
-    const size_t rest = wants_logits ? std::min(tokens.size() - done, kMostLogitRows) : first_row - done;
-    const auto batch = tokens.subspan(done, std::min(rest, work.context.batch()));
-    const auto logits = sequence.append(batch, wants_logits ? Sequence::Logits::all : Sequence::Logits::none);
+  const auto take_rows = [&](size_t position, std::span<const float> logits) {
     for (size_t row = 0; row < logits.size() / vocabulary; ++row) {
-      take(done + row - first_row, logits.subspan(row * vocabulary, vocabulary));
+      take(position + row - first_row, logits.subspan(row * vocabulary, vocabulary));
     }
-    done += batch.size();
-  }
+  };
+  const auto asks_to_stop = [&] { return is_cancelled(cancel); };
+  if (!compute_logits(work.sequence, tokens_, first_row, take_rows, asks_to_stop)) stop_if_cancelled(cancel);
 }
 
 void Session::save(const std::filesystem::path& path) {
@@ -89,7 +94,7 @@ void Session::restore(const std::filesystem::path& path) {
   const StateFile file(path, loaded_->model());
   std::vector<Token> tokens = file.tokens();
   const size_t cached = file.cached_tokens();
-  const bool takes_cache = cached != 0 && cached <= options_.length && file.fingerprint() == fingerprint();
+  const bool takes_cache = cached != 0 && cached <= options_.context.length && file.fingerprint() == fingerprint();
   if (takes_cache) {
     file.restore(workspace().sequence);
   } else if (workspace_) {
@@ -109,33 +114,31 @@ void Session::set_limits(const PacingLimits& limits) {
 
 lowbit_session_info Session::info() const {
   return {.size = sizeof(lowbit_session_info),
-          .context = options_.length,
+          .context = options_.context.length,
           .tokens = tokens_.size(),
           .cached_tokens = workspace_ ? workspace_->sequence.tokens().size() : 0,
-          .kv_bytes = workspace_ ? workspace_->context.kv_bytes() : 0};
+          .kv_bytes = workspace_ ? workspace_->engine.context().kv_bytes() : 0};
 }
 
 Session::Workspace& Session::workspace() {
-  if (!workspace_) workspace_.emplace(loaded_->model(), threads_, options_);
+  if (!workspace_) workspace_.emplace(loaded_, options_);
   return *workspace_;
 }
 
 std::unique_ptr<Pacer> Session::make_pacer(const PacingLimits& limits) {
   const ReadSensors sensors = [this] { return readings_.latest(); };
-  return std::make_unique<Pacer>(workspace().pool, limits, sensors, reporter_);
+  return std::make_unique<Pacer>(workspace().engine.pool(), limits, sensors, reporter_);
 }
 
-void Session::check(std::span<const Token> tokens) const {
-  if (tokens.empty()) fail("the prompt is empty; give the model some text to go on from");
-  if (tokens.size() > options_.length) {
-    fail("the prompt is too long: it has {} tokens and the session's context holds {}", tokens.size(), options_.length);
-  }
-  loaded_->check_tokens(tokens);
+void Session::check(std::span<const Token> tokens) {
+  check_prompt_length(tokens.size(), workspace().engine.context());
+  check_tokens(tokens, loaded_->model().spec().vocabulary);
 }
 
 uint64_t Session::fingerprint() {
   if (!fingerprint_) {
-    fingerprint_ = cache_fingerprint(loaded_->model(), loaded_->fingerprint(), workspace().pool, options_);
+    fingerprint_ =
+        cache_fingerprint(loaded_->model(), loaded_->fingerprint(), workspace().engine.pool(), options_.context);
   }
   return *fingerprint_;
 }

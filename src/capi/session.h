@@ -9,7 +9,8 @@
 
 #include "capi/app_readings.h"
 #include "capi/boundary.h"
-#include "capi/loaded_model.h"
+#include "capi/model_handle.h"
+#include "engine/engine.h"
 #include "engine/pacing/pacer.h"
 
 namespace lowbit::capi {
@@ -17,14 +18,14 @@ namespace lowbit::capi {
 /// One sequence, with the threads and the cache that compute it. Only `readings` is thread-safe.
 class Session {
  public:
-  Session(std::shared_ptr<const LoadedModel> loaded, const lowbit_session_options& options);
+  Session(const lowbit_model& model, const lowbit_session_options& options);
 
   /// Valid until the next reply.
   const Reply& generate(std::span<const Token> prompt, const GenerationOptions& options, GenerationHooks hooks);
 
-  using TakeLogits = std::function<void(size_t row, std::span<const float> logits)>;
-  /// Computes `tokens`, and hands over the logits that follow each of the last `rows`.
-  void compute(std::span<const Token> tokens, size_t rows, const lowbit_cancel* cancel, const TakeLogits& take);
+  using TakeRow = std::function<void(size_t row, std::span<const float> logits)>;
+  /// Prefills `tokens`, and calls `take` with the logits of each of the last `rows` tokens.
+  void compute(std::span<const Token> tokens, size_t rows, const lowbit_cancel* cancel, const TakeRow& take);
 
   void trim() { workspace_.reset(); }
   void save(const std::filesystem::path& path);
@@ -38,30 +39,28 @@ class Session {
   lowbit_session_info info() const;
 
  private:
-  /// All that trimming gives back.
+  /// Everything that `trim` frees.
   struct Workspace {
-    Workspace(const Model& model, int threads, const ContextOptions& options)
-        : pool(threads), context(model, pool, options), sequence(context) {}
+    Workspace(std::shared_ptr<const LoadedModel> loaded, const EngineOptions& options)
+        : engine(std::move(loaded), options), sequence(engine.context()) {}
 
-    ThreadPool pool;
-    Context context;
+    Engine engine;
     Sequence sequence;
     std::unique_ptr<Pacer> pacer;
   };
 
   Workspace& workspace();
   std::unique_ptr<Pacer> make_pacer(const PacingLimits& limits);
-  void check(std::span<const Token> tokens) const;
+  void check(std::span<const Token> tokens);
   uint64_t fingerprint();
 
   std::shared_ptr<const LoadedModel> loaded_;
-  int threads_;
-  ContextOptions options_;
+  EngineOptions options_;
   CallbackReporter reporter_;
   AppReadings readings_;
   PacingLimits limits_{.headroom = kDefaultHeadroomLimit};
   std::optional<Workspace> workspace_;
-  std::vector<Token> tokens_;  ///< The workspace's sequence holds a start of them.
+  std::vector<Token> tokens_;  ///< The workspace's KV cache holds a prefix of these.
   std::optional<uint64_t> fingerprint_;
   Reply reply_;
 };

@@ -18,7 +18,7 @@ lowbit_status lowbit_session_create(const lowbit_model* model, const lowbit_sess
                                     lowbit_session** session) {
   return guarded([&] {
     lowbit_session*& result = cleared(session, "session");
-    result = new lowbit_session{Session(required(model, "model")->loaded, read_struct(options, "options"))};
+    result = new lowbit_session{Session(*required(model, "model"), read_struct(options, "options"))};
   });
 }
 
@@ -31,7 +31,7 @@ lowbit_status lowbit_session_describe(lowbit_session* session, lowbit_session_in
 }
 
 lowbit_status lowbit_session_tokens(lowbit_session* session, lowbit_token** tokens, size_t* count) {
-  // Before the session is claimed, which may fail.
+  // Clear the outputs first, since claiming the session may fail.
   if (tokens != nullptr) *tokens = nullptr;
   if (count != nullptr) *count = 0;
   return with_session(session, [&](const Session& own) {

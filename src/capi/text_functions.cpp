@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 #include "capi/boundary.h"
-#include "capi/loaded_model.h"
+#include "capi/model_handle.h"
 #include "engine/prompt.h"
+#include "model/check_tokens.h"
 
 namespace lowbit::capi {
 namespace {
@@ -17,8 +18,9 @@ std::vector<Token> tokens_of_text(const Tokenizer& tokenizer, std::string_view t
       {.are_parsed = (flags & LOWBIT_PARSE_SPECIAL) != 0, .are_added = (flags & LOWBIT_ADD_SPECIAL) != 0});
 }
 
-std::vector<Token> tokens_of_chat(const ChatTemplate& chat_template, const char* messages,
-                                  const lowbit_template_options& given) {
+std::vector<Token> tokens_of_chat(const ModelText& text, const char* messages, const lowbit_template_options& given) {
+  if (text.chat_template() == nullptr) fail("this model has no chat template; give it a raw text to continue");
+  const ChatTemplate& chat_template = *text.chat_template();
   if (given.think < LOWBIT_THINK_DEFAULT || given.think > LOWBIT_THINK_OFF) {
     refuse_argument("think is {}, which is none of LOWBIT_THINK_*", given.think);
   }
@@ -58,9 +60,9 @@ lowbit_status lowbit_detokenize(const lowbit_model* model, const lowbit_token* t
   return guarded([&] {
     cleared(text, "text");
     cleared(length, "length");
-    const LoadedModel& loaded = *required(model, "model")->loaded;
+    const lowbit::LoadedModel& loaded = *required(model, "model")->loaded;
     const auto ids = array_of(tokens, count, "tokens");
-    loaded.check_tokens(ids);
+    lowbit::check_tokens(ids, loaded.model().spec().vocabulary);
     const std::string decoded = loaded.tokenizer().decode(ids);
     *text = hand_over<char>(decoded);
     *length = decoded.size();
@@ -72,8 +74,8 @@ lowbit_status lowbit_apply_template(const lowbit_model* model, const char* messa
   return guarded([&] {
     cleared(tokens, "tokens");
     cleared(count, "count");
-    const auto ids = tokens_of_chat(required(model, "model")->loaded->chat_template(),
-                                    required(messages_json, "messages_json"), read_struct(options, "options"));
+    const auto ids = tokens_of_chat(required(model, "model")->loaded->text(), required(messages_json, "messages_json"),
+                                    read_struct(options, "options"));
     *tokens = hand_over<lowbit_token>(ids);
     *count = ids.size();
   });

@@ -27,7 +27,7 @@ ChoiceNames parts_between(std::string_view text, std::string_view separator) {
   return parts;
 }
 
-/// The single words of "a, b or c (a remark)", after `lead` if the sentence has it.
+/// Extracts the one-word names from help text such as "a, b or c (a remark)", starting after `lead` if it occurs.
 ChoiceNames names_listed_in(std::string_view sentence, std::string_view lead) {
   sentence = sentence.substr(0, sentence.find(" ("));
   if (const size_t at = sentence.find(lead); at != std::string_view::npos) sentence.remove_prefix(at + lead.size());
@@ -40,7 +40,7 @@ ChoiceNames names_listed_in(std::string_view sentence, std::string_view lead) {
   return names;
 }
 
-/// Passes a format to the code that judges it when a model is loaded.
+/// Validates a flag's format with the same code as loading does. An unsupported one is an Error.
 void judge_format(std::string_view flag, const std::string& name) {
   if (flag == "--kv" || flag == "-ctk" || flag == "-ctv") {
     CacheFormats::named(name, "");

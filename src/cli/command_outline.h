@@ -24,7 +24,7 @@ struct CommandOutline {
   std::vector<OptionOutline> positionals;
 };
 
-/// From what the command declares.
+/// Builds the outline from the options that the command declares.
 CommandOutline outline_of(Command& command);
 
 }  // namespace lowbit

@@ -2,6 +2,7 @@
 #include <exception>
 #include <new>
 
+#include "base/option_names.h"
 #include "cli/command.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/termination.h"
@@ -14,6 +15,7 @@ constexpr int kBadUsage = 2;
 
 int run_program(std::span<char*> arguments) {
   try {
+    spell_options_as_flags();
     discard_partials_on_termination();
     const std::unique_ptr<Command> commands[] = {
         run_command(),      chat_command(),

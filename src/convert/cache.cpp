@@ -37,7 +37,7 @@ std::string entry_name(const CacheSource& source, const ModelPlan& plan, const T
                      Checksum().add(std::as_bytes(std::span(key))).value());
 }
 
-/// Nearly the size of the packed file.
+/// The approximate size of the packed file.
 uint64_t matrix_bytes(const ModelPlan& plan) {
   uint64_t bytes = 0;
   for (const PlannedMatrix& matrix : plan.matrices) {

@@ -9,9 +9,9 @@
 
 namespace lowbit {
 
-/// Opens `model`, which was located at `path`. A hub model that these options quantize is kept as a packed file, so
-/// that this happens once. It then comes from that file, and the options are changed to keep its formats.
-/// If the cache cannot be written, a notice says so.
+/// Opens `model`, which was located at `path`. A hub model that these options quantize is cached as a packed file, so
+/// that it is quantized once. That file is then opened instead, and `options` is changed to keep its formats. If the
+/// cache cannot be written, a notice says so.
 Checkpoint open_through_cache(std::string_view model, const std::filesystem::path& path, LoadOptions& options,
                               int threads, Reporter& reporter);
 

@@ -26,7 +26,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Raise it when packing comes to give other bytes for the same source and formats.
+/// Increment this when packing starts to give different bytes for the same source and formats.
 constexpr int kPackerVersion = 2;
 constexpr uint64_t kDefaultLimitMb = 20'000;
 

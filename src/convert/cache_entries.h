@@ -21,13 +21,13 @@ struct CacheEntry {
 std::vector<CacheEntry> list_cache();
 void remove_cache_entry(const CacheEntry& entry);
 
-/// A model as its files are now.
+/// The path of a source model, and a digest of its files' current state.
 struct CacheSource {
   /// `model` is a folder or a GGUF file.
   explicit CacheSource(const std::filesystem::path& model);
 
   std::filesystem::path path;
-  /// Of the name and the stamp of every file that loading reads, and of the versions of what writes an entry.
+  /// A hash of the name and FileStamp of every file that loading reads, and of the file format and packer versions.
   std::string digest;
 };
 

@@ -19,7 +19,7 @@
 namespace lowbit {
 namespace {
 
-/// GGUF has NVFP4's blocks, and keeps the scale above them in a tensor of its own.
+/// GGUF stores NVFP4's per-tensor scale in a separate tensor from its blocks.
 bool has_scale_tensor(const Format& format) {
   return format.scales_whole_tensors();
 }
@@ -54,7 +54,19 @@ void check_has_place_in_gguf(std::string_view name) {
   }
 }
 
-/// A header, and how to produce each tensor after it.
+/// GGUF has one type for all the experts of a stack, and no place for their biases.
+void check_experts_stack(const ModelPlan& plan) {
+  std::map<std::string_view, const Format*> formats;
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    if (matrix.expert_stack.empty()) continue;
+    if (matrix.bias || formats.try_emplace(matrix.expert_stack, matrix.format).first->second != matrix.format) {
+      fail("GGUF needs the experts of tensor {} in one format and without biases; keep a .lowbit file",
+           matrix.expert_stack);
+    }
+  }
+}
+
+/// A GGUF header, and a callback for each tensor that writes its data.
 class GgufOutput {
  public:
   explicit GgufOutput(const Family& model_family) : family(model_family) {}
@@ -96,7 +108,7 @@ class GgufOutput {
   uint64_t total_ = 0;
 };
 
-/// Gives each head's rows with RoPE's pairs as neighbours. `rows` is whole heads.
+/// Permutes each head's rows so that RoPE pairs are adjacent, as llama.cpp's converter does. `rows` is whole heads.
 void interleave(std::span<const std::byte> rows, size_t row_bytes, size_t head, const ByteSink& sink) {
   std::vector<std::byte> ordered(rows.size());
   const SourceRows order{nullptr, 0, rows.size() / row_bytes, head};
@@ -121,7 +133,7 @@ void drop_row_scales(std::vector<std::byte>& rows, size_t count) {
   rows.resize(count * size);
 }
 
-/// The scale that every row starts with, times any that the source had beside the tensor.
+/// The per-tensor scale, which every row starts with, times the source's ".scale" tensor if there is one.
 float tensor_scale(const Checkpoint& checkpoint, const Tensor& tensor, ThreadPool& pool) {
   float scale = 0;
   std::memcpy(&scale, all_rows(checkpoint, {&tensor, 0, 1}, pool).data(), sizeof scale);
@@ -132,11 +144,11 @@ float tensor_scale(const Checkpoint& checkpoint, const Tensor& tensor, ThreadPoo
   return scale * earlier;
 }
 
-/// `head` is 0 to keep the order of the rows.
+/// `head` is the head size for interleaving RoPE pairs, or 0 to keep the order of the rows.
 void add_matrix(GgufOutput& output, std::string_view name, const Checkpoint& checkpoint, const Tensor& tensor,
                 size_t head, ThreadPool& pool) {
   const Format& format = file_format(checkpoint, tensor);
-  check_matrix(name, tensor.shape[1], format, output.family);
+  check_matrix(name, tensor.shape.back(), format, output.family);
   const auto produce = [&checkpoint, &tensor, &format, &pool, head](const ByteSink& sink) {
     if (head == 0 && !has_scale_tensor(format)) {
       stream_file_rows(checkpoint, tensor, pool, sink);
@@ -165,14 +177,33 @@ void copy_gguf_tensors(const Checkpoint& checkpoint, GgufOutput& output, ThreadP
   }
 }
 
+/// Each matrix of a layer's experts becomes one tensor, [experts, outputs, inputs], however the folder had it.
+void add_expert_stacks(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output, ThreadPool& pool) {
+  std::map<std::string_view, std::vector<SourceRows>> stacks;
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    if (!matrix.expert_stack.empty()) stacks[matrix.expert_stack].push_back(matrix.rows);
+  }
+  for (const auto& [name, experts] : stacks) {
+    const SourceRows& first = experts.front();
+    check_matrix(name, first.inputs(), first.format(), output.family);
+    output.add(name, {experts.size(), first.count, first.inputs()}, first.format(),
+               [&checkpoint, &pool, parts = experts](const ByteSink& sink) {
+                 for (const SourceRows& rows : parts) stream_rows(checkpoint, rows, pool, sink);
+               });
+  }
+}
+
 void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output, ThreadPool& pool) {
+  std::map<const Tensor*, const PlannedMatrix*> matrix_of;
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    matrix_of[matrix.rows.tensor] = &matrix;
+    if (matrix.bias) matrix_of[matrix.bias->tensor] = &matrix;
+  }
   const bool interleaves = gguf_family(plan.family).gguf_interleaves_heads;
   for (const auto& [tensor, name] : plan.gguf_names) {
-    const auto is_part = [&full = name](const TensorName& part) {
-      return full.find(fmt::format(".{}.", part.gguf)) != std::string::npos;
-    };
-    const bool turned = is_part(plan.family.layer.query) || is_part(plan.family.layer.key);
-    const size_t head = interleaves && turned ? plan.spec.head_size : 0;
+    const PlannedMatrix* matrix = matrix_of[tensor];
+    if (matrix != nullptr && !matrix->expert_stack.empty()) continue;
+    const size_t head = interleaves && matrix != nullptr ? matrix->rope_head : 0;
     if (tensor->shape.size() == 2) {
       add_matrix(output, name, checkpoint, *tensor, head, pool);
       continue;
@@ -188,6 +219,7 @@ void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, Ggu
 }
 
 void add_folder_settings(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output) {
+  check_experts_stack(plan);
   for (const auto& [name, values] : write_gguf_config(plan, output.gguf)) output.add_vector(name, values);
   add_gguf_name(checkpoint, plan, output.gguf);
   add_gguf_text_settings(checkpoint, plan.spec.vocabulary, output.gguf);
@@ -203,7 +235,7 @@ void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan) {
     const Tensor& tensor = *matrix.rows.tensor;
     const Format& source = is_tiled(checkpoint, tensor) ? file_format(checkpoint, tensor) : *tensor.format;
     const Format& format = matrix.format->is_ternary() && source.holds_trits() ? source : *matrix.format;
-    check_matrix(plan.gguf_names.at(&tensor), tensor.shape[1], format, plan.family);
+    check_matrix(plan.gguf_names.at(&tensor), tensor.shape.back(), format, plan.family);
   }
 }
 
@@ -217,6 +249,7 @@ void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool&
   } else {
     add_folder_settings(checkpoint, plan, output);
     add_folder_tensors(checkpoint, plan, output, pool);
+    add_expert_stacks(checkpoint, plan, output, pool);
   }
   add_gguf_file_type(checkpoint, plan, output.gguf);
   output.write(file, reporter);

@@ -8,7 +8,7 @@
 
 namespace lowbit {
 
-/// Raises now any Error that `convert_to_gguf` would, were the checkpoint packed by this plan.
+/// Throws early any Error that `convert_to_gguf` would throw after the checkpoint was packed with this plan.
 void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan);
 
 /// Writes a packed file's weights, in the formats that they have, as one GGUF file that llama.cpp runs.

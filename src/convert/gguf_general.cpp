@@ -28,7 +28,7 @@ constexpr uint32_t kUnstatedFileType = 1024;
 /// ggml's GGML_QNT_VERSION, of the block layouts.
 constexpr uint32_t kQuantizationVersion = 2;
 
-/// A name on the hub is the surest. config.json's comes before the folder's, unless it is a path.
+/// Prefers the hub name, then config.json's "_name_or_path" unless that is a path, and then the folder's name.
 std::string model_id(const Checkpoint& checkpoint) {
   std::string source = checkpoint.source_name();
   if (source.find('/') != std::string::npos) return source;

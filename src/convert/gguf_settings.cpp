@@ -10,10 +10,10 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "engine/model_defaults.h"
 #include "io/byte_reader.h"
 #include "text/chat_template_source.h"
 #include "text/markers.h"
+#include "text/model_defaults.h"
 #include "text/tokenizer.h"
 #include "text/tokenizer/gguf_writer.h"
 
@@ -33,7 +33,8 @@ void add_special_tokens(const Tokenizer& tokenizer, const ChatTemplateSource& ch
   }
   if (!tokenizer.prefix().empty()) ids["bos"] = tokenizer.prefix()[0];
   if (!tokenizer.suffix().empty()) ids["eos"] = tokenizer.suffix()[0];
-  // There are three places, so the stops that no loader knows by their spelling go last, to be taken first.
+  // GGUF has only three keys for stop tokens. Those that loaders cannot recognize by their text sort last, and are
+  // taken first.
   const auto is_unknown = [&](Token id) { return std::ranges::count(kEndsOfTurn, tokenizer.piece(id)) == 0; };
   std::ranges::sort(stops, {}, [&](Token id) { return std::pair(is_unknown(id), id); });
   for (const char* role : {"eos", "eot", "eom"}) {
@@ -79,7 +80,7 @@ void add_gguf_text_settings(const Checkpoint& checkpoint, size_t vocabulary, Ggu
   write_gguf_tokenizer(read_folder_tokenizer(checkpoint), vocabulary, gguf);
   const Tokenizer tokenizer(checkpoint);
   const ChatTemplateSource chat = read_chat_template_source(checkpoint, tokenizer);
-  const GenerationOptions defaults = model_defaults(checkpoint, tokenizer);
+  const ModelDefaults defaults = model_defaults(checkpoint, tokenizer);
   add_special_tokens(tokenizer, chat, defaults.stop_tokens, gguf);
   add_sampling(defaults.sampling, checkpoint.read_json("generation_config.json"), gguf);
   // Whether other programs drop a space before punctuation as they decode.

@@ -5,7 +5,7 @@
 
 namespace lowbit {
 
-/// The keys of a GGUF source that still hold for a file with other tensors.
+/// Copies a GGUF source's metadata, except the keys for splitting, alignment and file type.
 void copy_gguf_settings(const Checkpoint& checkpoint, GgufWriter& gguf);
 
 /// A folder's tokenizer, special tokens, sampling and chat templates, as GGUF's keys. `write_gguf_config` has the rest.

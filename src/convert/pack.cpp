@@ -50,7 +50,7 @@ uint64_t checksum_of(const Checkpoint& checkpoint, const Tensor& tensor) {
   return checksum.value();
 }
 
-/// Declares the blobs in the order of their use: what a start reads comes first, and then the matrices.
+/// Writes the blobs in the order of their use: first what is read at startup, and then the matrices.
 class Packer {
  public:
   Packer(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, ThreadPool& pool,
@@ -80,7 +80,7 @@ class Packer {
 
   void add_files() {
     if (plan_.revised != nullptr && checkpoint_.container() == Container::gguf) {
-      // The source cannot come back, so its list of tensors goes.
+      // The quantizer has changed the weights, so the source cannot be restored. Its tensor list is dropped.
       GgufWriter gguf;
       copy_gguf_settings(checkpoint_, gguf);
       const auto header = keep(gguf.header());
@@ -113,16 +113,16 @@ class Packer {
   }
 
   void add_tensor(const Tensor& tensor) {
-    // A GGUF source must come back whole. A folder's unused tensors, such as a vision tower, are left out.
+    // A GGUF source must be restorable in full. A folder's unused tensors, such as a vision tower, are left out.
     const bool is_used = plan_.gguf_names.contains(&tensor);
     if (!is_used && checkpoint_.container() != Container::gguf) return;
 
     const StoredTensor* before = find_stored(checkpoint_, tensor);
     StoredTensor stored{tensor.name, tensor.shape, before ? before->format : tensor.format};
-    // Hugging Face's packed trits are no Format. Their true rows are counted as their matrices are added.
+    // Hugging Face's packed ternary tensors have no Format. add_matrix sets their logical row count.
     if (stored.format == nullptr) stored.format = &formats::kTernary;
     if (before != nullptr) stored.checksum = before->checksum;
-    if (is_used && tensor.shape.size() == 2) {
+    if (is_used && tensor.holds_matrices()) {
       const auto tail = after_rows(tensor);
       if (!tail.empty()) stored.verbatim = writer_.add(tensor.name + ".tail", tail);
     } else {
@@ -146,9 +146,8 @@ class Packer {
     const SourceRows& rows = planned.rows;
     const Tensor& tensor = *rows.tensor;
     const PackedMatrix matrix{planned.format, target_layout(target_, *planned.format->encoding), rows.count,
-                              tensor.shape[1]};
-    const std::string name =
-        rows.count == tensor.shape[0] ? tensor.name : fmt::format("{}.{}", tensor.name, rows.first);
+                              rows.inputs()};
+    const std::string name = rows.count == tensor.rows() ? tensor.name : fmt::format("{}.{}", tensor.name, rows.first);
     const size_t blob = writer_.add(name, matrix.bytes(), [this, rows, matrix](const ByteSink& sink) {
       stream_tiles(checkpoint_, rows, matrix, pool_, [&](std::span<const std::byte> tiles) {
         sink(tiles);
@@ -159,12 +158,12 @@ class Packer {
       checkpoint_.expect_unchanged();
     });
     total_ += matrix.bytes();
-    stored(tensor).shape[0] = rows.first + rows.count;
+    if (tensor.shape.size() == 2) stored(tensor).shape[0] = rows.first + rows.count;
     stored(tensor).matrices.push_back(
         {rows.first, rows.count, rows.interleaved_head, matrix.format, matrix.layout, blob});
   }
 
-  /// Left until the tensor has just been read, so that the disk is read once.
+  /// Called just after the tensor was packed, while its pages are cached, so that the disk is read only once.
   void record_checksum(const Tensor& tensor) {
     if (find_stored(checkpoint_, tensor) != nullptr) return;
     stored(tensor).checksum = checksum_of(checkpoint_, tensor);
@@ -212,7 +211,7 @@ size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Tar
                   ThreadPool& pool, Reporter& reporter) {
   const StandardFloatMode mode;
   if (checkpoint.packed() == nullptr || !loses_nothing(plan)) protect_source(checkpoint, output);
-  // Damage must not be given new checksums.
+  // Verify first, or corrupt data would be written with new, valid checksums.
   if (checkpoint.packed() != nullptr) checkpoint.packed()->verifier()->verify(reporter);
   return Packer(checkpoint, plan, target, pool, reporter).write(output);
 }

@@ -11,8 +11,8 @@ namespace lowbit {
 /// An Error if `output` is one of the checkpoint's files.
 void protect_source(const Checkpoint& checkpoint, const std::filesystem::path& output);
 
-/// Writes a checkpoint as a packed file, in the plan's formats, and returns its size. Memory does not grow with the
-/// weights. `output` may be the checkpoint itself if that is a packed file and loses nothing.
+/// Writes a checkpoint as a packed file, in the plan's formats, and returns its size. Memory use does not grow with the
+/// model. `output` may be the checkpoint itself if that is a packed file and no weight changes.
 size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target,
                   const std::filesystem::path& output, ThreadPool& pool, Reporter& reporter);
 

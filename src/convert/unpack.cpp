@@ -43,7 +43,7 @@ class Restorer {
  public:
   Restorer(const Checkpoint& checkpoint, ThreadPool& pool, Reporter& reporter)
       : checkpoint_(checkpoint), packed_(*checkpoint.packed()), pool_(pool), reporter_(reporter) {
-    // A source is larger only by what its tensors share here, and by its padding.
+    // A source exceeds the packed file only by its padding and by tensors that share tiles here.
     const uint64_t most = 4 * packed_.mapping()->bytes().size() + (uint64_t{1} << 30);
     for (const StoredFile& file : packed_.manifest().files) {
       if (file.source_size > most - total_)

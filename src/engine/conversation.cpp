@@ -38,8 +38,8 @@ std::vector<Token> Conversation::render(size_t first_turn, std::string_view mess
   return chat_prompt(template_, options_, system_, turns().subspan(first_turn), message).ids;
 }
 
-/// Drops at least one turn. All that follows a dropped turn is computed again, so this frees an eighth of the context
-/// beyond the limit, or else a full conversation would pay that at every turn.
+/// Drops at least one turn, and returns the new prompt. Everything after a dropped turn must be prefilled again, so
+/// this frees an extra eighth of the context; otherwise a full conversation would pay that at every turn.
 std::vector<Token> Conversation::drop_turns(size_t& first_turn, std::string_view message, size_t limit) const {
   const size_t slack = sequence_.context().max_length() / 8;
   std::vector<Token> prompt;

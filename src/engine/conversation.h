@@ -12,8 +12,8 @@
 
 namespace lowbit {
 
-/// A chat that keeps its cache between turns. When the context fills, before or during a reply, the oldest whole turns
-/// go and the system prompt stays. The sequence, tokenizer, template, tools and speculator must outlive it.
+/// A chat that keeps its KV cache between turns. When the context fills, before or during a reply, the oldest turns are
+/// dropped and the system prompt is kept. The sequence, tokenizer, template, tools and speculator must outlive it.
 class Conversation {
  public:
   Conversation(Sequence& sequence, const Tokenizer& tokenizer, const ChatTemplate& chat_template,
@@ -25,7 +25,7 @@ class Conversation {
     size_t dropped_turns;
   };
 
-  /// Replies, and remembers both. An Error, or cancelling before the first word, leaves the turns as they were.
+  /// Generates a reply and records the turn. An Error, or cancelling before any text, leaves the history unchanged.
   Exchange say(std::string_view message, const GenerationOptions& options, GenerationHooks hooks = {});
 
   /// Forgets all but the system prompt.

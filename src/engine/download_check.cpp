@@ -17,7 +17,7 @@ void check_loadable(const Checkpoint& outline) {
     Reporter silent;
     plan_model(outline, {}, pool, silent);
   } else {
-    // A folder's tensors are not known yet. This policy is what reads its "quantization_config".
+    // A folder's tensors are not known yet. Constructing the policy validates its "quantization_config".
     const TernaryPolicy checked(outline, read_settings(outline).config, {}, pool);
   }
 }

@@ -6,13 +6,13 @@ namespace lowbit {
 
 /// What a command does with a model, and so what the model must have.
 enum class ModelUse {
-  read_tensors,  ///< Any family will do.
+  read_tensors,  ///< The architecture need not be supported.
   tokenize,
-  load,  ///< The decoder, without a tokenizer.
+  load,  ///< Needs the decoder but no tokenizer.
   run,
 };
 
-/// Puts a model that is about to be downloaded through the loader's own code, as far as that goes without weights.
+/// Returns a check that runs before a download: all of the loader's validation that needs no weights.
 DownloadCheck download_check(ModelUse use);
 
 }  // namespace lowbit

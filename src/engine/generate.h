@@ -42,14 +42,16 @@ struct GenerationOptions {
   std::shared_ptr<const TokenConstraint> constraint{};
 };
 
+/// Called when the context fills mid-reply. It may give a shorter prompt, of at most `limit` tokens, to go on from.
+using ShortenPrompt = std::function<std::optional<std::vector<Token>>(size_t limit)>;
+
 /// All are optional, and are called on the generating thread.
 struct GenerationHooks {
   /// Gets the reply as it comes, in whole characters, and no part of a stop string.
   std::function<void(std::string_view text)> on_text{};
-  /// Asked before each batch of the prompt, and each token of the reply.
+  /// Asked before and after each batch of the prompt, and each token of the reply.
   std::function<bool()> is_cancelled{};
-  /// Called when the context fills mid-reply. It may give a shorter prompt, of at most `limit` tokens, to go on from.
-  std::function<std::optional<std::vector<Token>>(size_t limit)> shorten_prompt{};
+  ShortenPrompt shorten_prompt{};
   /// May sleep, to slow generation down. Called with 0 after each batch of the prompt, and with 1 before each token of
   /// the reply goes to `on_text`. Its time counts in the Reply's.
   std::function<void(size_t reply_tokens)> pace{};
@@ -75,8 +77,8 @@ struct Reply {
   size_t prompt_tokens = 0;
   size_t reused_tokens = 0;  ///< Those of the prompt that the cache already held.
   Work prefill;
-  Work decode;  ///< Wrong guesses add to its time, and not to its tokens.
-  GuessCounts guesses;
+  Work decode;  ///< Rejected drafts add to its time, and not to its tokens.
+  DraftCounts drafts;
 };
 
 /// An Error unless a context can take a prompt of this length.

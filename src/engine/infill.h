@@ -10,13 +10,13 @@ namespace lowbit {
 
 class Tokenizer;
 
-/// Asks a code model for the text between two others.
+/// A fill-in-the-middle (FIM) prompt.
 struct InfillPrompt {
   std::vector<Token> ids;
-  std::vector<Token> stop_tokens;  ///< Beside the model's usual ones.
+  std::vector<Token> stop_tokens;  ///< In addition to the model's usual stop tokens.
 };
 
-/// Nothing if the vocabulary has no tokens for this. Special tokens typed in either text stay text.
+/// Returns nothing if the vocabulary has no FIM tokens. Special tokens in `before` and `after` are not parsed.
 std::optional<InfillPrompt> infill_prompt(const Tokenizer& tokenizer, std::string_view before, std::string_view after);
 
 }  // namespace lowbit

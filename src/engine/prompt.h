@@ -9,13 +9,13 @@
 
 namespace lowbit {
 
-/// A text with its special tokens parsed, between the tokens that the model expects around one.
+/// Tokenizes a text without a chat template. Special tokens are parsed, and BOS and EOS added if the model wants them.
 Prompt raw_prompt(const Tokenizer& tokenizer, std::string_view text);
 
-/// What becomes of special tokens when a caller of the library or the server asks for a text's ids.
+/// How the library's and the server's tokenize calls treat special tokens.
 struct SpecialTokens {
-  bool are_parsed;  ///< Those in the text. Otherwise they stay text.
-  bool are_added;   ///< Those that the model expects around a text.
+  bool are_parsed;  ///< Whether special tokens in the text are parsed, or treated as plain text.
+  bool are_added;   ///< Whether the model's BOS and EOS tokens are added.
 };
 
 std::vector<Token> encode_text(const Tokenizer& tokenizer, std::string_view text, SpecialTokens special);

@@ -9,14 +9,14 @@
 #include "formats/format.h"
 #include "layout/group.h"
 
-/// A format's block is written down once, as its fields in file order; `lower`, `raise` and `decode` follow.
-/// A field has a size, `kBytes`, and its own `lower` and `raise`. `lower` finds the group's codes zeroed, so that two
-/// fields can each OR some bits into them.
+/// A format declares its block once, as a list of fields in file order. `lower` (block to Group), `raise` (Group to
+/// block) and `decode` are derived from that list. A field has a size, `kBytes`, and its own `lower` and `raise`.
+/// `lower` starts from zeroed codes, so that two fields can each OR some bits into them.
 namespace lowbit::formats {
 
 static_assert(std::endian::native == std::endian::little, "model files are little-endian");
 
-/// Bytes that hold a scale or an offset, whose stored bits differ from the group's by `kFlip`.
+/// A field that holds a scale or an offset. Its stored bits are the Group's XOR `kFlip`.
 template <uint32_t Group::* kMember, size_t kCount, uint32_t kFlip = 0>
 struct Bits {
   static constexpr size_t kBytes = kCount;
@@ -42,12 +42,12 @@ inline constexpr auto kSubCodes = &Group::sub_codes;
 
 struct PlaneShape {
   size_t count;       ///< Codes in the plane.
-  size_t bits;        ///< Bits that it holds of each,
-  size_t from_bit{};  ///< starting at this one.
+  size_t bits;        ///< Bits that the plane holds of each code.
+  size_t from_bit{};  ///< The lowest of those bits, within a code.
   size_t run;         ///< Consecutive codes fill the lowest bits of this many bytes, then their next bits, and so on.
 };
 
-/// Some bits of each code, or of each sub-code.
+/// A field that holds some bits of each code, or of each sub-code.
 template <auto kMember, PlaneShape kShape>
 struct Plane {
   static constexpr size_t kPerByte = 8 / kShape.bits;

@@ -10,12 +10,12 @@ namespace lowbit::formats {
 
 inline constexpr float kLargestF16 = 65504;
 
-/// 1 / x, or 0 where that could overflow. So small a scale is 0 in f16 anyway.
+/// 1 / x, or 0 if that could overflow. A scale that small is 0 in f16 anyway.
 inline float inverse_or_zero(float x) {
   return std::abs(x) > 0x1p-100F ? 1 / x : 0;
 }
 
-/// N values, cut off at ±limit so that a quantizer's scales stay finite.
+/// N values, clamped to ±limit so that a quantizer's scales stay finite.
 template <size_t N>
 class Bounded {
  public:

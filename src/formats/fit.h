@@ -14,14 +14,14 @@ inline uint16_t f16_nearest(float value) {
   return f32_to_f16(std::clamp(value, -kLargestF16, kLargestF16));
 }
 
-/// The nearest f16 that is at least as far from zero, or failing that the last finite one. Rounding a shared scale down
-/// would clip the weights under it, and near f16's denormals lose them all.
+/// Rounds away from zero to an f16, saturating at the largest finite one. Rounding a shared scale toward zero would
+/// clip its weights, and near f16's denormals lose them all.
 inline uint16_t f16_covering(float value) {
   const uint16_t half = f16_nearest(value);
   return half + (std::abs(f16_to_f32(half)) < std::min(std::abs(value), kLargestF16) ? 1 : 0);
 }
 
-/// Fits a group that has sub-groups.
+/// Quantizes a group that has sub-groups, such as the super-block of a K-quant.
 template <const Encoding& E>
 class NestedFit {
  public:
@@ -33,9 +33,9 @@ class NestedFit {
   }
 
   void write() {
-    group_.scale = shared_factor(&Line::scale);
-    group_.offset = shared_factor(&Line::offset);
-    const Line step{f16_to_f32(group_.scale), f16_to_f32(group_.offset)};
+    group_.scale = shared_factor(&ScaleOffset::scale);
+    group_.offset = shared_factor(&ScaleOffset::offset);
+    const ScaleOffset step{f16_to_f32(group_.scale), f16_to_f32(group_.offset)};
     for (size_t i = 0; i < kSubGroups; ++i) {
       searches_[i].write_codes(choose_sub_codes(i, step), group_.codes + i * E.sub_group);
     }
@@ -44,32 +44,32 @@ class NestedFit {
  private:
   static constexpr size_t kSubGroups = E.group / E.sub_group;
   static constexpr int kZero = E.sub_codes.zero;
-  /// Signed sub-scales lie evenly about their zero, even where their planes have bits to spare.
+  /// The largest sub-scale. Signed ones span [-zero, zero - 1], even if their planes have bits to spare.
   static constexpr int kHighest = kZero != 0 ? kZero - 1 : (1 << (E.sub_codes.low_bits + E.sub_codes.high_bits)) - 1;
 
-  /// The f16 that gives the widest of the ideal scales, or offsets, the farthest sub-code.
-  uint16_t shared_factor(float Line::* part) const {
+  /// The group's f16 scale or offset, chosen so that the largest ideal one maps to the extreme sub-code.
+  uint16_t shared_factor(float ScaleOffset::* part) const {
     float extreme = 0;
-    for (const Line& ideal : ideals_) {
+    for (const ScaleOffset& ideal : ideals_) {
       if (std::abs(ideal.*part) > std::abs(extreme)) extreme = ideal.*part;
     }
     return f16_covering(extreme / (kZero != 0 ? -kZero : kHighest));
   }
 
-  /// The lower of the two multiples of `step` around `ideal`.
+  /// floor(ideal / step), clamped so that it and the next integer both have a sub-code.
   static int multiple_below(float ideal, float step) {
     return static_cast<int>(std::clamp<float>(ideal * inverse_or_zero(step) + kZero, 0, kZero + kHighest - 1)) - kZero;
   }
 
-  /// Tries the sub-codes on both sides of the ideal line, and returns the line of the best.
-  Line choose_sub_codes(size_t index, Line step) {
+  /// Tries the sub-codes on both sides of the ideal scale and offset, stores the best, and returns their ScaleOffset.
+  ScaleOffset choose_sub_codes(size_t index, ScaleOffset step) {
     const int first_scale = multiple_below(ideals_[index].scale, step.scale);
     const int first_offset = multiple_below(ideals_[index].offset, step.offset);
-    Line best;
+    ScaleOffset best;
     double least = std::numeric_limits<double>::infinity();
     for (int scale = first_scale; scale <= first_scale + 1; ++scale) {
       for (int offset = first_offset; offset <= first_offset + (E.has_offset ? 1 : 0); ++offset) {
-        const Line line{step.scale * static_cast<float>(scale), step.offset * static_cast<float>(offset)};
+        const ScaleOffset line{step.scale * static_cast<float>(scale), step.offset * static_cast<float>(offset)};
         const double cost = searches_[index].cost(line);
         if (cost >= least) continue;
         least = cost;
@@ -83,11 +83,11 @@ class NestedFit {
 
   Group& group_;
   std::array<LineSearch<E>, kSubGroups> searches_;
-  std::array<Line, kSubGroups> ideals_;
+  std::array<ScaleOffset, kSubGroups> ideals_;
 };
 
-/// Quantizes one group of any integer encoding for least squared error: finds the ideal line under each scale, rounds
-/// the lines to what the encoding can store, and only then rounds the weights.
+/// Quantizes one group of any integer encoding for least squared error: finds the ideal scale and offset of each
+/// sub-group, rounds those to what the encoding can store, and only then rounds the weights.
 template <const Encoding& E>
 void fit(const float* values, Group& group) {
   if constexpr (E.sub_group != 0) {
@@ -95,7 +95,7 @@ void fit(const float* values, Group& group) {
   } else {
     LineSearch<E> search;
     search.load(values);
-    const Line ideal = search.best_line();
+    const ScaleOffset ideal = search.best_line();
     group.scale = f16_nearest(ideal.scale);
     group.offset = f16_nearest(ideal.offset);
     search.write_codes({f16_to_f32(group.scale), f16_to_f32(group.offset)}, group.codes);

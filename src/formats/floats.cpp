@@ -1,4 +1,4 @@
-// Formats of one float a weight.
+// The unquantized formats: f32, f16 and bf16.
 
 #include <bit>
 #include <cstring>
@@ -13,7 +13,7 @@ constexpr float as_is(float value) {
   return value;
 }
 
-/// Rounds as `narrow` does, but stops one short of infinity, at the largest finite value.
+/// Rounds as `narrow` does, but gives the largest finite value in place of infinity.
 template <auto narrow, uint16_t kInfinity>
 constexpr uint16_t saturating(float value) {
   const uint16_t half = narrow(value);

@@ -10,25 +10,25 @@
 
 namespace lowbit {
 
-/// The f32 scale before the blocks of each row, in the formats that have one besides `ternary`.
+/// The f32 scale that precedes each row's blocks in some formats. `ternary` handles its row scale separately.
 struct RowScale {
-  /// Whose largest magnitude sets it.
+  /// The values whose largest magnitude sets the scale.
   enum class Scope : uint8_t {
     row,
-    tensor,      ///< At run time, where no scale may span tokens, a row's.
-    calibrated,  ///< The tensor's; at run time, one that calibration has recorded.
+    tensor,      ///< The whole tensor; at run time each row, since no scale may span tokens.
+    calibrated,  ///< The whole tensor; at run time, a magnitude recorded by calibration.
   };
 
-  float top = 0;  ///< What that magnitude becomes.
+  float top = 0;  ///< The largest magnitude is scaled to this value.
   Scope scope = Scope::row;
-  /// Format::encode under a given scale.
+  /// Format::encode with a given row scale.
   void (*encode)(const float* values, size_t count, float scale, std::byte* row) = nullptr;
 
-  /// Values too small for the inverse of their scale to be finite become zeros.
+  /// largest / top, or 1 if that is too small to invert safely, in which case the values round to zero.
   float scale_for(float largest) const { return largest / top >= 0x1p-120F ? largest / top : 1; }
 };
 
-/// A way of storing numbers, as a constant record. Pointers to blocks need no alignment.
+/// A storage format, like ggml's type traits. Pointers to blocks need no alignment.
 struct Format {
   std::string_view name;
   std::optional<uint32_t> gguf_type;
@@ -36,13 +36,13 @@ struct Format {
   size_t block_bytes;
   const Encoding* encoding;
 
-  /// The definition of the format, for one row. A short last block is taken to end in zeros.
+  /// Dequantizes one row, and so defines the format. A partial last block is taken to end in zeros.
   void (*decode)(const std::byte* blocks, size_t count, float* values);
   /// Quantizes finite values, to the same bytes on every CPU.
   void (*encode)(const float* values, size_t count, std::byte* blocks);
 
-  /// One block as one group of `encoding`, and back to the very same bytes. Null for floats and rows of trits, which
-  /// the packer takes as they are.
+  /// Converts one block to a Group of `encoding`, and back to the same bytes. Null for floats and ternary rows, which
+  /// the packer reads directly.
   void (*lower)(const std::byte* block, Group& group);
   void (*raise)(const Group& group, std::byte* block);
 
@@ -50,21 +50,21 @@ struct Format {
   const Format* fallback;
 
   size_t row_header_bytes = 0;      ///< Before the blocks of each row.
-  size_t tensor_trailer_bytes = 0;  ///< After those of a tensor. Such a format's blocks run on across rows.
+  size_t tensor_trailer_bytes = 0;  ///< After a tensor's blocks, which then run on across rows.
   RowScale row_scale{};
   bool pads_rows = false;  ///< Whether a matrix may end its rows in a short block. GGUF allows none.
 
   bool is_ternary() const { return encoding->element == Element::trit; }
   /// Whether it is f32, f16 or bf16.
   bool is_float() const { return !is_grouped(encoding->element) && !is_ternary(); }
-  /// Whether it suits only models that were trained with ternary or 1-bit weights.
+  /// Whether the format suits only models that were trained with ternary or 1-bit weights.
   bool holds_trits() const { return !is_float() && encoding->sub_group == 0 && encoding->codes.low_bits <= 2; }
   bool has_row_scale() const { return row_scale.encode != nullptr; }
   bool scales_whole_tensors() const { return row_scale.scope != RowScale::Scope::row; }
-  /// To serve for activations or the KV cache.
+  /// Whether using the format for activations or the KV cache needs calibration data.
   bool needs_calibration() const { return row_scale.scope == RowScale::Scope::calibrated; }
   bool fits(size_t inputs) const { return pads_rows || inputs % block_values == 0; }
-  /// Of one row.
+  /// The size of one row of `values` values.
   size_t bytes_for(size_t values) const {
     return row_header_bytes + (values + block_values - 1) / block_values * block_bytes;
   }
@@ -74,7 +74,7 @@ std::span<const Format* const> all_formats();
 
 /// Takes a name in any case, with "-" and "_" alike. Null for an unknown one.
 const Format* find_format(std::string_view name);
-/// The same, with an Error that lists the known in place of null.
+/// Like `find_format`, but an unknown name is an Error that lists the known ones.
 const Format& format_named(std::string_view name);
 
 /// The first format with this id; null for a type that we lack.

@@ -13,7 +13,7 @@ namespace {
 constexpr int kValues = 64;
 constexpr int kZero = encodings::kHif4.codes.zero;
 
-/// The scale, then the 8 bits that each double eight elements, then the 16 that double four, each from bit 7 down.
+/// The scale, then 8 bits that each double eight elements, then 16 bits that each double four, from bit 7 down.
 struct Scales {
   static constexpr size_t kBytes = 4;
 
@@ -41,7 +41,7 @@ struct Scales {
   }
 };
 
-/// Neighbours share a byte. A negative zero lowers to zero.
+/// Two consecutive elements share a byte. A negative zero lowers to zero.
 struct Elements {
   static constexpr size_t kBytes = kValues / 2;
 
@@ -63,7 +63,7 @@ float round_to_bf16(float value) {
   return bf16_to_f32(f32_to_bf16(value));
 }
 
-/// Both roundings are part of the definition, as is a seventh that bf16 can hold.
+/// The E6M2 code of largest / 7. The format defines 1/7 as a bf16, and rounds the product to bf16 first.
 uint8_t scale_for(float largest) {
   const float ideal = std::clamp(round_to_bf16(largest * 0.142578125F), e6m2_value(0), e6m2_value(0xFE));
   const auto above_least = std::bit_cast<int32_t>(ideal) - std::bit_cast<int32_t>(e6m2_value(0));

@@ -11,7 +11,8 @@
 
 namespace lowbit::formats {
 
-/// The levels of an encoding, and which of them is nearest to a position, which counts 64ths of a level.
+/// The values (levels) that an encoding's codes stand for, and rounding to the nearest. A position is an unrounded
+/// level in fixed point, with 6 fraction bits.
 template <const Encoding& E>
 struct Levels {
   static constexpr int kFractionBits = 6;
@@ -20,7 +21,8 @@ struct Levels {
   static constexpr int kLowest = kByTable ? E.table[0] : -E.codes.zero;
   static constexpr int kHighest = kByTable ? E.table[kCount - 1] : kCount - 1 - E.codes.zero;
 
-  /// Cells are whole levels, or for a table half levels from its lowest: the midpoints of its values are their edges.
+  /// The cell of a position: its nearest level, or for a table, the number of half levels above the lowest. The
+  /// midpoints between a table's values then fall on cell edges.
   static int16_t cell_at(int16_t position) {
     if constexpr (kByTable) {
       return clamp(static_cast<int16_t>((position >> (kFractionBits - 1)) - 2 * kLowest), 0, 2 * (kHighest - kLowest));
@@ -50,16 +52,17 @@ struct Levels {
   }();
 };
 
-/// Finds the line of least squared error for the weights under one scale. It holds them as int16 samples: integer sums
-/// are the same in any order, so they vectorize and still give one result on every CPU. The pragmas keep gcc from
-/// unrolling a short loop before it has tried to vectorize it.
+/// Finds the scale and offset (a ScaleOffset) of least squared error for the weights that share a scale, like ggml's
+/// `make_qkx2_quants`. It holds the weights as int16 samples: integer sums are the same in any order, so they vectorize
+/// and still give one result on every CPU. The pragmas keep gcc from unrolling a short loop before it has tried to
+/// vectorize it.
 template <const Encoding& E>
 class LineSearch {
  public:
   static constexpr size_t kValues = E.sub_group != 0 ? E.sub_group : E.group;
 
   void load(const float* values) {
-    // Beyond the reach of any encoding, yet far from overflowing a float.
+    // The limit is beyond the range of any encoding, yet far from overflowing a float.
     const Bounded<kValues> bounded(values, 0x1p32F);
     unit_ = bounded.magnitude() / kLargestSample;
     const float inverse = inverse_or_zero(unit_);
@@ -81,8 +84,8 @@ class LineSearch {
     sum_ = static_cast<float>(sum);
   }
 
-  /// Rounds along each of a few lines, refits each by least squares, and keeps the best.
-  Line best_line() const {
+  /// Quantizes with each of a few initial lines, refits each by least squares, and returns the best.
+  ScaleOffset best_line() const {
     std::array<Sums, kSeeds> sums;
     for (size_t i = 0; i < kSeeds; ++i) sums[i] = round_along(seed(i));
     Fit best;
@@ -91,8 +94,8 @@ class LineSearch {
     return best.line;
   }
 
-  /// The squared error of rounding along `line`, less a term that is the same for every line.
-  double cost(Line line) const {
+  /// The squared error of quantizing with `line`, minus a term that is the same for every line.
+  double cost(ScaleOffset line) const {
     const Sums sums = round_along(line);
     const double scale = line.scale;
     const double offset = line.offset;
@@ -100,7 +103,7 @@ class LineSearch {
     return squares - 2 * unit_ * (scale * sums.products + offset * sum_);
   }
 
-  void write_codes(Line line, uint8_t* __restrict codes) const {
+  void write_codes(ScaleOffset line, uint8_t* __restrict codes) const {
     const Row cells = cells_along(line);
     for (size_t i = 0; i < kValues; ++i) codes[i] = Level::code_in(cells[i]);
   }
@@ -112,7 +115,7 @@ class LineSearch {
   static constexpr float kLargestSample = 32767;
   static constexpr size_t kSeeds = Level::kByTable ? 4 : (E.has_offset && kValues > 16 ? 10 : 6);
 
-  /// Takes samples to positions in 16-bit arithmetic.
+  /// Maps samples to positions in 16-bit fixed point.
   struct Ruler {
     int16_t gain;
     int16_t bias;
@@ -122,7 +125,7 @@ class LineSearch {
     }
   };
 
-  /// Over all weights: the level, its square, and its product with the sample.
+  /// Sums over all weights of level, level^2 and level * sample.
   struct Sums {
     int32_t levels = 0;
     int32_t squares = 0;
@@ -130,21 +133,21 @@ class LineSearch {
   };
 
   struct Fit {
-    Line line;
+    ScaleOffset line;
     float explained = 0;  ///< The part of the samples' sum of squares that is not error.
   };
 
   static Fit better(const Fit& a, const Fit& b) { return b.explained > a.explained ? b : a; }
 
   /// The limits keep positions within int16. They allow 250 levels either way, which only a useless line exceeds.
-  Ruler ruler_for(Line line) const {
+  Ruler ruler_for(ScaleOffset line) const {
     const float per_weight = inverse_or_zero(line.scale) * (1 << Level::kFractionBits);
     return {
         static_cast<int16_t>(std::min(std::max(unit_ * per_weight * 0x1p16F, -32000.0F), 32000.0F)),
         static_cast<int16_t>(E.has_offset ? std::min(std::max(-line.offset * per_weight, -16000.0F), 16000.0F) : 0)};
   }
 
-  Row cells_along(Line line) const {
+  Row cells_along(ScaleOffset line) const {
     const Ruler ruler = ruler_for(line);
     Row cells;
 #pragma GCC unroll 1
@@ -152,7 +155,7 @@ class LineSearch {
     return cells;
   }
 
-  Sums round_along(Line line) const {
+  Sums round_along(ScaleOffset line) const {
     const Row cells = cells_along(line);
     Row levels;
     for (size_t i = 0; i < kValues; ++i) levels[i] = Level::level_in(cells[i]);
@@ -167,8 +170,8 @@ class LineSearch {
     return sums;
   }
 
-  /// Lines that take the weights' range to about that of the levels: some clip its ends, some leave room to spare.
-  Line seed(size_t index) const {
+  /// Initial line `index`. Each maps the weights' range to about that of the levels; some clip, some leave a margin.
+  ScaleOffset seed(size_t index) const {
     const float along = static_cast<float>(index) / (kSeeds - 1);
     if constexpr (E.has_offset) {
       // Offsets are never positive, and the least width keeps the line within a Ruler's limits.
@@ -181,7 +184,7 @@ class LineSearch {
     } else {
       const float extreme = std::copysign(unit_ * kLargestSample, min_ + max_);
       if constexpr (Level::kByTable) {
-        // A table is lopsided, so its two ends make different grids.
+        // A table is asymmetric, so mapping the extreme weight to either end gives a different grid.
         const float end = index % 2 == 0 ? Level::kLowest : Level::kHighest;
         return {extreme / (end * (1.08F - 0.15F * along))};
       }
@@ -205,7 +208,7 @@ class LineSearch {
 
   Row samples_;
   float unit_ = 0;  ///< The weight that a sample of 1 stands for.
-  float sum_ = 0;   ///< Of the samples.
+  float sum_ = 0;   ///< The sum of the samples.
   float min_ = 0;
   float max_ = 0;
 };

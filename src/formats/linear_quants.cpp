@@ -1,5 +1,5 @@
-// GGUF's evenly spaced blocks of 32. Their scales come straight from the range of the values, and codes are rounded
-// against the scale before it becomes an f16: every writer of these formats does so, and we give the same bytes.
+// GGUF's Q4_0, Q4_1, Q5_0, Q5_1 and Q8_0. Scales come straight from the range of the values, and codes are rounded
+// against the scale before it becomes an f16. Every writer of these formats does so, and we give the same bytes.
 
 #include <algorithm>
 #include <array>

@@ -7,7 +7,7 @@
 
 namespace lowbit {
 
-/// NaN if any value is. Magnitudes are in the order of their bits, and compilers vectorize a maximum only of integers.
+/// max |value|, or NaN if any value is NaN. It compares the bits as integers, which keeps the order and vectorizes.
 inline float largest_magnitude(const float* values, size_t count) {
   int32_t largest = 0;
 #pragma GCC unroll 8

@@ -1,4 +1,4 @@
-// OCP's MX formats: 32 elements under a power of two.
+// OCP's MX formats: blocks of 32 elements that share a power-of-two scale.
 
 #include "formats/block.h"
 #include "formats/bounded.h"
@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kValues = 32;
 
-/// The scale takes the exponent of the largest magnitude to the element's top one, so that magnitude may be clipped.
+/// The scale is 2^(floor(log2(max |x|)) - kTopExponent), so the largest magnitude may be clipped.
 template <auto round_one, int kTopExponent>
 void round_block(const float* __restrict values, Group& __restrict group) {
   const int exponent = std::bit_cast<int32_t>(largest_magnitude(values, kValues)) >> 23;

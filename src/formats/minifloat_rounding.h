@@ -11,7 +11,7 @@
 /// magnitude. These run on every activation, so they have no branches, and loops over them vectorize.
 namespace lowbit::formats {
 
-/// As bits, magnitudes keep their order.
+/// The bits of min(|value|, limit). Non-negative floats have the same order as their bits.
 constexpr int32_t magnitude_bits(float value, float limit) {
   return std::min(std::bit_cast<int32_t>(value) & 0x7FFFFFFF, std::bit_cast<int32_t>(limit));
 }
@@ -20,20 +20,20 @@ constexpr int32_t sign_mask(float value) {
   return std::bit_cast<int32_t>(value) >> 31;
 }
 
-/// The nearest multiple of 2^kExponent, ties to even, in those units. Floats next to the addend are that far apart.
+/// round(magnitude / 2^kExponent), ties to even. Floats near kAddend are 2^kExponent apart, so the addition rounds.
 template <int kExponent>
 constexpr int32_t round_to_multiple(int32_t magnitude) {
   constexpr float kAddend = power_of_two(23 + kExponent);
   return std::bit_cast<int32_t>(std::bit_cast<float>(magnitude) + kAddend) - std::bit_cast<int32_t>(kAddend);
 }
 
-/// Ties go to even.
+/// Rounds to an integer within ±kTop, ties to even.
 template <int kTop>
 constexpr int32_t round_to_integer(float value) {
   return (round_to_multiple<0>(magnitude_bits(value, kTop)) ^ sign_mask(value)) - sign_mask(value);
 }
 
-/// Ties go to even.
+/// Rounds to the nearest code of the shape, ties to even.
 template <const MinifloatShape& kShape>
 constexpr uint8_t round_to_minifloat(float value) {
   constexpr int kDropped = 23 - kShape.mantissa_bits;
@@ -47,8 +47,8 @@ constexpr uint8_t round_to_minifloat(float value) {
   return (denormal & is_denormal) | (normal & ~is_denormal) | (sign_mask(value) & kShape.sign_bit);
 }
 
-/// HiF8 has at most three mantissa bits and sends ties away from zero, so a float's exponent and first four mantissa
-/// bits settle its code. This has one for each of those from just below 2^-23, which is 0, to 2^15.
+/// HiF8 has at most three mantissa bits and rounds ties away from zero, so a float's exponent and top four mantissa
+/// bits decide its code. kHif8Cells maps those bits to the code, from just below 2^-23 (code 0) to 2^15.
 inline constexpr int32_t kFirstHif8Cell = ((127 - 23) << 4) - 1;
 inline constexpr auto kHif8Cells = [] {
   std::array<uint8_t, 128> ascending{};
@@ -65,7 +65,7 @@ inline constexpr auto kHif8Cells = [] {
 
 constexpr uint8_t round_to_hif8(float value) {
   const uint8_t code = kHif8Cells[std::max((magnitude_bits(value, 32768) >> 19) - kFirstHif8Cell, 0)];
-  // With a sign, zero would be NaN.
+  // Zero gets no sign bit, since 0x80 is NaN.
   return code | (sign_mask(value) & (code + 0x7F) & 0x80);
 }
 

@@ -13,7 +13,7 @@ constexpr auto kHif8InTiles = [] {
   return codes;
 }();
 
-/// Blocks hold the format's own codes.
+/// Blocks hold standard HiF8 codes, and Groups hold them in tile order; see `hif8_code`.
 struct Hif8Bytes {
   static constexpr size_t kBytes = WholeBytes::kBytes;
 
@@ -46,7 +46,7 @@ struct Minifloats {
 
 using E4M3 = Minifloats<encodings::kE4M3, WholeBytes, round_to_minifloat<kE4M3Shape>, 448>;
 using E5M2 = Minifloats<encodings::kE5M2, WholeBytes, round_to_minifloat<kE5M2Shape>, 57344>;
-/// HiF8 has its three mantissa bits only below 16.
+/// Rows are scaled to a maximum of 16, since HiF8 has three mantissa bits only below that.
 using Hif8 = Minifloats<encodings::kHif8, Hif8Bytes, round_to_hif8_in_tiles, 16>;
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace {
 
 constexpr float kNotANumber = std::numeric_limits<float>::quiet_NaN();
 
-/// Valid until this thread's next call. Null if a value is not finite.
+/// Encodes a row into a buffer that is valid until this thread's next call. Null if a value is not finite.
 const std::byte* encode_finite(const Rounding& rounding, const float* values, size_t count) {
   if (!std::isfinite(largest_magnitude(values, count))) return nullptr;
   thread_local std::vector<std::byte> row;
@@ -68,7 +68,7 @@ void Rounding::lower(const float* values, size_t count, float* integers, float* 
     decode_levels(*format->encoding, group, levels);
     std::copy_n(levels, size, integers + first);
     for (size_t at = 0; at < size; at += kLoweredSpan) {
-      *scales++ = line_at(*format->encoding, group, static_cast<int>(at)).scale * scale;
+      *scales++ = scale_offset_at(*format->encoding, group, static_cast<int>(at)).scale * scale;
     }
   }
 }

@@ -8,13 +8,13 @@
 
 namespace lowbit {
 
-/// Lowered rows have a scale for each stretch of this many values, the shortest that any format gives one.
+/// `Rounding::lower` writes one scale per this many values, the smallest scale block of any format.
 inline constexpr size_t kLoweredSpan = 16;
 
-/// Rounds rows of any length through a format. An output may be the same array as the input.
+/// Fake quantization: encodes rows of any length in a format and decodes them. An output may alias the input.
 struct Rounding {
   const Format* format = nullptr;
-  /// For a format with row scales: the one to use in place of each row's own.
+  /// For a format with row scales: a fixed scale to use in place of each row's own.
   std::optional<float> row_scale{};
 
   /// The rounding of a whole tensor with this largest magnitude.
@@ -22,14 +22,14 @@ struct Rounding {
 
   void encode(const float* values, size_t count, std::byte* row) const;
 
-  /// A row that holds a NaN or an infinity becomes all NaN, which saturating would hide.
+  /// Quantizes and dequantizes. A row with a NaN or an infinity becomes all NaN, since saturating would hide it.
   void round(const float* values, size_t count, float* rounded) const;
 
   /// Whether a row is integers within ±127 times scales, which is what `lower` needs.
   bool lowers_to_integers() const;
-  /// The values under one of those scales; 0 for all of the row.
+  /// The number of values that share a scale; 0 for the whole row.
   size_t scale_span() const;
-  /// `round`, as those integers and a scale for each kLoweredSpan of them.
+  /// Like `round`, but writes the result as integers[count] and scales[ceil(count / kLoweredSpan)].
   void lower(const float* values, size_t count, float* integers, float* scales) const;
 
   friend bool operator==(const Rounding&, const Rounding&) = default;

@@ -7,7 +7,7 @@
 
 namespace lowbit::formats {
 
-/// A row that is an f32 scale and then Blocks. `quantize(values, scale, group)` fills one under that scale.
+/// A row that is an f32 scale and then Blocks. `quantize(values, scale, group)` fills one group, given that scale.
 template <class B, auto quantize, int kTop>
 struct ScaledRow {
   static void encode_at(const float* values, size_t count, float scale, std::byte* row) {
@@ -45,7 +45,7 @@ struct ScaledRow {
   }
 };
 
-/// The same blocks in a format without that scale.
+/// Adapts a ScaledRow's `quantize` to a format without a row scale.
 template <auto quantize>
 void unscaled(const float* values, Group& group) {
   quantize(values, 1.0F, group);

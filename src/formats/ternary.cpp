@@ -1,5 +1,5 @@
-// Formats for models that were trained with weights of -1, 0 and +1, or of -1 and +1. Their encoders round like any
-// other, but only such models survive it.
+// Formats for models that were trained with weights of -1, 0 and +1, or of -1 and +1. Their encoders accept any
+// weights, but only such models keep their quality.
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@
 namespace lowbit::formats {
 namespace {
 
-/// 0, 1 or 2, with ties away from zero.
+/// The code 0, 1 or 2 for the nearest of -1, 0 and +1, with ties away from zero.
 uint8_t nearest_code(float value, float inverse_scale) {
   const float steps = value * inverse_scale;
   return 1 + (steps >= 0.5F ? 1 : 0) - (steps <= -0.5F ? 1 : 0);

@@ -17,7 +17,7 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-/// The bytes end inside the header, which may be sound if more of them can be had.
+/// Thrown when the bytes end inside the header, which may parse once more of the file is available.
 class TruncatedHeader : public Error {
  public:
   using Error::Error;

@@ -24,9 +24,9 @@ enum class Container { gguf, hugging_face };
 /// Whether a caller needs a model's weights, or only its tokenizer, template and settings.
 enum class Parts { everything, text_only };
 
-/// A model on disk: a GGUF file (any part of a split one) or a Hugging Face folder. A packed file presents itself
-/// as the one of those that it was made from.
-/// Headers and offsets are checked on opening. Every view that it hands out lives as long as it does.
+/// A model on disk: a GGUF file (any part of a split one) or a Hugging Face folder. A packed file behaves like the GGUF
+/// file or folder that it was made from.
+/// Headers and offsets are checked on opening. Every view that it returns lives as long as the Checkpoint.
 class Checkpoint {
  public:
   explicit Checkpoint(const std::filesystem::path& path, Parts parts = Parts::everything);
@@ -35,7 +35,7 @@ class Checkpoint {
   Checkpoint(int descriptor, uint64_t offset, uint64_t length);
   /// A whole GGUF file in memory, which must outlive this. `name` stands for its path.
   Checkpoint(std::span<const std::byte> gguf, std::string_view name);
-  /// The same for the parts of a split file, in order.
+  /// The parts of a split GGUF file in memory, in order. They must outlive the Checkpoint.
   Checkpoint(std::span<const std::span<const std::byte>> gguf_parts, std::string_view name, Parts parts);
   Checkpoint(Checkpoint&&) noexcept;
   Checkpoint& operator=(Checkpoint&&) noexcept;
@@ -54,13 +54,13 @@ class Checkpoint {
   /// The header of each GGUF file as it was written, in the order of the parts. Empty for a folder.
   std::span<const GgufHeader> gguf_headers() const;
 
-  /// Those of `folder_files` that the folder has. Empty for GGUF.
+  /// The names from `folder_files` that the folder has. Empty for GGUF.
   std::vector<std::string> file_names() const;
   /// A file of the folder, such as "tokenizer.model". Nothing if it is absent, and always nothing for GGUF.
   std::optional<std::string> read_bytes(std::string_view file_name) const;
-  /// The same through decode_text.
+  /// `read_bytes`, passed through decode_text.
   std::optional<std::string> read_text(std::string_view file_name) const;
-  /// The same, parsed; JSON null in place of nothing. Its "added_tokens_decoder", if any, is left empty.
+  /// `read_text`, parsed; JSON null if the file is absent. Its "added_tokens_decoder", if any, is left empty.
   Json read_json(std::string_view file_name) const;
 
   /// Empty with Parts::text_only.
@@ -69,7 +69,7 @@ class Checkpoint {
 
   /// Null unless this is a packed file. Its matrices have no `bytes`: `stored` says where their tiles are.
   const PackedFile* packed() const;
-  /// For one of `tensors`. Null unless this is a packed file.
+  /// How one of `tensors` is stored. Null unless this is a packed file.
   const StoredTensor* stored(const Tensor& tensor) const;
 
   /// Takes the pages under some of a tensor's bytes out of this process's memory. They stay readable. Thread-safe.
@@ -77,7 +77,7 @@ class Checkpoint {
 
   /// Call this before reading weights: an Error if they do not match their checksums, which only packed files have.
   void verify_weights(Reporter& reporter) const;
-  /// Call this after reading them: an Error if a file has been written to since it was opened.
+  /// Call this after reading weights: an Error if a file has been written to since it was opened.
   void expect_unchanged() const;
 
  private:

@@ -4,7 +4,7 @@
 
 namespace lowbit {
 
-/// Refuses what a failed download leaves in a file's place: a Git LFS pointer or a web page.
+/// An Error if the bytes are what a failed download leaves: a Git LFS pointer or a web page.
 void refuse_placeholder(std::string_view bytes, std::string_view origin);
 
 /// Refuses a file that lacks GGUF's signature, saying what it is if that can be told.

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Nothing if a tensor of this shape cannot be in this format.
+/// A tensor's size in bytes in `format`, or nothing if the format cannot hold that shape.
 std::optional<size_t> size_in(const Format& format, const Tensor& tensor, std::string_view origin) {
   const size_t values = count_values(tensor, origin);
   const bool runs_on = format.tensor_trailer_bytes != 0;
@@ -40,7 +40,7 @@ class TypeResolver {
     const size_t room = (next != ends_.end() ? *next : std::max<size_t>(data_size_, info.offset)) - info.offset;
     const auto fits = [&](size_t size) { return round_up(size, alignment_) == round_up(room, alignment_); };
 
-    // Once a tensor has shown what an id means in this file, a wrong size is damage.
+    // Once one tensor has fixed the meaning of a type id in this file, a wrong size means corruption.
     const Format*& meaning = meanings_[info.type];
     for (const Format* format : all_formats()) {
       if (meaning != nullptr || format->gguf_type != info.type) continue;

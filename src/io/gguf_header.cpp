@@ -20,7 +20,7 @@ constexpr int64_t kDefaultAlignment = 32;
 constexpr int64_t kMaxAlignment = 1 << 30;
 
 void check_signature(std::string_view file, std::string_view origin) {
-  // A file cut inside the signature passes here, to be called truncated.
+  // A file that ends inside the signature passes here, and is reported as truncated later.
   if (!std::string_view("GGUF").starts_with(file.substr(0, 4))) refuse_foreign_model(file, origin);
 }
 

@@ -10,7 +10,7 @@
 
 namespace lowbit {
 
-/// These hold for the parts of a split file together too.
+/// These limits also apply to the totals over all parts of a split file.
 inline constexpr size_t kMaxGgufHeaderBytes = size_t{64} << 20;
 inline constexpr size_t kMaxGgufTensors = size_t{1} << 16;
 

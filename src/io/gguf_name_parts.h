@@ -6,7 +6,7 @@
 
 namespace lowbit {
 
-/// What GGUF's naming convention reads in a name such as "Qwen/Qwen2.5-7B-Instruct-v2". A part that it lacks is empty.
+/// The parts of a name such as "Qwen/Qwen2.5-7B-Instruct-v2", by GGUF's naming convention. Missing parts are empty.
 struct GgufNameParts {
   std::string name;          ///< "Qwen2.5 7B Instruct v2"
   std::string organization;  ///< "Qwen"

@@ -16,7 +16,7 @@ class GgufWriter {
  public:
   static constexpr size_t kDefaultAlignment = 32;
 
-  /// The caller states any other than the default as general.alignment.
+  /// The caller must write any alignment other than the default as general.alignment.
   explicit GgufWriter(size_t alignment = kDefaultAlignment) : alignment_(alignment) {}
 
   void add_string(std::string_view key, std::string_view value);
@@ -35,7 +35,7 @@ class GgufWriter {
   /// `shape` is outermost first. The tensor's data follows that of the one before, padded to the alignment.
   void add_tensor(std::string_view name, const std::vector<size_t>& shape, uint32_t type, size_t bytes);
 
-  /// Padded up to the start of the data.
+  /// The header's bytes, padded up to the start of the data.
   std::string header() const;
 
  private:

@@ -9,8 +9,8 @@
 
 namespace lowbit {
 
-/// Throws the Error that keeps a model's weights from being downloaded. It is given all but the weights: a folder
-/// opened with Parts::text_only, or GGUF with its true headers and made-up numbers in its tensors.
+/// Runs before the weights are downloaded, and throws an Error to prevent that. It gets all but the weights: a folder
+/// opened with Parts::text_only, or a GGUF with its real headers and dummy tensor data.
 using DownloadCheck = std::function<void(const Checkpoint& outline)>;
 
 /// The local path of a MODEL argument: an existing file or folder as it is, or `owner/name[:file or tag]` or its URL,

@@ -8,7 +8,7 @@
 
 namespace lowbit {
 
-/// Adds some bytes of a Checkpoint or a MappedFile, which lets go of each piece so that memory does not grow with them.
+/// Adds bytes of a Checkpoint or a MappedFile to a checksum, and releases each piece so that memory stays bounded.
 template <class File>
 void add_mapped(Checksum& checksum, std::span<const std::byte> bytes, const File& file) {
   constexpr size_t kPiece = size_t{8} << 20;

@@ -78,8 +78,8 @@ WeightFiles open_shards(const fs::path& folder, const Names& shards) {
   return model;
 }
 
-/// An index may be older than its shards, and list a RoPE table or the second name of tied weights. If the model needs
-/// such a tensor, loading names it.
+/// Whether an index may list this tensor though no shard has it. A stale index may list a RoPE table or the second name
+/// of tied weights. If the model does need the tensor, loading reports it.
 bool may_be_listed_in_vain(std::string_view tensor) {
   return tensor.ends_with("lm_head.weight") || tensor.ends_with("embed_tokens.weight") ||
          tensor.ends_with("rotary_emb.inv_freq");

@@ -109,7 +109,7 @@ class DescriptionParser {
   std::string_view origin_;
 };
 
-/// After the signature come two bytes of version, the description's length (16 bits in version 1, later 32), and it.
+/// After the signature: two version bytes, the description's length (16 bits in version 1, else 32), the description.
 Description read_description(ByteReader& reader) {
   reader.take(kSignature.size());
   const int major = reader.read<uint8_t>();

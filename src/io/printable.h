@@ -8,7 +8,7 @@
 
 namespace lowbit {
 
-/// A string from a stranger's file, made fit for a message: short, on one line, and unable to drive a terminal.
+/// Sanitizes an untrusted string for a message: short, on one line, and without terminal control characters.
 std::string printable(std::string_view text);
 
 struct ControlCharacter {

@@ -9,7 +9,7 @@
 
 namespace lowbit {
 
-/// It holds for a model's shards together too, since any number of names can lead to one file.
+/// The limit also applies to the total over a model's shards, since any number of names can lead to one file.
 inline constexpr size_t kMaxSafetensorsHeader = size_t{16} << 20;
 
 /// The file is a 64-bit length, a JSON object of that many bytes, then the data. This is that object's text.

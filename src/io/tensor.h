@@ -16,6 +16,11 @@ struct Tensor {
   const Format* format = nullptr;  ///< Null for a type that we lack.
   std::vector<size_t> shape;       ///< Outermost first, so a matrix is {outputs, inputs} in every container.
   std::span<const std::byte> bytes;
+
+  /// A matrix, or the matrices of some experts: [experts, outputs, inputs].
+  bool holds_matrices() const { return shape.size() == 2 || shape.size() == 3; }
+  /// Of all those matrices.
+  size_t rows() const { return shape.size() == 3 ? shape[0] * shape[1] : shape[0]; }
 };
 
 }  // namespace lowbit

@@ -6,8 +6,8 @@
 
 namespace lowbit {
 
-/// Text as people save it, as valid UTF-8 with LF line ends. It is UTF-8 unless a byte-order mark, which is dropped,
-/// says UTF-16 or UTF-32. Bytes that cannot be decoded are an Error that names `origin` and the place.
+/// Converts text to valid UTF-8 with LF line ends. The input is UTF-8 unless a byte-order mark, which is dropped, says
+/// UTF-16 or UTF-32. Bytes that cannot be decoded are an Error that names `origin` and the place.
 std::string decode_text(std::string_view bytes, std::string_view origin);
 
 /// The bytes of a file, or a pipe, as they are.

@@ -32,8 +32,8 @@ struct Extent {
   size_t size;
 };
 
-/// Points each tensor at its bytes, once the extents are seen to fill the file from `data_offset` on, with nothing
-/// between them but padding to `alignment`. A gap or an overlap means that a type is not laid out as we believe.
+/// Points each tensor at its bytes, after checking that the extents fill the file from `data_offset` on, with only
+/// padding to `alignment` between them. A gap or an overlap means that a type's layout is not the expected one.
 void place_tensors(std::vector<Extent> extents, std::span<const std::byte> file, size_t data_offset, size_t alignment,
                    std::string_view origin);
 

@@ -29,7 +29,7 @@ Isa with_amx(const Isa& avx512vnni) {
   return amx;
 }
 #elif defined(__aarch64__)
-/// `sme1` keeps to plain SME, and `sme` adds what the CPU has of SME2.
+/// `sme1` uses only SME, and `sme` adds the SME2 kernels if the CPU supports them.
 void add_sme(const Isa& i8mm, std::vector<Isa>& isas) {
 #if defined(LOWBIT_SME)
   Isa plain = i8mm.extended("sme1", cpu_features().sme, kSmeKernels);

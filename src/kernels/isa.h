@@ -13,12 +13,12 @@ class Isa {
  public:
   Isa(const char* isa_name, bool supported, const KernelSet& kernels);
 
-  /// A later instruction set, which has every kernel of this one but those that the additions replace. A row replaces
-  /// the one of the same name and layout, or else follows them all.
+  /// An extension of this instruction set, with all its kernels but those that `additions` replaces. A new kernel
+  /// replaces the one of the same name and layout, or else is appended.
   Isa extended(const char* isa_name, bool supported, const KernelAdditions& additions) const;
 
   std::span<const MatmulKernel> matmuls() const { return matmuls_; }
-  /// Rows that were replaced, and yet may be quicker on some CPUs.
+  /// Kernels that an extension replaced, but that may be faster on some CPUs.
   std::span<const MatmulKernel> rivals() const { return rivals_; }
   std::span<const CacheKernels> caches() const { return caches_; }
   std::span<const PackedCacheKernels> packed_caches() const {
@@ -40,10 +40,10 @@ class Isa {
   Probes probes_;
 };
 
-/// Those of this build, whether or not this CPU can run them, from "portable" to the best.
+/// The instruction sets of this build, whether or not this CPU can run them, from "portable" to the best.
 std::span<const Isa> built_isas();
 
-/// Those that this CPU can run, in the same order.
+/// The instruction sets that this CPU can run, from "portable" to the best.
 std::vector<const Isa*> available_isas();
 
 /// False for an empty name and for "auto".

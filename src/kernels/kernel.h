@@ -5,69 +5,70 @@
 
 #include "layout/layout.h"
 
-/// The kernel table's records. A kernel computes a range of outputs and never allocates, threads or throws.
-/// docs/arithmetic.md defines every result bit for bit. Files built with an instruction set's flags include this
-/// header, so it holds plain data and no functions.
+/// The records of the kernel table. A kernel computes a range of outputs and never allocates, starts threads or throws.
+/// docs/kernel-terms.md defines the terms (fold, strip, panel, ...), and docs/arithmetic.md defines every result bit
+/// for bit. Files built with an instruction set's flags include this header, so it holds plain data and no functions.
 namespace lowbit {
 
 // ---- Matrix products ----
 
 enum class Activations : uint8_t {
   f32,
-  grouped,  ///< 8 bits, with a scale for each of the kernel's folds.
-  int8,     ///< A scale per token.
+  grouped,  ///< int8 with one scale per fold, as in Q8_0 or Q8_K.
+  int8,     ///< int8 with one scale per token.
   int4,
-  lowered,  ///< Integers within ±127 already, which come with their scales.
+  lowered,  ///< Already quantized to integers within ±127; InputBlock::scales has their scales.
 };
 
-/// The shortest stretch of inputs that has a scale of its own, in weights or in activations.
+/// The fewest consecutive inputs that have a scale of their own, in weights or in activations.
 inline constexpr size_t kFinestFold = 16;
 
-/// A block of tokens on its way into an integer kernel.
+/// The activations of a block of tokens, to be quantized for an integer kernel. `x` is [tokens, inputs].
 struct InputBlock {
   const float* x;
   size_t x_stride;
   size_t tokens;
   size_t inputs;
   Activations activations;
-  const float* scales = nullptr;  ///< Of lowered activations: one for each kFinestFold inputs of each token.
+  const float* scales = nullptr;  ///< [tokens, inputs / kFinestFold], for Activations::lowered only.
   size_t scales_stride = 0;
 };
 
-/// A multiple of every kernel's block of tokens.
+/// A token count that every kernel's `block_tokens` divides.
 inline constexpr size_t kTokensInWholeBlocks = 96;
 
-/// How a kernel wants its input. Tokens are prepared in blocks, which are independent of each other. The last may be
-/// short, but has the room of a whole one.
-struct InputForm {
+/// The layout of a kernel's quantized activations. Tokens are prepared in independent blocks of `block_tokens`. The
+/// last block may have fewer tokens, but takes as many bytes as a full one.
+struct ActivationLayout {
   size_t block_tokens;
-  /// The inputs that must share a scale; 0 for the whole token.
+  /// The number of consecutive inputs that must share a scale; 0 for one scale per token.
   size_t fold;
-  /// Each token takes this many bytes for itself, and this many for each tile of a strip.
+  /// A prepared token takes token_bytes + tile_bytes * (the number of tiles in a strip).
   size_t token_bytes;
   size_t tile_bytes;
-  /// Null when the kernel multiplies by the f32 activations as they are.
+  /// Quantizes one block into `prepared`. Null if the kernel reads the f32 activations directly.
   void (*prepare)(const InputBlock& block, std::byte* prepared);
 };
 
-/// The exact sum of a row of 8-bit weights without scales fits 32 bits up to this many.
+/// The most inputs for which a row's int8 dot product is sure to fit 32 bits.
 inline constexpr size_t kLongestWholeRow = size_t{1} << 17;
 
 inline constexpr size_t kMatmulScratchBytes = size_t{64} * 1024;
 
-/// How a kernel goes through memory. The best values depend on the CPU, and none changes a bit of a result.
+/// Prefetch and cache-blocking parameters. The best values depend on the CPU, and none changes a result.
 struct MemoryAccess {
-  /// The strips that a kernel for few tokens reads at once, from far-apart places. At least 1.
+  /// The number of far-apart strips that a decode kernel reads at once. At least 1.
   size_t streams = 4;
-  /// How far ahead of its reads that kernel prefetches. 0 leaves it to the hardware.
+  /// How far ahead of its reads a decode kernel prefetches. 0 leaves prefetching to the hardware.
   size_t prefetch_bytes = 2048;
-  /// The unpacked weights that a panel kernel keeps in the first-level cache, beside the activations that stream past.
+  /// The bytes of unpacked weights that a panel kernel keeps in L1, beside the activations that stream past.
   size_t panel_bytes = size_t{21} * 1024;
 };
 
-/// y[token][output] = weights[output] . x[token], for outputs that start at a strip.
-struct Product {
-  /// Past the row scales of an encoding that has an unscaled one, which are left to the caller.
+/// The arguments of a matmul: y[tokens, outputs] = x[tokens, inputs] * weights[outputs, inputs]^T. The first output is
+/// the first row of a strip.
+struct MatmulArgs {
+  /// The first strip. If the encoding has an `unscaled`, this points past the row scales, which the caller applies.
   const std::byte* weights;
   size_t strip_bytes;
   size_t outputs;
@@ -86,67 +87,69 @@ struct Product {
 
 enum class KernelRole : uint8_t {
   usual,
-  fine,         ///< Folds more often than the usual ones, and so gives other bits.
-  matrix_unit,  ///< Gives the usual bits, on a unit that cores share.
+  fine,         ///< Scales its sums every kFinestFold inputs, so its results differ from the usual kernels'.
+  matrix_unit,  ///< Gives the usual results on a matrix unit that cores share, such as SME.
 };
 
-/// The members of MemoryAccess that a kernel goes by.
-enum class Heeds : uint8_t {
+/// Which members of MemoryAccess a kernel reads.
+enum class TunedParams : uint8_t {
   nothing,
   prefetch,
-  streams,  ///< And prefetch.
+  streams,  ///< Both `streams` and `prefetch_bytes`.
   panel,
 };
 
 struct MatmulKernel {
   const char* name;
   Layout layout;
-  InputForm input;
-  /// Every kernel takes any number of tokens. From this many on it is expected to beat those of its role that need
-  /// fewer, and the earlier rows that need as many. The autotuner starts from that.
+  ActivationLayout input;
+  /// Every kernel accepts any number of tokens. From this count on, it is expected to beat the kernels of its role that
+  /// have a lower `min_tokens`, and earlier table rows with an equal one. The autotuner starts from that guess.
   size_t min_tokens;
-  void (*multiply)(const Product& product);
-  Heeds heeds = Heeds::panel;
+  void (*multiply)(const MatmulArgs& product);
+  TunedParams tuned_params = TunedParams::panel;
   KernelRole role = KernelRole::usual;
-  const char* isa = "";  ///< The instruction set that brought it, which an Isa fills in.
+  const char* isa = "";  ///< The instruction set that added this kernel; Isa fills it in.
 };
 
-/// The outputs that keep a matrix unit full.
+/// The number of outputs needed to keep a matrix unit fully used.
 inline constexpr size_t kMatrixUnitOutputs = 32;
 
 // ---- Attention ----
 
-/// Absolute positions [64 c, 64 c + 64) make up chunk c; a position's place within its chunk is its slot.
+/// The KV cache is split into chunks. Chunk c holds positions [64 c, 64 c + 64), and a position's index within its
+/// chunk is its slot.
 inline constexpr size_t kChunk = 64;
 /// Queries, outputs and cached heads are padded with zeros to a multiple of this, the block of a quantized cache.
 inline constexpr size_t kHeadBlock = 32;
-/// Arrays with a number per query are padded to a multiple of this, the widest vector.
+/// Per-query arrays are padded to a multiple of this, the lane count of the widest vector.
 inline constexpr size_t kMostLanes = 16;
-/// The maximum of no scores. It is finite so that the difference of two is not NaN.
+/// The score of a masked slot, in place of -infinity. It is finite so that the difference of two is not NaN.
 inline constexpr float kNoScore = -0x1p126F;
 
-/// The softmax of some queries over some positions, not yet divided by its sums.
-struct Softmax {
+/// The state of an online softmax, as in flash attention. `maxima` and `sums` are [queries], and `outputs` is not yet
+/// divided by `sums`.
+struct SoftmaxState {
   float* maxima;
   float* sums;
   float* outputs;  ///< [query][padded head]
 };
 
 /// The slots [begin, end) that a query may see.
-struct Visible {
+struct VisibleSlots {
   uint8_t begin;
   uint8_t end;
 };
 
-/// Queries that share one key-value head, against one chunk of it.
+/// The arguments of attention for the queries that share one KV head, against one chunk of that head.
 struct ChunkAttention {
   const float* queries;  ///< [query][padded head], already scaled.
-  const Visible* visible;
+  const VisibleSlots* visible;
   size_t query_count;
   size_t padded_head;
-  float* scores;       ///< [query][kChunk]. They become the values' weights.
-  std::byte* scratch;  ///< kCacheScratchBytes for each kLargestGroup dimensions or part of that, aligned to 64.
-  Softmax result;
+  float* scores;       ///< [query][kChunk]. `exponentiate` turns them into softmax weights in place.
+  std::byte* scratch;  ///< kCacheScratchBytes * ceil(padded_head / kLargestGroup), aligned to 64.
+  SoftmaxState result;
 };
 
 inline constexpr size_t kCacheScratchBytes = kChunk * kLargestGroup * sizeof(float);
@@ -156,14 +159,15 @@ struct CachedChunk {
   const std::byte* bytes;
   size_t size;
   bool has_row_scales;
-  const std::byte* next;  ///< What is read after it, which is only prefetched.
-  size_t streams = 1;     ///< As in MemoryAccess.
+  const std::byte* next;  ///< The chunk that will be read next; used only for prefetching.
+  size_t streams = 1;     ///< See MemoryAccess::streams.
 };
 
-/// Attention is a score of the keys, RowKernels::exponentiate, and a weighing of the values.
-using ReadChunk = void (*)(const ChunkAttention& chunk, const CachedChunk& cached);
+/// Attention over a chunk has three steps: `score` (Q K^T), RowKernels::exponentiate (P), and `weigh` (P V).
+using ChunkKernel = void (*)(const ChunkAttention& chunk, const CachedChunk& cached);
 
-/// A format that the cache has a layout of its own for. A chunk takes `block_bytes` per kHeadBlock of the padded head.
+/// The kernels of a KV cache format that has its own layout. A chunk takes `block_bytes` per kHeadBlock dimensions of
+/// the padded head.
 struct CacheKernels {
   using Store = void (*)(const float* x, size_t head_size, size_t slot, std::byte* chunk);
 
@@ -171,21 +175,21 @@ struct CacheKernels {
   size_t block_bytes;
   Store store_key;
   Store store_value;
-  ReadChunk score;
-  ReadChunk weigh;
+  ChunkKernel score;
+  ChunkKernel weigh;
 };
 
-/// In any other format, a chunk is a packed matrix with a row for each slot. So a MatmulKernel scores its keys.
+/// In any other KV cache format a chunk is a packed matrix [slots, head size], so a MatmulKernel scores its keys.
 struct PackedCacheKernels {
   Layout layout;
-  ReadChunk weigh;
+  ChunkKernel weigh;
 };
 
 // ---- Rows ----
 
 enum class Gate : uint8_t { silu, gelu_tanh, squared_relu };
 
-/// An output may be the same array as an input.
+/// Kernels on single rows of floats. An output may be the same array as an input.
 struct RowKernels {
   void (*rms_norm)(const float* x, const float* weights, size_t count, float epsilon, float* y);
   /// y[i] += x[i]
@@ -195,22 +199,22 @@ struct RowKernels {
   void (*scale)(const float* x, float factor, size_t count, float* y);
   /// gates[i] = gate(gates[i]) * ups[i]
   void (*gate)(Gate gate, const float* ups, size_t count, float* gates);
-  /// Turns each pair (x[i], x[i + pairs]) by its angle.
+  /// RoPE: rotates each pair (x[i], x[i + pairs]) by the angle of cos[i] and sin[i].
   void (*rotate)(const float* cos, const float* sin, size_t pairs, float* x);
-  /// Turns scores into weights, and gives the result its maxima and sums.
+  /// Replaces each score by exp(score - max), and writes each query's max and sum to `chunk.result`.
   void (*exponentiate)(const ChunkAttention& chunk);
-  /// Folds the softmax over a later chunk into the running one.
-  void (*merge)(const Softmax& chunk, size_t query_count, size_t padded_head, const Softmax& total);
+  /// Merges the softmax state of a later chunk into the running `total`.
+  void (*merge)(const SoftmaxState& chunk, size_t query_count, size_t padded_head, const SoftmaxState& total);
 };
 
-// ---- Ceilings ----
+// ---- Peak bandwidth and throughput ----
 
 /// Repeats one multiply-add instruction in registers, and returns how many products that made.
 using MultiplyProbe = size_t (*)(size_t rounds);
 
-/// Loops that do one kind of work and nothing else, to show what the hardware has to give.
+/// Microbenchmarks of the hardware's peak memory bandwidth and multiply-add rates.
 struct Probes {
-  /// Reads the bytes as equal streams, and returns their sum so that the reads are needed.
+  /// Reads the bytes as `access.streams` equal streams. Returns their sum, so that the reads cannot be optimized away.
   uint32_t (*read)(const std::byte* bytes, size_t count, const MemoryAccess& access);
   MultiplyProbe integers;
   MultiplyProbe floats;
@@ -224,14 +228,14 @@ struct Table {
   size_t count;
 };
 
-/// What a later instruction set has in place of an earlier one's kernels, or beside them.
+/// The kernels that an ISA extension replaces or adds, relative to the instruction set that it extends.
 struct KernelAdditions {
   Table<MatmulKernel> matmuls;
-  /// If it multiplies integers with another instruction.
+  /// Set if the extension multiplies integers with another instruction.
   MultiplyProbe integer_probe = nullptr;
-  /// For the cache of q8_0.
-  ReadChunk weigh_integer_values = nullptr;
-  /// Whether the rows that it replaces may be quicker on some CPUs, as those for vectors may beat those for tiles.
+  /// If set, replaces CacheKernels::weigh of the q8_0 cache.
+  ChunkKernel weigh_integer_values = nullptr;
+  /// Whether the replaced kernels may be faster on some CPUs, and so remain candidates for the autotuner.
   bool has_rivals = false;
 };
 

@@ -18,12 +18,12 @@ class SpotProduct {
   SpotProduct() {
     std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): every start must judge alike.
     for (float& value : x_) value = static_cast<float>(random() % 2001) - 1000;
-    // Without the top bit of any exponent, any bytes are packed weights with finite scales.
+    // With the top bit of every exponent cleared, random bytes are valid packed weights with finite scales.
     for (std::byte& byte : std::span(weights_.data(), weights_.size())) byte = static_cast<std::byte>(random() & 0xBF);
   }
 
   std::vector<float> results_of(const MatmulKernel& kernel) {
-    const InputForm& form = kernel.input;
+    const ActivationLayout& form = kernel.input;
     const Activations activations = form.fold == 0 ? Activations::int8 : Activations::grouped;
     const size_t token_bytes = form.token_bytes + kernel.layout.tiles(kInputs) * form.tile_bytes;
     auto* prepared = prepared_.room_for<std::byte>(round_up(kTokens, form.block_tokens) * token_bytes);

@@ -4,11 +4,11 @@
 
 namespace lowbit {
 
-/// Every instruction set has one for an encoding of integers.
+/// The "panel" kernel of an integer encoding, which every instruction set has.
 const MatmulKernel& panel_of(const Isa& isa, const Encoding* encoding);
 
-/// Whether two instruction sets of one tile height give the same bits on a small product of each kind: folded by runs,
-/// by groups with sub-groups, and by whole rows. It is quick enough for every start; `selftest` is the thorough one.
+/// Whether two instruction sets of equal tile height give identical results on three small matmuls: with group scales,
+/// sub-group scales and row scales. It is fast enough for every start; `selftest` is the thorough check.
 bool panels_agree(const Isa& isa, const Isa& trusted);
 
 }  // namespace lowbit

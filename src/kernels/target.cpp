@@ -9,8 +9,8 @@
 namespace lowbit {
 namespace {
 
-/// One that has no kernels of its own takes the tiles of the instruction set that runs in its place.
-/// Those of "hvx" are in hexagon/. With 128 rows, even scales of one byte fill a whole vector of 128 bytes.
+/// A target without kernels of its own uses the tiles of the instruction set that runs in its place. The "hvx" kernels
+/// are in hexagon/. With 128 rows, even one-byte scales fill a whole vector of 128 bytes.
 constexpr Target kTargets[] = {{"portable", 8},    {"avx2", 16}, {"avxvnni", 16}, {"avx512", 32},
                                {"avx512vnni", 32}, {"amx", 32},  {"neon", 8},     {"dotprod", 8},
                                {"i8mm", 8},        {"sme1", 8},  {"sme", 8},      {"hvx", 128}};
@@ -31,7 +31,7 @@ const Target& target_named(std::string_view name) {
 }
 
 Layout target_layout(const Target& target, const Encoding& encoding) {
-  // Where others have two vectors of 32-bit lanes, the look-up kernels have one of bytes.
+  // A lookup kernel's tile is one vector of bytes high, twice the rows of the others' two vectors of 32-bit lanes.
   const bool by_table = encoding.packing == TritPacking::pairs || encoding.packing == TritPacking::triples;
   return {&encoding, by_table ? 2 * target.tile_rows : target.tile_rows};
 }

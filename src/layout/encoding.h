@@ -4,7 +4,7 @@
 
 namespace lowbit {
 
-/// The last three are the minifloats of minifloat.h, a byte each.
+/// The type of a weight's code. e4m3, e5m2 and hif8 are the 8-bit floats (minifloats) of minifloat.h.
 enum class Element : uint8_t { integer, trit, f32, f16, bf16, e4m3, e5m2, hif8 };
 
 constexpr bool is_minifloat(Element element) {
@@ -19,14 +19,14 @@ constexpr bool is_grouped(Element element) {
 /// How a group stores its scale.
 enum class ScaleType : uint8_t {
   f16,
-  none,  ///< It is 1.
-  e8m0,  ///< A byte: a power of two.
-  e4m3,  ///< A byte for each 16 of 64 weights.
-  hif4,  ///< An E6M2 byte, above three bits for each 8 of 64 weights that double some of them. See `hif4_shift`.
+  none,  ///< No scale is stored; it is 1.
+  e8m0,  ///< One byte that holds a power of two.
+  e4m3,  ///< One E4M3 byte for each 16 of the group's 64 weights.
+  hif4,  ///< An E6M2 top byte, and three doubling bits for each 8 of the 64 weights. See `hif4_shift`.
 };
 
-/// How often the integers of a quad are doubled, from its eight weights' bits in a HiF4 scale: the lowest doubles both
-/// quads, and the next two double one each.
+/// The left shift (0 to 2) of a quad's integers in HiF4. `three_bits` covers two quads: bit 0 doubles both, bit 1
+/// doubles the even quad and bit 2 the odd one.
 constexpr int hif4_shift(uint32_t three_bits, int quad) {
   return static_cast<int>((three_bits & 1) + (three_bits >> (1 + quad % 2) & 1));
 }
@@ -34,8 +34,8 @@ constexpr int hif4_shift(uint32_t three_bits, int quad) {
 /// How trits are stored, which decides the kernels that can multiply them. See ternary_packer.h.
 enum class TritPacking : uint8_t { none, codes, pairs, triples, planes };
 
-/// Small unsigned codes, stored as a plane of their low bits and perhaps a plane of their high bits.
-/// A code stands for the integer `code - zero`.
+/// The bit widths of unsigned codes, which are stored as a plane of low bits and an optional plane of high bits, like
+/// `qs` and `qh` in ggml's Q5_0. A code stands for the integer `code - zero`.
 struct Planes {
   int low_bits = 0;
   int high_bits = 0;
@@ -62,17 +62,17 @@ struct Encoding {
   const int8_t* table = nullptr;  ///< 16 values for 4-bit codes.
   int group = 1;                  ///< Weights in a group, and the width of a tile.
   int sub_group = 0;              ///< Weights under one sub-scale; 0 for none.
-  Planes sub_codes{};             ///< Sub-scales, and sub-offsets after them.
+  Planes sub_codes{};             ///< The bit widths of the sub-scales and sub-offsets.
   bool has_offset = false;
   TritPacking packing = TritPacking::none;
   ScaleType scale = ScaleType::f16;
   int scale_exponent = 0;  ///< The scale is the stored one times this power of two, which makes the codes integers.
-  /// If set, this is that encoding with an f32 scale on each row. It multiplies the row's finished product, so the
-  /// kernels are those of the other.
+  /// If set, this encoding is `unscaled` plus one f32 scale per row. That scale multiplies the row's finished dot
+  /// product, so the kernels of `unscaled` serve both.
   const Encoding* unscaled = nullptr;
 };
 
-/// The weights under one scale.
+/// The number of consecutive weights that share one scale.
 constexpr int scale_span(const Encoding& encoding) {
   return encoding.scale == ScaleType::e4m3 ? 16 : encoding.group;
 }
@@ -82,7 +82,7 @@ constexpr int scale_bytes(const Encoding& encoding) {
   return kBytes[static_cast<int>(encoding.scale)];
 }
 
-/// `table != nullptr`, which gcc's sanitizers do not take for a constant.
+/// `table != nullptr` as a constant expression. With sanitizers on, gcc does not accept the comparison as one.
 template <const int8_t* kTable>
 inline constexpr bool kIsTable = true;
 template <>
@@ -91,16 +91,17 @@ inline constexpr bool kIsTable<nullptr> = false;
 inline constexpr int kLargestGroup = 256;
 inline constexpr int kMostSubCodes = 32;
 
-/// One group of one row in plain form: the meeting point of formats, which fill it, and layouts, which tile it.
+/// One unpacked group (a block, in ggml) of one row, with a byte per code. Formats convert their blocks to it, and the
+/// packer writes it into tiles.
 struct Group {
   uint8_t codes[kLargestGroup];
   uint8_t sub_codes[kMostSubCodes];  ///< Every sub-group's scale, then (with an offset) every sub-group's offset.
-  uint32_t scale;                    ///< The bits of a ScaleType. Of several scales, the first is the lowest byte.
-  uint32_t offset;                   ///< f16
+  uint32_t scale;                    ///< Raw bits of a ScaleType. With several scales, the first is the lowest byte.
+  uint32_t offset;                   ///< The bits of an f16.
 };
 
-/// Names read: integer (i), table (t) or offset (o) codes and their bits, or a float's own name; then the sub-group if
-/// any, the weights under a scale, and the scale's type unless it is f16.
+/// A name starts with the kind of code and its bits (i for integer, t for table, o for offset), or with a float type.
+/// Then come the sub-group size if any, the number of weights per scale, and the scale's type unless it is f16.
 namespace encodings {
 
 inline constexpr int8_t kNonLinear4[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
@@ -162,7 +163,7 @@ inline constexpr Encoding kHif8 = minifloats("hif8", Element::hif8, ScaleType::n
 inline constexpr Encoding kMxE4M3 = minifloats("e4m3/32 e8m0", Element::e4m3, ScaleType::e8m0);
 inline constexpr Encoding kMxE5M2 = minifloats("e5m2/32 e8m0", Element::e5m2, ScaleType::e8m0);
 
-/// These go by the names of the kernel families that read them.
+/// The ternary encodings are named after the kernel families that read them.
 inline constexpr Encoding kTritCodes{.name = "i2_s", .element = Element::trit, .codes = {2, 0, 1}, .group = 32,
                                      .packing = TritPacking::codes};
 inline constexpr Encoding kTritPairs{.name = "tl1", .element = Element::trit, .group = 32,

@@ -48,9 +48,9 @@ int shift_at(const Encoding& encoding, const Group& group, int index) {
   return encoding.scale == ScaleType::hif4 ? hif4_shift(group.scale >> (index / 8 * 3), index / 4) : 0;
 }
 
-Line line_at(const Encoding& encoding, const Group& group, int index) {
-  Line line{stored_scale(encoding.scale, group.scale, index) * power_of_two(encoding.scale_exponent),
-            encoding.has_offset ? f16_to_f32(group.offset) : 0};
+ScaleOffset scale_offset_at(const Encoding& encoding, const Group& group, int index) {
+  ScaleOffset line{stored_scale(encoding.scale, group.scale, index) * power_of_two(encoding.scale_exponent),
+                   encoding.has_offset ? f16_to_f32(group.offset) : 0};
   if (encoding.sub_group == 0) return line;
   const uint8_t* sub_code = group.sub_codes + index / encoding.sub_group;
   line.scale *= static_cast<float>(*sub_code - encoding.sub_codes.zero);
@@ -81,7 +81,7 @@ void decode_group(const Encoding& encoding, const Group& group, float* __restric
   decode_levels(encoding, group, values);
   const int span = encoding.sub_group != 0 ? encoding.sub_group : scale_span(encoding);
   for (int first = 0; first < encoding.group; first += span) {
-    const Line line = line_at(encoding, group, first);
+    const ScaleOffset line = scale_offset_at(encoding, group, first);
     const float scale = line.scale * row_scale;
     for (int i = first; i < first + span; ++i) values[i] *= scale;
     if (!encoding.has_offset) continue;

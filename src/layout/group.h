@@ -2,28 +2,28 @@
 
 #include "layout/encoding.h"
 
-/// What a group of an integer or minifloat encoding stands for.
+/// Dequantizing a Group of an integer or minifloat encoding.
 namespace lowbit {
 
-/// A weight is `scale * level + offset`.
-struct Line {
+/// The affine map that dequantizes: weight = scale * level + offset.
+struct ScaleOffset {
   float scale = 0;
   float offset = 0;
 };
 
-/// The integer or the minifloat that a code stands for.
+/// The integer or minifloat value that a code stands for, before any scale.
 float level_of(const Encoding& encoding, uint8_t code);
 
-/// How often HiF4 doubles the level of a weight; 0 in every other encoding.
+/// How many times (0 to 2) HiF4 doubles the level of weight `index`; 0 in every other encoding.
 int shift_at(const Encoding& encoding, const Group& group, int index);
 
-/// The line of one weight, which holds for all of its sub-group, or else for its `scale_span`.
-Line line_at(const Encoding& encoding, const Group& group, int index);
+/// The effective scale and offset of weight `index`, which its whole sub-group, or else its `scale_span`, shares.
+ScaleOffset scale_offset_at(const Encoding& encoding, const Group& group, int index);
 
-/// The levels of all `encoding.group` codes, after their shifts.
+/// Writes the levels of all `encoding.group` codes, with HiF4's doublings applied.
 void decode_levels(const Encoding& encoding, const Group& group, float* levels);
 
-/// The weights themselves. A row's scale meets each of the group's scales first.
+/// Dequantizes all `encoding.group` weights. `row_scale` multiplies each scale before that multiplies a level.
 void decode_group(const Encoding& encoding, const Group& group, float* values, float row_scale = 1);
 
 /// False if a scale or a code is NaN or infinite.

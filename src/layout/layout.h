@@ -5,11 +5,13 @@
 
 #include "layout/encoding.h"
 
+/// The byte layout of packed weight matrices. docs/kernel-terms.md defines the terms (strip, tile, run, quad, ...) and
+/// shows how they nest.
 namespace lowbit {
 
-/// Four consecutive codes of a row share a 32-bit word, which a dot-product instruction reduces to one lane.
+/// A quad: four consecutive codes of a row, in a 32-bit word that a dot-product instruction reduces to one lane.
 inline constexpr int kQuad = 4;
-/// Codes are split into planes a run at a time.
+/// A run is 32 consecutive codes of a row, the unit that is split into bit planes.
 inline constexpr int kRun = 32;
 
 /// Where one quad of a plane lies: in which word of its run, and at which bit of each of that word's four bytes.
@@ -44,9 +46,9 @@ constexpr int sub_code_count(const Encoding& encoding) {
 ///     sub-codes    words x n x 4 bytes          if it has sub-groups; one run, low plane then high plane
 ///     codes        runs x words x n x 4 bytes   each run of 32 has its low plane, then its high plane
 ///
-/// Minifloats have k x n bytes for codes, and a float tile is the n weights of one input. Ternary tiles are as
-/// ternary_packer.h says. A last tile is filled up with zero weights. Where rows have f32 scales, as ternary ones
-/// always do, a strip starts with its n of those.
+/// Minifloat codes are [k, n] bytes, and a float tile is the n weights of one input. ternary_packer.h describes ternary
+/// tiles. The last tile of a strip is padded with zero weights. If rows have f32 scales, as ternary rows always do, a
+/// strip starts with its n row scales.
 struct Layout {
   const Encoding* encoding;
   size_t tile_rows;
@@ -73,7 +75,7 @@ struct Layout {
   constexpr size_t strips(size_t outputs) const { return (outputs + tile_rows - 1) / tile_rows; }
   constexpr size_t bytes(size_t outputs, size_t inputs) const { return strips(outputs) * strip_bytes(inputs); }
 
-  /// The layout whose kernels multiply these tiles.
+  /// This layout without row scales. Its kernels multiply the tiles of both.
   constexpr Layout unscaled() const { return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows}; }
 
   friend constexpr bool operator==(const Layout&, const Layout&) = default;

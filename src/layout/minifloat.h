@@ -6,10 +6,10 @@
 
 #include "layout/encoding.h"
 
-/// What the floats of one byte stand for. formats/minifloat_rounding.h rounds to them.
+/// Decoding 8-bit and smaller floats (minifloats). formats/minifloat_rounding.h encodes them.
 namespace lowbit {
 
-/// For -149 <= exponent <= 127.
+/// 2^exponent, for -149 <= exponent <= 127.
 constexpr float power_of_two(int exponent) {
   return std::bit_cast<float>(exponent >= -126 ? (exponent + 127) << 23 : 1 << (exponent + 149));
 }
@@ -18,7 +18,7 @@ constexpr float power_of_two(int exponent) {
 struct MinifloatShape {
   int mantissa_bits;
   int bias;
-  uint8_t largest_code;  ///< Of a finite magnitude.
+  uint8_t largest_code;  ///< The code of the largest finite magnitude.
   uint8_t sign_bit;
 
   constexpr float magnitude(int code) const {
@@ -33,8 +33,8 @@ inline constexpr MinifloatShape kE2M1Shape{.mantissa_bits = 1, .bias = 1, .large
 inline constexpr MinifloatShape kE4M3Shape{.mantissa_bits = 3, .bias = 7, .largest_code = 0x7E, .sign_bit = 0x80};
 inline constexpr MinifloatShape kE5M2Shape{.mantissa_bits = 2, .bias = 15, .largest_code = 0x7B, .sign_bit = 0x80};
 
-/// A prefix says how many of the bits after it are exponent: a sign, then a magnitude without its leading one.
-/// The rest are mantissa, so values near 1 have the most.
+/// The magnitude of a 7-bit HiF8 code. A prefix gives the number of exponent bits, which are a sign and then a
+/// magnitude without its leading one. The remaining bits are mantissa, so values near 1 are the most precise.
 constexpr float hif8_magnitude(int code) {
   if (code < 8) return code == 0 ? 0 : power_of_two(code - 23);
   const int exponent_bits = code >= 0x60 ? 4 : code >= 0x40 ? 3 : code >= 0x20 ? 2 : code >= 0x10 ? 1 : 0;
@@ -46,16 +46,16 @@ constexpr float hif8_magnitude(int code) {
   return static_cast<float>(mantissa) * power_of_two(exponent - mantissa_bits);
 }
 
-/// Tiles hold HiF8 in an order that is quicker to decode; this gives the format's own code for one of theirs. Each row
-/// of eight ascends, where HiF8 counts negative exponents backwards. Then zero, 2^-15 and 1.5 * 2^-15 move round, which
-/// makes the last row evenly spaced as f16s.
+/// Maps a HiF8 code in tile order, which is faster to decode, to the standard code. In tile order each row of eight
+/// codes ascends in value, whereas HiF8 counts negative exponents backwards. Zero, 2^-15 and 1.5 * 2^-15 also change
+/// places, so that the last row is evenly spaced as f16 bits.
 constexpr uint8_t hif8_code(uint8_t in_tile) {
   const int low = in_tile & 0x7F;
   const int reversal = low >= 0x70 ? 6 : low >> 4 == 5 ? 4 : 0;
   return (in_tile & 0x80) | (low == 0x78 ? 0 : low == 0x79 ? 0x7E : low == 0 ? 0x7F : low ^ reversal);
 }
 
-/// Of a code in a Group or a tile.
+/// The value of a minifloat code as a Group or a tile stores it.
 constexpr float minifloat_value(Element element, uint8_t code) {
   using Limits = std::numeric_limits<float>;
   if (element == Element::hif8) code = hif8_code(code);

@@ -37,7 +37,7 @@ struct Words {
   }
 };
 
-/// Bits [from, from + kBits) of a run's codes.
+/// Packs or unpacks bits [from, from + kBits) of each of a run's codes.
 template <int kCount, int kBits>
 void move_plane(const uint8_t* codes, int from, Words<std::byte>& words) {
   for (int index = 0; index < kCount * kBits / 32; ++index) {
@@ -71,7 +71,7 @@ void move_run(const Planes& planes, Code* codes, Words<Byte>& words) {
   if (planes.high_bits == 1) move_plane<kCount, 1>(codes, planes.low_bits, words);
 }
 
-/// The same for a field of one row, which is as wide as `Stored`.
+/// Stores or loads one field of one row, whichever side is not const. The field is as wide as `Stored`.
 template <class Stored, class Value>
 void move_field(const Value& value, std::byte* field) {
   write(field, static_cast<Stored>(value));

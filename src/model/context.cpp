@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory_budget.h"
+#include "base/option_names.h"
 #include "io/packed/blob_verifier.h"
 #include "model/check_tokens.h"
-#include "model/decoder.h"
+#include "model/model.h"
 #include "model/persistent_autotuner.h"
+#include "model/stack.h"
+#include "model/step.h"
 #include "ops/thread_tuner.h"
 
 namespace lowbit {
@@ -19,14 +23,6 @@ namespace {
 constexpr size_t kDefaultBatch = 3 * kTokensInWholeBlocks;
 /// Asking the system takes as long as a small model's step, so a context grows by this much between questions.
 constexpr double kUnaskedBytes = 4e6;
-
-KvCache::Shape cache_shape(const Model& model) {
-  const ModelSpec& spec = model.spec();
-  KvCache::Shape shape{spec.kv_heads, spec.head_size, {}};
-  for (const LayerSpec& layer : spec.layers) shape.windows.push_back(layer.window);
-  for (const LayerWeights& layer : model.weights().layers) shape.ranges.push_back(layer.cache_ranges);
-  return shape;
-}
 
 size_t count_wanting_logits(std::span<const Row> rows) {
   return std::ranges::count(rows, true, &Row::wants_logits);
@@ -38,10 +34,20 @@ std::map<size_t, size_t> count_by_sequence(std::span<const Row> rows) {
   return counts;
 }
 
-/// The decoder's matrices, and the copy of the widest that a product prepares.
-double activation_bytes(const ModelSpec& spec, size_t rows) {
-  const size_t floats = 3 * spec.width + 2 * (spec.heads + spec.kv_heads) * spec.head_size + 2 * spec.ffn_width;
-  return static_cast<double>(rows) * static_cast<double>(floats * sizeof(float));
+/// The activations of one row: the residual, its norm, and the inputs and outputs of the widest block's matrices.
+double activation_bytes_per_row(const Model& model) {
+  std::vector<double> floats(model.stack().blocks.size());
+  for (const Projections& projections : model.stack().table.projections) {
+    size_t widths = projections.inputs();
+    for (const Linear& linear : projections.linears) widths += linear.weights().outputs;
+    floats[projections.block] += projections.row_share * static_cast<double>(widths);
+  }
+  return (2 * static_cast<double>(model.spec().width) + std::ranges::max(floats)) * sizeof(float);
+}
+
+/// An expert gets only a share of a batch's rows, so a model with experts takes larger batches.
+size_t default_batch(const ModelSpec& spec) {
+  return spec.experts.count == 0 ? kDefaultBatch : 2 * kDefaultBatch;
 }
 
 }  // namespace
@@ -50,39 +56,44 @@ struct Context::State {
   State(const Model& owner, ThreadPool& threads, const ContextOptions& options)
       : model(owner),
         max_length(options.length != 0 ? options.length : owner.spec().default_context),
-        batch(options.batch != 0 ? options.batch : kDefaultBatch),
-        cache(cache_shape(owner), owner.isa(), CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
-        kv_name(cache.formats().kv_name()),
+        batch(options.batch != 0 ? options.batch : default_batch(owner.spec())),
+        store(owner.stack().table.state, owner.isa(),
+              CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
+        kv_name(store.formats().kv_name()),
         autotuner(owner.tuning(), owner.weight_bytes()),
         thread_tuner(threads, options.is_primary ? &autotuner : nullptr, owner.weight_bytes()),
-        decoder(owner, cache, max_length, threads, autotuner, options.observer, options.profile) {}
+        step(owner.spec(), owner.isa(), store, threads, autotuner, {max_length, options.observer, options.profile}),
+        row_bytes(activation_bytes_per_row(owner)) {}
 
   void check(std::span<const Row> rows) const {
     std::map<size_t, size_t> lengths;
     for (const Row& row : rows) {
-      size_t& length = lengths.try_emplace(row.sequence, cache.length(row.sequence)).first->second;
+      size_t& length = lengths.try_emplace(row.sequence, store.length(row.sequence)).first->second;
       if (row.position != length) {
         fail("sequence {} holds {} tokens, so it cannot take one at position {}", row.sequence, length, row.position);
       }
-      if (++length > max_length) fail("the text is longer than the context of {} tokens; raise it with -c", max_length);
+      if (++length > max_length) {
+        fail_on(ErrorCode::too_long, "context", "the text is longer than the context of {} tokens; raise it with {}",
+                max_length, option_name("context"));
+      }
       check_tokenizer_fits(row.token, model.spec().vocabulary);
     }
   }
 
   /// What the cache would have to allocate to hold `bytes` more.
   double cache_growth(double bytes) const {
-    return std::max(bytes - static_cast<double>(cache.bytes() - cache.bytes_held()), 0.0);
+    return std::max(bytes - static_cast<double>(store.bytes() - store.bytes_held()), 0.0);
   }
 
   void require_room_for_step(std::span<const Row> rows, size_t logit_bytes) {
     double pages = 0;
     for (const auto& [sequence, count] : count_by_sequence(rows))
-      pages += cache.bytes_to_extend(sequence, count, batch);
+      pages += store.bytes_to_extend(sequence, count, batch);
     const size_t widest = std::max(widest_batch, std::min(batch, rows.size()));
-    const double growth = cache_growth(pages) + activation_bytes(model.spec(), widest - widest_batch) +
+    const double growth = cache_growth(pages) + row_bytes * static_cast<double>(widest - widest_batch) +
                           static_cast<double>(logit_bytes - std::min(logit_bytes, logits.size()));
     const double taken =
-        static_cast<double>(cache.bytes() + logits.size()) + activation_bytes(model.spec(), widest_batch);
+        static_cast<double>(store.bytes() + logits.size()) + row_bytes * static_cast<double>(widest_batch);
     if (growth > 0 && taken + growth > approved_bytes) {
       const Row& last = rows.back();
       require_memory(growth, fmt::format("going on to {} tokens", last.position + 1),
@@ -93,9 +104,18 @@ struct Context::State {
   }
 
   void run_batch(std::span<const Row> rows, const Matrix& batch_logits) {
-    for (const auto& [sequence, count] : count_by_sequence(rows)) cache.extend(sequence, count);
-    const auto forward = [&] { thread_tuner.run_step(rows.size(), [&] { decoder.forward(rows, batch_logits); }); };
-    if (const auto& verifier = model.weights().verifier) {
+    for (const auto& [sequence, count] : count_by_sequence(rows)) store.extend(sequence, count);
+    bool has_run = false;
+    const auto forward = [&] {
+      // The verifier repeats a step during which the file was touched, which would update a slot twice.
+      if (std::exchange(has_run, true) && store.has_slots())
+        fail("the model's file was touched during a step; try again");
+      thread_tuner.run_step(rows.size(), [&] {
+        step.begin(rows);
+        model.stack().forward(step, batch_logits);
+      });
+    };
+    if (const auto& verifier = model.stack().verifier) {
       verifier->guard(forward);
     } else {
       forward();
@@ -106,11 +126,13 @@ struct Context::State {
   const Model& model;
   const size_t max_length;
   const size_t batch;
-  KvCache cache;
+  StateStore store;
   const std::string kv_name;
   PersistentAutotuner autotuner;
   ThreadTuner thread_tuner;
-  Decoder decoder;
+  Step step;
+  const double row_bytes;
+  std::vector<bool> is_open;  ///< By sequence.
   Buffer logits;
   size_t widest_batch = 0;
   double approved_bytes = kUnaskedBytes;
@@ -146,7 +168,7 @@ std::span<const float> Context::step(std::span<const Row> rows) {
 }
 
 void Context::require_room_for(size_t sequences, size_t length) const {
-  const double pages = static_cast<double>(sequences) * state_->cache.bytes_for(length, batch());
+  const double pages = static_cast<double>(sequences) * state_->store.bytes_for(length, batch());
   // Behind sliding windows, the rows themselves are all that grows.
   const double rows = static_cast<double>(length) * sizeof(Row);
   const std::string contexts = sequences == 1 ? "a context" : fmt::format("{} contexts", sequences);
@@ -155,33 +177,58 @@ void Context::require_room_for(size_t sequences, size_t length) const {
       fmt::format("use {}a shorter context, or a KV cache of fewer bits", sequences == 1 ? "" : "fewer in parallel, "));
 }
 
+size_t Context::open_sequence() {
+  std::vector<bool>& is_open = state_->is_open;
+  const auto sequence = static_cast<size_t>(std::ranges::find(is_open, false) - is_open.begin());
+  is_open.resize(std::max(is_open.size(), sequence + 1));
+  is_open[sequence] = true;
+  rewind(sequence, 0);
+  return sequence;
+}
+
+void Context::close_sequence(size_t sequence) {
+  rewind(sequence, 0);
+  state_->is_open[sequence] = false;
+}
+
+void Context::snapshot(size_t sequence) {
+  state_->store.snapshot(sequence);
+}
+
+void Context::drop_snapshots(size_t sequence) {
+  state_->store.drop_snapshots(sequence);
+}
+
+bool Context::will_slide(size_t sequence) const {
+  return state_->store.will_slide(sequence);
+}
+
 size_t Context::rewind(size_t sequence, size_t length) {
-  return state_->cache.rewind(sequence, length);
+  return state_->store.rewind(sequence, length);
 }
 
 size_t Context::rewindable(size_t sequence, size_t length) const {
-  return state_->cache.rewindable(sequence, length);
+  return state_->store.rewindable(sequence, length);
 }
 
 void Context::fork(size_t from, size_t to) {
-  state_->cache.fork(from, to);
+  state_->store.fork(from, to);
 }
 
 void Context::save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const {
-  state_->cache.save(sequence, write);
+  state_->store.save(sequence, write);
 }
 
 void Context::restore(size_t sequence, size_t length, std::span<const std::byte> saved) {
   if (length > max_length()) fail("{} saved tokens do not fit a context of {}", length, max_length());
-  const double more = static_cast<double>(saved.size()) - state_->cache.bytes_for(this->length(sequence), 1);
-  if (const double growth = state_->cache_growth(more); growth > kUnaskedBytes) {
+  if (const double growth = state_->cache_growth(static_cast<double>(saved.size())); growth > kUnaskedBytes) {
     require_memory(growth, fmt::format("{} saved tokens", length), "free some, or start a new conversation");
   }
-  state_->cache.restore(sequence, length, saved);
+  state_->store.restore(sequence, length, saved);
 }
 
 size_t Context::length(size_t sequence) const {
-  return state_->cache.length(sequence);
+  return state_->store.length(sequence);
 }
 
 size_t Context::max_length() const {
@@ -192,16 +239,24 @@ size_t Context::batch() const {
   return state_->batch;
 }
 
+bool Context::has_slots() const {
+  return state_->store.has_slots();
+}
+
 std::string_view Context::kv_format() const {
   return state_->kv_name;
 }
 
 size_t Context::kv_bytes() const {
-  return state_->cache.bytes();
+  return state_->store.bytes();
 }
 
 size_t Context::kv_bytes_held() const {
-  return state_->cache.bytes_held();
+  return state_->store.bytes_held();
+}
+
+ThreadPool& Context::pool() const {
+  return state_->step.pool();
 }
 
 const Model& Context::model() const {

@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "base/thread_pool.h"
-#include "base/token.h"
-#include "model/observer.h"
+#include "model/row.h"
+#include "model/tensor_table.h"
 
 namespace lowbit {
 
@@ -33,16 +33,7 @@ struct ContextOptions {
   Profile* profile = nullptr;
   /// False for one that serves another, such as a draft model's. Its steps then do not settle the pool's choice of
   /// threads, and its length is no claim on memory.
-  /// Such a context only follows another's length, so it is not refused for that.
   bool is_primary = true;
-};
-
-/// One token fed to one sequence. Sequences are named by small integers and start empty.
-struct Row {
-  size_t sequence;
-  size_t position;  ///< Must be the sequence's length so far.
-  Token token;
-  bool wants_logits;
 };
 
 /// All the mutable state of running a model. The model and the pool must outlive it.
@@ -58,25 +49,33 @@ class Context {
   /// Throws OutOfMemory unless that many new sequences of that length would fit.
   void require_room_for(size_t sequences, size_t length) const;
 
-  /// Forgets a sequence's tokens from `length` on, and returns the length that it really has now: less than was asked
-  /// for when the state needed to go on from there is gone, as behind a sliding window.
+  /// A name for a sequence that `open_sequence` has given to nobody else. It is empty.
+  size_t open_sequence();
+  void close_sequence(size_t sequence);
+
+  /// These are StateStore's. A rewind returns the length really reached, from which the caller computes again.
+  void snapshot(size_t sequence);
+  void drop_snapshots(size_t sequence);
+  bool will_slide(size_t sequence) const;
   size_t rewind(size_t sequence, size_t length);
   /// What `rewind` would return.
   size_t rewindable(size_t sequence, size_t length) const;
   /// Makes `to` the same as `from`, which is another sequence. What they have in common takes memory once.
   void fork(size_t from, size_t to);
-  /// As KvCache's.
   void save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const;
   void restore(size_t sequence, size_t length, std::span<const std::byte> saved);
 
   size_t length(size_t sequence) const;
   size_t max_length() const;
   size_t batch() const;
+  /// Whether the model has recurrent state, of which a snapshot is a large copy.
+  bool has_slots() const;
   std::string_view kv_format() const;
   size_t kv_bytes() const;
   /// Those of them that some sequence holds.
   size_t kv_bytes_held() const;
   const Model& model() const;
+  ThreadPool& pool() const;
 
  private:
   struct State;

@@ -12,15 +12,19 @@
 namespace lowbit {
 
 namespace arch {
-extern const Family kBitNet, kEarlyBitNet, kGemma3, kLlama, kMistral, kPangu, kPhi3, kQwen2, kQwen3, kSmolLm3;
+// NOLINTBEGIN(readability-redundant-declaration): only a unity build has seen the definitions.
+extern const Family kBitNet, kEarlyBitNet, kGemma3, kGranite, kGraniteMoe, kLlama, kMistral, kPangu, kPhi3, kQwen2,
+    kQwen3, kQwen3Moe, kSmolLm3;
+// NOLINTEND(readability-redundant-declaration)
 }  // namespace arch
 
 namespace {
 
 /// The first that fits is taken.
-constexpr const Family* kFamilies[] = {&arch::kGemma3, &arch::kLlama,      &arch::kMistral, &arch::kPangu,
-                                       &arch::kPhi3,   &arch::kQwen2,      &arch::kQwen3,   &arch::kSmolLm3,
-                                       &arch::kBitNet, &arch::kEarlyBitNet};
+constexpr const Family* kFamilies[] = {&arch::kGemma3,     &arch::kGranite,  &arch::kGraniteMoe, &arch::kLlama,
+                                       &arch::kMistral,    &arch::kPangu,    &arch::kPhi3,       &arch::kQwen2,
+                                       &arch::kQwen3,      &arch::kQwen3Moe, &arch::kSmolLm3,    &arch::kBitNet,
+                                       &arch::kEarlyBitNet};
 
 bool lists(const std::array<std::string_view, 2>& names, std::string_view name) {
   return !name.empty() &&
@@ -47,6 +51,10 @@ bool has_class(const Family& family, std::string_view name) {
 }
 
 }  // namespace
+
+std::span<const Family* const> all_families() {
+  return kFamilies;
+}
 
 const Family* find_gguf_family(std::string_view architecture) {
   for (const Family* family : kFamilies) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
 
 #include "model/load/config.h"
@@ -8,36 +9,18 @@
 
 namespace lowbit {
 
-/// A tensor's name in each container, without "weight" or "bias" and, in a layer, without the layer's prefix.
-/// An empty name means that the family has no such tensor.
-struct TensorName {
-  std::string_view hugging_face{};
-  std::string_view gguf{};
+class Binder;
+
+/// Attention and then an FFN, with Llama's names.
+void add_llama_blocks(Binder& binder);
+
+/// A number that only some families have. A zero in a GGUF file stands for the default.
+struct FamilyKey {
+  std::string_view gguf;  ///< Less the architecture.
+  const char* config;
 };
 
-/// The query, key and value projections in one tensor. Any layer of a GGUF file may have them so, or apart.
-inline constexpr TensorName kQueryKeyValueStack{"self_attn.qkv_proj", "attn_qkv"};
-
-/// Llama's names, for a family to override. Projections with the same name are stacked in one tensor, in this order.
-struct LayerNames {
-  TensorName attention_norm{"input_layernorm", "attn_norm"};
-  TensorName query{"self_attn.q_proj", "attn_q"};
-  TensorName key{"self_attn.k_proj", "attn_k"};
-  TensorName value{"self_attn.v_proj", "attn_v"};
-  TensorName query_norm{};
-  TensorName key_norm{};
-  TensorName attended_norm{};
-  TensorName output{"self_attn.o_proj", "attn_output"};
-  TensorName post_attention_norm{};
-  TensorName ffn_norm{"post_attention_layernorm", "ffn_norm"};
-  TensorName gate{"mlp.gate_proj", "ffn_gate"};
-  TensorName up{"mlp.up_proj", "ffn_up"};
-  TensorName hidden_norm{};
-  TensorName down{"mlp.down_proj", "ffn_down"};
-  TensorName post_ffn_norm{};
-};
-
-/// How a family of models differs from the common decoder. Each has a file in arch/ and a row in family.cpp.
+/// A family of models: its names, its settings and its blocks. Each has a file in arch/ and a row in family.cpp.
 struct Family {
   std::string_view name;
   /// config.json's "model_type" and "architectures".
@@ -48,7 +31,10 @@ struct Family {
 
   /// JSON: what the family's config class assumes for a missing key.
   std::string_view defaults = "{}";
-  LayerNames layer{};
+  /// Adds the blocks of one layer.
+  void (*add_blocks)(Binder& binder) = add_llama_blocks;
+  /// Beside the keys that every GGUF file has.
+  std::span<const FamilyKey> gguf_keys{};
   /// Its GGUF files order the rows of each query and key head so that RoPE's pairs are neighbours.
   bool gguf_interleaves_heads = false;
   /// Other programs read a sliding window from its GGUF files, so one may be written there.
@@ -63,6 +49,7 @@ struct Family {
   void (*refine)(const Config& config, ModelSpec& spec) = nullptr;
 };
 
+std::span<const Family* const> all_families();
 /// By GGUF's general.architecture. Null for one that we lack.
 const Family* find_gguf_family(std::string_view architecture);
 

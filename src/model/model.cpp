@@ -23,11 +23,11 @@ Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPoo
     require_room_for_weights(room, checkpoint, rehearsal.reports());
   }
   Loader loader(checkpoint, settings, options, *isa_, pool);
-  weights_ = loader.load(
-      [&]() -> const Encoding& { return quickest_ternary_encoding(checkpoint, options, *isa_, pool); }, reporter);
+  stack_ = loader.load([&]() -> const Encoding& { return quickest_ternary_encoding(checkpoint, options, *isa_, pool); },
+                       reporter);
   checkpoint.expect_unchanged();
   spec_ = settings.spec;
-  spec_.vocabulary = weights_->embedding.outputs;
+  spec_.vocabulary = stack_->embedding.outputs;
   tensors_ = loader.reports();
 }
 

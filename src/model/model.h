@@ -14,7 +14,7 @@ namespace lowbit {
 
 class Checkpoint;
 class Isa;
-struct Weights;
+struct Stack;
 
 /// The format of the matrices that have `pattern` in their name, Hugging Face's or GGUF's. It takes a shell's
 /// wildcards.
@@ -67,14 +67,14 @@ class Model {
   /// What the autotuners of its contexts must keep to.
   const TuningOptions& tuning() const { return tuning_; }
   size_t weight_bytes() const;
-  const Weights& weights() const { return *weights_; }
+  const Stack& stack() const { return *stack_; }
   const std::vector<TensorReport>& tensors() const { return tensors_; }
 
  private:
   ModelSpec spec_;
   TuningOptions tuning_;
   const Isa* isa_;
-  std::unique_ptr<const Weights> weights_;
+  std::unique_ptr<const Stack> stack_;
   std::vector<TensorReport> tensors_;
 };
 

@@ -1,8 +1,6 @@
 #include "model/profile.h"
 
-#include <utility>
-
-#include "ops/linear.h"
+#include <algorithm>
 
 namespace lowbit {
 
@@ -14,7 +12,7 @@ Cost& Cost::operator+=(const Cost& other) {
 
 Cost Profile::total() const {
   Cost sum;
-  for (const Cost& cost : operations) sum += cost;
+  for (const auto& [name, cost] : operations) sum += cost;
   return sum;
 }
 
@@ -22,17 +20,12 @@ void Profiler::start() {
   if (profile_ != nullptr) last_ = std::chrono::steady_clock::now();
 }
 
-void Profiler::finish(Operation operation, size_t tokens, std::initializer_list<const Linear*> linears) {
-  if (profile_ == nullptr) return;
-  Demand demand;
-  for (const Linear* linear : linears) demand += linear->demand(tokens);
-  charge(operation, demand);
-}
-
-void Profiler::charge(Operation operation, const Demand& demand) {
+void Profiler::charge(std::string_view operation, const Demand& demand) {
   const auto began = std::exchange(last_, std::chrono::steady_clock::now());
-  profile_->operations[static_cast<size_t>(operation)] +=
-      {std::chrono::duration<double>(last_ - began).count(), demand};
+  auto& operations = profile_->operations;
+  auto entry = std::ranges::find_if(operations, [&](const auto& known) { return known.first == operation; });
+  if (entry == operations.end()) entry = operations.insert(entry, {operation, {}});
+  entry->second += {std::chrono::duration<double>(last_ - began).count(), demand};
 }
 
 }  // namespace lowbit

@@ -1,22 +1,13 @@
 #pragma once
 
-#include <array>
 #include <chrono>
-#include <cstddef>
-#include <initializer_list>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "ops/demand.h"
 
 namespace lowbit {
-
-class Linear;
-
-/// The parts of a step, in their order. A projection includes the rounding of its input.
-enum class Operation { embedding, qkv, rope_and_cache, attention, attention_output, gate_and_up, down, norms, head };
-
-inline constexpr std::array<std::string_view, 9> kOperationNames{
-    "embedding", "qkv", "rope_and_cache", "attention", "attention_output", "gate_and_up", "down", "norms", "head"};
 
 struct Cost {
   double seconds = 0;
@@ -27,7 +18,8 @@ struct Cost {
 
 /// What some steps cost.
 struct Profile {
-  std::array<Cost, kOperationNames.size()> operations{};
+  /// By the operation's name, in the order of first use. A projection includes the rounding of its input.
+  std::vector<std::pair<std::string_view, Cost>> operations{};
 
   Cost total() const;
 };
@@ -38,16 +30,17 @@ class Profiler {
   explicit Profiler(Profile* profile) : profile_(profile) {}
 
   void start();
-
-  /// These charge an operation with the time since the last call.
-  void finish(Operation operation, size_t tokens = 0, std::initializer_list<const Linear*> linears = {});
+  /// These charge an operation, whose name is a literal, with the time since the last call.
+  void finish(std::string_view operation) {
+    if (profile_ != nullptr) charge(operation, {});
+  }
   template <class GetDemand>
-  void finish_with(Operation operation, const GetDemand& demand) {
+  void finish(std::string_view operation, const GetDemand& demand) {
     if (profile_ != nullptr) charge(operation, demand());
   }
 
  private:
-  void charge(Operation operation, const Demand& demand);
+  void charge(std::string_view operation, const Demand& demand);
 
   Profile* profile_;
   std::chrono::steady_clock::time_point last_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/option_names.h"
 #include "kernels/kernel.h"
 #include "ops/rope.h"
 
@@ -22,8 +23,9 @@ struct RopeSpec {
 
   const Rope& for_context(size_t length) const {
     if (length > longest_context) {
-      fail("past {} tokens this model needs dynamic RoPE scaling, which lowbit lacks; use a smaller -c",
-           longest_context);
+      fail_on(ErrorCode::too_long, "context",
+              "past {} tokens this model needs dynamic RoPE scaling, which lowbit lacks; lower {}", longest_context,
+              option_name("context"));
     }
     return long_rope && length > longest_short_context ? *long_rope : rope;
   }
@@ -32,6 +34,17 @@ struct RopeSpec {
 struct LayerSpec {
   size_t window = 0;               ///< How many positions a token sees, its own included; 0 for all.
   std::optional<size_t> rope = 0;  ///< An index into ModelSpec::ropes, or nothing for a layer without positions.
+  bool has_experts = false;        ///< In place of an FFN.
+};
+
+struct ExpertsSpec {
+  size_t count = 0;  ///< In each layer that has them.
+  size_t used = 0;   ///< By each token.
+  size_t width = 0;  ///< Of an expert's FFN.
+  /// Whether the weights of a token's experts are scaled to a sum of 1.
+  bool renormalizes = true;
+
+  friend bool operator==(const ExpertsSpec&, const ExpertsSpec&) = default;
 };
 
 /// A model's shape and arithmetic, whatever container it came in.
@@ -48,8 +61,11 @@ struct ModelSpec {
   float norm_epsilon = 0;
   float embedding_scale = 1;
   float attention_scale = 0;
+  float residual_scale = 1;  ///< Multiplies what each block adds to the residual.
+  float logit_divisor = 1;
   float logit_cap = 0;  ///< Unless it is 0, a logit x becomes cap * tanh(x / cap).
   Gate gate = Gate::silu;
+  ExpertsSpec experts;
   std::vector<RopeSpec> ropes;
   std::vector<LayerSpec> layers;
 };

@@ -10,7 +10,7 @@
 namespace lowbit {
 namespace {
 
-/// Enough queries to repay fetching a chunk, and few enough that their outputs stay in the cache.
+/// Enough queries to amortize reading a KV chunk, and few enough that their outputs stay in the CPU cache.
 constexpr size_t kQueriesPerTask = 96;
 
 /// Splitting keeps a result per query and chunk, so it is for decoding only.
@@ -18,23 +18,26 @@ constexpr size_t kMostQueriesToSplit = 16;
 
 }  // namespace
 
-Attention::Attention(const KvCache& cache, size_t query_heads, float scale, const Isa& isa, ThreadPool& pool,
-                     Autotuner* autotuner)
-    : cache_(cache),
-      group_(query_heads / cache.shape().heads),
-      scale_(scale),
-      rows_(isa.rows()),
-      pool_(pool),
-      autotuner_(autotuner != nullptr ? *autotuner : idle_autotuner_) {
+Attention::Attention(const StateStore& state, const Isa& isa, ThreadPool& pool, Autotuner& autotuner)
+    : state_(state), rows_(isa.rows()), pool_(pool), autotuner_(autotuner) {
   for (int worker = 0; worker < pool.size(); ++worker) workers_.push_back({KernelCaller(rows_)});
-  if (cache.keys().reader() != nullptr) return;
-  const Format* queries = cache.formats().queries;
-  packed_keys_.emplace(cache.keys().matrix(nullptr), Epilogue{}, isa,
-                       queries != nullptr ? InputFormat(Rounding{queries}) : Activations::grouped);
+  const Format* queries = state.formats().queries;
+  for (const KvLayout& cache : state.caches()) {
+    std::optional<Linear>& keys = key_matrices_.emplace_back();
+    if (cache.keys().reader() != nullptr) continue;
+    keys.emplace(cache.keys().matrix(nullptr), Epilogue{}, isa,
+                 queries != nullptr ? InputFormat(Rounding{queries}) : Activations::grouped);
+  }
 }
 
-void Attention::attend(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
-  plan(layer, places, queries, outputs);
+void Attention::attend(size_t cache, float scale, std::span<const Place> places, const Matrix& queries,
+                       const Matrix& outputs) {
+  cache_ = cache;
+  layout_ = &state_.caches()[cache];
+  packed_keys_ = key_matrices_[cache] ? &*key_matrices_[cache] : nullptr;
+  group_ = queries.columns / (layout_->shape().heads * layout_->shape().head_size);
+  scale_ = scale;
+  plan(places, queries, outputs);
   const auto threads = static_cast<size_t>(pool_.active());
   const bool leaves_threads_idle = tasks_.size() < 4 * threads && tasks_.size() % threads != 0;
   size_t most_queries = 0;
@@ -43,8 +46,8 @@ void Attention::attend(size_t layer, std::span<const Place> places, const Matrix
     most_queries = std::max(most_queries, query_count(task));
     chunks += task.chunks();
   }
-  const size_t bytes = chunks * (cache_.keys().chunk_bytes() + cache_.values().chunk_bytes());
-  race_for(most_queries).run(work_of({chunks, places.size(), threads}), bytes, [&](const KernelChoice& choice) {
+  const size_t bytes = chunks * (layout_->keys().chunk_bytes() + layout_->values().chunk_bytes());
+  race_for(most_queries).run(shape_key({chunks, places.size(), threads}), bytes, [&](const KernelChoice& choice) {
     choice_ = choice;
     if (leaves_threads_idle && most_queries <= kMostQueriesToSplit) {
       run_split_tasks();
@@ -55,47 +58,48 @@ void Attention::attend(size_t layer, std::span<const Place> places, const Matrix
 }
 
 const KernelRace& Attention::race_for(size_t queries) {
-  const TokenClass query_class(queries);
-  const size_t key = query_class.least;
+  const BatchSizeBucket query_class(queries);
+  const std::pair key{layout_->shape().head_size, query_class.least};
   if (const auto found = races_.find(key); found != races_.end()) return found->second;
   const TuningOptions& options = autotuner_.options();
   std::vector<const MatmulKernel*> kernels = {nullptr};
-  if (packed_keys_) kernels = plausible_kernels(*packed_keys_, query_class, options);
+  if (packed_keys_ != nullptr) kernels = plausible_kernels(*packed_keys_, query_class, options);
   std::vector<KernelChoice> choices;
   for (const MatmulKernel* kernel : kernels) {
     // A chunk's values follow its keys, so a kernel that reads packed keys fetches them at this distance.
     KernelChoice choice{kernel, options.overrule({})};
-    choice.access.prefetch_bytes = cache_.keys().chunk_bytes();
+    choice.access.prefetch_bytes = layout_->keys().chunk_bytes();
     choices.push_back(choice);
     choice.access.streams = options.streams.value_or(1);
     if (queries <= kMostQueriesToSplit && choice.name() != choices.back().name()) choices.push_back(choice);
   }
   const std::string name =
-      fmt::format("attention on {} with heads of {}, {} to a head, {} threads", cache_.formats().kv_name(),
-                  cache_.shape().head_size, query_class.name(), pool_.size());
+      fmt::format("attention on {} with heads of {}, {} to a head, {} threads", state_.formats().kv_name(),
+                  layout_->shape().head_size, query_class.name(), pool_.size());
   return races_.try_emplace(key, autotuner_, name, choices).first->second;
 }
 
-Demand Attention::demand(size_t layer, std::span<const Place> places) const {
-  const KvCache::Shape& shape = cache_.shape();
+Demand Attention::demand(std::span<const Place> places) const {
+  const CacheShape& shape = layout_->shape();
   size_t pairs = 0;
   size_t positions_read = 0;
   for (size_t row = 0; row < places.size(); ++row) {
-    const size_t seen = places[row].position + 1 - first_visible(places[row].position, shape.windows[layer]);
+    const size_t seen = places[row].position + 1 - first_visible(places[row].position, shape.window);
     pairs += seen;
     positions_read += row > 0 && places[row - 1].sequence == places[row].sequence ? 1 : seen;
   }
   const auto products = static_cast<double>(pairs * shape.heads * group_ * shape.head_size);
-  const int integer_passes =
-      int{packed_keys_ && packed_keys_->multiplies_integers()} + int{cache_.formats().values == &formats::kQ8_0};
-  const size_t position_bytes = shape.heads * (cache_.keys().chunk_bytes() + cache_.values().chunk_bytes()) / kChunk;
+  const int integer_passes = int{packed_keys_ != nullptr && packed_keys_->multiplies_integers()} +
+                             int{state_.formats().values == &formats::kQ8_0};
+  const size_t position_bytes =
+      shape.heads * (layout_->keys().chunk_bytes() + layout_->values().chunk_bytes()) / kChunk;
   return {.bytes = static_cast<double>(positions_read * position_bytes),
           .integer_products = integer_passes * products,
           .float_products = (2 - integer_passes) * products};
 }
 
-void Attention::plan(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
-  const KvCache::Shape& shape = cache_.shape();
+void Attention::plan(std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
+  const CacheShape& shape = layout_->shape();
   // Tasks shrink until each thread has two, or until they are small enough to be split by chunks.
   const size_t fair_queries = places.size() * shape.heads * group_ / (2 * static_cast<size_t>(pool_.active()));
   const size_t most_tokens =
@@ -110,12 +114,11 @@ void Attention::plan(size_t layer, std::span<const Place> places, const Matrix& 
       };
       for (tokens = 1; tokens < most_tokens && row + tokens < places.size() && continues(tokens);) ++tokens;
       tasks_.push_back({
-          .layer = layer,
           .kv_head = head,
           .first = first,
           .queries = queries.row_range(row, tokens).column_range(head * width, width),
           .outputs = outputs.row_range(row, tokens).column_range(head * width, width),
-          .first_chunk = first_visible(first.position, shape.windows[layer]) / kChunk,
+          .first_chunk = first_visible(first.position, shape.window) / kChunk,
           .end_chunk = ceil_div(first.position + tokens, kChunk),
       });
     }
@@ -128,18 +131,18 @@ void Attention::run_whole_tasks() {
     WorkerMemory& memory = workers_[worker];
     const size_t count = query_count(task);
     const KernelInput queries = gather_queries(task, memory);
-    const Softmax result = softmax_at(memory.chunk.room_for<float>(softmax_floats(count)), count);
-    const Softmax total = empty_total(task, memory);
+    const SoftmaxState result = softmax_at(memory.chunk.room_for<float>(softmax_floats(count)), count);
+    const SoftmaxState total = empty_total(task, memory);
     for (size_t chunk = task.first_chunk; chunk < task.end_chunk; ++chunk) {
       attend_chunk(task, chunk, queries, memory, result);
-      rows_.merge(result, count, cache_.padded_head(), total);
+      rows_.merge(result, count, layout_->padded_head(), total);
     }
     write_outputs(task, total);
   });
 }
 
-/// Threads take chunks rather than tasks. Whichever finishes a task merges its results, in the same order as ever, so
-/// the bits are the same.
+/// Flash decoding: threads take KV chunks rather than whole tasks. The thread that finishes a task merges its chunks in
+/// order, so the result is bit-identical to that of run_whole_tasks.
 void Attention::run_split_tasks() {
   size_t most_chunks = 0;
   size_t most_queries = 0;
@@ -154,9 +157,9 @@ void Attention::run_split_tasks() {
 
   const auto merge_chunks = [&](size_t index, WorkerMemory& memory) {
     const Task& task = tasks_[index];
-    const Softmax total = empty_total(task, memory);
+    const SoftmaxState total = empty_total(task, memory);
     for (size_t chunk = 0; chunk < task.chunks(); ++chunk) {
-      rows_.merge(result(index * most_chunks + chunk), query_count(task), cache_.padded_head(), total);
+      rows_.merge(result(index * most_chunks + chunk), query_count(task), layout_->padded_head(), total);
     }
     write_outputs(task, total);
   };
@@ -179,37 +182,38 @@ void Attention::run_split_tasks() {
 }
 
 size_t Attention::softmax_floats(size_t queries) const {
-  return 2 * round_up(queries, kMostLanes) + queries * cache_.padded_head();
+  return 2 * round_up(queries, kMostLanes) + queries * layout_->padded_head();
 }
 
-Softmax Attention::softmax_at(float* memory, size_t queries) const {
+SoftmaxState Attention::softmax_at(float* memory, size_t queries) const {
   const size_t padded = round_up(queries, kMostLanes);
   return {.maxima = memory, .sums = memory + padded, .outputs = memory + 2 * padded};
 }
 
-Softmax Attention::empty_total(const Task& task, WorkerMemory& memory) const {
+SoftmaxState Attention::empty_total(const Task& task, WorkerMemory& memory) const {
   const size_t count = query_count(task);
   auto* floats = memory.total.room_for<float>(softmax_floats(count));
   std::fill_n(floats, softmax_floats(count), 0.0F);
-  const Softmax total = softmax_at(floats, count);
+  const SoftmaxState total = softmax_at(floats, count);
   std::fill_n(total.maxima, count, kNoScore);
   return total;
 }
 
 KernelInput Attention::gather_queries(const Task& task, WorkerMemory& memory) const {
-  const CacheFormats& formats = cache_.formats();
-  const size_t size = cache_.shape().head_size;
+  const CacheFormats& formats = state_.formats();
+  const size_t size = layout_->shape().head_size;
   const size_t count = query_count(task);
-  // The padding is never written, so it stays as zero as the buffer was made.
-  const Matrix queries{memory.queries.room_for<float>(count * cache_.padded_head()), count, size, cache_.padded_head()};
+  const Matrix queries{memory.queries.room_for<float>(count * layout_->padded_head()), count, size,
+                       layout_->padded_head()};
   for (size_t q = 0; q < count; ++q) {
     std::copy_n(task.queries[q / group_] + q % group_ * size, size, queries[q]);
+    std::fill(queries[q] + size, queries[q] + queries.stride, 0.0F);
     if (formats.rotates_keys) hadamard_rotate({queries[q], size});
-    if (packed_keys_) continue;
+    if (packed_keys_ != nullptr) continue;
     if (formats.queries != nullptr) Rounding{formats.queries}.round(queries[q], size, queries[q]);
     rows_.scale(queries[q], scale_, size, queries[q]);
   }
-  if (!packed_keys_) return {.x = queries};
+  if (packed_keys_ == nullptr) return {.x = queries};
   KernelInput input = memory.preparer.start(packed_keys_->input(), *choice_.kernel, queries);
   for (size_t block = 0; block < memory.preparer.blocks(); ++block) memory.preparer.prepare(block);
   input.access = choice_.access;
@@ -217,7 +221,7 @@ KernelInput Attention::gather_queries(const Task& task, WorkerMemory& memory) co
 }
 
 void Attention::attend_chunk(const Task& task, size_t chunk, const KernelInput& queries, WorkerMemory& memory,
-                             const Softmax& result) const {
+                             const SoftmaxState& result) const {
   const size_t start = chunk * kChunk;
   const auto slot = [&](size_t position) {
     return static_cast<uint8_t>(std::clamp(position, start, start + kChunk) - start);
@@ -225,14 +229,12 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const KernelInput& 
   memory.visible.resize(query_count(task));
   for (size_t token = 0; token < task.queries.rows; ++token) {
     const size_t position = task.first.position + token;
-    const Visible visible{slot(first_visible(position, cache_.shape().windows[task.layer])), slot(position + 1)};
+    const VisibleSlots visible{slot(first_visible(position, layout_->shape().window)), slot(position + 1)};
     std::fill_n(&memory.visible[token * group_], group_, visible);
   }
-  const auto chunk_at = [&](size_t index) {
-    return cache_.chunk(task.layer, task.first.sequence, task.kv_head, index);
-  };
-  const KvCache::Chunk cached = chunk_at(chunk);
-  const size_t padded = cache_.padded_head();
+  const auto chunk_at = [&](size_t index) { return state_.chunk(cache_, task.first.sequence, task.kv_head, index); };
+  const KvLayout::Chunk cached = chunk_at(chunk);
+  const size_t padded = layout_->padded_head();
   const ChunkAttention attention{
       .queries = queries.x.data,
       .visible = memory.visible.data(),
@@ -242,9 +244,9 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const KernelInput& 
       .scratch = memory.scratch.room_for<std::byte>(ceil_div(padded, kLargestGroup) * kCacheScratchBytes),
       .result = result,
   };
-  const CacheSide& keys = cache_.keys();
-  const CacheSide& values = cache_.values();
-  if (packed_keys_) {
+  const CacheSide& keys = layout_->keys();
+  const CacheSide& values = layout_->values();
+  if (packed_keys_ != nullptr) {
     memory.caller.multiply(keys.matrix(cached.keys), scale_, queries, 0,
                            {attention.scores, queries.x.rows, kChunk, kChunk});
   } else {
@@ -255,10 +257,10 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const KernelInput& 
                                            choice_.access.streams));
 }
 
-void Attention::write_outputs(const Task& task, const Softmax& total) const {
-  const size_t size = cache_.shape().head_size;
+void Attention::write_outputs(const Task& task, const SoftmaxState& total) const {
+  const size_t size = layout_->shape().head_size;
   for (size_t q = 0; q < query_count(task); ++q) {
-    rows_.scale(total.outputs + q * cache_.padded_head(), 1 / total.sums[q], size,
+    rows_.scale(total.outputs + q * layout_->padded_head(), 1 / total.sums[q], size,
                 task.outputs[q / group_] + q % group_ * size);
   }
 }

@@ -17,18 +17,19 @@ namespace lowbit {
 /// Causal attention over a KV cache, across a pool's threads.
 class Attention {
  public:
-  Attention(const KvCache& cache, size_t query_heads, float scale, const Isa& isa, ThreadPool& pool,
-            Autotuner* autotuner = nullptr);
+  Attention(const StateStore& state, const Isa& isa, ThreadPool& pool, Autotuner& autotuner);
 
-  /// Row i of `queries` stands at places[i], whose key and value are already in the cache.
-  void attend(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
+  /// outputs = softmax(scale Q Kᵀ) V, where `queries` and `outputs` are [rows, query heads * head size]. Row i has the
+  /// sequence and position places[i], whose K and V are already in KV cache number `cache`.
+  void attend(size_t cache, float scale, std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
 
-  Demand demand(size_t layer, std::span<const Place> places) const;
+  /// The bytes read and the multiply-adds of the last call of `attend`.
+  Demand demand(std::span<const Place> places) const;
 
  private:
-  /// Consecutive tokens of one sequence, with the query heads of one key-value head.
+  /// Consecutive tokens of one sequence, with the query heads of one KV head. `queries` and `outputs` are [tokens,
+  /// group_ * head size].
   struct Task {
-    size_t layer;
     size_t kv_head;
     Place first;
     Matrix queries;
@@ -43,34 +44,40 @@ class Attention {
     KernelCaller caller;
     InputPreparer preparer{};
     Buffer queries{}, chunk{}, total{}, scores{}, scratch{};
-    std::vector<Visible> visible{};
+    std::vector<VisibleSlots> visible{};
   };
 
-  void plan(size_t layer, std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
+  void plan(std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
   const KernelRace& race_for(size_t queries);
   void run_whole_tasks();
   void run_split_tasks();
 
   size_t query_count(const Task& task) const { return task.queries.rows * group_; }
   size_t softmax_floats(size_t queries) const;
-  Softmax softmax_at(float* memory, size_t queries) const;
-  Softmax empty_total(const Task& task, WorkerMemory& memory) const;
-  /// Their rows are a padded head apart.
+  SoftmaxState softmax_at(float* memory, size_t queries) const;
+  SoftmaxState empty_total(const Task& task, WorkerMemory& memory) const;
+  /// Copies the task's queries into [tokens * group_, head size], with the padded head size as the stride.
   KernelInput gather_queries(const Task& task, WorkerMemory& memory) const;
   void attend_chunk(const Task& task, size_t chunk, const KernelInput& queries, WorkerMemory& memory,
-                    const Softmax& result) const;
-  void write_outputs(const Task& task, const Softmax& total) const;
+                    const SoftmaxState& result) const;
+  void write_outputs(const Task& task, const SoftmaxState& total) const;
 
-  const KvCache& cache_;
-  size_t group_;  ///< Query heads per key-value head.
-  float scale_;
-  std::optional<Linear> packed_keys_;  ///< Any chunk of them, for its choice of kernels.
+  const StateStore& state_;
+  /// For each cache whose keys are packed matrices: a Linear with the shape of a chunk of keys, used to choose kernels.
+  std::vector<std::optional<Linear>> key_matrices_;
   const RowKernels& rows_;
   ThreadPool& pool_;
-  Autotuner idle_autotuner_{{.measures = false}};
   Autotuner& autotuner_;
-  std::map<size_t, KernelRace> races_;  ///< By the TokenClass of a task's queries.
-  KernelChoice choice_;                 ///< For the layer at hand. It has a kernel only for packed keys.
+  /// Keyed by head size and by the BatchSizeBucket of a task's query count.
+  std::map<std::pair<size_t, size_t>, KernelRace> races_;
+
+  // These are valid during one call of `attend`.
+  size_t cache_ = 0;
+  const KvLayout* layout_ = nullptr;
+  const Linear* packed_keys_ = nullptr;  ///< Null unless a matrix kernel scores the keys.
+  size_t group_ = 1;                     ///< Query heads per key-value head.
+  float scale_ = 1;
+  KernelChoice choice_;  ///< It has a kernel only for packed keys.
   std::vector<Task> tasks_;
   std::vector<WorkerMemory> workers_;
   Buffer split_results_;

@@ -31,11 +31,11 @@ Autotuner::Choices Autotuner::take_new_choices() {
   return choices;
 }
 
-TokenClass::TokenClass(size_t tokens)
+BatchSizeBucket::BatchSizeBucket(size_t tokens)
     : least(std::min(std::bit_ceil(tokens) / 2, kLargestBoundedClass) + 1),
       most(tokens > kLargestBoundedClass ? SIZE_MAX : std::bit_ceil(tokens)) {}
 
-std::string TokenClass::name() const {
+std::string BatchSizeBucket::name() const {
   if (most == SIZE_MAX) return fmt::format("{} or more tokens", least);
   return least == most ? fmt::format("{} token{}", most, most > 1 ? "s" : "")
                        : fmt::format("{} to {} tokens", least, most);

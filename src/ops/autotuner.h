@@ -13,25 +13,25 @@
 
 namespace lowbit {
 
-/// Makes every choice that changes the speed and no bit: kernels, their use of memory, and threads. Each choice is a
-/// Race with a name. One thread at a time may use it.
+/// Tunes the choices that affect speed but not results: kernels, their memory access, and thread counts. Each choice is
+/// a named Race. Not thread-safe.
 class Autotuner {
  public:
-  /// The name of each race's leader, by the name of the race.
+  /// Maps the name of each race to the name of its best candidate.
   using Choices = std::map<std::string, std::string>;
 
-  /// Races go on from the `earlier` choices.
+  /// Races resume from the `earlier` choices.
   explicit Autotuner(const TuningOptions& options = {}, Choices earlier = {})
       : options_(options), earlier_(std::move(earlier)) {}
 
   const TuningOptions& options() const { return options_; }
 
-  /// The race of that name, which starts at the first call. It lasts as long as the autotuner does. If the options
-  /// forbid measuring, only the first candidate takes part.
+  /// Finds or creates the named race, which lives as long as the autotuner. If the options forbid measuring, only the
+  /// first candidate takes part.
   Race& race(const std::string& name, std::vector<Race::Candidate> candidates, int warm_up_laps = 0);
 
-  /// The choices that have been made or changed since the last call. One duel is enough, or a process that is short
-  /// would pay for the first duels at every start.
+  /// The choices made or changed since the last call. A choice counts after one duel; otherwise a short-lived process
+  /// would repeat the first duels at every start.
   Choices take_new_choices();
 
  private:
@@ -40,9 +40,9 @@ class Autotuner {
   std::map<std::string, Race> races_;
 };
 
-/// Steps of about as many tokens share their races. The classes are 1, 2, 3 to 4, 5 to 8, and so on up to 65 and more.
-struct TokenClass {
-  explicit TokenClass(size_t tokens);
+/// A bucket of batch sizes that share their tuning: 1, 2, 3 to 4, 5 to 8, and so on up to 65 and more.
+struct BatchSizeBucket {
+  explicit BatchSizeBucket(size_t tokens);
 
   /// Such as "5 to 8 tokens".
   std::string name() const;
@@ -51,16 +51,16 @@ struct TokenClass {
   size_t most;
 };
 
-/// A number that is the same for laps of the same sizes, and as good as never for others.
-inline uint64_t work_of(std::initializer_list<size_t> sizes) {
+/// A hash of a problem's sizes, for the `work` of a Race.
+inline uint64_t shape_key(std::initializer_list<size_t> sizes) {
   uint64_t work = 0;
   for (const size_t size : sizes) work = work * 1'000'003 + size;
   return work;
 }
 
-/// Calls `run(candidate)` as a lap of the race.
+/// Calls `run(candidate)` with the race's next candidate, and records its time.
 template <class Run>
-void run_lap(Race& race, uint64_t work, const Run& run) {
+void run_timed(Race& race, uint64_t work, const Run& run) {
   const Stopwatch stopwatch;
   run(race.runner(work));
   race.record(work, stopwatch.seconds());

@@ -2,9 +2,9 @@
 
 namespace lowbit {
 
-/// The least that an operation asks of the hardware.
+/// The minimum memory traffic and multiply-adds of an operation, for a roofline estimate.
 struct Demand {
-  double bytes = 0;  ///< Of weights and cache, each read once.
+  double bytes = 0;  ///< The weights and KV cache, each read once.
   double integer_products = 0;
   double float_products = 0;
 

@@ -4,8 +4,8 @@
 
 namespace lowbit {
 
-/// Spreads outliers, and keeps the products of vectors that it turns alike. It is the orthonormal Walsh-Hadamard
-/// transform of each block of n values, where n is the largest power of two that divides their count.
+/// Applies the orthonormal Walsh-Hadamard transform to each block of n values, where n is the largest power of two that
+/// divides their count. It spreads outliers and preserves dot products.
 void hadamard_rotate(std::span<float> values);
 
 }  // namespace lowbit

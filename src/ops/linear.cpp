@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/option_names.h"
 #include "formats/catalog.h"
 
 namespace lowbit {
@@ -23,7 +24,7 @@ InputFormat settle_input(InputFormat input, const Encoding& weights) {
   return input.activations == Activations::grouped && !has_groups ? Activations::int8 : input;
 }
 
-bool takes(const InputForm& form, const InputFormat& input) {
+bool takes(const ActivationLayout& form, const InputFormat& input) {
   if ((form.prepare == nullptr) != (input.activations == Activations::f32)) return false;
   return input.activations != Activations::lowered || (form.fold != 0 && input.rounding.scale_span() % form.fold == 0);
 }
@@ -49,12 +50,13 @@ Layout layout_for(const Isa& isa, const Encoding& encoding) {
     const Layout layout{&encoding, kernel.layout.tile_rows};
     if (kernel.layout == layout.unscaled()) return layout;
   }
-  fail("the {} kernels do not cover the encoding {}; try --isa portable", isa.name, encoding.name);
+  fail_on(ErrorCode::bad_input, "isa", "the {} kernels do not cover the encoding {}; try {}", isa.name, encoding.name,
+          option_setting("isa", "portable"));
 }
 
 Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, const InputFormat& input)
     : weights_(weights), epilogue_(std::move(epilogue)), input_(settle_input(input, *weights.layout.encoding)) {
-  // The first that fits settles the fold, which the bits depend on.
+  // The first matching kernel fixes the fold (the inputs per activation scale), which affects the result's bits.
   for (const MatmulKernel& kernel : isa.matmuls()) {
     if (kernel.layout != weights.layout.unscaled() || !takes(kernel.input, input_)) continue;
     const KernelRole role = kernels_.empty() ? kernel.role : kernels_.front()->role;

@@ -13,18 +13,18 @@
 
 namespace lowbit {
 
-/// The layout in which an instruction set's kernels want an encoding.
+/// The tile layout that an instruction set's kernels use for an encoding.
 Layout layout_for(const Isa& isa, const Encoding& encoding);
 
-/// What becomes of activations on their way into a product.
+/// How activations are quantized before a matmul.
 struct InputFormat {
-  // NOLINTBEGIN(google-explicit-constructor): either alone says it all.
+  // NOLINTBEGIN(google-explicit-constructor): either member alone defines a format.
   InputFormat(Activations by_kernel = Activations::f32) : activations(by_kernel) {}
   InputFormat(const Rounding& through) : rounding(through) {}
   // NOLINTEND(google-explicit-constructor)
 
-  Activations activations = Activations::f32;  ///< What the kernel is given.
-  Rounding rounding{};                         ///< What comes before that, if it has a format.
+  Activations activations = Activations::f32;  ///< The type that the kernel reads.
+  Rounding rounding{};                         ///< If it has a format, activations are first rounded to it.
 
   friend bool operator==(const InputFormat&, const InputFormat&) = default;
 };
@@ -41,12 +41,12 @@ struct Epilogue {
   std::shared_ptr<const LowRankBranch> branch{};  ///< May be null.
 };
 
-/// Packed weights bound to the kernels that can multiply them.
+/// Packed weights, [outputs, inputs], bound to the kernels that can multiply them.
 class Linear {
  public:
   Linear() = default;
-  /// Takes the integer kernels if both sides lower to integers, and else the float ones. Activations::grouped leaves
-  /// f32 against float weights, and means a scale per token against weights that have one scale per row.
+  /// Uses integer kernels if both weights and activations lower to integers, and float kernels otherwise.
+  /// Activations::grouped becomes f32 for float weights, and per-token int8 for weights with one scale per row.
   Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, const InputFormat& input);
 
   const PackedMatrix& weights() const { return weights_; }
@@ -54,11 +54,11 @@ class Linear {
   const InputFormat& input() const { return input_; }
   bool multiplies_integers() const { return input_.activations != Activations::f32; }
   Demand demand(size_t tokens) const;
-  /// The one that its row expects to be the quickest.
+  /// The default kernel for this batch size, by the kernel table's `min_tokens`.
   const MatmulKernel& kernel_for(size_t tokens) const;
-  /// One that gives the same bits on a matrix unit, or null.
+  /// A bit-identical kernel for the matrix unit, or null.
   const MatmulKernel* matrix_kernel_for(size_t tokens) const;
-  /// Those of the instruction set's rivals that give the same bits.
+  /// The kernels of Isa::rivals that give bit-identical results.
   std::span<const MatmulKernel* const> rivals() const { return rivals_; }
 
  private:
@@ -70,7 +70,7 @@ class Linear {
   std::vector<const MatmulKernel*> rivals_;
 };
 
-/// SVDQuant's part of the weights, which meets the activations before they are rounded. Both take f32.
+/// SVDQuant's low-rank branch: V is [rank, inputs] and U is [outputs, rank]. Both take unquantized f32 activations.
 struct LowRankBranch {
   Linear v;
   Linear u;

@@ -8,7 +8,10 @@ namespace lowbit {
 
 inline constexpr size_t kFloatsPerLine = 16;
 
-/// A view of activations: a row of floats per token.
+/// Up to this many rows, row-wise work takes less time than a barrier, so one thread does it all.
+inline constexpr size_t kMostRowsAlone = 4;
+
+/// A view of activations, [rows, columns], with a row per token. `stride` is in floats.
 struct Matrix {
   float* data = nullptr;
   size_t rows = 0;

@@ -31,7 +31,7 @@ Multiplier::Multiplier(const Isa& isa, ThreadPool& pool, Autotuner* autotuner)
 
 const KernelRace& Multiplier::race_for(const Linear& linear, size_t tokens) {
   const MatmulKernel& first = linear.kernel_for(1);
-  const TokenClass token_class(tokens);
+  const BatchSizeBucket token_class(tokens);
   const std::pair key{&first, token_class.least};
   if (const auto found = races_.find(key); found != races_.end()) return found->second;
   const std::string name = fmt::format("{} from {} {}, {}, {} threads", first.layout.encoding->name, first.isa,
@@ -40,27 +40,33 @@ const KernelRace& Multiplier::race_for(const Linear& linear, size_t tokens) {
       .first->second;
 }
 
-/// The loop is a lap of the first job's race. Jobs in other layouts take the leaders of their own.
+/// The loop is timed for the first job's race. Jobs in other layouts, or with other numbers of rows, take the leaders
+/// of their own races.
 template <class Compute>
-void Multiplier::run_jobs(const Matrix& x, const Compute& compute) {
+void Multiplier::run_jobs(const Compute& compute) {
+  const Matrix& x = jobs_.front().x;
   size_t bytes = 0;
   for (const Job& job : jobs_) bytes += job.linear->weights().bytes();
   const KernelRace& timed = race_for(*jobs_.front().linear, x.rows);
-  const uint64_t work = work_of({bytes, x.columns, x.rows, static_cast<size_t>(pool_.active())});
-  timed.run(work, bytes, [&](const KernelChoice& choice) {
+  const auto run_with = [&](const KernelChoice& choice) {
     busy_preparers_ = 0;
+    outputs_per_item_ = kFloatsPerLine;
     reduced_.resize(std::max(reduced_.size(), jobs_.size()));
     for (size_t index = 0; index < jobs_.size(); ++index) {
-      const KernelRace& own = index == 0 ? timed : race_for(*jobs_[index].linear, x.rows);
-      prepare_job(index, x, &own == &timed ? choice : own.leader());
+      const KernelRace& own = index == 0 ? timed : race_for(*jobs_[index].linear, jobs_[index].x.rows);
+      start_job(index, &own == &timed ? choice : own.leader());
     }
+    prepare_inputs();
     compute();
-  });
+  };
+  // Uneven groups differ from one call to the next, so their times cannot be compared.
+  if (std::ranges::any_of(jobs_, [&](const Job& job) { return job.x.rows != x.rows; })) return run_with(timed.leader());
+  timed.run(shape_key({bytes, x.columns, x.rows, static_cast<size_t>(pool_.active())}), bytes, run_with);
 }
 
 template <class Body>
 void Multiplier::for_pieces(size_t tokens, size_t outputs, const Body& body) {
-  const size_t item = outputs_per_item();
+  const size_t item = outputs_per_item_;
   const size_t items = ceil_div(outputs, item);
   const size_t wanted_parts = ceil_div(kItemsPerThread * static_cast<size_t>(pool_.active()), items);
   const size_t part_tokens = round_up(ceil_div(tokens, pool_.active() > 1 ? wanted_parts : 1), kTokensInWholeBlocks);
@@ -76,18 +82,19 @@ void Multiplier::for_pieces(size_t tokens, size_t outputs, const Body& body) {
   });
 }
 
-void Multiplier::multiply(const Matrix& x, std::initializer_list<Projection> projections, const HeadEpilogue* heads) {
+void Multiplier::multiply(const Matrix& x, std::span<const Linear> linears, std::initializer_list<Matrix> ys,
+                          const HeadEpilogue* heads) {
   jobs_.clear();
-  for (const Projection& projection : projections) jobs_.push_back({&projection.linear});
-  run_jobs(x, [&] {
+  for (const Linear& linear : linears) jobs_.push_back({&linear, x});
+  run_jobs([&] {
     // The projections stand side by side, each at the start of an item.
-    const size_t item = outputs_per_item();
+    const size_t item = outputs_per_item_;
     size_t outputs = 0;
-    for (const Projection& projection : projections) outputs += round_up(projection.y.columns, item);
+    for (const Matrix& y : ys) outputs += round_up(y.columns, item);
     if (heads != nullptr) unfinished_heads_.start(outputs / heads->head_size);
     for_pieces(x.rows, outputs, [&](const Piece& piece, int worker) {
       for (size_t index = 0, start = 0; index < jobs_.size(); ++index) {
-        const Matrix& y = projections.begin()[index].y;
+        const Matrix& y = ys.begin()[index];
         const size_t first = std::max(piece.first_output, start) - start;
         const size_t last = std::min(std::max(piece.first_output + piece.outputs, start) - start, y.columns);
         if (first < last) {
@@ -112,58 +119,89 @@ void Multiplier::finish_heads(const HeadEpilogue& heads, size_t projection, size
   }
 }
 
-void Multiplier::multiply_gated(const Matrix& x, const Linear& gate, const Linear& up, Gate activation,
-                                const Matrix& y) {
-  jobs_ = {{&gate}, {&up}};
-  run_jobs(x, [&] {
-    const size_t stretch = round_up(ceil_div(kGatedFloats, x.rows), outputs_per_item());
-    for_pieces(x.rows, y.columns, [&](const Piece& whole, int worker) {
-      for (size_t done = 0; done < whole.outputs; done += stretch) {
-        const Piece piece{whole.first_token, whole.tokens, whole.first_output + done,
-                          std::min(stretch, whole.outputs - done)};
-        const Matrix gates = piece.of(y);
-        const Matrix ups = matrix_in(workers_[worker].ups, gates.rows, stretch).column_range(0, gates.columns);
-        run(jobs_[0], piece, gates, worker);
-        run(jobs_[1], piece, ups, worker);
-        for (size_t row = 0; row < gates.rows; ++row) rows_.gate(activation, ups[row], gates.columns, gates[row]);
+void Multiplier::multiply(const RowGroup& group, Gate activation) {
+  jobs_.clear();
+  for (const Linear& linear : group.linears) jobs_.push_back({&linear, group.x});
+  run_jobs([&] {
+    for_pieces(group.x.rows, group.y.columns,
+               [&](const Piece& piece, int worker) { run_group(group, jobs_.data(), activation, piece, worker); });
+  });
+}
+
+void Multiplier::multiply_groups(std::span<const RowGroup> groups, Gate activation) {
+  jobs_.clear();
+  for (const RowGroup& group : groups) {
+    for (const Linear& linear : group.linears) jobs_.push_back({&linear, group.x});
+  }
+  run_jobs([&] {
+    const size_t outputs = groups.front().y.columns;
+    const size_t item = outputs_per_item_;
+    const size_t items = ceil_div(outputs, item);
+    pool_.for_ranges(groups.size() * items, [&](size_t begin, size_t end, int worker) {
+      for (size_t count = 0; begin < end; begin += count) {
+        const RowGroup& group = groups[begin / items];
+        const size_t first = begin % items * item;
+        count = std::min(end - begin, items - begin % items);
+        run_group(group, &jobs_[begin / items * group.linears.size()], activation,
+                  {0, group.x.rows, first, std::min(count * item, outputs - first)}, worker);
       }
     });
   });
 }
 
-size_t Multiplier::outputs_per_item() const {
-  // Threads must not write to the same cache line.
-  size_t outputs = kFloatsPerLine;
-  for (const Job& job : jobs_) {
-    outputs = std::lcm(outputs, job.linear->weights().layout.tile_rows);
-    if (job.matrix_input.kernel != nullptr) outputs = std::lcm(outputs, kMatrixUnitOutputs);
+void Multiplier::run_group(const RowGroup& group, const Job* jobs, Gate activation, const Piece& piece, int worker) {
+  if (group.linears.size() == 1) return run(jobs[0], piece, piece.of(group.y), worker);
+  const size_t stretch = round_up(ceil_div(kGatedFloats, group.x.rows), outputs_per_item_);
+  for (size_t done = 0; done < piece.outputs; done += stretch) {
+    const Piece part{piece.first_token, piece.tokens, piece.first_output + done,
+                     std::min(stretch, piece.outputs - done)};
+    const Matrix gates = part.of(group.y);
+    const Matrix ups = matrix_in(workers_[worker].ups, gates.rows, stretch).column_range(0, gates.columns);
+    run(jobs[0], part, gates, worker);
+    run(jobs[1], part, ups, worker);
+    for (size_t row = 0; row < gates.rows; ++row) rows_.gate(activation, ups[row], gates.columns, gates[row]);
   }
-  return outputs;
 }
 
-void Multiplier::prepare_job(size_t index, const Matrix& x, const KernelChoice& choice) {
+void Multiplier::start_job(size_t index, const KernelChoice& choice) {
   Job& job = jobs_[index];
   const Linear& linear = *job.linear;
-  if (choice.matrix_kernel != nullptr)
-    job.matrix_input = prepare(x, linear.input(), *choice.matrix_kernel, choice.access);
-  if (choice.matrix_kernel == nullptr || matrix_unit_seats(pool_) < pool_.active()) {
-    job.input = prepare(x, linear.input(), *choice.kernel, choice.access);
+  outputs_per_item_ = std::lcm(outputs_per_item_, linear.weights().layout.tile_rows);
+  if (choice.matrix_kernel != nullptr) {
+    job.matrix_input = start_input(job.x, linear.input(), *choice.matrix_kernel, choice.access);
+    outputs_per_item_ = std::lcm(outputs_per_item_, kMatrixUnitOutputs);
   }
-  if (const auto& branch = linear.epilogue().branch) job.reduced = reduce(x, branch->v, reduced_[index]);
+  if (choice.matrix_kernel == nullptr || matrix_unit_seats(pool_) < pool_.active()) {
+    job.input = start_input(job.x, linear.input(), *choice.kernel, choice.access);
+  }
+  if (const auto& branch = linear.epilogue().branch) job.reduced = reduce(job.x, branch->v, reduced_[index]);
 }
 
-KernelInput Multiplier::prepare(const Matrix& x, const InputFormat& format, const MatmulKernel& kernel,
-                                const MemoryAccess& access) {
+KernelInput Multiplier::start_input(const Matrix& x, const InputFormat& format, const MatmulKernel& kernel,
+                                    const MemoryAccess& access) {
+  // Jobs with the same x are neighbours.
   std::optional<KernelInput> input;
-  for (size_t i = 0; i < busy_preparers_ && !input; ++i) input = preparers_[i].share_with(format, kernel);
+  for (size_t i = busy_preparers_; i > 0 && !input && preparers_[i - 1].reads(x); --i) {
+    input = preparers_[i - 1].share_with(format, kernel);
+  }
   if (!input) {
     preparers_.resize(std::max(preparers_.size(), busy_preparers_ + 1));
-    InputPreparer& preparer = preparers_[busy_preparers_++];
-    input = preparer.start(format, kernel, x);
-    pool_.for_each(preparer.blocks(), [&](size_t block, int /*worker*/) { preparer.prepare(block); });
+    input = preparers_[busy_preparers_++].start(format, kernel, x);
   }
   input->access = access;
   return *input;
+}
+
+void Multiplier::prepare_inputs() {
+  input_blocks_.clear();
+  for (size_t preparer = 0; preparer < busy_preparers_; ++preparer) {
+    for (size_t block = 0; block < preparers_[preparer].blocks(); ++block) input_blocks_.emplace_back(preparer, block);
+  }
+  const bool is_decode = std::ranges::all_of(jobs_, [](const Job& job) { return job.x.rows <= kMostRowsAlone; });
+  pool_.for_each(
+      input_blocks_.size(),
+      [&](size_t item, int /*worker*/) { preparers_[input_blocks_[item].first].prepare(input_blocks_[item].second); },
+      is_decode ? input_blocks_.size() : 1);
 }
 
 /// V has too few rows to share out, so threads share the tokens.

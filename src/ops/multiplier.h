@@ -17,9 +17,11 @@ namespace lowbit {
 /// Applies Linears to activations across a pool's threads, and owns the memory that this takes.
 class Multiplier {
  public:
-  struct Projection {
-    const Linear& linear;
-    Matrix y;
+  /// y = W x for one linear, or y = activation(gate x) * (up x) for the two linears gate and up.
+  struct RowGroup {
+    std::span<const Linear> linears;
+    Matrix x;  ///< [rows, inputs]
+    Matrix y;  ///< [rows, outputs]
   };
 
   /// Work that follows a product head by head, in the same parallel loop. `finish(projection, head)` is called once for
@@ -32,16 +34,21 @@ class Multiplier {
   /// Without an autotuner it takes the likeliest kernels, and times nothing.
   Multiplier(const Isa& isa, ThreadPool& pool, Autotuner* autotuner = nullptr);
 
-  /// Linears that read the same input share its quantization and one parallel loop.
-  void multiply(const Matrix& x, std::initializer_list<Projection> projections, const HeadEpilogue* heads = nullptr);
+  /// ys[i] = linears[i] x. They share the quantization of x, and one parallel loop.
+  void multiply(const Matrix& x, std::span<const Linear> linears, std::initializer_list<Matrix> ys,
+                const HeadEpilogue* heads = nullptr);
 
-  /// y = activation(gate x) * (up x), finished while each stretch of it is still in the cache.
-  void multiply_gated(const Matrix& x, const Linear& gate, const Linear& up, Gate activation, const Matrix& y);
+  /// The product of RowGroup. A gated one is finished while each stretch of it is still in the cache.
+  void multiply(const RowGroup& group, Gate activation = {});
+
+  /// The products of groups with matrices of one shape, such as experts and their rows, in one parallel loop.
+  void multiply_groups(std::span<const RowGroup> groups, Gate activation = {});
 
  private:
   /// A Linear with its input made ready.
   struct Job {
     const Linear* linear;
+    Matrix x;
     KernelInput input{};
     KernelInput matrix_input{};  ///< For the workers on the matrix unit, if it has a kernel.
     Matrix reduced{};            ///< V x, if there is a low-rank branch.
@@ -64,34 +71,38 @@ class Multiplier {
 
   /// Makes every job's input ready, and calls `compute()`.
   template <class Compute>
-  void run_jobs(const Matrix& x, const Compute& compute);
+  void run_jobs(const Compute& compute);
   const KernelRace& race_for(const Linear& linear, size_t tokens);
-  void prepare_job(size_t index, const Matrix& x, const KernelChoice& choice);
-  KernelInput prepare(const Matrix& x, const InputFormat& format, const MatmulKernel& kernel,
-                      const MemoryAccess& access);
+  void start_job(size_t index, const KernelChoice& choice);
+  void prepare_inputs();
+  KernelInput start_input(const Matrix& x, const InputFormat& format, const MatmulKernel& kernel,
+                          const MemoryAccess& access);
   Matrix reduce(const Matrix& x, const Linear& v, Buffer& buffer);
-  /// The unit that threads share out: whole strips of every job.
-  size_t outputs_per_item() const;
   /// Calls `body(piece, worker)` in one parallel loop, on pieces of whole items that cover so many outputs.
   template <class Body>
   void for_pieces(size_t tokens, size_t outputs, const Body& body);
   void finish_heads(const HeadEpilogue& heads, size_t projection, size_t first_counter, const Piece& piece,
                     size_t tokens);
+  /// A piece of a RowGroup's product, whose first job this is.
+  void run_group(const RowGroup& group, const Job* jobs, Gate activation, const Piece& piece, int worker);
   /// Fills `y` with a piece of the job's product.
   void run(const Job& job, const Piece& piece, const Matrix& y, int worker);
-  /// The same for a factor of a low-rank branch.
+  /// y = factor x, for V or U of a low-rank branch.
   void run_factor(const Linear& factor, const Matrix& x, size_t first_output, const Matrix& y, int worker);
 
   const RowKernels& rows_;
   ThreadPool& pool_;
   Autotuner idle_autotuner_{{.measures = false}};
   Autotuner& autotuner_;
-  /// By the kernel for one token, which stands for the layout and the activations, and by TokenClass.
+  /// By the kernel for one token, which stands for the layout and the activations, and by BatchSizeBucket.
   std::map<std::pair<const MatmulKernel*, size_t>, KernelRace> races_;
   std::vector<Job> jobs_;
+  /// The unit that threads share out: whole strips of every job, and whole cache lines of y.
+  size_t outputs_per_item_ = kFloatsPerLine;
   std::vector<Buffer> reduced_;  ///< By job.
   std::vector<InputPreparer> preparers_;
   size_t busy_preparers_ = 0;
+  std::vector<std::pair<size_t, size_t>> input_blocks_;  ///< Each is a preparer, and a block of its tokens.
   Countdowns unfinished_heads_;
   std::vector<WorkerMemory> workers_;
 };

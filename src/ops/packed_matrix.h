@@ -7,7 +7,7 @@
 
 namespace lowbit {
 
-/// A view of weights in tile order, which remembers the format that they were lowered from.
+/// A view of weights, [outputs, inputs], in tile order. `format` is the block format that they were packed from.
 struct PackedMatrix {
   const Format* format = nullptr;
   Layout layout{};
@@ -19,13 +19,13 @@ struct PackedMatrix {
   size_t strips() const { return layout.strips(outputs); }
   const std::byte* strip(size_t index) const { return tiles + index * layout.strip_bytes(inputs); }
 
-  /// Gives back a row's blocks, byte for byte as they were packed.
+  /// Restores a row's blocks, byte for byte as they were before packing.
   void unpack_row(size_t row, std::byte* blocks) const;
   void decode_row(size_t row, float* values) const;
 };
 
-/// Packs one row, given as blocks of the matrix's format, into `tiles`, the writable memory that it views.
-/// Returns false if a scale or a minifloat among them is NaN or infinite, which a kernel might take for a number.
+/// Packs one row, given as blocks of the matrix's format, into `tiles`, a writable pointer to `matrix.tiles`. Returns
+/// false if a scale or a minifloat is NaN or infinite, which a kernel might read as a finite number.
 bool pack_row(const PackedMatrix& matrix, size_t row, const std::byte* blocks, std::byte* tiles);
 
 }  // namespace lowbit

@@ -40,7 +40,7 @@ size_t InputPreparer::blocks() const {
 }
 
 void InputPreparer::prepare(size_t block) const {
-  const InputForm& form = input_.kernel->input;
+  const ActivationLayout& form = input_.kernel->input;
   const Matrix& x = input_.x;
   const size_t first = block * form.block_tokens;
   const size_t tokens = std::min(form.block_tokens, x.rows - first);
@@ -71,7 +71,7 @@ void KernelCaller::multiply(const PackedMatrix& weights, float scale, const Kern
   const size_t strip_bytes = layout.strip_bytes(weights.inputs);
   const std::byte* strips = weights.tiles + first_output / layout.tile_rows * strip_bytes;
   const size_t row_scale_bytes = layout.tiles_at() - layout.unscaled().tiles_at();
-  // Joined to the scales of ternary rows, a scale rounds as it does in the files that have only those.
+  // `scale` is folded into the row scales of ternary weights, so that it rounds as in files that have only row scales.
   const bool joins_scale = weights.format->is_ternary();
   input.kernel->multiply({
       .weights = strips + row_scale_bytes,

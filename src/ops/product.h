@@ -7,7 +7,7 @@
 #include "ops/linear.h"
 #include "ops/matrix.h"
 
-/// The two halves of a matrix product, each of which one thread can do a part of.
+/// The two stages of a matmul, preparing activations and running the kernel. Threads can split either one.
 namespace lowbit {
 
 /// Activations in the form that a kernel takes.
@@ -18,7 +18,7 @@ struct KernelInput {
   const std::byte* prepared = nullptr;
   MemoryAccess access{};
 
-  /// Some of the tokens. The first must start one of the kernel's blocks, and the last end one, or all.
+  /// A range of the tokens. It must start on a boundary of the kernel's token blocks, and end on one or with `x`.
   KernelInput token_range(size_t first, size_t count) const;
 };
 
@@ -27,12 +27,13 @@ class InputPreparer {
  public:
   /// What this returns is ready once every block has been through `prepare`.
   KernelInput start(const InputFormat& format, const MatmulKernel& kernel, const Matrix& x);
-  /// None if the kernel takes x as it is.
+  /// The number of token blocks to prepare; 0 if the kernel takes x as it is.
   size_t blocks() const;
   /// Threads may prepare different blocks at once.
   void prepare(size_t block) const;
 
-  /// The same input, if it would come out the same in another format for another kernel.
+  bool reads(const Matrix& x) const { return x.data == source_.data && x.rows == source_.rows; }
+  /// Reuses the prepared input for another format and kernel. Returns nothing if they would prepare it differently.
   std::optional<KernelInput> share_with(const InputFormat& format, const MatmulKernel& kernel) const;
 
  private:
@@ -50,7 +51,7 @@ class KernelCaller {
  public:
   explicit KernelCaller(const RowKernels& rows) : rows_(&rows) {}
 
-  /// y = (W x) * scale, for the outputs from `first_output` on, which starts a strip.
+  /// y = (W x) * scale, where y is [tokens, outputs from `first_output` on]. `first_output` must start a strip.
   void multiply(const PackedMatrix& weights, float scale, const KernelInput& input, size_t first_output,
                 const Matrix& y);
 

@@ -5,7 +5,8 @@
 
 namespace lowbit {
 
-/// Rotary position embedding. Dimension i of a head pairs with dimension i + pairs; any after those do not turn.
+/// Rotary position embedding, NeoX style: dimension i of a head pairs with dimension i + pairs. Dimensions from 2 *
+/// pairs on are not rotated.
 struct Rope {
   std::vector<float> frequencies;  ///< Radians per position, for each pair.
   float magnitude = 1;             ///< Scales sine and cosine alike.

@@ -11,9 +11,9 @@
 namespace lowbit {
 namespace {
 
-/// A smaller thread set wins even if it is slower by this much: it saves power, and suffers less from other programs.
+/// A smaller thread set wins even if it is slower by this factor: it saves power, and other programs disturb it less.
 constexpr double kSmallerThreadSetsCredit = 1.02;
-/// In the first step of a thread set, its cores wake up.
+/// A thread set's first step is not timed, since its cores are still waking up.
 constexpr int kThreadSetWarmUpLaps = 1;
 
 }  // namespace
@@ -21,7 +21,7 @@ constexpr int kThreadSetWarmUpLaps = 1;
 void ThreadTuner::run_step(size_t rows, const std::function<void()>& step) {
   ThreadSets& thread_sets = pool_.thread_sets();
   const std::span<const ThreadSet> candidates = thread_sets.decode_candidates();
-  // A limit on the pool's threads would spoil a race, which waits until it is lifted.
+  // A limit on the pool's threads would distort the timings, so tuning waits until it is lifted.
   const bool is_limited = pool_.active() < candidates.front().threads;
   if (autotuner_ == nullptr || rows > ThreadSets::kMostDecodeRows || is_limited) {
     return pool_.run_with(thread_sets.best_for(rows), step);
@@ -37,7 +37,7 @@ void ThreadTuner::run_step(size_t rows, const std::function<void()>& step) {
 }
 
 Race& ThreadTuner::race_for(size_t rows) {
-  const TokenClass tokens(rows);
+  const BatchSizeBucket tokens(rows);
   Race*& race = races_[tokens.least];
   if (race != nullptr) return *race;
   std::vector<Race::Candidate> candidates;

@@ -9,10 +9,10 @@
 
 namespace lowbit {
 
-/// Gives each step of one model its thread set, and races the pool's thread sets for decode.
+/// Chooses the thread set for each step of one model, and autotunes that choice for decode.
 class ThreadTuner {
  public:
-  /// `weight_bytes` tells the races of large and small models apart. Without an autotuner, a step gets the thread set
+  /// `weight_bytes` keeps the tuning of large and small models apart. Without an autotuner, a step gets the thread set
   /// that is best for the pool's other work.
   ThreadTuner(ThreadPool& pool, Autotuner* autotuner, size_t weight_bytes)
       : pool_(pool), autotuner_(autotuner), weight_bytes_(weight_bytes) {}
@@ -26,7 +26,7 @@ class ThreadTuner {
   ThreadPool& pool_;
   Autotuner* autotuner_;
   size_t weight_bytes_;
-  std::map<size_t, Race*> races_;  ///< By the least of a TokenClass.
+  std::map<size_t, Race*> races_;  ///< Keyed by BatchSizeBucket::least.
 };
 
 }  // namespace lowbit

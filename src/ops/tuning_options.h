@@ -8,10 +8,10 @@
 
 namespace lowbit {
 
-/// The choices that are fixed, and so are not the autotuner's to make.
+/// Settings that the user has fixed, which the autotuner leaves alone.
 struct TuningOptions {
-  /// "auto", "off", or a list such as "streams=1,prefetch=4096,panel=32768,panel-from=16". When it is empty,
-  /// $LOWBIT_TUNING stands in for it. Anything else is an Error.
+  /// Parses "auto", "off", or a list such as "streams=1,prefetch=4096,panel=32768,panel-from=16". Empty text means
+  /// $LOWBIT_TUNING. Anything else is an Error.
   static TuningOptions named(std::string_view text);
 
   /// `access`, with the fixed values in place of its own.
@@ -21,9 +21,9 @@ struct TuningOptions {
   std::optional<size_t> streams{};
   std::optional<size_t> prefetch_bytes{};
   std::optional<size_t> panel_bytes{};
-  /// The tokens from which a panel kernel takes over from a fused one.
+  /// The token count from which a panel (prefill) kernel replaces a fused (decode) one.
   std::optional<size_t> panel_from{};
-  /// Keeps to the instruction set's own kernels, and leaves out its rivals.
+  /// Uses only the instruction set's own kernels, not the earlier ones that they replaced.
   bool fixes_isa = false;
 
   friend bool operator==(const TuningOptions&, const TuningOptions&) = default;

@@ -7,7 +7,7 @@
 namespace lowbit {
 namespace {
 
-/// Takes the same time wherever they differ.
+/// A comparison whose time does not depend on where the strings differ.
 bool is_same_secret(std::string_view given, std::string_view secret) {
   size_t difference = given.size() ^ secret.size();
   for (size_t at = 0; at < given.size(); ++at) {
@@ -38,7 +38,7 @@ std::string host_name(std::string_view text) {
   return lower_case(text);
 }
 
-/// Whether public DNS cannot point it here. Containers reach their host by names such as host.docker.internal.
+/// Whether a name is beyond the control of public DNS. Containers use names such as host.docker.internal for the host.
 bool is_local_name(std::string_view name) {
   return name == "localhost" || name.ends_with(".localhost") || name.ends_with(".internal") || name.starts_with('[') ||
          name.find_first_not_of("0123456789.") == std::string_view::npos;
@@ -63,7 +63,7 @@ bool is_cross_origin_form(const HttpRequest& request) {
 
 }  // namespace
 
-std::optional<ApiError> Access::page_refusal(const HttpRequest& request) const {
+std::optional<ApiError> Access::check_host_and_origin(const HttpRequest& request) const {
   const std::string_view origin = request.header("origin");
   if (!origin.empty() && is_listed_origin(origin, origins)) return std::nullopt;
   if (has_foreign_host(request, *this)) {

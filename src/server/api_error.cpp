@@ -4,6 +4,11 @@
 
 namespace lowbit {
 
+ApiError::ApiError(const Error& error) : Error(error), status_(400), field_(error.option()) {
+  if (error.code() == ErrorCode::out_of_range) code_ = "invalid_value";
+  if (error.code() == ErrorCode::too_long) code_ = "context_length_exceeded";
+}
+
 Json ApiError::json() const {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   const char* type = status_ >= 500 ? "server_error" : status_ == 429 ? "rate_limit_error" : "invalid_request_error";
@@ -25,7 +30,7 @@ void refuse_unsupported(std::string_view field, std::string_view complaint) {
   refuse(field, complaint, "unsupported_parameter");
 }
 
-/// Clients look for these words of OpenAI's, to shorten the conversation and try again.
+/// Clients match this wording of OpenAI's to shorten the conversation and retry.
 void refuse_as_too_long(std::string field, size_t max_length, std::string_view size) {
   throw ApiError(
       400, fmt::format("this model's maximum context length is {} tokens, but the prompt has {}", max_length, size),

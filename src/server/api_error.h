@@ -10,13 +10,16 @@
 
 namespace lowbit {
 
-/// What the client is told instead of an answer. Any other Error stands for one with status 400.
+/// An error response to the client. Any other Error is sent with status 400.
 class ApiError : public Error {
  public:
   ApiError(int status, const std::string& message, std::string code = {}, std::string field = {})
       : Error(message), status_(status), code_(std::move(code)), field_(std::move(field)) {}
 
-  /// In OpenAI's form.
+  /// Status 400, with the error's option as the field at fault.
+  explicit ApiError(const Error& error);
+
+  /// The error object in OpenAI's format.
   Json json() const;
   HttpResponse response() const;
 
@@ -26,9 +29,9 @@ class ApiError : public Error {
   std::string field_;
 };
 
-/// Says "`field` `complaint`", with status 400.
+/// Throws an ApiError with status 400 and the message "'field' complaint".
 [[noreturn]] void refuse(std::string_view field, std::string_view complaint, std::string code = "invalid_value");
-/// The same, for a valid request that cannot be honoured.
+/// Like `refuse`, for a valid field that lowbit does not support.
 [[noreturn]] void refuse_unsupported(std::string_view field, std::string_view complaint);
 [[noreturn]] void refuse_as_too_long(std::string field, size_t max_length, std::string_view size);
 

@@ -8,7 +8,7 @@
 namespace lowbit {
 namespace {
 
-/// Many templates would print a list of parts as Python does.
+/// Joins content parts into one string, since many templates would print a list as its Python repr.
 std::string joined_content(const Field& content) {
   if (!content.json().is_array()) return content.text().value_or("");
   std::string text;
@@ -30,7 +30,7 @@ Json template_call(const Field& call, MemoryLease& memory) {
     try {
       arguments = parse_json(arguments.get<std::string>(), "arguments");
     } catch (const Error&) {
-      // They stay as the model wrote them.
+      // Arguments that are not valid JSON stay a string.
       arguments = function["arguments"].json();
     }
   }
@@ -39,7 +39,7 @@ Json template_call(const Field& call, MemoryLease& memory) {
           {"function", {{"name", *function["name"].required().text()}, {"arguments", arguments}}}};
 }
 
-/// Templates test whether a key is there, so none is null or empty.
+/// Converts a message for the template. Absent fields are left out and not null, since templates test for the key.
 Json template_message(const Field& message, const ChatTemplate& chat_template, MemoryLease& memory) {
   std::string role = *message["role"].required().text();
   if (role == "developer") role = "system";
@@ -97,14 +97,14 @@ std::optional<bool> read_thinking(const Field& body) {
   if (!body["thinking"].json().is_boolean()) take_unless(body["thinking"]["type"], "disabled");
   if (!body["reasoning"].json().is_boolean())
     take(body["reasoning"]["enabled"], body["reasoning"]["enabled"].boolean());
-  // A level says how to think if thinking is on, so it gives way to a switch.
+  // An effort level applies only if thinking is on, so an explicit switch overrides it.
   for (const Field& effort : effort_fields(body)) {
     if (!thinks || effort.json() == "none") take_unless(effort, "none");
   }
   return thinks;
 }
 
-/// For a reply in which the model may think. Thinking can be switched on and off, but not measured out or hidden.
+/// Refuses thinking budgets, effort levels and hidden reasoning: thinking can only be switched on or off.
 void refuse_thinking_controls(const Field& body, const ServedModel& model) {
   std::vector<Field> budgets{body["reasoning_budget_tokens"], body["thinking_budget_tokens"]};
   if (body["thinking"].json().is_object()) budgets.push_back(body["thinking"]["budget_tokens"]);
@@ -114,7 +114,7 @@ void refuse_thinking_controls(const Field& body, const ServedModel& model) {
     if (excludes.boolean().value_or(false)) excludes.refuse_unsupported("is not supported; leave it out");
   }
   for (const Field& budget : budgets) {
-    // -1, which is no budget, becomes the largest size.
+    // -1, which means unlimited, becomes SIZE_MAX.
     if (static_cast<size_t>(budget.integer(-1, INT64_MAX).value_or(-1)) >= model.max_length) continue;
     budget.refuse_unsupported("is not supported; turn thinking off, or limit the whole reply with 'max_tokens'");
   }

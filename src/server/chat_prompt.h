@@ -6,7 +6,7 @@
 
 namespace lowbit {
 
-/// What a request's messages, tools and thinking switch come to, through the model's template.
+/// Renders a request's messages, tools and thinking switch with the model's chat template.
 Prompt read_chat_prompt(const Field& body, const ServedModel& model, const SharedAccount& account);
 
 }  // namespace lowbit

@@ -54,7 +54,7 @@ GrammarBuilder::Rule read_arguments(const Field& function, GrammarBuilder& build
   return read_schema(Field(schema, function["parameters"].name()), is_strict_tool(function), builder, request);
 }
 
-/// Null where the model is free: calls that nothing demands or limits are taken as it writes them.
+/// The grammar for the reply. Null if there is no response format and tool calls are neither required nor restricted.
 std::shared_ptr<const TokenConstraint> read_constraint(const Field& body, const ToolChoice& tools, Thinking thinking,
                                                        const ServedModel& model, GenerationRequest& request) {
   GrammarBuilder builder = grammar_builder_for(request);
@@ -69,7 +69,7 @@ std::shared_ptr<const TokenConstraint> read_constraint(const Field& body, const 
     shape.tools.push_back({tools.names[index], read_arguments(tools.functions[index], builder, request)});
   }
   const GrammarBuilder::Rule reply = add_reply(builder, shape, model.chat().style, thinking);
-  return model.constraint(std::move(builder).build(reply));
+  return model.text.constraint(std::move(builder).build(reply));
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ GenerationRequest read_chat_request(const Field& body, const ServedModel& model,
   GenerationRequest request = begin_request({"chatcmpl-", "chat.completion", "chat.completion.chunk"}, body, account);
   if (body["echo"].boolean().value_or(false)) body["echo"].refuse_unsupported("is for /v1/completions");
   if (!body["suffix"].text().value_or("").empty()) body["suffix"].refuse_unsupported("is for /v1/completions");
-  Job job{{}, read_generation(body, model.defaults, model.vocabulary, 1), read_top_logprobs(body)};
+  ReplySpec job{{}, read_generation(body, model.defaults, model.vocabulary, 1), read_top_logprobs(body)};
   job.account = account;
   job.cache_scope = read_cache_scope(body);
   const ToolChoice tools = read_tool_choice(body);
@@ -95,7 +95,7 @@ GenerationRequest read_chat_request(const Field& body, const ServedModel& model,
   size_t writer_bytes = sizeof(ChatWriter);
   for (const std::string& name : tools.names) writer_bytes += sizeof(std::string) + name.size();
   add_jobs(request, std::move(job), writer_bytes, body["messages"], model);
-  for (const Job& added : request.jobs) {
+  for (const ReplySpec& added : request.jobs) {
     request.writers.push_back(
         std::make_unique<ChatWriter>(added, ReplyParser(style, thinking, tools.names), model.tokenizer));
   }

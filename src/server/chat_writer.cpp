@@ -12,7 +12,7 @@ namespace {
 /// Mistral's templates take no other length.
 constexpr size_t kCallIdLength = 9;
 
-uint64_t seed_of_ids(const Job& job) {
+uint64_t seed_of_ids(const ReplySpec& job) {
   const auto& seed = job.options.sampling.seed;
   return seed ? *seed ^ Checksum().add(std::as_bytes(std::span(job.prompt))).value() : std::random_device()();
 }
@@ -23,13 +23,13 @@ Json chunk_fields(Json delta, Json finish_reason = nullptr) {
 
 }  // namespace
 
-ChatWriter::ChatWriter(const Job& job, ReplyParser parser, const Tokenizer& tokenizer)
+ChatWriter::ChatWriter(const ReplySpec& job, ReplyParser parser, const Tokenizer& tokenizer)
     : parser_(std::move(parser)),
       tokenizer_(tokenizer),
       is_scored_(job.alternatives.has_value()),
       random_(seed_of_ids(job)) {}
 
-std::vector<Choice> ChatWriter::chunks(const JobEvent& event) {
+std::vector<Choice> ChatWriter::chunks(const ReplyEvent& event) {
   std::vector<Choice> chunks;
   if (!std::exchange(has_begun_, true)) chunks.push_back({chunk_fields({{"role", "assistant"}, {"content", ""}})});
 
@@ -47,7 +47,7 @@ std::vector<Choice> ChatWriter::chunks(const JobEvent& event) {
   return chunks;
 }
 
-Choice ChatWriter::whole(const JobEvent& events) {
+Choice ChatWriter::whole(const ReplyEvent& events) {
   const ReplyParts parts = parser_.finish(events.text);
   const bool has_content = !parts.content.empty() || parts.calls.empty();
   Json message = {{"role", "assistant"}, {"content", has_content ? Json(parts.content) : Json()}};
@@ -59,15 +59,15 @@ Choice ChatWriter::whole(const JobEvent& events) {
 Choice ChatWriter::with_logprobs(Json fields, const std::vector<ScoredToken>& scores) const {
   if (!is_scored_) return {std::move(fields)};
   const auto entry = [this, &scores](size_t index) {
-    Json result = chance_of(scores[index]);
+    Json result = logprob_of(scores[index]);
     Json& likeliest = result["top_logprobs"] = Json::array();
-    for (const TokenChance& other : scores[index].likeliest) likeliest.push_back(chance_of(other));
+    for (const TokenLogprob& other : scores[index].likeliest) likeliest.push_back(logprob_of(other));
     return result;
   };
   return {std::move(fields), {{"content", {scores.size(), entry}}}};
 }
 
-Json ChatWriter::chance_of(const TokenChance& chance) const {
+Json ChatWriter::logprob_of(const TokenLogprob& chance) const {
   const std::string_view piece = tokenizer_.piece(chance.token);
   return {{"token", token_spelling(piece)},
           {"logprob", chance.log_probability},
@@ -81,7 +81,7 @@ Json ChatWriter::next_call(const ToolCall& call) {
           {"function", {{"name", call.name}, {"arguments", call.arguments}}}};
 }
 
-const char* ChatWriter::reason_for(const JobEnd& end) const {
+const char* ChatWriter::reason_for(const ReplyEnd& end) const {
   return calls_ > 0 && has_stopped(end.finish) ? "tool_calls" : finish_reason(end.finish);
 }
 

@@ -14,17 +14,17 @@ namespace lowbit {
 
 class ChatWriter final : public ChoiceWriter {
  public:
-  /// The ids of calls follow from the job's seed and prompt.
-  ChatWriter(const Job& job, ReplyParser parser, const Tokenizer& tokenizer);
+  /// Tool call ids are derived from the job's seed and prompt, or are random if it has no seed.
+  ChatWriter(const ReplySpec& job, ReplyParser parser, const Tokenizer& tokenizer);
 
-  std::vector<Choice> chunks(const JobEvent& event) override;
-  Choice whole(const JobEvent& events) override;
+  std::vector<Choice> chunks(const ReplyEvent& event) override;
+  Choice whole(const ReplyEvent& events) override;
 
  private:
   Choice with_logprobs(Json fields, const std::vector<ScoredToken>& scores) const;
-  Json chance_of(const TokenChance& chance) const;
+  Json logprob_of(const TokenLogprob& chance) const;
   Json next_call(const ToolCall& call);
-  const char* reason_for(const JobEnd& end) const;
+  const char* reason_for(const ReplyEnd& end) const;
 
   ReplyParser parser_;
   const Tokenizer& tokenizer_;

@@ -49,7 +49,7 @@ void read_sampling(const Field& body, GenerationOptions& options) {
   }
 }
 
-/// Each spelling is an upper bound, so the lowest honours them all. llama.cpp's -1 becomes kUnlimited.
+/// Each alias of "max_tokens" is an upper bound, so the lowest wins. llama.cpp's -1 becomes kUnlimited.
 std::optional<size_t> read_token_limit(const Field& body, int64_t least_tokens) {
   std::optional<size_t> limit = body["n_predict"].integer(-1, kLargestCount);
   for (const char* name : {"max_completion_tokens", "max_tokens", "max_output_tokens", "max_new_tokens"}) {
@@ -113,7 +113,7 @@ std::optional<std::string> read_cache_scope(const Field& body) {
 }
 
 std::optional<size_t> read_top_logprobs(const Field& body) {
-  const auto alternatives = body["top_logprobs"].integer(0, kMostAlternatives).value_or(0);
+  const auto alternatives = body["top_logprobs"].integer(0, kMaxTopLogprobs).value_or(0);
   if (body["logprobs"].boolean().value_or(false)) return alternatives;
   if (alternatives > 0) body["top_logprobs"].refuse("needs 'logprobs' to be true");
   return std::nullopt;
@@ -133,7 +133,8 @@ GenerationOptions read_generation(const Field& body, GenerationOptions defaults,
   return options;
 }
 
-void add_jobs(GenerationRequest& request, Job job, size_t writer_bytes, const Field& prompt, const ServedModel& model) {
+void add_jobs(GenerationRequest& request, ReplySpec job, size_t writer_bytes, const Field& prompt,
+              const ServedModel& model) {
   if (job.prompt.empty()) prompt.refuse("is empty; give the model some text to go on from");
   if (job.prompt.size() > model.max_length) {
     refuse_as_too_long(prompt.name(), model.max_length, std::to_string(job.prompt.size()));

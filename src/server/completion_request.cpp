@@ -10,7 +10,7 @@
 namespace lowbit {
 namespace {
 
-/// OpenAI's.
+/// OpenAI's default "max_tokens" for /v1/completions.
 constexpr size_t kDefaultCompletionTokens = 16;
 /// Each takes about 25 bytes until the response is sent.
 constexpr size_t kMostEchoedLogprobs = 2'000'000;
@@ -23,7 +23,7 @@ std::vector<Field> list_prompts(const Field& prompt) {
   return prompt.items();
 }
 
-void read_prompt(const Field& prompt, const Field& body, const ServedModel& model, Job& job) {
+void read_prompt(const Field& prompt, const Field& body, const ServedModel& model, ReplySpec& job) {
   const std::string suffix = body["suffix"].text().value_or("");
   const size_t text_bytes = prompt.json().is_string() ? prompt.text()->size() + suffix.size() : 0;
   model.check_size(text_bytes, prompt.name());
@@ -46,11 +46,11 @@ void read_prompt(const Field& prompt, const Field& body, const ServedModel& mode
   }
 }
 
-/// "logprobs" is the number of alternatives, or else a switch beside "top_logprobs", as in chat.
+/// "logprobs" is the number of top logprobs, or else a boolean that goes with "top_logprobs", as in chat.
 std::optional<size_t> read_completion_alternatives(const Field& body) {
   const Field logprobs = body["logprobs"];
   if (!logprobs || logprobs.json().is_boolean()) return read_top_logprobs(body);
-  return logprobs.or_else(body["top_logprobs"]).integer(0, kMostAlternatives);
+  return logprobs.or_else(body["top_logprobs"]).integer(0, kMaxTopLogprobs);
 }
 
 void refuse_chat_fields(const Field& body) {
@@ -62,8 +62,8 @@ void refuse_chat_fields(const Field& body) {
   }
 }
 
-/// Each choice of the prompt gets a copy, and one more is made while a choice is sent.
-std::string read_echo(const Field& prompt, const Job& job, const ServedModel& model, GenerationRequest& request) {
+/// Returns the prompt's text for "echo". It charges a copy for each choice, and one more for the choice being sent.
+std::string read_echo(const Field& prompt, const ReplySpec& job, const ServedModel& model, GenerationRequest& request) {
   const bool is_text = prompt.json().is_string();
   const size_t bytes = is_text ? prompt.text()->size() : bytes_of_pieces(job.prompt, model.tokenizer);
   request.memory.grow((request.choices_per_prompt + 1) * bytes);
@@ -81,19 +81,19 @@ GenerationRequest read_completion_request(const Field& body, const ServedModel& 
   GenerationOptions defaults = model.defaults;
   defaults.continues_text = true;
   if (defaults.max_tokens == kUnlimited) defaults.max_tokens = kDefaultCompletionTokens;
-  Job pattern{{}, read_generation(body, defaults, model.vocabulary, 0), read_completion_alternatives(body)};
+  ReplySpec pattern{{}, read_generation(body, defaults, model.vocabulary, 0), read_completion_alternatives(body)};
   pattern.scores_prompt = echoes && pattern.alternatives;
   pattern.cache_scope = read_cache_scope(body);
   pattern.account = account;
   GrammarBuilder builder = grammar_builder_for(request);
   if (const auto value = read_response_format(body, builder, request)) {
     const GrammarBuilder::Rule reply = builder.sequence({builder.whitespace(), *value});
-    pattern.options.constraint = model.constraint(std::move(builder).build(reply));
+    pattern.options.constraint = model.text.constraint(std::move(builder).build(reply));
   }
 
   size_t echoed_logprobs = 0;
   for (const Field& prompt : list_prompts(body["prompt"].required())) {
-    Job job = pattern;
+    ReplySpec job = pattern;
     read_prompt(prompt, body, model, job);
     add_jobs(request, job, sizeof(CompletionWriter), prompt, model);
     if (job.scores_prompt) echoed_logprobs += request.choices_per_prompt * job.prompt.size() * (*job.alternatives + 1);

@@ -7,14 +7,14 @@
 
 namespace lowbit {
 
-CompletionWriter::CompletionWriter(const Job& job, std::string echo, const Tokenizer& tokenizer)
+CompletionWriter::CompletionWriter(const ReplySpec& job, std::string echo, const Tokenizer& tokenizer)
     : tokenizer_(tokenizer),
       is_scored_(job.alternatives.has_value()),
       first_scored_(job.scores_prompt ? std::optional(job.prompt.front()) : std::nullopt),
       echoed_characters_(count_characters(echo)),
       echo_(std::move(echo)) {}
 
-Choice CompletionWriter::whole(const JobEvent& events) {
+Choice CompletionWriter::whole(const ReplyEvent& events) {
   const bool is_first = !std::exchange(has_begun_, true);
   const std::string text = std::exchange(echo_, {}) + events.text;
   Choice choice{{{"text", text}, {"finish_reason", events.end ? Json(finish_reason(events.end->finish)) : Json()}}};
@@ -34,13 +34,13 @@ Choice CompletionWriter::whole(const JobEvent& events) {
   return choice;
 }
 
-std::vector<CompletionWriter::Entry> CompletionWriter::entries_of(const JobEvent& event, bool is_first,
+std::vector<CompletionWriter::Entry> CompletionWriter::entries_of(const ReplyEvent& event, bool is_first,
                                                                   std::string_view text) {
   std::vector<Entry> entries;
   const auto add = [&](Token token, const ScoredToken* score) {
     entries.push_back({token, score, offset_});
     const std::string_view piece = tokenizer_.piece(token);
-    // The token that begins a text is no part of the prompt as it was sent.
+    // An added BOS token is not in the prompt's text, so it does not advance the offset.
     const bool is_unseen = score == nullptr && !text.starts_with(piece) && tokenizer_.is_special(token);
     if (!is_unseen) offset_ += count_characters(characters_.push(piece));
   };
@@ -58,7 +58,7 @@ std::vector<CompletionWriter::Entry> CompletionWriter::entries_of(const JobEvent
 Json CompletionWriter::top_logprobs_of(const Entry& entry) const {
   Json likeliest;
   if (entry.score == nullptr) return likeliest;
-  for (const TokenChance& other : entry.score->likeliest) {
+  for (const TokenLogprob& other : entry.score->likeliest) {
     likeliest.emplace(token_spelling(tokenizer_.piece(other.token)), other.log_probability);
   }
   likeliest.emplace(token_spelling(tokenizer_.piece(entry.token)), entry.score->log_probability);

@@ -15,20 +15,20 @@ namespace lowbit {
 class CompletionWriter final : public ChoiceWriter {
  public:
   /// `echo` goes before the reply.
-  CompletionWriter(const Job& job, std::string echo, const Tokenizer& tokenizer);
+  CompletionWriter(const ReplySpec& job, std::string echo, const Tokenizer& tokenizer);
 
-  std::vector<Choice> chunks(const JobEvent& event) override { return {whole(event)}; }
-  Choice whole(const JobEvent& events) override;
+  std::vector<Choice> chunks(const ReplyEvent& event) override { return {whole(event)}; }
+  Choice whole(const ReplyEvent& events) override;
 
  private:
-  /// A place in each of the four arrays of "logprobs".
+  /// One token's entry in the four arrays of "logprobs".
   struct Entry {
     Token token;
     const ScoredToken* score;  ///< Null for the prompt's first token.
     size_t offset;
   };
 
-  std::vector<Entry> entries_of(const JobEvent& event, bool is_first, std::string_view text);
+  std::vector<Entry> entries_of(const ReplyEvent& event, bool is_first, std::string_view text);
   Json top_logprobs_of(const Entry& entry) const;
 
   const Tokenizer& tokenizer_;
@@ -38,7 +38,7 @@ class CompletionWriter final : public ChoiceWriter {
   bool has_begun_ = false;
   Utf8Stream characters_;
   size_t offset_ = 0;  ///< In characters.
-  std::string echo_;   ///< Until it is written.
+  std::string echo_;   ///< Cleared once it is written.
 };
 
 }  // namespace lowbit

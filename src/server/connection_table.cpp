@@ -13,7 +13,7 @@ void ConnectionTable::add(int socket) {
   if (waiting_since_.size() >= capacity_) {
     const auto oldest = std::ranges::min_element(waiting_since_, {}, [](const auto& entry) { return entry.second; });
     if (oldest->second != kNotWaiting) {
-      // Its thread then finds the end of the stream, and closes the socket.
+      // The connection's thread then reads the end of the stream, and closes the socket.
       shutdown(oldest->first, SHUT_RDWR);
       waiting_since_.erase(oldest);
     }

@@ -17,7 +17,7 @@ class ConnectionTable {
   /// Call before the socket is closed.
   void remove(int socket);
 
-  /// While this lives, the client waits for the server, and its connection is kept.
+  /// While a Busy lives, the client is waiting for the server, so its connection is not evicted.
   class Busy {
    public:
     Busy(ConnectionTable& table, int socket);
@@ -39,7 +39,7 @@ class ConnectionTable {
   std::mutex mutex_;
   std::map<int, uint64_t> waiting_since_;  ///< By socket: a value of `clock_`, or kNotWaiting.
   uint64_t clock_ = 0;
-  size_t peak_size_ = 0;  ///< Since free pages were last returned to the system.
+  size_t peak_size_ = 0;  ///< The most connections since free pages were last returned to the system.
 };
 
 }  // namespace lowbit

@@ -10,7 +10,7 @@
 namespace lowbit {
 namespace {
 
-/// Clients in JavaScript and Python write 5.0 for 5.
+/// Accepts whole floats too, since JavaScript and Python clients may write 5.0 for 5.
 std::optional<int64_t> whole_number(const Json& value) {
   if (value.is_number_unsigned() && value.get<uint64_t>() > uint64_t{std::numeric_limits<int64_t>::max()}) return {};
   if (value.is_number_integer()) return value.get<int64_t>();

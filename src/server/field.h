@@ -13,8 +13,8 @@
 
 namespace lowbit {
 
-/// A view of a value in a request, which knows its name. Null counts as absent, and a value of the wrong kind or out
-/// of its range is refused by that name.
+/// A view of a JSON value in a request, with its name for error messages. Null counts as absent, and a value of the
+/// wrong type or out of range is refused.
 class Field {
  public:
   explicit Field(const Json& value, std::string name = {}) : value_(&value), name_(std::move(name)) {}
@@ -29,9 +29,9 @@ class Field {
   Field operator[](const char* key) const;
   /// The items of this array.
   std::vector<Field> items() const;
-  /// This, or if it is absent, another spelling of it. If the two differ, the request is refused.
+  /// This field, or if it is absent, its alias `other`. If both are present and differ, the request is refused.
   Field or_else(const Field& other) const;
-  /// This, unless it is absent.
+  /// This field. If it is absent, the request is refused.
   Field required() const;
 
   std::optional<bool> boolean() const;

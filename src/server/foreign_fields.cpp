@@ -92,7 +92,7 @@ constexpr ForeignField kForeignFields[] = {
 void refuse_foreign_fields(const Field& body) {
   for (const ForeignField& foreign : kForeignFields) {
     const Field field = body[foreign.name];
-    // Empty options are how a search is asked for.
+    // An empty "web_search_options" object still requests a search.
     const bool is_empty = field.is_blank() && field.name() != "web_search_options";
     const auto equals = [&](const char* text) { return field.json() == parse_json(text, foreign.name); };
     if (!field || is_empty || equals(foreign.neutral) || equals(foreign.also_neutral)) continue;

@@ -4,9 +4,8 @@
 
 namespace lowbit {
 
-/// Refuses a field that would change the answer at OpenAI, llama.cpp, vLLM, Ollama or OpenRouter, and that we cannot
-/// honour. Clients send many of them at the value that changes nothing, which passes. So does any field that nobody
-/// knows.
+/// Refuses an unsupported field that would change the output in OpenAI, llama.cpp, vLLM, Ollama or OpenRouter. Such a
+/// field is accepted at its neutral value, which many clients send. Unknown fields are ignored.
 void refuse_foreign_fields(const Field& body);
 
 }  // namespace lowbit

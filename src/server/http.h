@@ -18,7 +18,7 @@
 namespace lowbit {
 
 struct HttpRequest {
-  /// By its name in lower case. Empty if it is absent.
+  /// A header's value by its lower-case name; empty if it is absent.
   std::string_view header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? std::string_view() : found->second;
@@ -29,14 +29,14 @@ struct HttpRequest {
     body_memory = {};
   }
 
-  SharedAccount account;  ///< For all that the request makes the server hold.
+  SharedAccount account;  ///< Is charged for all the memory that the request uses.
   std::string method;
   std::string path;
   std::map<std::string, std::string> headers;
   std::string body;
   MemoryLease body_memory;
-  bool is_too_large = false;  ///< Then it has no body.
-  std::string memory_error;   ///< If the budget had no room for the body. Then it has none either.
+  bool is_too_large = false;  ///< If true, `body` is empty.
+  std::string memory_error;   ///< Set if the memory budget had no room for the body, which is then empty.
   /// Whether the client has hung up. It may be called until the response is sent.
   std::function<bool()> is_abandoned;
 };
@@ -46,7 +46,7 @@ struct HttpResponse {
   std::string content_type{};
   std::string body{};
   std::vector<std::pair<std::string, std::string>> headers{};
-  /// If set, this gives what follows `body`, in pieces that are sent at once, and then nothing.
+  /// If set, yields the pieces that follow `body`, each sent immediately, and then nullopt.
   std::function<std::optional<std::string>()> stream{};
 };
 
@@ -80,7 +80,7 @@ class HttpListener {
 };
 
 struct HttpHandlers {
-  /// Sees only the headers. If it says no, the body is not kept.
+  /// Called with only the headers. If it returns false, the body is discarded.
   std::function<bool(const HttpRequest&)> wants_body;
   std::function<HttpResponse(HttpRequest&)> respond;
 };
@@ -93,7 +93,7 @@ class HttpServer {
   ~HttpServer();
 
   void stop_accepting();
-  /// Whether every request has been answered in full, by the end of this time.
+  /// Waits until every request has been answered in full. False on timeout.
   bool wait_until_idle(std::chrono::milliseconds timeout);
 
  private:

@@ -12,7 +12,7 @@
 namespace lowbit {
 namespace {
 
-/// -1, with errno set, if it cannot be done.
+/// A listening socket, or -1 with errno set.
 int listen_at(const addrinfo& address) {
   const int descriptor = socket(address.ai_family, address.ai_socktype, address.ai_protocol);
   if (descriptor < 0) return -1;

@@ -17,12 +17,12 @@
 namespace lowbit {
 namespace {
 
-/// Most clients read no answer before they have sent everything, so this much of an unwanted body is let pass.
+/// Most clients read no response until they have sent everything, so up to this much of an unwanted body is drained.
 constexpr size_t kMostDiscardedBytes = 256'000'000;
 constexpr size_t kStreamBlockBytes = 16384;
-/// A response up to this size is part of what any connection costs, so that a refusal can always be sent.
+/// Responses up to this size are not charged to the memory budget, so that an error can always be sent.
 constexpr size_t kUnleasedResponseBytes = 131072;
-/// For the model, the standard streams, and what is read from /proc and /sys.
+/// File descriptors reserved for the model, the standard streams, and reads of /proc and /sys.
 constexpr rlim_t kSpareDescriptors = 64;
 
 /// One request, from its headers to the last byte of its response.
@@ -42,7 +42,7 @@ int socket_of(MHD_Connection* connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-/// As many as fit in a quarter of the free memory. Each has a thread's stack, a buffer and a copy of its headers.
+/// How many extra connections fit in a quarter of the free memory, each with a stack, a buffer and its headers.
 unsigned spare_connections() {
   constexpr double kBytesPerConnection = 100'000;
   return static_cast<unsigned>(std::clamp(available_memory() / 4 / kBytesPerConnection, 32.0, 512.0));
@@ -79,7 +79,7 @@ size_t declared_length(const HttpRequest& request) {
   return length;
 }
 
-/// False if the budget has no room. The lease follows the bytes that have come, and not those that were announced.
+/// False if the budget has no room. Memory is charged for the bytes received, not for the Content-Length.
 bool append_to_body(HttpRequest& request, std::string_view data) {
   try {
     // A string holds both its old and its new buffer while it grows.
@@ -153,7 +153,7 @@ class HttpServer::Daemon {
     MHD_stop_daemon(daemon_);
   }
 
-  /// This also takes the socket back, for the listener to close.
+  /// Also takes the socket back from libmicrohttpd, for the listener to close.
   void stop_accepting() {
     if (MHD_quiesce_daemon(daemon_) != MHD_INVALID_SOCKET) shutdown(listener_.socket_, SHUT_RDWR);
   }
@@ -235,7 +235,7 @@ class HttpServer::Daemon {
 
   MHD_Result respond(MHD_Connection* connection, HttpExchange& exchange) const {
     const ConnectionTable::Busy busy(exchange.connections, exchange.socket);
-    // The time that we take is not the client's idleness.
+    // Time spent in the handler must not count toward the client's idle timeout.
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     HttpResponse response = handlers_.respond(exchange.request);
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds());

@@ -12,7 +12,7 @@ namespace lowbit {
 /// The text of an object that is not empty, without its closing brace, so that more members can follow.
 std::string unclosed(const Json& object);
 
-/// A JSON array whose items are made one at a time. As a tree, a logprob takes 30 times the memory of its TokenChance.
+/// A JSON array whose items are built on demand. As a tree, a logprob takes 30 times the memory of its TokenLogprob.
 struct LazyArray {
   size_t size = 0;
   std::function<Json(size_t index)> item{};

@@ -7,18 +7,18 @@
 #include "io/json.h"
 #include "text/tokenizer.h"
 
-// Peak bytes of the steps that read a request, for the leases that are taken before each.
+// Estimates of the peak memory of each stage of reading a request, for the MemoryLease that is taken before it.
 namespace lowbit {
 
-/// Of parse_json, with its result. The text need not be valid.
+/// The bytes for parse_json and its result. The text need not be valid.
 size_t bytes_to_parse(std::string_view text);
-/// Of a copy of this value, with a Field or a template's value for each of its parts.
+/// The bytes for a copy of this value, with a Field or a template value for each of its parts.
 size_t bytes_to_copy(const Json& value);
-/// Of tokenizing this many bytes, at worst: as one unbroken run.
+/// The bytes for tokenizing a text of this size in the worst case, which is one unbroken word.
 size_t bytes_to_tokenize(size_t text_bytes);
-/// Of rendering this value through a chat template, and tokenizing the result.
+/// The bytes for rendering this value with a chat template, and tokenizing the result.
 size_t bytes_to_render(const Json& value);
-/// Of the text that these tokens spell.
+/// The bytes of these tokens' text.
 size_t bytes_of_pieces(std::span<const Token> tokens, const Tokenizer& tokenizer);
 
 }  // namespace lowbit

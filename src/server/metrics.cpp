@@ -37,9 +37,11 @@ std::string Metrics::text(const Scheduler::Statistics& engine, size_t request_by
     family(its_name, its_name.ends_with("_total") ? "counter" : "gauge", help);
     sample("", value);
   };
-  single("prompt_tokens_total", engine.tokens.computed, "Tokens of prompts that were computed.");
+  single("prompt_tokens_total", engine.tokens.prefilled, "Tokens of prompts that were computed.");
   single("cached_tokens_total", engine.tokens.reused, "Tokens of prompts that came from the cache.");
   single("generated_tokens_total", engine.tokens.generated, "Tokens of replies.");
+  single("draft_tokens_total", engine.tokens.drafts.drafted, "Tokens that were drafted for speculation.");
+  single("accepted_draft_tokens_total", engine.tokens.drafts.accepted, "Drafted tokens that were accepted.");
   single("busy_seconds_total", engine.busy_seconds, "Time with any choice running.");
   single("running_choices", engine.running_jobs, "Choices being computed.");
   single("waiting_choices", engine.waiting_jobs, "Choices in the queue.");

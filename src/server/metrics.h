@@ -12,7 +12,7 @@
 
 namespace lowbit {
 
-/// What the server has done, for Prometheus. Thread-safe.
+/// The server's Prometheus metrics. Thread-safe.
 class Metrics {
  public:
   /// `route` is one of ours, never the client's own text.

@@ -8,7 +8,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/batching/job.h"
+#include "engine/batching/reply_spec.h"
 #include "io/json.h"
 #include "server/field.h"
 #include "server/json_stream.h"
@@ -16,7 +16,7 @@
 
 namespace lowbit {
 
-/// One of a response's or a chunk's "choices", but for its "index". It refers to the event that it was made from.
+/// An element of the "choices" of a response or chunk, without its "index". Its event must outlive it.
 struct Choice {
   Json fields;
   /// The members of its "logprobs", which is null if there are none.
@@ -28,15 +28,15 @@ class ChoiceWriter {
  public:
   virtual ~ChoiceWriter() = default;
 
-  /// For a stream: a choice for each of any number of chunks.
-  virtual std::vector<Choice> chunks(const JobEvent& event) = 0;
-  /// Otherwise: the choice for all of the job's events, appended to one another.
-  virtual Choice whole(const JobEvent& events) = 0;
+  /// For a streamed response: returns the choice of each chunk that this event produces.
+  virtual std::vector<Choice> chunks(const ReplyEvent& event) = 0;
+  /// For a response that is not streamed: returns the choice for all of the job's events, merged into one.
+  virtual Choice whole(const ReplyEvent& events) = 0;
 };
 
-/// A request for replies that has been checked, and found possible.
+/// A validated chat or completion request.
 struct GenerationRequest {
-  /// What OpenAI calls the response.
+  /// OpenAI's id prefix, and its "object" names for a whole response and for a chunk.
   struct Names {
     const char* id_prefix;
     const char* whole;
@@ -47,7 +47,7 @@ struct GenerationRequest {
   SharedAccount account;
   MemoryLease memory;  ///< For the jobs, writers and warnings.
   MemoryLease grammar_memory;
-  std::vector<Job> jobs{};
+  std::vector<ReplySpec> jobs{};
   std::vector<std::unique_ptr<ChoiceWriter>> writers{};  ///< By job.
   size_t choices_per_prompt = 1;
   bool streams = false;
@@ -55,7 +55,7 @@ struct GenerationRequest {
   std::vector<std::string> warnings{};
 };
 
-/// Each refuses with an Error, or OverBudget.
+/// These throw an Error for an invalid request, or OverBudget.
 GenerationRequest read_chat_request(const Field& body, const ServedModel& model, const SharedAccount& account);
 GenerationRequest read_completion_request(const Field& body, const ServedModel& model, const SharedAccount& account);
 

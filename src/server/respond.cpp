@@ -14,7 +14,7 @@ namespace lowbit {
 namespace {
 
 constexpr std::chrono::milliseconds kHangUpCheck{20};
-/// A stream that waits in the queue or on a long prompt says something this often, or proxies would drop it.
+/// A stream that waits in the queue or in a long prefill sends a comment this often, or proxies would drop it.
 constexpr double kKeepAliveSeconds = 10;
 /// What nginx logs for a client that has left.
 constexpr int kClientHasLeft = 499;
@@ -24,10 +24,10 @@ constexpr size_t kPieceBytes = 65536;
 /// A request whose jobs have been submitted.
 class PendingResponse {
  public:
-  PendingResponse(GenerationRequest request, Ticket ticket, const HttpRequest& http, const std::string& model_name,
-                  Metrics& metrics)
+  PendingResponse(GenerationRequest request, RequestHandle handle, const HttpRequest& http,
+                  const std::string& model_name, Metrics& metrics)
       : request_(std::move(request)),
-        ticket_(std::move(ticket)),
+        handle_(std::move(handle)),
         is_abandoned_(http.is_abandoned),
         metrics_(metrics),
         unfinished_(request_.writers.size()) {
@@ -44,7 +44,7 @@ class PendingResponse {
 
   /// For a response that is not streamed: waits for every job, and leaves one delivery for each, in order.
   void collect() {
-    std::deque<Ticket::Delivery> wholes;
+    std::deque<RequestHandle::Delivery> wholes;
     for (size_t job = 0; job < request_.writers.size(); ++job) wholes.push_back({job, {}});
     while (unfinished_ > 0) {
       if (auto delivery = receive()) wholes[delivery->job].event.append(std::move(delivery->event));
@@ -76,14 +76,14 @@ class PendingResponse {
   bool is_sent() const { return has_written_end_ && unsent_.empty(); }
 
  private:
-  /// Waits a moment, if no event is at hand. An ApiError ends the request.
-  std::optional<Ticket::Delivery> receive() {
+  /// Returns the next event, waiting up to kHangUpCheck for one. Throws an ApiError if the request has to end.
+  std::optional<RequestHandle::Delivery> receive() {
     if (deliveries_.empty()) {
       if (is_abandoned_()) throw ApiError(kClientHasLeft, "the client has closed the connection");
-      deliveries_ = ticket_.wait(kHangUpCheck);
+      deliveries_ = handle_.wait(kHangUpCheck);
       if (deliveries_.empty()) return std::nullopt;
     }
-    Ticket::Delivery delivery = std::move(deliveries_.front());
+    RequestHandle::Delivery delivery = std::move(deliveries_.front());
     deliveries_.pop_front();
     if (delivery.event.end) finish(delivery.job, *delivery.event.end);
     if (!std::exchange(has_heard_, true)) metrics_.count_first_token(since_submitted_.seconds());
@@ -114,7 +114,7 @@ class PendingResponse {
     }
   }
 
-  void write_chunks(Ticket::Delivery delivery) {
+  void write_chunks(RequestHandle::Delivery delivery) {
     event_in_writing_ = std::move(delivery.event);
     for (Choice& choice : request_.writers[delivery.job]->chunks(event_in_writing_)) {
       open_message();
@@ -132,9 +132,9 @@ class PendingResponse {
     unsent_.push("data: [DONE]\n\n");
   }
 
-  void finish(size_t job, const JobEnd& end) {
+  void finish(size_t job, const ReplyEnd& end) {
     has_failed_ = end.finish == Finish::cancelled;
-    if (end.did_not_fit) throw ApiError(503, end.error, "out_of_memory");
+    if (end.is_over_budget) throw ApiError(503, end.error, "out_of_memory");
     if (!end.error.empty()) throw ApiError(500, end.error);
     if (has_failed_) throw ApiError(503, "the server is stopping", "shutting_down");
     --unfinished_;
@@ -175,16 +175,16 @@ class PendingResponse {
   }
 
   GenerationRequest request_;
-  Ticket ticket_;
+  RequestHandle handle_;
   const std::function<bool()> is_abandoned_;
   Metrics& metrics_;
   const Stopwatch since_submitted_{};
   std::string envelope_;
-  std::deque<Ticket::Delivery> deliveries_;  ///< Those that have come, and are yet to be written.
-  JobEvent event_in_writing_;                ///< `unsent_` refers to it.
+  std::deque<RequestHandle::Delivery> deliveries_;  ///< Events that were received but not yet written.
+  ReplyEvent event_in_writing_;                     ///< `unsent_` refers to it.
   JsonStream unsent_;
   size_t unfinished_;
-  JobEnd tokens_;
+  ReplyEnd tokens_;
   bool has_heard_ = false;
   bool has_failed_ = false;
   bool has_written_end_ = false;
@@ -194,10 +194,10 @@ class PendingResponse {
 
 HttpResponse respond_to(GenerationRequest request, const HttpRequest& http, const std::string& model_name,
                         Scheduler& scheduler, Metrics& metrics) {
-  std::optional<Ticket> ticket = scheduler.submit(std::move(request.jobs));
-  if (!ticket) throw ApiError(429, "the queue is full; try again shortly", "queue_full");
+  std::optional<RequestHandle> handle = scheduler.submit(std::move(request.jobs));
+  if (!handle) throw ApiError(429, "the queue is full; try again shortly", "queue_full");
   const bool streams = request.streams;
-  auto pending = std::make_shared<PendingResponse>(std::move(request), std::move(*ticket), http, model_name, metrics);
+  auto pending = std::make_shared<PendingResponse>(std::move(request), std::move(*handle), http, model_name, metrics);
   const auto next_piece = [pending] { return pending->next_piece(); };
   if (streams) {
     return {.content_type = "text/event-stream",

@@ -13,10 +13,10 @@
 namespace lowbit {
 namespace {
 
-/// A body takes many times its size while it is parsed and tokenized, so larger ones take turns.
+/// Parsing and tokenizing take many times a body's size in memory, so larger bodies are read one at a time.
 constexpr size_t kLargeBodyBytes = 100'000;
 
-/// Even if a model's text did become markup, nothing in it could run or load.
+/// The chat page's Content-Security-Policy. Even if model output became markup, nothing in it could run or load.
 constexpr const char* kPagePolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'";
@@ -50,7 +50,7 @@ void Routes::add_api() {
   const auto generating = [this](auto read_request) {
     return [this, read_request](HttpRequest& request) {
       GenerationRequest generation = read_body(request, read_request);
-      for (Job& job : generation.jobs) {
+      for (ReplySpec& job : generation.jobs) {
         if (job.cache_scope) job.cache_scope->insert(0, fmt::format("{}:", *access_.key_index(request)));
       }
       return respond_to(std::move(generation), request, model_.name, scheduler_, metrics_);
@@ -98,7 +98,7 @@ void Routes::add_page() {
 
 HttpHandlers Routes::handlers() {
   const auto wants_body = [this](const HttpRequest& request) {
-    return request.method == "POST" && !access_.page_refusal(request) && access_.key_index(request);
+    return request.method == "POST" && !access_.check_host_and_origin(request) && access_.key_index(request);
   };
   return {.wants_body = wants_body, .respond = [this](HttpRequest& request) { return respond(request); }};
 }
@@ -124,7 +124,7 @@ HttpResponse Routes::respond(HttpRequest& request) {
   } catch (const OverBudget& error) {
     response = ApiError(503, error.what(), "out_of_memory").response();
   } catch (const Error& error) {
-    response = ApiError(400, error.what()).response();
+    response = ApiError(error).response();
   } catch (const std::exception& error) {
     response = ApiError(500, error.what()).response();
   }
@@ -137,7 +137,7 @@ HttpResponse Routes::respond(HttpRequest& request) {
 }
 
 HttpResponse Routes::answer(HttpRequest& request, const Route* route) const {
-  if (const auto refusal = access_.page_refusal(request)) return refusal->response();
+  if (const auto refusal = access_.check_host_and_origin(request)) return refusal->response();
   if (route == nullptr) throw ApiError(404, "there is no such route; see /v1/chat/completions", "not_found");
   if (request.method == "OPTIONS") return {.status = 204};
   if (route->method != (request.method == "HEAD" ? "GET" : request.method)) {

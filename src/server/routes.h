@@ -26,12 +26,12 @@ class Routes {
   HttpHandlers handlers();
 
  private:
-  /// Whose requests a route takes, if the server has keys.
+  /// Who may call a route, if the server has API keys.
   enum class Audience { anyone, any_key, first_key };
 
   struct Route {
     std::string_view method;
-    std::string_view path;  ///< One that ends in * takes any ending.
+    std::string_view path;  ///< A trailing * matches any suffix.
     Audience audience;
     std::function<HttpResponse(HttpRequest& request)> answer;
   };

@@ -3,27 +3,24 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/model.h"
 #include "server/api_error.h"
-#include "text/grammar/token_constraint.h"
 
 namespace lowbit {
 
-ServedModel::ServedModel(std::string its_name, const Checkpoint& checkpoint, const Tokenizer& its_tokenizer,
-                         GenerationOptions its_defaults, const Context& context)
+ServedModel::ServedModel(std::string its_name, const Engine& engine, GenerationOptions its_defaults)
     : name(std::move(its_name)),
-      tokenizer(its_tokenizer),
+      text(engine.loaded().text()),
+      tokenizer(text.tokenizer()),
       defaults(std::move(its_defaults)),
-      max_length(context.max_length()),
-      vocabulary(context.model().spec().vocabulary) {
+      max_length(engine.context().max_length()),
+      vocabulary(engine.model().spec().vocabulary) {
   for (Token token = 0; token < static_cast<Token>(tokenizer.size()); ++token) {
     longest_piece_ = std::max(longest_piece_, tokenizer.piece(token).size());
   }
   try {
-    std::optional<ChatTemplate> chat_template = ChatTemplate::load(checkpoint, tokenizer);
-    if (!chat_template) fail("the model has no chat template");
-    const ReplyStyle style = ReplyStyle::of(*chat_template, tokenizer);
-    chat_ = Chat{std::move(*chat_template), style};
+    const ChatTemplate* chat_template = text.chat_template();
+    if (chat_template == nullptr) fail("the model has no chat template");
+    chat_.emplace(Chat{*chat_template, ReplyStyle::of(*chat_template, tokenizer)});
   } catch (const Error& error) {
     chat_fault_ = fmt::format("{}; only /v1/completions can serve it", error.what());
   }
@@ -37,11 +34,6 @@ const ServedModel::Chat& ServedModel::chat() const {
 void ServedModel::check_size(size_t text_bytes, const std::string& field) const {
   if (text_bytes / longest_piece_ > max_length)
     refuse_as_too_long(field, max_length, fmt::format("{} bytes", text_bytes));
-}
-
-std::shared_ptr<const TokenConstraint> ServedModel::constraint(std::shared_ptr<const Grammar> grammar) const {
-  std::call_once(has_trie_, [this] { trie_ = std::make_shared<TokenTrie>(tokenizer); });
-  return std::make_shared<TokenConstraint>(std::move(grammar), trie_);
 }
 
 }  // namespace lowbit

@@ -9,7 +9,7 @@
 
 namespace lowbit {
 
-/// A token's name among logprobs. One that is not whole characters is spelled as OpenAI does: bytes:\xe2\x80
+/// A token's text in logprobs. One that is not valid UTF-8 is written as OpenAI does: bytes:\xe2\x80
 inline std::string token_spelling(std::string_view piece) {
   std::string text = Utf8Stream().push(piece);
   if (text == piece) return text;

@@ -16,7 +16,7 @@ constexpr size_t kMostPieces = 250'000;
 /// What a token takes in the response's tree and text, without and with its piece.
 constexpr size_t kBytesPerId = 64;
 constexpr size_t kBytesPerPiece = 500;
-/// The text stands twice in the response's tree, and twice in a string that doubles, where JSON may escape it.
+/// The text is held twice in the response's JSON tree, and twice, perhaps escaped, in a string that grows by doubling.
 constexpr size_t kBytesPerDecodedByte = 16;
 
 std::vector<Token> read_tokens_of_text(const Field& body, const ServedModel& model, const SharedAccount& account) {

@@ -44,7 +44,7 @@ Value to_value(const Json& json, int depth = 0) {
   return Dict(std::move(entries));
 }
 
-/// None if it is absent, or if `object` is no dict.
+/// `object[key]`, or None if it is absent or `object` is not a dict.
 Value field(const Value& object, std::string_view key) {
   const Value* found = object.is(Kind::dict) ? object.dict().find(Text(key)) : nullptr;
   return found ? *found : jinja::None();

@@ -42,12 +42,12 @@ class ChatTemplate {
   /// The special token that the template writes right after a reply, if it writes one.
   std::optional<Token> end_of_turn() const;
 
-  /// Whether ChatOptions::think means anything to this template.
+  /// Whether the template responds to ChatOptions::think.
   bool can_switch_thinking() const;
-  /// The same for ChatOptions::tools.
+  /// Whether the template responds to ChatOptions::tools.
   bool can_show_tools() const;
   bool reads(std::string_view variable) const;
-  /// Whether this text stands anywhere in the template's source.
+  /// Whether `text` occurs in the template's source.
   bool mentions(std::string_view text) const;
 
  private:

@@ -9,7 +9,7 @@ namespace lowbit {
 class Checkpoint;
 class Tokenizer;
 
-/// What a model's files say about chat.
+/// The chat templates and special tokens that a model's files give.
 struct ChatTemplateSource {
   std::optional<std::string> standard;
   std::optional<std::string> tool_use;

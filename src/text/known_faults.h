@@ -12,7 +12,7 @@ namespace lowbit {
 
 class Metadata;
 
-/// What to use in place of the file's own, if it is such a file.
+/// The pre-tokenizer or template to use in place of a faulty file's own; nothing for other files.
 std::optional<std::string_view> repaired_pre_tokenizer(const Metadata& metadata);
 std::optional<std::string_view> repaired_chat_template(const Metadata& metadata);
 

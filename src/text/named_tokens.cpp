@@ -34,7 +34,7 @@ void add_named_tokens(const Json& settings, NamedTokens& tokens) {
 }  // namespace
 
 NamedTokens read_named_tokens(const Checkpoint& folder, const Json& config) {
-  // As in transformers, the map overrides only a config from before "added_tokens_decoder".
+  // As in transformers, special_tokens_map.json overrides only an old config without "added_tokens_decoder".
   const Json map = folder.read_json("special_tokens_map.json");
   const bool config_wins = config.contains("added_tokens_decoder");
   NamedTokens tokens;

@@ -80,7 +80,7 @@ struct Tokenizer::Pipeline {
     return tokens;
   }
 
-  /// Its model has moved into `bpe`.
+  /// `description.model` has been moved into `bpe`.
   TokenizerDescription description;
   AddedTokens raw_tokens;
   AddedTokens normalized_tokens;

@@ -87,7 +87,7 @@ void run_matmul(const MatmulKernel& kernel, size_t inputs, std::initializer_list
     pack_random_row(layout, inputs, row % layout.tile_rows,
                     tiles + row / layout.tile_rows * layout.strip_bytes(inputs));
   }
-  const InputForm& form = kernel.input;
+  const ActivationLayout& form = kernel.input;
   const size_t token_bytes = form.token_bytes + layout.tiles(inputs) * form.tile_bytes;
   const auto activations = form.fold == 0 ? Activations::int8 : Activations::grouped;
   for (const size_t tokens : token_counts) {
@@ -102,12 +102,12 @@ void run_matmul(const MatmulKernel& kernel, size_t inputs, std::initializer_list
 }
 
 /// The chunk of keys is at the start of `tiles`, and that of values follows it.
-void run_attention(ReadChunk score, ReadChunk weigh, size_t chunk_bytes, const RowKernels& rows) {
+void run_attention(ChunkKernel score, ChunkKernel weigh, size_t chunk_bytes, const RowKernels& rows) {
   float scores[kMostQueries * kChunk];
-  const Softmax chunk{y, y + kMostQueries, y + 2 * kMostQueries};
-  const Softmax total{y + 2048, y + 2048 + kMostQueries, y + 2048 + 2 * kMostQueries};
+  const SoftmaxState chunk{y, y + kMostQueries, y + 2 * kMostQueries};
+  const SoftmaxState total{y + 2048, y + 2048 + kMostQueries, y + 2048 + 2 * kMostQueries};
   std::memset(y, 0, sizeof y);
-  Visible visible[kMostQueries];
+  VisibleSlots visible[kMostQueries];
   for (size_t count = 1; count <= kMostQueries; ++count) {
     visible[count - 1] = {static_cast<uint8_t>(count % 3 * 9), static_cast<uint8_t>(65 - count)};
     const ChunkAttention attention{x + count, visible, count, kHead, scores, scratch, chunk};

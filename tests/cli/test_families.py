@@ -61,6 +61,12 @@ def test_gguf_may_list_the_local_layers(lowbit, tmp_path):
         ("gemma3-linear", {"rope_scaling": None}),
         ("gemma3-new", {"layer_types": [LOCAL] * 6 + [GLOBAL]}),
         ("gemma3-27b", {"query_pre_attn_scalar": 32}),
+        ("granite", {"embedding_multiplier": 1.0}),
+        ("granite", {"attention_multiplier": 0.25}),
+        ("granite", {"residual_multiplier": 1.0}),
+        ("granite", {"logits_scaling": 1.0}),
+        ("granite-moe", {"num_experts_per_tok": 2}),
+        ("qwen3-moe", {"norm_topk_prob": False}),
     ],
 )
 def test_the_cases_reveal_a_wrong_setting(lowbit, tmp_path, name, mistake):

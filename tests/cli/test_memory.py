@@ -111,7 +111,7 @@ def test_a_known_load_is_refused_at_the_start(lowbit, model, command, purpose):
 def test_too_much_calibration_is_refused(lowbit, model, tmp_path):
     flags = ("--weights", "q4_0", "--method", "gptq", "--calibration", "-", "--calibration-tokens", 10**6)
     refusal = lowbit.fails("quantize", model, *flags, "-o", tmp_path / "m.lowbit", input="a" * 10**5, env=limited(200))
-    assert figures(refusal, "a matrix of floats")[0] == 410
+    assert figures(refusal, "calibrating on 100000 tokens")[0] == 461
 
 
 @pytest.mark.usefixtures("true_sizes")

@@ -29,6 +29,7 @@ NOT_IN_GGUF = {
     "qwen2-window-new": "sliding window",
     "smollm3-listed": "sliding window",
     "gemma3-scalar": "sliding window",
+    "qwen3-moe-sparse": "experts",
 }
 
 
@@ -64,7 +65,9 @@ def test_every_format_comes_back_byte_for_byte(lowbit, tmp_path, type_name):
     assert unpack(lowbit, packed, tmp_path / "b.gguf").read_bytes() == source.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["llama-odd", "llama-biases", "llama3", "qwen3", "phi3-long", "gemma3", "pangu"])
+@pytest.mark.parametrize(
+    "name", ["llama-odd", "llama-biases", "llama3", "qwen3", "phi3-long", "gemma3", "pangu", "granite-moe", "qwen3-moe"]
+)
 def test_families_from_gguf(lowbit, tmp_path, name):
     source = tiny_gguf.write_gguf(tmp_path / "a.gguf", CASES[name])
     packed = pack(lowbit, source, tmp_path / "a.lowbit")

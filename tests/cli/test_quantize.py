@@ -45,17 +45,6 @@ def formats(lowbit, model):
     return {tensor["name"]: tensor["format"] for tensor in lowbit.json("inspect", model)["kernels"]}
 
 
-def with_weak_directions(case):
-    """Seeded weights leave inputs nearly uncorrelated, unlike a trained model's, and GPTQ with nothing to use."""
-    tensors = tiny.weights(case)
-    for name, values in tensors.items():
-        if values.ndim == 2:
-            left, singular, right = np.linalg.svd(values.astype(np.float64), full_matrices=False)
-            falling = singular / np.arange(1, len(singular) + 1) ** 0.7
-            tensors[name] = (left * falling @ right * np.linalg.norm(singular) / np.linalg.norm(falling)).astype("f4")
-    return tensors
-
-
 @pytest.mark.parametrize(("case", "weights"), [("llama", "q4_0"), ("phi3-window", "nvfp4"), ("llama-odd", "hif4")])
 def test_rounding_gives_what_loading_does(lowbit, quantize, tmp_path, case, weights):
     model = tiny.write_folder(tmp_path / "model", CASES[case])
@@ -88,7 +77,7 @@ def test_gguf_and_packed_sources_keep_the_logits(lowbit, quantize, tmp_path, cas
 @pytest.fixture(scope="module")
 def correlated(tmp_path_factory):
     case = WIDE.changed(intermediate_size=256)
-    return tiny.write_folder(tmp_path_factory.mktemp("correlated"), case, with_weak_directions(case))
+    return tiny.write_folder(tmp_path_factory.mktemp("correlated"), case, tiny.with_weak_directions(case))
 
 
 # One for each kind of scale and of level.
@@ -106,7 +95,7 @@ def test_gptq_beats_rounding(lowbit, quantize, correlated, weights):
 
 @pytest.mark.parametrize("case", ["llama-odd", "qwen2-window", "qwen3", "gemma3-scalar", "phi4-mini", "smollm3-listed"])
 def test_each_method_adds_to_the_others_in_every_family(lowbit, quantize, tmp_path, case):
-    model = tiny.write_folder(tmp_path / "model", CASES[case], with_weak_directions(CASES[case]))
+    model = tiny.write_folder(tmp_path / "model", CASES[case], tiny.with_weak_directions(CASES[case]))
     rtn, gptq, both = (
         kl(lowbit, quantize(model, "hif4", method, "--head", "keep"), model)
         for method in ("rtn", "gptq", "svdquant,gptq")

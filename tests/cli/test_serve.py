@@ -9,7 +9,9 @@ import jsonschema
 import openai
 import pydantic
 import pytest
+from support import tiny_models as tiny
 from support.servers import Server, user, wait_until
+from support.tiny_cases import CASES
 
 QUESTION = "Name three colours."
 GREEDY = {"temperature": 0, "max_tokens": 12}
@@ -226,3 +228,17 @@ def test_what_cannot_be_honoured_is_refused_before_any_event(server, options, pa
 def test_completions_that_are_refused(server, prompt, options):
     with pytest.raises(openai.BadRequestError):
         server.complete(prompt, **options)
+
+
+def test_a_prefix_that_has_left_gemmas_window_is_reused_whole(lowbit, tmp_path):
+    model = tiny.write_folder(tmp_path, CASES["gemma3"].changed(max_position_embeddings=2048))
+    shared, first, second = (
+        tiny.seeded_bytes(seed, size).tolist() for seed, size in (("a", 1000), ("b", 700), ("c", 9))
+    )
+    with Server(lowbit, model, "-t", 1, "--ignore-eos") as server:
+        server.complete(shared + first, max_tokens=100)
+        options = {"max_tokens": 20, "temperature": 0, "logprobs": 1}
+        warm = server.complete(shared + second, **options)
+        cold = server.complete(shared + second, **options, extra_body={"cache_prompt": False})
+    assert [reply.usage.prompt_tokens_details.cached_tokens for reply in (warm, cold)] == [1000, 0]
+    assert warm.choices == cold.choices

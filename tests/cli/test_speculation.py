@@ -1,13 +1,15 @@
-"""Speculation in `run` and `chat`. How much is guessed follows the clock, so only the first guesses are certain."""
+"""Speculation in every front end. How much is guessed follows the clock, so only the first guesses are certain."""
 
 import json
 
 import pytest
-from support import tiny_models
+from support import python_package, tiny_models
+from support.servers import Server
 from support.tiny_cases import CASES
 
 PLAIN = ("--speculation", "none")
 SENTENCE = "The gutters on the north side are rusted through and must be replaced before the winter."
+QUOTE = f"{SENTENCE} {SENTENCE} The gutters"
 SAMPLED = (
     "--raw",
     "-p",
@@ -35,7 +37,7 @@ def tiny(tmp_path):
 
 
 def test_quoting_is_guessed_by_default_and_unchanged(lowbit, smol):
-    quote = ("run", smol, "--raw", "-p", f"{SENTENCE} {SENTENCE} The gutters", "-n", 14, "--temp", 0)
+    quote = ("run", smol, "--raw", "-p", QUOTE, "-n", 14, "--temp", 0)
     plain, guessed = lowbit.json(*quote, *PLAIN), lowbit.json(*quote)
     assert guessed["ids"] == plain["ids"] and "rusted through and must be replaced" in plain["text"]
     assert 0 < guessed["accepted"] <= guessed["drafted"] and plain["drafted"] == 0
@@ -60,6 +62,30 @@ def test_a_chat_that_overflows_is_unchanged(lowbit, tiny):
     guessed = lowbit(*chat, "--draft-model", model, input="one\ntwo\nthree\nfour\n")
     assert guessed.stdout == plain.stdout and "dropped the oldest" in guessed.stderr
     assert "guesses accepted" in guessed.stderr and "guesses" not in plain.stderr
+
+
+def test_the_server_speculates_by_default_and_with_a_draft_model(lowbit, smol):
+    replies = []
+    for options in (PLAIN, (), ("--speculation", "draft", "-md", smol)):
+        with Server(lowbit, smol, *options) as server:
+            replies.append(server.complete(QUOTE, max_tokens=14, temperature=0, logprobs=2).choices[0])
+            drafted, accepted = (server.metric(f"{kind}draft_tokens_total") for kind in ("", "accepted_"))
+        assert drafted == 0 if options == PLAIN else 0 < accepted <= drafted
+    assert replies[0] == replies[1] == replies[2]
+
+
+def test_the_library_speculates_by_default_and_with_a_draft_model(smol):
+    lb = python_package.load()
+    with lb.Model(smol, speculation="none") as model:
+        with lb.Model(smol) as draft:
+            drafting = model.session(speculation="draft", draft_model=draft, draft_max=3)
+        sessions = (model, model.session(), drafting)
+        plain, *others = (session.generate(QUOTE, max_tokens=14, temperature=0).result() for session in sessions)
+        assert plain.drafted_tokens == 0
+        for reply in others:
+            assert reply.tokens == plain.tokens and 0 < reply.accepted_tokens <= reply.drafted_tokens
+        with pytest.raises(lb.Error, match="needs a draft_model"):
+            model.session(speculation="draft")
 
 
 def test_a_draft_with_another_vocabulary_is_refused(lowbit, tiny):

@@ -13,7 +13,6 @@ TOOL = Path(__file__).resolve().parents[2] / "tools/arm_loops.py"
 # docs/phones.md gives the reasons.
 KNOWN_MISSES = [
     r"\| neon \| (fine-)?panel \|[^|]*\|[^|]*\|[^|]*\| 0 \|([^|]*\((9\d|100)%\) \|){2}",
-    r"\| neon \| f16 \w+, 8 queries \|[^|]*\|[^|]*\|[^|]*\| 0 \|",
     r"\| \w+ \| fused, several tokens \| (Hif4|Offset5) \|",
 ]
 

@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SECONDS = os.environ.get("FUZZ_SECONDS", "30")
-MODEL_SOURCES = ["model/*.cpp", "model/arch/*.cpp", "formats/*.cpp"]
+MODEL_SOURCES = ["model/**/*.cpp", "model/blocks/*.h", "formats/*.cpp"]
 # The words that a parser compares its input with are the string literals of its source.
 SOURCES = {
     "gguf": [
@@ -18,13 +18,12 @@ SOURCES = {
         "text/tokenizer/gguf_*.cpp",
         "text/markers.h",
         "text/*.cpp",
-        "engine/model_defaults.cpp",
     ],
     "safetensors": [*MODEL_SOURCES, "io/safetensors.cpp", "io/model_folder.cpp"],
     "packed": [*MODEL_SOURCES, "io/packed/*.cpp"],
     "state": ["formats/*.cpp"],
     "npy": ["io/npy.cpp"],
-    "tokenizer": ["text/tokenizer/*.cpp", "text/*.cpp", "engine/model_defaults.cpp"],
+    "tokenizer": ["text/tokenizer/*.cpp", "text/*.cpp"],
     "sentencepiece": ["text/tokenizer/sentencepiece_*.cpp", "text/named_tokens.cpp", "text/chat_template_source.cpp"],
     "jinja": ["text/jinja/*.cpp", "text/chat_messages.cpp"],
     "schema": ["text/grammar/*.cpp"],

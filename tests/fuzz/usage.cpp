@@ -7,11 +7,11 @@
 #include "base/checksum.h"
 #include "convert/pack.h"
 #include "convert/unpack.h"
-#include "engine/model_defaults.h"
 #include "fuzz/harness.h"
 #include "model/context.h"
 #include "model/model.h"
 #include "text/chat_template.h"
+#include "text/model_defaults.h"
 
 namespace lowbit::fuzz {
 namespace {

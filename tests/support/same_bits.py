@@ -19,6 +19,8 @@ FAMILIES = [
     "phi4-mini",
     "gemma3-linear",
     "pangu",
+    "granite-moe",
+    "qwen3-moe-sparse",
 ]
 FORMATS = [name.lower() for name in ("F32", "F16", "BF16", *tiny_gguf.SCALE_OFFSETS)]
 # Between them, every encoding that GGUF's types leave out, every kind of kernel and both kinds of packed values.

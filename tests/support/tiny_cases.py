@@ -54,6 +54,21 @@ def phi3(**settings):
     return family("phi3", "Phi3", **settings)
 
 
+def granite(model_type="granite", name="Granite", **settings):
+    factors = {"embedding_multiplier": 6.0, "attention_multiplier": 0.2, "residual_multiplier": 0.4}
+    return family(model_type, name, rope_theta=1e4, logits_scaling=1.5, **factors | settings)
+
+
+def granite_moe(**settings):
+    experts = {"num_local_experts": 6, "num_experts_per_tok": 3, "intermediate_size": 32}
+    return granite("granitemoe", "GraniteMoe", tie_word_embeddings=True, **experts | settings)
+
+
+def qwen3_moe(**settings):
+    experts = {"num_experts": 5, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "norm_topk_prob": True}
+    return family("qwen3_moe", "Qwen3Moe", head_dim=32, rope_theta=1e6, **experts | settings)
+
+
 def long_rope(pairs, **settings):
     short, long = ([1 + step * pair for pair in range(pairs)] for step in (0.125, 1.5))
     return {"short_factor": short, "long_factor": long} | settings
@@ -146,6 +161,13 @@ CASES = {
     "gemma3-27b": Case(gemma3(num_hidden_layers=62, hidden_size=32, head_dim=32, query_pre_attn_scalar=16)),
     "gemma3-multimodal": multimodal_gemma3("language_model.model."),
     "gemma3-multimodal-new": multimodal_gemma3("model.language_model."),
+    "granite": Case(granite(), "BF16"),
+    "granite-moe": Case(granite_moe(), "BF16"),
+    "qwen3-moe": Case(qwen3_moe()),
+    "qwen3-moe-sparse": Case(
+        qwen3_moe(num_hidden_layers=4, decoder_sparse_step=2, mlp_only_layers=[3], norm_topk_prob=False),
+        fits_gguf=False,
+    ),
     "pangu": Case(family("PanguEmbedded", "PanguEmbedded", bias=True, rope_theta=4e6), "BF16"),
 }
 GGUF_CASES = [name for name, case in CASES.items() if case.fits_gguf]

@@ -1,6 +1,7 @@
 """Writes a tiny case as GGUF with the `gguf` package, by the conventions of published files."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import gguf
@@ -13,6 +14,9 @@ ARCHITECTURES = {
     "mistral": gguf.MODEL_ARCH.LLAMA,
     "qwen2": gguf.MODEL_ARCH.QWEN2,
     "qwen3": gguf.MODEL_ARCH.QWEN3,
+    "qwen3_moe": gguf.MODEL_ARCH.QWEN3MOE,
+    "granite": gguf.MODEL_ARCH.GRANITE,
+    "granitemoe": gguf.MODEL_ARCH.GRANITE_MOE,
     "smollm3": gguf.MODEL_ARCH.SMOLLM3,
     "phi3": gguf.MODEL_ARCH.PHI3,
     "gemma3_text": gguf.MODEL_ARCH.GEMMA3,
@@ -103,6 +107,16 @@ def add_settings(out, settings):
         out.add_value_length(settings["head_dim"])
     if settings["model_type"] in ("gemma3_text", "phi3"):
         out.add_sliding_window(settings.get("sliding_window", 0))
+    if "logits_scaling" in settings:
+        out.add_attention_scale(settings["attention_multiplier"])
+        out.add_embedding_scale(settings["embedding_multiplier"])
+        out.add_residual_scale(settings["residual_multiplier"])
+        out.add_logit_scale(settings["logits_scaling"])
+    if "num_experts_per_tok" in settings:
+        out.add_expert_count(settings.get("num_experts") or settings["num_local_experts"])
+        out.add_expert_used_count(settings["num_experts_per_tok"])
+    if "moe_intermediate_size" in settings:
+        out.add_expert_feed_forward_length(settings["moe_intermediate_size"])
     add_rope(out, settings)
 
 
@@ -118,6 +132,20 @@ def add_tokenizer(out, size):
     out.add_chat_template(tiny.TEMPLATE)
 
 
+def with_stacked_experts(tensors):
+    """Each matrix of all a layer's experts in one tensor, under a name that the `gguf` package knows."""
+    result, stacks = {}, {}
+    for name, values in tensors.items():
+        if "input_linear" in name:
+            for matrix, half in zip(("gate_proj", "up_proj"), np.split(values, 2, axis=1), strict=True):
+                result[name.replace("block_sparse_moe.input_linear", f"mlp.experts.{matrix}")] = half.copy()
+        elif ".experts." in name:
+            stacks.setdefault(re.sub(r"experts\.\d+", "experts", name), []).append(values)
+        else:
+            result[name] = values
+    return result | {name: np.stack(parts) for name, parts in stacks.items()}
+
+
 def weights(case, originals=None):
     """By their GGUF names, with Llama's RoPE pairs as neighbours and the 1 added to Gemma's norms."""
     settings = case.settings
@@ -125,8 +153,8 @@ def weights(case, originals=None):
     names = gguf.get_tensor_name_map(ARCHITECTURES[kind], settings["num_hidden_layers"])
     neighbours = np.arange(size).reshape(2, -1).T.ravel()
     tensors = {}
-    for name, values in tiny.with_early_bitnet_names(originals or tiny.weights(case)).items():
-        if kind in ("llama", "mistral", "smollm3") and ("q_proj" in name or "k_proj" in name):
+    for name, values in with_stacked_experts(tiny.with_early_bitnet_names(originals or tiny.weights(case))).items():
+        if kind in ("llama", "mistral", "smollm3", "granite", "granitemoe") and ("q_proj" in name or "k_proj" in name):
             values = values[np.arange(len(values)).reshape(-1, size)[:, neighbours].ravel()]
         if kind == "gemma3_text" and name.endswith("norm.weight"):
             values = values + 1

@@ -39,7 +39,24 @@ def head_size(settings):
     return settings.get("head_dim") or settings["hidden_size"] // settings["num_attention_heads"]
 
 
-def layer_shapes(settings):
+def expert_shapes(settings, layer):
+    """The router and the experts, as published checkpoints have them. Empty for a layer with a plain FFN."""
+    kind, width = settings["model_type"], settings["hidden_size"]
+    if kind == "granitemoe":
+        count, ffn = settings["num_local_experts"], settings["intermediate_size"]
+        shapes = {"router.layer": (count, width), "input_linear": (count, 2 * ffn, width)}
+        shapes["output_linear"] = (count, width, ffn)
+        return {f"block_sparse_moe.{name}": shape for name, shape in shapes.items()}
+    is_dense = (layer + 1) % settings.get("decoder_sparse_step", 1) or layer in settings.get("mlp_only_layers", ())
+    if kind != "qwen3_moe" or is_dense:
+        return {}
+    count, ffn = settings["num_experts"], settings["moe_intermediate_size"]
+    each = {"gate": (ffn, width), "up": (ffn, width), "down": (width, ffn)}
+    experts = {f"mlp.experts.{index}.{name}_proj": shape for index in range(count) for name, shape in each.items()}
+    return {"mlp.gate": (count, width)} | experts
+
+
+def layer_shapes(settings, layer=0):
     kind, width, ffn = settings["model_type"], settings["hidden_size"], settings["intermediate_size"]
     head = head_size(settings)
     q, kv = settings["num_attention_heads"] * head, settings["num_key_value_heads"] * head
@@ -49,10 +66,11 @@ def layer_shapes(settings):
         attention = {"q": (q, width), "k": (kv, width), "v": (kv, width)}
         mlp = {"gate": (ffn, width), "up": (ffn, width)}
     matrices = {f"self_attn.{name}_proj": shape for name, shape in (attention | {"o": (width, q)}).items()}
-    matrices |= {f"mlp.{name}_proj": shape for name, shape in (mlp | {"down": (width, ffn)}).items()}
+    mlp = {f"mlp.{name}_proj": shape for name, shape in (mlp | {"down": (width, ffn)}).items()}
+    matrices |= expert_shapes(settings, layer) or mlp
 
     norms = {"input_layernorm": (width,), "post_attention_layernorm": (width,)}
-    if kind in ("qwen3", "gemma3_text"):
+    if kind in ("qwen3", "qwen3_moe", "gemma3_text"):
         norms |= {"self_attn.q_norm": (head,), "self_attn.k_norm": (head,)}
     if kind == "gemma3_text":
         norms |= {"pre_feedforward_layernorm": (width,), "post_feedforward_layernorm": (width,)}
@@ -87,8 +105,21 @@ def weights(case):
     if not settings["tie_word_embeddings"]:
         shapes["lm_head.weight"] = table
     for layer in range(settings["num_hidden_layers"]):
-        shapes |= {f"model.layers.{layer}.{name}": shape for name, shape in layer_shapes(settings).items()}
+        shapes |= {f"model.layers.{layer}.{name}": shape for name, shape in layer_shapes(settings, layer).items()}
     return {name: seeded_tensor(name, shape, case) for name, shape in shapes.items()}
+
+
+def with_weak_directions(case):
+    """Seeded weights leave inputs nearly uncorrelated, unlike a trained model's, and GPTQ with nothing to use."""
+    tensors = weights(case)
+    for name, values in tensors.items():
+        if values.ndim >= 2:
+            left, singular, right = np.linalg.svd(values.astype(np.float64), full_matrices=False)
+            falling = singular / np.arange(1, singular.shape[-1] + 1) ** 0.7
+            tensors[name] = (
+                left * falling[..., None, :] @ right * np.linalg.norm(singular) / np.linalg.norm(falling)
+            ).astype("f4")
+    return tensors
 
 
 def stored(values, dtype):

@@ -158,7 +158,7 @@ public final class Model implements AutoCloseable {
     return Native.applyTemplate(handle, Native.cString(messagesJson), Native.cString(options.toolsJson), think);
   }
 
-  private synchronized void retain() {
+  synchronized void retain() {
     if (isClosed) throw new IllegalStateException("the model is closed");
     ++users;
   }

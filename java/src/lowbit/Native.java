@@ -80,7 +80,8 @@ final class Native {
   static native byte[] detokenize(long model, int[] tokens);
   static native int[] applyTemplate(long model, byte[] messages, byte[] tools, int think);
 
-  static native long createSession(long model, int context, int batch, int threads, byte[] kv);
+  static native long createSession(
+      long model, int context, int batch, int threads, byte[] kv, byte[] speculation, long draftModel);
   static native byte[] takeSessionNotices(long session);
   static native void freeSession(long session);
   static native void generate(long session, long model, int[] prompt, double[] sampling, long seed, int maxTokens,

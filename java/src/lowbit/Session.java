@@ -14,6 +14,8 @@ public final class Session implements AutoCloseable {
     private int batch;
     private int threads;
     private String kv;
+    private String speculation;
+    private Model draftModel;
 
     /** The most tokens in a conversation. */
     public Options context(int tokens) {
@@ -37,6 +39,18 @@ public final class Session implements AutoCloseable {
       kv = format;
       return this;
     }
+
+    /** "auto", the default, or "none", "ngram" or "draft". It changes only the speed. */
+    public Options speculation(String kind) {
+      speculation = kind;
+      return this;
+    }
+
+    /** A smaller model with the same vocabulary, to draft with. It may be closed once the session exists. */
+    public Options draftModel(Model model) {
+      draftModel = model;
+      return this;
+    }
   }
 
   /** Not Supplier, which Android lacks before API level 24. */
@@ -55,8 +69,14 @@ public final class Session implements AutoCloseable {
   /** Takes over one use of the model. */
   Session(Model model, Options options) {
     this.model = model;
-    handle = Native.createSession(
-        model.handle, options.context, options.batch, options.threads, Native.cString(options.kv));
+    Model draft = options.draftModel;
+    if (draft != null) draft.retain();
+    try {
+      handle = Native.createSession(model.handle, options.context, options.batch, options.threads,
+          Native.cString(options.kv), Native.cString(options.speculation), draft != null ? draft.handle : 0);
+    } finally {
+      if (draft != null) draft.release();
+    }
   }
 
   /** Replies to messages, through the model's chat template. The listener may be null. */

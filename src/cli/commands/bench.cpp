@@ -18,7 +18,7 @@
 namespace lowbit {
 namespace {
 
-/// Each combination loads the model anew, and most of what that has to say is the same.
+/// Prints each notice once, since the model is loaded again for every instruction set and thread count.
 class UnrepeatingReporter : public TerminalReporter {
  public:
   void notice(std::string_view message) override {
@@ -58,7 +58,7 @@ class Bench : public Command {
     const std::filesystem::path path = model_.locate(Parts::everything);
     UnrepeatingReporter reporter;
     BenchReport report(speed_, isas_.size());
-    // Those that are compared follow each other, so that a phone is about as hot for each.
+    // The instruction sets run back to back, so that a phone is about equally hot for each.
     for (const size_t threads : threads_) {
       for (const std::string& isa : isas_) report.add(measure(path, isa, threads, reporter));
     }
@@ -78,12 +78,12 @@ class Bench : public Command {
     model_.load.isa = isas_.front();
     model_.threads = threads_.front();
     TerminalReporter reporter;
-    Runtime runtime(model_.open_to_run(reporter), model_, reporter);
-    runtime.announce(model_, reporter);
-    Pacer pacer = pacing_.pacer(runtime.pool, reporter);
+    Engine engine(model_.load_model(model_.open_to_run(reporter), nullptr, reporter), model_.engine_options());
+    model_.announce(engine, reporter);
+    Pacer pacer = pacing_.pacer(engine.pool(), reporter);
     reporter.release();
-    Json result = sustain(runtime.context, pacer, runtime.pool, speed_, *sustain_, !json_);
-    result.update({{"cpu", cpu_name()}, {"isa", runtime.model.isa().name}, {"threads", runtime.pool.size()}});
+    Json result = sustain(engine.context(), pacer, engine.pool(), speed_, *sustain_, !json_);
+    result.update({{"cpu", cpu_name()}, {"isa", engine.model().isa().name}, {"threads", engine.pool().size()}});
     if (json_) print_json(result);
   }
 
@@ -95,21 +95,21 @@ class Bench : public Command {
     Profile profile;
     if (profiles_) flags.context.profile = &profile;
     const Stopwatch stopwatch;
-    Runtime runtime(flags.open_to_run(path, reporter), flags, reporter);
+    Engine engine(flags.load_model(flags.open_to_run(path, reporter), nullptr, reporter), flags.engine_options());
     const double load_ms = stopwatch.seconds() * 1000;
-    runtime.announce(flags, reporter);
-    check_fits(speed_, runtime.context);
+    flags.announce(engine, reporter);
+    check_fits(speed_, engine.context());
     reporter.release();
     Timing timing{
-        .isa = runtime.model.isa().name,
-        .threads = runtime.pool.size(),
+        .isa = engine.model().isa().name,
+        .threads = engine.pool().size(),
         .load_ms = load_ms,
-        .samples = measure_speed(runtime.context, speed_, flags.context.profile),
+        .samples = measure_speed(engine.context(), speed_, flags.context.profile),
         .memory = memory_use(),
         .prefill_thread_set =
-            runtime.pool.thread_sets().best_for(std::clamp<size_t>(speed_.prompt, 1, runtime.context.batch())),
-        .decode_thread_set = runtime.pool.thread_sets().best_for(std::min(speed_.parallel, runtime.context.batch()))};
-    if (profiles_) timing.ceilings = measure_ceilings(runtime.model, runtime.pool);
+            engine.pool().thread_sets().best_for(std::clamp<size_t>(speed_.prompt, 1, engine.context().batch())),
+        .decode_thread_set = engine.pool().thread_sets().best_for(std::min(speed_.parallel, engine.context().batch()))};
+    if (profiles_) timing.ceilings = measure_ceilings(engine.model(), engine.pool());
     return timing;
   }
 

@@ -27,9 +27,7 @@ Json cost_json(const Cost& cost, double total_seconds, const Ceilings& ceilings)
 /// Calls `take(name, cost)` on each operation that ran, and then on their total.
 template <class Take>
 void for_each_cost(const Profile& profile, const Take& take) {
-  for (size_t index = 0; index < kOperationNames.size(); ++index) {
-    if (profile.operations[index].seconds > 0) take(kOperationNames[index], profile.operations[index]);
-  }
+  for (const auto& [name, cost] : profile.operations) take(name, cost);
   if (profile.total().seconds > 0) take("total", profile.total());
 }
 

@@ -21,7 +21,7 @@ double speedup(const std::vector<double>& rates, const std::vector<double>& base
   return median(rates) / median(baseline);
 }
 
-/// Of each class, fastest first.
+/// The number of cores in each class, fastest first.
 std::vector<int> core_counts() {
   std::vector<int> counts;
   for (const CoreClass& one : core_classes()) counts.push_back(one.cores);
@@ -46,7 +46,7 @@ double BenchReport::first_token_ms(const SpeedSamples& samples) const {
   return 1000 * static_cast<double>(speed_.prompt) / median(samples.prefill);
 }
 
-/// Those of the first instruction set on the same threads.
+/// The samples of the first instruction set at the same thread count.
 const SpeedSamples& BenchReport::baseline_of(size_t index) const {
   return timings_[index - index % isa_count_].samples;
 }

@@ -14,7 +14,7 @@
 
 namespace lowbit {
 
-/// Of one instruction set on one number of threads.
+/// The measurements of one instruction set at one thread count.
 struct Timing {
   std::string_view isa;
   int threads;
@@ -31,7 +31,7 @@ class BenchReport {
  public:
   BenchReport(const SpeedOptions& speed, size_t isa_count) : speed_(speed), isa_count_(isa_count) {}
 
-  /// Every instruction set on one number of threads, and then on the next.
+  /// Add every instruction set for one thread count before those for the next.
   void add(Timing timing) { timings_.push_back(std::move(timing)); }
 
   Json to_json() const;

@@ -18,13 +18,13 @@
 namespace lowbit {
 namespace {
 
-/// What happened in some of the time, or in all of it.
+/// The totals for one interval, or for the whole run.
 struct Stretch {
   double seconds = 0;
   size_t tokens = 0;
   std::optional<double> peak_celsius{};
   double joules = 0;
-  double metered_seconds = 0;  ///< A charger may have been plugged in for the rest.
+  double metered_seconds = 0;  ///< The time with a power reading; there is none while charging.
 
   void add(const Stretch& more) {
     seconds += more.seconds;
@@ -46,7 +46,7 @@ struct Stretch {
   }
 };
 
-/// Reads the sensors now and then, and sums up what they say.
+/// Polls the temperature and power sensors, and accumulates their readings.
 class SensorLog {
  public:
   double now() const { return stopwatch_.seconds(); }
@@ -56,7 +56,7 @@ class SensorLog {
     if (now() - read_at_ >= kInterval) read();
   }
 
-  /// All since the last call.
+  /// Returns the totals since the last call.
   Stretch take() {
     read();
     return std::exchange(open_, {});
@@ -130,13 +130,13 @@ Json sustain(Context& context, Pacer& pacer, const ThreadPool& pool, const Speed
   constexpr double kLongestInterval = 10;
   const double interval = std::min(seconds / 10, kLongestInterval);
   EndlessDecode decode(context, speed);
-  decode.step();  // Reads the weights in.
+  decode.step();  // Pages the weights in.
 
   SensorLog log;
   Json result = {{"temperature_sensor", name_sensor(log.thermometer(), "the temperature")},
                  {"power_sensor", name_sensor(log.meter(), "the energy")}};
   if (prints) print_line(kSustainHeading);
-  // The pacer asks this throughout its pauses, so they are measured too.
+  // The pacer polls this during its pauses, so the sensors are read then too.
   const auto is_over = [&] {
     log.read_if_due();
     return log.now() >= seconds;
@@ -149,7 +149,7 @@ Json sustain(Context& context, Pacer& pacer, const ThreadPool& pool, const Speed
       decode.step();
       const bool ran_over = is_over();
       pace(speed.parallel);
-      // Tokens whose pause was cut short by the end were not due yet.
+      // If the end of the run cut the pause short, counting its tokens would exceed the rate limit.
       if (ran_over || !is_over()) log.count(speed.parallel);
     } while (log.now() < end);
     const Stretch stretch = log.take();

@@ -14,7 +14,6 @@
 #include "cli/terminal/reply.h"
 #include "cli/terminal/terminal.h"
 #include "engine/conversation.h"
-#include "engine/model_defaults.h"
 #include "io/text_file.h"
 
 namespace lowbit {
@@ -72,9 +71,9 @@ bool is_command(std::string_view message) {
          std::ranges::all_of(message.substr(1), [](char letter) { return letter >= 'a' && letter <= 'z'; });
 }
 
-class Session {
+class ChatLoop {
  public:
-  Session(Conversation& conversation, const GenerationOptions& options, const Context& context, Pacer& pacer)
+  ChatLoop(Conversation& conversation, const GenerationOptions& options, const Context& context, Pacer& pacer)
       : conversation_(conversation), options_(options), context_(context), pacer_(pacer) {}
 
   void run() {
@@ -86,7 +85,7 @@ class Session {
       try {
         goes_on = take_turn();
       } catch (const Error& error) {
-        // Asked anew, since a terminal that has hung up would fail forever.
+        // Check isatty again, since a terminal that has hung up would fail forever.
         if (isatty(STDIN_FILENO) == 0) throw;
         print_error(error.what());
       }
@@ -159,23 +158,23 @@ class Chat : public Command {
     pacing_.check();
     TerminalReporter reporter;
     const Checkpoint checkpoint = model_.open_to_run(reporter);
-    const Tokenizer tokenizer(checkpoint);
-    const auto chat_template = ChatTemplate::load(checkpoint, tokenizer);
-    if (!chat_template) fail("{} has no chat template; use its instruct version, or lowbit run", model_.name);
+    const auto text = std::make_shared<const ModelText>(checkpoint);
+    const ChatTemplate* chat_template = text->chat_template();
+    if (chat_template == nullptr) fail("{} has no chat template; use its instruct version, or lowbit run", model_.name);
     const ChatOptions chat_options = template_.load(*chat_template, reporter);
-    const GenerationOptions options = generation_.applied_to(model_defaults(checkpoint, tokenizer));
-    Runtime runtime(checkpoint, model_, reporter);
-    runtime.announce(model_, reporter);
+    const GenerationOptions options = generation_.applied_to(text->defaults());
+    const auto loaded = model_.load_model(checkpoint, text, reporter);
+    Engine engine(loaded, speculation_.engine_options(model_));
+    model_.announce(engine, reporter);
     const Prompt shortest = chat_prompt(*chat_template, chat_options, template_.system(), {}, "Hi");
-    check_prompt_length(shortest.ids.size(), runtime.context);
-    LoadedSpeculator speculation(speculation_, model_, runtime, tokenizer);
-    Pacer pacer = pacing_.pacer(runtime.pool, reporter);
+    check_prompt_length(shortest.ids.size(), engine.context());
+    Pacer pacer = pacing_.pacer(engine.pool(), reporter);
     reporter.release();
 
-    Sequence sequence(runtime.context);
-    Conversation conversation(sequence, tokenizer, *chat_template, template_.system(), chat_options,
-                              &speculation.speculator());
-    Session(conversation, options, runtime.context, pacer).run();
+    Sequence sequence(engine.context());
+    Conversation conversation(sequence, text->tokenizer(), *chat_template, template_.system(), chat_options,
+                              engine.speculator());
+    ChatLoop(conversation, options, engine.context(), pacer).run();
   }
 
  private:

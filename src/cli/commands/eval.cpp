@@ -50,7 +50,7 @@ class Eval : public Command {
   }
 
  private:
-  /// There is one job, and no option that it would ignore.
+  /// Checks that exactly one of perplexity, task and retrieval is chosen, with no option that it would ignore.
   void check_job() const {
     const bool task = flags_.task_file.has_value();
     const bool perplexity = !task && !flags_.retrieval;

@@ -9,7 +9,6 @@
 #include "cli/flags/file_names.h"
 #include "cli/flags/prompt_flags.h"
 #include "cli/terminal/terminal.h"
-#include "engine/model_defaults.h"
 #include "lab/eval/retrieval.h"
 #include "lab/eval/statistics.h"
 #include "lab/eval/tasks.h"
@@ -26,13 +25,13 @@ struct ItemSession {
   explicit ItemSession(EvalFlags& flags)
       : items_file(flags.items_file ? std::make_unique<AtomicFile>(*flags.items_file) : nullptr),
         checkpoint(flags.model.open_to_run(reporter)),
-        tokenizer(checkpoint),
-        runtime(checkpoint, flags.model, reporter) {
-    runtime.announce(flags.model, reporter);
+        engine(flags.model.load_model(checkpoint, std::make_shared<const ModelText>(checkpoint), reporter),
+               flags.model.engine_options()) {
+    flags.model.announce(engine, reporter);
   }
 
   /// Notices wait until scoring starts, since the input may be refused up to then.
-  ItemProgress progress(std::string_view unit) {
+  JobProgress progress(std::string_view unit) {
     return [this, unit](size_t done, size_t total) {
       reporter.release();
       bar.draw("scoring", static_cast<double>(done), static_cast<double>(total), unit);
@@ -50,8 +49,8 @@ struct ItemSession {
   ProgressBar bar;
   std::unique_ptr<AtomicFile> items_file;
   Checkpoint checkpoint;
-  Tokenizer tokenizer;
-  Runtime runtime;
+  Engine engine;
+  const Tokenizer& tokenizer = engine.loaded().tokenizer();
 };
 
 /// A mean and its standard error, after scaling. One item has no standard error.
@@ -156,11 +155,10 @@ void eval_task(EvalFlags flags) {
   TaskRunOptions options{.progress = session.progress("items")};
   if (task.form == TaskForm::exact) {
     options.max_tokens = flags.max_tokens.value_or(options.max_tokens);
-    options.stop_tokens = model_defaults(session.checkpoint, session.tokenizer).stop_tokens;
+    options.stop_tokens = session.engine.loaded().text().defaults().stop_tokens;
   }
 
-  const TaskScores scores =
-      run_task(task, session.runtime.context, session.tokenizer, session.runtime.pool, session.reporter, options);
+  const TaskScores scores = run_task(task, session.engine.context(), session.tokenizer, session.reporter, options);
   session.finish(task.items.size(), [&](size_t i) { return task_item_json(task.items[i], scores, i); });
   if (flags.json) {
     print_json(task_json(scores, shots));
@@ -173,13 +171,13 @@ void eval_retrieval(EvalFlags flags) {
   std::optional<std::string> filler;
   if (flags.text_file) filler = read_text_argument(*flags.text_file);
   ItemSession session(flags);
-  Context& context = session.runtime.context;
+  Context& context = session.engine.context();
   const size_t wanted = flags.model.context.length != 0 ? flags.model.context.length : kDefaultRetrievalLength;
   const RetrievalOptions options{std::min(wanted, context.max_length()), flags.limit.value_or(kDefaultRetrievalTrials),
                                  static_cast<uint32_t>(flags.seed.value_or(0)), filler};
 
-  const RetrievalScores scores = run_retrieval(make_retrieval_trials(session.tokenizer, options), context,
-                                               session.runtime.pool, session.progress("trials"));
+  const RetrievalScores scores =
+      run_retrieval(make_retrieval_trials(session.tokenizer, options), context, session.progress("trials"));
   session.finish(scores.correct.size(), [&](size_t i) {
     return Json{{"trial", i / kKeysPerTrial},
                 {"depth", key_depth(i % kKeysPerTrial)},

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kDefaultWindow = 512;
 
-/// A model with nothing rounded, to measure another against.
+/// The reference model for KL divergence: weights as stored, with f32 activations and KV cache.
 struct Reference {
   Reference(const Checkpoint& checkpoint, const ModelFlags& flags, ThreadPool& pool, Reporter& reporter)
       : model(checkpoint, {.weights = "keep", .activations = "f32", .isa = flags.load.isa}, pool, reporter),
@@ -56,17 +56,17 @@ void print_text(const Evaluation& evaluation, const Windows& windows) {
   print_table(table);
 }
 
-Evaluation score_windows(const Windows& windows, Runtime& runtime, Context* reference,
+Evaluation score_windows(const Windows& windows, Engine& engine, Context* reference,
                          const std::optional<std::string>& logits_file, TerminalReporter& reporter) {
   std::optional<NpyWriter> writer;
-  if (logits_file) writer.emplace(*logits_file, windows.scored_tokens(), runtime.model.spec().vocabulary);
+  if (logits_file) writer.emplace(*logits_file, windows.scored_tokens(), engine.model().spec().vocabulary);
   reporter.release();
 
   ProgressBar bar;
   size_t scored = 0;
-  const Evaluation evaluation = evaluate(windows, runtime.context, runtime.pool, reference, [&](auto rows) {
+  const Evaluation evaluation = evaluate(windows, engine.context(), reference, [&](auto rows) {
     if (writer) writer->append(rows);
-    scored += rows.size() / runtime.model.spec().vocabulary;
+    scored += rows.size() / engine.model().spec().vocabulary;
     bar.draw("scoring", static_cast<double>(scored), static_cast<double>(windows.scored_tokens()), "tokens");
   });
   if (writer) writer->commit();
@@ -81,23 +81,24 @@ void eval_perplexity(EvalFlags flags) {
   const std::string text = read_text_argument(*flags.text_file);
   TerminalReporter reporter;
   const Checkpoint checkpoint = model.open_to_run(reporter);
-  const Tokenizer tokenizer(checkpoint);
+  const auto model_text = std::make_shared<const ModelText>(checkpoint);
+  const Tokenizer& tokenizer = model_text->tokenizer();
   const Windows windows = cut_windows(tokenizer, text, model.context.length, flags.chunks.value_or(kUnlimited));
 
-  Runtime runtime(checkpoint, model, reporter);
-  runtime.announce(model, reporter);
+  Engine engine(model.load_model(checkpoint, model_text, reporter), model.engine_options());
+  model.announce(engine, reporter);
   std::optional<Reference> reference;
   if (flags.against) {
     ModelFlags other_model = model;
     other_model.name = *flags.against;
     const Checkpoint other = other_model.open(Parts::everything, reporter);
     check_same_tokens(windows, tokenizer, Tokenizer(other));
-    reference.emplace(other, other_model, runtime.pool, reporter);
-    check_same_vocabulary(runtime.model.spec(), reference->model.spec());
+    reference.emplace(other, other_model, engine.pool(), reporter);
+    check_same_vocabulary(engine.model().spec(), reference->model.spec());
   }
 
   const Evaluation evaluation =
-      score_windows(windows, runtime, reference ? &reference->context : nullptr, flags.logits_file, reporter);
+      score_windows(windows, engine, reference ? &reference->context : nullptr, flags.logits_file, reporter);
   if (flags.json) {
     print_json(to_json(evaluation, windows));
   } else {

@@ -16,7 +16,7 @@
 #include "io/tuning_file.h"
 #include "kernels/isa.h"
 #include "model/outputs/head_screen.h"
-#include "model/weights.h"
+#include "model/stack.h"
 
 namespace lowbit {
 namespace {
@@ -44,9 +44,9 @@ std::string among_matrices(const Model& model, Property property) {
   return fmt::format("{}", fmt::join(values, ", "));
 }
 
-Json describe_model(const Runtime& runtime) {
-  const ModelSpec& spec = runtime.model.spec();
-  Json facts = {{"isa", runtime.model.isa().name},
+Json describe_model(const Engine& engine) {
+  const ModelSpec& spec = engine.model().spec();
+  Json facts = {{"isa", engine.model().isa().name},
                 {"family", spec.family},
                 {"layers", spec.layers.size()},
                 {"width", spec.width},
@@ -56,12 +56,16 @@ Json describe_model(const Runtime& runtime) {
                 {"head_size", spec.head_size},
                 {"vocabulary", spec.vocabulary},
                 {"trained_context", spec.trained_context},
-                {"context", runtime.context.max_length()},
-                {"weight_bytes", runtime.model.weight_bytes()},
-                {"weights", among_matrices(runtime.model, format_change)},
-                {"activations", among_matrices(runtime.model, &TensorReport::activations)},
-                {"kv", runtime.context.kv_format()}};
-  if (const auto& coarse = runtime.model.weights().coarse_head) {
+                {"context", engine.context().max_length()},
+                {"weight_bytes", engine.model().weight_bytes()},
+                {"weights", among_matrices(engine.model(), format_change)},
+                {"activations", among_matrices(engine.model(), &TensorReport::activations)},
+                {"kv", engine.context().kv_format()}};
+  if (spec.experts.count != 0) {
+    facts.update(
+        {{"experts", spec.experts.count}, {"experts_used", spec.experts.used}, {"expert_width", spec.experts.width}});
+  }
+  if (const auto& coarse = engine.model().stack().head.coarse) {
     facts["screen_head"] = coarse->weights().format->name;
     facts["rescored_rows"] = rescored_rows(spec.vocabulary);
   }
@@ -96,7 +100,7 @@ Json describe_places(const PackedFile& file) {
   for (const StoredTensor& tensor : file.manifest().tensors) {
     if (tensor.matrices.empty()) add(tensor, tensor.shape, *tensor.verbatim);
     for (const StoredMatrix& matrix : tensor.matrices) {
-      Json& place = add(tensor, {matrix.rows, tensor.shape[1]}, matrix.blob);
+      Json& place = add(tensor, {matrix.rows, tensor.shape.back()}, matrix.blob);
       place["encoding"] = matrix.layout.encoding->name;
       place["tile_rows"] = matrix.layout.tile_rows;
       place["first_row"] = matrix.first_row;
@@ -106,16 +110,16 @@ Json describe_places(const PackedFile& file) {
   return places;
 }
 
-/// "blk.7.ffn_up.weight" becomes "blk.*.ffn_up.weight".
+/// "blk.7.ffn_up.weight" becomes "blk.*.ffn_up.weight". An expert's number is replaced too.
 std::string across_layers(std::string name) {
   for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
     const size_t end = name.find_first_not_of("0123456789", dot + 1);
-    if (end != std::string::npos && end > dot + 1 && name[end] == '.') return name.replace(dot + 1, end - dot - 1, "*");
+    if (end != std::string::npos && end > dot + 1 && name[end] == '.') name.replace(dot + 1, end - dot - 1, "*");
   }
   return name;
 }
 
-/// A row for each set of tensors that differ only in their layer.
+/// A row for each set of tensors that differ only in their layer or expert.
 Table tensor_table(const Model& model) {
   struct Group {
     std::vector<std::string> cells;
@@ -147,16 +151,11 @@ std::string draw_layouts(const Model& model) {
   const auto note = [&](const PackedMatrix& matrix) {
     if (std::ranges::count(layouts, matrix.layout) == 0) layouts.push_back(matrix.layout);
   };
-  const Weights& weights = model.weights();
-  for (const LayerWeights& layer : weights.layers) {
-    for (const Linear* linear :
-         {&layer.query, &layer.key, &layer.value, &layer.output, &layer.gate, &layer.up, &layer.down}) {
-      note(linear->weights());
-    }
-  }
-  note(weights.embedding);
-  note(weights.head.weights());
-  if (weights.coarse_head) note(weights.coarse_head->weights());
+  const Stack& stack = model.stack();
+  for (const Linear* linear : stack.table.linears()) note(linear->weights());
+  note(stack.embedding);
+  note(stack.head.exact.weights());
+  if (stack.head.coarse) note(stack.head.coarse->weights());
   std::string text;
   for (const Layout& layout : layouts) text += (text.empty() ? "" : "\n") + draw_layout(layout);
   return text;
@@ -185,28 +184,28 @@ class Inspect : public Command {
                   {"threads", model_.threads > 0 ? model_.threads : default_thread_count()},
                   {"isa", isa_named(model_.load.isa).name},
                   {"available_isas", isa_names()}};
-    std::optional<Runtime> runtime;
+    std::optional<Engine> engine;
     if (!model_.name.empty()) {
       TerminalReporter reporter;
       const Checkpoint checkpoint = model_.open_to_run(reporter);
       facts.update(describe_file(checkpoint, reporter));
-      runtime.emplace(checkpoint, model_, reporter);
+      engine.emplace(model_.load_model(checkpoint, nullptr, reporter), model_.engine_options());
       reporter.release();
-      if (layout_) return print_drawing(draw_layouts(runtime->model));
-      facts.update(describe_model(*runtime));
+      if (layout_) return print_drawing(draw_layouts(engine->model()));
+      facts.update(describe_model(*engine));
     }
     const std::map<std::string, std::string> choices = read_tuning_file();
     if (json_) {
       Json& kernels = facts["kernels"] = Json::array();
-      if (runtime) std::ranges::transform(runtime->model.tensors(), std::back_inserter(kernels), describe_tensor);
+      if (engine) std::ranges::transform(engine->model().tensors(), std::back_inserter(kernels), describe_tensor);
       facts["tuning"] = choices;
       print_json(facts);
       return;
     }
     print_facts(facts);
-    if (runtime) {
+    if (engine) {
       print_line();
-      print_table(tensor_table(runtime->model));
+      print_table(tensor_table(engine->model()));
     }
     if (choices.empty()) return;
     Table table = {{"tuned for", "choice"}};

@@ -24,7 +24,7 @@ class LayerReporter : public TerminalReporter {
   void progress(std::string_view task, uint64_t done, uint64_t total) override {
     if (task != "calibrating" && task != "quantizing") return TerminalReporter::progress(task, done, total);
     if (done == 0) {
-      // All that could be refused has been checked.
+      // Validation is over, so the held notices can be printed.
       release();
       since_start_ = {};
     }

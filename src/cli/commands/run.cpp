@@ -10,7 +10,6 @@
 #include "cli/flags/speculation_flags.h"
 #include "cli/terminal/reply.h"
 #include "cli/terminal/terminal.h"
-#include "engine/model_defaults.h"
 #include "engine/prompt.h"
 
 namespace lowbit {
@@ -48,17 +47,17 @@ class Run : public Command {
     }
     const Checkpoint checkpoint =
         show_prompt_ ? model_.open(Parts::text_only, reporter_) : model_.open_to_run(reporter_);
-    const Tokenizer tokenizer(checkpoint);
-    const Prompt prompt = make_prompt(checkpoint, tokenizer, text);
+    const auto model_text = std::make_shared<const ModelText>(checkpoint);
+    const Prompt prompt = make_prompt(*model_text, text);
     if (show_prompt_) {
       show(prompt);
     } else {
-      answer(checkpoint, tokenizer, prompt);
+      answer(checkpoint, model_text, prompt);
     }
   }
 
  private:
-  /// Beside -p, standard input is left alone: it may belong to the loop of a script that calls us.
+  /// With -p, standard input is not read: it may belong to the loop of a calling script.
   std::string read_text() const {
     if (text_.given()) return text_.read(TextFlags::EmptyFile::refused);
     std::string piped = isatty(STDIN_FILENO) == 0 ? read_text_argument("-") : "";
@@ -66,9 +65,10 @@ class Run : public Command {
     return piped;
   }
 
-  Prompt make_prompt(const Checkpoint& checkpoint, const Tokenizer& tokenizer, std::string_view text) {
+  Prompt make_prompt(const ModelText& model_text, std::string_view text) {
+    const Tokenizer& tokenizer = model_text.tokenizer();
     if (raw_) return raw_prompt(tokenizer, text);
-    if (const auto chat_template = ChatTemplate::load(checkpoint, tokenizer)) {
+    if (const ChatTemplate* chat_template = model_text.chat_template()) {
       return chat_prompt(*chat_template, template_.load(*chat_template, reporter_), template_.system(), {}, text);
     }
     if (template_.given()) fail("{} has no chat template; leave out --system, --think and --tools", model_.name);
@@ -87,22 +87,22 @@ class Run : public Command {
     if (isatty(STDOUT_FILENO) != 0 && !prompt.text.ends_with('\n')) print_line();
   }
 
-  void answer(const Checkpoint& checkpoint, const Tokenizer& tokenizer, const Prompt& prompt) {
-    GenerationOptions options = generation_.applied_to(model_defaults(checkpoint, tokenizer));
+  void answer(const Checkpoint& checkpoint, const std::shared_ptr<const ModelText>& text, const Prompt& prompt) {
+    GenerationOptions options = generation_.applied_to(text->defaults());
     options.continues_text = raw_;
-    Runtime runtime(checkpoint, model_, reporter_);
-    runtime.announce(model_, reporter_);
-    check_prompt_length(prompt.ids.size(), runtime.context);
-    runtime.context.require_room_for(1, prompt.ids.size());
-    LoadedSpeculator speculation(speculation_, model_, runtime, tokenizer);
-    Pacer pacer = pacing_.pacer(runtime.pool, reporter_);
+    const auto loaded = model_.load_model(checkpoint, text, reporter_);
+    Engine engine(loaded, speculation_.engine_options(model_));
+    model_.announce(engine, reporter_);
+    check_prompt_length(prompt.ids.size(), engine.context());
+    engine.context().require_room_for(1, prompt.ids.size());
+    Pacer pacer = pacing_.pacer(engine.pool(), reporter_);
     reporter_.release();
 
-    Sequence sequence(runtime.context);
+    Sequence sequence(engine.context());
     GenerationHooks hooks;
     if (!json_) hooks.on_text = print;
     hooks.pace = pacer.begin_reply(hooks.is_cancelled);
-    const Reply reply = generate(sequence, tokenizer, prompt.ids, options, hooks, &speculation.speculator());
+    const Reply reply = generate(sequence, text->tokenizer(), prompt.ids, options, hooks, engine.speculator());
     if (json_) {
       print_json({{"text", reply.text},
                   {"ids", reply.ids},
@@ -111,12 +111,12 @@ class Run : public Command {
                   {"seed", reply.seed},
                   {"prefill_tps", reply.prefill.tokens_per_second()},
                   {"decode_tps", reply.decode.tokens_per_second()},
-                  {"drafted", reply.guesses.drafted},
-                  {"accepted", reply.guesses.accepted}});
+                  {"drafted", reply.drafts.drafted},
+                  {"accepted", reply.drafts.accepted}});
     } else {
       end_streamed_text(reply);
     }
-    report_reply(reply, runtime.context);
+    report_reply(reply, engine.context());
   }
 
   ModelFlags model_;

@@ -11,9 +11,9 @@
 #include "cli/command.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/pacing_flags.h"
+#include "cli/flags/speculation_flags.h"
 #include "cli/terminal/reply.h"
 #include "cli/terminal/terminal.h"
-#include "engine/model_defaults.h"
 #include "io/text_file.h"
 #include "server/routes.h"
 
@@ -73,32 +73,34 @@ class Serve : public Command {
     options.count("--max-body", body_megabytes_, {1, 4096}, "Most MB in a request (default: 16)");
     options.number("--grace", grace_seconds_, {0, 86400}, "Seconds that replies get to finish on SIGTERM (default: 5)");
     generation_.declare(options);
+    speculation_.declare(options);
     pacing_.declare(options);
     model_.declare(options);
   }
 
   void run() override {
+    speculation_.check();
     pacing_.check();
     scheduling_.parallel = parallel_.value_or(scheduling_.parallel);
     read_keys();
     const std::filesystem::path path = model_.locate(Parts::everything);
     HttpListener listener = listen();
     const Checkpoint checkpoint = model_.open_to_run(path, reporter_);
-    const Tokenizer tokenizer(checkpoint);
-    Runtime runtime(checkpoint, model_, reporter_);
-    runtime.announce(model_, reporter_);
+    const auto loaded = model_.load_model(checkpoint, std::make_shared<const ModelText>(checkpoint), reporter_);
+    Engine engine(loaded, speculation_.engine_options(model_));
+    model_.announce(engine, reporter_);
     RequestBudget budget = RequestBudget::of_process();
-    // The defaults are ceilings that few servers reach. Given together, these two state a load.
-    if (parallel_ && model_.context.length != 0) runtime.context.require_room_for(*parallel_, model_.context.length);
-    const ServedModel model(public_name(path), checkpoint, tokenizer,
-                            generation_.applied_to(model_defaults(checkpoint, tokenizer)), runtime.context);
+    // The defaults are upper limits that few servers reach, so memory is checked only if both -np and -c are given.
+    if (parallel_ && model_.context.length != 0) engine.context().require_room_for(*parallel_, model_.context.length);
+    const ServedModel model(public_name(path), engine, generation_.applied_to(loaded->text().defaults()));
     if (!model.chat_fault().empty()) reporter_.notice(model.chat_fault());
-    Pacer pacer = pacing_.pacer(runtime.pool, reporter_);
+    Pacer pacer = pacing_.pacer(engine.pool(), reporter_);
     scheduling_.pacer = &pacer;
+    scheduling_.speculator = engine.speculator();
     scheduling_.prefixes.bytes = cache_megabytes_ * kMegabyte;
     reporter_.release();
 
-    Scheduler scheduler(runtime.context, runtime.pool, tokenizer, scheduling_);
+    Scheduler scheduler(engine.context(), loaded->tokenizer(), scheduling_);
     Routes routes(model, scheduler, budget, access_, http_.most_body_bytes);
     const StopSignals signals;
     print_line(fmt::format("listening on {}", listener.url()));
@@ -108,13 +110,13 @@ class Serve : public Command {
   }
 
  private:
-  /// False if one is empty, which is most likely a secret that failed to arrive.
+  /// Returns false if a key is empty, which most likely comes from an unset variable.
   bool add_keys(std::string_view list) {
     try {
       for (std::string& key : split_list(list)) access_.api_keys.push_back(std::move(key));
       return true;
     } catch (const Error&) {
-      // Its message would print the other keys.
+      // The error is dropped, since its message would print the other keys.
       return false;
     }
   }
@@ -151,7 +153,7 @@ class Serve : public Command {
     return listener;
   }
 
-  /// Clients are not told of this machine's folders.
+  /// The model's name in responses. It never reveals a local directory path.
   std::string public_name(const std::filesystem::path& path) const {
     if (!alias_.empty()) return alias_;
     if (path != model_.name) return model_.name;
@@ -167,12 +169,13 @@ class Serve : public Command {
       if (server.wait_until_idle(milliseconds(50))) break;
     }
     scheduler.cancel_all();
-    // Time for the last step to end, and for clients to hear why their replies did.
+    // Allow time for the last step to finish, and for clients to receive the shutdown error.
     server.wait_until_idle(milliseconds(3000));
   }
 
   ModelFlags model_;
   GenerationFlags generation_;
+  SpeculationFlags speculation_;
   PacingFlags pacing_;
   HttpOptions http_;
   Access access_;

@@ -29,7 +29,7 @@ void refuse_foreign_ending(const std::string& file, std::string_view ending) {
   const std::filesystem::path existing = std::filesystem::canonical(file, absent);
   for (const std::filesystem::path& name : {std::filesystem::path(file), existing}) {
     const std::string given = lower_case(name.extension().native());
-    // A new .bin claims no format, but one that exists may hold PyTorch's weights.
+    // ".bin" implies no format, but an existing pytorch_model* file holds PyTorch weights.
     const bool is_torch = name == existing && name.filename().native().starts_with("pytorch_model");
     if (given != ending && (is_torch || std::ranges::count(kKnownEndings, given) != 0)) {
       fail("{} is named as another format than this output; choose a name that ends in {}", name.native(), ending);

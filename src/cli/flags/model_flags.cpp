@@ -7,57 +7,15 @@
 
 #include "cli/terminal/terminal.h"
 #include "convert/cache.h"
+#include "engine/notices.h"
 #include "io/locate.h"
 #include "kernels/isa.h"
 #include "lab/quantize/tile_file.h"
 #include "model/load/format_policy.h"
-#include "model/outputs/head_screen.h"
-#include "model/weights.h"
 #include "ops/state/cache_format.h"
 #include "text/known_faults.h"
 
 namespace lowbit {
-namespace {
-
-void announce_default_rounding(const Runtime& runtime, const ModelFlags& flags, const CacheFormats& cache,
-                               Reporter& reporter) {
-  std::vector<std::string> rounded;
-  std::vector<std::string> remedies;
-  if (rounds_activations_by_default(runtime.model, flags.load)) {
-    rounded.emplace_back("activations to int8");
-    remedies.emplace_back("--activations f32");
-  }
-  if (!flags.kv_given) {
-    rounded.push_back(fmt::format("the KV cache to {}", runtime.context.kv_format()));
-    remedies.emplace_back("--kv f32");
-  }
-  if (cache.rounds_queries_by_default()) {
-    rounded.emplace_back("queries to int8");
-    remedies.emplace_back("--queries f32");
-  }
-  if (!rounded.empty()) {
-    reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));
-  }
-}
-
-void announce_screening(const Model& model, Reporter& reporter) {
-  if (const auto& coarse = model.weights().coarse_head) {
-    reporter.notice(fmt::format(
-        "screening the head in {}: only the {} logits that it ranks best are exact, so perplexities and the chances of "
-        "rarer tokens are not the model's",
-        coarse->weights().format->name, rescored_rows(model.spec().vocabulary)));
-  }
-}
-
-void announce_padded_heads(size_t head, const CacheFormats& cache, Reporter& reporter) {
-  const Format& widest = cache.keys->block_values > cache.values->block_values ? *cache.keys : *cache.values;
-  if (const size_t padded = round_up(head, widest.block_values); padded > round_up(head, kHeadBlock)) {
-    reporter.notice(fmt::format("heads of {} take the room of {} in {}; blocks of 32, as in mxfp4, would fit better",
-                                head, padded, widest.name));
-  }
-}
-
-}  // namespace
 
 void ModelFlags::declare_name(Options& options) {
   options.operand("MODEL,-m,--model,-hf", "PATH|NAME", name,
@@ -104,7 +62,7 @@ void ModelFlags::declare_cache(Options& options) {
     context.kv = std::move(kv);
     kv_given = true;
   };
-  // Without a comma, each of these is all of it.
+  // Without a comma, the one format applies to both keys and values.
   const auto keys = [this] { return context.kv.substr(0, context.kv.find(',')); };
   const auto values = [this] { return context.kv.substr(context.kv.find(',') + 1); };
   options.add({"--kv", "FORMAT", "Format of the KV cache, or KEYS,VALUES (default: f16)", take});
@@ -142,21 +100,18 @@ Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& 
   return checkpoint;
 }
 
-Runtime::Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter)
-    : pool(static_cast<int>(flags.threads), static_cast<int>(flags.prefill_threads)),
-      model(checkpoint, flags.load, pool, reporter),
-      context(model, pool, flags.context) {}
+std::shared_ptr<const LoadedModel> ModelFlags::load_model(const Checkpoint& checkpoint,
+                                                          std::shared_ptr<const ModelText> text,
+                                                          Reporter& reporter) const {
+  return std::make_shared<const LoadedModel>(checkpoint, std::move(text), load, static_cast<int>(threads), reporter);
+}
 
-void Runtime::announce(const ModelFlags& flags, Reporter& reporter) const {
-  const CacheFormats cache = CacheFormats::named(flags.context.kv, flags.context.queries);
-  announce_default_rounding(*this, flags, cache, reporter);
-  announce_screening(model, reporter);
-  announce_padded_heads(model.spec().head_size, cache, reporter);
-  if (const size_t trained = model.spec().trained_context; context.max_length() > trained) {
-    reporter.notice(fmt::format(
-        "a context of {} tokens is more than the {} that the model was trained for; expect worse results past those",
-        context.max_length(), trained));
-  }
+EngineOptions ModelFlags::engine_options() const {
+  return {static_cast<int>(threads), static_cast<int>(prefill_threads), context};
+}
+
+void ModelFlags::announce(const Engine& engine, Reporter& reporter) const {
+  announce_settings(engine.context(), context, {engine.loaded().rounds_activations_by_default(), !kv_given}, reporter);
 }
 
 }  // namespace lowbit

@@ -5,9 +5,8 @@
 
 #include "cli/options.h"
 #include "engine/download_check.h"
+#include "engine/engine.h"
 #include "io/checkpoint.h"
-#include "model/context.h"
-#include "model/model.h"
 
 namespace lowbit {
 
@@ -18,7 +17,7 @@ struct ModelFlags {
   void declare(Options& options);
   /// All of `declare` but MODEL, -t and --isa.
   void declare_settings(Options& options);
-  /// Two of the parts of that.
+  /// These two declare the --tensor and KV cache options, which `declare_settings` includes.
   void declare_tensors(Options& options);
   void declare_cache(Options& options);
 
@@ -26,10 +25,17 @@ struct ModelFlags {
   std::filesystem::path locate(Parts parts) const;
   /// Locates and opens it, and says what had to be repaired.
   Checkpoint open(Parts parts, Reporter& reporter) const;
-  /// What `locate` found, for a Runtime. A hub model that `load` would quantize comes from the cache of packed files
-  /// instead, and `load` then keeps its formats.
+  /// Opens the path from `locate` for `load_model`. A hub model that `load` would quantize comes from the cache of
+  /// packed files instead, and `load` is changed to keep its formats.
   Checkpoint open_to_run(const std::filesystem::path& path, Reporter& reporter);
   Checkpoint open_to_run(Reporter& reporter) { return open_to_run(locate(Parts::everything), reporter); }
+
+  /// These two give the arguments for an Engine without speculative decoding.
+  std::shared_ptr<const LoadedModel> load_model(const Checkpoint& checkpoint, std::shared_ptr<const ModelText> text,
+                                                Reporter& reporter) const;
+  EngineOptions engine_options() const;
+  /// Reports quantization that no flag asked for, and other settings that cost accuracy.
+  void announce(const Engine& engine, Reporter& reporter) const;
 
   std::string name;
   ModelUse use = ModelUse::run;
@@ -38,18 +44,6 @@ struct ModelFlags {
   LoadOptions load;
   ContextOptions context;
   bool kv_given = false;
-};
-
-/// A model that is ready to step.
-struct Runtime {
-  Runtime(const Checkpoint& checkpoint, const ModelFlags& flags, Reporter& reporter);
-
-  /// Tells of rounding that no flag asked for, of a screened head, and of a context that the model was not trained for.
-  void announce(const ModelFlags& flags, Reporter& reporter) const;
-
-  ThreadPool pool;
-  Model model;
-  Context context;
 };
 
 }  // namespace lowbit

@@ -9,7 +9,7 @@
 namespace lowbit {
 namespace {
 
-/// Those that the limits need. The others are left alone, since reading one may wake a chip.
+/// Opens only the sensors that the limits need, since reading one may wake a chip.
 class LimitSensors {
  public:
   explicit LimitSensors(const PacingLimits& limits) {

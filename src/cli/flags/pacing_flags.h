@@ -11,7 +11,7 @@ namespace lowbit {
 ///
 ///     pacing_.declare(options);
 ///     pacing_.check();                                       // before the model is fetched
-///     Pacer pacer = pacing_.pacer(runtime.pool, reporter);   // once
+///     Pacer pacer = pacing_.pacer(engine.pool(), reporter);   // once
 ///     hooks.pace = pacer.begin_reply(hooks.is_cancelled);    // just before each reply
 class PacingFlags {
  public:

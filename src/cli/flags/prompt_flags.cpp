@@ -13,7 +13,7 @@
 namespace lowbit {
 namespace {
 
-/// Once it is inside a template, the place of a bad byte would mean nothing to the user.
+/// Validates the encoding before templating, so that an error gives the position in the user's own text.
 void check_encoding(const std::optional<std::string>& text, std::string_view name) {
   if (text) decode_text(*text, name);
 }

@@ -6,39 +6,22 @@
 
 #include "cli/flags/model_flags.h"
 #include "cli/options.h"
-#include "engine/speculation/speculator.h"
 
 namespace lowbit {
 
-class Tokenizer;
-
-/// Where run and chat take their guesses from.
-struct SpeculationFlags {
-  void declare(Options& options);
-  /// A UsageError if they contradict each other.
-  void check() const;
-
-  enum class Source { automatic, none, ngram, draft };
-
-  Source source = Source::automatic;
-  std::optional<std::string> draft_model;
-  size_t longest_draft = kLongestDraft;
-};
-
-/// A Speculator as the flags ask, with its draft model, which runs on the runtime's threads.
-class LoadedSpeculator {
+/// The speculative decoding flags of run, chat and serve.
+class SpeculationFlags {
  public:
-  LoadedSpeculator(const SpeculationFlags& flags, const ModelFlags& model, Runtime& runtime,
-                   const Tokenizer& tokenizer);
-
-  Speculator& speculator() { return speculator_; }
+  void declare(Options& options);
+  /// A UsageError if the flags contradict each other.
+  void check() const;
+  /// The model's engine options with these flags applied. It loads the draft model, if any.
+  EngineOptions engine_options(const ModelFlags& model) const;
 
  private:
-  Context& load_draft(const std::string& name, const ModelFlags& model, Runtime& runtime, const Tokenizer& tokenizer);
-
-  std::optional<Model> draft_model_;
-  std::optional<Context> draft_context_;
-  Speculator speculator_;
+  DraftSource source_ = DraftSource::automatic;
+  std::optional<std::string> draft_model_;
+  size_t max_draft_length_ = kMaxDraftLength;
 };
 
 }  // namespace lowbit

@@ -79,8 +79,8 @@ unsigned char insert_paste(EditLine* editor, wint_t /*key*/) {
   return CC_REFRESH;
 }
 
-/// A signal that came just before the wait for a key would not end that wait. libedit undoes its own `setty intr=` on
-/// entering raw mode, so this follows that; leaving raw mode brings the signal back.
+/// Makes Ctrl-C an ordinary key, since a SIGINT just before the wait for a key would not end that wait. Call it after
+/// entering raw mode, where libedit undoes its own `setty intr=`. Leaving raw mode restores the signal.
 void read_ctrl_c_as_a_key() {
   termios mode{};
   if (tcgetattr(STDIN_FILENO, &mode) != 0) return;

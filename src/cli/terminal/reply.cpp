@@ -12,7 +12,7 @@ std::string rate(const Work& work) {
   return work.tokens == 0 ? "" : fmt::format(", {:.1f} tok/s", work.tokens_per_second());
 }
 
-std::string guess_tally(const GuessCounts& guesses) {
+std::string draft_tally(const DraftCounts& guesses) {
   return guesses.drafted == 0 ? "" : fmt::format("; {} of {} guesses accepted", guesses.accepted, guesses.drafted);
 }
 
@@ -68,7 +68,7 @@ void report_reply(const Reply& reply, const Context& context) {
   print_remark(fmt::format("[{}prompt {} tokens, {} reused{}; reply {} tokens{}{}]",
                            reply.finish == Finish::cancelled ? "stopped; " : "", reply.prompt_tokens,
                            reply.reused_tokens, rate(reply.prefill), reply.ids.size(), rate(reply.decode),
-                           guess_tally(reply.guesses)));
+                           draft_tally(reply.drafts)));
 }
 
 }  // namespace lowbit

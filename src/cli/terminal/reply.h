@@ -10,7 +10,7 @@
 // What run and chat share.
 namespace lowbit {
 
-/// Changes to a model's own way of generating.
+/// The sampling and stop flags, which override the model's defaults.
 class GenerationFlags {
  public:
   void declare(Options& options);

@@ -13,18 +13,18 @@
 // All that the program prints passes through here, so that no string from a model can drive a terminal.
 namespace lowbit {
 
-/// The reader of standard output has gone, as `head` does.
+/// Thrown when the reader of standard output has closed the pipe, as `head` does.
 struct OutputClosed : std::exception {};
 
-/// Valid UTF-8 in which all that `leading_control` finds, other than the ASCII in `kept`, is spelled as in JSON.
+/// Returns valid UTF-8 with JSON escapes for the controls that `leading_control` finds, except the ASCII in `kept`.
 std::string escape_controls(std::string_view bytes, std::string_view kept = {});
 
-/// To standard output at once. A terminal gets control characters, other than line feed and tab, as escapes.
+/// Writes to standard output, unbuffered. On a terminal, control characters other than line feed and tab are escaped.
 void print(std::string_view text);
 void print_line(std::string_view text = {});
 /// Control characters are escaped even in a pipe, which changes no value.
 void print_json(const Json& value);
-/// With each column as wide as its widest cell. Cells are escaped even in a pipe, so none can forge a row.
+/// Prints aligned columns. Cells are escaped even in a pipe, so none can forge a row.
 void print_table(const std::vector<std::vector<std::string>>& cells);
 /// A flat object, as a table of its keys and values.
 void print_facts(const Json& facts);

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -10,85 +12,115 @@
 #include <vector>
 
 #include "base/stopwatch.h"
-#include "base/thread_pool.h"
+#include "engine/batching/job.h"
 #include "engine/batching/prefix_cache.h"
-#include "engine/batching/running_job.h"
+#include "engine/speculation/speculator.h"
 
 namespace lowbit {
 
-struct JobHooks {
-  std::function<void(JobEvent event)> on_event;  ///< The last event has an end.
-  std::function<bool()> is_cancelled;            ///< Asked before each step.
-};
-
 struct TokenCounts {
-  size_t computed = 0;  ///< Of prompts.
-  size_t reused = 0;    ///< Of prompts.
-  size_t generated = 0;
+  size_t prefilled = 0;
+  size_t reused = 0;  ///< Of prompts, from a cache.
+  size_t decoded = 0;
+  size_t generated = 0;  ///< Sampled, stop tokens aside.
+  DraftCounts drafts{};
+
+  TokenCounts& operator+=(const TokenCounts& other);
 };
 
-/// Runs jobs side by side. Each step has a token of every reply, and a share of every prompt that is still being read.
-/// A job's events hold the same text and scores whatever runs beside it, or ran before.
-/// It takes over the context's sequences. The context, pool and tokenizer must outlive it.
+/// May sleep, to slow generation down. It gets 0 after a step of prefill alone, and 1 before new tokens are shown.
+using Pace = std::function<void(size_t reply_tokens)>;
+
+/// The generation loop, with continuous batching. Each step has a token of every job in decode, and a share of every
+/// job in prefill. A job that decodes alone is given drafts. A job's logits are the same bits whatever runs beside it,
+/// or ran before. The context and the speculator must outlive it.
 class Batcher {
  public:
-  Batcher(Context& context, ThreadPool& pool, const Tokenizer& tokenizer, const PrefixLimits& limits = {});
+  explicit Batcher(Context& context, const PrefixLimits& limits = {}, Speculator* speculator = nullptr);
 
-  /// A job that cannot run ends at once, with an error.
-  void add(Job job, JobHooks hooks);
+  /// The job runs on `sequence` if there is one, and else on a sequence from the prefix cache.
+  void add(std::unique_ptr<Job> job, Sequence* sequence = nullptr);
   size_t size() const { return slots_.size(); }
+  const Context& context() const { return context_; }
 
-  /// A fault ends the jobs that it touches, with an error. When memory runs out, prompts are read in smaller steps;
-  /// then remembered texts go, and last the longest job.
-  TokenCounts step();
-  /// For a fault that is no single job's: ends every job with this error, and empties the prefix cache.
-  void fail_all(const std::string& error);
-  /// The error of the last `fail_all`, unless a step has succeeded since, or ten seconds have passed: a load balancer
-  /// that heeds it sends no job that could succeed. Any thread may ask.
+  /// A fault ends the jobs that it touches, with an error. When memory runs out, prefill takes smaller steps; then
+  /// remembered texts go, then snapshots, and last the longest job.
+  TokenCounts step(const Pace& pace = {});
+  /// For a caller who waits for its own jobs: throws the error that ended a job in the last step, if any did.
+  void throw_if_a_job_failed() const;
+  /// The error of the last step that failed as a whole, unless a step has succeeded since, or ten seconds have passed:
+  /// a load balancer that acts on it sends no job that could succeed. Any thread may ask.
   std::optional<std::string> failure() const;
 
  private:
   struct Slot {
-    Slot(Job&& source, JobHooks&& its_hooks, const Tokenizer& tokenizer, size_t max_length)
-        : job(std::move(source), tokenizer, max_length), hooks(std::move(its_hooks)) {}
-
-    RunningJob job;
-    JobHooks hooks;
-    std::optional<size_t> sequence;  ///< Opened as late as can be, when the cache knows most.
+    std::unique_ptr<Job> job;
+    Job::Scope scope;
+    Job::Feed feed;
+    Sequence* sequence = nullptr;  ///< One from the cache is opened as late as can be, when the cache knows most.
+    std::unique_ptr<Sequence> cached_sequence{};
+    bool is_first_feed = true;
     size_t reused = 0;
-    size_t computed = 0;
+    /// Where the prompt leaves a known one whose state at that point was not kept. A step ends there, for a snapshot.
+    size_t branch_point = 0;
+    size_t rows = 0;  ///< In this step.
+    std::exception_ptr error{};
+    bool has_ended = false;
 
-    bool is_reading() const { return computed < job.prompt().size(); }
+    /// The start of the feed that needs no logits, and so may come from a cache.
+    std::span<const Token> reusable() const { return feed.tokens.first(feed.first_logits); }
+    size_t pending() const { return feed.tokens.size() - sequence->size(); }
   };
-
+  /// A row of this step whose logits a job wants.
   struct WantedRow {
     Slot* slot;
     size_t position;
-    std::string error{};
+    bool generated = false;
+    std::exception_ptr error{};
   };
 
-  void open_sequences(TokenCounts& counts);
-  bool awaits_twin(const Slot& slot);
+  void run_step(const Pace& pace);
+  void open_sequences();
+  bool waits_for_shared_prefill(const Slot& slot);
+  /// These return the logits of `wanted_`.
   std::span<const float> compute();
-  void end_longest(const std::string& error);
-  /// Returns how many of the rows belong to prompts.
-  size_t plan_rows(size_t most_prompt_rows);
-  size_t plan_rows_of(Slot& slot, size_t most);
+  std::span<const float> decode_with_draft(Slot& slot);
+  std::span<const float> compute_batch();
+  /// Returns how many of the rows are prefill.
+  size_t plan_rows(size_t most_prefill_rows);
+  void plan_rows_of(Slot& slot, size_t most);
+  bool drop_snapshots();
+  void end_longest(const std::exception_ptr& error);
+  void note_computed(Slot& slot);
   void hand_out(std::span<const float> logits);
-  void report_and_retire();
+  void fetch_next_feed(Slot& slot);
+  void end_cancelled();
+  void retire_ended();
+  void fail_all(const std::exception_ptr& error);
   void set_failure(std::optional<std::string> error);
 
   Context& context_;
-  ThreadPool& pool_;
-  const Tokenizer& tokenizer_;
   PrefixCache prefixes_;
   std::list<Slot> slots_;
+  Speculator* speculator_;
+  const Slot* drafted_slot_ = nullptr;  ///< The one whose text the speculator is following.
+  /// Whose text it followed last.
+  const Job* drafted_job_ = nullptr;
+  Job::Scope drafted_scope_ = "";
+
+  // These are of one step.
   std::vector<Row> rows_;
   std::vector<WantedRow> wanted_;
   std::vector<std::vector<float>> scratch_;  ///< By worker.
+  TokenCounts counts_;
+  std::exception_ptr job_error_;
+
   mutable std::mutex failure_mutex_;
   std::optional<std::string> failure_;
   Stopwatch since_failure_;
 };
+
+/// The message of any exception.
+std::string message_of(const std::exception_ptr& error);
 
 }  // namespace lowbit

@@ -1,67 +1,55 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "engine/batching/request_memory.h"
-#include "engine/generate.h"
+#include "base/token.h"
 
 namespace lowbit {
 
-/// One reply to generate, among others.
-struct Job {
-  std::vector<Token> prompt;
-  GenerationOptions options;
-  /// If set, the reply's tokens are scored, each with this many of the likeliest in its place.
-  std::optional<size_t> alternatives{};
-  /// Scores the prompt's tokens too, which must then all be computed afresh.
-  bool scores_prompt = false;
+class Sampler;
+
+/// Work that needs one sequence, such as generating a reply or scoring a text. It gives a Batcher one feed of tokens
+/// after another, and takes their logits. All but `take` is called on the batcher's thread.
+class Job {
+ public:
   /// Jobs share cached prefixes only if their scopes are equal. A job without one neither reads nor fills the cache.
-  std::optional<std::string> cache_scope = "";
-  /// If set, the running job's buffers and its events count against this. A job that outgrows it fails.
-  SharedAccount account{};
+  using Scope = std::optional<std::string>;
 
-  /// About the bytes of a copy.
-  size_t footprint() const;
+  struct Feed {
+    /// From position 0, valid until the last of them is taken. What the sequence already holds is not computed again,
+    /// unless its logits are wanted. No tokens end the job.
+    std::span<const Token> tokens{};
+    /// Logits are wanted from this position on.
+    size_t first_logits = 0;
+    /// Set for decode, where the feed is the last one and the token that this sampler has just drawn. Else it is
+    /// prefill.
+    const Sampler* sampler = nullptr;
+    /// For decode: the most tokens that the sampler may still draw, which bounds a draft.
+    size_t tokens_left = 0;
+
+    bool is_decode() const { return sampler != nullptr; }
+  };
+
+  virtual ~Job() = default;
+
+  virtual Scope cache_scope() const { return ""; }
+  /// Asked before each step, and again before the step's logits are taken.
+  virtual bool is_cancelled() const { return false; }
+  /// Called at the start, and whenever the last feed has been computed.
+  virtual Feed next_feed() = 0;
+  /// Gets one wanted row. Threads may take different rows at once. Returns whether it generated a token.
+  virtual bool take(size_t /*position*/, std::span<const float> /*logits*/, std::vector<float>& /*scratch*/) {
+    return false;
+  }
+  /// Then gets all of the step's wanted rows together, [rows, vocabulary].
+  virtual void take_rows(size_t /*first_position*/, std::span<const float> /*logits*/) {}
+  /// The last call. `error` is null unless the job failed. `reused` counts the first feed's tokens that were cached.
+  virtual void finish(const std::exception_ptr& /*error*/, size_t /*reused*/) {}
 };
-
-/// Log-probabilities are the model's own, before any bias, penalty, temperature or grammar.
-struct TokenChance {
-  Token token = 0;
-  double log_probability = 0;
-};
-
-struct ScoredToken : TokenChance {
-  std::vector<TokenChance> likeliest{};
-};
-
-struct JobEnd {
-  Finish finish = Finish::cancelled;  ///< A job that fails counts as cancelled too.
-  size_t prompt_tokens = 0;
-  size_t reused_tokens = 0;
-  size_t reply_tokens = 0;                  ///< Without the stop token.
-  std::optional<ScoredToken> stop_token{};  ///< If the reply is scored.
-  std::string error{};                      ///< Empty, unless the job failed.
-  bool did_not_fit = false;                 ///< Whether it was refused at its start, for want of memory.
-};
-
-/// What a job has brought forth since its last event.
-struct JobEvent {
-  /// In the first event, if they were asked for: every token of the prompt but the first.
-  std::vector<ScoredToken> prompt_scores{};
-  std::string text{};
-  /// Of the tokens whose text is now wholly shown, so none that reaches into a stop string.
-  std::vector<ScoredToken> scores{};
-  std::optional<JobEnd> end{};
-  MemoryLease memory{};  ///< For all of the above.
-
-  /// Makes this stand for the job's next event too.
-  void append(JobEvent next);
-};
-
-/// What an event takes beside its text and scores, while it waits in a queue.
-inline constexpr size_t kBytesPerEvent = sizeof(JobEvent) + 64;
 
 }  // namespace lowbit

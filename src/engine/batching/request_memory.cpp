@@ -33,7 +33,7 @@ size_t RequestBudget::held_bytes() const {
   return held_bytes_;
 }
 
-/// An old reading is safe for granting, since `demand` includes all that requests have taken since.
+/// A cached figure for free memory is safe for granting, since `demand` includes all that requests have taken since.
 bool RequestBudget::fits(double demand) {
   if (demand <= guaranteed_bytes_) return true;
   const auto now = std::chrono::steady_clock::now();

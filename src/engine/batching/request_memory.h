@@ -12,7 +12,7 @@
 // it, and each of the request's buffers a MemoryLease on that account, taken before the buffer is filled.
 namespace lowbit {
 
-/// The budget has no room. It is no Error, since the request may be valid, and parsers must let it pass.
+/// Thrown when the budget has no room. It is not an Error, since the request may be valid: parsers must not catch it.
 class OverBudget : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -22,12 +22,13 @@ class OverBudget : public std::runtime_error {
 ///
 ///     (bytes of all requests) + (bytes of this one) / 2 <= guaranteed + (memory that is free now).
 ///
-/// What requests have filled is no longer free, so they leave about half of the free memory to the KV cache. The second
-/// term stops a large request while small ones still fit. Thread-safe.
+/// Memory that requests have written is no longer free, so they leave about half of the free memory to the KV cache.
+/// The second term stops a large request while small ones still fit. Thread-safe.
 class RequestBudget {
  public:
   RequestBudget(double guaranteed_bytes, std::function<double()> free_bytes);
-  /// Under this process's memory limit. It sets the guaranteed bytes aside for good, since the KV cache never shrinks.
+  /// A budget within this process's memory limit. It reserves the guaranteed bytes permanently, since the KV cache
+  /// never shrinks.
   static RequestBudget of_process();
 
   size_t held_bytes() const;
@@ -71,14 +72,14 @@ using SharedAccount = std::shared_ptr<MemoryAccount>;
 class MemoryLease {
  public:
   MemoryLease() = default;
-  /// `purpose` is a literal that follows "no room for".
+  /// `purpose` is a string literal that completes the error message "no room for ...".
   MemoryLease(SharedAccount account, std::string_view purpose, size_t bytes = 0);
   MemoryLease(MemoryLease&& other) noexcept;
   MemoryLease& operator=(MemoryLease&& other) noexcept;
   ~MemoryLease();
 
   size_t bytes() const { return bytes_; }
-  /// These two throw OverBudget, and then change nothing.
+  /// If the budget has no room, these two throw OverBudget and change nothing.
   void resize(size_t bytes);
   void grow(size_t bytes) { resize(bytes_ + bytes); }
   /// Takes over the bytes of a lease on the same account.

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
 #include "base/stopwatch.h"
 #include "engine/pacing/pacer.h"
 
 namespace lowbit {
 
-struct Ticket::Mailbox {
-  void post(size_t job, JobEvent event) {
+struct RequestHandle::Mailbox {
+  void post(size_t job, ReplyEvent event) {
     {
       const std::scoped_lock lock(mutex);
       deliveries.push_back({job, std::move(event)});
@@ -22,25 +21,25 @@ struct Ticket::Mailbox {
   std::condition_variable has_mail;
   std::deque<Delivery> deliveries;
   std::atomic<bool> is_abandoned = false;
-  size_t running_jobs = 0;  ///< For the scheduler's thread alone.
+  size_t running_jobs = 0;  ///< Used only by the scheduler's thread.
 };
 
-Ticket::Ticket() : mailbox_(std::make_shared<Mailbox>()) {}
+RequestHandle::RequestHandle() : mailbox_(std::make_shared<Mailbox>()) {}
 
-Ticket::~Ticket() {
+RequestHandle::~RequestHandle() {
   if (mailbox_) mailbox_->is_abandoned = true;
 }
 
-std::deque<Ticket::Delivery> Ticket::wait(std::chrono::milliseconds timeout) {
+std::deque<RequestHandle::Delivery> RequestHandle::wait(std::chrono::milliseconds timeout) {
   std::unique_lock lock(mailbox_->mutex);
   mailbox_->has_mail.wait_for(lock, timeout, [&] { return !mailbox_->deliveries.empty(); });
   return std::exchange(mailbox_->deliveries, {});
 }
 
-Scheduler::Scheduler(Context& context, ThreadPool& pool, const Tokenizer& tokenizer, const SchedulerOptions& options)
+Scheduler::Scheduler(Context& context, const Tokenizer& tokenizer, const SchedulerOptions& options)
     : options_(options),
-      context_(context),
-      batcher_(context, pool, tokenizer, options.prefixes),
+      tokenizer_(tokenizer),
+      batcher_(context, options.prefixes, options.speculator),
       thread_([this] { work(); }) {}
 
 Scheduler::~Scheduler() {
@@ -53,16 +52,16 @@ Scheduler::~Scheduler() {
   thread_.join();
 }
 
-std::optional<Ticket> Scheduler::submit(std::vector<Job> jobs) {
+std::optional<RequestHandle> Scheduler::submit(std::vector<ReplySpec> jobs) {
   const std::scoped_lock lock(mutex_);
   drop_abandoned();
   if (!has_room()) return std::nullopt;
-  Ticket ticket;
+  RequestHandle handle;
   for (size_t index = 0; index < jobs.size(); ++index) {
-    waiting_.push_back({std::move(jobs[index]), index, ticket.mailbox_});
+    waiting_.push_back({std::move(jobs[index]), index, handle.mailbox_});
   }
   has_work_.notify_one();
-  return ticket;
+  return handle;
 }
 
 Scheduler::Statistics Scheduler::statistics() const {
@@ -102,8 +101,8 @@ bool Scheduler::admit() {
 }
 
 void Scheduler::start(Waiting waiting) {
-  const auto on_event = [this, mailbox = waiting.mailbox, job = waiting.index](JobEvent event) {
-    // Whoever hears of an end may submit again at once, and must find the slot free.
+  const auto on_event = [this, mailbox = waiting.mailbox, job = waiting.index](ReplyEvent event) {
+    // Free the slot before posting the last event, since its receiver may submit again at once.
     if (event.end) {
       --running_jobs_;
       --mailbox->running_jobs;
@@ -113,29 +112,22 @@ void Scheduler::start(Waiting waiting) {
   const auto is_cancelled = [this, mailbox = waiting.mailbox] { return is_cancelling_ || mailbox->is_abandoned; };
   ++running_jobs_;
   ++waiting.mailbox->running_jobs;
-  batcher_.add(std::move(waiting.job), {on_event, is_cancelled});
+  add_reply(batcher_, std::move(waiting.job), {on_event, is_cancelled}, tokenizer_);
 }
 
 void Scheduler::work() {
-  std::function<void(size_t reply_tokens)> pace;
+  Pace pace;
   while (admit()) {
     const Stopwatch stopwatch;
-    TokenCounts counts;
-    try {
-      if (options_.pacer != nullptr && !pace)
-        pace = options_.pacer->begin_reply([this] { return is_cancelling_.load(); });
-      counts = batcher_.step();
-      if (pace && batcher_.size() > 0) pace(counts.generated > 0 ? 1 : 0);
-    } catch (const Error& error) {
-      batcher_.fail_all(error.what());
+    if (options_.pacer != nullptr && !pace) {
+      pace = options_.pacer->begin_reply([this] { return is_cancelling_.load(); });
     }
+    const TokenCounts counts = batcher_.step(pace);
     if (batcher_.size() == 0) pace = nullptr;
 
     const std::scoped_lock lock(mutex_);
-    statistics_.kv_bytes = context_.kv_bytes_held();
-    statistics_.tokens.computed += counts.computed;
-    statistics_.tokens.reused += counts.reused;
-    statistics_.tokens.generated += counts.generated;
+    statistics_.kv_bytes = batcher_.context().kv_bytes_held();
+    statistics_.tokens += counts;
     statistics_.busy_seconds += stopwatch.seconds();
   }
 }

@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "engine/batching/batcher.h"
+#include "engine/batching/reply_job.h"
 
 namespace lowbit {
 
@@ -20,45 +20,46 @@ class Pacer;
 
 struct SchedulerOptions {
   size_t parallel = 16;  ///< The most jobs that run at once.
-  size_t queue = 64;     ///< The most tickets with jobs that wait.
+  size_t queue = 64;     ///< The most requests (requests) that may wait in the queue.
   PrefixLimits prefixes{};
-  Pacer* pacer = nullptr;  ///< Its rate holds for each reply.
+  Speculator* speculator = nullptr;
+  Pacer* pacer = nullptr;  ///< Its rate limit applies to each reply separately.
 };
 
-/// The way to the events of some jobs that were submitted together. Dropping it cancels them.
-class Ticket {
+/// A handle that receives the events of jobs that were submitted together. Destroying it cancels them.
+class RequestHandle {
  public:
   struct Delivery {
     size_t job;
-    JobEvent event;
+    ReplyEvent event;
   };
 
-  Ticket(Ticket&&) = default;
-  Ticket& operator=(Ticket&&) = delete;
-  ~Ticket();
+  RequestHandle(RequestHandle&&) = default;
+  RequestHandle& operator=(RequestHandle&&) = delete;
+  ~RequestHandle();
 
-  /// The events since the last call, or none if the time passes first.
+  /// Returns the events since the last call, or none on timeout.
   std::deque<Delivery> wait(std::chrono::milliseconds timeout);
 
  private:
   friend class Scheduler;
   struct Mailbox;
 
-  Ticket();
+  RequestHandle();
 
   std::shared_ptr<Mailbox> mailbox_;
 };
 
-/// Runs a Batcher on a thread of its own, for jobs from any thread. A free place goes to the earliest of the tickets
-/// with the fewest jobs running. Nothing else may use the context or the pool while it lives.
+/// Runs a Batcher on its own thread, and takes jobs from any thread. A free slot goes to the handle with the fewest
+/// running jobs, the oldest on a tie. Nothing else may use the context or its pool while the scheduler lives.
 class Scheduler {
  public:
-  Scheduler(Context& context, ThreadPool& pool, const Tokenizer& tokenizer, const SchedulerOptions& options = {});
+  Scheduler(Context& context, const Tokenizer& tokenizer, const SchedulerOptions& options = {});
   ~Scheduler();
 
-  /// Nothing if the queue is full.
-  std::optional<Ticket> submit(std::vector<Job> jobs);
-  /// Ends every job, now and to come, as cancelled.
+  /// Queues the jobs. Returns nothing if the queue is full.
+  std::optional<RequestHandle> submit(std::vector<ReplySpec> jobs);
+  /// Cancels all current and future jobs.
   void cancel_all() { is_cancelling_ = true; }
 
   struct Statistics {
@@ -74,20 +75,20 @@ class Scheduler {
 
  private:
   struct Waiting {
-    Job job;
+    ReplySpec job;
     size_t index;
-    std::shared_ptr<Ticket::Mailbox> mailbox;
+    std::shared_ptr<RequestHandle::Mailbox> mailbox;
   };
 
   void work();
-  /// Sleeps until there are jobs, and starts those that have room. False when it is time to leave.
+  /// Blocks until there are jobs, and starts as many as there are free slots. Returns false on shutdown.
   bool admit();
   void start(Waiting waiting);
   void drop_abandoned();
   bool has_room() const;
 
   const SchedulerOptions options_;
-  const Context& context_;
+  const Tokenizer& tokenizer_;
   Batcher batcher_;
   std::atomic<bool> is_cancelling_ = false;
   std::atomic<size_t> running_jobs_ = 0;

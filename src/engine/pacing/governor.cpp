@@ -10,7 +10,7 @@ namespace {
 constexpr double kLevelSeconds = 1;
 constexpr double kTrendSeconds = 4;
 
-// By what share the effort changes in a second, for each band's width that the reading is off.
+// The relative change in effort per second, for each band's width that the reading is off.
 constexpr double kFall = 0.08;
 constexpr double kRise = 0.03;
 constexpr double kMostBands = 5;
@@ -26,7 +26,7 @@ void Governor::update(double reading, double seconds) {
   level_ = smoothed(*level_, reading, seconds, kLevelSeconds);
   earlier_level_ = smoothed(earlier_level_, *level_, seconds, kTrendSeconds);
   const double expected = *level_ + settings_.foresight * (*level_ - earlier_level_) / kTrendSeconds;
-  // From the middle of the band, so that a reading just outside it comes back in.
+  // The error is measured from the middle of the band, so that a reading just outside it comes back in.
   const double bands = std::clamp((expected - settings_.limit) / settings_.band + 0.5, -kMostBands, kMostBands);
   if (std::abs(bands) <= 0.5) return;
   effort_ *= std::exp(-bands * (bands > 0 ? kFall : kRise) * seconds);

@@ -10,19 +10,19 @@
 namespace lowbit {
 namespace {
 
-// In seconds.
+// These times are in seconds.
 constexpr double kReadingInterval = 0.25;
-constexpr double kLongestReadingStep = 2;  ///< One reading counts for no more, even after a long batch.
+constexpr double kLongestReadingStep = 2;  ///< The most time that one reading counts for.
 constexpr double kLongestUnread = 5;
 constexpr double kShortestPause = 0.005;  ///< Workers would spin through much of a shorter one.
 constexpr double kLongestSleep = 0.05;
 constexpr double kMostCatchingUp = 0.5;  ///< Speculation brings tokens late, and then several at once.
 constexpr double kTallyTime = 0.5;
 
-/// The slowest pace is one thread that works for this share of the time.
+/// The lowest duty cycle, which applies once only one thread is left.
 constexpr double kLeastDuty = 0.05;
 
-// Under a limit on the rate, threads are shed or taken back when they work for less or more of the time than this.
+// Under a rate limit, the thread count changes when the busy fraction of the time leaves this range.
 constexpr double kLeastBusy = 0.65;
 constexpr double kIdealBusy = 0.8;
 constexpr double kMostBusy = 0.95;
@@ -68,7 +68,7 @@ std::function<void(size_t)> Pacer::begin_reply(std::function<bool()> is_cancelle
   excess_work_ = 0;
   due_.reset();
   full_threads_ = pool_.thread_sets().prefill().threads;
-  // A counter of energy would average the wait for this reply into its next reading.
+  // Discard one reading, or an energy counter would average the idle time before this reply into the next.
   if (!guards_.empty()) sensors_();
   for (Guard& guard : guards_) guard.governor.forget_trend();
   shed_threads();
@@ -79,7 +79,7 @@ void Pacer::pace(size_t reply_tokens, const std::function<bool()>& is_cancelled)
   const double worked = clock_.now() - working_since_;
   full_threads_ = (reply_tokens == 0 ? pool_.thread_sets().prefill() : pool_.thread_sets().best_for(1)).threads;
   const int threads = std::min(pool_.active(), full_threads_);
-  // The share of the time in which those threads may work.
+  // The duty cycle: the fraction of the time in which the threads may work.
   const auto duty = [&] { return std::min(1.0, allowance() / threads); };
   excess_work_ += worked * (1 - duty());
   if (tokens_per_second_) schedule(reply_tokens, worked, threads);
@@ -105,7 +105,7 @@ void Pacer::schedule(size_t reply_tokens, double worked, int threads) {
     return;
   }
   due_ = std::max(*due_ + static_cast<double>(reply_tokens) / *tokens_per_second_, now - kMostCatchingUp);
-  // A tally must hold whole steps, and the later tokens of one step come with next to no work.
+  // A tally must cover whole steps. The later tokens of a speculative step arrive with almost no work.
   const bool begins_step = 2 * worked * static_cast<double>(tally_.tokens) >= tally_.seconds;
   if (begins_step) fit_threads_to_rate();
   tally_.tokens += reply_tokens;

@@ -12,16 +12,16 @@
 
 namespace lowbit {
 
-/// Each is optional, and above 0.
+/// Each limit is optional, and must be above 0.
 struct PacingLimits {
-  std::optional<double> tokens_per_second{};  ///< Of replies. Prompts are held only to the others.
+  std::optional<double> tokens_per_second{};  ///< Limits decode only; the other limits also apply to prefill.
   std::optional<double> celsius{};
   std::optional<double> watts{};
   std::optional<double> headroom{};
 };
 
-/// Keeps generation within limits, by shedding a pool's threads and by pausing. It never changes a result.
-/// The pool and the reporter must outlive it.
+/// Throttles generation to stay within limits, by using fewer threads and by pausing. It never changes a result. The
+/// pool and the reporter must outlive it.
 class Pacer {
  public:
   /// A limit for which `sensors` gives no reading is an Error: here, or later if the reading is lost for some seconds.
@@ -31,8 +31,8 @@ class Pacer {
   Pacer(const Pacer&) = delete;
   Pacer& operator=(const Pacer&) = delete;
 
-  /// Call just before each reply; the result is its GenerationHooks::pace. That takes 0 after a batch of the prompt, or
-  /// the number of reply tokens about to be handed on. A pause ends within 50 ms of `is_cancelled` turning true.
+  /// Call just before each reply, and use the result as GenerationHooks::pace. Its argument is 0 after a prefill batch,
+  /// or else the number of reply tokens about to be emitted. A pause ends within 50 ms of `is_cancelled` turning true.
   std::function<void(size_t reply_tokens)> begin_reply(std::function<bool()> is_cancelled = {});
 
  private:
@@ -70,11 +70,11 @@ class Pacer {
 
   double working_since_ = 0;
   double read_at_ = 0;
-  double excess_work_ = 0;     ///< Seconds of work beyond the duty, which pauses pay off.
-  std::optional<double> due_;  ///< When the latest token may go; empty during a prompt.
+  double excess_work_ = 0;     ///< Seconds worked beyond the duty cycle, to be made up by pausing.
+  std::optional<double> due_;  ///< When the latest token may be emitted; empty during prefill.
   Tally tally_;
   int threads_for_rate_;
-  int full_threads_ = 1;  ///< Those that the current phase would have at full speed.
+  int full_threads_ = 1;  ///< The current phase's thread count without throttling.
 };
 
 }  // namespace lowbit

@@ -11,8 +11,8 @@
 namespace lowbit {
 namespace {
 
-/// Linux asks for millionths, with either sign, but some phones give thousandths. No running device has under 10 mA
-/// or 0.1 V, which tells them apart.
+/// Linux specifies µA and µV, with either sign, but some phones report mA and mV. No running device is under 10 mA or
+/// 0.1 V, which tells the units apart.
 std::optional<double> discharge_watts(const std::filesystem::path& battery) {
   const auto magnitude = [&](const char* name) { return std::abs(sysfs::integer(battery / name).value_or(0)); };
   const auto in_units = [](double value, double least) { return value / (value < least * 1e6 ? 1e3 : 1e6); };
@@ -39,7 +39,7 @@ std::optional<double> PowerMeter::watts(double now) {
 std::optional<std::string> PowerMeter::open_counters(const std::filesystem::path& root) {
   const std::filesystem::path folder = root / "sys/class/powercap";
   for (const std::filesystem::path& zone : sysfs::entries(folder)) {
-    // AMD's have this name too. The other zones count a part of a package, or the same energy again.
+    // AMD's zones have this name too. The others count a part of a package, or the same energy again.
     if (!zone.filename().string().starts_with("intel-rapl:")) continue;
     if (!sysfs::text(zone / "name").starts_with("package")) continue;
     const std::filesystem::path file = zone / "energy_uj";

@@ -7,7 +7,7 @@
 
 namespace lowbit {
 
-/// The draw of the processor's packages by their RAPL counters, or else of the whole device from its batteries.
+/// Measures the power of the CPU packages by their RAPL counters, or else of the whole device by its batteries.
 class PowerMeter {
  public:
   /// `root` is "/", or a made-up tree. `now` is in seconds, from any fixed moment.
@@ -20,14 +20,14 @@ class PowerMeter {
   std::optional<double> watts(double now);
 
  private:
-  /// In microjoules. It starts again from 0 at `range`.
+  /// An energy counter in microjoules, which wraps to 0 at `range`.
   struct Counter {
     std::filesystem::path file;
     double range;
     double last;
   };
 
-  /// Each of these says what stands in the way, if anything.
+  /// Each `open_` function returns the reason if it fails.
   std::optional<std::string> open_counters(const std::filesystem::path& root);
   std::optional<std::string> open_batteries(const std::filesystem::path& root);
 

@@ -5,7 +5,7 @@
 
 namespace lowbit {
 
-/// What a device says of itself now. What it does not know is left empty.
+/// A device's current sensor readings. Unavailable ones are empty.
 struct Readings {
   std::optional<double> celsius{};
   std::optional<double> watts{};
@@ -17,7 +17,7 @@ struct Readings {
 /// Called on the generating thread, about four times a second, and once when the Pacer is made.
 using ReadSensors = std::function<Readings()>;
 
-/// The time in seconds from any fixed moment, and a way to let it pass. Tests bring their own.
+/// A monotonic clock in seconds, and a sleep function. Tests replace both.
 struct PacingClock {
   static PacingClock real();
 

@@ -37,7 +37,7 @@ std::optional<double> integer(const std::filesystem::path& file) {
 
 std::vector<std::filesystem::path> batteries(const std::filesystem::path& root) {
   const std::filesystem::path supplies = root / "sys/class/power_supply";
-  // Android has this one, and may list its fuel gauge as a second.
+  // Android has "battery", and may list its fuel gauge as a second one.
   if (!text(supplies / "battery/status").empty()) return {supplies / "battery"};
   std::vector<std::filesystem::path> found = entries(supplies);
   std::erase_if(found, [](const std::filesystem::path& supply) {

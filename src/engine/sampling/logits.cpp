@@ -11,6 +11,7 @@
 #include "base/cpu.h"
 #include "base/error.h"
 #include "base/exact_math.h"
+#include "base/option_names.h"
 
 namespace lowbit {
 namespace {
@@ -156,12 +157,13 @@ float largest_logit(std::span<const float> logits) {
     }
   });
   if ((sound[0] & sound[1] & sound[2] & sound[3]) == 0) {
-    fail("the model's logits are NaN or infinite: try --kv f32, or else download the model again");
+    fail("the model's logits are NaN or infinite: try {}, or else download the model again",
+         option_setting("kv", "f32"));
   }
   return std::max({largest[0], largest[1], largest[2], largest[3]});
 }
 
-void list_reaching(std::span<const float> logits, float floor, Token first_token, std::vector<Token>& tokens) {
+void list_tokens_at_least(std::span<const float> logits, float floor, Token first_token, std::vector<Token>& tokens) {
   for_each_block(logits, [&](const float* block, size_t first, size_t) {
     for (size_t at = 0; at < kLogitBlock; at += 64) {
       uint64_t mask = bits_reaching(block + at, floor) | uint64_t{bits_reaching(block + at + 32, floor)} << 32;
@@ -179,7 +181,7 @@ void exponentiate(std::span<const float> logits, float shift, float scale, std::
   });
 }
 
-double weight_reaching(std::span<const float> logits, float shift, float scale, float floor) {
+double sum_exp_at_least(std::span<const float> logits, float shift, float scale, float floor) {
   double total = 0;
   for_each_block(logits, [&](const float* block, size_t, size_t) {
     total += vectorized<weigh_block>(block, shift, scale, floor);
@@ -187,7 +189,7 @@ double weight_reaching(std::span<const float> logits, float shift, float scale, 
   return total;
 }
 
-double estimate_weight_reaching(std::span<const float> logits, float shift, float scale, float floor) {
+double estimate_sum_exp_at_least(std::span<const float> logits, float shift, float scale, float floor) {
   double total = 0;
   for_each_block(logits, [&](const float* block, size_t, size_t) {
     total += vectorized<estimate_block>(block, shift, scale, floor);

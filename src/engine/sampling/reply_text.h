@@ -9,8 +9,8 @@
 
 namespace lowbit {
 
-/// Turns a reply's tokens into text that may be shown: whole characters, and no part of a stop string.
-/// The tokenizer must outlive it.
+/// A streaming detokenizer. It emits only whole UTF-8 characters, and no part of a stop string. The tokenizer must
+/// outlive it.
 class ReplyText {
  public:
   ReplyText(const Tokenizer& tokenizer, const GenerationOptions& options);
@@ -20,7 +20,7 @@ class ReplyText {
   std::string finish();
 
   bool found_stop() const { return stops_.found(); }
-  /// The tokens so far have all been shown once this many bytes have.
+  /// The value that `bytes_shown` must reach for the text of all tokens so far to have been emitted.
   size_t bytes_due() const { return decoded_bytes_ + (characters_.is_inside_character() ? 1 : 0); }
   size_t bytes_shown() const { return shown_bytes_; }
 

@@ -27,7 +27,7 @@ constexpr float kLowest = std::numeric_limits<float>::lowest();
 
 void check_range(std::string_view name, double value, double low, double high) {
   if (std::isnan(value) || value < low || value > high) {
-    fail("{} is {}, but must be from {} to {}", name, value, low, high);
+    fail_on(ErrorCode::out_of_range, name, "{} is {}, but must be from {} to {}", name, value, low, high);
   }
 }
 
@@ -39,12 +39,12 @@ std::optional<Token> if_same(Token first, Token second) {
 
 Sampler::Sampler(const SamplingOptions& options)
     : options_(options), seed_(options.seed ? *options.seed : std::random_device()()), random_(seed_) {
-  check_range("the temperature", options.temperature, 0, 1000);
-  check_range("top-p", options.top_p, 0, 1);
-  check_range("min-p", options.min_p, 0, 1);
-  check_range("the repeat penalty", options.repeat_penalty, 0.001, 1000);
-  check_range("the presence penalty", options.presence_penalty, -1000, 1000);
-  check_range("the frequency penalty", options.frequency_penalty, -1000, 1000);
+  check_range("temperature", options.temperature, 0, 1000);
+  check_range("top_p", options.top_p, 0, 1);
+  check_range("min_p", options.min_p, 0, 1);
+  check_range("repeat_penalty", options.repeat_penalty, 0.001, 1000);
+  check_range("presence_penalty", options.presence_penalty, -1000, 1000);
+  check_range("frequency_penalty", options.frequency_penalty, -1000, 1000);
   if (options_.temperature < kGreedyTemperature) {
     options_.temperature = 1;
     options_.top_k = 1;
@@ -142,7 +142,7 @@ Sampler::Estimate Sampler::weigh_blocks(float floor, float light) {
   for (size_t block = 0; block < blocks_.size(); ++block) {
     if (block_maxima_[block] < floor) continue;
     const bool is_light = block_maxima_[block] < light;
-    const auto weight_of = is_light ? estimate_weight_reaching : weight_reaching;
+    const auto weight_of = is_light ? estimate_sum_exp_at_least : sum_exp_at_least;
     total.value += block_weights_[block] = weight_of(blocks_[block], largest_, inverse_temperature_, floor);
     if (is_light) total.error += kEstimateError * block_weights_[block];
   }
@@ -154,7 +154,7 @@ void Sampler::gather(float floor, size_t first_block, size_t end_block) {
   tokens.clear();
   for (size_t block = first_block; block < std::min(end_block, blocks_.size()); ++block) {
     if (block_maxima_[block] < floor) continue;
-    list_reaching(blocks_[block], floor, static_cast<Token>(block * kLogitBlock), tokens);
+    list_tokens_at_least(blocks_[block], floor, static_cast<Token>(block * kLogitBlock), tokens);
   }
   candidates_.resize(tokens.size());
   std::ranges::transform(tokens, candidates_.begin(), [&](Token token) {

@@ -9,23 +9,9 @@
 #include <vector>
 
 #include "base/token.h"
+#include "text/sampling_options.h"
 
 namespace lowbit {
-
-constexpr size_t kUnlimited = std::numeric_limits<size_t>::max();
-
-/// Applied in the order of `transformers`: penalties, temperature, top-k, top-p, min-p.
-struct SamplingOptions {
-  double temperature = 0.8;  ///< 0 takes the likeliest token.
-  size_t top_k = 40;         ///< 0 keeps all.
-  double top_p = 0.95;
-  double min_p = 0;
-  double repeat_penalty = 1;       ///< Divides a recent token's logit, or multiplies it if negative.
-  double presence_penalty = 0;     ///< Subtracted from a recent token's logit.
-  double frequency_penalty = 0;    ///< The same, for each time that it occurs.
-  size_t penalty_window = 64;      ///< How many tokens are recent, the prompt's included.
-  std::optional<uint64_t> seed{};  ///< Random when unset.
-};
 
 /// Draws tokens. One seed gives the same tokens on every CPU and with every C library; ties go to the lower id.
 class Sampler {
@@ -54,12 +40,12 @@ class Sampler {
 
   struct Estimate {
     double value;
-    double error;  ///< At most this, either way.
+    double error;  ///< A bound on the absolute error of `value`.
   };
 
   struct Reached {
     Token token;
-    double sum;  ///< Its own weight included.
+    double sum;  ///< The cumulative weight, including this token's.
   };
 
   void split_into_blocks(std::span<const float> logits);
@@ -67,25 +53,25 @@ class Sampler {
   void scan_blocks();
   float logit_at_ratio(double ratio) const;
   float top_k_floor();
-  /// Fills `block_weights_` from the logits that reach `floor`, and sums them. Blocks below `light` are estimated.
+  /// Fills `block_weights_` from the logits >= `floor`, and sums them. Blocks below `light` are only estimated.
   Estimate weigh_blocks(float floor, float light);
 
-  /// The candidates become the tokens of some blocks that reach `floor`, in the order of their ids.
+  /// Sets the candidates to the tokens in [first_block, end_block) with logits >= `floor`, in order of id.
   void gather(float floor, size_t first_block = 0, size_t end_block = kUnlimited);
   void keep_top_k();
-  /// Gives the candidates their weights, and returns the sum.
+  /// Computes each candidate's unnormalized probability, and returns their sum.
   double weigh();
   int band_of(const Candidate& candidate) const;
   void sum_bands();
-  /// After that: where the sum of the candidates' weights, likeliest first, reaches `wanted`; or else its end. Only the
-  /// band of logits in which that happens is sorted.
+  /// The candidate at which the cumulative weight, likeliest first, reaches `wanted`, or else the last. Call
+  /// `sum_bands` first. Only the band of logits that holds the answer is sorted.
   Reached ranked_at(double wanted);
 
-  /// These two give no token if it depends on the total's error.
+  /// These two return nothing if the error in `total` could change which token is drawn.
   std::optional<Token> draw_by_blocks(double uniform, Estimate total, float floor);
   std::optional<Token> draw_from_the_top(double uniform, Estimate total, float floor);
   Token draw_from_nucleus(double uniform, double wanted, float floor);
-  /// The candidate with which the sum of weights, in their present order, passes `point`; or else the last.
+  /// The candidate at which the cumulative weight, in the present order, passes `point`, or else the last.
   Token candidate_at(double point) const;
 
   SamplingOptions options_;
@@ -93,14 +79,14 @@ class Sampler {
   std::mt19937_64 random_;
   float inverse_temperature_ = 1;
 
-  std::vector<std::span<const float>> blocks_;  ///< In the caller's row, or where a penalty applies, in `penalized_`.
+  std::vector<std::span<const float>> blocks_;  ///< Views of the caller's logits, or of `penalized_` if penalized.
   std::vector<float> penalized_;
   std::vector<uint32_t> counts_;  ///< Per token; all zero between calls.
   std::vector<float> block_maxima_;
   std::vector<double> block_weights_;
   float largest_ = 0;
   std::vector<Candidate> candidates_;
-  std::vector<double> band_weights_;  ///< Of the candidates, up to the last band that has any.
+  std::vector<double> band_weights_;  ///< The candidates' total weight per band, up to the last non-empty band.
   struct {
     std::vector<float> floats;
     std::vector<Token> tokens;

@@ -6,7 +6,7 @@
 
 namespace lowbit {
 
-/// Cuts a stream of text before the first of some strings. What may yet become one of them is held back.
+/// Ends a stream of text before the first stop string. Text that may be the start of one is held back.
 class StopStrings {
  public:
   /// A string that is empty, or not UTF-8, is an Error.

@@ -8,12 +8,12 @@
 
 #include "base/checksum.h"
 #include "model/model.h"
-#include "model/weights.h"
+#include "model/stack.h"
 
 namespace lowbit {
 namespace {
 
-// Structs are taken apart whole in this file, so that it does not compile until a new member is hashed or passed over.
+// This file uses structured bindings so that a new struct member fails to compile until it is hashed or ignored here.
 class Fingerprint {
  public:
   template <class... Numbers>
@@ -48,15 +48,14 @@ class Fingerprint {
     }
   }
 
-  void add(const LayerWeights& layer) {
-    const auto& [attention_norm, query, key, value, query_norm, key_norm, cache_ranges, attended_norm, output,
-                 post_attention_norm, ffn_norm, gate, up, hidden_norm, down, post_ffn_norm] = layer;
-    for (const Linear* linear : {&query, &key, &value, &output, &gate, &up, &down}) add(*linear);
-    for (const Norm* norm : {&attention_norm, &query_norm, &key_norm, &attended_norm, &post_attention_norm, &ffn_norm,
-                             &hidden_norm, &post_ffn_norm}) {
-      add(*norm);
+  void add(const TensorTable& table) {
+    const auto& [projections, norms, state, caches] = table;
+    for (const Linear* linear : table.linears()) add(*linear);
+    for (const Norm& norm : norms) add(norm);
+    for (const auto& [heads, head_size, window, ranges] : state.caches) {
+      add_numbers(heads, head_size, window, ranges.keys.value_or(0), ranges.values.value_or(0));
     }
-    add_numbers(cache_ranges.keys.value_or(0), cache_ranges.values.value_or(0));
+    for (const size_t floats : state.slots) add_numbers(floats);
   }
 
   uint64_t value() const { return checksum_.value(); }
@@ -71,24 +70,25 @@ ModelIdentity::ModelIdentity(const Model& model) {
   const ModelSpec& spec = model.spec();
   Fingerprint fingerprint;
   fingerprint.add_numbers(uint64_t{spec.vocabulary}, uint64_t{spec.layers.size()});
-  fingerprint.add(model.weights().final_norm);
+  fingerprint.add(model.stack().final_norm);
   hash = fingerprint.value();
   description = fmt::format("{} of {} layers, width {} and {} tokens, id {:016x}", spec.family, spec.layers.size(),
                             spec.width, spec.vocabulary, hash);
 }
 
 uint64_t weights_fingerprint(const Model& model) {
-  // The lengths and ropes count only through a context, in cache_fingerprint. No key depends on the head.
+  // Context lengths and RoPE are hashed in cache_fingerprint. The KV cache does not depend on the output head.
   const auto& [family, vocabulary, trained_context, default_context, width, ffn_width, heads, kv_heads, head_size,
-               norm_epsilon, embedding_scale, attention_scale, logit_cap, gate, ropes, layer_specs] = model.spec();
-  const auto& [memory, mapping, verifier, embedding, layers, final_norm, head, coarse_head] = model.weights();
+               norm_epsilon, embedding_scale, attention_scale, residual_scale, logit_divisor, logit_cap, gate, experts,
+               ropes, layer_specs] = model.spec();
+  const auto& [count, used, expert_width, renormalizes] = experts;
   Fingerprint fingerprint;
   fingerprint.add_text(model.isa().name);
   fingerprint.add_numbers(width, ffn_width, heads, kv_heads, head_size, norm_epsilon, embedding_scale, attention_scale,
-                          gate);
-  for (const auto& [window, rope] : layer_specs) fingerprint.add_numbers(window, rope ? *rope + 1 : 0);
-  fingerprint.add(embedding);
-  for (const LayerWeights& layer : layers) fingerprint.add(layer);
+                          residual_scale, gate, used, renormalizes);
+  for (const auto& [window, rope, has_experts] : layer_specs) fingerprint.add_numbers(window, rope ? *rope + 1 : 0);
+  fingerprint.add(model.stack().embedding);
+  fingerprint.add(model.stack().table);
   return fingerprint.value();
 }
 
@@ -105,7 +105,7 @@ uint64_t cache_fingerprint(const Model& model, uint64_t weights, ThreadPool& poo
     fingerprint.add_numbers(magnitude);
   }
 
-  // The pages of a few tokens show a change in arithmetic or layout that nobody thought to list above.
+  // Hashing the KV cache of a few tokens catches any change in arithmetic or layout that is not listed above.
   constexpr size_t kProbeTokens = 4;
   std::vector<Row> rows;
   for (size_t position = 0; position < kProbeTokens && position < context.max_length(); ++position) {

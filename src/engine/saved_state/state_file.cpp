@@ -32,7 +32,7 @@ static_assert(sizeof(StateHeader) == 56 && sizeof(Token) == 4);
   fail("{} is damaged: {}; start the conversation again from its messages", name, fault);
 }
 
-/// All but the checksum.
+/// Checks the magic, version and checksum, and returns the file without its checksum.
 std::span<const std::byte> verified_contents(std::span<const std::byte> file, std::string_view name) {
   if (!as_text(file).starts_with({kStateMagic.data(), kStateMagic.size()})) {
     fail("{} is not a conversation that lowbit saved", name);

@@ -13,7 +13,7 @@
 // A conversation's tokens and KV cache, in the file that docs/library.md specifies.
 namespace lowbit {
 
-/// `cached` holds a start of `tokens`, in a context with this fingerprint. It may be null.
+/// `cached` may be null. Otherwise it holds the KV cache of a prefix of `tokens`, in a context with this fingerprint.
 void write_state(const std::filesystem::path& path, const ModelIdentity& model, std::span<const Token> tokens,
                  Sequence* cached, uint64_t fingerprint);
 
@@ -26,7 +26,7 @@ class StateFile {
   size_t cached_tokens() const { return cached_tokens_; }
   uint64_t fingerprint() const { return fingerprint_; }
 
-  /// Only for a sequence whose context has that fingerprint.
+  /// Loads the KV cache. The cache_fingerprint of the sequence's context must equal `fingerprint()`.
   void restore(Sequence& sequence) const;
 
  private:

@@ -10,48 +10,48 @@ namespace lowbit {
 
 class Sampler;
 
-/// The most guesses in a step. With the token before them, they fill whole blocks of most kernels.
-constexpr size_t kLongestDraft = 15;
+/// The maximum draft length. With the sampled token, it makes 16 rows, which fill whole blocks of most kernels.
+constexpr size_t kMaxDraftLength = 15;
 
-/// Follows a text, and guesses how it goes on. A wrong guess costs time and nothing else.
+/// Proposes draft tokens for speculative decoding. A rejected draft costs time but never changes the output.
 class Drafter {
  public:
   virtual ~Drafter() = default;
 
-  /// Follows this text from now on.
+  /// Starts over with `text` as the tokens so far.
   virtual void begin(std::span<const Token> text) = 0;
-  /// The text goes on with this token, which shows whether a guess was right.
+  /// Appends the sampled token, which accepts or rejects the drafter's prediction for that position.
   virtual void push(Token token) = 0;
 
-  /// For each guess that it could make now, up to `most`: the chance that it is right if those before it are.
+  /// For each token that it could draft now, up to `most`: the probability of acceptance if all before it are accepted.
   virtual std::vector<double> chances(size_t most) const = 0;
-  /// `count` is at most what `chances` offered. The sampler is the one that will draw the real tokens.
+  /// Drafts `count` tokens, at most as many as `chances` returned. `sampler` is the target model's.
   virtual std::vector<Token> draft(size_t count, const Sampler& sampler) = 0;
 
-  /// The tokens that it must work through before its next guess, the last one aside. While they pile up, it learns
-  /// nothing about its chances.
-  virtual size_t unread() const { return 0; }
-  /// Works through a batch of them, and returns how many that was.
-  virtual size_t read() { return 0; }
+  /// The number of tokens, not counting the last, that it must prefill before it can draft. Its acceptance rate is not
+  /// updated for these tokens.
+  virtual size_t backlog() const { return 0; }
+  /// Prefills one batch of the backlog, and returns the number of tokens in it.
+  virtual size_t prefill() { return 0; }
 };
 
-/// How often some kind of guess has been right of late.
-class HitRate {
+/// A moving average of how often draft tokens are accepted.
+class AcceptanceRate {
  public:
-  explicit HitRate(double expected) : rate_(expected) {}
+  explicit AcceptanceRate(double expected) : rate_(expected) {}
 
   double rate() const { return rate_; }
 
-  void record(bool was_right) {
+  void record(bool was_accepted) {
     if (weight_ < kMemory) ++weight_;
-    rate_ += ((was_right ? 1 : 0) - rate_) / weight_;
+    rate_ += ((was_accepted ? 1 : 0) - rate_) / weight_;
   }
 
  private:
   static constexpr double kMemory = 32;
 
   double rate_;
-  double weight_ = 6;  ///< In guesses. The expectation counts as a few.
+  double weight_ = 6;  ///< In draft tokens. The prior counts as this many.
 };
 
 }  // namespace lowbit

@@ -10,10 +10,10 @@ namespace lowbit {
 
 class Tokenizer;
 
-/// An Error that names the draft model, unless every token means the same to both. Padding may differ.
+/// An Error that names the draft model, unless both tokenizers have the same piece for every id. Padding may differ.
 void check_draft_vocabulary(const Tokenizer& tokenizer, const Tokenizer& draft, std::string_view draft_name);
 
-/// Guesses what a smaller model would write. It computes nothing until it is asked to read or to draft.
+/// Drafts with a smaller model. It computes nothing until `prefill` or `draft` is called.
 class ModelDrafter : public Drafter {
  public:
   /// The context is the draft model's, and must outlive this.
@@ -23,18 +23,18 @@ class ModelDrafter : public Drafter {
   void push(Token token) override;
   std::vector<double> chances(size_t most) const override;
   std::vector<Token> draft(size_t count, const Sampler& sampler) override;
-  size_t unread() const override { return text_.size() - 1 - read_; }
-  size_t read() override;
+  size_t backlog() const override { return text_.size() - 1 - prefilled_; }
+  size_t prefill() override;
 
  private:
-  Token readable(Token token) const;
-  std::span<const Token> take_back_guesses();
+  Token to_draft_vocabulary(Token token) const;
+  std::span<const Token> rewind_to_text();
 
   Sequence sequence_;
   std::vector<Token> text_;
-  size_t read_ = 0;            ///< So many tokens of the sequence are known to be the text's.
-  std::deque<Token> guesses_;  ///< Those that the text has yet to bear out.
-  HitRate hit_rate_{0.75};
+  size_t prefilled_ = 0;             ///< The number of leading tokens of `sequence_` known to match `text_`.
+  std::deque<Token> pending_draft_;  ///< Draft tokens that are not yet accepted or rejected.
+  AcceptanceRate acceptance_rate_{0.75};
 };
 
 }  // namespace lowbit

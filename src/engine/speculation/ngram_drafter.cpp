@@ -12,8 +12,8 @@ constexpr int kNgramSlotBits = 18;
 /// N-grams of 1, 2, 4 and 8 tokens are indexed.
 constexpr size_t kLongestNgram = 8;
 
-/// The classes of match are 1, 2, 3 to 4, 5 to 8, 9 to 16, and longer. These rates hold until the reply shows its own.
-constexpr std::array kExpectedHitRates = {0.15, 0.35, 0.55, 0.7, 0.85, 0.93};
+/// Prior acceptance rates for matches of 1, 2, 3 to 4, 5 to 8, 9 to 16, and more tokens.
+constexpr std::array kExpectedAcceptanceRates = {0.15, 0.35, 0.55, 0.7, 0.85, 0.93};
 constexpr size_t kLongMatch = 17;
 
 size_t class_of_match(size_t length) {
@@ -22,7 +22,7 @@ size_t class_of_match(size_t length) {
 
 }  // namespace
 
-NgramDrafter::NgramDrafter() : hit_rates_(kExpectedHitRates.begin(), kExpectedHitRates.end()) {}
+NgramDrafter::NgramDrafter() : acceptance_rates_(kExpectedAcceptanceRates.begin(), kExpectedAcceptanceRates.end()) {}
 
 void NgramDrafter::begin(std::span<const Token> text) {
   text_.clear();
@@ -32,26 +32,26 @@ void NgramDrafter::begin(std::span<const Token> text) {
 }
 
 void NgramDrafter::push(Token token) {
-  if (match_.length > 0) hit_rates_[class_of_match(match_.length)].record(text_[match_.next] == token);
+  if (match_.length > 0) acceptance_rates_[class_of_match(match_.length)].record(text_[match_.next] == token);
   extend(token);
 }
 
 std::vector<double> NgramDrafter::chances(size_t most) const {
   std::vector<double> chances;
   if (match_.length == 0) return chances;
-  for (size_t i = 0; i < most; ++i) chances.push_back(hit_rates_[class_of_match(match_.length + i)].rate());
+  for (size_t i = 0; i < most; ++i) chances.push_back(acceptance_rates_[class_of_match(match_.length + i)].rate());
   return chances;
 }
 
 std::vector<Token> NgramDrafter::draft(size_t count, const Sampler& /*sampler*/) {
-  // A passage that runs into the end of the text repeats.
+  // If the continuation reaches the end of the text, it is repeated.
   const auto passage = std::span(text_).subspan(match_.next);
-  std::vector<Token> guesses(count);
-  for (size_t i = 0; i < count; ++i) guesses[i] = passage[i % passage.size()];
-  return guesses;
+  std::vector<Token> draft_tokens(count);
+  for (size_t i = 0; i < count; ++i) draft_tokens[i] = passage[i % passage.size()];
+  return draft_tokens;
 }
 
-/// Stays with the passage that it has been following, unless another matches for longer.
+/// Appends and indexes a token. The current match is extended if possible, and replaced only by a longer one.
 void NgramDrafter::extend(Token token) {
   const bool goes_on = match_.length > 0 && text_[match_.next] == token;
   match_ = goes_on ? Match{match_.next + 1, match_.length + 1} : Match{};

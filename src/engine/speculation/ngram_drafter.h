@@ -6,8 +6,8 @@
 
 namespace lowbit {
 
-/// Finds an earlier passage that ends as the text does, and guesses what followed it. A token takes constant time, so
-/// it scores a guess at every token, wanted or not, and always knows its chances.
+/// Prompt lookup: finds an earlier occurrence of the text's last tokens, and drafts what followed it. A lookup takes
+/// constant time, so the acceptance rates are updated at every token, even when nothing is drafted.
 class NgramDrafter : public Drafter {
  public:
   NgramDrafter();
@@ -18,7 +18,7 @@ class NgramDrafter : public Drafter {
   std::vector<Token> draft(size_t count, const Sampler& sampler) override;
 
  private:
-  /// The `length` tokens before `next` are the text's last.
+  /// The `length` tokens before position `next` equal the last `length` tokens of the text.
   struct Match {
     size_t next = 0;
     size_t length = 0;
@@ -28,10 +28,10 @@ class NgramDrafter : public Drafter {
   Match match_before(size_t next) const;
 
   std::vector<Token> text_;
-  /// By the hash of an n-gram, the position after its latest occurrence. A collision only loses a match.
+  /// Maps an n-gram's hash to the position after its latest occurrence. A collision only loses a match.
   std::vector<uint32_t> latest_;
   Match match_;
-  std::vector<HitRate> hit_rates_;  ///< By class of match length.
+  std::vector<AcceptanceRate> acceptance_rates_;  ///< Indexed by class_of_match.
 };
 
 }  // namespace lowbit

@@ -8,57 +8,57 @@
 
 namespace lowbit {
 
-/// What a drafter could do now. See Drafter::chances and Drafter::unread.
+/// A drafter's current Drafter::chances and Drafter::backlog.
 struct DraftOffer {
   std::vector<double> chances;
-  size_t unread = 0;
+  size_t backlog = 0;
 };
 
 struct DraftPlan {
   size_t drafter = 0;
-  size_t guesses = 0;  ///< None makes a plain step.
+  size_t length = 0;  ///< The number of draft tokens; 0 for a plain decode step.
 };
 
-/// Chooses the drafter and the number of guesses that promise the most tokens per second. Drafters go by their index.
+/// Chooses the drafter, by index, and the draft length with the most expected tokens per second.
 class DraftPolicy {
  public:
   explicit DraftPolicy(size_t drafters) : accounts_(drafters) {}
 
   DraftPlan plan(std::span<const DraftOffer> offers) const;
-  /// Whether a drafter should read a new prompt.
+  /// Whether a drafter's expected speedup justifies prefilling a new prompt in it.
   bool expects_gain(size_t drafter, std::span<const double> chances) const;
 
-  void record_reading(size_t drafter, size_t tokens, double seconds);
-  /// The time covers reading what was unread.
-  void record_drafting(const DraftPlan& plan, size_t unread, double seconds);
+  void record_prefill(size_t drafter, size_t tokens, double seconds);
+  /// `seconds` includes the prefill of the backlog.
+  void record_drafting(const DraftPlan& plan, size_t backlog, double seconds);
   void record_step(const DraftPlan& plan, double seconds);
-  void record_right_guess(size_t drafter);
+  void record_accepted(size_t drafter);
 
  private:
-  /// The steps that a drafter may lose before it is probed no more, and the most that it can save up.
+  /// A drafter's initial and maximum credit: the time, in plain decode steps, that retrying it may waste.
   static constexpr double kFirstCredit = 2;
   static constexpr double kMostCredit = 16;
 
   struct Account {
     /// A drafter counts as free until it has been timed twice, so one unlucky measurement cannot shut it out.
-    double seconds_to_guess() const { return drafts < 2 ? 0 : guess_seconds; }
-    double seconds_to_read(size_t tokens) const;
-    void record_guess(double seconds);
+    double seconds_per_draft_token() const { return drafts < 2 ? 0 : draft_token_seconds; }
+    double seconds_to_prefill(size_t tokens) const;
+    void record_draft_token(double seconds);
 
-    double guess_seconds = 0;
+    double draft_token_seconds = 0;
     size_t drafts = 0;
-    double read_seconds = 0;
-    size_t read_tokens = 0;
-    double credit = kFirstCredit;  ///< In plain steps.
+    double prefill_seconds = 0;
+    size_t prefill_tokens = 0;
+    double credit = kFirstCredit;  ///< In plain decode steps.
   };
 
   struct Prospect {
-    size_t guesses;
+    size_t length;
     double speedup;
   };
 
   Prospect best_prospect(const Account& account, std::span<const double> chances) const;
-  bool repays_reading(const Account& account, size_t unread, double speedup) const;
+  bool repays_prefill(const Account& account, size_t backlog, double speedup) const;
   bool is_due_for_probe(const Account& account, const DraftOffer& offer) const;
 
   StepCosts costs_;

@@ -10,7 +10,7 @@ namespace lowbit {
 
 Speculator::Speculator(std::vector<std::unique_ptr<Drafter>> drafters, SpeculationOptions options)
     : drafters_(std::move(drafters)),
-      longest_draft_(std::min(options.longest_draft, kLongestDraft)),
+      max_draft_length_(std::min(options.max_draft_length, kMaxDraftLength)),
       clock_(std::move(options.clock)),
       policy_(drafters_.size()) {
   if (!clock_) clock_ = [stopwatch = Stopwatch()] { return stopwatch.seconds(); };
@@ -18,57 +18,58 @@ Speculator::Speculator(std::vector<std::unique_ptr<Drafter>> drafters, Speculati
 
 void Speculator::begin(std::span<const Token> text) {
   for (const auto& drafter : drafters_) drafter->begin(text);
+  has_advanced_ = false;
 }
 
-size_t Speculator::next_reader() const {
-  for (size_t index = 0; index < drafters_.size(); ++index) {
-    const Drafter& drafter = *drafters_[index];
-    if (drafter.unread() > 0 && policy_.expects_gain(index, drafter.chances(longest_draft_))) return index;
+bool Speculator::prefill_batch() {
+  for (size_t index = 0; index < drafters_.size() && !has_advanced_; ++index) {
+    Drafter& drafter = *drafters_[index];
+    if (drafter.backlog() == 0 || !policy_.expects_gain(index, drafter.chances(max_draft_length_))) continue;
+    const double start = clock_();
+    const size_t tokens = drafter.prefill();
+    policy_.record_prefill(index, tokens, clock_() - start);
+    return true;
   }
-  return drafters_.size();
-}
-
-void Speculator::read_batch() {
-  const size_t index = next_reader();
-  const double start = clock_();
-  const size_t tokens = drafters_[index]->read();
-  policy_.record_reading(index, tokens, clock_() - start);
+  return false;
 }
 
 std::span<const float> Speculator::advance(Sequence& sequence, Token token, const Sampler& sampler,
                                            size_t tokens_left) {
+  has_advanced_ = true;
   for (const auto& drafter : drafters_) drafter->push(token);
-  if (const std::span<const float> logits = sequence.append_if_guessed(token); !logits.empty()) {
-    policy_.record_right_guess(plan_.drafter);
+  if (const std::span<const float> logits = sequence.append_if_drafted(token); !logits.empty()) {
+    policy_.record_accepted(plan_.drafter);
     ++counts_.accepted;
     return logits;
   }
-  std::vector<Token> guesses = draft(std::min({longest_draft_, tokens_left - 1, sequence.room_for_guesses()}), sampler);
-  // A draft model may draw from padding that this model lacks.
+  std::vector<Token> draft_tokens =
+      draft(std::min({max_draft_length_, tokens_left - 1, sequence.room_for_draft()}), sampler);
+  // A draft model may sample a padding id that the target model lacks.
   const size_t vocabulary = sequence.context().model().spec().vocabulary;
-  std::ranges::replace_if(guesses, [&](Token guess) { return static_cast<size_t>(guess) >= vocabulary; }, 0);
-  counts_.drafted += guesses.size();
+  std::ranges::replace_if(
+      draft_tokens, [&](Token draft_token) { return static_cast<size_t>(draft_token) >= vocabulary; }, 0);
+  counts_.drafted += draft_tokens.size();
   const double start = clock_();
-  const std::span<const float> logits = sequence.append_and_guess(token, guesses);
+  const std::span<const float> logits = sequence.append_with_draft(token, draft_tokens);
   policy_.record_step(plan_, clock_() - start);
   return logits;
 }
 
-GuessCounts Speculator::take_counts() {
+DraftCounts Speculator::take_counts() {
   return std::exchange(counts_, {});
 }
 
 std::vector<Token> Speculator::draft(size_t most, const Sampler& sampler) {
   std::vector<DraftOffer> offers;
   offers.reserve(drafters_.size());
-  for (const auto& drafter : drafters_) offers.push_back({drafter->chances(most), drafter->unread()});
+  for (const auto& drafter : drafters_) offers.push_back({drafter->chances(most), drafter->backlog()});
   plan_ = policy_.plan(offers);
-  if (plan_.guesses == 0) return {};
+  if (plan_.length == 0) return {};
 
   const double start = clock_();
-  std::vector<Token> guesses = drafters_[plan_.drafter]->draft(plan_.guesses, sampler);
-  policy_.record_drafting(plan_, offers[plan_.drafter].unread, clock_() - start);
-  return guesses;
+  std::vector<Token> draft_tokens = drafters_[plan_.drafter]->draft(plan_.length, sampler);
+  policy_.record_drafting(plan_, offers[plan_.drafter].backlog, clock_() - start);
+  return draft_tokens;
 }
 
 }  // namespace lowbit

@@ -12,49 +12,48 @@
 
 namespace lowbit {
 
-struct GuessCounts {
+struct DraftCounts {
   size_t drafted = 0;
   size_t accepted = 0;
 };
 
 struct SpeculationOptions {
-  /// The most guesses in a step. More than kLongestDraft are never made.
-  size_t longest_draft = kLongestDraft;
-  /// Seconds since any moment; the steady clock if empty. It steers how much is guessed, and never what is written.
+  /// The maximum draft length. It is capped at kMaxDraftLength.
+  size_t max_draft_length = kMaxDraftLength;
+  /// Returns the time in seconds; the steady clock if empty. It affects draft lengths but never the output.
   std::function<double()> clock{};
 };
 
-/// Computes guesses at the next tokens beside each real one, where that pays. A row's logits are the same bits in any
-/// step, so the caller samples one token at a time as ever, and a right guess only makes the next logits come at once.
-/// It serves one sequence, and keeps what it learns from reply to reply.
+/// Speculative decoding for one sequence: verifies a draft in the same step as the sampled token, when that is expected
+/// to be faster. Logits are bit-identical at any batch size, so the caller samples one token at a time as usual, and an
+/// accepted token's logits are returned without a step. Timings and acceptance rates carry over between replies.
 class Speculator {
  public:
-  /// Without drafters, it decodes plainly.
+  /// Without drafters, each step decodes one token.
   explicit Speculator(std::vector<std::unique_ptr<Drafter>> drafters = {}, SpeculationOptions options = {});
 
-  /// The sequence now holds this text.
+  /// Starts a reply. `text` is the tokens that the sequence holds.
   void begin(std::span<const Token> text);
-  /// Whether a drafter that is expected to pay has yet to read some of it.
-  bool has_reading() const { return next_reader() < drafters_.size(); }
-  /// Only while that holds.
-  void read_batch();
+  /// Call between `begin` and the first `advance`. Prefills one batch of the text in a drafter that is expected to give
+  /// a speedup. Returns false if no such drafter has a backlog.
+  bool prefill_batch();
 
-  /// Appends a token and returns its logits. The sampler will draw from them, and `tokens_left` tokens at most.
+  /// Appends a token and returns its logits. The caller will sample at most `tokens_left` more tokens with `sampler`.
   std::span<const float> advance(Sequence& sequence, Token token, const Sampler& sampler, size_t tokens_left);
 
   /// The counts since the last call.
-  GuessCounts take_counts();
+  DraftCounts take_counts();
 
  private:
-  size_t next_reader() const;
   std::vector<Token> draft(size_t most, const Sampler& sampler);
 
   std::vector<std::unique_ptr<Drafter>> drafters_;
-  size_t longest_draft_;
+  size_t max_draft_length_;
   std::function<double()> clock_;
   DraftPolicy policy_;
-  DraftPlan plan_;  ///< Of the last step.
-  GuessCounts counts_;
+  DraftPlan plan_;  ///< The plan of the last step.
+  DraftCounts counts_;
+  bool has_advanced_ = false;
 };
 
 }  // namespace lowbit

@@ -6,10 +6,10 @@
 namespace lowbit {
 namespace {
 
-/// What one more row is taken to add, beyond the largest step measured.
+/// The assumed cost of each row beyond the largest measured batch size, in plain steps.
 constexpr double kHopedCostOfRow = 0.12;
-/// A size that goes unused is forgotten after this many steps, lest one unlucky measurement shut it out for good. Each
-/// further measurement doubles that, a few times over, so a size that really loses is seldom tried.
+/// The cost of an unused batch size expires after this many steps, so one bad measurement cannot exclude it for good.
+/// Each further measurement doubles the lifetime, up to kMostDoublings times, so a slow size is seldom retried.
 constexpr size_t kFirstLifetime = 16;
 constexpr size_t kMostDoublings = 6;
 
@@ -36,7 +36,8 @@ void StepCosts::record(size_t rows, double seconds) {
   } else if (!is_known(rows)) {
     size.cost = std::max(in_steps(seconds), 1.0);
   } else {
-    // The limit tames a step that was interrupted. The rest is put down first to the machine, then to this size.
+    // The cap limits the effect of an interrupted step. The error mainly adjusts the plain step's time, and to a lesser
+    // degree this size's cost.
     const double surprise = std::min(in_steps(seconds) / size.cost, 1.5);
     plain_seconds_ *= std::lerp(1.0, surprise, 0.25);
     if (rows > 1) size.cost = std::max(size.cost * std::lerp(1.0, surprise, 0.15), 1.0);

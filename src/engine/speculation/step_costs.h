@@ -7,16 +7,16 @@
 
 namespace lowbit {
 
-/// What a step costs by its number of rows, learnt from the steps that are taken. Costs are counted in plain steps, of
-/// one row, so that they stay good while the context grows or the machine slows.
+/// The measured cost of a decode step by its number of rows. The unit is a plain step, of one row, so that costs stay
+/// valid as the context grows or the machine slows.
 class StepCosts {
  public:
-  /// Nothing else may be asked, and only plain steps recorded, until this holds.
+  /// Until this is true, the only other valid call is `record` with one row.
   bool knows_plain_step() const { return sizes_[1].samples >= 2; }
 
   double in_steps(double seconds) const { return seconds / plain_seconds_; }
 
-  /// Errs low where it has no recent measurement, which gets that size tried.
+  /// The cost of a step of `rows` rows. Without a recent measurement the estimate is optimistic, so the size is tried.
   double of(size_t rows) const;
 
   void record(size_t rows, double seconds);
@@ -25,12 +25,12 @@ class StepCosts {
   struct Size {
     double cost = 1;
     size_t samples = 0;
-    size_t expiry = 0;  ///< The step at which it is forgotten.
+    size_t expiry = 0;  ///< The step count at which `cost` expires.
   };
 
   bool is_known(size_t rows) const { return rows == 1 || steps_ < sizes_[rows].expiry; }
 
-  std::array<Size, kLongestDraft + 2> sizes_{};  ///< By rows.
+  std::array<Size, kMaxDraftLength + 2> sizes_{};  ///< Indexed by the number of rows.
   double plain_seconds_ = 0;
   size_t steps_ = 0;
 };

@@ -42,8 +42,8 @@ class Checksum {
   std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_;
 };
 
-/// The first bytes of a file, with their checksum so far. It is on disk only once it has some, so that a download that
-/// never started leaves nothing.
+/// A partial download and its running checksum. The file is created at the first write, so that a download that never
+/// started leaves nothing.
 class PartialFile {
  public:
   PartialFile(const RemoteFile& remote, const fs::path& path) : remote_(remote), path_(path), checksum_(remote) {
@@ -64,7 +64,7 @@ class PartialFile {
     file().append(bytes);
   }
 
-  /// Whether the file is right, and on the disk for good.
+  /// Syncs the file to disk, and returns whether its size and checksum are right.
   bool finish() {
     file().sync();
     return size_ == remote_.size && checksum_.finish() == remote_.hash;
@@ -97,7 +97,7 @@ void download_rest(Client& client, const RemoteFile& file, PartialFile& partial,
 
 void download_blob(Client& client, const RemoteFile& file, const fs::path& partial, Reporter& reporter) {
   PartialFile bytes(file, partial);
-  // What was there before may be wrong, so a resumed download gets a second chance from the start.
+  // The earlier bytes may be corrupt, so a resumed download that fails its checksum is retried from the start.
   for (int chances = bytes.size() > 0 ? 2 : 1; chances > 0; --chances) {
     if (bytes.size() < file.size) download_rest(client, file, bytes, reporter);
     if (bytes.finish()) return;

@@ -7,11 +7,11 @@
 
 namespace lowbit::hub {
 
-/// Makes `partial` hold the whole file, with the right checksum, going on from what is in it. If the bytes turn out
-/// wrong it is removed; if they stop coming it is kept. The caller holds the blob's lock.
+/// Downloads the file to `partial`, resuming from what is there, and verifies its checksum. On a mismatch `partial` is
+/// removed; on a broken transfer it is kept. The caller holds the blob's lock.
 void download_blob(Client& client, const RemoteFile& file, const std::filesystem::path& partial, Reporter& reporter);
 
-/// Progress in the file, unless it is too small for that to be of use.
+/// Reports progress, unless the file is too small to need it.
 void report_download(Reporter& reporter, const RemoteFile& file, uint64_t done);
 
 }  // namespace lowbit::hub

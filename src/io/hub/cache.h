@@ -10,8 +10,8 @@
 
 namespace lowbit::hub {
 
-/// One repository's folder in the cache of `huggingface_hub`; docs/hub.md has the layout.
-/// Trouble with the disk is a std::filesystem::filesystem_error.
+/// One repository's folder in the cache of `huggingface_hub`; docs/hub.md has the layout. Disk errors throw
+/// std::filesystem::filesystem_error.
 class Cache {
  public:
   Cache(const std::filesystem::path& root, const std::string& repository);
@@ -21,13 +21,13 @@ class Cache {
   std::filesystem::path partial(const std::string& hash) const { return blob(hash + kPartialEnding); }
   std::filesystem::path lock(const std::string& hash) const { return locks_ / (hash + ".lock"); }
 
-  /// Where a branch or tag was when it was last fetched. A commit stands for itself. Nothing if it has no snapshot.
+  /// The commit of a branch or tag when it was last fetched, or of a commit itself. Nothing if it has no snapshot.
   std::optional<std::string> commit_of(const std::string& revision) const;
-  /// That one, and then for the main branch those that no ref names, from newest to oldest.
+  /// `commit_of(revision)`, and then for the main branch the commits that no ref names, newest first.
   std::vector<std::string> commits_of(const std::string& revision) const;
 
   Files files_present(const std::string& commit) const;
-  /// All that the repository has at this commit, if that was ever recorded.
+  /// All the files that the repository has at this commit, if they were ever recorded.
   std::optional<Files> files_listed(const std::string& commit) const;
   /// Whether `huggingface_hub` asked for this file and was told that there is none.
   bool is_known_absent(const std::string& commit, const std::string& path) const;
@@ -46,7 +46,7 @@ class Cache {
  private:
   static constexpr const char* kPartialEnding = ".incomplete";
 
-  /// From newest to oldest.
+  /// The commits that have snapshots, newest first.
   std::vector<std::string> all_commits() const;
 
   std::filesystem::path folder_;

@@ -91,7 +91,7 @@ Listing Client::list(const std::string& revision, bool has_fallback) {
     body.clear();
     return Request{.url = url, .timeout = settings_.metadata_timeout, .receive = append};
   };
-  insist(next, "", has_fallback ? kLongestPauseWithFallback : kLongestPause);
+  send_with_retries(next, "", has_fallback ? kLongestPauseWithFallback : kLongestPause);
   Listing listing = parse_listing(body, url);
   if (is_hash(revision) && listing.commit != revision) {
     throw Unavailable(fmt::format("{} gave another commit of {} than {}: check HF_ENDPOINT", settings_.endpoint,
@@ -104,7 +104,7 @@ RemoteFile Client::describe(const std::string& commit, const std::string& path) 
   const std::string url =
       fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_.repository, commit, encoded_path(path));
   const auto next = [&] { return Request{.url = url, .timeout = settings_.metadata_timeout}; };
-  const Response response = insist(next, path, kLongestPause);
+  const Response response = send_with_retries(next, path, kLongestPause);
   const auto linked_or = [&](const char* linked, const char* direct) {
     return response.header(response.header(linked).empty() ? direct : linked);
   };
@@ -135,7 +135,7 @@ void Client::read(const RemoteFile& file, uint64_t first_byte, uint64_t end_byte
     starting = true;
     return Request{file.url, settings_.download_timeout, offset, end_byte < file.size ? end_byte : 0, forward};
   };
-  insist(next, file.path, kLongestPause, [&] { return offset < end_byte; });
+  send_with_retries(next, file.path, kLongestPause, [&] { return offset < end_byte; });
 }
 
 Response Client::follow_redirects(Request request) {
@@ -157,8 +157,8 @@ Response Client::follow_redirects(Request request) {
   fail("{} redirects without end: check HF_ENDPOINT and the proxy", settings_.endpoint);
 }
 
-Response Client::insist(const std::function<Request()>& next, const std::string& path,
-                        std::chrono::milliseconds longest_pause, const std::function<bool()>& lacks_bytes) {
+Response Client::send_with_retries(const std::function<Request()>& next, const std::string& path,
+                                   std::chrono::milliseconds longest_pause, const std::function<bool()>& lacks_bytes) {
   uint64_t furthest = 0;
   for (int failures = 0;; ++failures) {
     const Request request = next();

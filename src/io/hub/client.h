@@ -14,7 +14,7 @@
 
 namespace lowbit::hub {
 
-/// The hub cannot be asked, or refuses, so whatever is cached will have to do.
+/// The hub is unreachable or refuses the request, so the caller may fall back to the cache.
 class Unavailable : public Error {
  public:
   using Error::Error;
@@ -31,23 +31,23 @@ struct RemoteFile {
 /// The hub's protocol for one repository: requests, redirects and retries.
 class Client {
  public:
-  /// Takes bytes and their place in the file. A server that cannot resume makes it start again from zero; otherwise
+  /// Receives bytes and their offset in the file. The offset restarts from zero if the server cannot resume; otherwise
   /// each piece follows the last.
   using Receiver = std::function<void(uint64_t offset, std::string_view bytes)>;
 
   Client(const Settings& settings, const Name& name, Reporter& reporter);
 
-  /// The commit that a branch, tag or commit stands for now. With `has_fallback` it does not wait for a busy hub.
+  /// The current commit and files of a branch, tag or commit. With `has_fallback` it does not wait for a busy hub.
   Listing list(const std::string& revision, bool has_fallback);
   RemoteFile describe(const std::string& commit, const std::string& path);
-  /// Reads the bytes [first_byte, end_byte). It goes on from where it was after a dropped connection.
+  /// Reads the bytes [first_byte, end_byte), resuming after a dropped connection.
   void read(const RemoteFile& file, uint64_t first_byte, uint64_t end_byte, const Receiver& receive);
 
  private:
   Response follow_redirects(Request request);
-  /// Sends the request that `next` makes until it succeeds. Failures count for nothing while `first_byte` advances.
-  Response insist(const std::function<Request()>& next, const std::string& path,
-                  std::chrono::milliseconds longest_pause, const std::function<bool()>& lacks_bytes = {});
+  /// Retries the request that `next` makes until it succeeds. The failure count resets whenever `first_byte` advances.
+  Response send_with_retries(const std::function<Request()>& next, const std::string& path,
+                             std::chrono::milliseconds longest_pause, const std::function<bool()>& lacks_bytes = {});
 
   const Settings& settings_;
   const Name& name_;

@@ -16,8 +16,7 @@ namespace {
 using Types = GgufModel::Types;
 constexpr std::string_view kDigits = "0123456789";
 
-/// The standard mixes, as defaults: four bits first, then more, then a ternary model's own, then floats, and fewer bits
-/// last.
+/// The standard tags in order of preference: four bits, then more, then ternary, then floats, and fewer bits last.
 constexpr auto kStandardTags = std::to_array<std::string_view>(
     {kDefaultTag, "Q4_K",   "Q4_K_S", "Q4_K_L", "IQ4_NL", "IQ4_XS", "Q4_0",   "Q4_1", "Q5_K_M",
      "Q5_K",      "Q5_K_S", "Q5_K_L", "Q5_0",   "Q5_1",   "Q6_K",   "Q6_K_L", "Q8_0", "I2_S",
@@ -91,7 +90,7 @@ size_t rank_of(const std::string& tag) {
   return last == kStandardTags.rend() ? 2 * kStandardTags.size() : 2 * index_of(kStandardTags, *last) + 1;
 }
 
-/// Of all the models of a repository, since one short name can claim many parts.
+/// A limit over all the models of a repository, since one short name can claim many parts.
 constexpr size_t kMostGgufFiles = 20'000;
 
 std::optional<ShardName> as_part(const std::string& path) {

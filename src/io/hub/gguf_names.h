@@ -33,7 +33,7 @@ std::vector<GgufModel> gguf_models(const Files& files);
 /// By folder or file name, else by tag, else by any whole words of the name. Null if none matches.
 const GgufModel* select_gguf(const std::vector<GgufModel>& models, std::string_view selector);
 
-/// The same, but no match, or a missing part, is an Error.
+/// Like `select_gguf`, but no match, or a missing part, is an Error.
 const GgufModel& choose_gguf(const std::vector<GgufModel>& models, const Files& files, const Name& name);
 
 /// Refuses the model at `path` for holding `type`, and names one of `models` that works.

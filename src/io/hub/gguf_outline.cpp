@@ -14,11 +14,11 @@ namespace {
 /// Each further request doubles what has been read. A vocabulary of 150,000 tokens takes about 6 MB.
 constexpr size_t kFirstHeaderRequest = size_t{256} << 10;
 
-/// Null if there is no room. Pages that are only read all stand for the system's one page of zeros.
+/// Maps `size` zero bytes, or returns null. Pages that are only read all share the system's zero page.
 std::byte* reserve_zeros(size_t size) {
   void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
-  madvise(pages, size, MADV_NOHUGEPAGE);  // Or each norm that is written would take 2 MB.
+  madvise(pages, size, MADV_NOHUGEPAGE);  // Otherwise each norm that is written would take 2 MB.
   return static_cast<std::byte*>(pages);
 }
 

@@ -12,11 +12,11 @@
 
 namespace lowbit::hub {
 
-/// A GGUF model on the hub, as the loader can be shown it before the download. Each part is an image of the file's full
-/// size, so that offsets and sizes are checked as ever, but only its header is fetched. The rest takes no memory.
+/// A GGUF model on the hub, in a form that the loader can check before the download. Each part is a sparse mapping of
+/// the file's full size, so offsets and sizes are checked as usual, but only its header is fetched or takes memory.
 class GgufOutline {
  public:
-  /// Null if the process may not reserve that many addresses.
+  /// Null if the process cannot reserve that much address space.
   static std::unique_ptr<GgufOutline> fetch(Client& client, std::span<const RemoteFile> parts);
 
   const std::set<uint32_t>& tensor_types() const { return tensor_types_; }

@@ -19,7 +19,7 @@ constexpr size_t kMostIgnoredBytes = 1'000'000;
 
 using CurlText = std::unique_ptr<char, void (*)(void*)>;
 
-/// What libcurl's callbacks share. An exception waits here, since it must not unwind through C.
+/// The state that libcurl's callbacks share. An exception is stored here, since it must not unwind through C.
 struct Exchange {
   const Request& request;
   CURL* curl;

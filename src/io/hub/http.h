@@ -12,7 +12,7 @@
 namespace lowbit::hub {
 
 struct Response {
-  /// What was asked for.
+  /// The requested URL.
   std::string url;
   /// Zero if no server answered.
   long status = 0;
@@ -22,7 +22,7 @@ struct Response {
   std::string error_body;
   /// Where a redirect leads.
   std::string location;
-  /// Why the exchange broke off; empty if it did not.
+  /// Why the transfer failed; empty if it did not.
   std::string failure;
   /// Whether the failure came before there was a connection, so that trying again at once is no use.
   bool unreachable = false;
@@ -43,7 +43,7 @@ struct Request {
   std::function<bool(const Response&, std::string_view)> receive{};
 };
 
-/// Single exchanges over kept connections. The token goes only to the endpoint's own scheme, host and port.
+/// Sends single requests over persistent connections. The token goes only to the endpoint's scheme, host and port.
 class Http {
  public:
   explicit Http(const Settings& settings);

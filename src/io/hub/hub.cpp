@@ -88,7 +88,7 @@ class Search {
     return plan.entry.empty() ? cache_.snapshot(commit) : cache_.snapshot(commit) / plan.entry;
   }
 
-  /// Plans on the repository's files if they are known, else on the snapshot's. Nothing if a file is lacking.
+  /// Plans from the repository's listing if it is known, else from the snapshot's files. Nothing if a file is missing.
   std::optional<Plan> plan_from_cache(const std::string& commit, const std::optional<Files>& listed) const try {
     const Files present = cache_.files_present(commit);
     const auto is_present = [&](const std::string& path) { return present.contains(path); };
@@ -166,7 +166,7 @@ class Search {
 
   void check_model(const SnapshotWriter& writer, const Plan& plan, std::span<const RemoteFile> weights) const try {
     if (plan.entry.empty()) {
-      // The folder itself would stand for a GGUF file that it may hold.
+      // Opening the folder itself would pick a GGUF file, if it holds one.
       check_(Checkpoint(cache_.snapshot(writer.listing.commit) / "config.json", Parts::text_only));
       return;
     }

@@ -11,7 +11,7 @@ namespace lowbit::hub {
 /// The model's path in the cache. The hub is asked only if the cache lacks something.
 std::filesystem::path locate(const Name& name, Parts parts, const DownloadCheck& check, Reporter& reporter);
 
-/// The same for the newest revision, which only the hub knows.
+/// Like `locate`, but always asks the hub for the newest revision.
 std::filesystem::path pull(const Name& name, const DownloadCheck& check, Reporter& reporter);
 
 }  // namespace lowbit::hub

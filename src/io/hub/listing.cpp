@@ -44,7 +44,7 @@ std::optional<Files> parse_tree(std::string_view json) try {
 
 std::string format_tree(const Files& files) {
   Json entries = Json::object();
-  // operator[] would search all the earlier keys for each.
+  // operator[] would search all the earlier keys at each insertion.
   auto& members = entries.get_ref<Json::object_t&>();
   members.reserve(files.size());
   for (const std::string& path : files) members.emplace_back(path, nullptr);

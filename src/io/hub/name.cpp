@@ -24,7 +24,7 @@ bool is_printable(std::string_view text) {
   return true;
 }
 
-/// Takes what comes before the first `separator`, or else everything, off `text`, and the separator with it.
+/// Removes from `text`, and returns, all before the first `separator` or the end. The separator is dropped.
 std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view taken = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(taken.size() + 1, text.size()));
@@ -100,7 +100,7 @@ std::optional<Name> parse_address(std::string_view text) {
 std::optional<Name> parse_name(std::string_view text) {
   const std::optional<std::string_view> address = after_host(text);
   std::optional<Name> name = address ? parse_address(*address) : parse_plain_name(text);
-  // Messages quote it, and no file that a listing may hold has such a name.
+  // Error messages quote the selector, and no valid listing has an unprintable name.
   if (name && !is_printable(name->selector)) return std::nullopt;
   return name;
 }

@@ -15,8 +15,8 @@
 
 namespace lowbit::hub {
 
-/// A file of the cache, made if need be and opened for appending, never through a symbolic link. Trouble with the disk
-/// is a std::filesystem::filesystem_error.
+/// A file of the cache, created if need be and opened for appending, never through a symbolic link. Disk errors throw
+/// std::filesystem::filesystem_error.
 class OpenFile {
  public:
   explicit OpenFile(const std::filesystem::path& path) : path_(path) {
@@ -25,7 +25,7 @@ class OpenFile {
     require(descriptor_.is_open());
   }
 
-  /// Hands over, piece by piece, what the file held when it was opened.
+  /// Calls `take` on successive pieces of the file's contents.
   void read_all(const std::function<void(std::string_view)>& take) const {
     std::string buffer(size_t{1} << 18, '\0');
     while (const ssize_t count = read(descriptor_.get(), buffer.data(), buffer.size())) {

@@ -11,14 +11,14 @@
 
 namespace lowbit::hub {
 
-/// What a model needs of its repository.
+/// The files of a repository that a model needs.
 struct Plan {
   /// Configs, the tokenizer, templates and the index of shards.
   std::vector<std::string> small_files{};
   std::vector<std::string> weights{};
   /// The GGUF file to open; empty for the folder.
   std::string entry{};
-  /// Tells of a choice among several files; empty if there was none to make.
+  /// A notice about the choice among several files; empty if there was no choice.
   std::string notice{};
 };
 

@@ -50,7 +50,7 @@ std::string server_message(const Response& response) {
   }
 }
 
-/// Without the credentials that may come before it, or the signature that may follow.
+/// A URL's host, without the credentials that may come before it or the signature that may follow.
 std::string host_of(const std::string& url) {
   std::string host = origin_of(url);
   host.pop_back();
@@ -62,7 +62,7 @@ std::string token_remedy(const Settings& settings) {
   return fmt::format("check that the token in {} has access to it", settings.token_source);
 }
 
-/// The refusals that the hub marks, which mean the same through a mirror's redirect. Empty for any other.
+/// Explains a refusal by its X-Error-Code, which means the same through a mirror's redirect. Empty for other refusals.
 std::string explain_marked(const Response& response, const Settings& settings, const Name& name,
                            const std::string& path) {
   const std::string code = response.header("X-Error-Code");
@@ -120,7 +120,7 @@ std::string explain_refusal(const Response& response, const Settings& settings, 
         "the hub sent us to {} for {}, and that host refused ({}): check that a proxy or firewall allows it",
         host_of(response.url), wanted, status);
   }
-  // The hub answers 401 for a repository that does not exist only if it is not told who asks.
+  // The hub answers 401 for a missing repository only to anonymous requests.
   if (!is_unknown && response.status == 401 && !settings.token.empty()) {
     return fmt::format("the hub refused the token in {} ({}): replace it, or remove it if {} is public",
                        settings.token_source, status, name.repository);

@@ -9,7 +9,7 @@
 
 namespace lowbit::hub {
 
-/// How long the server asks us to stay away: until a spent quota of its RateLimit header is renewed, or else for the
+/// How long the server asks us to wait: until an exhausted quota in its RateLimit header is renewed, or else for the
 /// seconds of Retry-After.
 std::optional<std::chrono::seconds> requested_pause(const Response& response);
 

@@ -5,7 +5,7 @@
 
 namespace lowbit::hub {
 
-/// The variables of `huggingface_hub`, with its defaults.
+/// The environment variables of `huggingface_hub`, with its defaults.
 struct Settings {
   std::filesystem::path cache;
   /// Without a final slash.
@@ -18,7 +18,7 @@ struct Settings {
   /// Seconds of silence after which a request is given up.
   long metadata_timeout = 0;
   long download_timeout = 0;
-  /// Empty for the system's own.
+  /// Empty to use the system's CA certificates.
   std::string certificate_file;
   std::string certificate_folder;
 

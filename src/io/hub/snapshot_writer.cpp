@@ -62,9 +62,9 @@ void SnapshotWriter::fetch(const RemoteFile& file) const {
   const OpenFile lock(cache.lock(file.hash));
   if (!lock.try_lock()) wait_for(lock, file);
   if (is_in_place(file)) return;
-  // First, since `hf cache` takes a repository without snapshots for damaged, and will not remove it.
+  // This comes first, since `hf cache` treats a repository without snapshots as corrupt, and will not remove it.
   fs::create_directories(place_of(file).parent_path());
-  // A blob's name does not tell which file it is, which `is_dead` has to know.
+  // The lock file records the revision and path for `is_dead`, since a blob's name gives neither.
   lock.clear();
   lock.append(revision + '\n' + file.path);
   if (!is_whole(cache.blob(file.hash), file)) make_blob(file);

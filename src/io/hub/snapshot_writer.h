@@ -26,7 +26,7 @@ struct SnapshotWriter {
 
   /// Whether the snapshot has the file, or can have it without a download.
   bool has_bytes_of(const RemoteFile& file) const;
-  /// An Error unless the disk has room for what is lacking of these files.
+  /// An Error unless the disk has room for the missing bytes of these files.
   void require_space(std::span<const RemoteFile> files) const;
   void fetch(const RemoteFile& file) const;
   /// Removes the partial downloads that nothing will resume: those of files that this revision has since changed or

@@ -14,7 +14,7 @@ namespace {
 
 /// Pages are released after each piece, so that memory does not grow with the file.
 constexpr size_t kVerifiedPiece = size_t{8} << 20;
-/// A smaller file is verified in a millisecond or two, which is less than it costs to list it.
+/// A smaller file is verified in a millisecond or two, which is faster than recording it in the verified list.
 constexpr size_t kSmallestListed = size_t{8} << 20;
 
 [[noreturn]] void fail_mismatch(const MappedFile& file, const BlobVerifier::Region& blob) {

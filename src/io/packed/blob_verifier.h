@@ -29,9 +29,9 @@ class BlobVerifier {
 
   /// Reads and checks one blob.
   void verify_blob(size_t index) const;
-  /// Reads and checks them all.
+  /// Reads and checks every blob.
   void verify(Reporter& reporter) const;
-  /// The same, unless this process or an earlier one has done so since the file last changed.
+  /// Like `verify`, but skipped if this process or an earlier one has verified the file since it last changed.
   void verify_if_changed(Reporter& reporter) const;
 
   /// Calls `read`, which sees only verified bytes if this returns. Where the file was touched meanwhile but still
@@ -41,7 +41,7 @@ class BlobVerifier {
  private:
   /// The first blob that does not match, or null.
   const Region* find_mismatch(Reporter& reporter) const;
-  /// For the list of verified files.
+  /// The file's key in the list of verified files.
   uint64_t key(const FileStamp& stamp) const;
   /// The file's stamp, once its contents are known to match under that stamp.
   FileStamp stamp_in_use() const;

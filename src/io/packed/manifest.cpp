@@ -208,20 +208,22 @@ class Reader {
     const Format& source = *tensor.format;
     const Format& running = tensor.running_format();
     const size_t trailer = source.tensor_trailer_bytes;
+    if (trailer != 0 && tensor.shape.size() != 2) return false;
     if (!source.fits(trailer != 0 ? values : inputs)) return false;
     const size_t verbatim = tensor.verbatim ? manifest_.blobs[*tensor.verbatim].size : 0;
     if (tensor.matrices.empty()) {
       return tensor.verbatim && !source.is_ternary() && verbatim >= source.bytes_for(values) + trailer;
     }
     if (verbatim != trailer || !running.fits(inputs) || running.tensor_trailer_bytes != 0) return false;
-    if (tensor.shape.size() != 2 || values == 0) return false;
+    if (tensor.shape.size() < 2 || tensor.shape.size() > 3 || values == 0) return false;
+    const size_t rows = values / inputs;
     size_t next_row = 0;
     for (const StoredMatrix& matrix : tensor.matrices) {
-      if (matrix.first_row != next_row || matrix.rows > tensor.shape[0] - next_row) return false;
+      if (matrix.first_row != next_row || matrix.rows > rows - next_row) return false;
       if (matrix.format != &tensor.running_format() || !is_sound(matrix, inputs)) return false;
       next_row += matrix.rows;
     }
-    return next_row == tensor.shape[0];
+    return next_row == rows;
   }
 
   bool is_sound(const StoredMatrix& matrix, size_t inputs) const {
@@ -265,8 +267,13 @@ std::string write_manifest(const Manifest& manifest) {
   return root.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+Json parse_manifest(std::string_view json, std::string_view origin) {
+  // Each matrix of each expert takes up to 32.
+  return parse_json(json, fmt::format("the manifest of {}", origin), {.most_values = 32 * kMaxGgufTensors});
+}
+
 Manifest read_manifest(std::string_view json, std::string_view origin) {
-  const Json root = parse_json(json, fmt::format("the manifest of {}", origin));
+  const Json root = parse_manifest(json, origin);
   try {
     return Reader(root, origin).read();
   } catch (const Json::exception&) {

@@ -81,6 +81,9 @@ struct Manifest {
 /// Its length does not depend on the checksums.
 std::string write_manifest(const Manifest& manifest);
 
+/// An Error if it is not JSON, or is past the limit on its size.
+Json parse_manifest(std::string_view json, std::string_view origin);
+
 /// Refuses what it does not know by name, and checks that every shape fits its blob.
 Manifest read_manifest(std::string_view json, std::string_view origin);
 

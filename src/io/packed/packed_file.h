@@ -27,9 +27,9 @@ class PackedFile {
   const std::shared_ptr<const BlobVerifier>& verifier() const { return verifier_; }
 
   std::span<const std::byte> bytes(size_t blob) const { return extents_[blob].first(manifest_.blobs[blob].size); }
-  /// The same, once they are seen to match their checksum.
+  /// A blob's bytes, after verifying their checksum.
   std::span<const std::byte> checked_bytes(size_t blob) const;
-  /// Where they start in the file.
+  /// Where a blob starts in the file.
   size_t offset(size_t blob) const { return static_cast<size_t>(extents_[blob].data() - file_->bytes().data()); }
 
   /// The source's tensors in their running formats, in the manifest's order. Those in tiles have no `bytes`.

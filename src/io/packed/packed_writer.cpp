@@ -63,7 +63,7 @@ std::string PackedWriter::header(const Manifest& manifest, const std::vector<siz
 size_t PackedWriter::write(const std::filesystem::path& path, Manifest& manifest) const {
   for (const Entry& entry : entries_) manifest.blobs.push_back({entry.size});
   // What could not be read back is refused before the work.
-  parse_json(write_manifest(manifest), fmt::format("the manifest of {}", path.native()));
+  parse_manifest(write_manifest(manifest), path.native());
   // The header's length depends on neither the padding nor the checksums.
   size_t total = header(manifest, padded_sizes(0)).size();
   const std::vector<size_t> sizes = padded_sizes(total);

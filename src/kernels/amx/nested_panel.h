@@ -3,20 +3,21 @@
 #include "kernels/amx/tiles.h"
 #include "kernels/generic/integer_group.h"
 
-/// Encodings with sub-groups. With the sub-scales multiplied into the weights, a whole group of 256 stays in the tiles.
-/// Those products do not fit a byte, so they go as two: (high << kLowBits) + low.
+/// AMX prefill for encodings with sub-groups, such as K-quants. The sub-scales are multiplied into the weights, so a
+/// whole group of 256 accumulates in tile registers. Those products exceed a byte and are split into two: (high <<
+/// kLowBits) + low.
 namespace lowbit {
 namespace {
 
 constexpr int kNestedParts = kLargestGroup / kTileDepth;
 
-/// One group of a block of tokens.
+/// The quantized activations of a block of tokens, for one group.
 template <const Encoding& kEncoding>
 struct alignas(kCacheLine) NestedBlock {
   static constexpr int kTerms = kEncoding.has_offset ? IntegerPlan<kEncoding>::kSubGroups / 2 : 1;
 
   int8_t codes[kNestedParts][kTileTokens][kTileDepth];
-  /// As in an ActivationGroup.
+  /// Each token's `terms` and `scale`, as ActivationGroup defines them.
   struct {
     int32_t terms[kTerms];
     float scale;
@@ -24,7 +25,7 @@ struct alignas(kCacheLine) NestedBlock {
 
   static void prepare(const InputBlock& block, std::byte* prepared) {
     auto* groups = reinterpret_cast<NestedBlock*>(prepared);
-    // Absent tokens are multiplied too, and stale bytes could be denormals, which are slow.
+    // Padding tokens are multiplied too, and stale bytes could be denormals, which are slow.
     if (block.tokens < kTileTokens)
       __builtin_memset(prepared, 0, parts_of(block.inputs, kLargestGroup) * sizeof *groups);
     for_folds<kLargestGroup, kLargestGroup>(block, [groups](size_t token, size_t group, const float* x, Scaling scaling)
@@ -49,18 +50,17 @@ struct alignas(kCacheLine) NestedBlock {
 };
 
 template <const Encoding& kEncoding>
-constexpr InputForm kNestedInput{.block_tokens = kTileTokens,
-                                 .fold = kEncoding.group,
-                                 .token_bytes = 0,
-                                 .tile_bytes = sizeof(NestedBlock<kEncoding>) / kTileTokens,
-                                 .prepare = NestedBlock<kEncoding>::prepare};
+constexpr ActivationLayout kNestedInput{.block_tokens = kTileTokens,
+                                        .fold = kEncoding.group,
+                                        .token_bytes = 0,
+                                        .tile_bytes = sizeof(NestedBlock<kEncoding>) / kTileTokens,
+                                        .prepare = NestedBlock<kEncoding>::prepare};
 
-/// One group, since two would not stay in the first-level cache.
+/// An unpacked panel of just one group, since two would not fit L1.
 template <const Encoding& kEncoding>
 struct NestedPanel {
   static_assert(kEncoding.group == kLargestGroup);
-  /// With offsets, codes of up to 5 bits and sub-scales of up to 6 have no sign. So it is enough to split the
-  /// sub-scale.
+  /// With offsets, codes (up to 5 bits) and sub-scales (up to 6) are unsigned, so splitting the sub-scale is enough.
   static constexpr bool kSplitsScale = kEncoding.has_offset;
   static constexpr int kLowBits = kSplitsScale ? 3 : 8;
   using High = std::conditional_t<kSplitsScale, uint8_t, int8_t>;
@@ -85,7 +85,7 @@ struct NestedPanel {
   }
 
  private:
-  /// `pairs` has two integers of a byte in each word.
+  /// Multiplies the two bytes in each 16-bit word of `pairs` by `factors`, and splits each product into two bytes.
   LOWBIT_INLINE static void split(U16 pairs, U16 factors, U8& low, U8& high) {
     if constexpr (kSplitsScale) {
       low = as<U8>(pairs * (factors & uint16_t{(1 << kLowBits) - 1}));
@@ -113,10 +113,10 @@ LOWBIT_INLINE void multiply_nested_part(const NestedPanel<kEncoding>& weights, c
   multiply_tiles<kLow + 1, kCodes, kWeightTile + 1, typename NestedPanel<kEncoding>::High>();
 }
 
-/// Three stages overlap. While the tiles multiply one vector for a block of tokens, the other vector's sums are stored,
-/// and the vector units fold this vector's sums for the block before.
+/// A three-stage software pipeline. While AMX multiplies one vector of outputs for a block of tokens, the other
+/// vector's sums are stored, and AVX-512 scales this vector's sums for the previous block.
 template <const Encoding& kEncoding>
-[[gnu::noinline]] void multiply_nested_panel(const Product& product, Panel& panel) {
+[[gnu::noinline]] void multiply_nested_panel(const MatmulArgs& product, Panel& panel) {
   constexpr int kPartTokens = kTileTokens / kNestedParts;
   const auto& weights = *reinterpret_cast<const NestedPanel<kEncoding>*>(product.scratch);
   const size_t groups = parts_of(product.inputs, kEncoding.group);
@@ -124,7 +124,7 @@ template <const Encoding& kEncoding>
   const bool resumes = panel.first > 0;
   const auto* x = reinterpret_cast<const NestedBlock<kEncoding>*>(product.prepared) + panel.first;
   SumTile sums[kTileVectors][2];
-  Patch<kTileTokens, kTileVectors>::Spare spare;
+  OutputWindow<kTileTokens, kTileVectors>::Spare spare;
 
   const auto advance_tiles = [&](auto v, auto part, const NestedBlock<kEncoding>* block) LOWBIT_LAMBDA {
     if (block != nullptr) multiply_nested_part<v, part>(weights, *block);
@@ -135,7 +135,7 @@ template <const Encoding& kEncoding>
       [&](auto i) LOWBIT_LAMBDA { advance_tiles(Index<i / kNestedParts>{}, Index<i % kNestedParts>{}, x); });
   for (size_t block = 0; block < blocks; ++block, x += groups) {
     const NestedBlock<kEncoding>* next = block + 1 < blocks ? x + groups : nullptr;
-    const Patch<kTileTokens, kTileVectors> y(product, panel.output, block * kTileTokens, resumes, spare);
+    const OutputWindow<kTileTokens, kTileVectors> y(product, panel.output, block * kTileTokens, resumes, spare);
     if (!resumes) y.prefetch_next();
     panel.upcoming.step();
     unroll<kTileVectors>([&](auto v) LOWBIT_LAMBDA {
@@ -147,7 +147,7 @@ template <const Encoding& kEncoding>
         y.start(kFirst, v, resumes, totals);
         LOWBIT_UNROLL for (int t = 0; t < kPartTokens; ++t) {
           const U32 sum = as<U32>(sums[v][0][kFirst + t]) + (as<U32>(sums[v][1][kFirst + t]) << weights.kLowBits);
-          totals[t] = scales.fold_in(totals[t], as<I32>(sum), x->numbers[kFirst + t], 0, v);
+          totals[t] = scales.add_scaled_sum(totals[t], as<I32>(sum), x->numbers[kFirst + t], 0, v);
         }
         y.save(kFirst, v, totals);
       });
@@ -157,7 +157,7 @@ template <const Encoding& kEncoding>
 }
 
 template <const Encoding& kEncoding>
-void multiply_by_nested_panel(const Product& product) {
+void multiply_by_nested_panel(const MatmulArgs& product) {
   static_assert(sizeof(NestedPanel<kEncoding>) <= kMatmulScratchBytes);
   const ConfiguredTiles<kTileDepth> tiles;
   for_panels_by_stretch<kEncoding>(product, kEncoding.group, kTileTokens, [&](Panel& panel) {

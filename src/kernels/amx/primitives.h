@@ -2,8 +2,8 @@
 
 #include "kernels/avx512vnni/primitives.h"
 
-/// AMX's instructions. gcc 12's intrinsics take only literal tile numbers, and do not tell the compiler what memory
-/// they touch. These stay in their order, among themselves and among loads and stores.
+/// AMX instructions as inline assembly, since gcc 12's intrinsics take only literal tile numbers and do not declare the
+/// memory they touch. The compiler cannot reorder these with each other or with loads and stores.
 namespace lowbit {
 namespace {
 
@@ -31,7 +31,7 @@ LOWBIT_INLINE void load_tile(const void* from, size_t row_bytes) {
   asm volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(row_bytes), "n"(kTile) : "memory");
 }
 
-/// The same, for rows that should not push others out of the first-level cache.
+/// `load_tile` with a non-temporal hint, for rows that should not evict others from L1.
 template <int kTile>
 LOWBIT_INLINE void stream_tile(const void* from, size_t row_bytes) {
   asm volatile("tileloaddt1 (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(row_bytes), "n"(kTile) : "memory");

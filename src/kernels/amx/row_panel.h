@@ -4,16 +4,17 @@
 #include "kernels/generic/activations.h"
 #include "kernels/generic/whole_rows.h"
 
-/// Rows that are one exact sum. It stays in the tiles for a whole panel, and waits in y between panels.
+/// AMX prefill for encodings whose row is one integer sum. The sums stay in tile registers for a whole panel, and are
+/// kept in y between panels.
 namespace lowbit {
 namespace {
 
-/// A prepared block is these scales, and then a RowStep for each kTileDepth inputs.
+/// A prepared block is one RowScales, and then a RowStep for each kTileDepth inputs.
 constexpr size_t kRowTokens = 2 * kTileTokens;
 using RowScales = float[kRowTokens];
 using RowStep = int8_t[kRowTokens][kTileDepth];
 
-/// 32 KB of weights, which the codes stream past.
+/// The inputs in a panel, which makes it 32 KB of weights.
 constexpr size_t kRowPanelInputs = 1024;
 using RowWeights = U8[kTileVectors];
 
@@ -26,19 +27,19 @@ inline void quantize_rows(const InputBlock& block, std::byte* prepared) {
                                     });
 }
 
-/// A token has room for one more run, since zeros fill up its last step.
-constexpr InputForm kRowInput{.block_tokens = kRowTokens,
-                              .fold = 0,
-                              .token_bytes = sizeof(float) + kRun,
-                              .tile_bytes = kRun,
-                              .prepare = quantize_rows};
+/// Each token has room for one extra run, since its last step is padded with zeros.
+constexpr ActivationLayout kRowInput{.block_tokens = kRowTokens,
+                                     .fold = 0,
+                                     .token_bytes = sizeof(float) + kRun,
+                                     .tile_bytes = kRun,
+                                     .prepare = quantize_rows};
 
-LOWBIT_INLINE const std::byte* row_block(const Product& product, size_t first_token) {
+LOWBIT_INLINE const std::byte* row_block(const MatmulArgs& product, size_t first_token) {
   return product.prepared + first_token * (kRowInput.token_bytes + parts_of(product.inputs, kRun) * kRun);
 }
 
-/// Adds kTileDepth inputs to all four tiles of sums: 32 tokens by two vectors of weights. Tiles are not renamed, so
-/// each is loaded just before its first use, when the previous step has had the longest to finish with it.
+/// Adds kTileDepth inputs to all four tiles of sums: 32 tokens by two vectors of weights. The CPU does not rename tile
+/// registers, so each is loaded just before its first use, when the previous step is most likely done with it.
 LOWBIT_INLINE void multiply_square(const RowStep& codes, const RowWeights* weights) {
   stream_tile<kCodeTile>(codes[0], kTileDepth);
   load_tile<kWeightTile>(&weights[0][0], sizeof *weights);
@@ -50,15 +51,15 @@ LOWBIT_INLINE void multiply_square(const RowStep& codes, const RowWeights* weigh
   multiply_tiles<kSumTile + 3, kCodeTile + 1, kWeightTile + 1>();
 }
 
-/// After an odd number of runs, whatever follows them in the scratch meets zeros.
-[[gnu::noinline]] inline void multiply_row_panel(const Product& product, Panel& panel) {
+/// With an odd number of runs, the stale weights after them in the scratch are multiplied by zero activations.
+[[gnu::noinline]] inline void multiply_row_panel(const MatmulArgs& product, Panel& panel) {
   constexpr size_t kRunsInStep = kTileDepth / kRun;
   const auto* weights = reinterpret_cast<const RowWeights(*)[kTileDepth / kQuad]>(product.scratch);
   const size_t steps = parts_of(panel.count, kRunsInStep);
   const bool resumes = panel.first > 0;
-  Patch<kRowTokens, kTileVectors>::Spare spare;
+  OutputWindow<kRowTokens, kTileVectors>::Spare spare;
   for (size_t token = 0; token < product.tokens; token += kRowTokens) {
-    const Patch<kRowTokens, kTileVectors> y(product, panel.output, token, resumes, spare);
+    const OutputWindow<kRowTokens, kTileVectors> y(product, panel.output, token, resumes, spare);
     unroll<4>([&](auto i) LOWBIT_LAMBDA {
       resumes ? load_tile<kSumTile + i>(y.at(i / 2 * kTileTokens, i % 2), y.row_bytes()) : clear_tile<kSumTile + i>();
     });
@@ -73,7 +74,7 @@ LOWBIT_INLINE void multiply_square(const RowStep& codes, const RowWeights* weigh
 }
 
 template <const Encoding& kEncoding>
-void multiply_by_row_panel(const Product& product) {
+void multiply_by_row_panel(const MatmulArgs& product) {
   using Group = PackedTile<kTilesOf<kEncoding>>;
   static_assert(kEncoding.group == kRun && kRowPanelInputs * kTileRows <= kMatmulScratchBytes);
   auto* runs = reinterpret_cast<RowWeights(*)[kRun / kQuad]>(product.scratch);

@@ -3,15 +3,15 @@
 #include "kernels/amx/tiles.h"
 #include "kernels/generic/activations.h"
 
-/// Encodings that fold every run. Each product of tiles is stored at once, and the vector units, which have the more
-/// to do, fold it into 16 tokens by 16 outputs of totals in their registers.
+/// AMX prefill for encodings that scale every 32 inputs, such as Q4_0. Each tile product is stored at once. AVX-512,
+/// which has the larger share of the work, scales it into [16 tokens, 16 outputs] of totals in registers.
 namespace lowbit {
 namespace {
 
-/// One for each tile of sums. Runs of zeros fill up a row to a multiple of this.
+/// The runs in flight, one for each tile of sums. A row is padded with zero runs to a multiple of this.
 constexpr int kRunsInTurn = 4;
 
-/// One run of a block of tokens. Only encodings with offsets have the second of the `factors`: Σ code.
+/// One run of a block of tokens. factors[0] holds the scales and factors[1], only with offsets, the sums of the codes.
 template <bool kHasOffset>
 struct RunBlock {
   int8_t codes[kTileTokens][kRun];
@@ -45,7 +45,7 @@ void quantize_run_blocks(const InputBlock& block, std::byte* prepared) {
 }
 
 template <const Encoding& kEncoding>
-constexpr InputForm kRunBlockInput{
+constexpr ActivationLayout kRunBlockInput{
     .block_tokens = kTileTokens,
     .fold = kRun,
     .token_bytes = (kRunsInTurn - 1) * sizeof(RunBlock<kEncoding.has_offset>) / kTileTokens,
@@ -62,8 +62,8 @@ struct RunPanel {
   size_t block_stride;  ///< In runs.
 };
 
-/// A panel's exact sums, in the order [block of tokens][vector][run]. A product is long on its way from its loads
-/// through the tiles to the cache, so the tiles work a turn ahead of the reader.
+/// Yields a panel's integer sums in the order [block of tokens][vector][run]. A tile product has a long latency from
+/// load to store, so AMX works kRunsInTurn runs ahead of the reader.
 template <bool kHasOffset>
 class RunSums {
  public:
@@ -74,7 +74,7 @@ class RunSums {
     unroll<kRunsInTurn>([&](auto slot) LOWBIT_LAMBDA { next<slot>(); });
   }
 
-  /// Starts one product and stores the one from two steps before. The sums that it returns last until the next call.
+  /// Starts one product and stores the one from two steps before. The returned sums are valid until the next call.
   template <int kSlot>
   LOWBIT_INLINE const SumTile& next() {
     constexpr int kEarlier = (kSlot + 2) % kRunsInTurn;
@@ -110,7 +110,7 @@ class RunSums {
 /// How a run's sums become floats.
 enum class RunFold {
   converted,
-  /// By `scale_biased`. While the tiles work, only one port computes with floats, but two can add the bias.
+  /// Uses `scale_biased`. While AMX is busy only one port executes float operations, but two can add the bias.
   biased,
   with_offset,
 };
@@ -120,7 +120,7 @@ constexpr RunFold kRunFoldOf = kEncoding.has_offset    ? RunFold::with_offset
                                : takes_bias(kEncoding) ? RunFold::biased
                                                        : RunFold::converted;
 
-/// The steps of docs/arithmetic.md.
+/// Adds one run's scaled sums to `totals`, by the formulas of docs/arithmetic.md.
 template <RunFold kFold, class Block>
 LOWBIT_INLINE void fold_run(const SumTile& sums, const RunWeights& weights, const Block& x,
                             F32 (&totals)[kTileTokens]) {
@@ -141,19 +141,19 @@ LOWBIT_INLINE void fold_run(const SumTile& sums, const RunWeights& weights, cons
 }
 
 template <RunFold kFold, bool kHasOffset = kFold == RunFold::with_offset>
-[[gnu::noinline]] void multiply_run_panel(const Product& product, Panel& panel, const RunPanel<kHasOffset> runs) {
-  // Over the passes of its two vectors, a block asks for the next.
+[[gnu::noinline]] void multiply_run_panel(const MatmulArgs& product, Panel& panel, const RunPanel<kHasOffset> runs) {
+  // A block prefetches the next block's activations, spread over the passes of its two vectors.
   constexpr size_t kPrefetchBytes = sizeof(RunBlock<kHasOffset>) / kTileVectors;
   const bool resumes = panel.first > 0;
   typename RunSums<kHasOffset>::Ring ring;
   RunSums<kHasOffset> sums(runs, ring);
-  Patch<kTileTokens, kTileVectors>::Spare spare;
+  OutputWindow<kTileTokens, kTileVectors>::Spare spare;
   for (size_t block = 0; block < runs.blocks; ++block) {
     panel.upcoming.step();
     const RunBlock<kHasOffset>* first = runs.x + block * runs.block_stride;
     const auto* next = reinterpret_cast<const std::byte*>(first + runs.block_stride);
     const RunWeights* weights = runs.weights;
-    const Patch<kTileTokens, kTileVectors> y(product, panel.output, block * kTileTokens, resumes, spare);
+    const OutputWindow<kTileTokens, kTileVectors> y(product, panel.output, block * kTileTokens, resumes, spare);
     if (!resumes) y.prefetch_next();
     LOWBIT_ROLLED for (int v = 0; v < kTileVectors; ++v) {
       F32 totals[kTileTokens];
@@ -172,7 +172,7 @@ template <RunFold kFold, bool kHasOffset = kFold == RunFold::with_offset>
   }
 }
 
-/// Unpacks a panel to [vector][run], where runs of zeros fill it up to `runs`.
+/// Unpacks a panel to [vector][run], padded with zero runs to `runs`.
 template <const Encoding& kEncoding>
 LOWBIT_INLINE void unpack_runs(const Panel& panel, size_t runs, RunWeights* weights) {
   constexpr int kRuns = kEncoding.group / kRun;
@@ -193,7 +193,7 @@ LOWBIT_INLINE void unpack_runs(const Panel& panel, size_t runs, RunWeights* weig
 }
 
 template <const Encoding& kEncoding>
-void multiply_by_run_panel(const Product& product) {
+void multiply_by_run_panel(const MatmulArgs& product) {
   constexpr size_t kRuns = kEncoding.group / kRun;
   constexpr size_t kTurnRuns = larger<size_t>(kRuns, kRunsInTurn);
   const size_t turns = panel_tiles<kTurnRuns * kTileVectors * sizeof(RunWeights)>(product);

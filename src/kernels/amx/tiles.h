@@ -10,11 +10,11 @@ namespace lowbit {
 namespace {
 
 constexpr int kTileTokens = 16;
-/// The inputs in the longest row of codes.
+/// The number of inputs in a full-width tile row of activation codes.
 constexpr int kTileDepth = 64;
 static_assert(kLanes == 16);
 
-/// Four tiles hold sums, two codes and two weights. These are the first of each.
+/// Four tiles hold sums, two hold activation codes and two hold weights. These are the first register of each kind.
 constexpr int kSumTile = 0;
 constexpr int kCodeTile = 4;
 constexpr int kWeightTile = 6;
@@ -40,8 +40,8 @@ constexpr TileConfig kTileConfig = [] {
   return config;
 }();
 
-/// Shapes this thread's tiles for products of `kDepth` inputs. Afterwards they have the shapes that a host program had
-/// given them, or are released, since tiles in use slow every switch of threads and keep the core from deep sleep.
+/// Configures this thread's tiles for products of `kDepth` inputs. The destructor restores the host program's
+/// configuration, or else releases the tiles, since live tiles slow context switches and prevent deep sleep.
 template <int kDepth>
 class ConfiguredTiles {
  public:
@@ -57,13 +57,13 @@ class ConfiguredTiles {
   TileConfig earlier_;
 };
 
-/// kTokens by kVectors of a product's y. Where y ends sooner, `spare` stands in for it until `close`.
+/// A window of y, kTokens by kVectors vectors. At the edge of y, it points to `spare`, which `close` copies back.
 template <size_t kTokens, size_t kVectors>
-class Patch {
+class OutputWindow {
  public:
   using Spare = F32[kTokens][kVectors];
 
-  LOWBIT_INLINE Patch(const Product& product, size_t output, size_t token, bool resumes, Spare& spare)
+  LOWBIT_INLINE OutputWindow(const MatmulArgs& product, size_t output, size_t token, bool resumes, Spare& spare)
       : y_(product.y + token * product.y_stride + output),
         y_stride_(product.y_stride),
         tokens_(smaller(kTokens, product.tokens - token)),
@@ -81,7 +81,7 @@ class Patch {
   LOWBIT_INLINE float* at(size_t token, size_t vector = 0) const { return first_ + token * stride_ + vector * kLanes; }
   LOWBIT_INLINE size_t row_bytes() const { return stride_ * sizeof(float); }
 
-  /// The totals of one vector's tokens from `first` on: zeros, or what the previous panel left.
+  /// Loads one vector's totals for the tokens from `first` on: zeros, or if `resumes`, the previous panel's.
   template <int kCount>
   LOWBIT_INLINE void start(int first, int vector, bool resumes, F32 (&totals)[kCount]) const {
     LOWBIT_UNROLL for (F32& total : totals) total = F32{};
@@ -100,7 +100,7 @@ class Patch {
     if (first_ != y_) copy_rows(first_, stride_, tokens_, outputs_, y_, y_stride_);
   }
 
-  /// Asks for the same patch of the next tokens.
+  /// Prefetches the same outputs of the next kTokens tokens.
   LOWBIT_INLINE void prefetch_next() const {
     for (size_t token = kTokens; token < 2 * kTokens; ++token) {
       LOWBIT_UNROLL for (size_t v = 0; v < kVectors; ++v) __builtin_prefetch(y_ + token * y_stride_ + v * kLanes, 0, 2);
@@ -110,7 +110,7 @@ class Patch {
  private:
   static constexpr size_t kOutputs = kVectors * kLanes;
 
-  /// If gcc sees the address of every row, it keeps them all, in vector registers.
+  /// The next row. The asm keeps gcc from precomputing every row's address and holding them in vector registers.
   template <class Float>
   LOWBIT_INLINE Float* below(Float* row) const {
     asm volatile("" : "+r"(row));
@@ -125,14 +125,14 @@ class Patch {
   size_t stride_;
 };
 
-/// Half of a second-level cache.
+/// The bytes of activation codes to keep in L2, which is half of it.
 constexpr size_t kResidentCodes = size_t{1} << 20;
 
-/// Calls `body(panel)` on each panel of up to `panel_inputs`, in steps for blocks of `block_tokens`. Tiles multiply
-/// faster than the third-level cache can supply codes. So unlike `for_panels`, this takes every strip through one
-/// stretch of the inputs, whose codes fit the second level, before it starts on the next.
+/// Calls `body(panel)` on each panel of up to `panel_inputs` inputs; `block_tokens` paces the prefetch. AMX multiplies
+/// faster than L3 can supply activations. So unlike `for_panels`, this runs all strips over one range of inputs, whose
+/// activations fit L2, before it starts the next range.
 template <const Encoding& kEncoding, class Body>
-LOWBIT_INLINE void for_panels_by_stretch(const Product& product, size_t panel_inputs, size_t block_tokens,
+LOWBIT_INLINE void for_panels_by_stretch(const MatmulArgs& product, size_t panel_inputs, size_t block_tokens,
                                          const Body& body) {
   constexpr size_t kGroupBytes = kLayoutOf<kEncoding>.tile_bytes();
   constexpr size_t kGroupsAt = kLayoutOf<kEncoding>.tiles_at();

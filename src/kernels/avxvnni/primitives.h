@@ -5,8 +5,8 @@
 namespace lowbit {
 namespace {
 
-// Two ports with a latency of 5 need 10 sums under way. 12 leave registers for 2 weights and a broadcast, and the float
-// totals, which change once in 8 steps, stay in memory.
+// Two ports with a latency of 5 need 10 accumulators in flight. 12 leave registers for 2 weights and a broadcast. The
+// float totals, which change once in 8 steps, stay in memory.
 constexpr int kIntegerTokens = 6;
 
 constexpr Dot kDot = Dot::unsigned_into_lane;

@@ -5,7 +5,8 @@
 namespace lowbit {
 namespace {
 
-/// One fold of a whole block of tokens, in the order in which a panel of some Shape loads it. See panel.h.
+/// The quantized activations of a block of tokens for one fold, in the order in which the Shape's panel kernel loads
+/// them. See panel.h.
 template <const Encoding& kEncoding, class Shape>
 struct BlockFold {
   using Token = ActivationGroup<kEncoding>;
@@ -15,10 +16,10 @@ struct BlockFold {
   static constexpr int kCopies = Shape::kTokensInVector;
 
   int8_t codes[kSteps][kTokens][Shape::kStep];
-  /// The bits of each token's scale, and then its terms. Where tokens share a vector, they fill their part of it.
+  /// The bits of each token's scale, and then its terms. If tokens share a vector, each is repeated across its lanes.
   int32_t numbers[1 + kTerms][kTokens][kCopies];
 
-  /// As TileScales::fold_in takes them.
+  /// One token's scale and terms as vectors, for TileScales::add_scaled_sum.
   struct Numbers {
     F32 scale;
     I32 terms[larger(kTerms, 1)];
@@ -30,7 +31,7 @@ struct BlockFold {
     return result;
   }
 
-  /// Tokens of zeros fill up a short block.
+  /// Quantizes a block of tokens, and pads a partial block with zero tokens.
   static void prepare(const InputBlock& block, std::byte* prepared) {
     auto* folds = reinterpret_cast<BlockFold*>(prepared);
     if (block.tokens < kTokens) __builtin_memset(prepared, 0, count_for(block.inputs) * sizeof *folds);
@@ -42,7 +43,7 @@ struct BlockFold {
     return parts_of(inputs, kEncoding.group) * IntegerPlan<kEncoding>::kFolds;
   }
 
-  static constexpr InputForm form() {
+  static constexpr ActivationLayout form() {
     return {.block_tokens = kTokens,
             .fold = kFoldOf<kEncoding>,
             .token_bytes = 0,

@@ -3,11 +3,12 @@
 #include "kernels/generic/integer_matmul.h"
 #include "kernels/generic/rows_by_encoding.h"
 
-/// Decode with 8-bit weights. Each vector of them takes one dot product, so loads and the loop are a large share of the
-/// instructions. Two strips at once, four registers to a load, take a fifth fewer than the generic kernel.
+/// The decode kernel for 8-bit weights. Each vector of weights needs just one dot product, so loads and loop overhead
+/// are a large share of the instructions. Reading two strips at once, four registers per load, takes a fifth fewer
+/// instructions than the generic kernel.
 ///
-/// A code is its weight's integer plus 128. A ByteDot takes that off: `start(term)` gives the first value of a run's
-/// sums, from -128 times the sum of the activations, and `add<quad>(sums, codes, x)` adds a quad of products.
+/// A code is its weight's integer plus 128, which a ByteDot cancels: `start(term)` gives the initial sums of a run,
+/// where term = -128 * sum(activations), and `add<quad>(sums, codes, x)` adds a quad of products.
 namespace lowbit {
 namespace {
 
@@ -25,7 +26,7 @@ struct SignedByteDot {
 template <class ByteDot, const Encoding& kEncoding, class Total>
 LOWBIT_INLINE void add_byte_tile(const std::byte*& tile, const ActivationGroup<kEncoding>& x,
                                  Total (&totals)[kTileVectors]) {
-  // A compiler that knows the pointer computes each address apart, where the load could have advanced it.
+  // If the compiler can track the pointer, it computes each address separately and uses no post-increment load.
   const auto advance = [&](size_t bytes) LOWBIT_LAMBDA {
     tile += bytes;
     asm("" : "+r"(tile));
@@ -47,18 +48,18 @@ LOWBIT_INLINE void add_byte_tile(const std::byte*& tile, const ActivationGroup<k
     if constexpr (IntegerPlan<kEncoding>::kWholeRow) {
       totals[v] += sums[v];
     } else {
-      totals[v] = scales.fold_in(totals[v], sums[v], x, 0, v);
+      totals[v] = scales.add_scaled_sum(totals[v], sums[v], x, 0, v);
     }
   }
 }
 
 template <const Encoding& kEncoding, class ByteDot>
-[[gnu::noinline]] void multiply_bytes_fused(const Product& product) {
+[[gnu::noinline]] void multiply_bytes_fused(const MatmulArgs& product) {
   if (product.tokens > 1) return multiply_fused<kEncoding>(product);
   const ActivationGroup<kEncoding>* token = token_block<kEncoding>(product, 0);
   const ActivationGroup<kEncoding>* end = token + parts_of(product.inputs, kRun);
   const size_t distance = product.access.prefetch_bytes;
-  // An odd strip out is taken twice.
+  // A leftover strip is computed twice.
   for_streams(product, 2, [&](const Streams& streams) LOWBIT_LAMBDA {
     const std::byte* tiles[] = {streams.strip(0), streams.strip(streams.count - 1)};
     typename IntegerPlan<kEncoding>::Total totals[2][1][kTileVectors] = {};
@@ -80,7 +81,7 @@ constexpr MatmulRows add_byte_kernels(const MatmulRows& earlier) {
     constexpr bool kPlainBytes = kEncoding.element == Element::integer && kEncoding.codes == Planes{8, 0, 128};
     if constexpr (kPlainBytes && kEncoding.group == kRun && !kEncoding.has_offset) {
       rows.add({"fused", kLayoutOf<kEncoding>, in_passes(kIntegerInput<kEncoding>), 1,
-                multiply_bytes_fused<kEncoding, ByteDot>, Heeds::prefetch});
+                multiply_bytes_fused<kEncoding, ByteDot>, TunedParams::prefetch});
     }
   });
 }

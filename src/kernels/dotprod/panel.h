@@ -6,16 +6,16 @@
 #include "kernels/generic/rows_by_encoding.h"
 #include "kernels/generic/whole_rows.h"
 
-/// Prefill by `sdot` or `smmla`. Both take signed bytes, so unlike the generic panel this one needs no lift.
-/// A Shape says how its instruction meets a tile:
+/// The prefill kernel for `sdot` and `smmla`. Both take signed bytes, so unlike the generic panel this one needs no
+/// lift. A Shape describes the instruction's operand layout:
 ///
 ///     kStep                        the inputs that it takes from one vector of activations
 ///     kTokensInVector              1, or 2 if a vector of sums is two tokens by two outputs
 ///     tokens(whole_row, nested)    the tokens in a block
 ///     arrange(quads)               turns a step's quads into operands, in place
-///     add<nested>(sums, w, x)      one step
-///     spread(four, part)           a number for each of four outputs, as the sums [part][...] need it
-///     transpose(sums)              from a token in each row to the shape of its sums, or back
+///     add<nested>(sums, w, x)      accumulates kStep inputs
+///     spread(four, part)           arranges four per-output values to match the lanes of sums[part][...]
+///     transpose(sums)              converts between [token][output] and the layout of its sums
 namespace lowbit {
 namespace {
 
@@ -30,8 +30,8 @@ struct SignedFold {
   static_assert(Plan::kFolds == 1 || !kEncoding.has_offset);
 
   U8 operands[kSteps][kQuads][kTileVectors];
-  /// Each sub-scale is less the next, so that it can multiply the sum of all sub-groups up to its own. That spares
-  /// clearing the sums after each. The products may wrap, since their total fits.
+  /// Sub-scales are stored as differences s[i] - s[i + 1], each of which multiplies the running sum of sub-groups 0 to
+  /// i. That saves clearing the sums after each sub-group. The products may wrap, since their total fits.
   Scales scales[Shape::kTokensInVector];
 
   LOWBIT_INLINE static void unpack(const PackedTile<kEncoding>& tile, SignedFold* folds) {
@@ -68,7 +68,7 @@ struct SignedFold {
     }
   }
 
-  /// TileScales is nothing but vectors whose lanes are outputs, and starts with the scales.
+  /// Applies Shape::spread to a TileScales, which holds only vectors whose lanes are outputs, scales first.
   LOWBIT_INLINE void spread(const void* vectors, size_t bytes) {
     LOWBIT_UNROLL for (size_t at = 0; at < bytes; at += kVectorBytes) {
       const auto four = load<U32>(static_cast<const std::byte*>(vectors) + at);
@@ -95,7 +95,7 @@ class SignedPanel {
 
  private:
   /// Unpacks a panel once and runs every block of tokens over it.
-  static void multiply(const Product& product) {
+  static void multiply(const MatmulArgs& product) {
     auto* panel = reinterpret_cast<Weights*>(product.scratch);
     const auto* blocks = reinterpret_cast<const Fold*>(product.prepared);
     const size_t folds = Fold::count_for(product.inputs);
@@ -153,7 +153,7 @@ class SignedPanel {
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
       const auto& scales = weights.scales[t % Shape::kTokensInVector];
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
-        totals[t][v] = scales.fold_in(totals[t][v], sums[t][v], x.numbers_of(t), 0, v);
+        totals[t][v] = scales.add_scaled_sum(totals[t][v], sums[t][v], x.numbers_of(t), 0, v);
       }
     }
   }

@@ -5,7 +5,7 @@
 namespace lowbit {
 namespace {
 
-/// `sdot` by element, whose sums are four outputs of one token, just as the tiles have them.
+/// The Shape of `sdot` by element. A vector of sums is four outputs of one token, the same order as in a tile.
 struct SdotShape {
   static constexpr int kStep = 16;
   static constexpr int kTokensInVector = 1;

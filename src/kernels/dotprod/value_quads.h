@@ -5,8 +5,8 @@
 namespace lowbit {
 namespace {
 
-/// A block of q8_0 values as it is stored, which is what `sdot` takes. A rounded weight goes as two signed bytes,
-/// 256 * high + low.
+/// A block of q8_0 values, which `sdot` reads as stored. A rounded softmax weight is split into two signed bytes, 256 *
+/// high + low.
 struct ValueQuads {
   static constexpr int kQueries = 4;
 
@@ -14,7 +14,7 @@ struct ValueQuads {
 
   LOWBIT_INLINE void unpack(const CacheBlock<CacheQ8>& block) { codes = block.codes; }
 
-  /// Fills a block of dimensions of kCount queries' outputs.
+  /// Writes outputs[kCount, kHeadBlock] for the kCount queries from `first` on.
   template <int kCount>
   [[gnu::noinline]] void weigh(const RoundedWeights& weights, size_t first, SlotRange slots, float* outputs,
                                size_t stride) const {
@@ -50,7 +50,7 @@ struct ValueQuads {
   }
 
  private:
-  /// Puts each four in the order of the values' slots.
+  /// Splits 16 weights into low and high bytes, with each four in the values' slot order 0, 2, 1, 3.
   LOWBIT_INLINE static void split(const int16_t* words, int8_t (&bytes)[2][16]) {
     constexpr U8 kLowBytes = {0, 4, 2, 6, 8, 12, 10, 14, 16, 20, 18, 22, 24, 28, 26, 30};
     const auto first = load<U16>(words);

@@ -21,7 +21,8 @@ LOWBIT_INLINE HalfSums quantize_span(const float* x, float to_code, int8_t* code
   return {static_cast<int16_t>(by_place[0] + by_place[1]), static_cast<int16_t>(by_place[2] + by_place[3])};
 }
 
-/// One token's fold. A block of tokens is stored [fold][token], so a kernel reads it as one stream.
+/// The quantized activations of one token for one fold, like ggml's block_q8_0 or block_q8_K. A block of tokens is
+/// stored [fold][token], so a kernel reads it sequentially.
 template <const Encoding& kEncoding>
 struct ActivationGroup {
   using Plan = IntegerPlan<kEncoding>;
@@ -29,9 +30,9 @@ struct ActivationGroup {
   static constexpr size_t kPaddedTo = kEncoding.group;
 
   int8_t codes[kFold];
-  /// What the sums of the codes contribute, so that no kernel has to add them up:
-  /// - without an offset, each span's starting Partial, and then that of two joined ones;
-  /// - with sub-offsets, the sums of two sub-groups in the halves of each word;
+  /// Precomputed from the sums of the codes, like `bsums` in ggml, so that no kernel has to add them up:
+  /// - without an offset, the initial Partial of each span, and with kJoinsSpans that of both spans together;
+  /// - with sub-offsets, the sum of each sub-group, two to a word;
   /// - with a plain offset, the sum as a float.
   int32_t terms[!kEncoding.has_offset ? Plan::kSpans + Plan::kJoinsSpans : larger(1, Plan::kSubGroups / 2)];
   float scale;
@@ -78,14 +79,14 @@ struct ActivationGroup {
   store(to_codes, largest > kLeastScaled ? 127 / largest : F32{});
 }
 
-/// Calls `take(token, fold, x, scaling)` on each kFold inputs of a block. Zeros fill up a token to a multiple of
-/// `kPaddedTo`.
+/// Calls `take(token, fold, x, scaling)` on each kFold inputs of a block. Each token is padded with zeros to a multiple
+/// of `kPaddedTo`.
 template <size_t kFold, size_t kPaddedTo, class Take>
 LOWBIT_INLINE void for_folds(const InputBlock& block, const Take& take) {
   const auto [rows, stride, tokens, inputs, activations, scales, scales_stride] = block;
   const bool by_token = activations == Activations::int8 || activations == Activations::int4;
   const size_t folds = parts_of(inputs, kPaddedTo) * (kPaddedTo / kFold);
-  // Short folds are scaled a vector of them at a time.
+  // The scales of short folds are computed kLanes at a time.
   const size_t batched = activations == Activations::grouped && kFold <= kRun ? inputs / kFold / kLanes * kLanes : 0;
   float padded[kFold];
   float batch_scales[kLanes] = {};
@@ -110,7 +111,7 @@ LOWBIT_INLINE void for_folds(const InputBlock& block, const Take& take) {
   }
 }
 
-/// A Fold has a kFold, a kPaddedTo and a `fill`.
+/// Quantizes a block of tokens to Fold[fold][token]. `Fold` must have kFold, kPaddedTo and `fill(x, scaling)`.
 template <class Fold>
 void quantize_block(const InputBlock& block, std::byte* prepared) {
   const size_t tokens = block.tokens;
@@ -119,16 +120,17 @@ void quantize_block(const InputBlock& block, std::byte* prepared) {
                  LOWBIT_LAMBDA { reinterpret_cast<Fold*>(prepared)[fold * tokens + token].fill(x, scaling); });
 }
 
-/// As InputForm has it.
+/// The value of ActivationLayout::fold for an encoding: 0 if a whole row is one sum.
 template <const Encoding& kEncoding>
 constexpr size_t kFoldOf = IntegerPlan<kEncoding>::kWholeRow ? 0 : IntegerPlan<kEncoding>::kFold;
 
 template <const Encoding& kEncoding>
-constexpr InputForm kIntegerInput{.block_tokens = kIntegerTokens,
-                                  .fold = kFoldOf<kEncoding>,
-                                  .token_bytes = 0,
-                                  .tile_bytes = IntegerPlan<kEncoding>::kFolds * sizeof(ActivationGroup<kEncoding>),
-                                  .prepare = quantize_block<ActivationGroup<kEncoding>>};
+constexpr ActivationLayout kIntegerInput{
+    .block_tokens = kIntegerTokens,
+    .fold = kFoldOf<kEncoding>,
+    .token_bytes = 0,
+    .tile_bytes = IntegerPlan<kEncoding>::kFolds * sizeof(ActivationGroup<kEncoding>),
+    .prepare = quantize_block<ActivationGroup<kEncoding>>};
 
 }  // namespace
 }  // namespace lowbit

@@ -3,17 +3,17 @@
 #include "kernels/generic/cache_formats.h"
 #include "kernels/generic/float_matmul.h"
 
-/// Scoring the keys of one chunk of the cache, and weighing its values, in floats. All the queries that share the head
-/// go through each load of a key or value together.
+/// Q K^T (score) and P V (weigh) in floats, over one chunk of the KV cache. The queries that share a KV head also share
+/// each load of a key or value.
 namespace lowbit {
 namespace {
 
-/// With few queries a tile must be wide, or the latency of its few multiply-add chains sets the pace.
+/// The width of the register tile, in vectors. With few queries it must be wide, or FMA latency limits the speed.
 template <int kQueries, int kColumns>
 constexpr int kAttentionVectors = smaller(kColumns / kLanes, kQueries * 2 <= kFloatRows ? 4 : kTileVectors);
 
-/// Fetches the chunk that is read next, at the pace at which this one is read. Keys and values are most often the same
-/// size. With several streams it takes turns between the quarters of that chunk; see streams.h.
+/// Prefetches the next chunk at the rate at which the current one is read; keys and values usually have the same size.
+/// With several streams it alternates between the quarters of the next chunk; see streams.h.
 class ChunkPrefetch {
  public:
   LOWBIT_INLINE ChunkPrefetch(const std::byte* next, size_t bytes, size_t streams)
@@ -39,16 +39,17 @@ class ChunkPrefetch {
 /// The steps of a chain of multiply-adds between two calls of ChunkPrefetch::advance.
 constexpr size_t kStepsPerPrefetch = 16;
 
-/// What those steps read, if each takes kVectors of codes. Only the first block of queries finds them in memory.
+/// The bytes that kStepsPerPrefetch steps read, at kVectors of codes each. Only the first block of queries reads them
+/// from memory; later blocks find them in the CPU's cache.
 template <class Cache, int kVectors>
 constexpr size_t kStreamedBytes = kStepsPerPrefetch * kVectors * kLanes * sizeof(typename Cache::Code) / Cache::kGrowth;
 
-/// The slots that any of some queries sees.
+/// The smallest range of slots that covers what all the given queries see.
 struct SlotRange {
   size_t begin = kChunk;
   size_t end = 0;
 
-  LOWBIT_INLINE SlotRange(const Visible* visible, size_t queries) {
+  LOWBIT_INLINE SlotRange(const VisibleSlots* visible, size_t queries) {
     for (size_t q = 0; q < queries; ++q) {
       if (visible[q].begin >= visible[q].end) continue;
       begin = smaller<size_t>(begin, visible[q].begin);
@@ -57,7 +58,7 @@ struct SlotRange {
   }
 };
 
-/// Whether a chunk is converted to floats once for all its queries, and not by each block of them.
+/// Whether a chunk is converted to f32 once for all its queries, and not again for each block of queries.
 template <class Cache>
 LOWBIT_INLINE bool takes_panels(const ChunkAttention& chunk) {
   return !Cache::kScaled && chunk.query_count >= kFloatRows;
@@ -69,7 +70,7 @@ LOWBIT_INLINE void for_queries(const ChunkAttention& chunk, const Body& body) {
   for_blocks<kMost, 4, 3, 2, 1>(chunk.query_count, body);
 }
 
-/// The largest such block where `takes_panels` is false.
+/// The largest block of queries when `takes_panels` is false.
 template <class Cache>
 constexpr int kMostDirectQueries = Cache::kScaled ? kFloatRows : 4;
 
@@ -176,7 +177,7 @@ void score_keys(const ChunkAttention& chunk, const CachedChunk& keys) {
     return for_queries<kMostDirectQueries<Cache>>(
         chunk, [&](size_t first, auto queries) { score_slots<Cache, queries>(chunk, keys, first); });
   }
-  // Without scales, the blocks join up to one matrix of [dimension][slot].
+  // Without scales, consecutive blocks form one matrix [dimension][slot].
   const auto* codes = reinterpret_cast<const typename Cache::Code*>(keys.bytes);
   const size_t head = chunk.padded_head;
   const SlotRange slots(chunk.visible, chunk.query_count);

@@ -13,7 +13,7 @@ LOWBIT_INLINE U8 bit_field(U8 bytes) {
   return as<U8>(as<U32>(shift_bits_down<kFrom - kTo>(bytes)) & ((((1U << kBits) - 1) << kTo) * 0x01010101U));
 }
 
-/// As an index, this gives a zero.
+/// A shuffle index that gives a zero byte.
 constexpr uint32_t kNone = 0x80;
 
 /// Rearranges the four bytes of every lane.
@@ -23,7 +23,7 @@ LOWBIT_INLINE U8 pick_bytes(U8 quads) {
   return shuffle(quads, as<U8>(lane_starts + (k0 | k1 << 8 | k2 << 16 | k3 << 24)));
 }
 
-/// The integer in byte `index` of each lane.
+/// The signed byte `index` of each lane, as a float.
 LOWBIT_INLINE F32 byte_to_float(U8 quads, int index) {
   return to_float(as<I32>(as<U32>(quads) << (24 - 8 * index)) >> 24);
 }

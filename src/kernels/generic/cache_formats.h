@@ -3,24 +3,24 @@
 #include "kernels/generic/float_math.h"
 #include "kernels/kernel.h"
 
-/// The formats that the KV cache has a layout of its own for. A chunk of one head is a sequence of blocks, each for
-/// kHeadBlock of its dimensions:
+/// The KV cache formats that have their own layout. A chunk of one head is a sequence of blocks, each for kHeadBlock of
+/// its dimensions:
 ///
 ///     keys     codes[dimension][slot], so that a lane is a position; then, if scaled, f16 scales[slot]
-///     values   codes[slot][dimension], so that a lane is a dimension; then the same
+///     values   codes[slot][dimension], so that a lane is a dimension; then, if scaled, f16 scales[slot]
 ///
 /// Values in q8_0 have the order of integer_values.h instead.
 namespace lowbit {
 namespace {
 
-/// What those formats have in common. Each has a `decode`, and if it is scaled, a `decode_scales`.
+/// The base of the KV cache formats. Each adds `decode`, and `decode_scales` if it has scales.
 template <class Stored, class StoredScale = void>
 struct CacheOf {
   using Code = Stored;
   using Scale = StoredScale;
   static constexpr bool kScaled = !std::is_void_v<Scale>;
   static constexpr size_t kSpan = kHeadBlock;  ///< The dimensions in a block.
-  static constexpr size_t kGrowth = 1;         ///< About how many times as large as in memory the blocks are.
+  static constexpr size_t kGrowth = 1;         ///< About the ratio of unpacked size to stored size.
 };
 
 struct CacheF32 : CacheOf<float> {
@@ -62,7 +62,7 @@ struct CacheBlock<Cache, true> : CacheBlock<Cache, false> {
   typename Cache::Scale scales[kChunk];
 };
 
-/// Encodes `count` values, and zeros after them, into kHeadBlock codes. The block takes their scale, if any.
+/// Encodes `count` values, padded with zeros, into kHeadBlock codes. Any scale goes to `block.scales[slot]`.
 template <class Cache>
 LOWBIT_INLINE void encode_block(const float* x, size_t count, size_t slot, CacheBlock<Cache>& block,
                                 typename Cache::Code* codes) {

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kCacheLine = 64;
 
-/// The size of the fewest equal parts, of at most `most` items each, that cover `items`.
+/// The part size that splits `items` evenly into as few parts as possible, each of at most `most` items.
 LOWBIT_INLINE size_t even_share(size_t items, size_t most) {
   return parts_of(items, parts_of(items, most));
 }
@@ -18,7 +18,7 @@ LOWBIT_INLINE void prefetch(const std::byte* from) {
   LOWBIT_UNROLL for (size_t line = 0; line < kBytes; line += kCacheLine) __builtin_prefetch(from + line);
 }
 
-/// Brings what the next stretch of work needs into the second-level cache, a little at each step of this one.
+/// Prefetches a range into L2, spread evenly over `steps` calls of `step`.
 class SpreadPrefetch {
  public:
   LOWBIT_INLINE SpreadPrefetch(const std::byte* from, size_t bytes, size_t steps)

@@ -21,10 +21,10 @@ constexpr MatmulRows dot_kernels() {
     constexpr bool kIntegers = kEncoding.element == Element::integer;
     constexpr bool kTrits = kEncoding.packing == TritPacking::codes;
     if constexpr (kIntegers) {
-      rows.add({"fused", kLayout, in_passes(kIntegerInput<kEncoding>), 1, multiply_fused<kEncoding>, kHeedsStreams});
+      rows.add({"fused", kLayout, in_passes(kIntegerInput<kEncoding>), 1, multiply_fused<kEncoding>, kTunesStreams});
     }
     if constexpr (kTrits) {
-      rows.add({"i2_s-fused", kLayout, in_passes(kTernaryInput<TritMultiply>), 1, TritMultiply::fused, kHeedsStreams});
+      rows.add({"i2_s-fused", kLayout, in_passes(kTernaryInput<TritMultiply>), 1, TritMultiply::fused, kTunesStreams});
     }
     if constexpr (kIntegers && kPanels == Panels::generic) {
       if constexpr (kTakesWinograd<kEncoding>) {
@@ -37,7 +37,7 @@ constexpr MatmulRows dot_kernels() {
       rows.add({"i2_s-panel", kLayout, kTernaryInput<TritMultiply>, 4 * kIntegerTokens, TritMultiply::by_panel});
     }
     if constexpr (kIntegers || kTrits) {
-      rows.add({"fine-panel", kLayout, kFineInput<kEncoding>, 1, multiply_by_fine_panel<kEncoding>, Heeds::panel,
+      rows.add({"fine-panel", kLayout, kFineInput<kEncoding>, 1, multiply_by_fine_panel<kEncoding>, TunedParams::panel,
                 KernelRole::fine});
     }
   });

@@ -5,8 +5,8 @@
 #include "kernels/generic/panels.h"
 #include "kernels/generic/plain_runs.h"
 
-/// Integer weights against integer activations whose scales change more often than the weights' own kernels fold.
-/// It takes any weight for a full byte and folds every 16 inputs, so it is one kernel for all encodings.
+/// Integer matmul for activations whose scales are finer than the fold of the weights' usual kernels. It widens every
+/// weight to int8 and scales the sums every 16 inputs, so one kernel serves all encodings.
 namespace lowbit {
 namespace {
 
@@ -19,7 +19,7 @@ struct FineFold {
   int8_t codes[kFold];
   int32_t start;
   float scale;
-  float sum;  ///< Of the codes.
+  float sum;  ///< The sum of the codes.
 
   LOWBIT_INLINE void fill(const float* x, Scaling scaling) {
     const HalfSums sums = quantize_span<kFold>(x, scaling.to_code, codes);
@@ -30,13 +30,14 @@ struct FineFold {
 };
 
 template <const Encoding& kEncoding>
-constexpr InputForm kFineInput{.block_tokens = kIntegerTokens,
-                               .fold = kFinestFold,
-                               .token_bytes = 0,
-                               .tile_bytes = kEncoding.group / kFinestFold * sizeof(FineFold),
-                               .prepare = quantize_block<FineFold>};
+constexpr ActivationLayout kFineInput{.block_tokens = kIntegerTokens,
+                                      .fold = kFinestFold,
+                                      .token_bytes = 0,
+                                      .tile_bytes = kEncoding.group / kFinestFold * sizeof(FineFold),
+                                      .prepare = quantize_block<FineFold>};
 
-/// Unrolled only where there are registers for the totals. Otherwise they are better left in memory than spilled.
+/// Calls `body(i)` for i < kCount. The loop is unrolled only if the accumulators fit in registers; otherwise they are
+/// better left in memory than spilled.
 template <int kCount, class Body>
 LOWBIT_INLINE void for_each_of(const Body& body) {
   if constexpr (kVectorRegisters > 16) {
@@ -82,11 +83,11 @@ template <int kTokens>
   out.save(totals);
 }
 
-[[gnu::noinline]] inline void multiply_fine_panel(const Product& product, Panel& panel, size_t group) {
+[[gnu::noinline]] inline void multiply_fine_panel(const MatmulArgs& product, Panel& panel, size_t group) {
   const size_t token_folds = parts_of(product.inputs, group) * group / kFinestFold;
   const size_t first_run = panel.first * group / kRun;
   const size_t runs = smaller(panel.count * group / kRun, parts_of(product.inputs, kRun) - first_run);
-  for_few_tokens<kIntegerTokens>(product, 0, [&](FewTokens tokens, auto count) LOWBIT_LAMBDA {
+  for_few_tokens<kIntegerTokens>(product, 0, [&](TokenSlice tokens, auto count) LOWBIT_LAMBDA {
     panel.upcoming.step();
     const FineFold* block = reinterpret_cast<const FineFold*>(product.prepared) + tokens.block * token_folds;
     multiply_plain_runs<count>(reinterpret_cast<const PlainRun*>(product.scratch), runs,
@@ -96,7 +97,7 @@ template <int kTokens>
 }
 
 template <const Encoding& kEncoding>
-void multiply_by_fine_panel(const Product& product) {
+void multiply_by_fine_panel(const MatmulArgs& product) {
   constexpr size_t kTileBytes = kLayoutOf<kEncoding>.tile_bytes();
   auto* tiles = reinterpret_cast<PlainRun(*)[kEncoding.group / kRun]>(product.scratch);
   for_panels<kEncoding, sizeof *tiles>(product, kIntegerTokens, [&](Panel& panel) {

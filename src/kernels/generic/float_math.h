@@ -9,13 +9,13 @@ namespace {
 /// Adding this to a float below 2^22 rounds it to an integer, ties to even, and leaves that in the low bits.
 constexpr float kRounder = 0x1.8p23F;
 
-/// `to_float(sum) * scale`, from `sum` plus the bits of kRounder, in one step where that takes two. Those bits make it
-/// the float kRounder + sum if |sum| < 2^22, and the product of kRounder with a scale of a few bits is exact.
+/// Computes `to_float(sum) * scale` in one FMA, given biased_sum = sum + the bits of kRounder. As a float, that is
+/// kRounder + sum if |sum| < 2^22, and kRounder * scale is exact for a scale with few mantissa bits.
 LOWBIT_INLINE F32 scale_biased(I32 biased_sum, F32 scale) {
   return fma(as<F32>(biased_sum), scale, scale * -kRounder);
 }
 
-/// Whether `scale_biased` takes an encoding's folds. With a scale of E8M0, the bias could overflow.
+/// Whether `scale_biased` can be used for an encoding. With an E8M0 scale, kRounder * scale could overflow.
 constexpr bool takes_bias(const Encoding& encoding) {
   return !encoding.has_offset && encoding.sub_group == 0 && encoding.scale != ScaleType::none &&
          encoding.scale != ScaleType::e8m0;
@@ -44,7 +44,7 @@ LOWBIT_INLINE F32 exp(F32 x) {
   return series * as<F32>((as<U32>(shifted) << 23) & ~as<U32>(underflows));
 }
 
-/// How some floats become codes: code = round(x * to_code), and x is about code * scale.
+/// The factors of symmetric quantization: code = round(x * to_code), and x is about code * scale.
 struct Scaling {
   float scale;
   float to_code;
@@ -62,13 +62,13 @@ LOWBIT_INLINE int32_t largest_magnitude(const float* x, size_t count) {
 /// A group whose magnitudes are no larger than this gets codes of 0.
 constexpr float kLeastScaled = 0x1p-100F;
 
-/// Codes within ±127. A NaN among the values makes the scale NaN.
+/// Absmax scaling to codes within ±127. A NaN among the values makes the scale NaN.
 LOWBIT_INLINE Scaling group_scaling(const float* x, size_t count) {
   const auto largest = as<float>(largest_magnitude(x, count));
   return {largest / 127, largest > kLeastScaled ? 127 / largest : 0};
 }
 
-/// Codes within ±127 or ±7, rounded step for step as BitNet's were in training.
+/// Per-token absmax scaling to ±127, or ±7 for int4, with the same roundings as in BitNet's training.
 [[gnu::noinline]] inline Scaling token_scaling(const float* x, size_t count, Activations activations) {
   const auto largest = as<float>(larger(largest_magnitude(x, count), as<int32_t>(1e-5F)));
   const float to_code = 1 / largest * (activations == Activations::int4 ? 7.0F : 127.0F);
@@ -90,7 +90,7 @@ LOWBIT_INLINE void multiply_add(const float* a, size_t a_stride, size_t begin, s
   };
   size_t k = begin;
   for (; kFactorsPerLoad > 1 && k + kLanes <= end; k += kLanes) {
-    // Hidden from the compiler, one offset serves every row. Otherwise it would advance a pointer for each.
+    // Hiding the offset from the compiler makes it serve every row. Otherwise each row would get its own pointer.
     size_t offset = k * sizeof(float);
     if (!__builtin_constant_p(a_stride)) asm("" : "+r"(offset));
     F32 factors[kRows];

@@ -9,7 +9,7 @@
 namespace lowbit {
 namespace {
 
-constexpr InputForm kFloatInput{
+constexpr ActivationLayout kFloatInput{
     .block_tokens = kFloatRows, .fold = 0, .token_bytes = 0, .tile_bytes = 0, .prepare = nullptr};
 
 template <Element kElement>
@@ -19,9 +19,9 @@ LOWBIT_INLINE F32 load_floats(const std::byte* vectors, size_t index) {
   return load_bf16(vectors + index * kLanes * 2);
 }
 
-/// The exact weights of a panel's tiles.
+/// Dequantizes a panel's tiles exactly, to f32 weights[input][kTileRows].
 template <const Encoding& kEncoding>
-LOWBIT_INLINE void decode_panel(const Product& product, const Panel& panel, FloatTile* weights) {
+LOWBIT_INLINE void decode_panel(const MatmulArgs& product, const Panel& panel, FloatTile* weights) {
   constexpr size_t kTileBytes = kLayoutOf<kEncoding>.tile_bytes();
   const std::byte* tile = panel.tiles;
   for (size_t i = 0; i < panel.count; ++i, tile += kTileBytes, weights += kEncoding.group) {
@@ -37,7 +37,7 @@ LOWBIT_INLINE void decode_panel(const Product& product, const Panel& panel, Floa
   }
 }
 
-/// Runs a block of tokens over the float tiles of `count` inputs.
+/// out[kTokens, kTileRows] = x[kTokens, count] * tiles[count, kTileRows], or += if `started` and not kStreaming.
 template <Element kElement, int kTokens, bool kStreaming>
 [[gnu::noinline]] void multiply_float_tiles(const std::byte* tiles, size_t count, const float* x, size_t x_stride,
                                             bool started, const OutputTile& out, size_t prefetch_bytes = 0) {
@@ -52,10 +52,10 @@ template <Element kElement, int kTokens, bool kStreaming>
   out.save(totals);
 }
 
-/// One token against several strips at once, since one has too few chains of multiply-adds to hide their latency.
-/// Where strips run short, the last is taken again.
+/// Multiplies one token by four strips at once, since one strip has too few independent FMA chains to hide their
+/// latency. If fewer strips are left, the last is repeated.
 template <Element kElement>
-void multiply_float_streams(const Product& product) {
+void multiply_float_streams(const MatmulArgs& product) {
   constexpr int kStreams = 4;
   constexpr size_t kTileBytes = size_t{kTileRows} * (kElement == Element::f32 ? 4 : 2);
   constexpr size_t kInputsPerPrefetch = 4 * kCacheLine / kTileBytes;
@@ -80,9 +80,9 @@ void multiply_float_streams(const Product& product) {
   });
 }
 
-/// Decode with float weights: converts them in registers as they stream by.
+/// The decode kernel for float weights, which converts them to f32 in registers.
 template <const Encoding& kEncoding>
-void multiply_floats_fused(const Product& product) {
+void multiply_floats_fused(const MatmulArgs& product) {
   const bool takes_one_stream = kMostStreams > 1 && product.access.streams == 1;
   if (product.tokens == 1 && !takes_one_stream) return multiply_float_streams<kEncoding.element>(product);
   const std::byte* strip = product.weights;
@@ -95,7 +95,7 @@ void multiply_floats_fused(const Product& product) {
   }
 }
 
-[[gnu::noinline]] inline void multiply_float_panel(const Product& product, Panel& panel, size_t group) {
+[[gnu::noinline]] inline void multiply_float_panel(const MatmulArgs& product, Panel& panel, size_t group) {
   const size_t first_input = panel.first * group;
   const size_t inputs = smaller(panel.count * group, product.inputs - first_input);
   for_blocks<kFloatRows, 2, 1>(product.tokens, [&](size_t token, auto tokens) {
@@ -108,20 +108,20 @@ void multiply_floats_fused(const Product& product) {
 
 /// Decodes a panel of weights to f32 once, and runs every token over it.
 template <const Encoding& kEncoding>
-void multiply_by_float_panel(const Product& product) {
+void multiply_by_float_panel(const MatmulArgs& product) {
   for_panels<kEncoding, kEncoding.group * sizeof(FloatTile)>(product, kFloatRows, [&](Panel& panel) {
     decode_panel<kEncoding>(product, panel, reinterpret_cast<FloatTile*>(product.scratch));
     multiply_float_panel(product, panel, kEncoding.group);
   });
 }
 
-/// Decode with minifloats. Decoding them is most of the work, so for more than one token it is done once, in a panel.
+/// The decode kernel for minifloats. Converting them is most of the work, so several tokens share a panel instead.
 template <const Encoding& kEncoding>
-void multiply_minifloats_fused(const Product& product) {
+void multiply_minifloats_fused(const MatmulArgs& product) {
   using Tile = MinifloatTile<kEncoding>;
   if (product.tokens > 1 || product.inputs % kRun != 0) return multiply_by_float_panel<kEncoding>(product);
   const size_t distance = product.access.prefetch_bytes;
-  // One strip has too few chains of multiply-adds to hide their latency. An odd one out is taken twice.
+  // Two strips at once give enough FMA chains to hide their latency. A leftover strip is computed twice.
   for_streams(product, 2, [&](const Streams& streams) {
     F32 totals[2][1][kTileVectors] = {};
     size_t at = 0;

@@ -2,11 +2,11 @@
 
 #include "kernels/generic/activations.h"
 
-/// The heart of the integer kernels: one group of weights against the same group of a few tokens.
+/// The inner loop of the integer kernels: one tile of weights times the matching activations of a few tokens.
 namespace lowbit {
 namespace {
 
-/// A tile's scales in the form that `accumulate_tile` multiplies by.
+/// A tile's scales and offsets, unpacked to vectors for `accumulate_tiles`.
 template <const Encoding& kEncoding>
 struct TileScales {
   using Plan = IntegerPlan<kEncoding>;
@@ -51,10 +51,10 @@ struct TileScales {
     }
   }
 
-  /// Where a fold's integers become floats. docs/arithmetic.md states these expressions. `x` has the `scale` and the
-  /// `terms` of an ActivationGroup, either as they are or as vectors.
+  /// Returns `total` plus a fold's scaled integer sum, by the formulas of docs/arithmetic.md. `x` has the `scale` and
+  /// the `terms` of an ActivationGroup, as scalars or as vectors.
   template <class Token>
-  LOWBIT_INLINE F32 fold_in(F32 total, I32 sum, const Token& x, int fold, int v) const {
+  LOWBIT_INLINE F32 add_scaled_sum(F32 total, I32 sum, const Token& x, int fold, int v) const {
     const F32 weight_scale = scale[PackedTile<kEncoding>::kScales == 1 ? 0 : fold][v];
     if constexpr (Plan::kBiased) {
       return fma(scale_biased(sum, weight_scale), x.scale - F32{}, total);
@@ -90,7 +90,7 @@ LOWBIT_INLINE void accumulate_span(const Operands& operand, const TileScales<kEn
   const int run_in_fold = Plan::kFold <= kRun ? 0 : run;
   const int span = kSpan != Plan::kSpan ? Plan::kSpans : run_in_fold * (kRun / Plan::kSpan) + kSpanInRun % Plan::kSpans;
 
-  // Whole lanes that no sub-scale waits for can go on from the sums so far, but one token has too few such chains.
+  // 32-bit sums without sub-scales can accumulate onto the running sum. One token would have too few such chains.
   constexpr bool kCarries = !Plan::kPairs && Plan::kSubGroups == 0 && kTokens > 1;
 
   Partial partials[kTokens][kVectors][Plan::kPieces] = {};
@@ -139,10 +139,10 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
                                     typename IntegerPlan<kEncoding>::Total (&totals)[kStreams][kTokens][kTileVectors]) {
   using Plan = IntegerPlan<kEncoding>;
   using Sums = I32[kTokens][kTileVectors];
-  // Weights in two pieces take twice the registers, so beyond a few tokens the vectors go one at a time.
+  // Weights split into two nibbles take twice the registers, so beyond a few tokens the vectors go one at a time.
   constexpr int kVectors = kTokens * Plan::kPieces > kIntegerTokens ? 1 : kTileVectors;
 
-  // Those of one run's spans that belong to one fold.
+  // The number of spans that lie in both the same run and the same fold.
   constexpr int kSpans = smaller(Plan::kFold, kRun) / kSpan;
   constexpr int kFoldsInRun = kRun / kSpan / kSpans;
 
@@ -156,11 +156,11 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
           operands(s), scales[s], tokens, run, sums);
     });
   };
-  [[maybe_unused]] const auto fold_in = [&](size_t s, int run, auto part, const Sums& sums) LOWBIT_LAMBDA {
+  [[maybe_unused]] const auto add_scaled_sum = [&](size_t s, int run, auto part, const Sums& sums) LOWBIT_LAMBDA {
     LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
         totals[s][t][v] =
-            scales[s].fold_in(totals[s][t][v], sums[t][v], x[part * x_stride + t], run * kFoldsInRun + part, v);
+            scales[s].add_scaled_sum(totals[s][t][v], sums[t][v], x[part * x_stride + t], run * kFoldsInRun + part, v);
       }
     }
   };
@@ -176,7 +176,7 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
         unroll<kFoldsInRun>([&](auto part) LOWBIT_LAMBDA {
           Sums sums = {};
           add_spans(s, run, part, sums);
-          fold_in(s, run, part, sums);
+          add_scaled_sum(s, run, part, sums);
         });
       }
     }
@@ -186,7 +186,7 @@ LOWBIT_INLINE void accumulate_tiles(size_t streams, const Operands& operands, co
     LOWBIT_ROLLED for (int run = 0; run < Plan::kFold / kRun; ++run) {
       LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) add_spans(s, run, Index<0>{}, sums[s]);
     }
-    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) fold_in(s, 0, Index<0>{}, sums[s]);
+    LOWBIT_ROLLED for (size_t s = 0; s < streams; ++s) add_scaled_sum(s, 0, Index<0>{}, sums[s]);
   }
 }
 

@@ -10,13 +10,13 @@ namespace lowbit {
 namespace {
 
 template <const Encoding& kEncoding>
-LOWBIT_INLINE const ActivationGroup<kEncoding>* token_block(const Product& product, size_t first_token) {
+LOWBIT_INLINE const ActivationGroup<kEncoding>* token_block(const MatmulArgs& product, size_t first_token) {
   return reinterpret_cast<const ActivationGroup<kEncoding>*>(product.prepared) +
          first_token * parts_of(product.inputs, kEncoding.group) * IntegerPlan<kEncoding>::kFolds;
 }
 
 template <const Encoding& kEncoding, size_t kBlockTokens>
-LOWBIT_INLINE void finish_blocks(const Product& product) {
+LOWBIT_INLINE void finish_blocks(const MatmulArgs& product) {
   finish_whole_rows<kEncoding>(product, [&](size_t token) {
     const size_t offset = token % kBlockTokens;
     return token_block<kEncoding>(product, token - offset)[offset].scale;
@@ -24,8 +24,8 @@ LOWBIT_INLINE void finish_blocks(const Product& product) {
 }
 
 template <const Encoding& kEncoding, int kTokens>
-[[gnu::noinline]] void multiply_strips(const Product& product, const Streams streams, const FewTokens tokens,
-                                       const Lookahead lookahead) {
+[[gnu::noinline]] void multiply_strips(const MatmulArgs& product, const Streams streams, const TokenSlice tokens,
+                                       const PassPrefetch lookahead) {
   using Tile = PackedTile<kEncoding>;
   using Plan = IntegerPlan<kEncoding>;
   constexpr size_t kRuns = kEncoding.group / kRun;
@@ -54,19 +54,19 @@ template <const Encoding& kEncoding, int kTokens>
       .save(totals[s], tokens.left());
 }
 
-/// Runs the tokens from `first_token` on over one strip, as it is packed. The strip is in the cache.
+/// Multiplies the tokens from `first_token` on by one packed strip, which is already in the CPU's cache.
 template <const Encoding& kEncoding>
-void multiply_packed(const Product& product, const std::byte* strip, size_t output, size_t first_token) {
-  for_few_tokens<kIntegerTokens, kPassTokens>(product, first_token, [&](FewTokens tokens, auto count) LOWBIT_LAMBDA {
+void multiply_packed(const MatmulArgs& product, const std::byte* strip, size_t output, size_t first_token) {
+  for_few_tokens<kIntegerTokens, kPassTokens>(product, first_token, [&](TokenSlice tokens, auto count) LOWBIT_LAMBDA {
     multiply_strips<kEncoding, count>(product, one_stream(strip, output), tokens, {});
   });
 }
 
-/// Decode: unpacks weights in registers as they stream by.
+/// The decode kernel, which unpacks weights in registers as it reads them.
 template <const Encoding& kEncoding>
-void multiply_fused(const Product& product) {
+void multiply_fused(const MatmulArgs& product) {
   for_streamed_passes(product,
-                      [&](const Streams& streams, FewTokens tokens, auto count, Lookahead lookahead)
+                      [&](const Streams& streams, TokenSlice tokens, auto count, PassPrefetch lookahead)
                           LOWBIT_LAMBDA { multiply_strips<kEncoding, count>(product, streams, tokens, lookahead); });
   finish_blocks<kEncoding, kPassTokens>(product);
 }
@@ -93,7 +93,7 @@ struct PanelTile {
     }
   }
 
-  /// Whether no 16-bit half can overflow in a whole run, even against activations that are all ±127.
+  /// Whether a whole run can be summed in 16 bits without overflow, even against activations that are all ±127.
   LOWBIT_INLINE bool fits_whole_runs() const {
     constexpr int8_t kOnes[16] = {1, 1, 1, 1};
     U16 largest{};
@@ -120,7 +120,7 @@ template <const Encoding& kEncoding>
   clear(totals[0]);
   if (started) out.resume(totals[0]);
   for (const PanelTile<kEncoding>* tile = panel; tile < panel + groups; ++tile) {
-    // A batch's activations outgrow the second-level cache, and a block's stretch is too short for hardware to foresee.
+    // A batch's activations outgrow L2, and each block reads too short a range for the hardware prefetcher.
     const auto* upcoming = reinterpret_cast<const std::byte*>(x + next_block);
     const auto operands = [=](size_t /*stream*/) LOWBIT_LAMBDA {
       return [=](auto quad, int run, int v, int piece) LOWBIT_LAMBDA {
@@ -142,9 +142,9 @@ template <const Encoding& kEncoding>
   out.save(totals[0]);
 }
 
-/// Prefill: unpacks a panel once and runs every whole block of tokens over it.
+/// The prefill kernel, which unpacks a panel once and multiplies every block of tokens by it.
 template <const Encoding& kEncoding>
-void multiply_by_panel(const Product& product) {
+void multiply_by_panel(const MatmulArgs& product) {
   using Tile = PackedTile<kEncoding>;
   auto* panel = reinterpret_cast<PanelTile<kEncoding>*>(product.scratch);
   const size_t in_blocks = product.tokens / kIntegerTokens * kIntegerTokens;

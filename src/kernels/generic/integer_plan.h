@@ -6,10 +6,10 @@
 namespace lowbit {
 namespace {
 
-/// What `sums_of` makes of a Partial.
+/// The type that `sums_of(Partial)` returns.
 using PartialSums = std::conditional_t<kDot == Dot::unsigned_into_pairs, U16, I32>;
 
-/// Sums of activations' codes at places 0 and 1, and at places 2 and 3, of their quads.
+/// The sums of activation codes at positions 0 and 1 (`low`), and 2 and 3 (`high`), of their quads.
 struct HalfSums {
   int32_t low;
   int32_t high;
@@ -19,11 +19,11 @@ LOWBIT_INLINE int32_t join_halves(int32_t low, int32_t high) {
   return static_cast<int32_t>((static_cast<uint32_t>(low) & 0xFFFF) | static_cast<uint32_t>(high) << 16);
 }
 
-/// How this instruction set gets an encoding's exact integer sums.
+/// How this instruction set computes an encoding's exact integer dot products.
 ///
-/// `dot` multiplies activations by operands: the weights' integers plus `kZero`, which is what makes them unsigned.
-/// A partial sum starts at -kZero times the activations' sum, takes a span of products, and is then drained into the
-/// group's 32-bit sum.
+/// `dot` multiplies activations by operands, which are the weights' integers plus a zero point `kZero` that makes them
+/// unsigned. To cancel that, a partial sum starts at -kZero * sum(activations). It accumulates one span of products,
+/// and is then drained (added) into the fold's 32-bit sum.
 template <const Encoding& kEncoding>
 struct IntegerPlan {
   static constexpr bool kPairs = kDot == Dot::unsigned_into_pairs;
@@ -41,33 +41,35 @@ struct IntegerPlan {
   static constexpr int kLargestInteger = larger(-extreme(-1), extreme(+1));
   static constexpr bool kFullBytes = kLargestInteger > 32;
 
-  /// Two products of full bytes overflow 16 bits, so there a byte goes as two nibbles: 16 * (high - 8) + low.
-  /// That is two multiplications where moving the signs onto the activations takes three.
+  /// Two int8 products can overflow a 16-bit sum, so then a weight is split into two nibbles, its pieces: 16 * (high -
+  /// 8) + low. That takes two multiplications, where moving the signs onto the activations takes three.
   static constexpr int kPieces = kPairs && kFullBytes ? 2 : 1;
 
-  /// What is added to an integer to make its operand, and what that adds to the first piece.
-  /// A signed `dot` needs no lift, but small codes come with one that would cost an instruction to take off.
+  /// operand = integer + kLift, and kZero is the part of kLift that lands in the first piece. A signed `dot` needs no
+  /// lift, but small codes are stored with one that would cost an instruction to remove.
   static constexpr bool kSigned = kDot == Dot::signed_into_lane;
   static constexpr int kLift = kSigned && (kFullBytes || kTable) ? 0 : kFullBytes ? 128 : -extreme(-1);
   static constexpr int kZero = kPieces == 2 ? kLift / 16 : kLift;
 
-  /// The inputs under one activation scale, whose sum enters the total at once. It does not grow with a plain group's
-  /// size, so that the same weights give the same bits in blocks of any size.
+  /// The number of inputs that share an activation scale and are summed as integers before scaling. Without sub-groups
+  /// it does not grow with the group, so the same weights give the same results at any block size.
   static constexpr int kFold = kEncoding.sub_group == 0 ? smaller(kRun, scale_span(kEncoding)) : kEncoding.group;
-  /// Where groups have no scale, and so a token has one, the total is an exact sum too.
+  /// If groups have no scale, the activations have one scale per token, and a whole row is one exact integer sum.
   static constexpr bool kWholeRow = kEncoding.scale == ScaleType::none;
   using Total = std::conditional_t<kWholeRow, I32, F32>;
 
-  /// A 16-bit half takes every other pair of products, and may wrap on the way as long as its true sum fits:
-  /// span / 2 * 127 * |piece| <= 32767. So a whole run fits up to ±16, and half a run up to ±32.
+  /// A span is the inputs that one Partial accumulates. A 16-bit half takes every other pair of products, and may wrap
+  /// as long as its true sum fits: span / 2 * 127 * |piece| <= 32767. So a span is 32 for pieces up to ±16, and 16 for
+  /// pieces up to ±32.
   static constexpr int kLargestPiece = kPieces == 2 ? 15 : kLargestInteger;
   static constexpr int kSpan = kFold == 16 || kEncoding.sub_group == 16 || (kPairs && kLargestPiece > 16) ? 16 : kRun;
   static_assert(!kPairs || kSpan / 2 * 127 * kLargestPiece <= 32767);
 
-  /// HiF4's integers reach 28, yet are seldom large together: a panel looks, and takes whole runs where they fit.
+  /// HiF4's integers reach 28, but few are large at once. The panel kernel checks each tile, and uses spans of 32 where
+  /// they cannot overflow.
   static constexpr bool kJoinsSpans = kPairs && kEncoding.scale == ScaleType::hif4;
 
-  /// A sum in a whole lane starts from a term of the activations anyway, so its bias is free. See `scale_biased`.
+  /// A 32-bit partial sum starts from a precomputed term anyway, so adding the bias for `scale_biased` is free.
   static constexpr bool kBiased = kDot == Dot::unsigned_into_lane && takes_bias(kEncoding);
   static_assert(!kBiased || (kZero != 0 && kSpan == kFold));
 
@@ -86,7 +88,7 @@ struct IntegerPlan {
     }
   }
 
-  /// Where a partial sum starts. A signed `dot` on full bytes starts at 0, so there this is for `usdot`.
+  /// The initial value of a partial sum. For int8 weights a signed `dot` starts at 0, and only `usdot` uses this.
   LOWBIT_INLINE static int32_t start(HalfSums sums) {
     if (kSigned && kFullBytes) return -kEncoding.codes.zero * (sums.low + sums.high);
     return kPairs ? join_halves(-kZero * sums.low, -kZero * sums.high) : -kZero * (sums.low + sums.high);
@@ -99,7 +101,7 @@ struct IntegerPlan {
     return kPieces == 1 ? low : low + dot_pairs(as<U16>(sums_of(pieces[0])), U16{} + 16);
   }
 
-  /// The same, with each 16-bit half times the one in `factors` on its way.
+  /// A span's exact sum, with each 16-bit half first multiplied by the matching half of `factors`.
   LOWBIT_INLINE static I32 drain(const Partial (&pieces)[kPieces], U16 factors) {
     const I32 low = dot_pairs(as<U16>(sums_of(pieces[kPieces - 1])), factors);
     return kPieces == 1 ? low : low + dot_pairs(as<U16>(sums_of(pieces[0])), factors << 4);

@@ -2,15 +2,15 @@
 
 #include "kernels/generic/attention.h"
 
-/// Weighing q8_0 values in integers. For each block of dimensions, a query's weights take in the values' scales and
-/// are rounded to 15 bits, so that their products with the codes have an exact sum.
+/// P V in integers, for a q8_0 cache. For each block of dimensions, a query's softmax weights are multiplied by the
+/// values' scales and rounded to 15 bits, so that their dot product with the codes is exact.
 ///
 /// A block is codes[slot / 4][dimension][4], and then f16 scales[slot]. The four bytes are the slots 0, 2, 1 and 3: the
 /// low bytes of their two words are one pair of slots, and the high bytes the next.
 namespace lowbit {
 namespace {
 
-/// 127 * 256, so that a rounded weight is also two signed bytes.
+/// The largest rounded weight: 127 * 256, so that a weight can also be split into two signed bytes.
 constexpr float kTopWeight = 32512;
 
 inline void store_value_in_quads(const float* value, size_t head_size, size_t slot, std::byte* chunk) {
@@ -23,7 +23,7 @@ inline void store_value_in_quads(const float* value, size_t head_size, size_t sl
   }
 }
 
-/// The weights of up to kLanes queries, for one block of dimensions.
+/// The quantized softmax weights of up to kLanes queries, for one block of dimensions.
 struct RoundedWeights {
   int16_t codes[kLanes][kChunk];
   float scales[kLanes];
@@ -73,7 +73,7 @@ struct ValueWords {
     }
   }
 
-  /// Fills a block of dimensions of kCount queries' outputs.
+  /// Writes outputs[kCount, kHeadBlock] for the kCount queries from `first` on.
   template <int kCount>
   [[gnu::noinline]] void weigh(const RoundedWeights& weights, size_t first, SlotRange slots, float* outputs,
                                size_t stride) const {
@@ -102,8 +102,8 @@ void weigh_integer_values(const ChunkAttention& chunk, const CachedChunk& cached
   const size_t head = chunk.padded_head;
   const SlotRange slots(chunk.visible, chunk.query_count);
   const auto* block = reinterpret_cast<const CacheBlock<CacheQ8>*>(cached.bytes);
-  // Scoring takes too little time to hide the reading of a chunk, so the next keys and values are both fetched here, a
-  // part between each two phases.
+  // Scoring is too short to hide the memory reads of a chunk, so both the next keys and the next values are prefetched
+  // here, one part between each two phases.
   ChunkPrefetch upcoming(cached.next, 2 * cached.size, cached.streams);
   const auto fetch_part = [&]() LOWBIT_LAMBDA { upcoming.advance<sizeof block->codes / 2>(); };
   Values values;

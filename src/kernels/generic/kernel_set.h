@@ -19,15 +19,15 @@ constexpr MatmulRows kMatmuls = for_each_encoding(kDotKernels, []<const Encoding
   if constexpr (kEncoding.element == Element::integer || kEncoding.packing == TritPacking::codes) {
     rows.add({"float-panel", kLayout, kFloatInput, 1, multiply_by_float_panel<kEncoding>});
   } else if constexpr (kEncoding.packing == TritPacking::planes) {
-    rows.add({"popcount", kLayout, kTernaryInput<TritPopcount>, 1, TritPopcount::multiply, Heeds::prefetch});
+    rows.add({"popcount", kLayout, kTernaryInput<TritPopcount>, 1, TritPopcount::multiply, TunedParams::prefetch});
   } else if constexpr (kEncoding.element == Element::trit) {
     using Lookup = TritLookup<kEncoding>;
-    rows.add({kEncoding.name, Lookup::kLayout, kTernaryInput<Lookup>, 1, Lookup::multiply, Heeds::prefetch});
+    rows.add({kEncoding.name, Lookup::kLayout, kTernaryInput<Lookup>, 1, Lookup::multiply, TunedParams::prefetch});
   } else if constexpr (is_minifloat(kEncoding.element)) {
-    rows.add({"float-fused", kLayout, kFloatInput, 1, multiply_minifloats_fused<kEncoding>, Heeds::prefetch});
+    rows.add({"float-fused", kLayout, kFloatInput, 1, multiply_minifloats_fused<kEncoding>, TunedParams::prefetch});
     rows.add({"float-panel", kLayout, kFloatInput, 2, multiply_by_float_panel<kEncoding>});
   } else {
-    rows.add({"float-fused", kLayout, kFloatInput, 1, multiply_floats_fused<kEncoding>, kHeedsStreams});
+    rows.add({"float-fused", kLayout, kFloatInput, 1, multiply_floats_fused<kEncoding>, kTunesStreams});
     rows.add({"float-panel", kLayout, kFloatInput, 2 * kFloatRows + 1, multiply_by_float_panel<kEncoding>});
   }
 });

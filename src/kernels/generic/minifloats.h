@@ -4,19 +4,20 @@
 #include "kernels/generic/bytes.h"
 #include "layout/minifloat.h"
 
-/// Decoding floats of one byte. Every finite one is an f16, or an f16 times 256, so they go by way of its two bytes.
+/// Decoding 8-bit floats. Every finite value is an f16, or an f16 times 256, so the code builds the two bytes of an f16
+/// and widens that.
 namespace lowbit {
 namespace {
 
-/// The weights of one input.
+/// One float for each of a tile's kTileRows outputs, such as the weights of one input.
 using FloatTile = F32[kTileVectors];
 
-/// Bits 3 to 6 of a HiF8 code pick a row of eight values. The high byte of their f16s climbs from place to place by
-/// one, as the code itself does, in rows 8 to 11, which have two mantissa bits. In rows 12 to 15 it climbs by two.
-/// Rows 0 to 7, the denormals and those with three mantissa bits, take their climb and their low byte from tables.
+/// Bits 3 to 6 of a HiF8 code select a row of eight values, and bits 0 to 2 a place in it. From place to place the high
+/// byte of the f16 grows by 1 in rows 8 to 11, which have two mantissa bits, and by 2 in rows 12 to 15. Rows 0 to 7,
+/// the denormals and those with three mantissa bits, look up that growth and the low byte in tables.
 namespace hif8 {
 
-/// And-ed with a place, this is its second step. Xor-ed, it is its index in those tables.
+/// Per row: `place & kind` is the extra growth in rows 12 to 15, and `place ^ kind` indexes kLows and kClimbs.
 constexpr ByteTable kKinds = tabulate([](int row) {
   return row == 0 ? 0 : row < 8 ? 8 : row < 12 ? kNone : kNone | 7;
 });
@@ -25,7 +26,7 @@ constexpr int half_of(int code) {
   return f32_to_f16(minifloat_value(Element::hif8, code));
 }
 
-/// Rows 0 and 1 stand for their kinds.
+/// Entries 0 to 7 are for the denormal row, and entries 8 to 15 for all rows with three mantissa bits.
 constexpr ByteTable kLows = tabulate([](int code) { return half_of(code); });
 constexpr ByteTable kClimbs =
     tabulate([](int code) { return (half_of(code) >> 8) - (half_of(code & 8) >> 8) - code % 8; });
@@ -41,7 +42,7 @@ LOWBIT_INLINE void widen(U8 codes, F32* four) {
 
 }  // namespace hif8
 
-/// One vector of codes is two FloatTiles. They come out times 2^kExponent. Codes that are not finite give numbers.
+/// Decodes one vector of codes to two FloatTiles, times 2^kExponent. NaN and infinity codes are not handled.
 template <Element kElement, int kExponent = 0>
 LOWBIT_INLINE void decode_minifloats(const std::byte* from, FloatTile* two) {
   constexpr float kFactor = power_of_two(kExponent + (kElement == Element::e4m3 ? 8 : 0));

@@ -2,11 +2,12 @@
 
 #include LOWBIT_PRIMITIVES
 
-/// What follows from the other primitives. These are templates so that an instruction set's own overload wins.
+/// Default implementations in terms of the required primitives. They are templates so that an instruction set's own
+/// overload wins.
 namespace lowbit {
 namespace {
 
-/// What a Partial holds, in 16-bit halves or whole lanes as kDot says. `Partial{sums}` is the way back.
+/// The sums in a Partial, as 16-bit halves or 32-bit lanes according to kDot. `Partial{sums}` converts back.
 template <class Sums>
 LOWBIT_INLINE Sums sums_of(Sums partial) {
   return partial;
@@ -24,14 +25,14 @@ LOWBIT_INLINE Sums add_dot_pairs(Sums sums, U16 a, U16 b) {
   return sums + dot_pairs(a, b);
 }
 
-/// The same words. An instruction set may make a compiler compute them into a register at this very point, where it
-/// would otherwise put that off and spill.
+/// Returns `words` unchanged. An instruction set's overload forces them into a register at this point, where the
+/// compiler would otherwise delay computing them and spill.
 template <class Words>
 LOWBIT_INLINE U32 pinned(Words words) {
   return words;
 }
 
-/// Up, if `kBy` is negative. The bits that enter a byte may be its neighbour's.
+/// Shifts each byte right by kBy bits, or left if kBy is negative. The bits shifted in may come from the next byte.
 template <int kBy, class Bytes>
 LOWBIT_INLINE U8 shift_bits_down(Bytes bytes) {
   if constexpr (kBy >= 0) {
@@ -41,7 +42,7 @@ LOWBIT_INLINE U8 shift_bits_down(Bytes bytes) {
   }
 }
 
-/// Of each byte.
+/// The population count of each byte.
 template <class Bytes>
 LOWBIT_INLINE U8 count_bits(Bytes bytes) {
   constexpr uint8_t kBitsInNibble[] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};

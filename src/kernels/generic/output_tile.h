@@ -11,16 +11,16 @@ namespace {
   for (size_t row = 0; row < rows; ++row) copy_floats(from + row * from_stride, columns, to + row * to_stride);
 }
 
-/// The part of a product's y that one strip and one block of tokens fill. The last strip may be cut short, and then
-/// goes through a tile on the stack.
+/// The [tokens, kTileRows] part of y that one strip and one block of tokens fill. A partial last strip goes through a
+/// buffer on the stack.
 class OutputTile {
  public:
-  LOWBIT_INLINE OutputTile(const Product& product, size_t first_output, size_t first_token)
+  LOWBIT_INLINE OutputTile(const MatmulArgs& product, size_t first_output, size_t first_token)
       : y_(product.y + first_token * product.y_stride + first_output),
         stride_(product.y_stride),
         outputs_(product.outputs - first_output) {}
 
-  /// A whole tile that is not part of a product's y, such as that of a block with more tokens than y has left.
+  /// Wraps a full-size buffer outside y, for example for a block that has more tokens than y has left.
   LOWBIT_INLINE explicit OutputTile(float* tile, size_t stride = kTileRows)
       : y_(tile), stride_(stride), outputs_(kTileRows) {}
 
@@ -28,7 +28,7 @@ class OutputTile {
     copy_rows(tile, kTileRows, tokens, smaller<size_t>(outputs_, kTileRows), y_, stride_);
   }
 
-  /// Starts the sums, floats or integers, where the previous stretch of inputs left them.
+  /// Loads the accumulators, floats or integers, that the previous panel saved in y.
   template <int kTokens, class Vector>
   LOWBIT_INLINE void resume(Vector (&sums)[kTokens][kTileVectors]) const {
     const float* from = y_;
@@ -45,7 +45,7 @@ class OutputTile {
     }
   }
 
-  /// Saves no more than `tokens` of them.
+  /// Stores the accumulators of at most `tokens` tokens.
   template <int kTokens, class Vector>
   LOWBIT_INLINE void save(const Vector (&sums)[kTokens][kTileVectors], size_t tokens = kTokens) const {
     const bool cut_short = outputs_ < kTileRows || tokens < kTokens;

@@ -3,9 +3,9 @@
 #include "kernels/generic/attention.h"
 #include "kernels/generic/plain_runs.h"
 
-/// Weighing values whose chunk is a packed matrix, with a row for each slot. There a lane is a slot, and attention.h
-/// wants a lane to be a dimension. So the chunk is unpacked and transposed into the first-level cache: as bytes and
-/// scales if it is integers without offsets, and else as f32.
+/// P V for a chunk of values that is a packed matrix [slots, head size]. In its tiles a lane is a slot, but attention.h
+/// needs a lane to be a dimension. So the chunk is unpacked and transposed into L1: to bytes and scales if it holds
+/// integers without offsets, and otherwise to f32.
 namespace lowbit {
 namespace {
 
@@ -17,7 +17,7 @@ struct UnpackedBytes : CacheOf<int8_t, float> {
   LOWBIT_INLINE static F32 decode_scales(const Scale* scales) { return load<F32>(scales); }
 };
 
-/// Four vectors of words, whose lanes are slots, become 16 bytes in each of those slots' rows.
+/// Transposes four vectors of words, whose lanes are slots, and stores 16 bytes in each slot's row.
 LOWBIT_INLINE void store_by_slot(U32 (&words)[4], void* to, size_t row_bytes) {
   transpose_words(words);
   unroll<kLanes>([&](auto lane) LOWBIT_LAMBDA {
@@ -28,7 +28,7 @@ LOWBIT_INLINE void store_by_slot(U32 (&words)[4], void* to, size_t row_bytes) {
   });
 }
 
-/// These put one vector of a run's slots into the blocks of its 32 dimensions.
+/// Both overloads transpose vector `v` of a run, kLanes slots by 32 dimensions, into the cache blocks.
 LOWBIT_INLINE void place_run(const PlainRun* run, int v, F32 row_scales, size_t slot,
                              CacheBlock<UnpackedBytes>* blocks) {
   LOWBIT_UNROLL for (int half = 0; half < PlainRun::kHalves; ++half) {
@@ -67,7 +67,7 @@ template <class Cache, class Unpacked>
       }
     }
   }
-  // Floats are so much larger than their codes that they would fetch far too much.
+  // f32 values are so much larger than their codes that prefetching at their rate would fetch far too much.
   const CachedChunk unpacked{chunk.scratch, values.size, false, Cache::kScaled ? values.next : chunk.scratch,
                              values.streams};
   for_queries<kFloatRows>(chunk,

@@ -14,14 +14,14 @@ struct Panel {
   const std::byte* tiles;
   size_t first;
   size_t count;
-  bool is_last;  ///< Of its strip.
-  /// The next panel, in a step for each block of tokens.
+  bool is_last;  ///< Whether this is the last panel of its strip.
+  /// Prefetches the next panel, one step per block of tokens.
   SpreadPrefetch upcoming;
 };
 
 /// The most tiles in a panel, if each unpacks to `kUnpackedBytes` of the scratch.
 template <size_t kUnpackedBytes, size_t kMostTiles = SIZE_MAX>
-LOWBIT_INLINE size_t panel_tiles(const Product& product) {
+LOWBIT_INLINE size_t panel_tiles(const MatmulArgs& product) {
   static_assert(kUnpackedBytes <= kMatmulScratchBytes);
   const size_t fitting = smaller(product.access.panel_bytes, kMatmulScratchBytes) / kUnpackedBytes;
   return larger<size_t>(1, smaller(fitting, kMostTiles));
@@ -29,7 +29,7 @@ LOWBIT_INLINE size_t panel_tiles(const Product& product) {
 
 /// Calls `body(panel)` on each of a product's panels in turn, where a tile unpacks to `kUnpackedBytes` of the scratch.
 template <const Encoding& kEncoding, size_t kUnpackedBytes, size_t kMostTiles = SIZE_MAX, class Body>
-LOWBIT_INLINE void for_panels(const Product& product, size_t block_tokens, const Body& body) {
+LOWBIT_INLINE void for_panels(const MatmulArgs& product, size_t block_tokens, const Body& body) {
   constexpr size_t kTileBytes = kLayoutOf<kEncoding>.tile_bytes();
   constexpr size_t kTilesAt = kLayoutOf<kEncoding>.tiles_at();
   const size_t tiles = parts_of(product.inputs, kEncoding.group);
@@ -48,10 +48,10 @@ LOWBIT_INLINE void for_panels(const Product& product, size_t block_tokens, const
   }
 }
 
-/// For a kernel that takes only whole blocks of tokens: calls `body(first_token, out)` on each. The results of a short
-/// last one gather in `short_block`, which must last from a strip's first panel to its last.
+/// Calls `body(first_token, out)` on each block of tokens, for kernels that compute only full blocks. A partial last
+/// block accumulates in `short_block`, which must live from a strip's first panel to its last.
 template <int kTokens, class Body>
-LOWBIT_INLINE void for_whole_blocks(const Product& product, Panel& panel, float (&short_block)[kTokens * kTileRows],
+LOWBIT_INLINE void for_whole_blocks(const MatmulArgs& product, Panel& panel, float (&short_block)[kTokens * kTileRows],
                                     const Body& body) {
   size_t token = 0;
   for (; token + kTokens <= product.tokens; token += kTokens) {

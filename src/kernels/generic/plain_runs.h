@@ -37,7 +37,7 @@ LOWBIT_INLINE void unpack_lines(const PackedTile<kEncoding>& tile, PlainRun* run
   }
 }
 
-/// One tile, without the scales of whole rows.
+/// Unpacks one tile to PlainRuns. Row scales are not applied.
 template <const Encoding& kEncoding>
 [[gnu::noinline]] void unpack_plain(const std::byte* bytes, PlainRun* runs) {
   const PackedTile<kEncoding> tile{bytes};
@@ -50,9 +50,9 @@ template <const Encoding& kEncoding>
   }
 }
 
-/// A tile of a product's strip. Ternary rows are the only ones whose scales a kernel applies.
+/// Unpacks one tile of a product's strip. Row scales are applied only for ternary rows; the caller applies others.
 template <const Encoding& kEncoding>
-LOWBIT_INLINE void unpack_weights(const Product& product, const std::byte* strip, const std::byte* tile,
+LOWBIT_INLINE void unpack_weights(const MatmulArgs& product, const std::byte* strip, const std::byte* tile,
                                   PlainRun* runs) {
   if constexpr (kEncoding.element == Element::trit) {
     unpack_plain<kBareTrits>(tile, runs);
@@ -75,7 +75,7 @@ struct MinifloatTile {
     PackedTile<kEncoding>{bytes}.load_scales(scales);
   }
 
-  /// The weights of two inputs.
+  /// Dequantizes the inputs `first` and `first + 1`.
   LOWBIT_INLINE void decode(int first, FloatTile* two) const {
     decode_minifloats<kEncoding.element>(codes + first * kTileRows, two);
     if constexpr (kEncoding.scale != ScaleType::none) {
@@ -99,7 +99,7 @@ struct MinifloatTile {
   }
 }
 
-/// The exact weights of a tile of integers or minifloats, without the scales of whole rows.
+/// Dequantizes an integer or minifloat tile exactly, to weights[input][kTileRows]. Row scales are not applied.
 template <const Encoding& kEncoding>
 [[gnu::noinline]] void decode_tile(const std::byte* bytes, FloatTile* weights) {
   if constexpr (is_minifloat(kEncoding.element)) {

@@ -7,7 +7,7 @@
 namespace lowbit {
 namespace {
 
-/// A compiler must take it that this reads the value and changes it.
+/// An optimization barrier: the compiler must assume that `value` is read and written.
 template <class T>
 LOWBIT_INLINE void obscure(T& value) {
   asm volatile("" : "+m"(value));
@@ -29,7 +29,7 @@ inline uint32_t probe_reads(const std::byte* bytes, size_t count, const MemoryAc
   return fold(sums, kPlus);
 }
 
-/// In the shape of a kernel's tile, but with no unpacking and no scales.
+/// Runs `dot` on a register tile of the kernels' shape, with no unpacking and no scales.
 inline size_t probe_dots(size_t rounds) {
   constexpr int kQuads = 16;
   struct {

@@ -10,7 +10,7 @@ namespace {
 constexpr int kChunkVectors = kChunk / kLanes;
 
 /// Puts kNoScore in the slots that a query does not see, and returns the largest score of each lane.
-LOWBIT_INLINE F32 mask_scores(float* scores, Visible visible) {
+LOWBIT_INLINE F32 mask_scores(float* scores, VisibleSlots visible) {
   if (visible.end - visible.begin < int{kChunk}) {
     for (int v = 0; v < kChunkVectors; ++v) {
       const I32 slots = lane_numbers() + v * kLanes;
@@ -23,7 +23,7 @@ LOWBIT_INLINE F32 mask_scores(float* scores, Visible visible) {
   return maxima;
 }
 
-/// Turns a query's scores into exp(score - maximum), and returns their lane sum, folded down to one vector.
+/// Replaces a query's scores by exp(score - maximum), and returns their LaneSum reduced to one vector.
 LOWBIT_INLINE F32 exponentiate(float* scores, float maximum) {
   LaneSum sums;
   LOWBIT_UNROLL for (int v = 0; v < kChunkVectors; ++v) {
@@ -38,13 +38,13 @@ inline void exponentiate_scores(const ChunkAttention& chunk) {
   for (size_t first = 0; first < chunk.query_count; first += kLanes) {
     const size_t count = smaller<size_t>(kLanes, chunk.query_count - first);
     float* scores = chunk.scores + first * kChunk;
-    const Visible* visible = chunk.visible + first;
+    const VisibleSlots* visible = chunk.visible + first;
     F32 by_query[kLanes];
     LOWBIT_UNROLL for (F32& lanes : by_query) lanes = F32{};
     for (size_t q = 0; q < count; ++q) by_query[q] = mask_scores(scores + q * kChunk, visible[q]);
     store(chunk.result.maxima + first, fold_each(by_query, kLarger));
     for (size_t q = 0; q < count; ++q) {
-      // A query that sees nothing has kNoScore everywhere, which must become 0 and not 1.
+      // A fully masked query has kNoScore everywhere, and its weights must be 0, not exp(0).
       const bool sees_any = visible[q].begin < visible[q].end;
       by_query[q] = exponentiate(scores + q * kChunk, sees_any ? chunk.result.maxima[first + q] : 0);
     }
@@ -52,7 +52,8 @@ inline void exponentiate_scores(const ChunkAttention& chunk) {
   }
 }
 
-inline void merge_softmax(const Softmax& chunk, size_t query_count, size_t padded_head, const Softmax& total) {
+inline void merge_softmax(const SoftmaxState& chunk, size_t query_count, size_t padded_head,
+                          const SoftmaxState& total) {
   for (size_t first = 0; first < query_count; first += kLanes) {
     const auto old_maxima = load<F32>(total.maxima + first);
     const auto chunk_maxima = load<F32>(chunk.maxima + first);

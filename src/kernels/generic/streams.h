@@ -4,14 +4,14 @@
 #include "kernels/generic/few_tokens.h"
 #include "kernels/generic/output_tile.h"
 
-/// How the kernels for few tokens read their weights, which come from memory.
+/// How the decode kernels read weights from memory: streams, passes and prefetching.
 namespace lowbit {
 namespace {
 
-constexpr Heeds kHeedsStreams = kMostStreams > 1 ? Heeds::streams : Heeds::prefetch;
+constexpr TunedParams kTunesStreams = kMostStreams > 1 ? TunedParams::streams : TunedParams::prefetch;
 
-/// Strips from far-apart parts of a product, which a kernel works on at once. Many cores read memory faster from
-/// several places than from one, if they turn from one to the next every few cache lines.
+/// Strips from far-apart parts of a matrix, which a kernel reads at once. Many CPUs get more bandwidth from several
+/// sequential streams than from one, if the kernel switches between them every few cache lines.
 struct Streams {
   size_t count;
   const std::byte* first_strip;
@@ -27,9 +27,9 @@ LOWBIT_INLINE Streams one_stream(const std::byte* strip, size_t output) {
   return {1, strip, 0, output, 0};
 }
 
-/// Calls `body(streams)`, with at most `most` of them, until every strip of the product has had its turn.
+/// Calls `body(streams)` on sets of at most `most` strips, which together cover the product's outputs.
 template <class Body>
-LOWBIT_INLINE void for_streams(const Product& product, size_t most, const Body& body) {
+LOWBIT_INLINE void for_streams(const MatmulArgs& product, size_t most, const Body& body) {
   const size_t strip_bytes = product.strip_bytes;
   const size_t strips = parts_of(product.outputs, kTileRows);
   const size_t length = parts_of(strips, most);
@@ -39,43 +39,43 @@ LOWBIT_INLINE void for_streams(const Product& product, size_t most, const Body& 
   }
 }
 
-/// What one pass over a strip prefetches. A lone pass keeps a distance ahead of its reads. Where the tokens take
-/// several passes, each fetches its share of the next strip, so that memory is busy during all of them.
-struct Lookahead {
+/// What one pass over a strip prefetches. A single pass stays a fixed distance ahead of its reads. If the tokens need
+/// several passes, each prefetches its share of the next strip, so that memory is busy during all of them.
+struct PassPrefetch {
   size_t start = 0;  ///< In bytes from the start of the strip; 0 for no prefetching.
   size_t passes = 1;
 
-  LOWBIT_INLINE static Lookahead of_pass(const Product& product, size_t pass, size_t passes) {
+  LOWBIT_INLINE static PassPrefetch of_pass(const MatmulArgs& product, size_t pass, size_t passes) {
     const size_t distance = product.access.prefetch_bytes;
     if (passes == 1 || distance == 0) return {distance, 1};
     return {product.strip_bytes + pass * product.strip_bytes / passes, passes};
   }
 
-  /// Where loops are short, as with a single stream, a test would cost more than prefetching what is being read.
+  /// Always true on single-stream instruction sets, whose loops are so short that a branch costs more than a prefetch.
   LOWBIT_INLINE bool is_on() const { return kMostStreams == 1 || start != 0; }
-  /// How far it moves while the pass reads so many bytes.
+  /// How far the prefetch address advances while the pass reads `bytes`.
   LOWBIT_INLINE size_t step(size_t bytes) const { return bytes / passes; }
 };
 
-/// The most tokens in a pass over packed tiles. Where even a panel has registers for only three, unpacking leaves room
-/// for two.
+/// The most tokens in one pass over packed tiles. If the panel kernel has registers for only three tokens, unpacking
+/// leaves room for two.
 constexpr int kPassTokens = kIntegerTokens < 4 ? 2 : 4;
 
-/// A panel kernel's form of input, with a block for each pass.
-constexpr InputForm in_passes(InputForm form) {
+/// `form` with blocks of kPassTokens, so that each pass reads one block.
+constexpr ActivationLayout in_passes(ActivationLayout form) {
   form.block_tokens = kPassTokens;
   return form;
 }
 
 /// Calls `body(streams, tokens, count, lookahead)` on every pass of a product whose input is `in_passes`. `count` is a
-/// constant. Three tokens go as four, which is quicker than two passes; the fourth reads what lies in the block's room.
+/// constant. Three tokens run as four, which is faster than two passes; the fourth reads the block's padding.
 template <class Body>
-LOWBIT_INLINE void for_streamed_passes(const Product& product, const Body& body) {
+LOWBIT_INLINE void for_streamed_passes(const MatmulArgs& product, const Body& body) {
   const size_t passes = parts_of(product.tokens, kPassTokens);
   for_streams(product, smaller(product.access.streams, kMostStreams), [&](const Streams& streams) LOWBIT_LAMBDA {
     for (size_t pass = 0, first = 0; pass < passes; ++pass, first += kPassTokens) {
-      const FewTokens tokens{first, smaller<size_t>(kPassTokens, product.tokens - first), 0};
-      const Lookahead lookahead = Lookahead::of_pass(product, pass, passes);
+      const TokenSlice tokens{first, smaller<size_t>(kPassTokens, product.tokens - first), 0};
+      const PassPrefetch lookahead = PassPrefetch::of_pass(product, pass, passes);
       if (tokens.block_size > 2) {
         body(streams, tokens, Index<kPassTokens>{}, lookahead);
       } else if (tokens.block_size == 2) {

@@ -3,17 +3,17 @@
 #include "kernels/generic/float_math.h"
 #include "kernels/kernel.h"
 
-/// What the three families of ternary kernels share. Each gets the same exact sum of trits times codes, which is at
-/// most 127 * inputs and so fits 32 bits for rows of up to 2^24.
+/// What the three families of ternary kernels share. Each computes the same exact sum of trits times activation codes,
+/// which is at most 127 * inputs and so fits 32 bits for rows of up to 2^24.
 ///
-/// A family has kWidth, the inputs in a tile; kTokens, its block of tokens; and a Record, what it wants to know of one
-/// token's codes in one tile, with a `fill` that makes it.
+/// A family defines kWidth, the inputs in a tile; kTokens, the tokens in a block; and Record, its form of one token's
+/// codes for one tile, which `Record::fill` builds.
 namespace lowbit {
 namespace {
 
 struct TokenHeader {
   float scale;
-  int32_t sum;  ///< Of the token's codes.
+  int32_t sum;  ///< The sum of the token's codes.
 
   /// The one place where a ternary sum becomes a float.
   template <class Floats>
@@ -28,13 +28,13 @@ struct TokenBlock {
   const TokenHeader* headers;
   const Record* records;
 
-  LOWBIT_INLINE TokenBlock(const Product& product, size_t tiles, size_t first_token, size_t size)
+  LOWBIT_INLINE TokenBlock(const MatmulArgs& product, size_t tiles, size_t first_token, size_t size)
       : headers(reinterpret_cast<const TokenHeader*>(product.prepared +
                                                      first_token * (sizeof(TokenHeader) + tiles * sizeof(Record)))),
         records(reinterpret_cast<const Record*>(headers + size)) {}
 };
 
-/// Quantizes up to kRun inputs, fills up with zeros, and returns the codes' sums by lane.
+/// Quantizes up to kRun inputs, pads with zeros, and returns the codes' sums by lane.
 LOWBIT_INLINE U32 quantize_run(const float* x, size_t count, float to_code, int8_t* codes) {
   U32 sums{};
   LOWBIT_UNROLL for (size_t i = 0; i < kRun; i += kLanes) {
@@ -66,11 +66,11 @@ void prepare_ternary(const InputBlock& block, std::byte* prepared) {
 }
 
 template <class Family>
-constexpr InputForm kTernaryInput{.block_tokens = Family::kTokens,
-                                  .fold = 0,
-                                  .token_bytes = sizeof(TokenHeader),
-                                  .tile_bytes = sizeof(typename Family::Record),
-                                  .prepare = prepare_ternary<Family>};
+constexpr ActivationLayout kTernaryInput{.block_tokens = Family::kTokens,
+                                         .fold = 0,
+                                         .token_bytes = sizeof(TokenHeader),
+                                         .tile_bytes = sizeof(typename Family::Record),
+                                         .prepare = prepare_ternary<Family>};
 
 }  // namespace
 }  // namespace lowbit

@@ -7,11 +7,11 @@
 namespace lowbit {
 namespace {
 
-/// Ternary weights by table (TL1, TL2). A nibble stands for two or three trits, and picks the sum that they make of
-/// their activations from a table. Here each byte of a vector is an output.
+/// Ternary matmul by lookup table (TL1, TL2). A nibble encodes two or three trits, and indexes a table of their dot
+/// products with the activations. Each byte of a vector is one output.
 ///
-/// A shuffle yields bytes and a sum needs more, so a code goes as two signed digits, 16 * high + low, with a table for
-/// each. Nothing is rounded.
+/// A shuffle yields bytes, too narrow for those sums, so an activation code is split into two signed digits, 16 * high
+/// + low, with a table for each. The result is exact.
 template <const Encoding& kEncoding>
 class TritLookup {
   static constexpr bool kTriples = kEncoding.packing == TritPacking::triples;
@@ -41,8 +41,8 @@ class TritLookup {
     }
   };
 
-  /// A token's tables are larger than a strip, so it is they that stay in the cache.
-  static void multiply(const Product& product) {
+  /// Tokens are the outer loop: a token's tables are larger than a strip, so they are what should stay in the cache.
+  static void multiply(const MatmulArgs& product) {
     const size_t tiles = parts_of(product.inputs, kWidth);
     for_blocks<kTokens, 1>(product.tokens, [&](size_t token, auto tokens) {
       const TokenBlock<Record> x(product, tiles, token, tokens);
@@ -64,7 +64,7 @@ class TritLookup {
  private:
   static constexpr size_t kTilesAt = kLayout.tiles_at();
   static constexpr size_t kTileBytes = kLayout.tile_bytes();
-  /// Digits are within ±8, so four entries of three stay within a byte; 64 entries of three codes, within 16 bits.
+  /// Digits are within ±8, so four entries of three digits fit a byte, and 64 entries of three codes fit 16 bits.
   static constexpr int kIndicesPerByteSum = 4;
   static constexpr size_t kTilesPerDrain = 64 / kIndices;
 

@@ -8,7 +8,7 @@
 namespace lowbit {
 namespace {
 
-/// Ternary weights by multiply-add (I2_S). Codes are trits plus one, so the token's sum is taken off at the end.
+/// Ternary matmul by multiply-add (I2_S). Codes are trits plus one, so the activations' sum is subtracted at the end.
 class TritMultiply {
  public:
   static constexpr size_t kWidth = kRun;
@@ -20,15 +20,15 @@ class TritMultiply {
     LOWBIT_INLINE void fill(const int8_t* from) { __builtin_memcpy(codes, from, kRun); }
   };
 
-  /// Decode: unpacks codes in registers as they stream by.
-  static void fused(const Product& product) {
-    for_streamed_passes(product, [&](const Streams& streams, FewTokens tokens, auto count, Lookahead lookahead)
+  /// The decode kernel, which unpacks codes in registers as it reads them.
+  static void fused(const MatmulArgs& product) {
+    for_streamed_passes(product, [&](const Streams& streams, TokenSlice tokens, auto count, PassPrefetch lookahead)
                                      LOWBIT_LAMBDA { multiply_strips<count>(product, streams, tokens, lookahead); });
   }
 
-  /// Prefill: unpacks a panel once and runs every whole block of tokens over it. Between panels the exact sums wait
-  /// in y.
-  static void by_panel(const Product& product) {
+  /// The prefill kernel, which unpacks a panel once and multiplies every block of tokens by it. Between panels the
+  /// integer sums are kept in y.
+  static void by_panel(const MatmulArgs& product) {
     auto* panel = reinterpret_cast<PanelTile*>(product.scratch);
     const size_t tiles = parts_of(product.inputs, kWidth);
     const size_t in_blocks = product.tokens / kTokens * kTokens;
@@ -50,7 +50,7 @@ class TritMultiply {
   /// 8 * 32 * 127 to a whole lane.
   static constexpr size_t kTilesPerDrain = kDot == Dot::unsigned_into_pairs ? 8 : size_t{1} << 16;
 
-  /// What a kernel reads of one stream before it turns to the next.
+  /// The number of tiles read from one stream before switching to the next.
   static constexpr size_t kTilesPerTurn = 4;
 
   using PanelTile = U8[kQuads][kTileVectors];
@@ -92,8 +92,8 @@ class TritMultiply {
     }
   }
 
-  /// For one token and sums of 32 bits. Each of a byte's codes has sums of its own, which gives the chains that hide
-  /// the latency of `dot`. The middle two are not even shifted down until the end.
+  /// The single-token loop for a `dot` with 32-bit sums. Each of a byte's four codes has its own accumulator, which
+  /// hides the latency of `dot`. The middle two codes are masked in place, and their sums shifted down at the end.
   template <class Prefetch>
   LOWBIT_INLINE static void accumulate_in_place(const std::byte* tile, size_t tiles, const Prefetch& prefetch_next,
                                                 const Record* x, size_t x_stride, U32 (&sums)[kTileVectors]) {
@@ -119,7 +119,7 @@ class TritMultiply {
   }
 
   template <int kCount>
-  LOWBIT_INLINE static void finish(const Product& product, const U32 (&sums)[kCount][kTileVectors],
+  LOWBIT_INLINE static void finish(const MatmulArgs& product, const U32 (&sums)[kCount][kTileVectors],
                                    const std::byte* strip, const TokenHeader* headers, const OutputTile& out,
                                    size_t tokens = kCount) {
     F32 results[kCount][kTileVectors];
@@ -133,8 +133,8 @@ class TritMultiply {
   }
 
   template <int kCount>
-  [[gnu::noinline]] static void multiply_strips(const Product& product, const Streams streams, const FewTokens tokens,
-                                                const Lookahead lookahead) {
+  [[gnu::noinline]] static void multiply_strips(const MatmulArgs& product, const Streams streams,
+                                                const TokenSlice tokens, const PassPrefetch lookahead) {
     const size_t tiles = parts_of(product.inputs, kWidth);
     const TokenBlock<Record> x(product, tiles, tokens.block, tokens.block_size);
     const size_t count = kMostStreams == 1 ? 1 : streams.count;
@@ -171,14 +171,14 @@ class TritMultiply {
     }
   }
 
-  /// Runs the tokens from `first_token` on over one strip, as it is packed. The strip is in the cache.
-  static void multiply_packed(const Product& product, const std::byte* strip, size_t output, size_t first_token) {
-    for_few_tokens<kTokens, kPassTokens>(product, first_token, [&](FewTokens tokens, auto count) LOWBIT_LAMBDA {
+  /// Multiplies the tokens from `first_token` on by one packed strip, which is already in the CPU's cache.
+  static void multiply_packed(const MatmulArgs& product, const std::byte* strip, size_t output, size_t first_token) {
+    for_few_tokens<kTokens, kPassTokens>(product, first_token, [&](TokenSlice tokens, auto count) LOWBIT_LAMBDA {
       multiply_strips<count>(product, one_stream(strip, output), tokens, {});
     });
   }
 
-  [[gnu::noinline]] static void multiply_panel(const Product& product, const PanelTile* panel, const Panel& tiles,
+  [[gnu::noinline]] static void multiply_panel(const MatmulArgs& product, const PanelTile* panel, const Panel& tiles,
                                                TokenBlock<Record> x, const OutputTile& out) {
     U32 sums[kTokens][kTileVectors];
     clear(sums);

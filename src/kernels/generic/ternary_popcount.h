@@ -8,12 +8,13 @@
 namespace lowbit {
 namespace {
 
-/// Ternary weights bit by bit. For one bit plane A of the codes, and the weights' planes `nonzero` and `negative`,
+/// Ternary matmul by popcount. For one bit plane A of the activation codes, and the weights' planes `nonzero` and
+/// `negative`,
 ///
 ///     count(nonzero & (A ^ negative)) = trits . A + count(negative)
 ///
-/// In two's complement the planes weigh 1, 2, 4, ... and the top one is negative, -1 in all. So the weighted counts,
-/// plus count(negative), are the exact sum. Four-bit codes take half the planes.
+/// In two's complement the planes weigh 1, 2, 4, ..., with the top one negated, so the weights sum to -1. The weighted
+/// counts plus count(negative) are therefore the exact sum. Four-bit codes need half the planes.
 class TritPopcount {
  public:
   static constexpr size_t kWidth = kRun;
@@ -32,7 +33,7 @@ class TritPopcount {
     }
   };
 
-  static void multiply(const Product& product) {
+  static void multiply(const MatmulArgs& product) {
     const size_t tiles = parts_of(product.inputs, kWidth);
     const auto sum = product.activations == Activations::int4 ? sum_vector<4> : sum_vector<8>;
     const std::byte* strip = product.weights;
@@ -55,7 +56,7 @@ class TritPopcount {
   /// A tile adds at most 8 to the count in a byte.
   static constexpr size_t kTilesPerDrain = 31;
 
-  /// The four counts in each lane, added and weighted.
+  /// Per lane, the sum of the four byte counts, times `weight`.
   LOWBIT_INLINE static I32 weigh(U8 counts, int weight) {
     return dot_pairs((as<U16>(counts) & 0xFF) + (as<U16>(counts) >> 8), U16{} + static_cast<uint16_t>(weight));
   }

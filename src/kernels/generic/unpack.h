@@ -12,7 +12,7 @@ constexpr Layout kLayoutOf{&kEncoding, kTileRows};
 
 constexpr Encoding kBareTrits{.codes = encodings::kTritCodes.codes, .group = kRun, .scale = ScaleType::none};
 
-/// The integer encoding that has the same tiles.
+/// For 2-bit ternary codes, the integer encoding with identical tiles; for any other encoding, that encoding.
 template <const Encoding& kEncoding>
 constexpr const Encoding& kTilesOf = kEncoding.packing == TritPacking::codes ? kBareTrits : kEncoding;
 
@@ -32,7 +32,7 @@ LOWBIT_INLINE U8 load_quad(const std::byte* run, int vector) {
 
 /// The scale of one row of a ternary strip, or a vector of them from that row on.
 template <class Floats>
-LOWBIT_INLINE Floats row_scales(const Product& product, const std::byte* strip, size_t row) {
+LOWBIT_INLINE Floats row_scales(const MatmulArgs& product, const std::byte* strip, size_t row) {
   return load<Floats>(strip + row * sizeof(float)) * product.ternary_scale;
 }
 
@@ -67,7 +67,7 @@ struct PackedTile {
       } else if constexpr (kEncoding.scale == ScaleType::none) {
         scales[0][v] = splat(1.0F);
       } else if constexpr (kEncoding.scale == ScaleType::e8m0) {
-        // The least scale is a denormal.
+        // Code 0 is 2^-127, an f32 denormal.
         scales[0][v] = as<F32>(kLarger((load_i8(bytes + v * kLanes) & 0xFF) << 23, splat(1 << 22))) * kFactor;
       } else if constexpr (kEncoding.scale == ScaleType::hif4) {
         constexpr auto kLeast = __builtin_bit_cast(uint32_t, e6m2_value(0) * kFactor);
@@ -102,14 +102,15 @@ struct PackedTile {
     return load_quad<kEncoding.codes, kRun, kQuadIndex>(bytes + kCodesAt + run * kRunBytes, vector);
   }
 
-  /// The integers that those codes stand for, plus `kLift`. HiF4's need a lift that leaves none negative.
+  /// The integers of one quad of each row, plus `kLift`. For HiF4, kLift must make all of them non-negative.
   template <int kQuadIndex, int kLift>
   LOWBIT_INLINE U8 lifted(int run, int vector) const {
     const U8 quads = codes<kQuadIndex>(run, vector);
     if constexpr (kIsTable<kEncoding.table>) {
       return shuffle(load_repeated(kEncoding.table) + uint8_t{kLift}, quads);
     } else if constexpr (kEncoding.scale == ScaleType::hif4) {
-      // As four signed digits of one number, a quad doubles in one shift, and the lift repays what they borrow.
+      // Read as one number with four signed base-256 digits, a quad doubles in one shift. Adding kLift undoes the
+      // borrows between digits.
       const U32 digits = as<U32>(quads) - kEncoding.codes.zero * 0x01010101U;
       return as<U8>((digits << shifts<kQuadIndex>(run, vector)) + kLift * 0x01010101U);
     } else {
@@ -117,7 +118,7 @@ struct PackedTile {
     }
   }
 
-  /// The same as signed bytes.
+  /// The integers of one quad of each row, as signed bytes.
   template <int kQuadIndex>
   LOWBIT_INLINE U8 integers(int run, int vector) const {
     constexpr uint8_t kLift = kEncoding.scale == ScaleType::hif4 ? 32 : 0;

@@ -24,14 +24,18 @@
 ///
 /// Everything here and in the generic kernels has internal linkage, and calls no shared inline function. Otherwise the
 /// linker could keep one instruction set's copy of a function for all of them.
-#if defined(__OPTIMIZE__)
+#if defined(__OPTIMIZE__) && !defined(LOWBIT_UNFORCED_INLINING)
 #define LOWBIT_INLINE [[gnu::always_inline]] inline
 #define LOWBIT_LAMBDA __attribute__((always_inline))
 #else
 #define LOWBIT_INLINE inline
 #define LOWBIT_LAMBDA
 #endif
+#if defined(LOWBIT_NO_UNROLLING)
+#define LOWBIT_UNROLL
+#else
 #define LOWBIT_UNROLL _Pragma("GCC unroll 16")
+#endif
 #define LOWBIT_ROLLED _Pragma("GCC unroll 1")
 
 namespace lowbit {

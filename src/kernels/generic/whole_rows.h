@@ -5,9 +5,10 @@
 namespace lowbit {
 namespace {
 
-/// Where a row is one exact sum, a kernel may leave those in y, and this makes floats of them.
+/// For encodings whose row is one integer sum, converts the int32 sums that a kernel left in y to scaled floats. Does
+/// nothing for other encodings.
 template <const Encoding& kEncoding, class ScaleOfToken>
-void finish_whole_rows(const Product& product, const ScaleOfToken& scale_of) {
+void finish_whole_rows(const MatmulArgs& product, const ScaleOfToken& scale_of) {
   for (size_t token = 0; token < product.tokens && kTilesOf<kEncoding>.scale == ScaleType::none; ++token) {
     const float scale = scale_of(token);
     float* y = product.y + token * product.y_stride;

@@ -4,28 +4,28 @@
 #include "kernels/generic/panels.h"
 #include "kernels/generic/whole_rows.h"
 
-/// Prefill with weights of full bytes, where `dot` would have to take each as two nibbles.
+/// The prefill kernel for int8 weights, on instruction sets whose `dot` would have to split each into two nibbles.
 ///
 /// Winograd's inner product gets two products from one multiplication:
 ///
 ///     w x + v y = (w + y) (v + x) - w v - x y
 ///
-/// Of the last two terms, one depends on the weights alone and one on the activations alone, so each is summed once.
-/// In 16-bit words this takes as many instructions as the nibbles do, but only one in four is a multiplication, and
+/// Of the last two terms, one depends on the weights alone and one on the activations alone, so each is summed once. In
+/// 16-bit words this takes as many instructions as the nibbles do, but only one in four is a multiplication, and
 /// additions can go to any port. Input i of a run pairs with input i + 16.
 namespace lowbit {
 namespace {
 
 constexpr int kHalfRun = kRun / 2;
 
-/// The instruction sets of 128 bits have no one instruction for `dot_pairs`. A tile must be one fold with no offset,
-/// and any sub-scale must cover a run.
+/// 128-bit instruction sets are excluded, since they lack a single instruction for `dot_pairs`. A tile must be one fold
+/// with no offset, and any sub-scale must cover a run.
 template <const Encoding& kEncoding>
 constexpr bool kTakesWinograd =
     IntegerPlan<kEncoding>::kPieces == 2 && kLanes > 4 && IntegerPlan<kEncoding>::kFolds == 1 &&
     !kEncoding.has_offset && (kEncoding.sub_group == 0 || kEncoding.sub_group == kRun);
 
-/// One token's fold. A block of tokens is stored [fold][token], and a short one has the gaps of a whole one.
+/// One token's fold as int16 codes. A block of tokens is stored [fold][token], with the stride of a full block.
 template <size_t kFold>
 struct WordFold {
   int16_t codes[kFold];
@@ -58,11 +58,11 @@ class WinogradPanel {
 
  public:
   static constexpr MatmulKernel row() {
-    const InputForm input{.block_tokens = kTokens,
-                          .fold = kFoldOf<kEncoding>,
-                          .token_bytes = 0,
-                          .tile_bytes = sizeof(Fold),
-                          .prepare = prepare};
+    const ActivationLayout input{.block_tokens = kTokens,
+                                 .fold = kFoldOf<kEncoding>,
+                                 .token_bytes = 0,
+                                 .tile_bytes = sizeof(Fold),
+                                 .prepare = prepare};
     return {"panel", kLayoutOf<kEncoding>, input, 4 * kTokens, multiply};
   }
 
@@ -71,8 +71,8 @@ class WinogradPanel {
   static constexpr int kRuns = kEncoding.group / kRun;
   static constexpr int kSteps = kHalfRun / 2;
 
-  /// Sub-scales are multiplied in: a weight is within ±127 * 32, so adding an activation to it fits 16 bits. The sums
-  /// may wrap on their way to a result that fits 32.
+  /// An unpacked tile, with the sub-scales multiplied in. A weight is within ±127 * 32, so weight + activation fits 16
+  /// bits. Intermediate sums may wrap, since the result fits 32 bits.
   struct Tile {
     U16 words[kRuns][2 * kSteps][kTileVectors];
     U32 own_products[kTileVectors];
@@ -110,7 +110,7 @@ class WinogradPanel {
                    LOWBIT_LAMBDA { reinterpret_cast<Fold*>(prepared)[fold * kTokens + token].fill(x, scaling); });
   }
 
-  static void multiply(const Product& product) {
+  static void multiply(const MatmulArgs& product) {
     auto* panel = reinterpret_cast<Tile*>(product.scratch);
     const auto* blocks = reinterpret_cast<const Fold*>(product.prepared);
     const size_t folds = parts_of(product.inputs, kEncoding.group);
@@ -153,7 +153,7 @@ class WinogradPanel {
     clear(totals);
     if (started) out.resume(totals);
     for (const Tile* tile = panel; tile < panel + tiles; ++tile, x += kTokens) {
-      // Sums and operands fill 16 registers, and totals that a compiler tried to keep in them would push those out.
+      // Sums and operands fill 16 registers, so this keeps the totals in memory.
       if constexpr (kVectorRegisters <= 16) asm("" : "+m"(totals));
       U32 sums[kTokens][kTileVectors];
       LOWBIT_UNROLL for (int t = 0; t < kTokens; ++t) {

@@ -12,7 +12,7 @@ struct SmmlaShape {
   static constexpr int kTokensInVector = 2;
   static constexpr size_t kLeastTokens = 6;
 
-  /// With fewer, a core that decodes six instructions a cycle cannot load the operands as fast as it multiplies them.
+  /// With fewer tokens, a six-wide core cannot load the operands as fast as it multiplies them.
   static constexpr int tokens(bool whole_row, bool /*nested*/) { return whole_row ? 12 : 6; }
 
   LOWBIT_INLINE static void arrange(U8 (&quads)[2][kTileVectors]) {
@@ -24,8 +24,8 @@ struct SmmlaShape {
     }
   }
 
-  /// With sub-groups there is so little arithmetic for each load that dispatch sets the pace. A load of one register
-  /// is one micro-operation, a load of several is one more than their number, and volatile loads are never joined.
+  /// With sub-groups there is so little arithmetic per load that dispatch is the bottleneck. Loading one register is
+  /// one micro-op, and loading n at once is n + 1. The loads are volatile so that the compiler cannot merge them.
   template <bool kNested, int kTokens>
   LOWBIT_INLINE static void add(I32 (&sums)[kTokens][kTileVectors], const U8 (&operands)[2][kTileVectors],
                                 const int8_t (&codes)[kTokens][kStep]) {

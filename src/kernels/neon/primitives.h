@@ -22,7 +22,7 @@ LOWBIT_INLINE U16 sums_of(const Partial& partial) {
   return as<U16>(vpaddq_s16(partial.low, partial.high)) + partial.start;
 }
 
-/// No operand of this kind of dot product reaches 128, so it is the same number when signed.
+/// With Dot::unsigned_into_pairs every weight operand is below 128, so `smlal` can read it as signed.
 template <int kQuadIndex>
 LOWBIT_INLINE Partial dot(const Partial& partial, U8 weights, const int8_t* activations) {
   auto quad = as<int8x16_t>(vdupq_laneq_s32(load<int32x4_t>(activations), kQuadIndex));

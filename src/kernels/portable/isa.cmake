@@ -1,1 +1,1 @@
-lowbit_isa(".")
+lowbit_isa("." ${LOWBIT_INLINE_AT_ONCE})

@@ -5,7 +5,7 @@
 #ifndef LOWBIT_LANES
 #define LOWBIT_LANES 4
 #define LOWBIT_PORTABLE_DOT unsigned_into_pairs
-#define LOWBIT_PORTABLE_TOKENS 4
+#define LOWBIT_PORTABLE_TOKENS 3
 #define LOWBIT_PORTABLE_FLOAT_ROWS 4
 #endif
 

@@ -3,7 +3,7 @@
 #include "kernels/generic/rows_by_encoding.h"
 #include "kernels/sme/outer_products.h"
 
-/// Decode: the matrix unit reads the packed tiles itself, and one pass serves a whole vector of tokens.
+/// The SME decode kernel. It reads the packed tiles in streaming mode, and one pass serves a whole vector of tokens.
 ///
 /// An `Expander<encoding>` has a `start()`, and an `expand(word)` that turns a word of codes into quads of integers.
 namespace lowbit {
@@ -64,7 +64,7 @@ struct PackedWeights {
     if constexpr (kEncoding.scale == ScaleType::f16) {
       return svcvt_f32_x(all, svreinterpret_f16(gather<uint16_t>(tile, output)));
     } else {
-      // The least scale is a denormal.
+      // Code 0 is 2^-127, an f32 denormal.
       constexpr float kFactor = power_of_two(kEncoding.scale_exponent);
       const svuint32_t bits = svmax_x(all, svlsl_x(all, gather<uint8_t>(tile, output), 23), 1 << 22);
       return svmul_x(all, svreinterpret_f32(bits), kFactor);
@@ -96,7 +96,7 @@ template <const Encoding& kEncoding, class Expander>
 }
 
 template <const Encoding& kEncoding, template <const Encoding&> class Expander>
-void multiply_on_matrix_unit(const Product& product) {
+void multiply_on_matrix_unit(const MatmulArgs& product) {
   constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
   constexpr size_t kTilesAt = kLayoutOf<kEncoding>.tiles_at();
   stream_packed<kTiles, Expander<kTiles>>(product.weights + kTilesAt, product.strip_bytes,
@@ -104,7 +104,7 @@ void multiply_on_matrix_unit(const Product& product) {
   finish_product<kEncoding>(product);
 }
 
-/// One plane of codes, with a plain scale or none.
+/// The encodings that the decode kernel supports: one plane of codes, with an f16 or E8M0 scale or none.
 template <const Encoding& kEncoding>
 constexpr bool kFitsFused =
     kFitsTiles<kEncoding> && kEncoding.codes.high_bits == 0 && kEncoding.codes.low_bits >= 2 &&

@@ -20,12 +20,12 @@
 namespace lowbit {
 namespace {
 
-/// Of longer vectors, the first 512 bits are used. That bounds the blocks, and is the longest that any CPU has.
+/// The number of 32-bit lanes in use. It is capped at 512 bits, the longest of any CPU, to bound the block sizes.
 LOWBIT_INLINE int64_t used_lanes() __arm_streaming {
   return svcntw() < 16 ? static_cast<int64_t>(svcntw()) : 16;
 }
 
-/// `count` may be negative.
+/// A predicate for the first `count` lanes. `count` may be negative.
 LOWBIT_INLINE svbool_t first_lanes(int64_t count) __arm_streaming {
   return svwhilelt_b32(int64_t{0}, count < used_lanes() ? count : used_lanes());
 }
@@ -112,7 +112,7 @@ LOWBIT_INLINE void add_run(const Weights& weights, size_t run, const TileBlock& 
   }
 }
 
-/// The fast path: a whole row is one exact sum, so nothing leaves the tiles on the way.
+/// The fast path: a whole row is one integer sum, so the sums stay in ZA until the end of the pass.
 template <int kTokenVectors, class Weights>
 LOWBIT_INLINE void sum_whole_rows(const Weights& weights, const Pass& pass, TileBlock block) LOWBIT_STREAMING {
   svzero_za();
@@ -126,7 +126,7 @@ LOWBIT_INLINE void sum_whole_rows(const Weights& weights, const Pass& pass, Tile
   if (kTokenVectors == 2) copy_results<2, true>(block, 1);
 }
 
-/// The scale step of docs/arithmetic.md for one token, from the sums in kTile to the floats two tiles on.
+/// Scales one token's sums in tile kTile, and adds them to its totals in tile kTile + 2, as in docs/arithmetic.md.
 template <int kTile>
 LOWBIT_INLINE void fold_row(uint32_t token, svfloat32_t scales, float x_scale) LOWBIT_STREAMING {
   const svbool_t all = svptrue_b32();
@@ -156,7 +156,7 @@ LOWBIT_INLINE void sum_groups(const Weights& weights, const Pass& pass, TileBloc
   copy_results<2, true>(block, 0);
 }
 
-/// Only whole rows can take two vectors of tokens at once.
+/// Computes one Pass. kTokenVectors can be 2 only with kWholeRow, since otherwise two tiles hold the totals.
 template <bool kWholeRow, int kTokenVectors, class Weights>
 LOWBIT_INLINE void run_pass(const Weights& weights, const Pass& pass) LOWBIT_STREAMING {
   const int64_t height = kTokenVectors * used_lanes();

@@ -3,11 +3,11 @@
 #include "kernels/generic/caching.h"
 #include "kernels/sme/outer_products.h"
 
-/// Prefill. NEON unpacks a panel, so one streaming loop serves every encoding.
+/// The SME prefill kernel. NEON unpacks a panel, so one streaming-mode loop serves every encoding.
 namespace lowbit {
 namespace {
 
-/// More tokens than one pass of the fused kernel takes.
+/// The panel kernel's `min_tokens`: more than one pass of the decode kernel takes.
 constexpr size_t kPanelTokens = 17;
 
 struct PanelRun {
@@ -36,7 +36,7 @@ template <bool kWholeRow>
   run_pass<kWholeRow, kWholeRow ? 2 : 1>(PanelWeights{runs}, pass);
 }
 
-/// Fills the columns from `column` on with one strip.
+/// Unpacks `count` tiles of one strip into the panel's columns from `column` on.
 template <const Encoding& kEncoding>
 LOWBIT_INLINE void unpack_strip(const std::byte* tiles, size_t count, size_t column, PanelRun* to) {
   using Tile = PackedTile<kEncoding>;
@@ -56,7 +56,7 @@ LOWBIT_INLINE void unpack_strip(const std::byte* tiles, size_t count, size_t col
 
 /// The matrix unit reads from the second-level cache, so a panel is as large as the scratch.
 template <const Encoding& kEncoding, void (*kStream)(const PanelRun* runs, const Pass& pass)>
-void multiply_by_matrix_panel(const Product& product) {
+void multiply_by_matrix_panel(const MatmulArgs& product) {
   constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
   constexpr size_t kRuns = kTiles.group / kRun;
   constexpr size_t kTilesAt = kLayoutOf<kEncoding>.tiles_at();

@@ -3,7 +3,7 @@
 #include "kernels/generic/activations.h"
 #include "kernels/generic/whole_rows.h"
 
-/// What the SME kernels do with NEON, before and after they stream.
+/// The NEON parts of the SME kernels, which run before and after streaming mode.
 namespace lowbit {
 namespace {
 
@@ -12,8 +12,8 @@ constexpr size_t kBlockTokens = 32;
 constexpr int kQuadsInRun = kRun / kQuad;
 constexpr size_t kRunBytesPerToken = kRun + sizeof(float);
 
-/// Those whose folds are one run under one scale, or a whole row. Finer scales would drain the tiles more often than
-/// they are filled.
+/// The encodings that SME supports: those with one scale per run or per row. With finer scales, reading the sums out of
+/// ZA would dominate.
 template <const Encoding& kEncoding>
 constexpr bool kFitsTiles = kEncoding.element == Element::integer && kEncoding.sub_group == 0 &&
                             !kEncoding.has_offset && scale_span(kEncoding) >= kRun;
@@ -31,19 +31,19 @@ void quantize_runs(const InputBlock& block, std::byte* prepared) {
 }
 
 template <const Encoding& kEncoding>
-constexpr InputForm kRunInput{.block_tokens = kBlockTokens,
-                              .fold = kFoldOf<kEncoding>,
-                              .token_bytes = 0,
-                              .tile_bytes = kEncoding.group / kRun * kRunBytesPerToken,
-                              .prepare = quantize_runs<kEncoding.group>};
+constexpr ActivationLayout kRunInput{.block_tokens = kBlockTokens,
+                                     .fold = kFoldOf<kEncoding>,
+                                     .token_bytes = 0,
+                                     .tile_bytes = kEncoding.group / kRun * kRunBytesPerToken,
+                                     .prepare = quantize_runs<kEncoding.group>};
 
 template <const Encoding& kEncoding>
-constexpr MatmulKernel matrix_unit_row(const char* name, size_t min_tokens, void (*multiply)(const Product&)) {
+constexpr MatmulKernel matrix_unit_row(const char* name, size_t min_tokens, void (*multiply)(const MatmulArgs&)) {
   return {name,     kLayoutOf<kEncoding>, kRunInput<kTilesOf<kEncoding>>, min_tokens,
-          multiply, Heeds::nothing,       KernelRole::matrix_unit};
+          multiply, TunedParams::nothing, KernelRole::matrix_unit};
 }
 
-/// One visit to streaming mode: some runs of some outputs, against every token.
+/// The work of one entry into streaming mode: a range of runs and of outputs, for every token.
 struct Pass {
   const std::byte* prepared;
   size_t token_bytes;
@@ -56,7 +56,7 @@ struct Pass {
 };
 
 template <const Encoding& kEncoding>
-LOWBIT_INLINE Pass whole_product(const Product& product) {
+LOWBIT_INLINE Pass whole_product(const MatmulArgs& product) {
   const size_t runs = parts_of(product.inputs, kEncoding.group) * (kEncoding.group / kRun);
   return {.prepared = product.prepared,
           .token_bytes = runs * kRunBytesPerToken,
@@ -69,7 +69,7 @@ LOWBIT_INLINE Pass whole_product(const Product& product) {
 }
 
 template <const Encoding& kEncoding>
-LOWBIT_INLINE void finish_product(const Product& product) {
+LOWBIT_INLINE void finish_product(const MatmulArgs& product) {
   const size_t token_bytes = whole_product<kEncoding>(product).token_bytes;
   finish_whole_rows<kEncoding>(product, [&](size_t token) {
     const size_t first = token / kBlockTokens * kBlockTokens;

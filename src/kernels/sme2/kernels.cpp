@@ -33,7 +33,7 @@ bool has_512_bit_vectors() {
 }
 
 template <const Encoding& kEncoding>
-void multiply_few_tokens(const Product& product) {
+void multiply_few_tokens(const MatmulArgs& product) {
   constexpr const Encoding& kTiles = kTilesOf<kEncoding>;
   if constexpr (kTakesMatrixVector<kTiles>) {
     if (product.tokens == 1 && has_512_bit_vectors()) {

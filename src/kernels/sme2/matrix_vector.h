@@ -24,8 +24,7 @@ constexpr bool kTakesMatrixVector =
 
 // These functions are assembly because clang does not use SME2's loads to strided registers, which deal four strips'
 // vectors out to groups of four, and copies the registers instead. The first two take the strips at `offsets[0]`,
-// `[4]`,
-// `[8]` and `[12]`, since those rows of a tile form ZA's group of vectors number kGroup.
+// `[4]`, `[8]` and `[12]`, since those rows of a tile form ZA's group of vectors number kGroup.
 #define LOWBIT_CODE_REGISTERS \
   "z16", "z17", "z18", "z19", "z20", "z21", "z22", "z23", "z24", "z25", "z26", "z27", "z28", "z29", "z30", "z31"
 

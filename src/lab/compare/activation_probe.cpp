@@ -3,26 +3,11 @@
 #include <algorithm>
 
 #include "formats/catalog.h"
-#include "model/weights.h"
+#include "model/stack.h"
 #include "ops/hadamard.h"
 
 namespace lowbit {
 namespace {
-
-/// Where a site's noise goes, and the first matrix that it feeds, if any.
-struct SitePlace {
-  ValueKind kind;
-  size_t index;
-  Linear LayerWeights::* consumer;
-};
-
-/// In the order of Site.
-constexpr SitePlace kSitePlaces[kSiteCount] = {{kActivationValues, 0, &LayerWeights::query},
-                                               {kCachedKeys, 0, nullptr},
-                                               {kCachedValues, 0, nullptr},
-                                               {kActivationValues, 1, &LayerWeights::output},
-                                               {kActivationValues, 2, &LayerWeights::gate},
-                                               {kActivationValues, 3, &LayerWeights::down}};
 
 /// A rounding that starts afresh every `span` values, or never if that is 0.
 struct SpanRounding {
@@ -57,50 +42,54 @@ Noise rounding_noise(std::span<const float> values, const SpanRounding& how) {
 
 ActivationProbe::ActivationProbe(const Model& model, const CacheFormats& cache, size_t tokens, bool fills_histograms,
                                  ThreadPool& pool, TextResult& result)
-    : model_(model),
+    : table_(model.stack().table),
       cache_(cache),
       stride_(std::max<size_t>(tokens / kTokens, 1)),
       fills_histograms_(fills_histograms),
       pool_(pool),
-      result_(result),
-      seen_(model.spec().layers.size()) {
-  for (const SitePlace& place : kSitePlaces) {
-    result.noise[place.kind].assign(seen_.size(), std::vector<Noise>(place.index + 1));
+      result_(result) {
+  const auto add_site = [&](Site::Kind site, size_t index, ValueKind kind, size_t layer) {
+    result.noise[kind].resize(model.spec().layers.size());
+    tallies_.insert({{site, index}, {kind, layer, result.noise[kind][layer].size()}});
+    result.noise[kind][layer].emplace_back();
+  };
+  for (const Projections& each : table_.projections)
+    add_site(Site::Kind::input, each.index, kActivationValues, each.layer);
+  for (size_t index = 0; index < table_.caches.size(); ++index) {
+    add_site(Site::Kind::keys, index, kCachedKeys, table_.caches[index].layer);
+    add_site(Site::Kind::values, index, kCachedValues, table_.caches[index].layer);
   }
 }
 
-void ActivationProbe::observe(size_t layer, Site site, const Matrix& rows) {
-  size_t& seen = seen_[layer][static_cast<size_t>(site)];
+void ActivationProbe::observe(const Site& site, const Matrix& rows) {
+  Tally& tally = tallies_.at({site.kind, site.index});
   std::vector<std::span<const float>> sample;
   for (size_t row = 0; row < rows.rows; ++row) {
-    if (++seen % stride_ == 0) sample.emplace_back(rows[row], rows.columns);
+    if (++tally.tokens % stride_ == 0) sample.emplace_back(rows[row], rows.columns);
   }
   std::vector<Noise> noises(sample.size());
-  pool_.for_each(sample.size(), [&](size_t i, int /*worker*/) { noises[i] = noise_of(layer, site, sample[i]); });
+  pool_.for_each(sample.size(), [&](size_t i, int /*worker*/) { noises[i] = noise_of(site, sample[i]); });
 
-  const SitePlace& place = kSitePlaces[static_cast<size_t>(site)];
-  Noise& total = result_.noise[place.kind][layer][place.index];
+  Noise& total = result_.noise[tally.kind][tally.layer][tally.index];
   for (size_t i = 0; i < sample.size(); ++i) {
     total.signal += noises[i].signal;
     total.error += noises[i].error;
-    if (fills_histograms_) result_.histograms[place.kind].add(sample[i]);
+    if (fills_histograms_) result_.histograms[tally.kind].add(sample[i]);
   }
 }
 
-Noise ActivationProbe::noise_of(size_t layer, Site site, std::span<const float> token) const {
-  const LayerWeights& weights = model_.weights().layers[layer];
-  if (const auto consumer = kSitePlaces[static_cast<size_t>(site)].consumer) {
-    return rounding_noise(token, input_rounding(weights.*consumer));
-  }
-  const size_t head_size = model_.spec().head_size;
-  if (site == Site::values) {
-    return rounding_noise(token, cache_rounding(*cache_.values, weights.cache_ranges.values, head_size));
+Noise ActivationProbe::noise_of(const Site& site, std::span<const float> token) const {
+  if (site.kind == Site::Kind::input)
+    return rounding_noise(token, input_rounding(table_.projections[site.index].linears.front()));
+  const auto& [heads, head_size, window, ranges] = table_.state.caches[site.index];
+  if (site.kind == Site::Kind::values) {
+    return rounding_noise(token, cache_rounding(*cache_.values, ranges.values, head_size));
   }
   std::vector<float> keys(token.begin(), token.end());
   for (size_t first = 0; cache_.rotates_keys && first < keys.size(); first += head_size) {
     hadamard_rotate(std::span(keys).subspan(first, head_size));
   }
-  return rounding_noise(keys, cache_rounding(*cache_.keys, weights.cache_ranges.keys, head_size));
+  return rounding_noise(keys, cache_rounding(*cache_.keys, ranges.keys, head_size));
 }
 
 }  // namespace lowbit

@@ -2,12 +2,14 @@
 
 #include <array>
 #include <cstddef>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "base/thread_pool.h"
 #include "lab/compare/measurement.h"
 #include "model/model.h"
-#include "model/observer.h"
+#include "model/tensor_table.h"
 #include "ops/state/cache_format.h"
 
 namespace lowbit {
@@ -22,18 +24,24 @@ class ActivationProbe {
   ActivationProbe(const Model& model, const CacheFormats& cache, size_t tokens, bool fills_histograms, ThreadPool& pool,
                   TextResult& result);
 
-  void observe(size_t layer, Site site, const Matrix& rows);
+  void observe(const Site& site, const Matrix& rows);
 
  private:
-  Noise noise_of(size_t layer, Site site, std::span<const float> token) const;
+  Noise noise_of(const Site& site, std::span<const float> token) const;
 
-  const Model& model_;
+  const TensorTable& table_;
   CacheFormats cache_;
   size_t stride_;
   bool fills_histograms_;
   ThreadPool& pool_;
   TextResult& result_;
-  std::vector<std::array<size_t, kSiteCount>> seen_;  ///< Tokens so far, by layer.
+  struct Tally {
+    ValueKind kind;
+    size_t layer;
+    size_t index;  ///< Among the layer's sites of that kind.
+    size_t tokens = 0;
+  };
+  std::map<std::pair<Site::Kind, size_t>, Tally> tallies_;  ///< By site.
 };
 
 }  // namespace lowbit

@@ -14,14 +14,14 @@
 namespace lowbit {
 namespace {
 
-/// As NumPy would take it, such as "[2, 17]".
+/// A flat position as a NumPy index, such as "[2, 17]".
 std::string array_index(size_t position, const std::vector<size_t>& shape) {
   std::vector<size_t> index(shape.size());
   for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
   return fmt::format("[{}]", fmt::join(index, ", "));
 }
 
-/// The size of `values` if there is none.
+/// The index of the first NaN or infinity, or `values.size()` if there is none.
 size_t first_not_finite(std::span<const float> values) {
   return std::ranges::find_if(values, [](float value) { return !std::isfinite(value); }) - values.begin();
 }

@@ -112,7 +112,7 @@ std::string Chart::path_through(std::span<const ChartPoint> points) const {
     const bool was_drawing = std::exchange(is_drawing, std::isfinite(point.x) && std::isfinite(point.y));
     if (!is_drawing) continue;
     const auto [x, y] = place(point);
-    // A step of no length makes a lone point show.
+    // A zero-length segment makes an isolated point visible.
     path += fmt::format("{}{:.1f} {:.1f}{}", was_drawing ? 'L' : 'M', x, y, was_drawing ? "" : "h0");
   }
   return path;

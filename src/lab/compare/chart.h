@@ -8,15 +8,15 @@
 
 namespace lowbit {
 
-/// Safe between tags and inside quotes.
+/// Escapes text for HTML or SVG content and quoted attributes.
 std::string escape_markup(std::string_view text);
 
 struct ChartAxis {
-  /// A little wider than the values. Those that it cannot show, such as infinities, are left out.
+  /// An axis a little wider than the values. Values that it cannot show, such as infinities, are ignored.
   static ChartAxis around(std::string title, std::span<const double> values, bool logarithmic = false);
 
   bool shows(double value) const;
-  /// From 0 at `low` to 1 at `high`, and no further.
+  /// A value's position on the axis, clamped to [0, 1].
   double fraction(double value) const;
   /// Round values, at most about `most` of them.
   std::vector<double> ticks(size_t most) const;
@@ -26,7 +26,7 @@ struct ChartAxis {
   double high = 1;
   bool logarithmic = false;
   bool whole_ticks = false;
-  /// If there are any, they stand at 0, 1, 2 and so on, in place of ticks. For a vertical axis.
+  /// Labels at 0, 1, 2 and so on, which replace the ticks if there are any. For a vertical axis only.
   std::vector<std::string> categories{};
 };
 
@@ -44,12 +44,12 @@ class Chart {
 
   Chart(std::string title, ChartAxis x, ChartAxis y, double width, double height);
 
-  /// `hint` shows under the pointer.
+  /// `hint` is the tooltip.
   void line(std::span<const ChartPoint> points, size_t series, std::string_view hint);
   void dot(ChartPoint point, size_t series, std::string_view hint);
   /// From the horizontal axis up to `top`.
   void bar(double left, double right, double top, size_t series);
-  /// A thin line that is no series.
+  /// A thin reference line that belongs to no series.
   void guide(std::span<const ChartPoint> points);
   /// Near a point, if the dots and labels so far leave room.
   void label(ChartPoint point, std::string_view text);

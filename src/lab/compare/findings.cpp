@@ -11,7 +11,7 @@
 namespace lowbit {
 namespace {
 
-/// Whole bits, so that 4.25 and 4.5 are both 4.
+/// A format's bits per value, rounded down, so that 4.25 and 4.5 are both 4.
 size_t bit_width(const std::string& name) {
   const Format& format = format_named(name == "auto" ? "int8" : name);
   return 8 * format.block_bytes / format.block_values;
@@ -30,7 +30,7 @@ std::string setting_of(const MeasuredRow& row) {
   return name.empty() ? "none" : name;
 }
 
-/// Of the ratio of two means over the same items, by the delta method.
+/// Estimates the ratio of two means over the same items, by the delta method.
 std::optional<Estimate> estimate_share(std::span<const double> part, std::span<const double> whole) {
   const double base = estimate_mean(whole).mean;
   if (base == 0) return std::nullopt;

@@ -8,14 +8,14 @@
 #include "lab/compare/study.h"
 #include "lab/eval/statistics.h"
 
-// What follows from the measurements: intervals, and who wins. Rows go by their index, and row 0 is the baseline.
+// Statistics from the measurements: confidence intervals and rankings. Rows are indexed, and row 0 is the baseline.
 namespace lowbit {
 
 struct TaskFigures {
   Estimate accuracy;
   ShareInterval accuracy_interval;
-  Estimate change;                ///< From the baseline's.
-  std::optional<Estimate> share;  ///< Of the baseline's, unless that is 0.
+  Estimate change;                ///< Accuracy minus the baseline's.
+  std::optional<Estimate> share;  ///< Accuracy divided by the baseline's, unless that is 0.
 };
 
 struct RowFigures {
@@ -23,7 +23,7 @@ struct RowFigures {
   Estimate kl;
   Estimate agreement;
   double perplexity;
-  Estimate loss_change;  ///< From the baseline's: the logarithm of the ratio of perplexities.
+  Estimate loss_change;  ///< log(perplexity / the baseline's perplexity).
   std::vector<TaskFigures> tasks{};
 };
 
@@ -33,12 +33,12 @@ struct Setting {
   std::vector<size_t> rows{};
 };
 
-/// Who is best on one measure, among the rows of a setting or those of them that share a method.
+/// The ranking on one measure of a setting's rows, or of those that share a method.
 struct Verdict {
   struct Gap {
     size_t row;
-    Estimate behind;                      ///< Paired with the leader, and positive where that is better.
-    std::optional<double> sign_test_p{};  ///< For a task, where few items may differ and Student's t is too bold.
+    Estimate behind;                      ///< The paired difference from the leader; positive if the leader is better.
+    std::optional<double> sign_test_p{};  ///< For tasks, where few items may differ and a t-test is overconfident.
 
     bool is_detectable() const { return behind.excludes_zero() && sign_test_p.value_or(0) < 0.05; }
   };
@@ -47,16 +47,16 @@ struct Verdict {
   std::string method;   ///< Empty for all the rows of the setting.
   std::string measure;  ///< "KL", "perplexity", or "accuracy on" a task.
   size_t leader = 0;
-  std::vector<Gap> gaps{};  ///< Of the others, nearest first.
+  std::vector<Gap> gaps{};  ///< One for each other row, nearest first.
 
-  /// The leader, and those that are not detectably behind it. If it stands alone, it has won.
+  /// The leader, and the rows that are not significantly behind it. A leader that is alone has won.
   std::vector<size_t> front() const;
 };
 
 struct Findings {
   Findings(const Study& of_study, std::vector<MeasuredRow> measured);
 
-  /// As the variant's, but with the format that most of the weights really ran in.
+  /// Like Variant::label, but with the format that most of the weights really ran in.
   std::string label(size_t row) const;
 
   const Study& study;

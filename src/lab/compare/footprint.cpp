@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "model/weights.h"
+#include "model/stack.h"
 
 namespace lowbit {
 namespace {
@@ -19,28 +19,27 @@ size_t unpadded_bytes(const Linear& linear) {
 Footprint footprint_of(const Model& model, const CacheFormats& cache) {
   Footprint footprint;
   for (const TensorReport& tensor : model.tensors()) footprint.bytes += tensor.bytes;
-  footprint.head_format = model.weights().head.weights().format->name;
+  footprint.head_format = model.stack().head.exact.weights().format->name;
 
   std::map<std::string_view, size_t> weights_by_format;
   size_t weights = 0;
   size_t bytes = 0;
-  for (const LayerWeights& layer : model.weights().layers) {
-    for (const auto member : kLayerLinears) {
-      const PackedMatrix& matrix = (layer.*member).weights();
-      const auto& branch = (layer.*member).epilogue().branch;
+  for (const Projections& projections : model.stack().table.projections) {
+    for (const Linear& linear : projections.linears) {
+      const PackedMatrix& matrix = linear.weights();
+      const auto& branch = linear.epilogue().branch;
       weights_by_format[matrix.format->name] += matrix.outputs * matrix.inputs;
       weights += matrix.outputs * matrix.inputs;
-      bytes += unpadded_bytes(layer.*member) + (branch ? unpadded_bytes(branch->u) + unpadded_bytes(branch->v) : 0);
+      bytes += unpadded_bytes(linear) + (branch ? unpadded_bytes(branch->u) + unpadded_bytes(branch->v) : 0);
     }
   }
   footprint.bits_per_weight = 8 * static_cast<double>(bytes) / static_cast<double>(weights);
   footprint.weight_format =
       std::ranges::max_element(weights_by_format, {}, [](const auto& entry) { return entry.second; })->first;
 
-  const ModelSpec& spec = model.spec();
-  const size_t chunk_bytes = CacheSide(CacheSide::Of::keys, cache, spec.head_size, model.isa()).chunk_bytes() +
-                             CacheSide(CacheSide::Of::values, cache, spec.head_size, model.isa()).chunk_bytes();
-  footprint.kv_bytes_per_token = static_cast<double>(spec.layers.size() * spec.kv_heads * chunk_bytes) / kChunk;
+  for (const CacheShape& shape : model.stack().table.state.caches) {
+    footprint.kv_bytes_per_token += static_cast<double>(KvLayout(shape, cache, model.isa()).page_bytes()) / kChunk;
+  }
   return footprint;
 }
 

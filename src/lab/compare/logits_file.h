@@ -11,12 +11,12 @@ namespace lowbit {
 /// Logits that are written once and read many times.
 class LogitsFile {
  public:
-  /// An Error if the folder has no room for `count` of them.
+  /// An Error if the folder has no room for `count` logits.
   LogitsFile(const std::filesystem::path& folder, size_t count);
 
   void append(std::span<const float> logits) { file_.write(std::as_bytes(logits)); }
   void rewind() { file_.rewind(); }
-  /// The next ones, valid until the next call.
+  /// The next `count` logits, valid until the next call.
   std::span<const float> read(size_t count);
 
  private:

@@ -10,10 +10,10 @@
 #include "lab/compare/noise.h"
 #include "lab/compare/variant.h"
 
-// What a comparison finds out about each row.
+// The measurements of each row of a comparison.
 namespace lowbit {
 
-/// What may be rounded. Arrays by kind are in this order.
+/// The kinds of values that may be quantized, as indices into a ByValueKind.
 enum ValueKind : size_t { kWeightValues, kActivationValues, kCachedKeys, kCachedValues };
 inline constexpr std::array kValueKindNames = {"weights", "activations", "keys", "values"};
 template <class T>
@@ -22,10 +22,11 @@ using ByValueKind = std::array<T, kValueKindNames.size()>;
 /// For each layer, the noise of each of its matrices or inputs.
 using LayerNoise = std::vector<std::vector<Noise>>;
 
-/// The mean in dB of those that have an error, so that no one layer's outliers speak for all. Infinite if none has.
+/// The mean SQNR over entries with a nonzero error, or infinity if none has. Averaging in dB keeps one layer's outliers
+/// from dominating.
 double mean_sqnr_db(std::span<const std::vector<Noise>> layers);
 
-/// Of values over the root mean square of their row. Those beyond the range count in the outermost bins.
+/// A histogram of values divided by their row's RMS. Values out of range count in the outermost bins.
 struct Histogram {
   static constexpr size_t kBins = 64;
   static constexpr double kRange = 16;
@@ -39,7 +40,7 @@ struct Histogram {
 struct Footprint {
   size_t bytes = 0;
   double bits_per_weight = 0;  ///< In the layers' matrices, with their scales and low-rank branches.
-  std::string weight_format;   ///< What most of those really run in.
+  std::string weight_format;   ///< The format that most of those matrices really run in.
   std::string head_format;
   double kv_bytes_per_token = 0;
 };
@@ -61,7 +62,7 @@ struct SpeedResult {
   double decode = 0;
 };
 
-/// 0 or 1 for each item.
+/// Whether each item was answered correctly, as 0 or 1.
 struct TaskResult {
   std::vector<double> correct;
   std::vector<double> correct_norm;  ///< Empty for exact answers.
@@ -75,11 +76,12 @@ struct MeasuredRow {
   bool reused = false;  ///< Whether an earlier run measured all of it.
 };
 
-/// Neighbouring tokens err together, so the units of an interval are runs of them, of equal length to within one.
+/// The number of blocks to split the tokens into, with lengths equal to within one. Errors of nearby tokens are
+/// correlated, so confidence intervals treat blocks as the samples.
 size_t count_blocks(size_t tokens);
 
-/// A value for each block: the mean of all the tokens, plus the block's excess over its share, per token of an average
-/// block. So the blocks have the tokens' mean, and where they are of one length each is its own mean.
+/// One value per block: mean + (block sum - mean * block length) / average block length. These values have the same
+/// mean as the tokens, and if all blocks are equally long, each is its block's mean.
 std::vector<double> block_values(std::span<const double> per_token);
 
 }  // namespace lowbit

@@ -10,7 +10,7 @@
 
 namespace lowbit {
 
-/// The energy of some values, and that of the error which rounding gave them.
+/// The sums of squares of some values, and of their quantization errors.
 struct Noise {
   double signal = 0;
   double error = 0;

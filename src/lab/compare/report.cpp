@@ -53,7 +53,7 @@ text { fill: currentColor; font: 11.5px system-ui, sans-serif }
 .d1 { stroke-dasharray: 7 5 } .d2 { stroke-dasharray: 1 4 } .d3 { stroke-dasharray: 8 4 1 4 }
 )";
 
-/// Lines that start alike are one group, and only the first of them shows that cell.
+/// Consecutive lines with the same first cell form a group, which shows that cell only once.
 std::string html_table(const TextTable& table, std::string_view kind = "figures") {
   std::string html = fmt::format("<div class=\"scroll\"><table class=\"{}\">\n<tr>", kind);
   for (const std::string& cell : table.front()) html += fmt::format("<th>{}</th>", escape_markup(cell));

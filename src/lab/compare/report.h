@@ -6,7 +6,7 @@
 
 namespace lowbit {
 
-/// One page that needs no script and no other file. Every name in it is text.
+/// A self-contained HTML page without scripts. All names are escaped.
 std::string html_report(const Findings& findings);
 
 }  // namespace lowbit

@@ -15,7 +15,7 @@
 namespace lowbit {
 namespace {
 
-/// Of its weights, settings and tokenizer, wherever they lie.
+/// A hash of a model's weights, settings and tokenizer, which does not depend on its path.
 std::string model_fingerprint(const Checkpoint& checkpoint) {
   std::string parts;
   for (const std::string& name : checkpoint.file_names()) {

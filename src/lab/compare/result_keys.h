@@ -7,7 +7,7 @@
 
 namespace lowbit {
 
-/// Spells out what each of a row's measurements depends on. Only speed depends on the machine.
+/// Builds the cache keys of a row's measurements from all that each depends on. Only speed depends on the machine.
 class ResultKeys {
  public:
   ResultKeys(const Study& study, const Checkpoint& checkpoint, int threads);
@@ -29,8 +29,8 @@ class ResultKeys {
   std::vector<std::string> tasks_;
 };
 
-/// For Study::build. Two builds of one release may differ in their arithmetic, so it is the program's bytes that count.
-/// An Error if they cannot be read.
+/// A hash of the executable, for Study::build, since two builds of one release may differ in their arithmetic. An Error
+/// if it cannot be read.
 std::string program_fingerprint();
 
 }  // namespace lowbit

@@ -27,7 +27,7 @@ class ResultStore {
   std::filesystem::path folder_;
 };
 
-/// A short stand-in for a text, in a key or a name.
+/// A short hash of a text, for a key or a name.
 std::string fingerprint(std::string_view text);
 
 }  // namespace lowbit

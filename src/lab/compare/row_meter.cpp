@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "engine/model_defaults.h"
 #include "lab/compare/activation_probe.h"
 #include "lab/compare/footprint.h"
 #include "lab/eval/scorer.h"
 #include "lab/eval/statistics.h"
 #include "lab/eval/tasks.h"
+#include "text/model_defaults.h"
 
 namespace lowbit {
 
@@ -37,7 +37,7 @@ TextResult RowMeter::measure_text(const Model& model, const Variant& variant) {
   const CacheFormats cache = CacheFormats::named(options.kv, options.queries, options.rotate_keys);
   result.footprint = footprint_of(model, cache);
   ActivationProbe probe(model, cache, tokens, is_baseline, pool_, result);
-  options.observer = [&](size_t layer, Site site, const Matrix& rows) { probe.observe(layer, site, rows); };
+  options.observer = [&](const Site& site, const Matrix& rows) { probe.observe(site, rows); };
   Context context(model, pool_, options);
   score_text(context, is_baseline, result);
   return result;
@@ -74,7 +74,7 @@ TaskResult RowMeter::measure_task(const Model& model, const Variant& variant, co
   TaskRunOptions options{.progress = [&](size_t done, size_t total) { reporter_.progress(task.name, done, total); }};
   if (task.form == TaskForm::exact) options.stop_tokens = model_defaults(checkpoint_, tokenizer_).stop_tokens;
   Context context(model, pool_, context_options(variant, 0));
-  TaskScores scores = run_task(task, context, tokenizer_, pool_, reporter_, options);
+  TaskScores scores = run_task(task, context, tokenizer_, reporter_, options);
   return {std::move(scores.correct), std::move(scores.correct_norm)};
 }
 

@@ -59,7 +59,7 @@ std::string standing_of(const Findings& findings, size_t row) {
   return with_margin(behind, "+") + (behind.excludes_zero() ? "" : ", tied");
 }
 
-/// Nothing unless the rows differ by over a tenth, which makes the contest an unequal one.
+/// A warning if the rows' bits per weight differ by over a tenth, which makes the comparison unfair; else empty.
 std::string size_caveat(const Findings& findings, const Verdict& verdict) {
   const auto bits_of = [&](size_t row) { return findings.rows[row].text->footprint.bits_per_weight; };
   std::vector<double> bits = {bits_of(verdict.leader)};

@@ -18,7 +18,7 @@ struct Variant {
   std::string queries = "f32";
   bool rotates_keys = false;
 
-  /// As `parse_parts` takes it, without what is left at its default.
+  /// The variant in the syntax of `parse_parts`, without the parts that have their defaults.
   std::string name() const;
   /// Short, for use beside the bit widths: "hif4", or "int8/hif8 +gptq".
   std::string label() const;
@@ -32,16 +32,16 @@ struct Variant {
 /// Some of a variant's parts, by name: weights, method, activations, keys, values, queries, rotate-keys.
 using VariantParts = std::map<std::string, std::string>;
 
-/// From such as "weights=int8,kv=hif4/int8,rotate-keys". An unknown part is an Error.
+/// Parses text such as "weights=int8,kv=hif4/int8,rotate-keys". An unknown part is an Error.
 VariantParts parse_parts(std::string_view text);
 
 /// The same format in every place that a setting names: "w", "a" and "kv", in this order, as in "wakv".
 VariantParts parts_of_setting(std::string_view setting, const std::string& format);
 
-/// The formats that are most often weighed against each other, at 8 and 4 bits.
+/// The formats that are most often compared, at 8 and 4 bits.
 std::vector<VariantParts> usual_rows();
 
-/// Gives each row that leaves a part open each of the choices for it. An Error if no row does.
+/// Replaces each row that leaves `part` unset by one row per choice. An Error if no row leaves it unset.
 std::vector<VariantParts> multiply_rows(const std::vector<VariantParts>& rows, const std::string& part,
                                         const std::vector<std::string>& choices);
 

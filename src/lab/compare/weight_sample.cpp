@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/weights.h"
+#include "model/stack.h"
 
 namespace lowbit {
 namespace {
@@ -68,7 +68,7 @@ ChannelFactors factors_from_norm(const Norm& before, const Norm& after) {
 
 /// What it took out of a matrix's rows is recorded nowhere, so it is found by least squares.
 ChannelFactors fit_row_factors(const WeightRows& before, const ChannelFactors& columns, const Linear& after) {
-  const WeightRows rounded = EffectiveRows(after).take(SIZE_MAX, kFittedColumns);
+  const WeightRows rounded = EffectiveRows(after).take(before.size(), kFittedColumns);
   ChannelFactors factors(before.size());
   for (size_t row = 0; row < before.size(); ++row) {
     double product = 0;
@@ -94,8 +94,6 @@ struct MatrixFactors {
   ChannelFactors rows{};
   ChannelFactors columns{};
 };
-using LayerFactors = std::array<MatrixFactors, kLayerLinears.size()>;
-
 Noise matrix_noise(WeightRows exact, const MatrixFactors& factors, const Linear& other) {
   const WeightRows rounded = EffectiveRows(other).take(exact.size());
   Noise noise;
@@ -109,46 +107,25 @@ Noise matrix_noise(WeightRows exact, const MatrixFactors& factors, const Linear&
 
 }  // namespace
 
-struct WeightSample::Layer {
-  /// How another model has scaled each matrix, in the order of kLayerLinears.
-  LayerFactors smoothing_of(const LayerWeights& other, const ModelSpec& spec) const {
-    const ChannelFactors attention = factors_from_norm(attention_norm, other.attention_norm);
-    const ChannelFactors ffn = factors_from_norm(ffn_norm, other.ffn_norm);
-    MatrixFactors value{.columns = attention};
-    MatrixFactors output{.columns = factors_from_norm(attended_norm, other.attended_norm)};
-    if (attended_norm.empty()) {
-      value.rows = fit_row_factors(value_starts, attention, other.value);
-      output.columns = inverse_factors(value.rows, spec.head_size, spec.heads / spec.kv_heads);
-    }
-    MatrixFactors up{.columns = ffn};
-    MatrixFactors down{.columns = factors_from_norm(hidden_norm, other.hidden_norm)};
-    if (hidden_norm.empty()) {
-      up.rows = fit_row_factors(up_starts, ffn, other.up);
-      down.columns = inverse_factors(up.rows, 1, 1);
-    }
-    return {{{.columns = attention}, {.columns = attention}, value, output, {.columns = ffn}, up, down}};
-  }
-
-  Norm attention_norm;
-  Norm attended_norm;
-  Norm ffn_norm;
-  Norm hidden_norm;
-  WeightRows value_starts;
-  WeightRows up_starts;
-  std::vector<WeightRows> matrices{};
+struct WeightSample::Entry {
+  Norm norm;
+  /// The start of every row of the last matrix, if smoothing may scale those for the projections that follow.
+  WeightRows row_starts;
+  std::vector<WeightRows> matrices;  ///< None for a router, which is never rounded.
 };
 
-WeightSample::WeightSample(const Model& model, ThreadPool& pool) : layers_(model.weights().layers.size()) {
-  pool.for_each(layers_.size(), [&](size_t index, int /*worker*/) {
-    const LayerWeights& layer = model.weights().layers[index];
-    layers_[index] = {layer.attention_norm,
-                      layer.attended_norm,
-                      layer.ffn_norm,
-                      layer.hidden_norm,
-                      EffectiveRows(layer.value).take(SIZE_MAX, kFittedColumns),
-                      EffectiveRows(layer.up).take(SIZE_MAX, kFittedColumns)};
-    for (const auto matrix : kLayerLinears) {
-      layers_[index].matrices.push_back(EffectiveRows(layer.*matrix).take(kRowsPerMatrix));
+WeightSample::WeightSample(const Model& model, ThreadPool& pool) : entries_(model.stack().table.projections.size()) {
+  const auto& table = model.stack().table.projections;
+  pool.for_each(table.size(), [&](size_t index, int /*worker*/) {
+    const Projections& projections = table[index];
+    if (projections.is_exact) return;
+    for (const Linear& linear : projections.linears)
+      entries_[index].matrices.push_back(EffectiveRows(linear).take(kRowsPerMatrix));
+    if (projections.norm != nullptr) {
+      entries_[index].norm = *projections.norm;
+    } else {
+      const Projections& source = *projections.source;
+      entries_[source.index].row_starts = EffectiveRows(source.linears.back()).take(SIZE_MAX, kFittedColumns);
     }
   });
 }
@@ -157,8 +134,8 @@ WeightSample::~WeightSample() = default;
 
 Histogram WeightSample::histogram() const {
   Histogram histogram;
-  for (const Layer& layer : layers_) {
-    for (const WeightRows& rows : layer.matrices) {
+  for (const Entry& entry : entries_) {
+    for (const WeightRows& rows : entry.matrices) {
       for (const std::vector<float>& row : rows) histogram.add(row);
     }
   }
@@ -166,12 +143,30 @@ Histogram WeightSample::histogram() const {
 }
 
 LayerNoise WeightSample::noise_of(const Model& other, bool smoothed, ThreadPool& pool) const {
-  LayerNoise noise(layers_.size());
-  pool.for_each(layers_.size(), [&](size_t index, int /*worker*/) {
-    const LayerWeights& layer = other.weights().layers[index];
-    const LayerFactors factors = smoothed ? layers_[index].smoothing_of(layer, other.spec()) : LayerFactors{};
-    for (size_t i = 0; i < kLayerLinears.size(); ++i) {
-      noise[index].push_back(matrix_noise(layers_[index].matrices[i], factors[i], layer.*kLayerLinears[i]));
+  const auto& table = other.stack().table.projections;
+  LayerNoise noise(other.spec().layers.size());
+  // How the other model has scaled the columns of each row of the table, and the rows of its last matrix.
+  std::vector<MatrixFactors> factors(table.size());
+  const auto find_smoothing = [&](const Projections& projections) {
+    const Entry& entry = entries_[projections.index];
+    auto& [rows, columns] = factors[projections.index];
+    if (projections.norm != nullptr) {
+      columns = factors_from_norm(entry.norm, *projections.norm);
+    } else {
+      const ChannelFactors& made = factors[projections.source->index].rows;
+      columns = inverse_factors(made, projections.head_size, projections.inputs() / made.size());
+    }
+    rows = fit_row_factors(entry.row_starts, columns, projections.linears.back());
+  };
+  pool.for_each(noise.size(), [&](size_t layer, int /*worker*/) {
+    for (const Projections& projections : table) {
+      if (projections.layer != layer || projections.is_exact) continue;
+      if (smoothed) find_smoothing(projections);
+      const auto& [rows, columns] = factors[projections.index];
+      for (size_t i = 0; i < projections.linears.size(); ++i) {
+        const MatrixFactors own{i + 1 == projections.linears.size() ? rows : ChannelFactors(), columns};
+        noise[layer].push_back(matrix_noise(entries_[projections.index].matrices[i], own, projections.linears[i]));
+      }
     }
   });
   return noise;

@@ -23,8 +23,8 @@ class WeightSample {
   LayerNoise noise_of(const Model& other, bool smoothed, ThreadPool& pool) const;
 
  private:
-  struct Layer;
-  std::vector<Layer> layers_;
+  struct Entry;
+  std::vector<Entry> entries_;  ///< By the row of the model's TensorTable::projections.
 };
 
 }  // namespace lowbit

@@ -8,7 +8,7 @@
 #include "base/stopwatch.h"
 #include "lab/eval/statistics.h"
 #include "model/model.h"
-#include "model/weights.h"
+#include "model/stack.h"
 
 namespace lowbit {
 namespace {
@@ -18,7 +18,7 @@ using Stretch = std::span<const std::byte>;
 /// Long enough for prefetchers to get going, and short enough for threads to finish together.
 constexpr size_t kStretchBytes = size_t{2} << 20;
 
-std::vector<Stretch> stretches_of(const Weights& weights) {
+std::vector<Stretch> stretches_of(const Stack& stack) {
   std::vector<Stretch> stretches;
   const auto add = [&](const Linear& linear) {
     const Stretch all(linear.weights().tiles, linear.weights().bytes());
@@ -26,10 +26,8 @@ std::vector<Stretch> stretches_of(const Weights& weights) {
       stretches.push_back(all.subspan(at, std::min(kStretchBytes, all.size() - at)));
     }
   };
-  for (const LayerWeights& layer : weights.layers) {
-    for (const auto member : kLayerLinears) add(layer.*member);
-  }
-  add(weights.head);
+  for (const Linear* linear : stack.table.linears()) add(*linear);
+  add(stack.head.exact);
   return stretches;
 }
 
@@ -47,7 +45,7 @@ double median_rate(ThreadPool& pool, size_t items, const Work& work) {
 }
 
 double best_read_rate(const Model& model, ThreadPool& pool) {
-  const std::vector<Stretch> stretches = stretches_of(model.weights());
+  const std::vector<Stretch> stretches = stretches_of(model.stack());
   double best = 0;
   constexpr MemoryAccess kWaysToRead[] = {{1, 2048}, {1, 4096}, {2, 0}, {4, 0}, {4, 2048}, {8, 0}};
   for (const MemoryAccess& access : kWaysToRead) {

@@ -7,20 +7,20 @@ namespace lowbit {
 
 class Model;
 
-/// What a pool's threads achieve each second when they do nothing else.
+/// The roofline of a pool's threads: peak bytes read and multiply-adds per second.
 struct Ceilings {
   double bytes;
   double integer_products;
   double float_products;
 
-  /// The part of a cost's time that its reads would take at the ceiling,
+  /// The fraction of the peak bandwidth that an operation achieved.
   double bandwidth_share(const Cost& cost) const;
-  /// and that its products would.
+  /// The fraction of the peak multiply-add rate that an operation achieved.
   double arithmetic_share(const Cost& cost) const;
 };
 
-/// Reads the model's own weights, so that pages and caches are as a step finds them, and multiplies with the vector
-/// instructions of its instruction set. It takes a second, and a dozen reads of the model.
+/// Measures bandwidth on the model's own weights, so that pages and caches are as in a step, and arithmetic with its
+/// instruction set's vector instructions. It takes about a second, plus 18 reads of the model.
 Ceilings measure_ceilings(const Model& model, ThreadPool& pool);
 
 }  // namespace lowbit

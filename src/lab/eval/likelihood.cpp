@@ -11,7 +11,7 @@ namespace lowbit {
 namespace {
 
 /// Feeds a group's unfinished continuations in turn. A row of logits serves all those that agree up to its position.
-class LikelihoodJob final : public LaneJob {
+class LikelihoodJob final : public Job {
  public:
   LikelihoodJob(std::span<const Continuation> group, std::span<Likelihood> results) {
     for (size_t i = 0; i < group.size(); ++i) {
@@ -21,39 +21,47 @@ class LikelihoodJob final : public LaneJob {
     }
   }
 
-  size_t longest_feed() const override {
-    size_t longest = 0;
-    for (const Member& member : members_) longest = std::max(longest, member.tokens.size() - 1);
-    return longest;
-  }
-
   Feed next_feed() override {
+    for (Member& member : members_) member.add_scores();
     const auto next = std::ranges::find_if_not(members_, &Member::finished);
     if (next == members_.end()) return {};
-    const auto inputs = next->tokens.first(next->tokens.size() - 1);
-    for (Member& member : members_) member.shared = shared_length(member.tokens, inputs);
-    return {inputs, next->unscored - 1};
+    const Feed feed{next->tokens.first(next->tokens.size() - 1), next->unscored - 1};
+    for (Member& member : members_) {
+      const size_t end = std::min(shared_length(member.tokens, feed.tokens) + 1, member.tokens.size());
+      if (member.unscored > feed.first_logits && end > member.unscored) member.scores.resize(end - member.unscored);
+    }
+    return feed;
   }
 
-  void take(size_t position, std::span<const float> logits, std::span<float> scratch) override {
+  bool take(size_t position, std::span<const float> logits, std::vector<float>& scratch) override {
+    scratch.resize(logits.size());
     const LogSoftmax softmax(logits, scratch);
     for (Member& member : members_) {
-      if (member.finished() || member.unscored != position + 1 || member.shared <= position) continue;
-      const Token target = member.tokens[member.unscored++];
+      if (position + 1 < member.unscored || position + 1 >= member.unscored + member.scores.size()) continue;
+      const Token target = member.tokens[position + 1];
       check_tokenizer_fits(target, logits.size());
-      member.result->log_probability += softmax.log_probability(logits[target]);
-      if (logits[target] < softmax.largest) member.result->greedy = false;
+      member.scores[position + 1 - member.unscored] = {softmax.log_probability(logits[target]),
+                                                       logits[target] >= softmax.largest};
     }
+    return false;
   }
 
  private:
   struct Member {
     std::span<const Token> tokens;
     Likelihood* result;
-    size_t unscored;    ///< The position of the next token to score.
-    size_t shared = 0;  ///< Tokens in common with the present feed.
+    size_t unscored;                   ///< The position of the next token to score.
+    std::vector<Likelihood> scores{};  ///< Of the tokens from there on that the present feed predicts.
 
     bool finished() const { return unscored == tokens.size(); }
+    void add_scores() {
+      for (const Likelihood& score : scores) {
+        result->log_probability += score.log_probability;
+        result->greedy = result->greedy && score.greedy;
+      }
+      unscored += scores.size();
+      scores.clear();
+    }
   };
 
   std::vector<Member> members_;
@@ -62,15 +70,15 @@ class LikelihoodJob final : public LaneJob {
 }  // namespace
 
 std::vector<std::vector<Likelihood>> score_continuations(std::span<const std::vector<Continuation>> groups,
-                                                         Context& context, ThreadPool& pool,
-                                                         const ItemProgress& progress) {
+                                                         Context& context, const JobProgress& progress) {
   std::vector<std::vector<Likelihood>> results(groups.size());
-  std::vector<LikelihoodJob> jobs;
+  size_t longest = 0;
   for (size_t i = 0; i < groups.size(); ++i) {
     results[i].resize(groups[i].size());
-    jobs.emplace_back(groups[i], results[i]);
+    for (const Continuation& text : groups[i]) longest = std::max(longest, text.tokens.size());
   }
-  run_in_lanes(jobs, context, pool, progress);
+  const auto make_job = [&](size_t i) { return std::make_unique<LikelihoodJob>(groups[i], results[i]); };
+  run_jobs(context, groups.size(), longest, make_job, progress);
   return results;
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "lab/eval/lanes.h"
+#include "engine/batching/run_jobs.h"
 
 namespace lowbit {
 
@@ -19,10 +19,9 @@ struct Likelihood {
   bool greedy = true;  ///< Whether greedy decoding would give these very tokens.
 };
 
-/// A result for each continuation. Within a group, a start that several share is computed once, logits included.
-/// Nothing depends on the grouping, the threads or the batch size.
+/// Returns a result for each continuation. Within a group, a shared prefix is computed once, logits included. The
+/// results do not depend on the grouping, the threads or the batch size.
 std::vector<std::vector<Likelihood>> score_continuations(std::span<const std::vector<Continuation>> groups,
-                                                         Context& context, ThreadPool& pool,
-                                                         const ItemProgress& progress = {});
+                                                         Context& context, const JobProgress& progress = {});
 
 }  // namespace lowbit

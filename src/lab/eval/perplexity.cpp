@@ -3,19 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "engine/sequence.h"
+#include "engine/batching/run_jobs.h"
 #include "lab/eval/scorer.h"
 #include "model/model.h"
 #include "text/tokenizer.h"
 
 namespace lowbit {
-namespace {
-
-/// 64 MB of logits: a whole batch of a large vocabulary would take more memory than a small model does.
-constexpr size_t kMostLogitsPerStep = size_t{16} << 20;
-
-}  // namespace
-
 Windows cut_windows(const Tokenizer& tokenizer, std::string_view text, size_t length, size_t limit) {
   std::vector<Token> start(tokenizer.prefix().begin(), tokenizer.prefix().end());
   start.insert(start.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
@@ -52,20 +45,19 @@ void check_same_vocabulary(const ModelSpec& spec, const ModelSpec& other) {
 }
 
 void predict(const Windows& windows, Context& context, const std::function<void(const Predictions&)>& show) {
-  const size_t batch = std::clamp<size_t>(kMostLogitsPerStep / context.model().spec().vocabulary, 1, context.batch());
+  const size_t vocabulary = context.model().spec().vocabulary;
   for (const std::span<const Token> window : windows.windows) {
     Sequence sequence(context);
-    for (size_t first = 0; first + 1 < window.size(); first += batch) {
-      const auto inputs = window.subspan(first, std::min(batch, window.size() - 1 - first));
-      show({first, inputs, window.subspan(first + 1, inputs.size()), sequence.append(inputs, Sequence::Logits::all)});
-    }
+    compute_logits(sequence, window.first(window.size() - 1), 0, [&](size_t first, std::span<const float> logits) {
+      const size_t rows = logits.size() / vocabulary;
+      show({first, window.subspan(first, rows), window.subspan(first + 1, rows), logits});
+    });
   }
 }
 
-Evaluation evaluate(const Windows& windows, Context& context, ThreadPool& pool, Context* reference,
-                    const LogitsSink& sink) {
+Evaluation evaluate(const Windows& windows, Context& context, Context* reference, const LogitsSink& sink) {
   if (reference != nullptr) check_same_vocabulary(context.model().spec(), reference->model().spec());
-  Scorer scorer(context.model().spec().vocabulary, pool);
+  Scorer scorer(context.model().spec().vocabulary, context.pool());
   std::optional<Sequence> reference_sequence;
   predict(windows, context, [&](const Predictions& step) {
     std::span<const float> reference_logits;

@@ -26,25 +26,25 @@ struct Windows {
   size_t scored_tokens() const { return windows.empty() ? 0 : windows.size() * (windows.front().size() - 1); }
 };
 
-/// Up to `limit` consecutive windows of `length` tokens, each led by what the tokenizer makes of an empty text.
-/// A text too short for one is an Error.
+/// Cuts up to `limit` consecutive windows of `length` tokens. Each starts with the tokens of an empty text, such as
+/// BOS. A text too short for one window is an Error.
 Windows cut_windows(const Tokenizer& tokenizer, std::string_view text, size_t length, size_t limit);
 
 /// An Error unless the windows' tokens mean the same to another tokenizer.
 void check_same_tokens(const Windows& windows, const Tokenizer& tokenizer, const Tokenizer& other);
 
-/// An Error unless the two models give logits for as many tokens.
+/// An Error unless the two models have the same vocabulary size.
 void check_same_vocabulary(const ModelSpec& spec, const ModelSpec& other);
 
-/// A few of a window's tokens, and the model's row of logits after each.
+/// A batch of a window's tokens, the token after each, and their logits, [inputs, vocabulary].
 struct Predictions {
-  size_t position;  ///< Of the first input.
+  size_t position;  ///< The position of the first input in its window.
   std::span<const Token> inputs;
   std::span<const Token> targets;
   std::span<const float> logits;
 };
 
-/// Runs the windows on sequence 0, and shows every scored row in order.
+/// Runs each window from an empty KV cache, and calls `show` on each batch in order.
 void predict(const Windows& windows, Context& context, const std::function<void(const Predictions&)>& show);
 
 /// How far a model's predictions are from a reference's, as means over the scored tokens.
@@ -57,16 +57,16 @@ struct Divergence {
 struct Evaluation {
   double perplexity;
   size_t tokens;
-  /// Of the bits of every scored logit. It tells runs apart, but is no defence against forgery.
+  /// A non-cryptographic hash of the bits of every scored logit.
   uint64_t logits_hash;
   std::optional<Divergence> divergence;
 };
 
-/// Gets all the scored rows of logits, in order, a few at a time.
+/// Receives all scored logits in order, in batches of [rows, vocabulary].
 using LogitsSink = std::function<void(std::span<const float> rows)>;
 
-/// Uses sequence 0 of each context. The result does not depend on the threads or the batch size.
-Evaluation evaluate(const Windows& windows, Context& context, ThreadPool& pool, Context* reference = nullptr,
+/// The result does not depend on the threads or the batch size.
+Evaluation evaluate(const Windows& windows, Context& context, Context* reference = nullptr,
                     const LogitsSink& sink = {});
 
 }  // namespace lowbit

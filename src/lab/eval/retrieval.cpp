@@ -31,7 +31,7 @@ constexpr std::array<std::string_view, 8> kFillerPhrases[] = {
 /// How far back a key may move, in tokens, so as to come between two sentences.
 constexpr size_t kSentenceReach = 40;
 
-/// Draws with the generator's own numbers, which unlike the standard distributions are the same in every library.
+/// Uses the generator's raw output, since the standard distributions differ between libraries.
 class TrialWriter {
  public:
   TrialWriter(const Tokenizer& tokenizer, const RetrievalOptions& options)
@@ -65,7 +65,7 @@ class TrialWriter {
     tokens.insert(tokens.end(), more.begin(), more.end());
   }
 
-  /// With one space before it, which some tokenizers add by themselves.
+  /// Encodes a sentence with one leading space, which some tokenizers add by themselves.
   std::vector<Token> encode_sentence(const std::string& sentence) const {
     return tokenizer_.encode(tokenizer_.strips_leading_space() ? sentence : ' ' + sentence);
   }
@@ -163,10 +163,9 @@ std::vector<RetrievalTrial> make_retrieval_trials(const Tokenizer& tokenizer, co
   return trials;
 }
 
-RetrievalScores run_retrieval(std::span<const RetrievalTrial> trials, Context& context, ThreadPool& pool,
-                              const ItemProgress& progress) {
+RetrievalScores run_retrieval(std::span<const RetrievalTrial> trials, Context& context, const JobProgress& progress) {
   RetrievalScores scores;
-  for (const auto& trial : score_continuations(trials, context, pool, progress)) {
+  for (const auto& trial : score_continuations(trials, context, progress)) {
     for (const Likelihood& key : trial) {
       scores.correct.push_back(key.greedy ? 1 : 0);
       scores.log_probability.push_back(key.log_probability);

@@ -20,17 +20,17 @@ constexpr double key_depth(size_t key) {
 }
 
 struct RetrievalOptions {
-  size_t length = 0;  ///< In tokens, with a question and its answer.
+  size_t length = 0;  ///< In tokens, including a question and its answer.
   size_t trials = 0;
   uint32_t seed = 0;
-  /// The text to hide the keys in, a new stretch for each trial while it lasts. By default sentences are made up.
+  /// The text to hide the keys in. Each trial takes the next part, wrapping around. By default it is generated.
   std::optional<std::string_view> filler{};
 };
 
 /// For each key: the text that hides them all, the question, and the key as the tokens to score.
 using RetrievalTrial = std::vector<Continuation>;
 
-/// The same on every machine; more trials only add to the list. Too short a length or filler is an Error.
+/// The trials are the same on every machine, and more trials only append. Too short a length or filler is an Error.
 std::vector<RetrievalTrial> make_retrieval_trials(const Tokenizer& tokenizer, const RetrievalOptions& options);
 
 /// An entry per question, by trial and then by depth.
@@ -39,7 +39,7 @@ struct RetrievalScores {
   std::vector<double> log_probability;
 };
 
-RetrievalScores run_retrieval(std::span<const RetrievalTrial> trials, Context& context, ThreadPool& pool,
-                              const ItemProgress& progress = {});
+RetrievalScores run_retrieval(std::span<const RetrievalTrial> trials, Context& context,
+                              const JobProgress& progress = {});
 
 }  // namespace lowbit

@@ -12,7 +12,7 @@
 namespace lowbit {
 namespace {
 
-/// One to one in either argument, so a change to any one word changes the final hash.
+/// A bijection in either argument, so a change to any one word changes the final hash.
 uint64_t mix(uint64_t hash, uint64_t word) {
   return std::rotl((hash ^ word) * 0x9E3779B97F4A7C15, 29) + 1;
 }

@@ -9,7 +9,7 @@
 
 namespace lowbit {
 
-/// Totals rows of logits against the tokens that really came next. Rows are scored in parallel and added in order.
+/// Accumulates the loss and KL divergence of rows of logits. Rows are scored in parallel and summed in order.
 class Scorer {
  public:
   /// Of one row, or the sum of several.
@@ -23,7 +23,7 @@ class Scorer {
 
   Scorer(size_t vocabulary, ThreadPool& pool);
 
-  /// A row of `logits` per target. `reference` is the same from another model in every call, or else always empty.
+  /// `logits` is [targets, vocabulary]. `reference` has another model's logits of that shape, in every call or in none.
   /// Returns each row's score.
   std::vector<Score> add(std::span<const Token> targets, std::span<const float> logits,
                          std::span<const float> reference = {});

@@ -21,7 +21,7 @@ struct SpeedSamples {
   std::vector<double> prefill;
   std::vector<double> decode;
   size_t peak_kv_bytes = 0;
-  /// Of all the repeats. Empty without a profile.
+  /// Summed over all repeats. Empty without a profile.
   Profile prefill_profile;
   Profile decode_profile;
 };

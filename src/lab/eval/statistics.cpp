@@ -86,7 +86,7 @@ double sign_test(std::span<const double> first, std::span<const double> second) 
   for (const double difference : paired_differences(first, second)) {
     if (difference != 0) ++(difference > 0 ? above : below);
   }
-  // In logarithms, since 2 to the minus thousands is no double.
+  // Work in logarithms, since 2^-n underflows for thousands of pairs.
   double log_chance = -(above + below) * std::numbers::ln2;
   double tail = 0;
   for (size_t count = 0; count <= static_cast<size_t>(std::min(above, below)); ++count) {

@@ -6,7 +6,7 @@
 
 namespace lowbit {
 
-/// Of at least one value.
+/// `values` must not be empty.
 double median(std::vector<double> values);
 
 /// The mean of a sample, and how well it is known. One value says nothing of the spread: then the standard error and
@@ -20,14 +20,14 @@ struct Estimate {
   double low() const { return mean - margin; }
   double high() const { return mean + margin; }
 
-  /// Of a difference: whether it is detectable.
+  /// For a difference: whether it is significant at the 5% level.
   bool excludes_zero() const { return low() > 0 || high() < 0; }
 };
 
 /// An empty sample is an Error.
 Estimate estimate_mean(std::span<const double> sample);
 
-/// Of `first[i] - second[i]`, two measurements of the same items. Samples of different sizes are an Error.
+/// Estimates the mean of `first[i] - second[i]`, two measurements of the same items. Unequal sizes are an Error.
 Estimate estimate_paired_difference(std::span<const double> first, std::span<const double> second);
 
 struct ShareInterval {
@@ -39,7 +39,7 @@ struct ShareInterval {
 /// has a width when they are all alike.
 ShareInterval wilson_interval(std::span<const double> sample);
 
-/// The exact two-sided p of the sign test: the chance that a fair coin would split the pairs that differ as unevenly.
+/// The exact two-sided p-value of the sign test. Tied pairs are ignored.
 double sign_test(std::span<const double> first, std::span<const double> second);
 
 }  // namespace lowbit

@@ -174,7 +174,7 @@ bool is_array_of_items(std::string_view text) {
 TaskFile parse_task_file(std::string_view text, std::string_view name) {
   TaskFile file{std::string(name)};
   if (is_array_of_items(text)) {
-    // As many items as a file of lines may have.
+    // Lift the limit on values, so that an array may have as many items as a JSON lines file.
     add_array(file, parse_json(text, name, {.most_values = SIZE_MAX}));
   } else {
     add_lines(file, text);

@@ -10,7 +10,7 @@ namespace lowbit {
 enum class TaskForm {
   continuation,  ///< {context, choices, label}: the choices' own texts are scored.
   lettered,      ///< {question, choices, answer}: the choices are listed, and their letters scored.
-  exact,         ///< {question, answer}: the model writes its way to a number.
+  exact,         ///< {question, answer}: the model generates a solution, and its number is checked.
 };
 
 struct TaskItem {
@@ -20,7 +20,7 @@ struct TaskItem {
   std::string subject{};
   std::vector<std::string> choices{};
   size_t label = 0;
-  std::string answer{};  ///< Of the exact form, with its working.
+  std::string answer{};  ///< For the exact form: the answer, with any worked solution.
 };
 
 /// At least one item, all of one form.

@@ -17,7 +17,7 @@ bool has_answer_cue(std::string_view text) {
   return without_trailing_space(text).ends_with("Answer:");
 }
 
-/// An item alone, without examples.
+/// Formats one item's prompt, without few-shot examples.
 TaskItem pose_item(TaskItem item, TaskForm form, bool as_question) {
   if (form == TaskForm::lettered) {
     item.text = std::string(without_outer_space(item.text));

@@ -9,9 +9,9 @@ namespace lowbit {
 
 struct TaskPromptOptions {
   size_t limit = std::numeric_limits<size_t>::max();
-  /// Solved examples before each item: the first ones of its subject, other than itself.
+  /// The number of few-shot examples before each item: the first ones of its subject, other than itself.
   size_t shots = 0;
-  /// Whether a context goes between "Question: " and "\nAnswer:", where it lacks them. A question always has its frame.
+  /// Whether to wrap a context in "Question: " and "\nAnswer:" if it lacks them. Question forms ignore this.
   bool as_question = false;
 };
 

@@ -17,9 +17,9 @@ std::string_view without_outer_space(std::string_view text);
 
 /// What follows an answer's last "#### ", or else all of it; nothing unless that is a number.
 std::optional<std::string> expected_number(std::string_view answer);
-/// The strict reading of a reply: the first number that follows "#### ".
+/// lm-eval's strict-match: the first number that follows "#### ".
 std::optional<std::string> marked_number(std::string_view reply);
-/// The flexible reading. As in lm-eval, a run of punctuation such as "..." counts as a number.
+/// lm-eval's flexible-extract: the last number. As there, a run of punctuation such as "..." counts as a number.
 std::optional<std::string> last_number(std::string_view reply);
 
 }  // namespace lowbit

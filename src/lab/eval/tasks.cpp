@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "engine/batching/reply_job.h"
 #include "engine/shared_length.h"
-#include "lab/eval/completion.h"
 #include "lab/eval/likelihood.h"
 #include "lab/eval/task_text.h"
 #include "text/tokenizer.h"
@@ -49,16 +49,16 @@ double is_likeliest(const std::vector<double>& scores, size_t label) {
 
 class TaskRun {
  public:
-  TaskRun(const PosedTask& task, Context& context, const Tokenizer& tokenizer, ThreadPool& pool, Reporter& reporter,
+  TaskRun(const PosedTask& task, Context& context, const Tokenizer& tokenizer, Reporter& reporter,
           const TaskRunOptions& options)
-      : task_(task), context_(context), tokenizer_(tokenizer), pool_(pool), reporter_(reporter), options_(options) {}
+      : task_(task), context_(context), tokenizer_(tokenizer), reporter_(reporter), options_(options) {}
 
   TaskScores choose() && {
     std::vector<std::vector<Continuation>> groups;
     groups.reserve(task_.items.size());
     for (const TaskItem& item : task_.items) groups.push_back(fitted_choices(item));
     announce_truncation();
-    const auto likelihoods = score_continuations(groups, context_, pool_, options_.progress);
+    const auto likelihoods = score_continuations(groups, context_, options_.progress);
     for (size_t i = 0; i < groups.size(); ++i) grade_choices(task_.items[i], likelihoods[i]);
     return std::move(scores_);
   }
@@ -74,13 +74,34 @@ class TaskRun {
       if (keep_last(prompts.back(), context_.max_length() - options_.max_tokens)) ++scores_.truncated;
     }
     announce_truncation();
-    const CompletionLimits limits{options_.max_tokens, options_.stop_tokens, {"Question:", "</s>", "<|im_end|>"}};
-    scores_.replies = complete_greedily(prompts, limits, context_, tokenizer_, pool_, options_.progress);
+    complete_greedily(prompts);
     for (size_t i = 0; i < prompts.size(); ++i) grade_reply(task_.items[i], scores_.replies[i]);
     return std::move(scores_);
   }
 
  private:
+  /// Fills `scores_.replies`.
+  void complete_greedily(const std::vector<std::vector<Token>>& prompts) {
+    GenerationOptions greedy{.sampling = {.temperature = 0},
+                             .stop_tokens = options_.stop_tokens,
+                             .stop_strings = {"Question:", "</s>", "<|im_end|>"},
+                             .max_tokens = options_.max_tokens,
+                             .continues_text = true,
+                             .hides_special_tokens = true};
+    for (const std::string& stop : greedy.stop_strings) {
+      const std::optional<Token> token = tokenizer_.find(stop);
+      if (token && tokenizer_.is_special(*token)) greedy.stop_tokens.push_back(*token);
+    }
+    size_t longest = 0;
+    for (const std::vector<Token>& prompt : prompts) longest = std::max(longest, prompt.size() + greedy.max_tokens);
+    scores_.replies.resize(prompts.size());
+    const auto make_job = [&](size_t i) {
+      const ReplyHooks hooks{[this, i](const ReplyEvent& event) { scores_.replies[i] += event.text; }};
+      return std::make_unique<ReplyJob>(ReplySpec{prompts[i], greedy}, hooks, tokenizer_, context_);
+    };
+    run_jobs(context_, prompts.size(), longest, make_job, options_.progress);
+  }
+
   std::vector<Continuation> fitted_choices(const TaskItem& item) {
     std::vector<Continuation> choices = encode_choices(item, tokenizer_);
     bool truncated = false;
@@ -124,7 +145,6 @@ class TaskRun {
   const PosedTask& task_;
   Context& context_;
   const Tokenizer& tokenizer_;
-  ThreadPool& pool_;
   Reporter& reporter_;
   const TaskRunOptions& options_;
   TaskScores scores_;
@@ -132,9 +152,9 @@ class TaskRun {
 
 }  // namespace
 
-TaskScores run_task(const PosedTask& task, Context& context, const Tokenizer& tokenizer, ThreadPool& pool,
-                    Reporter& reporter, const TaskRunOptions& options) {
-  TaskRun run(task, context, tokenizer, pool, reporter, options);
+TaskScores run_task(const PosedTask& task, Context& context, const Tokenizer& tokenizer, Reporter& reporter,
+                    const TaskRunOptions& options) {
+  TaskRun run(task, context, tokenizer, reporter, options);
   return task.form == TaskForm::exact ? std::move(run).answer() : std::move(run).choose();
 }
 

@@ -68,7 +68,7 @@ std::string safetensors_header(std::span<const Tensor* const> tensors) {
 }
 
 void write_decoded(const ModelReader& reader, const Tensor& tensor, AtomicFile& file) {
-  if (tensor.shape.size() != 2) {
+  if (!tensor.holds_matrices()) {
     std::vector<float> values = ModelReader::read_vector(tensor);
     for (const PlannedMatrix& matrix : reader.plan().matrices) {
       if (matrix.bias_scale == 1 || reader.beside(*matrix.rows.tensor, "bias") != &tensor) continue;
@@ -78,9 +78,9 @@ void write_decoded(const ModelReader& reader, const Tensor& tensor, AtomicFile& 
     return;
   }
   constexpr size_t kRows = 1024;
-  const Floats piece(kRows, tensor.shape[1]);
-  for (size_t first = 0; first < tensor.shape[0]; first += kRows) {
-    const size_t count = std::min(kRows, tensor.shape[0] - first);
+  const Floats piece(kRows, tensor.shape.back());
+  for (size_t first = 0; first < tensor.rows(); first += kRows) {
+    const size_t count = std::min(kRows, tensor.rows() - first);
     reader.read({&tensor, first, count}, piece.first_rows(count));
     for (size_t row = 0; row < count; ++row) file.write(std::as_bytes(std::span(piece[row], piece.columns)));
   }
@@ -100,10 +100,10 @@ void check_fits_folder(const Checkpoint& checkpoint, const ModelPlan& plan) {
   }
 }
 
-size_t write_decoded_folder(const Checkpoint& packed, const std::filesystem::path& folder, const Processor& processor,
-                            Reporter& reporter) {
-  const ModelPlan plan = plan_model(packed, {.weights = "keep"}, processor.pool, reporter);
-  const ModelReader reader(packed, plan, processor);
+size_t write_decoded_folder(const Checkpoint& packed, const std::filesystem::path& folder,
+                            const ComputeContext& compute, Reporter& reporter) {
+  const ModelPlan plan = plan_model(packed, {.weights = "keep"}, compute.pool, reporter);
+  const ModelReader reader(packed, plan, compute);
   std::vector<const Tensor*> tensors = plan.tensors;
   std::erase_if(tensors, is_merged_into_weights);
   size_t total = 0;

@@ -13,7 +13,7 @@ void check_fits_folder(const Checkpoint& checkpoint, const ModelPlan& plan);
 
 /// Fills an empty folder with a packed model's weights in f32, which holds every format's values, and with its
 /// source's settings and tokenizer. Returns their size in bytes.
-size_t write_decoded_folder(const Checkpoint& packed, const std::filesystem::path& folder, const Processor& processor,
-                            Reporter& reporter);
+size_t write_decoded_folder(const Checkpoint& packed, const std::filesystem::path& folder,
+                            const ComputeContext& compute, Reporter& reporter);
 
 }  // namespace lowbit

@@ -12,7 +12,7 @@
 namespace lowbit {
 namespace {
 
-/// A product goes in pieces that fit a second-level cache. Only the depth has any bearing on the bits.
+/// Cache-blocking sizes for L2. Only the depth affects rounding.
 constexpr size_t kPieceRows = 120;
 constexpr size_t kPieceColumns = 64;
 constexpr size_t kPieceDepth = 512;
@@ -22,9 +22,9 @@ const MatmulKernel& float_kernel_of(const Isa& isa) {
   return Linear(floats, {}, isa, Activations::f32).kernel_for(kPieceRows);
 }
 
-/// The columns of `b` become the kernel's outputs, so a tile is a stretch of one of its rows.
+/// Packs b[inputs, outputs] as f32 weights: each tile is `tile_rows` consecutive values from one row of `b`.
 void cut_into_strips(const Matrix& b, size_t tile_rows, float* strips) {
-  // Copies of a known size need no call.
+  // A memcpy of constant size is inlined.
   constexpr size_t kShortestTile = 8;
   for (size_t row = 0; row < b.rows; ++row) {
     for (size_t first = 0; first < b.columns; first += tile_rows) {
@@ -71,7 +71,7 @@ Floats::Floats(size_t row_count, size_t column_count) {
   static_cast<Matrix&>(*this) = matrix_in(memory_, row_count, column_count);
 }
 
-Processor::Processor(const Isa& instruction_set, ThreadPool& threads)
+ComputeContext::ComputeContext(const Isa& instruction_set, ThreadPool& threads)
     : isa(instruction_set), pool(threads), float_kernel(float_kernel_of(isa)) {}
 
 void transpose(const Matrix& from, const Matrix& to) {
@@ -113,27 +113,27 @@ void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c
   }
 }
 
-void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const Processor& processor) {
+void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const ComputeContext& compute) {
   constexpr size_t kColumns = 4 * kPieceColumns;
   const size_t across = ceil_div(c.columns, kColumns);
-  processor.pool.for_each(ceil_div(c.rows, kPieceRows) * across, [&](size_t item, int /*worker*/) {
+  compute.pool.for_each(ceil_div(c.rows, kPieceRows) * across, [&](size_t item, int /*worker*/) {
     const size_t row = item / across * kPieceRows;
     const size_t rows = std::min(kPieceRows, c.rows - row);
     const size_t column = item % across * kColumns;
     const size_t columns = std::min(kColumns, c.columns - column);
     add_product(a.row_range(row, rows), b.column_range(column, columns), factor,
-                c.row_range(row, rows).column_range(column, columns), processor.float_kernel);
+                c.row_range(row, rows).column_range(column, columns), compute.float_kernel);
   });
 }
 
-Floats transposed_product(const Matrix& a, const Matrix& b, const Processor& processor,
+Floats transposed_product(const Matrix& a, const Matrix& b, const ComputeContext& compute,
                           std::span<const float> weights) {
   const bool symmetric = a.data == b.data;
   Floats c(a.columns, b.columns);
-  // Threads share each stretch of `b` while it is in the cache.
+  // All threads work on the same kPieceDepth rows of `b` while those are in the cache.
   for (size_t done = 0; done < a.rows; done += kPieceDepth) {
     const size_t depth = std::min(kPieceDepth, a.rows - done);
-    processor.pool.for_each(ceil_div(c.rows, kPieceRows), [&](size_t item, int /*worker*/) {
+    compute.pool.for_each(ceil_div(c.rows, kPieceRows), [&](size_t item, int /*worker*/) {
       thread_local const Floats memory(kPieceRows, kPieceDepth);
       const size_t row = item * kPieceRows;
       const Matrix turned = memory.first_rows(std::min(kPieceRows, c.rows - row)).column_range(0, depth);
@@ -143,7 +143,7 @@ Floats transposed_product(const Matrix& a, const Matrix& b, const Processor& pro
       }
       const size_t skipped = symmetric ? row : 0;
       add_product(turned, b.row_range(done, depth).column_range(skipped, c.columns - skipped), 1,
-                  c.row_range(row, turned.rows).column_range(skipped, c.columns - skipped), processor.float_kernel);
+                  c.row_range(row, turned.rows).column_range(skipped, c.columns - skipped), compute.float_kernel);
     });
   }
   for (size_t row = kPieceRows; row < c.rows && symmetric; row += kPieceRows) {

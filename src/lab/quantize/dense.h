@@ -11,9 +11,9 @@
 /// Matrices of f32, and their products on the engine's kernels: the same bits on any CPU and any number of threads.
 namespace lowbit {
 
-/// What the work runs on. None of it changes a result.
-struct Processor {
-  Processor(const Isa& instruction_set, ThreadPool& threads);
+/// The instruction set, thread pool and f32 kernel to compute with. None of them changes a result.
+struct ComputeContext {
+  ComputeContext(const Isa& instruction_set, ThreadPool& threads);
 
   const Isa& isa;
   ThreadPool& pool;
@@ -40,12 +40,12 @@ inline void add_multiple(const float* __restrict x, float factor, size_t count, 
 
 float dot_product(const float* a, const float* b, size_t count);
 
-/// c += factor a b, on the calling thread.
+/// c[m, n] += factor * a[m, k] b[k, n]. The overload that takes a kernel runs on the calling thread.
 void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const MatmulKernel& kernel);
-void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const Processor& processor);
+void add_product(const Matrix& a, const Matrix& b, float factor, const Matrix& c, const ComputeContext& compute);
 
-/// aᵀ b, with each of their rows counted by its weight, if there are any. If they are one matrix, it is half the work.
-Floats transposed_product(const Matrix& a, const Matrix& b, const Processor& processor,
+/// aᵀ diag(weights) b, for a[k, m] and b[k, n]. Empty weights are all 1. If a and b are the same, the work is halved.
+Floats transposed_product(const Matrix& a, const Matrix& b, const ComputeContext& compute,
                           std::span<const float> weights = {});
 
 }  // namespace lowbit

@@ -74,22 +74,22 @@ void Destination::move_into_place(PartialOutput& folder) const {
   for (const fs::path& file : files) fs::rename(file, path_ / file.filename());
 }
 
-size_t Destination::write(const ModelPlan& plan, const Processor& processor, Reporter& reporter) const {
-  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, processor.pool, reporter);
+size_t Destination::write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const {
+  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter);
 
   PartialOutput scratch(PartialOutput::Kind::folder, workplace_, path_);
   const fs::path packed_path = scratch.path() / "model.lowbit";
-  pack_model(checkpoint_, plan, target_, packed_path, processor.pool, reporter);
+  pack_model(checkpoint_, plan, target_, packed_path, compute.pool, reporter);
   const Checkpoint packed(packed_path);
   // It lives on as a mapping.
   fs::remove(packed_path);
   if (kind_ == Kind::gguf) {
     AtomicFile file(path_);
-    convert_to_gguf(packed, file, processor.pool, reporter);
+    convert_to_gguf(packed, file, compute.pool, reporter);
     file.commit();
     return fs::file_size(path_);
   }
-  const size_t bytes = write_decoded_folder(packed, scratch.path(), processor, reporter);
+  const size_t bytes = write_decoded_folder(packed, scratch.path(), compute, reporter);
   move_into_place(scratch);
   return bytes;
 }

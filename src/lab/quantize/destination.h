@@ -23,7 +23,7 @@ class Destination {
   const std::filesystem::path& workplace() const { return workplace_; }
 
   /// Returns the size in bytes.
-  size_t write(const ModelPlan& plan, const Processor& processor, Reporter& reporter) const;
+  size_t write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const;
 
  private:
   enum class Kind { packed, gguf, folder };

@@ -5,9 +5,9 @@
 
 namespace lowbit {
 
-bool factor_in_place(const Matrix& h, const Processor& processor) {
+bool factor_in_place(const Matrix& h, const ComputeContext& compute) {
   constexpr size_t kPanelRows = 60;
-  // Below this share of its diagonal entry, a pivot is mostly f32's rounding.
+  // A pivot below this fraction of its original diagonal entry is mostly f32 rounding error.
   constexpr float kLeastPivot = 1e-4F;
   const size_t size = h.rows;
   std::vector<float> least(size);
@@ -17,7 +17,7 @@ bool factor_in_place(const Matrix& h, const Processor& processor) {
     const size_t end = std::min(first + kPanelRows, size);
     const Matrix panel = h.row_range(first, end - first);
     add_product(panel.column_range(0, first), h.first_rows(first).column_range(first, size - first), -1,
-                panel.column_range(first, size - first), processor);
+                panel.column_range(first, size - first), compute);
     for (size_t k = first; k < end; ++k) {
       if (!(h[k][k] > least[k])) return false;
       for (size_t j = k + 1; j < end; ++j) add_multiple(h[k] + j, -h[k][j] / h[k][k], size - j, h[j] + j);

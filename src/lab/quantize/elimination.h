@@ -9,12 +9,12 @@ namespace lowbit {
 
 /// Factors a symmetric H = L D Lᵀ in place: L, whose diagonal is ones, goes below the diagonal, and D Lᵀ on and above.
 /// False if H is not safely positive definite.
-bool factor_in_place(const Matrix& h, const Processor& processor);
+bool factor_in_place(const Matrix& h, const ComputeContext& compute);
 
 enum class Sweep { down, up };
 
-/// Visits the rows [begin, end) of `x`. After `settle(k)` has had its way with row k, every row j still to come loses
-/// `square[j][k]` times it. So a sweep down reads only the lower triangle, and one up only the upper.
+/// Triangular substitution on rows [begin, end) of `x`. For each k in sweep order: settle(k), then x[j] -= square[j][k]
+/// * x[k] for every later j. A sweep down reads only the lower triangle, and up only the upper.
 template <Sweep kSweep, class Settle>
 void substitute(const Matrix& square, const Matrix& x, size_t begin, size_t end, const MatmulKernel& kernel,
                 const Settle& settle) {

@@ -11,13 +11,13 @@
 namespace lowbit {
 namespace {
 
-/// Rows do not depend on each other. A thread takes this many at a time, turned so that a vector lane is a row.
+/// Rows are independent. A thread takes this many at a time, transposed so that a vector lane is a row.
 constexpr size_t kRowsAtOnce = 64;
 
-/// The least-squares move also fits what is chance in the calibration text, so only part of it is made.
+/// The fraction of the least-squares update that `absorb` applies, since all of it would overfit the calibration text.
 constexpr float kAbsorbedShare = 0.5F;
 
-/// Some rows whose scales are settled, and whose codes are being chosen. Its matrices are [place in the order][row].
+/// A batch of rows whose scales are fixed and whose codes are being chosen. Its matrices are [input in order][row].
 class RowBatch {
  public:
   RowBatch(const Format& format, const Levels& levels, std::span<const size_t> order)
@@ -38,7 +38,7 @@ class RowBatch {
     std::memcpy(&row_scale, encoded, format_.row_header_bytes);
     for_blocks(encoded, [&](size_t first, size_t count, const Group& group, const std::byte* /*block*/) {
       for (size_t at = 0; at < count; at += span) {
-        const Line line = line_at(encoding, group, static_cast<int>(at));
+        const ScaleOffset line = scale_offset_at(encoding, group, static_cast<int>(at));
         const auto doubling = static_cast<float>(1 << shift_at(encoding, group, static_cast<int>(at)));
         for (size_t i = first + at; i < first + std::min(at + span, count); ++i) {
           weights_[places_[i]][row] = weights[i] - line.offset;
@@ -48,8 +48,8 @@ class RowBatch {
     });
   }
 
-  /// With H = L D Lᵀ and E the rounded weights less the true, the cost is the sum of D[k] (Lᵀ E)[k]². The k-th term
-  /// holds no error before the k-th, so from the last on, each is rounded to cancel what those after it have left.
+  /// With H = L D Lᵀ and E = quantized - original weights, the cost is the sum of D[k] (Lᵀ E)[k]². Term k depends only
+  /// on E[j] for j >= k. So going from the last to the first, each weight is rounded to cancel the errors so far.
   void round(const Matrix& factors, size_t rows, const MatmulKernel& kernel) {
     const Matrix errors = errors_.column_range(0, rows);
     for (size_t k = 0; k < errors.rows; ++k) std::fill_n(errors[k], rows, 0.0F);
@@ -89,41 +89,41 @@ class RowBatch {
   const Levels& levels_;
   std::vector<size_t> places_;
   std::vector<uint8_t> codes_;
-  Floats weights_;  ///< Less their offsets.
+  Floats weights_;  ///< The weights minus their offsets.
   Floats scales_;
   Floats errors_;
 };
 
 }  // namespace
 
-Gptq::Gptq(const Matrix& hessian, size_t tokens, const Processor& processor)
-    : processor_(processor), order_(hessian.rows), factors_(hessian.rows, hessian.rows), importance_(hessian.rows) {
+Gptq::Gptq(const Matrix& hessian, size_t tokens, const ComputeContext& compute)
+    : compute_(compute), order_(hessian.rows), factors_(hessian.rows, hessian.rows), importance_(hessian.rows) {
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::sort(order_, {}, [&](size_t input) { return std::pair(hessian[input][input], input); });
-  // The fewer tokens there are to an input, the more of their correlations is chance.
+  // Fewer tokens per input give a noisier Hessian, which needs more damping.
   float damping = 0.01F + 0.3F * static_cast<float>(hessian.rows) / static_cast<float>(tokens);
-  for (arrange(hessian, damping); !factor_in_place(factors_, processor); arrange(hessian, damping)) damping *= 4;
+  for (arrange(hessian, damping); !factor_in_place(factors_, compute); arrange(hessian, damping)) damping *= 4;
   for (size_t k = 0; k < order_.size(); ++k) importance_[order_[k]] = factors_[k][k];
 }
 
-/// Each input is damped by its own energy, so that a few huge ones do not drown the rest, and by a little of the
-/// median's, for those that the text has left idle.
+/// Copies the Hessian to `factors_` in `order_`, with damping. Each input is damped in proportion to its own diagonal
+/// entry, so that outliers do not swamp the rest, plus a little of the median for inputs that were never active.
 void Gptq::arrange(const Matrix& hessian, float damping) {
   const auto energy = [&](size_t place) { return hessian[order_[place]][order_[place]]; };
   const float least = std::max({energy(order_.size() / 2) * 0.1F, energy(order_.size() - 1) * 1e-12F, 1e-20F});
-  processor_.pool.for_each(order_.size(), [&](size_t k, int /*worker*/) {
+  compute_.pool.for_each(order_.size(), [&](size_t k, int /*worker*/) {
     for (size_t j = k; j < order_.size(); ++j) factors_[k][j] = hessian[order_[k]][order_[j]];
     factors_[k][k] += damping * (energy(k) + least);
   });
 }
 
 void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
-  processor_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
+  compute_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
     const Floats memory(order_.size(), kRowsAtOnce);
     for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
       const Matrix moves = memory.column_range(0, std::min(kRowsAtOnce, weights.rows - first));
       for (size_t k = 0; k < moves.rows; ++k) std::copy_n(correlation[order_[k]] + first, moves.columns, moves[k]);
-      solve_in_place(factors_, moves, processor_.float_kernel);
+      solve_in_place(factors_, moves, compute_.float_kernel);
       for (size_t row = 0; row < moves.columns; ++row) {
         for (size_t k = 0; k < moves.rows; ++k) weights[first + row][order_[k]] += kAbsorbedShare * moves[k][row];
       }
@@ -134,7 +134,7 @@ void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
 void Gptq::quantize(const Matrix& weights, const Rounding& rounding, std::span<std::byte> rows) const {
   const Levels levels(*rounding.format);
   const size_t row_bytes = rounding.format->bytes_for(weights.columns);
-  processor_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
+  compute_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
     RowBatch batch(*rounding.format, levels, order_);
     for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
       const size_t count = std::min(kRowsAtOnce, weights.rows - first);
@@ -142,7 +142,7 @@ void Gptq::quantize(const Matrix& weights, const Rounding& rounding, std::span<s
         search_scales(rounding, levels, {weights[row], weights.columns}, importance_, &rows[row * row_bytes]);
         batch.load(row - first, weights[row], &rows[row * row_bytes]);
       }
-      batch.round(factors_, count, processor_.float_kernel);
+      batch.round(factors_, count, compute_.float_kernel);
       for (size_t row = first; row < first + count; ++row) batch.store(row - first, &rows[row * row_bytes]);
     }
   });

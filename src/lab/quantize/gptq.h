@@ -9,29 +9,31 @@
 
 namespace lowbit {
 
-/// Rounds weights for the least error in their products with the calibration's inputs X, rather than in themselves.
+/// GPTQ: quantizes weights W[outputs, inputs] to minimize the error in X Wᵀ, for calibration inputs X[tokens, inputs].
 class Gptq {
  public:
   /// Damping may multiply the Hessian's diagonal by up to this, which must leave it finite.
   static constexpr float kHeadroom = 0x1p16F;
 
-  /// `hessian` is XᵀX over so many tokens.
-  Gptq(const Matrix& hessian, size_t tokens, const Processor& processor);
+  /// `hessian` is XᵀX, [inputs, inputs], summed over `tokens` tokens.
+  Gptq(const Matrix& hessian, size_t tokens, const ComputeContext& compute);
 
-  /// Moves the weights so that their outputs gain some of D. `correlation` is XᵀD.
+  /// Adds a fraction of the least-squares update that would change the outputs X Wᵀ by D[tokens, outputs].
+  /// `correlation` is XᵀD, [inputs, outputs].
   void absorb(const Matrix& correlation, const Matrix& weights) const;
 
-  /// Fills `rows` with the encoded rows, end to end. The format has codes: it is neither a float nor trits.
+  /// Writes the encoded rows to `rows`, end to end. The format must be neither a float nor a ternary one.
   void quantize(const Matrix& weights, const Rounding& rounding, std::span<std::byte> rows) const;
 
  private:
   void arrange(const Matrix& hessian, float damping);
 
-  Processor processor_;
-  /// The inputs by rising energy, which is the order of the factors. Rounding starts from the last.
+  ComputeContext compute_;
+  /// The inputs by ascending Hessian diagonal, which is the order of `factors_`. Rounding starts from the last, as in
+  /// GPTQ's act-order.
   std::vector<size_t> order_;
   Floats factors_;
-  /// What an error in each input's weight costs, once the weights that are rounded after it have made up for it.
+  /// Per input, the cost of a squared error in its weight after later weights have compensated: the pivot D[k].
   std::vector<float> importance_;
 };
 

@@ -8,8 +8,8 @@ namespace lowbit {
 
 Levels::Levels(const Format& format) {
   const Encoding& encoding = *format.encoding;
-  // Only GGUF's own narrow integers go one further below zero than above it. Plain ones may be stored as the same
-  // types, but unlike those they pad their rows.
+  // Only GGUF's integers of under 8 bits use the extra negative code, such as -8. The plain integer formats may share
+  // their encodings, and are told apart by `pads_rows`.
   const bool is_symmetric = encoding.codes.zero == 128 || (encoding.codes.zero != 0 && format.pads_rows);
   for (int code = is_symmetric ? 1 : 0; code < 1 << (encoding.codes.low_bits + encoding.codes.high_bits); ++code) {
     const Level level{level_of(encoding, code), static_cast<uint8_t>(code)};

@@ -8,7 +8,7 @@
 
 namespace lowbit {
 
-/// All that a code of some format can stand for, before its scale.
+/// A format's quantization grid: every value that a code can stand for, before scaling.
 class Levels {
  public:
   struct Level {
@@ -31,7 +31,7 @@ class Levels {
   const Level& search(float value) const;
 
   std::vector<Level> ascending_;
-  /// Between integers the choice changes only at multiples of a half. Empty for minifloats.
+  /// The nearest level for each half step above the lowest, which is exact for integer levels. Empty for minifloats.
   std::vector<Level> by_halves_;
   float lowest_ = 0;
   float last_half_ = 0;

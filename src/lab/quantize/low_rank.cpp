@@ -10,11 +10,11 @@
 namespace lowbit {
 namespace {
 
-/// Only the span of the leading singular vectors is needed. Those that this many rounds cannot tell apart hold about
-/// the same energy.
+/// Rounds of subspace iteration. Only the span of the leading singular vectors is needed, and those that this many
+/// rounds cannot separate have about the same singular value.
 constexpr int kPowerRounds = 6;
 
-/// Returns the length that it had.
+/// Normalizes a vector, and returns its former length.
 float make_unit(float* vector, size_t size) {
   const float largest = largest_magnitude(vector, size);
   if (largest == 0) return 0;
@@ -43,15 +43,15 @@ void round_to_bf16(const Matrix& matrix) {
     Rounding{&formats::kBF16}.round(matrix[row], matrix.columns, matrix[row]);
 }
 
-Floats project(const Matrix& weights, const Matrix& v, const Processor& processor) {
+Floats project(const Matrix& weights, const Matrix& v, const ComputeContext& compute) {
   Floats u(weights.rows, v.rows);
-  add_product(weights, transposed(v), 1, u, processor);
+  add_product(weights, transposed(v), 1, u, compute);
   return u;
 }
 
 }  // namespace
 
-LowRankFactors take_low_rank(const Matrix& weights, size_t rank, const Processor& processor) {
+LowRankFactors take_low_rank(const Matrix& weights, size_t rank, const ComputeContext& compute) {
   Floats v(std::min({rank, weights.rows, weights.columns}), weights.columns);
   std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same weights must give the same file.
   for (size_t row = 0; row < v.rows; ++row) {
@@ -59,14 +59,14 @@ LowRankFactors take_low_rank(const Matrix& weights, size_t rank, const Processor
   }
   for (int round = 0; round < kPowerRounds; ++round) {
     Floats next(v.rows, v.columns);
-    add_product(transposed(project(weights, v, processor)), weights, 1, next, processor);
+    add_product(transposed(project(weights, v, compute)), weights, 1, next, compute);
     orthonormalize_rows(next);
     v = std::move(next);
   }
   round_to_bf16(v);
-  Floats u = project(weights, v, processor);
+  Floats u = project(weights, v, compute);
   round_to_bf16(u);
-  add_product(u, v, -1, weights, processor);
+  add_product(u, v, -1, weights, compute);
   return {std::move(u), std::move(v)};
 }
 

@@ -6,13 +6,13 @@
 
 namespace lowbit {
 
-/// The product u v. Every value of theirs is exact in bf16.
+/// The factors of a low-rank product u v. All their values are exact in bf16.
 struct LowRankFactors {
   Floats u;  ///< [outputs, rank]
   Floats v;  ///< [rank, inputs]
 };
 
 /// Finds nearly the best approximation of at most this rank, and subtracts it from `weights`.
-LowRankFactors take_low_rank(const Matrix& weights, size_t rank, const Processor& processor);
+LowRankFactors take_low_rank(const Matrix& weights, size_t rank, const ComputeContext& compute);
 
 }  // namespace lowbit

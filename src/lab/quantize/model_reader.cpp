@@ -11,20 +11,11 @@
 #include "model/load/tensor_suffixes.h"
 
 namespace lowbit {
-namespace {
 
-constexpr std::array<size_t, kStageCount> kProjectionsInStage = {3, 1, 2, 1};
-constexpr size_t kProjectionsInLayer = 7;
-
-}  // namespace
-
-ModelReader::ModelReader(const Checkpoint& checkpoint, const ModelPlan& plan, const Processor& processor)
-    : checkpoint_(checkpoint), plan_(plan), processor_(processor) {
+ModelReader::ModelReader(const Checkpoint& checkpoint, const ModelPlan& plan, const ComputeContext& compute)
+    : checkpoint_(checkpoint), plan_(plan), compute_(compute) {
   for (const auto& [tensor, name] : plan.gguf_names) by_gguf_name_[name] = tensor;
-  for (const PlannedMatrix& matrix : plan.matrices) {
-    const std::string& name = plan.gguf_names.at(matrix.rows.tensor);
-    if (name.starts_with("blk.") && name.ends_with(".weight")) projections_.push_back(&matrix);
-  }
+  for (const PlannedMatrix& matrix : plan.matrices) by_linear_[matrix.linear] = &matrix;
 }
 
 const Tensor* ModelReader::find(std::string_view gguf_name) const {
@@ -44,8 +35,8 @@ const Tensor* ModelReader::beside(const Tensor& matrix, std::string_view suffix)
 void ModelReader::visit(const SourceRows& rows, const RowVisitor& visitor) const {
   const size_t row_bytes = rows.format().bytes_for(rows.inputs());
   size_t done = 0;
-  stream_rows(checkpoint_, rows, processor_.pool, [&](std::span<const std::byte> piece) {
-    processor_.pool.for_ranges(piece.size() / row_bytes, [&](size_t begin, size_t end, int /*worker*/) {
+  stream_rows(checkpoint_, rows, compute_.pool, [&](std::span<const std::byte> piece) {
+    compute_.pool.for_ranges(piece.size() / row_bytes, [&](size_t begin, size_t end, int /*worker*/) {
       std::vector<float> values(rows.inputs());
       for (size_t row = begin; row < end; ++row) {
         rows.format().decode(&piece[row * row_bytes], values.size(), values.data());
@@ -74,7 +65,7 @@ void ModelReader::read(const SourceRows& rows, const Matrix& weights) const {
     const Floats u(weights.rows, v.rows);
     decode({tensor, 0, v.rows}, v);
     decode({beside(*rows.tensor, kLowRankUSuffix), rows.first, rows.count, rows.interleaved_head}, u);
-    add_product(u, v, 1, weights, processor_);
+    add_product(u, v, 1, weights, compute_);
   }
 }
 
@@ -100,62 +91,6 @@ void ModelReader::check_finite(bool converted_too) const {
 
 float ModelReader::norm_offset() const {
   return plan_.family.stores_norms_less_one && checkpoint_.container() != Container::gguf ? 1 : 0;
-}
-
-DenseVector ModelReader::read_norm(size_t layer, const TensorName& name) const {
-  if (name.gguf.empty()) return {};
-  DenseVector norm{find(fmt::format("blk.{}.{}.weight", layer, name.gguf))};
-  norm.values = read_vector(*norm.tensor);
-  for (float& value : norm.values) value += norm_offset();
-  return norm;
-}
-
-DenseVector ModelReader::read_bias(const PlannedMatrix& matrix) const {
-  if (!matrix.bias) return {};
-  DenseVector bias{matrix.bias->tensor};
-  const std::vector<float> stacked = read_vector(*bias.tensor);
-  for (size_t row = 0; row < matrix.rows.count; ++row) {
-    bias.values.push_back(stacked[matrix.bias->index(row)] * matrix.bias_scale);
-  }
-  return bias;
-}
-
-DenseLayer ModelReader::read_layer(size_t index) const {
-  // A projection is known by its place alone.
-  const auto is_in_layer = [&, prefix = fmt::format("blk.{}.", index)](const PlannedMatrix* matrix) {
-    return plan_.gguf_names.at(matrix->rows.tensor).starts_with(prefix);
-  };
-  std::vector<const PlannedMatrix*> projections;
-  std::ranges::copy_if(projections_, std::back_inserter(projections), is_in_layer);
-  if (projections.size() != kProjectionsInLayer) {
-    fail("layer {} has {} projections, and calibration knows only layers of {}; use --method rtn", index,
-         projections.size(), kProjectionsInLayer);
-  }
-  const LayerNames& names = plan_.family.layer;
-  const TensorName norms[] = {names.attention_norm, names.attended_norm, names.ffn_norm, names.hidden_norm};
-  const TensorName post_norms[] = {{}, names.post_attention_norm, {}, names.post_ffn_norm};
-  DenseLayer layer{.index = index,
-                   .query_norm = read_norm(index, names.query_norm).values,
-                   .key_norm = read_norm(index, names.key_norm).values};
-  auto rest = std::span(projections);
-  for (size_t at = 0; at < kStageCount; ++at) {
-    const auto matrices = rest.first(kProjectionsInStage[at]);
-    rest = rest.subspan(matrices.size());
-    size_t rows = 0;
-    for (const PlannedMatrix* matrix : matrices) rows += matrix->rows.count;
-
-    Stage& stage = layer.stages[at];
-    stage.norm = read_norm(index, norms[at]);
-    stage.post_norm = read_norm(index, post_norms[at]).values;
-    stage.weights = Floats(rows, matrices[0]->rows.inputs());
-    size_t first = 0;
-    for (const PlannedMatrix* matrix : matrices) {
-      stage.projections.push_back({matrix, stage.weights.row_range(first, matrix->rows.count), read_bias(*matrix)});
-      read(matrix->rows, stage.projections.back().weights);
-      first += matrix->rows.count;
-    }
-  }
-  return layer;
 }
 
 }  // namespace lowbit

@@ -9,8 +9,8 @@
 #include "base/float_mode.h"
 #include "base/names.h"
 #include "io/printable.h"
+#include "lab/quantize/block_quantizer.h"
 #include "lab/quantize/destination.h"
-#include "lab/quantize/layer_quantizer.h"
 #include "model/check_tokens.h"
 #include "model/load/tensor_suffixes.h"
 
@@ -81,10 +81,15 @@ struct Quantizer::State {
           fmt::format("windows of {} tokens are longer than the {} that the model was trained for; lower -c",
                       tokens.window, plan.spec.trained_context));
     }
-    if (recipe.methods.gptq && tokens.ids.size() < plan.spec.ffn_width) {
-      reporter.notice(fmt::format(
-          "{} tokens of calibration are fewer than the {} inputs of a projection; gptq does better with more",
-          tokens.ids.size(), plan.spec.ffn_width));
+    double wanted = 0;
+    for (const Projections& each : plan.stack->table.projections) {
+      wanted = std::max(wanted, static_cast<double>(each.inputs()) / each.row_share);
+    }
+    if (recipe.methods.gptq && static_cast<double>(tokens.ids.size()) < wanted) {
+      reporter.notice(
+          fmt::format("{} tokens of calibration are fewer than the {:.0f} that give each matrix a token per input; "
+                      "gptq does better with more",
+                      tokens.ids.size(), wanted));
     }
   }
 
@@ -98,23 +103,17 @@ struct Quantizer::State {
   }
 
   void revise(const ModelReader& reader, const Recipe& recipe, Revision& revision) {
-    const size_t layers = reader.plan().spec.layers.size();
-    if (ranges.empty() && (recipe.methods.smooth() || recipe.records_scales)) {
+    if (ranges.inputs.empty() && (recipe.methods.smooth() || recipe.records_scales))
       ranges = measure_ranges(reader, tokens, reporter);
-    }
-    reporter.progress("quantizing", 0, layers);
-    LayerQuantizer quantizer(reader, recipe, tokens, revision);
-    for (size_t index = 0; index < layers; ++index) {
-      quantizer.quantize(index, ranges.empty() ? LayerRanges{} : ranges[index]);
-      reporter.progress("quantizing", index + 1, layers);
-    }
+    BlockQuantizer quantizer(reader, recipe, tokens, ranges, revision);
+    for_each_block(reader, "quantizing", reporter, [&](FloatBlock& block) { quantizer.quantize(block); });
   }
 
   const Checkpoint& checkpoint;
   ThreadPool& pool;
   Reporter& reporter;
   CalibrationTokens tokens{};
-  std::vector<LayerRanges> ranges{};  ///< Measured when a recipe first needs them.
+  ActivationRanges ranges{};  ///< Measured when a recipe first needs them.
 };
 
 Quantizer::Quantizer(const Checkpoint& checkpoint, const std::optional<Calibration>& calibration, ThreadPool& pool,
@@ -131,8 +130,8 @@ size_t Quantizer::write(const Recipe& recipe, const std::filesystem::path& outpu
   const LoadOptions formats{
       .weights = recipe.formats.weights, .head = recipe.formats.head, .tensors = recipe.formats.tensors};
   const ModelPlan plan = plan_model(state.checkpoint, formats, state.pool, state.reporter);
-  const Processor processor(isa_named(recipe.formats.isa), state.pool);
-  const ModelReader reader(state.checkpoint, plan, processor);
+  const ComputeContext compute(isa_named(recipe.formats.isa), state.pool);
+  const ModelReader reader(state.checkpoint, plan, compute);
   const bool has_work = recipe.methods.need_calibration() || recipe.records_scales;
   if (has_work) state.check_calibration(plan, recipe);
   // Smoothing would leave the source's own scales wrong.
@@ -145,12 +144,12 @@ size_t Quantizer::write(const Recipe& recipe, const std::filesystem::path& outpu
         "writing {} as a folder of the weights decoded to f32; a name that ends in .lowbit or .gguf keeps them small",
         output.native()));
   }
-  if (!has_work) return destination.write(plan, processor, state.reporter);
+  if (!has_work) return destination.write(plan, compute, state.reporter);
 
   if (recipe.methods.need_calibration()) state.announce_frozen(plan);
   Revision revision(reader, destination.workplace());
   state.revise(reader, complete, revision);
-  return destination.write(revision.finish(), processor, state.reporter);
+  return destination.write(revision.finish(), compute, state.reporter);
 }
 
 size_t Quantizer::calibration_tokens() const {

@@ -17,9 +17,10 @@ PlannedMatrix same_rows_of(const Tensor& tensor, const SourceRows& rows) {
 }  // namespace
 
 Revision::Revision(const ModelReader& reader, const std::filesystem::path& folder)
-    : reader_(reader), pool_(reader.processor().pool), plan_(reader.plan()), file_(folder) {}
+    : reader_(reader), pool_(reader.compute().pool), plan_(reader.plan()), file_(folder) {}
 
 void Revision::remove(const Tensor* tensor) {
+  if (tensor == nullptr) return;
   std::erase(plan_.tensors, tensor);
   plan_.gguf_names.erase(tensor);
   std::erase_if(plan_.matrices, [&](const PlannedMatrix& matrix) { return matrix.rows.tensor == tensor; });
@@ -45,22 +46,23 @@ void Revision::put_vector(const Tensor& sibling, std::string_view suffix, std::s
 }
 
 /// Puts them in the order in which the source has its rows.
-const Tensor& Revision::put_rows(std::span<const DenseProjection> parts, std::string_view suffix,
-                                 const EncodedRows& rows) {
+const Tensor& Revision::put_rows(std::span<const FloatMatrix> parts, std::string_view suffix, const EncodedRows& rows) {
   std::vector<std::byte> ordered(rows.bytes.size());
   size_t next = 0;
-  for (const DenseProjection& part : parts) {
+  for (const FloatMatrix& part : parts) {
     const SourceRows& source = part.planned->rows;
     for (size_t row = 0; row < source.count; ++row) {
       std::copy_n(rows.row(next++), rows.row_bytes(), &ordered[source.index(row) * rows.row_bytes()]);
     }
   }
-  return put(*parts[0].planned->rows.tensor, suffix, *rows.format, {next, rows.inputs}, ordered);
+  const Tensor& old = parts[0].tensor();
+  const bool stacks_experts = old.shape.size() == 3;
+  return put(old, suffix, *rows.format, stacks_experts ? old.shape : std::vector{next, rows.inputs}, ordered);
 }
 
-void Revision::replace_matrix(std::span<const DenseProjection> parts, const EncodedRows& rows,
+void Revision::replace_matrix(std::span<const FloatMatrix> parts, const EncodedRows& rows,
                               const LowRankFactors* factors) {
-  const Tensor& old = *parts[0].planned->rows.tensor;
+  const Tensor& old = parts[0].tensor();
   for (const std::string_view suffix : {std::string_view("scale"), kLowRankVSuffix, kLowRankUSuffix}) {
     remove(reader_.beside(old, suffix));
   }
@@ -69,7 +71,7 @@ void Revision::replace_matrix(std::span<const DenseProjection> parts, const Enco
 
   std::vector<PlannedMatrix> matrices;
   const auto add_parts = [&](const Tensor& tensor) {
-    for (const DenseProjection& part : parts) matrices.push_back(same_rows_of(tensor, part.planned->rows));
+    for (const FloatMatrix& part : parts) matrices.push_back(same_rows_of(tensor, part.planned->rows));
   };
   add_parts(put_rows(parts, "weight", rows));
   if (factors != nullptr) {
@@ -82,24 +84,24 @@ void Revision::replace_matrix(std::span<const DenseProjection> parts, const Enco
   plan_.matrices.insert(plan_.matrices.begin() + place, matrices.begin(), matrices.end());
 }
 
-void Revision::replace_bias(std::span<const DenseProjection> parts) {
+void Revision::replace_bias(std::span<const FloatMatrix> parts) {
   std::map<const Tensor*, std::vector<float>> biases;
-  for (const DenseProjection& part : parts) {
-    if (part.bias.tensor == nullptr) continue;
-    std::vector<float>& stored = biases[part.bias.tensor];
-    stored.resize(part.bias.tensor->shape[0]);
+  for (const FloatMatrix& part : parts) {
+    const std::optional<SourceRows>& rows = part.planned->bias;
+    if (!rows) continue;
+    std::vector<float>& stored = biases[rows->tensor];
+    stored.resize(rows->tensor->shape[0]);
     for (size_t row = 0; row < part.weights.rows; ++row) {
-      stored[part.planned->bias->index(row)] = part.bias.values[row] / part.planned->bias_scale;
+      stored[rows->index(row)] = part.bias[row] / part.planned->bias_scale;
     }
   }
   for (const auto& [old, stored] : biases) put_vector(*old, "bias", stored);
 }
 
-void Revision::replace_norm(const DenseVector& norm) {
-  if (norm.tensor == nullptr) return;
-  std::vector<float> stored = norm.values;
+void Revision::replace_norm(const Norm& norm) {
+  std::vector<float> stored = norm;
   for (float& value : stored) value -= reader_.norm_offset();
-  put_vector(*norm.tensor, "weight", stored);
+  put_vector(*plan_.norms.at(&norm), "weight", stored);
 }
 
 void Revision::set_scale(const Tensor& matrix, std::string_view suffix, float scale) {

@@ -11,7 +11,7 @@
 #include "base/mapped_file.h"
 #include "lab/quantize/model_reader.h"
 #include "lab/quantize/scratch.h"
-#include "lab/quantize/stage_linears.h"
+#include "lab/quantize/trial_tiles.h"
 
 namespace lowbit {
 
@@ -20,11 +20,12 @@ class Revision {
  public:
   Revision(const ModelReader& reader, const std::filesystem::path& folder);
 
-  /// `parts` are all the projections of one tensor, and `rows` are theirs in turn. It loses any scale or low-rank
+  /// `parts` are all the matrices of one tensor, and `rows` are theirs in turn. It loses any scale or low-rank
   /// branch that it had beside it, which reading has merged in. `factors` may be null.
-  void replace_matrix(std::span<const DenseProjection> parts, const EncodedRows& rows, const LowRankFactors* factors);
-  void replace_bias(std::span<const DenseProjection> parts);
-  void replace_norm(const DenseVector& norm);
+  void replace_matrix(std::span<const FloatMatrix> parts, const EncodedRows& rows, const LowRankFactors* factors);
+  /// `parts` are all the matrices of some tensors of biases.
+  void replace_bias(std::span<const FloatMatrix> parts);
+  void replace_norm(const Norm& norm);
   void set_scale(const Tensor& matrix, std::string_view suffix, float scale);
 
   /// The plan with these changes, which lives as long as this does. Nothing may be changed afterwards.
@@ -41,7 +42,7 @@ class Revision {
   const Tensor& put(const Tensor& sibling, std::string_view suffix, const Format& format, std::vector<size_t> shape,
                     std::span<const std::byte> bytes);
   void put_vector(const Tensor& sibling, std::string_view suffix, std::span<const float> values);
-  const Tensor& put_rows(std::span<const DenseProjection> parts, std::string_view suffix, const EncodedRows& rows);
+  const Tensor& put_rows(std::span<const FloatMatrix> parts, std::string_view suffix, const EncodedRows& rows);
   void remove(const Tensor* tensor);
 
   const ModelReader& reader_;

@@ -20,13 +20,13 @@ struct Stretch {
   std::span<const float> values;
   const float* importance;
 
-  /// As much of it as lies within the row.
+  /// The sub-range [first, first + count), clipped to this one.
   Stretch part(size_t first, size_t count) const {
     first = std::min(first, values.size());
     return {levels, values.subspan(first, std::min(count, values.size() - first)), importance + first};
   }
 
-  float cost(Line line) const {
+  float cost(ScaleOffset line) const {
     const float inverse = line.scale != 0 ? 1 / line.scale : 0;
     float sum = 0;
     for (size_t i = 0; i < values.size(); ++i) {
@@ -38,7 +38,7 @@ struct Stretch {
   }
 };
 
-/// Keeps the first of the cheapest that it is offered.
+/// Keeps the choice of least cost, and the first of any ties.
 template <class Choice>
 struct Cheapest {
   Choice choice;
@@ -49,7 +49,7 @@ struct Cheapest {
   }
 };
 
-/// One scale for a whole row gains much by clipping its largest weights.
+/// Searches for the best clipping, which gains much when a whole row has one scale.
 float clipped_row_scale(const Stretch& row, const RowScale& definition) {
   const float unclipped = definition.scale_for(largest_magnitude(row.values.data(), row.values.size()));
   Cheapest<float> best{unclipped};
@@ -60,7 +60,7 @@ float clipped_row_scale(const Stretch& row, const RowScale& definition) {
   return best.choice;
 }
 
-/// Tries the largest weight at and around either end of the levels.
+/// Tries scales that map the largest weight to, or near, the lowest or the highest level.
 void search_f16_scale(const Stretch& block, Group& group) {
   constexpr int kSteps = 4;
   constexpr float kStep = 0.035F;
@@ -78,14 +78,14 @@ void search_f16_scale(const Stretch& block, Group& group) {
   group.scale = best.choice;
 }
 
-/// How far under and over a code to look, and the last code that there is.
+/// How far below and above a scale's code to search, and the largest valid code.
 struct CodeReach {
   int below;
   int above;
   int last;
 };
 
-/// Where a stretch has a small integer for its scale, tries those around it.
+/// The one-byte scale code of least `cost` around `own`, the format's own choice.
 template <class Cost>
 uint8_t search_byte(int own, CodeReach reach, const Cost& cost) {
   Cheapest<int> best{own};
@@ -103,19 +103,19 @@ void search_sub_scales(const Stretch& block, const Encoding& encoding, Group& gr
     uint8_t& sub_code = group.sub_codes[first / encoding.sub_group];
     sub_code = search_byte(sub_code, {.below = 3, .above = 3, .last = last}, [&](int code) {
       sub_code = code;
-      return block.part(first, encoding.sub_group).cost(line_at(encoding, group, first));
+      return block.part(first, encoding.sub_group).cost(scale_offset_at(encoding, group, first));
     });
   }
 }
 
-/// MX and NVFP4.
+/// Searches the one-byte scales of MX and NVFP4.
 void search_byte_scales(const Stretch& block, const Encoding& encoding, float row_scale, CodeReach reach,
                         Group& group) {
   for (int first = 0, shift = 0; first < encoding.group; first += scale_span(encoding), shift += 8) {
     const auto set = [&](uint32_t code) { group.scale = (group.scale & ~(0xFFU << shift)) | code << shift; };
     const auto cost = [&](int code) {
       set(code);
-      return block.part(first, scale_span(encoding)).cost({line_at(encoding, group, first).scale * row_scale});
+      return block.part(first, scale_span(encoding)).cost({scale_offset_at(encoding, group, first).scale * row_scale});
     };
     const auto own = static_cast<int>(group.scale >> shift & 0xFF);
     set(search_byte(own, reach, cost));

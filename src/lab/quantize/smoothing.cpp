@@ -41,51 +41,83 @@ void divide_by(std::span<const float> factors, std::vector<float>& values) {
   for (size_t i = 0; i < values.size(); ++i) values[i] /= factors[i];
 }
 
-void divide_outputs(std::span<const float> factors, DenseProjection& projection) {
-  for (size_t row = 0; row < projection.weights.rows; ++row) {
+void divide_outputs(std::span<const float> factors, FloatMatrix& matrix) {
+  for (size_t row = 0; row < matrix.weights.rows; ++row) {
     const float factor = factors[row];
-    for (size_t i = 0; i < projection.weights.columns; ++i) projection.weights[row][i] /= factor;
+    for (size_t i = 0; i < matrix.weights.columns; ++i) matrix.weights[row][i] /= factor;
   }
-  divide_by(factors, projection.bias.values);
+  divide_by(factors, matrix.bias);
 }
 
-void smooth_stage(DenseLayer& layer, size_t index, LayerRanges& ranges, const Recipe& recipe, const ModelSpec& spec) {
-  Stage& stage = layer.stages[index];
-  // Without a norm before it, an input is linear in the outputs of the value or the up projection.
-  DenseProjection* maker = stage.norm.tensor == nullptr ? &layer.stages[index - 1].projections.back() : nullptr;
-  if (std::ranges::any_of(stage.projections, &DenseProjection::is_frozen) || (maker && maker->is_frozen())) return;
+/// Projections that read one input, and so share their factors: a router and all its experts, say.
+using InputReaders = std::vector<FloatProjections*>;
+
+/// Backwards, since smoothing an input changes the weights that make it.
+std::vector<InputReaders> readers_from_last_input(FloatBlock& block) {
+  std::vector<InputReaders> inputs(1);
+  for (FloatProjections& projections : block.projections) {
+    (projections.entry.source == nullptr ? inputs.front() : inputs.emplace_back()).push_back(&projections);
+  }
+  std::ranges::reverse(inputs);
+  return inputs;
+}
+
+/// `maker` is null if a norm makes the input. Returns the factors by which its outputs were divided, if they were.
+std::vector<float> smooth_input(const InputReaders& readers, FloatMatrix* maker, ActivationRanges& ranges,
+                                const Recipe& recipe) {
+  const auto has_frozen = [](const FloatProjections* each) {
+    return std::ranges::any_of(each->matrices, &FloatMatrix::is_frozen);
+  };
+  if (std::ranges::any_of(readers, has_frozen) || (maker != nullptr && maker->is_frozen())) return {};
 
   // The query heads of a group read the same values, and so must share their factors.
-  const size_t channels = stage.weights.columns;
+  const Projections& entry = readers.front()->entry;
+  const size_t channels = entry.inputs();
   const size_t group = maker != nullptr ? channels / maker->weights.rows : 1;
-  const size_t head = group > 1 ? spec.head_size : 1;
-  const auto source_of = [&](size_t channel) { return channel / head / group * head + channel % head; };
-  const auto by_source = [&](std::span<const float> largest) {
-    std::vector<float> merged(channels / group);
-    for (size_t i = 0; i < channels; ++i) merged[source_of(i)] = std::max(merged[source_of(i)], largest[i]);
-    return merged;
+  const auto source_of = [&, head = entry.head_size](size_t channel) {
+    return channel / head / group * head + channel % head;
   };
-  std::vector<float> columns;
-  widen_ranges(stage.weights, columns);
-  const std::vector<float>& inputs = (recipe.methods.awq ? ranges.input_norms : ranges.inputs)[index];
-  const std::vector<float> shared = smoothing_factors(by_source(inputs), by_source(columns), recipe);
+  const auto merge = [&](std::span<const float> largest, std::vector<float>& by_source) {
+    for (size_t i = 0; i < largest.size(); ++i) by_source[source_of(i)] = std::max(by_source[source_of(i)], largest[i]);
+  };
+  std::vector<float> inputs(channels / group);
+  std::vector<float> weights(channels / group);
+  for (const FloatProjections* reader : readers) {
+    merge((recipe.methods.awq ? ranges.input_norms : ranges.inputs)[reader->entry.index], inputs);
+    std::vector<float> columns;
+    if (!reader->entry.is_exact) widen_ranges(reader->weights, columns);
+    merge(columns, weights);
+  }
 
+  std::vector<float> shared = smoothing_factors(inputs, weights, recipe);
   std::vector<float> factors(channels);
   for (size_t i = 0; i < channels; ++i) factors[i] = shared[source_of(i)];
-  for (size_t row = 0; row < stage.weights.rows; ++row) {
-    for (size_t i = 0; i < channels; ++i) stage.weights[row][i] *= factors[i];
+  for (const FloatProjections* reader : readers) {
+    for (size_t row = 0; row < reader->weights.rows; ++row) {
+      for (size_t i = 0; i < channels; ++i) reader->weights[row][i] *= factors[i];
+    }
+    divide_by(factors, ranges.inputs[reader->entry.index]);
   }
-  divide_by(factors, ranges.inputs[index]);
-  divide_by(factors, stage.norm.values);
-  if (maker != nullptr) divide_outputs(shared, *maker);
-  if (maker != nullptr && index == kAttentionOutput) divide_by(shared, ranges.values);
+  if (maker != nullptr) {
+    divide_outputs(shared, *maker);
+  } else {
+    divide_by(factors, *entry.norm);
+  }
+  return shared;
 }
 
 }  // namespace
 
-void smooth_layer(DenseLayer& layer, LayerRanges& ranges, const Recipe& recipe, const ModelSpec& spec) {
-  // Backwards, since a stage may change the weights of the one before it.
-  for (size_t index = kStageCount; index-- > 0;) smooth_stage(layer, index, ranges, recipe, spec);
+void smooth_block(FloatBlock& block, const TensorTable& table, ActivationRanges& ranges, const Recipe& recipe) {
+  for (const InputReaders& readers : readers_from_last_input(block)) {
+    const Projections& entry = readers.front()->entry;
+    FloatMatrix* maker = entry.norm == nullptr ? &block.find(*entry.source).matrices.back() : nullptr;
+    const std::vector<float> factors = smooth_input(readers, maker, ranges, recipe);
+    if (maker == nullptr || factors.empty()) continue;
+    for (size_t cache = 0; cache < table.caches.size(); ++cache) {
+      if (table.caches[cache].values == maker->planned->linear) divide_by(factors, ranges.values[cache]);
+    }
+  }
 }
 
 }  // namespace lowbit

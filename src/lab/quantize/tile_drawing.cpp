@@ -58,7 +58,7 @@ std::string name_bits(size_t first, size_t count) {
   return count == 1 ? fmt::format("{}:{}", byte, bit) : fmt::format("{}:{}-{}", byte, bit, bit + count - 1);
 }
 
-/// Packs a value with one bit set at a time, and names the bits of the tile that light up, lowest first.
+/// Packs a value with one bit set at a time, and names the tile bits that get set, lowest first.
 std::string probe(const Layout& layout, int bits, const std::function<void(uint32_t value, std::byte* tile)>& pack) {
   struct Run {
     size_t first;

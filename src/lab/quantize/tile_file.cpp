@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Every header starts with these very bytes, so that the file is told from a model without parsing it.
+/// Every header starts with exactly these bytes, so the file can be told from a model without parsing.
 constexpr std::string_view kHeaderStart = R"({"__metadata__":{"format":"lowbit-tiles")";
 constexpr int kVersion = 1;
 constexpr size_t kTileAlignment = 64;
@@ -59,7 +59,7 @@ class Header {
 
   size_t data_bytes() const { return data_bytes_; }
 
-  /// With its length in front. The format allows no gaps between tensors, so aligning is done by spaces here.
+  /// The header with its length in front. Safetensors allows no gaps between tensors, so spaces here do the aligning.
   std::string bytes() const {
     std::string text = fmt::format("{}{}}}{}}}", kHeaderStart, metadata_, entries_);
     const size_t position = sizeof(uint64_t) + text.size() + aligned_offset_;
@@ -135,7 +135,7 @@ class DataWriter {
   }
 
  private:
-  /// Returns the largest, which is the scale of the matrix as a whole.
+  /// Writes a matrix's scales, and returns the largest, which is the per-tensor scale.
   float write_scales(const Tensor& matrix) {
     const bool whole = tiling_.scale == Tiling::Scale::tensor;
     std::vector<float> scales(tiling_.scales_per_row(matrix.shape[1]));

@@ -10,7 +10,7 @@ constexpr float kLargestInteger = 7;
 
 int round_to_int4(float value, float scale) {
   if (scale == 0) return 0;
-  // Floats of this size are whole numbers, so adding it rounds to nearest even.
+  // Floats of this size are integers, so adding and subtracting it rounds to nearest even.
   constexpr float kWhole = 0x1.8p23F;
   const auto integer = static_cast<int>((value / scale + kWhole) - kWhole);
   // Only a denormal scale is coarse enough to leave the range.

@@ -19,7 +19,7 @@ struct Tiling {
 
   static constexpr size_t kLongestSide = 4096;
 
-  size_t rows = 0;     ///< n. With `columns`, from 1 to kLongestSide, and their product is even.
+  size_t rows = 0;     ///< n. It and `columns` are from 1 to kLongestSide, and their product is even.
   size_t columns = 0;  ///< k
   Order order = Order::nk;
   Nibble first_nibble = Nibble::low;
@@ -48,7 +48,7 @@ struct Tiling {
   uint8_t code(int integer) const { return (codes == Codes::offset ? integer + 8 : integer) & 15; }
 };
 
-/// As the flags and the file's metadata spell them.
+/// The names that the flags and the file's metadata use.
 const char* name_of(Tiling::Order order);
 const char* name_of(Tiling::Nibble nibble);
 const char* name_of(Tiling::Codes codes);
@@ -57,7 +57,7 @@ std::string scale_name(const Tiling& tiling);
 /// The scale that takes the largest magnitude among finite values to 7.
 float int4_scale(std::span<const float> values);
 
-/// Fills a strip with the code for zero, which is what its padding keeps.
+/// Fills a strip with the code for zero, which remains in its padding.
 void clear_strip(const Tiling& tiling, std::span<uint8_t> strip);
 
 /// Rounds one row of finite values into its places in a strip. `row` counts from the start of the strip.

@@ -6,12 +6,12 @@
 namespace lowbit {
 namespace {
 
-/// Each size of a block of queries, and more than the largest.
+/// Query counts that exercise every block size, and several blocks.
 constexpr size_t kQueryCounts[] = {1, 2, 3, 4, 7, 19};
 
-/// One side of one chunk, in the layout of the kernel that reads it.
+/// The keys or the values of one chunk, in the layout of the kernel that reads them.
 struct StoredChunk {
-  ReadChunk reader;
+  ChunkKernel reader;
   Buffer bytes;
   size_t size;
 
@@ -22,7 +22,7 @@ struct StoredChunk {
   }
 };
 
-/// Scores serve as the values' weights, which are zero where a query does not see.
+/// Compares `score` or `weigh` with the portable one. The random scores double as softmax weights, zero where masked.
 std::string fault_in_reading(const char* step, const StoredChunk& stored, const StoredChunk& portable,
                              size_t head_size) {
   std::mt19937 random = seeded_random();
@@ -56,7 +56,7 @@ class CacheTrial {
     std::mt19937 random = seeded_random();
     for (const size_t head_size : {40, 128}) {
       std::vector<float> rows = random_floats(kChunk * head_size, random);
-      // Beyond each end of f16's normal numbers.
+      // Values above and below the range of normal f16 numbers.
       rows[5 * head_size + 1] = 1e6F;
       rows[63 * head_size + 2] = 1e-6F;
       const auto keys = [&](const Kernel& of) { return store(of, of.store_key, of.score, rows); };
@@ -69,7 +69,8 @@ class CacheTrial {
   }
 
  private:
-  static StoredChunk store(const Kernel& kernel, Kernel::Store writer, ReadChunk reader, std::span<const float> rows) {
+  static StoredChunk store(const Kernel& kernel, Kernel::Store writer, ChunkKernel reader,
+                           std::span<const float> rows) {
     const size_t head_size = rows.size() / kChunk;
     const size_t size = ceil_div(head_size, kHeadBlock) * kernel.block_bytes;
     StoredChunk chunk{reader, Buffer(size), size};
@@ -99,7 +100,7 @@ class PackedCacheTrial {
   }
 
  private:
-  /// It ends within any group of more than 32.
+  /// A head size that leaves a partial last group whenever groups are larger than 32.
   static constexpr size_t kHeadSize = 96;
 
   StoredChunk pack(const Kernel& kernel) const {
@@ -114,11 +115,11 @@ class PackedCacheTrial {
 }  // namespace
 
 std::vector<Check> check_caches(IsaList isas, ThreadPool& pool) {
-  return check_against_twins<CacheTrial>(isas, pool);
+  return check_against_reference<CacheTrial>(isas, pool);
 }
 
 std::vector<Check> check_packed_caches(IsaList isas, ThreadPool& pool) {
-  return check_against_twins<PackedCacheTrial>(isas, pool);
+  return check_against_reference<PackedCacheTrial>(isas, pool);
 }
 
 }  // namespace lowbit

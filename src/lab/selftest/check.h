@@ -6,11 +6,11 @@
 
 namespace lowbit {
 
-/// How one kernel, or the built-in model, has fared on one instruction set.
+/// The result of checking one kernel, or the built-in model, on one instruction set.
 struct Check {
   std::string_view isa;
   std::string subject;
-  std::string fault{};  ///< Where it went wrong; empty if it did not.
+  std::string fault{};  ///< What went wrong; empty if the check passed.
 
   bool passed() const { return fault.empty(); }
 };

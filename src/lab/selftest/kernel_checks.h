@@ -7,9 +7,9 @@
 #include "kernels/isa.h"
 #include "lab/selftest/check.h"
 
-/// Each of these runs one kind of kernel on seeded data, and holds it to the bits of its twin: the first portable
-/// kernel that computes the same thing. Code that several instruction sets share is checked under the first of them,
-/// and a twin is not checked against itself.
+/// Each `check_` function runs one kind of kernel on seeded data, and compares it bit for bit with its reference (its
+/// twin): the first portable kernel that computes the same thing. Code that several instruction sets share is checked
+/// under the first of them, and a reference is not checked against itself.
 namespace lowbit {
 
 using IsaList = std::span<const Isa* const>;

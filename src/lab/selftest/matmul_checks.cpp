@@ -14,8 +14,8 @@ struct ProductCase {
   size_t outputs;
   size_t inputs;
   Activations activations;
-  Codes codes = Codes::random;  ///< Extreme codes meet extreme activations.
-  float magnitude = 1;          ///< Of the activations.
+  Codes codes = Codes::random;  ///< Extreme codes are tested with extreme activations.
+  float magnitude = 1;          ///< The magnitude of the activations.
   bool tries_remainders = false;
 
   std::set<size_t> token_counts(size_t block) const {
@@ -24,7 +24,7 @@ struct ProductCase {
   }
 };
 
-/// No count of outputs is a whole number of strips, whatever their height.
+/// The test cases of a kernel. Every output count leaves a partial last strip, at any tile height.
 std::vector<ProductCase> cases_for(const MatmulKernel& kernel) {
   const bool takes_floats = kernel.input.prepare == nullptr;
   const bool sums_whole_rows = kernel.input.fold == 0;
@@ -76,7 +76,7 @@ class SeededProduct {
   }
 
  private:
-  /// Lies after each token's results, and after the last token, where a kernel must not write.
+  /// A canary after each token's results, and after the last token, where a kernel must not write.
   static constexpr float kUntouched = 42;
 
   size_t stride() const { return shape_.outputs + 3; }
@@ -127,7 +127,7 @@ class MatmulTrial {
   static std::string name_of(const Kernel& kernel) {
     return fmt::format("{} on {}", kernel.name, to_string(kernel.layout));
   }
-  /// Nothing else has a say in the bits: not the height of the tiles, nor the block of tokens.
+  /// Whether two kernels must give identical results. The tile height and the token block size do not matter.
   static bool are_twins(const Kernel& a, const Kernel& b) {
     return a.layout.encoding == b.layout.encoding && (a.input.prepare == nullptr) == (b.input.prepare == nullptr) &&
            a.input.fold == b.input.fold && (a.role == KernelRole::fine) == (b.role == KernelRole::fine);
@@ -155,7 +155,7 @@ class MatmulTrial {
 }  // namespace
 
 std::vector<Check> check_matmuls(IsaList isas, ThreadPool& pool) {
-  return check_against_twins<MatmulTrial>(isas, pool);
+  return check_against_reference<MatmulTrial>(isas, pool);
 }
 
 }  // namespace lowbit

@@ -28,7 +28,7 @@ inline std::vector<float> random_floats(size_t count, std::mt19937& random, floa
 /// Extreme codes find the overflows that bell-shaped data misses.
 enum class Codes { random, lowest, highest };
 
-/// Small and finite, with the least of each type among them.
+/// The bits of a small, finite scale. Now and then it is the type's smallest.
 inline uint32_t random_scale(ScaleType type, std::mt19937& random) {
   const uint32_t bits = random();
   const bool least = bits % 61 == 0;
@@ -69,8 +69,8 @@ struct RandomWeights {
   const Encoding& encoding;
   size_t outputs;
   size_t inputs;
-  std::vector<Group> groups;        ///< Of an encoding that has them. A short last one is random to its end.
-  std::vector<std::byte> elements;  ///< The plain rows of any other.
+  std::vector<Group> groups;        ///< For grouped encodings. A partial last group has random padding.
+  std::vector<std::byte> elements;  ///< The unpacked rows of float and ternary encodings.
   std::vector<float> values;
 
   RandomWeights(const Encoding& of, size_t rows, size_t columns, std::mt19937& random, Codes codes = Codes::random)

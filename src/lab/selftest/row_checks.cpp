@@ -20,7 +20,7 @@ bool share(const RowKernels& a, const RowKernels& b) {
   return a.*kMember == b.*kMember;
 }
 
-/// The results run on past `count`, where a kernel must not write.
+/// The results extend past `count`, to catch writes beyond the end.
 template <void (*kCall)(const RowKernels& rows, const float* x, size_t count, float* y)>
 Floats run_in_place(const RowKernels& rows, size_t count, std::mt19937& random) {
   const Floats x = random_floats(count, random);
@@ -56,7 +56,7 @@ void call_rotate(const RowKernels& rows, const float* x, size_t count, float* y)
   rows.rotate(x, x + count / 2, count / 2, y);
 }
 
-/// What lies past the queries' own maxima and sums differs with the width of a vector.
+/// Appends each query's maximum and sum. Their padding is left out, since it varies with the vector width.
 Floats with_maxima_and_sums(Floats results, const SeededChunk& chunk) {
   for (size_t q = 0; q < chunk.visible.size(); ++q) results.insert(results.end(), {chunk.maxima[q], chunk.sums[q]});
   return results;
@@ -133,7 +133,7 @@ class RowTrial {
 }  // namespace
 
 std::vector<Check> check_rows(IsaList isas, ThreadPool& pool) {
-  return check_against_twins<RowTrial>(isas, pool);
+  return check_against_reference<RowTrial>(isas, pool);
 }
 
 }  // namespace lowbit

@@ -7,13 +7,13 @@
 
 namespace lowbit {
 
-/// Drives one row of the kernel table by hand, on one thread.
+/// Calls one MatmulKernel directly, on one thread.
 class KernelRunner {
  public:
   KernelRunner(const MatmulKernel& kernel, const float* x, size_t tokens, size_t inputs,
                Activations activations = Activations::grouped, const float* scales = nullptr)
       : kernel_(kernel), x_(x), tokens_(tokens), inputs_(inputs), activations_(activations) {
-    const InputForm& form = kernel.input;
+    const ActivationLayout& form = kernel.input;
     if (form.prepare == nullptr) return;
     const size_t token_bytes = form.token_bytes + kernel.layout.tiles(inputs) * form.tile_bytes;
     prepared_ = Buffer(round_up(tokens, form.block_tokens) * token_bytes);

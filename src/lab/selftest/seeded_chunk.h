@@ -18,14 +18,14 @@ struct SeededChunk {
         maxima(round_up(query_count, kMostLanes), kNoScore),
         sums(maxima.size()),
         outputs(queries.size()) {
-    constexpr Visible kSights[] = {{0, 64}, {0, 37}, {21, 64}, {63, 64}, {9, 9}, {0, 1}, {18, 45}};
+    constexpr VisibleSlots kSights[] = {{0, 64}, {0, 37}, {21, 64}, {63, 64}, {9, 9}, {0, 1}, {18, 45}};
     for (size_t q = 0; q < query_count; ++q) {
       visible.push_back(kSights[(q + query_count - 1) % std::size(kSights)]);
       std::fill_n(queries.data() + q * padded_head + head_size, padded_head - head_size, 0.0F);
     }
   }
 
-  Softmax softmax() { return {maxima.data(), sums.data(), outputs.data()}; }
+  SoftmaxState softmax() { return {maxima.data(), sums.data(), outputs.data()}; }
   ChunkAttention attention(std::byte* scratch = nullptr) {
     return {queries.data(), visible.data(), visible.size(), padded_head, scores.data(), scratch, softmax()};
   }
@@ -33,13 +33,13 @@ struct SeededChunk {
   /// A kernel may leave anything in the slots that a query does not see.
   void clear_unseen_scores() {
     for (size_t i = 0; i < scores.size(); ++i) {
-      const Visible sight = visible[i / kChunk];
+      const VisibleSlots sight = visible[i / kChunk];
       if (i % kChunk < sight.begin || i % kChunk >= sight.end) scores[i] = 0;
     }
   }
 
   size_t padded_head;
-  std::vector<Visible> visible;
+  std::vector<VisibleSlots> visible;
   std::vector<float> queries;
   std::vector<float> scores;
   std::vector<float> maxima;

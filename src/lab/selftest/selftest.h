@@ -28,8 +28,8 @@ struct SelfTestResult {
   std::vector<std::string> failures() const;
 };
 
-/// Holds each kernel of these instruction sets, which this CPU must be able to run, to the portable one, and the
-/// TinyModel on each of them to a hash.
+/// Compares each kernel of `isas`, which this CPU must support, with the portable one, and the hash of TinyModel's
+/// logits on each with `known_hash`.
 SelfTestResult run_selftest(IsaList isas, std::string_view known_hash, ThreadPool& pool);
 
 }  // namespace lowbit

@@ -18,10 +18,10 @@ namespace {
 constexpr size_t kVocabulary = 43;
 constexpr size_t kWidth = 64;
 constexpr size_t kHeadWidth = 64;
-/// The inputs of the output and down projections: one block of the formats that have the longest.
+/// The inputs of the output and down projections: one block of the formats with the largest blocks.
 constexpr size_t kInnerWidth = 256;
 constexpr size_t kLayers = 2;
-/// Enough for every kernel of prefill. Decode then crosses into a second chunk of the cache.
+/// Long enough to reach every prefill kernel. Decode then crosses into a second chunk of the KV cache.
 constexpr size_t kPromptTokens = kChunk - 1;
 constexpr size_t kDecodeSteps = 3;
 

@@ -7,7 +7,7 @@
 
 namespace lowbit {
 
-/// A Llama of two layers, with each matrix in another format. It is made in memory from a seed.
+/// A two-layer Llama, with each matrix in a different format. It is made in memory from a seed.
 class TinyModel {
  public:
   /// What `logits_hash` must give on every machine. It changes only with the model, the arithmetic or a quantizer.

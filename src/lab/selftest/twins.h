@@ -8,10 +8,11 @@
 
 namespace lowbit {
 
-/// A Trial is made from a portable kernel, and its `fault_of` tries another against that one. For its type of `Kernel`
-/// it also has the static functions `kernels_of(isa)`, `name_of(kernel)`, `are_twins(a, b)` and `are_same(a, b)`.
+/// Checks every kernel against its portable reference (twin). A Trial is constructed from the reference, and its
+/// `fault_of` compares another kernel with it. For its type `Kernel` it also has the static functions
+/// `kernels_of(isa)`, `name_of(kernel)`, `are_twins(a, b)` and `are_same(a, b)`.
 template <class Trial>
-std::vector<Check> check_against_twins(IsaList isas, ThreadPool& pool) {
+std::vector<Check> check_against_reference(IsaList isas, ThreadPool& pool) {
   using Kernel = typename Trial::Kernel;
   const auto& portable = Trial::kernels_of(isa_named("portable"));
   std::vector<Check> checks;

@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "model/blocks/attention.h"
+#include "model/blocks/ffn.h"
 #include "model/family.h"
 #include "model/load/rope_scaling.h"
 #include "model/load/windows.h"
@@ -29,6 +31,14 @@ void refine_gemma3(const Config& config, ModelSpec& spec) {
   for (LayerSpec& layer : spec.layers) layer.rope = layer.window != 0 ? 1 : 0;
 }
 
+void add_gemma3_blocks(Binder& binder) {
+  add_attention(binder, {.query_norm = {"self_attn.q_norm", "attn_q_norm"},
+                         .key_norm = {"self_attn.k_norm", "attn_k_norm"},
+                         .post_norm = {"post_attention_layernorm", "post_attention_norm"}});
+  add_ffn(binder, {.norm = {"pre_feedforward_layernorm", "ffn_norm"},
+                   .post_norm = {"post_feedforward_layernorm", "post_ffw_norm"}});
+}
+
 }  // namespace
 
 /// Gemma 3's text models, and the text part of its multimodal ones.
@@ -41,11 +51,7 @@ extern constexpr Family kGemma3{
                     "num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256, "rms_norm_eps": 1e-6,
                     "hidden_activation": "gelu_pytorch_tanh", "max_position_embeddings": 131072, "rope_theta": 1e6,
                     "sliding_window": 4096, "sliding_window_pattern": 6, "tie_word_embeddings": true})",
-    .layer = {.query_norm = {"self_attn.q_norm", "attn_q_norm"},
-              .key_norm = {"self_attn.k_norm", "attn_k_norm"},
-              .post_attention_norm = {"post_attention_layernorm", "post_attention_norm"},
-              .ffn_norm = {"pre_feedforward_layernorm", "ffn_norm"},
-              .post_ffn_norm = {"post_feedforward_layernorm", "post_ffw_norm"}},
+    .add_blocks = add_gemma3_blocks,
     .gguf_records_window = true,
     .stores_norms_less_one = true,
     .refine = refine_gemma3,

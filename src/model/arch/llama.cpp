@@ -1,3 +1,5 @@
+#include "model/blocks/attention.h"
+#include "model/blocks/ffn.h"
 #include "model/family.h"
 #include "model/load/windows.h"
 
@@ -24,3 +26,8 @@ extern constexpr Family kLlama{
 };
 
 }  // namespace lowbit::arch
+
+void lowbit::add_llama_blocks(Binder& binder) {
+  add_attention(binder);
+  add_ffn(binder);
+}

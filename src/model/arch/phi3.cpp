@@ -1,10 +1,16 @@
+#include "model/blocks/attention.h"
+#include "model/blocks/ffn.h"
 #include "model/family.h"
 #include "model/load/windows.h"
 
 namespace lowbit::arch {
 namespace {
 
-constexpr TensorName kGateUp{"mlp.gate_up_proj", "ffn_up"};
+void add_phi3_blocks(Binder& binder) {
+  constexpr TensorName kGateUp{"mlp.gate_up_proj", "ffn_up"};
+  add_attention(binder, {.query = kQueryKeyValueStack, .key = kQueryKeyValueStack, .value = kQueryKeyValueStack});
+  add_ffn(binder, {.gate = kGateUp, .up = kGateUp});
+}
 
 }  // namespace
 
@@ -15,11 +21,7 @@ extern constexpr Family kPhi3{
     .classes = {"Phi3ForCausalLM"},
     .gguf_architectures = {"phi3"},
     .defaults = R"({"rms_norm_eps": 1e-5, "max_position_embeddings": 4096, "original_max_position_embeddings": 4096})",
-    .layer = {.query = kQueryKeyValueStack,
-              .key = kQueryKeyValueStack,
-              .value = kQueryKeyValueStack,
-              .gate = kGateUp,
-              .up = kGateUp},
+    .add_blocks = add_phi3_blocks,
     .gguf_records_window = true,
     .has_partial_rope = true,
     .refine = apply_window_everywhere,

@@ -14,9 +14,9 @@ namespace {
 
 /// Far above any real model, and low enough that the product of two fits in 64 bits.
 constexpr double kLargestCount = 0x1p30;
-/// Merging two objects takes time in the product of their sizes.
+/// Merging two objects takes time proportional to the product of their sizes.
 constexpr size_t kMostSettings = 2048;
-/// Those in lists and nested objects too, which each merge copies.
+/// This limit also counts the values in lists and nested objects, which each merge copies.
 constexpr size_t kMostSettingValues = 32768;
 
 size_t count_values(const Json& value) {
@@ -27,7 +27,7 @@ size_t count_values(const Json& value) {
   return count;
 }
 
-/// For these, null says "no window", or "follow the other sizes", where a family's default would say something else.
+/// For these keys, null means "no window" or "derive it from the other sizes", so a default must not replace it.
 bool null_is_a_value(std::string_view key) {
   return key == "sliding_window" || key == "head_dim" || key == "num_key_value_heads";
 }
@@ -111,11 +111,12 @@ std::optional<std::string> Config::text(std::string_view key) const {
   return value->get<std::string>();
 }
 
-std::optional<std::vector<float>> Config::numbers(std::string_view key, size_t size) const {
+std::optional<std::vector<float>> Config::numbers(std::string_view key, std::optional<size_t> size) const {
   const Json* value = find(key);
   if (value == nullptr) return std::nullopt;
-  if (!value->is_array() || value->size() != size || !std::all_of(value->begin(), value->end(), fits_float)) {
-    reject(key, fmt::format("a list of {} numbers", size));
+  if (!value->is_array() || (size && value->size() != *size) ||
+      !std::all_of(value->begin(), value->end(), fits_float)) {
+    reject(key, size ? fmt::format("a list of {} numbers", *size) : "a list of numbers");
   }
   return value->get<std::vector<float>>();
 }

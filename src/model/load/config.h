@@ -24,9 +24,9 @@ class Config {
 
   /// A nested object; an empty one if there is none.
   Config section(std::string_view key) const;
-  /// These settings, completed by those of `defaults` that they lack.
+  /// These settings, with the missing ones taken from `defaults`.
   Config over(const Config& defaults) const;
-  /// The one setting `key`, if there is one, under the name `new_key`.
+  /// A Config that holds only the setting `key`, if present, renamed to `new_key`.
   Config only(std::string_view key, std::string_view new_key) const;
 
   std::optional<bool> flag(std::string_view key) const;
@@ -34,7 +34,8 @@ class Config {
   /// Rounded to f32, as GGUF stores it.
   std::optional<float> number(std::string_view key) const;
   std::optional<std::string> text(std::string_view key) const;
-  std::optional<std::vector<float>> numbers(std::string_view key, size_t size) const;
+  /// A list of numbers. If `size` is given, it must have that length.
+  std::optional<std::vector<float>> numbers(std::string_view key, std::optional<size_t> size = {}) const;
   std::optional<std::vector<std::string>> texts(std::string_view key) const;
 
   /// These must be present, or have a fallback, and be above zero.

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "base/option_names.h"
 #include "formats/catalog.h"
 #include "model/load/ternary_policy.h"
 
@@ -61,7 +62,8 @@ bool rounds_activations_by_default(const Model& model, const LoadOptions& option
 }
 
 FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder)
-    : input_(input_named(options.activations)),
+    : is_float_folder_(is_float_folder),
+      input_(input_named(options.activations)),
       named_ternary_(ternary_encoding_named(options.ternary_kernel)),
       screen_(screen_named(options.screen_head)) {
   if (!options.weights.empty()) {
@@ -78,7 +80,8 @@ FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder)
 }
 
 const Format& FormatPolicy::choose(const SourceRows& rows, Role role, const Names& names) {
-  if (role == Role::branch) return rows.format();
+  if (role == Role::router && is_float_folder_) return formats::kF32;
+  if (role == Role::branch || role == Role::router) return rows.format();
   const Format& format = convert(rows, role, wish_for(role, names));
   if (role == Role::layer && named_ternary_ != nullptr && named_ternary_ != &encodings::kTritCodes &&
       &encoding_for(format) != named_ternary_) {
@@ -97,7 +100,7 @@ const Encoding& FormatPolicy::encoding_for(const Format& format) const {
 }
 
 InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) const {
-  if (role == Role::branch || input_ == Activations::f32) return Activations::f32;
+  if (role == Role::branch || role == Role::router || input_ == Activations::f32) return Activations::f32;
   const Format* format = input_.rounding.format;
   // The head's activations stay as fine as its weights allow, and no coarser than the layers'.
   if (role == Role::head) return format != nullptr && format->is_float() ? Activations::f32 : Activations::grouped;
@@ -138,8 +141,8 @@ const Format& FormatPolicy::convert(const SourceRows& rows, Role role, Wish wish
   if (!source.is_float()) {
     notices_.insert("quantizing weights that were quantized already; the float checkpoint would give better ones");
   } else if (role == Role::layer && by_default) {
-    notices_.insert(fmt::format("quantizing the {} weights to {}, which is lossy; --weights keep leaves them exact",
-                                source.name, chosen.name));
+    notices_.insert(fmt::format("quantizing the {} weights to {}, which is lossy; {} leaves them exact", source.name,
+                                chosen.name, option_setting("weights", "keep")));
   }
   return chosen;
 }

@@ -23,8 +23,8 @@ bool rounds_activations_by_default(const Model& model, const LoadOptions& option
 /// Decides the number formats that each matrix runs in, and tells the user of what they did not ask for.
 class FormatPolicy {
  public:
-  /// The factors of a low-rank branch are always kept, and meet f32.
-  enum class Role { layer, head, branch };
+  /// The factors of a low-rank branch are always kept, and a router's floats become f32. Both meet f32.
+  enum class Role { layer, head, branch, router };
 
   /// All that a matrix goes by, in either container.
   using Names = std::vector<std::string>;
@@ -64,6 +64,7 @@ class FormatPolicy {
   Wish layers_;
   Wish head_;
   std::vector<Override> overrides_;
+  bool is_float_folder_;
   InputFormat input_;
   const Encoding* named_ternary_;  ///< Null for "auto".
   std::function<const Encoding&()> choose_ternary_ = []() -> const Encoding& { return encodings::kTritCodes; };

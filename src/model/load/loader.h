@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
+#include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "model/family.h"
 #include "model/load/format_policy.h"
 #include "model/load/plan.h"
 #include "model/load/read_spec.h"
@@ -12,56 +17,63 @@
 #include "model/load/ternary_policy.h"
 #include "model/load/tile_store.h"
 #include "model/model.h"
-#include "model/weights.h"
+#include "model/stack.h"
+#include "model/tensor_name.h"
 
 namespace lowbit {
 
-/// Finds a family's tensors in a checkpoint and gives each its place. Everything is checked before anything is packed.
+/// Finds the tensors that a model's blocks request through their Binder, and quantizes and packs each matrix.
+/// Everything is checked before anything is packed.
 class Loader {
  public:
   Loader(const Checkpoint& checkpoint, const ModelSettings& settings, const LoadOptions& options, const Isa& isa,
          ThreadPool& pool);
 
   /// `choose_ternary` gives the encoding of ternary weights, if there are any and the options name no kernel for them.
-  std::unique_ptr<Weights> load(std::function<const Encoding&()> choose_ternary, Reporter& reporter);
-  /// In place of `load`: fills in the plan's matrices and names, and gives the matrices no tiles.
+  std::unique_ptr<Stack> load(std::function<const Encoding&()> choose_ternary, Reporter& reporter);
+  /// A dry run of `load`: fills in the plan, and packs nothing.
   void plan(ModelPlan& plan, Reporter& reporter);
   const std::vector<TensorReport>& reports() const { return reports_; }
 
+  // ---- For the Binder ----
+
+  void start_layer(size_t layer);
+  bool has(const TensorName& name) const;
+  void read_norm(const TensorName& name, size_t size, Norm& norm);
+  /// Fills `into.linears`.
+  void read_matrices(std::span<const MatrixName> matrices, size_t inputs, std::optional<ExpertIndex> expert,
+                     Projections& into);
+  /// The calibrated KV cache ranges stored beside the K and V projections, which must be among the matrices read last.
+  CacheRanges read_cache_ranges(const Linear& keys, const Linear& values);
+
  private:
-  struct Projection {
-    const TensorName& name;
-    size_t outputs;
-    Linear& linear;
-    bool turned_by_rope = false;
-    /// Its name when it is not stacked, under which stacked weights may have their bias too.
-    TensorName unstacked{};
+  /// A tensor's full name in each container, without its suffix (such as "weight").
+  struct Stem {
+    std::string hugging_face;
+    std::string gguf;
   };
 
-  void find_weights(Reporter& reporter);
-  std::string full_name(const TensorName& name, std::string_view suffix) const;
-  std::string gguf_name(const TensorName& name, std::string_view suffix) const;
-  std::string hugging_face_name(const TensorName& name, std::string_view suffix) const;
-  FormatPolicy::Names names_of(const TensorName& name) const;
-  /// Tells the plan, if there is one, what GGUF calls each of the tensors under a name.
-  void add_names_to_plan(const TensorName& name);
-  Norm norm(const TensorName& name, size_t size);
-  void projections(size_t inputs, std::initializer_list<Projection> list);
-  std::optional<SourceRows> find_bias(const Projection& projection, const SourceRows& rows, size_t stacked_rows);
+  void build_stack(Reporter& reporter);
+  void read_embedding_and_head();
+  Stem stem_of(const TensorName& name, std::optional<ExpertIndex> expert = {}) const;
+  /// The tensor's name in this checkpoint.
+  std::string full_name(const Stem& stem, std::string_view suffix) const;
+  FormatPolicy::Names names_of(const Stem& stem) const;
+  /// Records in the plan, if there is one, the GGUF name of each tensor with this stem.
+  void add_names_to_plan(const Stem& stem);
+
+  std::optional<SourceRows> find_bias(const Stem& stem, const MatrixName& matrix, const SourceRows& rows,
+                                      size_t tensor_rows);
   std::vector<float> read_bias(const std::optional<SourceRows>& rows, float scale) const;
-  std::shared_ptr<const LowRankBranch> low_rank_branch(const TensorName& name, const SourceRows& rows,
-                                                       size_t stacked_rows);
-  float output_scale(const TensorName& name);
-  /// A positive number that calibration has left beside a matrix, if any.
-  std::optional<float> calibrated(const TensorName& name, std::string_view suffix);
-  Linear linear(const TensorName& name, const SourceRows& rows, Epilogue after, FormatPolicy::Role role);
+  std::shared_ptr<const LowRankBranch> low_rank_branch(const Stem& stem, const SourceRows& rows, size_t tensor_rows);
+  float output_scale(const Stem& stem);
+  /// The positive calibration scalar stored beside a matrix under this suffix, if any.
+  std::optional<float> calibrated(const Stem& stem, std::string_view suffix);
+  Linear linear(const Stem& stem, const SourceRows& rows, Epilogue after, FormatPolicy::Role role,
+                const FormatPolicy::Names& names);
   void report(const std::string& name, std::string source, const Linear& linear);
-  /// Makes `coarse_head`, and returns its tiles, which are still to be filled.
+  /// Allocates the low-precision copy of the output head for screening, and returns its tiles, still unfilled.
   std::byte* place_coarse_head(const Format& format);
-  /// The family's names, with the query, key and value projections as the current layer stores them.
-  LayerNames layer_names() const;
-  LayerWeights layer(size_t index);
-  void embedding_and_head();
 
   const Checkpoint& checkpoint_;
   const Family& family_;
@@ -73,11 +85,12 @@ class Loader {
   TensorSource source_;
   FormatPolicy policy_;
   TernaryPolicy ternary_;
-  std::string hugging_face_prefix_;
-  std::string gguf_prefix_;
-  std::unique_ptr<Weights> weights_ = std::make_unique<Weights>();
+  Stem prefix_;
+  std::unique_ptr<Stack> stack_ = std::make_unique<Stack>();
   TileStore tiles_{checkpoint_};
-  Linear stacked_v_;  ///< Projections that are stacked in one tensor share the V of their low-rank branch.
+  std::map<const Linear*, Stem> last_stems_;
+  /// Matrices that are stacked in one tensor share the V of their low-rank branch.
+  std::map<const Tensor*, Linear> branch_inputs_;
   ModelPlan* plan_ = nullptr;
   std::vector<TensorReport> reports_;
 };

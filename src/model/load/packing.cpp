@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/option_names.h"
 #include "formats/catalog.h"
 #include "formats/rounding.h"
 #include "io/printable.h"
@@ -26,7 +27,7 @@ struct Batch {
   std::span<const std::byte> source_bytes() const { return job->source.bytes_under(begin, end); }
 };
 
-/// Rounding an ordinary model to trits leaves noise, so trits must give back the values that they were made from.
+/// Rounding an ordinary model to ternary destroys it, so the quantized row must decode to its original values.
 void check_trits(const PackJob& job, std::span<const float> values, const std::byte* blocks) {
   std::vector<float> decoded(values.size());
   job.matrix.format->decode(blocks, decoded.size(), decoded.data());
@@ -35,8 +36,8 @@ void check_trits(const PackJob& job, std::span<const float> values, const std::b
   if (std::ranges::equal(values, decoded, is_close)) return;
   fail(
       "tensor '{}' does not fit {}: a model that was not trained with such ternary or 1-bit weights turns to noise "
-      "when rounded to them; use --weights q4_0 or a model like BitNet",
-      printable(job.source.tensor->name), job.matrix.format->name);
+      "when rounded to them; use {} or a model like BitNet",
+      printable(job.source.tensor->name), job.matrix.format->name, option_setting("weights", "q4_0"));
 }
 
 void decode_finite_row(const SourceRows& rows, size_t row, std::span<float> values) {
@@ -98,7 +99,8 @@ size_t SourceRows::index(size_t row) const {
 }
 
 SourceRows SourceRows::whole_tensor() const {
-  // Packed trits are never stacked, and their tensor has fewer rows than they do.
+  if (tensor->shape.size() > 2) return *this;
+  // Packed ternary tensors are never fused, and have fewer stored rows than logical ones.
   return {tensor, 0, std::max(tensor->shape[0], count), 0, ternary};
 }
 
@@ -146,7 +148,7 @@ void pack_matrices(std::span<const PackJob> jobs, const Checkpoint& checkpoint, 
     pack_batch(batches[index]);
     checkpoint.release(batches[index].source_bytes());
     const uint64_t so_far = done += batches[index].source_bytes().size();
-    // A reporter hears from the calling thread alone.
+    // Only the calling thread may use the reporter.
     if (worker == 0 && so_far < total) reporter.progress(kTask, so_far, total);
   });
   reporter.progress(kTask, total, total);

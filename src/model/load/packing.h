@@ -18,20 +18,20 @@ struct SourceRows {
   const Tensor* tensor;
   size_t first;
   size_t count;
-  /// If not 0, rows come in heads of this size whose RoPE pairs are neighbours. Ours are half a head apart.
+  /// If not 0, the head size, and RoPE pairs are adjacent rows in the tensor. lowbit keeps them half a head apart.
   size_t interleaved_head = 0;
-  /// How to read them as trits, if they are.
+  /// Set if the rows are to be read as ternary weights.
   std::optional<TernaryRows> ternary{};
 
   const Format& format() const;
   size_t inputs() const { return tensor->shape.back(); }
-  /// These and any that are stacked with them, in the tensor's order.
+  /// All rows of the tensor, including matrices fused with this one. For an expert, only its own rows.
   SourceRows whole_tensor() const;
   /// The tensor's row for our row `row`.
   size_t index(size_t row) const;
-  /// A row in `format()`: where it lies in the file, or in `scratch`.
+  /// Returns a row in `format()`. It points into the file or into `scratch`.
   const std::byte* read(size_t row, std::vector<std::byte>& scratch) const;
-  /// The part of the file that some rows come from.
+  /// The bytes of the file that hold rows [begin, end).
   std::span<const std::byte> bytes_under(size_t begin, size_t end) const;
 };
 
@@ -39,18 +39,18 @@ struct PackJob {
   SourceRows source;
   PackedMatrix matrix;
   std::byte* tiles;
-  /// Where the source is only a piece of the rows that share a scale: the largest magnitude in all of them.
+  /// The largest magnitude in the whole tensor, for a per-tensor scale when `source` is only a piece of it.
   std::optional<float> largest{};
 };
 
-/// Whether rows must all be read before any can be quantized.
+/// Whether quantizing needs a per-tensor scale, and so a first pass over all rows.
 bool needs_largest_weight(const SourceRows& rows, const PackedMatrix& matrix);
 float largest_weight(const SourceRows& rows, const Checkpoint& checkpoint, ThreadPool& pool);
 
 [[noreturn]] void fail_not_finite(const SourceRows& rows, size_t row);
 
-/// Packs a few rows at a time, quantizing them if the matrix has another format than its source, and lets go of the
-/// checkpoint's pages as it passes them.
+/// Packs the matrices in batches of rows, quantizing those whose format differs from their source's. It releases the
+/// checkpoint's pages as it goes.
 void pack_matrices(std::span<const PackJob> jobs, const Checkpoint& checkpoint, ThreadPool& pool, Reporter& reporter);
 
 }  // namespace lowbit

@@ -9,6 +9,7 @@
 #include "model/load/packing.h"
 #include "model/load/read_spec.h"
 #include "model/model.h"
+#include "model/stack.h"
 
 namespace lowbit {
 
@@ -17,26 +18,35 @@ class MappedFile;
 struct PlannedMatrix {
   SourceRows rows;
   const Format* format;
-  /// Where its bias lies, if it has one: stacked weights may have their biases in a tensor each.
+  /// The rows of its bias, if any. Fused weights may have a separate bias tensor for each matrix.
   std::optional<SourceRows> bias{};
   float bias_scale = 1;  ///< What the stored bias is multiplied by.
+  /// The matrix in ModelPlan::stack. Null for the embeddings, the head and the factors of a low-rank branch.
+  const Linear* linear = nullptr;
+  size_t rope_head = 0;  ///< As in MatrixName.
+  /// For an expert's matrix: the name of the GGUF tensor that stacks it for all experts.
+  std::string expert_stack{};
 };
 
 /// What loading a checkpoint would do, whatever the instruction set. It points into the checkpoint.
 struct ModelPlan : ModelSettings {
-  /// In the order of their use in a step, with the embedding table beside the head, which it often is.
+  /// In the order of their use in a step, except that the embedding table is next to the head, as they are often tied.
   std::vector<PlannedMatrix> matrices;
   /// Every tensor that the model uses, and what GGUF calls it.
   std::map<const Tensor*, std::string> gguf_names;
-  /// Those, and the unused ones, in the checkpoint's order.
+  /// All tensors, used or not, in the checkpoint's order.
   std::vector<const Tensor*> tensors{};
-  /// Once quantizing has put tensors of its own in the plan: the file that they lie in.
+  /// The blocks and their tensor table. Its matrices are not packed unless calibration packs them.
+  std::shared_ptr<Stack> stack{};
+  /// Where each of the stack's norms comes from.
+  std::map<const Norm*, const Tensor*> norms{};
+  /// The file that holds the tensors that the quantizer has put in the plan, if any.
   const MappedFile* revised = nullptr;
 
   bool is_in_layer(const PlannedMatrix& matrix) const { return gguf_names.at(matrix.rows.tensor).starts_with("blk."); }
 };
 
-/// Checks all that loading checks short of reading the matrices, and gives the same notices.
+/// Runs all of loading's checks that do not read the matrices, and gives the same notices.
 ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool, Reporter& reporter);
 
 }  // namespace lowbit

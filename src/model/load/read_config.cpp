@@ -11,6 +11,7 @@
 #include "formats/catalog.h"
 #include "io/checkpoint.h"
 #include "io/printable.h"
+#include "model/family.h"
 
 namespace lowbit {
 namespace {
@@ -25,7 +26,7 @@ enum class Kind {
   ignored
 };
 
-/// A GGUF key, less its architecture, and the JSON pointer of the same setting.
+/// A GGUF key without its architecture prefix, and the JSON pointer of the same setting in config.json.
 struct Translation {
   std::string_view gguf;
   const char* config;
@@ -38,6 +39,8 @@ constexpr Translation kKeys[] = {
     {"embedding_length", "/hidden_size"},
     {"feed_forward_length", "/intermediate_size", Kind::same_in_each_layer},
     {"expert_count", "/num_local_experts"},
+    {"expert_used_count", "/num_experts_per_tok"},
+    {"expert_feed_forward_length", "/moe_intermediate_size", Kind::same_in_each_layer},
     {"attn_logit_softcapping", "/attn_logit_softcapping"},
     {"final_logit_softcapping", "/final_logit_softcapping"},
     {"attention.causal", "/is_causal", Kind::flag},
@@ -62,7 +65,7 @@ constexpr Translation kKeys[] = {
     {"rope.scaling.finetuned", "", Kind::ignored},
     {"rope.scaling.original_context_length", "/rope_scaling/original_max_position_embeddings",
      Kind::number_unless_zero},
-    // It multiplies the sines and cosines on top of any scaling, which config.json has no word for.
+    // This scales RoPE's sines and cosines on top of any other scaling. config.json has no such key.
     {"rope.scaling.attn_factor", "/rope_magnitude"},
     {"rope.scaling.yarn_attn_factor", "/rope_scaling/attention_factor"},
     {"rope.scaling.yarn_beta_fast", "/rope_scaling/beta_fast"},
@@ -70,8 +73,8 @@ constexpr Translation kKeys[] = {
     {"rope.scaling.yarn_truncate", "/rope_scaling/truncate", Kind::flag},
 };
 
-/// Settings that we lack, each with a value at which it does nothing.
-constexpr std::pair<std::string_view, double> kIdleSettings[] = {{"attention.clamp_kqv", 0},
+/// Unsupported settings, each with a value at which it has no effect.
+constexpr std::pair<std::string_view, double> kNoOpSettings[] = {{"attention.clamp_kqv", 0},
                                                                  {"attention.max_alibi_bias", 0},
                                                                  {"rope.scaling.yarn_ext_factor", 1},
                                                                  {"rope.scaling.yarn_log_multiplier", 0},
@@ -134,17 +137,18 @@ void translate(const Metadata& metadata, std::string_view key, const Translation
   }
 }
 
-/// A key that we do not know is harmless, unless it is of a kind that changes the arithmetic.
+/// Whether an unknown key is of a kind that changes the logits. Other unknown keys are ignored.
 bool changes_answer(std::string_view setting) {
-  return setting.starts_with("attention.") || setting.starts_with("rope.") || setting.ends_with("_scale");
+  return setting.starts_with("attention.") || setting.starts_with("rope.") || setting == "expert_gating_func" ||
+         setting == "expert_weights_norm" || setting.ends_with("_scale");
 }
 
 bool is_idle(const Metadata& metadata, std::string_view key, std::string_view setting) {
   return std::ranges::any_of(
-      kIdleSettings, [&](const auto& idle) { return idle.first == setting && metadata.number(key) == idle.second; });
+      kNoOpSettings, [&](const auto& idle) { return idle.first == setting && metadata.number(key) == idle.second; });
 }
 
-/// Says in config.json's terms what llama.cpp makes of the RoPE keys that a file leaves out.
+/// Fills in llama.cpp's defaults for the RoPE keys that a file omits, under config.json's names.
 void complete_rope_scaling(Json& config, const std::string& origin) {
   if (!config.contains("rope_scaling")) return;
   const Json magnitude = config.value("rope_magnitude", Json(1));
@@ -165,8 +169,10 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
   const auto architecture = metadata.string("general.architecture");
   if (!architecture) fail("{} names no architecture (general.architecture); convert the model again", origin);
   const std::string prefix = std::string(*architecture) + '.';
+  const Family* family = find_gguf_family(*architecture);
+  const auto own_keys = family != nullptr ? family->gguf_keys : std::span<const FamilyKey>();
 
-  // Nulls keep out the defaults of a family's config class, where GGUF means something else by silence.
+  // These values override the family's Hugging Face defaults, since an absent key means something else in GGUF.
   Json config = {{"gguf_architecture", std::string(*architecture)},
                  {"tie_word_embeddings", true},
                  {"rope_theta", 10000},
@@ -176,7 +182,10 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
   for (const auto& [key, entry] : metadata.entries()) {
     const std::string_view setting = key.starts_with(prefix) ? key.substr(prefix.size()) : "";
     const auto* translation = std::ranges::find(kKeys, setting, &Translation::gguf);
-    if (translation != std::end(kKeys)) {
+    const auto own = std::ranges::find(own_keys, setting, &FamilyKey::gguf);
+    if (own != own_keys.end()) {
+      if (metadata.number(key) != 0) config[own->config] = *metadata.number(key);
+    } else if (translation != std::end(kKeys)) {
       translate(metadata, key, *translation, config);
     } else if ((changes_answer(setting) && !is_idle(metadata, key, setting)) || key.starts_with("prism.hadamard.")) {
       config["unknown_setting"] = std::string(key);

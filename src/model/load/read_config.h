@@ -12,13 +12,13 @@ class Checkpoint;
 /// For GGUF, "gguf_architecture" takes the place of "model_type".
 Config read_config(const Checkpoint& checkpoint);
 
-/// GGUF keeps some settings in tensors, which read_config has read.
+/// Whether a GGUF tensor holds a setting, such as rope_freqs.weight, and so is consumed by read_config.
 bool is_setting_tensor(std::string_view name);
 
-/// The GGUF key, less its architecture, or the tensor that holds a setting such as "/rope_scaling/factor".
+/// The GGUF key (without its architecture prefix) or tensor that holds a setting such as "/rope_scaling/factor".
 std::string_view gguf_name_of(std::string_view setting);
 
-/// The same settings from JSON text of our own.
+/// Parses built-in settings, such as a family's defaults, from JSON text.
 Config parse_config(std::string_view json);
 
 }  // namespace lowbit

@@ -23,7 +23,6 @@ void refuse_what_we_lack(const Config& config) {
     fail("{} has the setting '{}', which changes the answer and which lowbit does not know; use another file",
          config.origin(), printable(*key));
   }
-  if (config.count("num_local_experts").value_or(0) > 0) config.reject("num_local_experts", "a model without experts");
   if (config.number("attn_logit_softcapping").value_or(0) != 0) {
     config.reject("attn_logit_softcapping", "a model without soft caps");
   }
@@ -88,7 +87,10 @@ ModelSpec read_spec(const Config& config, const Family& family) {
   }
 
   if (family.refine != nullptr) family.refine(config, spec);
-  // Only some families take up the cap.
+  // Only some families support experts or logit soft-capping.
+  if (config.count("num_local_experts").value_or(0) > 0 && spec.experts.count == 0) {
+    config.reject("num_local_experts", "a model without experts");
+  }
   if (config.number("final_logit_softcapping").value_or(0) != spec.logit_cap) {
     config.reject("final_logit_softcapping", "a model without soft caps");
   }

@@ -8,18 +8,18 @@ namespace lowbit {
 
 class Checkpoint;
 
-/// What a checkpoint says of its model, before any weight is looked at.
+/// A model's architecture and hyperparameters, read without touching any weight.
 struct ModelSettings {
   const Family& family;
-  /// With the family's defaults.
+  /// Includes the family's defaults.
   Config config;
   ModelSpec spec;
 };
 
 ModelSettings read_settings(const Checkpoint& checkpoint);
 
-/// All of the spec but the vocabulary, which the embedding table gives. A setting that would change the answer and
-/// that the decoder lacks is refused by name.
+/// Reads all of the spec but the vocabulary size, which comes from the embedding table. An unsupported setting that
+/// would change the logits is an Error that names it.
 ModelSpec read_spec(const Config& config, const Family& family);
 
 }  // namespace lowbit

@@ -13,7 +13,7 @@
 namespace lowbit {
 namespace {
 
-/// What every kind of scaling starts from.
+/// The unscaled RoPE and its settings, which are the input to every kind of scaling.
 struct Unscaled {
   const Config& settings;
   float base;
@@ -23,7 +23,7 @@ struct Unscaled {
     return settings.size("original_max_position_embeddings", settings.count("max_position_embeddings"));
   }
 
-  /// How many times longer the context is than in the first training.
+  /// The scaling factor: by default, the context length divided by the original one.
   float stretch() const {
     const auto context = static_cast<float>(settings.size("max_position_embeddings"));
     return settings.positive("factor", context / static_cast<float>(original_context()));
@@ -52,7 +52,7 @@ RopeSpec linear(const Unscaled& from) {
   return {rope};
 }
 
-/// Slow pairs are slowed by the whole factor, fast ones not at all, and those between in proportion.
+/// Low frequencies are divided by the whole factor, high ones are kept, and those between are interpolated.
 std::vector<float> llama3_divisors(const Unscaled& from) {
   const float factor = from.settings.positive("factor");
   const float few_turns = from.settings.positive("low_freq_factor", 1);
@@ -78,7 +78,7 @@ RopeSpec llama3(const Unscaled& from) {
   return {rope};
 }
 
-/// The same idea, with a ramp that is straight in the pair's index, and sharper attention to make up for it.
+/// YaRN: like Llama 3's scaling, but the ramp is linear in the pair's index, and an attention factor scales RoPE.
 RopeSpec yarn(const Unscaled& from) {
   const Config& settings = from.settings;
   const float factor = from.stretch();
@@ -134,15 +134,15 @@ Config with_rope_type(const Config& section) {
   return section.over(section.only("type", "rope_type"));
 }
 
-/// The settings of one kind of layer, in front of the model's own.
+/// The RoPE settings of one layer type, falling back to the model's own.
 Config rope_settings(const Config& config, std::string_view layer_type) {
   const Config parameters = config.section("rope_parameters");
   const Config own = with_rope_type(parameters.has(layer_type) ? parameters.section(layer_type) : parameters);
-  // In the old spelling, scaling is for the layers that see everything.
+  // The old rope_scaling key applies only to full-attention layers.
   if (layer_type == "sliding_attention") return own.over(config);
   Config settings = with_rope_type(config.section("rope_scaling")).over(own).over(config);
   if (config.from_gguf() || parameters.has(layer_type)) return settings;
-  // Phi-3 states this beside its RoPE settings, and transformers lets that one win.
+  // Phi-3 has this key at the top level, and transformers prefers it to the one among the RoPE settings.
   constexpr std::string_view kOriginalContext = "original_max_position_embeddings";
   return config.only(kOriginalContext, kOriginalContext).over(settings);
 }
@@ -150,14 +150,14 @@ Config rope_settings(const Config& config, std::string_view layer_type) {
 std::string scaling_kind(const Config& settings) {
   const auto kind = settings.text("rope_type");
   if (!kind && settings.number("factor").value_or(0) != 0) settings.reject("rope_type", "a string");
-  // The first releases of Phi-3 called LongRoPE by this name.
+  // The first releases of Phi-3 called LongRoPE "yarn".
   if (kind == "yarn" && settings.has("long_factor")) return "longrope";
   return kind.value_or("default");
 }
 
-size_t turning_dimensions(const Config& settings, size_t head_size) {
+size_t rotary_dimensions(const Config& settings, size_t head_size) {
   const float share = find_family(settings).has_partial_rope ? settings.positive("partial_rotary_factor", 1) : 1;
-  // The nudge undoes the rounding of a share such as 0.4 to f32.
+  // The 1e-4 makes up for the rounding of a fraction such as 0.4 to f32.
   const auto shared = static_cast<size_t>(std::min(share, 2.0F) * static_cast<double>(head_size) + 1e-4);
   const size_t dimensions = settings.from_gguf() ? settings.count("rotary_dim").value_or(shared) : shared;
   if (dimensions == 0 || dimensions % 2 != 0 || dimensions > head_size) {
@@ -173,7 +173,7 @@ Unscaled read_unscaled(const Config& config, const Config& settings, size_t head
   Unscaled unscaled{settings, settings.positive(local_base ? "rope_local_base_freq" : "rope_theta", 10000), {}};
   if (unscaled.base <= 1) settings.reject("rope_theta", "a number above one");
 
-  const size_t dimensions = turning_dimensions(settings, head_size);
+  const size_t dimensions = rotary_dimensions(settings, head_size);
   for (size_t i = 0; i < dimensions; i += 2) {
     const float exponent = static_cast<float>(i) / static_cast<float>(dimensions);
     unscaled.rope.frequencies.push_back(1 / static_cast<float>(exact::exp(exponent * exact::log(unscaled.base))));

@@ -5,11 +5,11 @@
 
 namespace lowbit {
 
-/// The RoPE of one kind of layer: "full_attention" or "sliding_attention". It takes the old spelling (rope_theta,
-/// rope_scaling) and the new (rope_parameters, perhaps by kind of layer). Unknown scaling is refused by name.
+/// Reads the RoPE of one layer type: "full_attention" or "sliding_attention". It accepts the old keys (rope_theta,
+/// rope_scaling) and the new (rope_parameters, perhaps per layer type). An unknown scaling is an Error that names it.
 RopeSpec read_rope(const Config& config, size_t head_size, std::string_view layer_type = "full_attention");
 
-/// The same before any scaling, for writing it in other terms.
+/// The RoPE settings as the config states them, before scaling is applied, for conversion to GGUF.
 struct StatedRope {
   Config settings;
   std::string kind;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kPieceBytes = size_t{16} << 20;
 
-/// Cuts rows into runs of whole heads, each a multiple of `unit` but the last.
+/// Splits rows into pieces of whole heads. Each piece but the last has a multiple of `unit` rows.
 std::vector<SourceRows> pieces_of(const SourceRows& rows, size_t unit) {
   unit = std::lcm(unit, std::max<size_t>(rows.interleaved_head, 1));
   const size_t step = round_up(ceil_div(kPieceBytes, rows.format().bytes_for(rows.inputs())), unit);
@@ -35,7 +35,8 @@ size_t row_in_tiles(const StoredMatrix& matrix, size_t source_row) {
 
 void unpack_source_row(const PackedFile& file, const StoredTensor& tensor, size_t row, std::byte* blocks) {
   const StoredMatrix& stored = *std::prev(std::ranges::upper_bound(tensor.matrices, row, {}, &StoredMatrix::first_row));
-  const PackedMatrix matrix{stored.format, stored.layout, stored.rows, tensor.shape[1], file.bytes(stored.blob).data()};
+  const PackedMatrix matrix{stored.format, stored.layout, stored.rows, tensor.shape.back(),
+                            file.bytes(stored.blob).data()};
   matrix.unpack_row(row_in_tiles(stored, row), blocks);
 }
 
@@ -49,7 +50,10 @@ std::span<const std::byte> gather(const Checkpoint& checkpoint, const SourceRows
     const StoredTensor& stored = *checkpoint.stored(tensor);
     pool.for_each(rows.count,
                   [&](size_t row, int) { unpack_source_row(file, stored, rows.index(row), blocks + row * size); });
-    for (const StoredMatrix& matrix : stored.matrices) checkpoint.release(file.bytes(matrix.blob));
+    for (const StoredMatrix& matrix : stored.matrices) {
+      const bool was_read = matrix.first_row < rows.first + rows.count && rows.first < matrix.first_row + matrix.rows;
+      if (was_read) checkpoint.release(file.bytes(matrix.blob));
+    }
   } else {
     std::vector<std::byte> scratch;
     for (size_t row = 0; row < rows.count; ++row) std::memcpy(blocks + row * size, rows.read(row, scratch), size);
@@ -58,7 +62,7 @@ std::span<const std::byte> gather(const Checkpoint& checkpoint, const SourceRows
   return {blocks, rows.count * size};
 }
 
-/// Shows `body` each piece as rows that it can read, even where the checkpoint has them in tiles.
+/// Calls `body` with each piece as plain rows, unpacking them first if the checkpoint has them in tiles.
 template <class Body>
 void for_pieces(const Checkpoint& checkpoint, const SourceRows& rows, size_t unit, ThreadPool& pool, const Body& body) {
   Buffer blocks;
@@ -94,7 +98,7 @@ const Format& file_format(const Checkpoint& checkpoint, const Tensor& tensor) {
 }
 
 void stream_file_rows(const Checkpoint& checkpoint, const Tensor& tensor, ThreadPool& pool, const ByteSink& sink) {
-  const SourceRows rows{&tensor, 0, tensor.shape[0]};
+  const SourceRows rows{&tensor, 0, tensor.rows()};
   const Format& format = file_format(checkpoint, tensor);
   if (&format == tensor.format) return stream_rows(checkpoint, rows, pool, sink);
   TernaryBlocks blocks(format, rows.inputs());

@@ -9,25 +9,26 @@
 #include "base/error.h"
 #include "io/printable.h"
 #include "model/load/read_config.h"
+#include "model/load/tensor_suffixes.h"
 
 namespace lowbit {
 namespace {
 
-/// A folder's tensor may lie under any nesting of wrappers: none if the base model was saved on its own, and
-/// "language_model." before or after "model." if it is multimodal.
+/// Strips the wrapper prefixes from a folder's tensor name. A base model saved alone has none, and a multimodal one has
+/// "language_model." before or after "model.".
 std::string_view without_wrappers(std::string_view name) {
   while (name.starts_with("model.") || name.starts_with("language_model.")) name.remove_prefix(name.find('.') + 1);
   return name;
 }
 
-/// The name in a folder that a text-only ...ForCausalLM class has saved.
+/// The name that a text-only ...ForCausalLM class would give the tensor.
 std::string causal_model_name(std::string_view name) {
   name = without_wrappers(name);
-  return fmt::format("{}{}", name.starts_with("lm_head.") ? "" : "model.", name);
+  return fmt::format("{}{}{}", name.starts_with("lm_head.") ? "" : "model.", name, lacks_suffix(name) ? ".weight" : "");
 }
 
-/// Tensors that play no part in the logits of text: a multimodal model's eyes, the value head that TRL trains beside
-/// a model, and RoPE tables, which we compute.
+/// Tensors that do not affect the logits of text: a vision tower and its projector, TRL's value head, and RoPE tables,
+/// which lowbit computes.
 bool is_unneeded(std::string_view name) {
   name = without_wrappers(name);
   return name.starts_with("vision_tower.") || name.starts_with("multi_modal_projector.") ||

@@ -10,24 +10,24 @@
 
 namespace lowbit {
 
-/// A checkpoint's tensors by name, with a record of which were taken: one that is left over would change the answer.
+/// A checkpoint's tensors by name. It records which were taken, since ignoring one could change the logits.
 class TensorSource {
  public:
   explicit TensorSource(const Checkpoint& checkpoint);
 
-  /// A folder's tensors go by the names that a text-only causal model gives them, whatever class saved them.
+  /// Names in a folder are normalized to those of a text-only ...ForCausalLM model, whatever class saved them.
   const Tensor* find(std::string_view name) const;
   /// Does nothing if there is no such tensor.
   void rename(const std::string& name, const std::string& new_name);
 
-  /// A tensor that is missing, of a type that we lack or of another shape is an Error. A leading 0 fits any size.
+  /// A missing tensor, an unsupported type or a wrong shape is an Error. A leading 0 in `shape` matches any size.
   const Tensor& take(const std::string& name, std::vector<size_t> shape);
-  /// The same, of any type.
+  /// Like `take`, but accepts any type.
   const Tensor& take_raw(const std::string& name, std::vector<size_t> shape);
   std::vector<float> take_vector(const std::string& name, size_t size);
   /// The values of a vector that has been taken.
   std::vector<float> read_vector(const Tensor& tensor) const;
-  /// One finite number, with or without a dimension.
+  /// Takes one finite number, of shape [] or [1].
   float take_scalar(const std::string& name);
 
   void refuse_leftovers() const;

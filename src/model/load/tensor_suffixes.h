@@ -3,15 +3,15 @@
 #include <string>
 #include <string_view>
 
-/// What a checkpoint may hold beside a matrix, under its name with these in place of "weight".
+/// Suffixes that replace "weight" in a matrix's name, for the tensors that a checkpoint may hold beside it.
 namespace lowbit {
 
 /// The factors of a low-rank branch: V is [rank, inputs] and U is [outputs, rank].
 inline constexpr std::string_view kLowRankVSuffix = "lowrank_v";
 inline constexpr std::string_view kLowRankUSuffix = "lowrank_u";
 
-/// One number each, from calibration, which only nvfp4-calibrated uses. The first is NVFP4's scale for the matrix's
-/// input. The others, beside the key and value projections, are the largest magnitude in the cache over kCacheScaleTop.
+/// Calibrated scalars, which only nvfp4-calibrated uses. The first is NVFP4's scale for the matrix's input. The others,
+/// on the K and V projections, are the largest magnitude in the KV cache divided by kCacheScaleTop.
 inline constexpr std::string_view kInputScaleSuffix = "input_scale";
 inline constexpr std::string_view kKeyScaleSuffix = "k_scale";
 inline constexpr std::string_view kValueScaleSuffix = "v_scale";
@@ -22,8 +22,14 @@ inline constexpr std::string_view kTensorSuffixes[] = {
     "weight",        "weight_scale",    "scale",         "bias",           kLowRankVSuffix,
     kLowRankUSuffix, kInputScaleSuffix, kKeyScaleSuffix, kValueScaleSuffix};
 
+/// transformers 5 saves stacked experts under a name without "weight", such as "experts.down_proj".
+inline bool lacks_suffix(std::string_view name) {
+  return name.ends_with("_proj");
+}
+
 /// "a.b.weight" becomes "a.b.SUFFIX".
 inline std::string with_suffix(std::string_view name, std::string_view suffix) {
+  if (lacks_suffix(name)) return suffix == "weight" ? std::string(name) : std::string(name).append(".").append(suffix);
   return std::string(name.substr(0, name.rfind('.'))).append(".").append(suffix);
 }
 

@@ -17,10 +17,10 @@
 namespace lowbit {
 namespace {
 
-/// A tensor is scanned, and its pages given back, in batches of about this many values.
+/// A tensor is scanned, and its pages are released, in batches of about this many values.
 constexpr size_t kScanValues = size_t{1} << 20;
 
-/// Floats stay floats unless the user asks for what only integer kernels can do.
+/// Whether the options ask for ternary weights, or for int8 or int4 activations. Otherwise float weights stay floats.
 bool asks_for_trits(const LoadOptions& options) {
   const std::string weights = lower_case(options.weights);
   if (!weights.empty() && weights != "keep") return format_named(weights).holds_trits();
@@ -56,20 +56,25 @@ TernaryPolicy::Scheme TernaryPolicy::read_scheme(const Config& config) {
   return mode == "online" ? Scheme::round_on_loading : Scheme::multiply_by_scale;
 }
 
-TernaryPolicy::Taken TernaryPolicy::take(TensorSource& source, const std::string& name, size_t outputs,
-                                         size_t inputs) const {
-  if (scheme_ == Scheme::divide_by_scale || scheme_ == Scheme::multiply_by_scale) {
-    return take_scaled(source, name, outputs, inputs);
+TernaryPolicy::Taken TernaryPolicy::take(TensorSource& source, const std::string& name,
+                                         const std::vector<size_t>& shape) const {
+  if (shape.size() > 2 && scheme_ != Scheme::none) {
+    fail("tensor '{}' stacks experts in a ternary checkpoint, which lowbit cannot read; use the float checkpoint",
+         name);
   }
-  const Tensor& tensor = source.take(name, {outputs, inputs});
-  // What is in a packed file's tiles was lowered when it was packed.
+  if (scheme_ == Scheme::divide_by_scale || scheme_ == Scheme::multiply_by_scale) {
+    return take_scaled(source, name, shape[0], shape[1]);
+  }
+  const Tensor& tensor = source.take(name, shape);
+  if (shape.size() > 2) return {&tensor};
+  // A packed file's tiles were already converted when it was packed.
   if (is_tiled(checkpoint_, tensor)) return {&tensor};
   if (scheme_ == Scheme::round_on_loading) return {&tensor, TernaryRows::rounded(tensor, mean_magnitude(tensor))};
 
   const Format& format = *tensor.format;
   if (!format.holds_trits() && !(format.is_float() && wants_floats_lowered_)) return {&tensor};
   const TernaryRows rows = TernaryRows::stored(tensor);
-  const bool has_one_scale = format.tensor_trailer_bytes != 0 || every_row_reads(rows, tensor);
+  const bool has_one_scale = format.tensor_trailer_bytes != 0 || all_rows_are_ternary(rows, tensor);
   return {&tensor, has_one_scale ? std::optional(rows) : std::nullopt};
 }
 
@@ -89,7 +94,7 @@ TernaryPolicy::Taken TernaryPolicy::take_scaled(TensorSource& source, const std:
   return taken;
 }
 
-bool TernaryPolicy::every_row_reads(const TernaryRows& rows, const Tensor& tensor) const {
+bool TernaryPolicy::all_rows_are_ternary(const TernaryRows& rows, const Tensor& tensor) const {
   const size_t batch = ceil_div(kScanValues, tensor.shape[1]);
   std::atomic<bool> reads = true;
   pool_.for_each(ceil_div(tensor.shape[0], batch), [&](size_t index, int /*worker*/) {

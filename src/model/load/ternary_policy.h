@@ -11,7 +11,7 @@
 
 namespace lowbit {
 
-/// Finds out which of a model's projections are ternary with one scale per row, and how to read them so.
+/// Detects which of a model's projections are ternary with one scale per row, and how to decode them.
 class TernaryPolicy {
  public:
   TernaryPolicy(const Checkpoint& checkpoint, const Config& config, const LoadOptions& options, ThreadPool& pool);
@@ -23,7 +23,8 @@ class TernaryPolicy {
   };
 
   /// Takes a projection's weights, ternary or not, and the scale that goes with them.
-  Taken take(TensorSource& source, const std::string& name, size_t outputs, size_t inputs) const;
+  /// `shape` is [outputs, inputs], or [experts, outputs, inputs].
+  Taken take(TensorSource& source, const std::string& name, const std::vector<size_t>& shape) const;
 
  private:
   /// What "quantization_config" says of the weights.
@@ -31,7 +32,7 @@ class TernaryPolicy {
 
   static Scheme read_scheme(const Config& config);
   Taken take_scaled(TensorSource& source, const std::string& name, size_t outputs, size_t inputs) const;
-  bool every_row_reads(const TernaryRows& rows, const Tensor& tensor) const;
+  bool all_rows_are_ternary(const TernaryRows& rows, const Tensor& tensor) const;
   float mean_magnitude(const Tensor& tensor) const;
 
   const Checkpoint& checkpoint_;

@@ -19,7 +19,7 @@
 namespace lowbit {
 namespace {
 
-/// Other tiles make saved states and cached files over again, so they have to be clearly quicker.
+/// Another layout invalidates saved states and cached packed files, so it has to be clearly faster.
 constexpr double kOtherTilesHandicap = 1.1;
 constexpr double kLongestProbeSeconds = 0.4;
 
@@ -30,11 +30,11 @@ struct Tiling {
   const Encoding* encoding;
 };
 
-/// A lap stands for a request that reads four tokens for each that it writes.
+/// One timed run, which imitates a request with four prefill tokens for each decoded token.
 class ProbeLap {
  public:
   explicit ProbeLap(ThreadPool& pool) : pool_(pool) {
-    // As codes and as scales, these bytes are ordinary numbers.
+    // These bytes are ordinary finite numbers both as quantized values and as scales.
     std::memset(weights_.data(), 0x22, weights_.size());
     for (size_t token = 0; token < x_.rows; ++token) std::fill_n(x_[token], kSide, 1.0F);
   }
@@ -43,12 +43,12 @@ class ProbeLap {
     const Layout layout = layout_for(*tiling.isa, *tiling.encoding);
     Multiplier multiplier(*tiling.isa, pool_);
     const auto multiply = [&](size_t tokens) {
-      // Each product has the next weights, so that they come from beyond the second-level cache.
+      // Each matmul uses different weights, so that they are not in the L2 cache.
       next_ += kSide * kSide;
       if (next_ + kSide * kSide > weights_.size()) next_ = 0;
       const Linear linear({tiling.format, layout, kSide, kSide, weights_.data() + next_}, {}, *tiling.isa,
                           Activations::grouped);
-      multiplier.multiply(x_.first_rows(tokens), {{linear, y_.first_rows(tokens)}});
+      multiplier.multiply({{&linear, 1}, x_.first_rows(tokens), y_.first_rows(tokens)});
     };
     multiply(1);
     const Stopwatch stopwatch;
@@ -75,7 +75,7 @@ size_t tensor_bytes(const Checkpoint& checkpoint) {
   return bytes;
 }
 
-/// The first tiling is the default. The first probe has a duel for each of the others, and a later probe has one.
+/// The first tiling is the default. The first probe on a machine compares every tiling; later ones compare only two.
 Tiling quickest_of(const std::string& race_name, std::span<const Tiling> tilings, bool rechecks_default,
                    const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool) {
   const size_t bytes = tensor_bytes(checkpoint);
@@ -95,7 +95,7 @@ Tiling quickest_of(const std::string& race_name, std::span<const Tiling> tilings
   while (stopwatch.seconds() < kLongestProbeSeconds && !race.is_resting()) {
     race.record(0, lap.seconds_with(tilings[race.runner(0)]));
   }
-  // Even if time ran out, the next start is to have only one duel.
+  // Mark the race as settled even if time ran out, so that the next start makes only one comparison.
   race.resume(race.leader_name());
   return tilings[race.leader()];
 }
@@ -104,8 +104,8 @@ size_t tile_rows_of(const Isa& isa) {
   return layout_for(isa, encodings::kInt4).tile_rows;
 }
 
-/// For each width of tiles, the best instruction set that this CPU has; the best of all comes first. `portable` is so
-/// slow that it counts only where there is no other.
+/// The best instruction set that this CPU has for each tile height, best first. `portable` is so slow that it is listed
+/// only if there is no other.
 std::vector<Tiling> tilings_by_isa() {
   std::vector<const Isa*> isas = available_isas();
   if (isas.size() > 1) isas.erase(isas.begin());
@@ -129,7 +129,7 @@ std::string isa_race_name() {
   return fmt::format("instruction set, at most {}", isa_named("").name);
 }
 
-/// If none reads its tiles in place, the best, for which they are then repacked.
+/// The best instruction set that reads a packed file's tiles in place, or else the best of all, which repacks them.
 const Isa& isa_for_packed(const Checkpoint& checkpoint, Reporter& reporter) {
   const std::vector<Tiling> tilings = tilings_by_isa();
   const auto reader = std::ranges::find_if(

@@ -6,15 +6,15 @@
 #include "kernels/isa.h"
 #include "model/model.h"
 
-/// The two choices that decide the layout of the weights. They have to be made before there is a step to time, so their
-/// races run on made-up weights, for a fraction of a second. A small model is not worth that, and gets the defaults.
+/// The instruction set and the ternary kernel decide the layout of the weights, so they must be chosen before loading.
+/// They are timed on synthetic weights for a fraction of a second. Small models skip that and get the defaults.
 namespace lowbit {
 
-/// The instruction set that the options name. Otherwise, for a packed file, the best that reads its tiles in place;
-/// and for any other checkpoint, the quickest.
+/// Returns the instruction set that the options name, if any. Otherwise it returns the best that reads a packed file's
+/// tiles in place, or for any other checkpoint the fastest.
 const Isa& choose_isa(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool, Reporter& reporter);
 
-/// The same for a checkpoint that is not packed, but without a probe if the default has won before.
+/// Like `choose_isa` for a checkpoint that is not packed, but skips the timing if the default has won before.
 const Isa& remembered_isa(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool);
 
 /// The encoding of the quickest family of ternary kernels.

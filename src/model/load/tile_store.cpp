@@ -5,13 +5,14 @@
 
 #include <fmt/core.h>
 
+#include "base/memory_budget.h"
 #include "io/packed/packed_file.h"
 #include "io/printable.h"
 #include "model/load/stored_rows.h"
 
 namespace lowbit {
 
-const std::byte* TileStore::place(const SourceRows& rows, PackedMatrix matrix, Weights& weights) {
+const std::byte* TileStore::place(const SourceRows& rows, PackedMatrix matrix, Stack& stack) {
   const bool tiled = is_tiled(checkpoint_, *rows.tensor);
   if (tiled && rows.tensor->format == matrix.format) {
     for (const StoredMatrix& stored : checkpoint_.stored(*rows.tensor)->matrices) {
@@ -20,16 +21,16 @@ const std::byte* TileStore::place(const SourceRows& rows, PackedMatrix matrix, W
         return in_place_.emplace_back(checkpoint_.packed()->bytes(stored.blob)).data();
       }
     }
-    // Another family of ternary kernels was asked for by name, and no target would have it.
+    // Give no notice for a ternary kernel that the user named, since packing again would not produce its layout.
     if (matrix.layout.encoding == matrix.format->encoding) has_foreign_layout_ = true;
   }
-  std::byte* tiles = weights.memory.allocate(matrix.bytes()).data();
+  std::byte* tiles = stack.memory.allocate(matrix.bytes()).data();
   matrix.tiles = tiles;
   (tiled ? from_tiles_ : from_rows_).push_back({rows, matrix, tiles});
   return tiles;
 }
 
-void TileStore::fill(Weights& weights, const Isa& isa, ThreadPool& pool, Reporter& reporter) {
+void TileStore::fill(Stack& stack, const Isa& isa, ThreadPool& pool, Reporter& reporter) {
   if (has_foreign_layout_) {
     reporter.notice(fmt::format(
         "{0} was packed for {1}, so it is repacked in memory at every start; to fix that, run: lowbit pack '{0}' -o "
@@ -38,7 +39,7 @@ void TileStore::fill(Weights& weights, const Isa& isa, ThreadPool& pool, Reporte
   }
   if (!from_rows_.empty()) pack_matrices(from_rows_, checkpoint_, pool, reporter);
   repack(pool, reporter);
-  if (!in_place_.empty()) read_ahead(weights);
+  if (!in_place_.empty()) read_ahead(stack);
 }
 
 void TileStore::repack(ThreadPool& pool, Reporter& reporter) const {
@@ -54,15 +55,19 @@ void TileStore::repack(ThreadPool& pool, Reporter& reporter) const {
   }
 }
 
-void TileStore::read_ahead(Weights& weights) {
-  // Unless it is the head too, only a few rows of the embedding table are ever read.
-  if (weights.embedding.tiles != weights.head.weights().tiles) {
-    std::erase_if(in_place_, [&](auto part) { return part.data() == weights.embedding.tiles; });
+void TileStore::read_ahead(Stack& stack) {
+  // Unless it is tied to the head, only a few rows of the embedding table are ever read.
+  if (stack.embedding.tiles != stack.head.exact.weights().tiles) {
+    std::erase_if(in_place_, [&](auto part) { return part.data() == stack.embedding.tiles; });
   }
+  // If the weights do not all fit in memory, reading ahead would evict those in use. An MoE step needs only some.
+  double bytes = 0;
+  for (const auto part : in_place_) bytes += static_cast<double>(part.size());
+  if (bytes > available_memory()) in_place_.clear();
   // The file is in the order of use.
   std::ranges::sort(in_place_, {}, [](auto part) { return part.data(); });
-  weights.mapping = std::make_unique<ReadAhead>(checkpoint_.packed()->mapping(), std::move(in_place_));
-  weights.verifier = checkpoint_.packed()->verifier();
+  stack.mapping = std::make_unique<ReadAhead>(checkpoint_.packed()->mapping(), std::move(in_place_));
+  stack.verifier = checkpoint_.packed()->verifier();
 }
 
 bool share_tiles(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {

@@ -6,22 +6,22 @@
 
 #include "kernels/isa.h"
 #include "model/load/packing.h"
-#include "model/weights.h"
+#include "model/stack.h"
 
 namespace lowbit {
 
-/// Gives each matrix of a model its tiles: in a packed file that has them as they are wanted, or else in memory.
+/// Provides each matrix's tiles: mapped from a packed file if its format and layout match, or else packed in memory.
 class TileStore {
  public:
   explicit TileStore(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
 
-  /// Where the tiles will be, after `fill`.
-  const std::byte* place(const SourceRows& rows, PackedMatrix matrix, Weights& weights);
-  void fill(Weights& weights, const Isa& isa, ThreadPool& pool, Reporter& reporter);
+  /// Returns the address of the matrix's tiles, which are valid after `fill`.
+  const std::byte* place(const SourceRows& rows, PackedMatrix matrix, Stack& stack);
+  void fill(Stack& stack, const Isa& isa, ThreadPool& pool, Reporter& reporter);
 
  private:
   void repack(ThreadPool& pool, Reporter& reporter) const;
-  void read_ahead(Weights& weights);
+  void read_ahead(Stack& stack);
 
   const Checkpoint& checkpoint_;
   std::vector<PackJob> from_rows_;
@@ -30,7 +30,7 @@ class TileStore {
   bool has_foreign_layout_ = false;
 };
 
-/// Whether two tensors of a packed file are one set of tiles.
+/// Whether two tensors of a packed file share their tiles, as tied embeddings do.
 bool share_tiles(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b);
 
 }  // namespace lowbit

@@ -8,7 +8,7 @@
 
 namespace lowbit {
 
-/// Refuses weights that do not fit. Tiles that are used where they lie in a packed file are page cache, and take none.
+/// An Error if the weights do not fit in memory. Tiles mapped from a packed file are page cache, and do not count.
 void require_room_for_weights(const std::optional<MemoryRoom>& room, const Checkpoint& checkpoint,
                               std::span<const TensorReport> tensors);
 

@@ -8,8 +8,8 @@
 
 namespace lowbit {
 
-/// Gives "sliding_window", if there is one, to the local layers: those that "layer_types" names, or without that list
-/// those that the family's rule picks.
+/// Sets "sliding_window", if there is one, on the local layers: those that "layer_types" names, or without that list
+/// those for which `is_local` is true.
 void apply_window(const Config& config, ModelSpec& spec, const std::function<bool(size_t layer)>& is_local);
 
 /// For families whose window covers every layer.

@@ -68,6 +68,12 @@ Json gguf_settings(const ModelPlan& plan) {
   settings["rope_scaling"] = rope_scaling(plan, rope);
   if (spec.ropes[0].long_rope) settings["rope_magnitude"] = spec.ropes[0].rope.magnitude;
   if (spec.logit_cap != 0) settings["final_logit_softcapping"] = spec.logit_cap;
+  if (spec.experts.count != 0) {
+    settings["num_local_experts"] = spec.experts.count;
+    settings["num_experts_per_tok"] = spec.experts.used;
+    if (plan.config.has("moe_intermediate_size")) settings["moe_intermediate_size"] = spec.experts.width;
+  }
+  for (const FamilyKey& key : plan.family.gguf_keys) settings[key.config] = plan.config.positive(key.config, 1);
   if (spec.ropes.size() > 1) {
     settings["rope_local_base_freq"] = stated_rope(plan.config, spec.head_size, "sliding_attention").base;
   }
@@ -81,7 +87,7 @@ Json gguf_settings(const ModelPlan& plan) {
 void check_complete(const ModelPlan& plan, Json settings) {
   settings["gguf_architecture"] = architecture_of(plan.family);
   if (!settings.contains("sliding_window")) settings["sliding_window"] = nullptr;
-  // As read_config gives LongRoPE's magnitude.
+  // read_config puts LongRoPE's magnitude under this key.
   if (plan.spec.ropes[0].long_rope) settings["rope_scaling"]["attention_factor"] = plan.spec.ropes[0].rope.magnitude;
   const Family& family = gguf_family(plan.family);
   const ModelSpec& ours = plan.spec;
@@ -95,6 +101,8 @@ void check_complete(const ModelPlan& plan, Json settings) {
   if (!same(ours.ropes, theirs.ropes, &RopeSpec::rope) || !same(ours.ropes, theirs.ropes, &RopeSpec::long_rope)) {
     refuse(plan, "RoPE scaling");
   }
+  if (!same(ours.layers, theirs.layers, &LayerSpec::has_experts)) refuse(plan, "layers without experts");
+  if (ours.experts != theirs.experts) refuse(plan, "experts' weights without norm_topk_prob");
   if (ours.attention_scale != theirs.attention_scale) refuse(plan, "attention scale");
   if (plan.config.has("quantization_config")) refuse(plan, "ternary weights with one f32 scale");
   if (ours.gate != theirs.gate) refuse(plan, "activation function");
@@ -123,7 +131,8 @@ SettingTensors write_gguf_config(const ModelPlan& plan, GgufWriter& gguf) {
   }
   SettingTensors tensors;
   const auto add = [&](const std::string& pointer, const Json& value) {
-    const std::string name(gguf_name_of(pointer));
+    const auto own = std::ranges::find(plan.family.gguf_keys, pointer.substr(1), &FamilyKey::config);
+    const std::string name(own != plan.family.gguf_keys.end() ? own->gguf : gguf_name_of(pointer));
     const std::string key = fmt::format("{}.{}", architecture, name);
     if (value.is_array()) tensors.emplace_back(name, value.get<std::vector<float>>());
     if (value.is_string()) gguf.add_string(key, value.get<std::string>());

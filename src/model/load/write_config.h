@@ -9,14 +9,14 @@
 
 namespace lowbit {
 
-/// The family whose GGUF files a model's would be.
+/// The family that a model of this family belongs to once it is written as GGUF.
 const Family& gguf_family(const Family& family);
 
 /// Settings that GGUF keeps in tensors, by name.
 using SettingTensors = std::vector<std::pair<std::string, std::vector<float>>>;
 
-/// Adds the architecture and settings of a model from a folder. One that changes the answer, and that llama.cpp would
-/// not read from a file, is an Error that names it.
+/// Writes the architecture and settings of a Hugging Face model as GGUF keys. A setting that affects the logits but
+/// that llama.cpp would not read is an Error that names it.
 SettingTensors write_gguf_config(const ModelPlan& plan, GgufWriter& gguf);
 
 }  // namespace lowbit

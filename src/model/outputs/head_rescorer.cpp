@@ -40,10 +40,9 @@ void share_rows(ThreadPool& pool, size_t vocabulary, const Body& body) {
 
 }  // namespace
 
-HeadRescorer::HeadRescorer(const Linear& head, const RowKernels& kernels, ThreadPool& pool)
-    : head_(head), kernels_(kernels), pool_(pool), count_(rescored_rows(head.weights().outputs)) {}
-
-void HeadRescorer::rescore(const Matrix& x, const Matrix& logits) {
+void HeadRescorer::rescore(const Linear& head, const Matrix& x, const Matrix& logits) {
+  head_ = &head;
+  count_ = rescored_rows(head.weights().outputs);
   while (std::ssize(workers_) < pool_.size()) workers_.push_back({KernelCaller(kernels_)});
   for (size_t token = 0; token < x.rows; ++token) {
     choose(logits[token]);
@@ -52,13 +51,13 @@ void HeadRescorer::rescore(const Matrix& x, const Matrix& logits) {
   }
 }
 
-/// Each thread keeps the best of the rows that it saw. The order is total, so it does not matter who saw which.
+/// Each thread keeps the top logits of its ranges. Ties go by id, so the result does not depend on the split.
 void HeadRescorer::choose(const float* logits) {
   for (Worker& worker : workers_) {
     worker.best.clear();
     worker.floor = kBelowAll;
   }
-  share_rows(pool_, head_.weights().outputs, [&](size_t begin, size_t end, int index) {
+  share_rows(pool_, head_->weights().outputs, [&](size_t begin, size_t end, int index) {
     Worker& worker = workers_[index];
     for_rows_reaching(logits, begin, end, worker.floor, [&](size_t row) {
       worker.best.push_back({logits[row], row});
@@ -73,7 +72,7 @@ void HeadRescorer::choose(const float* logits) {
   std::ranges::sort(chosen_, {}, &ScoredRow::row);
 }
 
-/// If any must go, the worst of those that stay comes last.
+/// Keeps the top `count_` rows. If any are dropped, the lowest one kept comes last.
 void HeadRescorer::keep_best(std::vector<ScoredRow>& rows) const {
   if (rows.size() <= count_) return;
   std::ranges::nth_element(rows, rows.begin() + static_cast<ptrdiff_t>(count_ - 1), [](ScoredRow a, ScoredRow b) {
@@ -82,12 +81,12 @@ void HeadRescorer::keep_best(std::vector<ScoredRow>& rows) const {
   rows.resize(count_);
 }
 
-/// Kernels compute whole strips, whose height depends on the CPU. So the rest of a strip's results are not used.
+/// Kernels compute whole strips, whose height depends on the CPU, so the logits of a strip's other rows are discarded.
 void HeadRescorer::score_chosen(const Matrix& token) {
-  const PackedMatrix& weights = head_.weights();
-  const std::vector<float>& bias = head_.epilogue().bias;
+  const PackedMatrix& weights = head_->weights();
+  const std::vector<float>& bias = head_->epilogue().bias;
   const size_t height = weights.layout.tile_rows;
-  const KernelInput input = preparer_.start(head_.input(), head_.kernel_for(1), token);
+  const KernelInput input = preparer_.start(head_->input(), head_->kernel_for(1), token);
   for (size_t block = 0; block < preparer_.blocks(); ++block) preparer_.prepare(block);
 
   pool_.for_ranges(chosen_.size(), [&](size_t begin, size_t end, int index) {
@@ -96,7 +95,7 @@ void HeadRescorer::score_chosen(const Matrix& token) {
     for (size_t at = begin; at < end;) {
       const size_t first = chosen_[at].row / height * height;
       const size_t rows = std::min(height, weights.outputs - first);
-      worker.caller.multiply(weights, head_.epilogue().scale, input, first, strip.column_range(0, rows));
+      worker.caller.multiply(weights, head_->epilogue().scale, input, first, strip.column_range(0, rows));
       for (; at < end && chosen_[at].row < first + rows; ++at) {
         auto& [logit, row] = chosen_[at];
         logit = bias.empty() ? strip[0][row - first] : strip[0][row - first] + bias[row];
@@ -109,7 +108,7 @@ void HeadRescorer::write_back(float* logits) const {
   float least = -kBelowAll;
   for (const ScoredRow& chosen : chosen_) least = std::min(least, chosen.logit);
   const float ceiling = std::nextafter(least, kBelowAll);
-  share_rows(pool_, head_.weights().outputs, [&](size_t begin, size_t end, int /*worker*/) {
+  share_rows(pool_, head_->weights().outputs, [&](size_t begin, size_t end, int /*worker*/) {
     for_rows_reaching(logits, begin, end, least, [&](size_t row) { logits[row] = ceiling; });
   });
   for (const ScoredRow& chosen : chosen_) logits[chosen.row] = chosen.logit;

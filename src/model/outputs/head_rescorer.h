@@ -7,14 +7,14 @@
 
 namespace lowbit {
 
-/// The half of head screening that each step does: the head itself scores the rows that its coarse copy ranks best.
+/// The per-step half of head screening: recomputes exactly the top logits of the low-precision copy of the output head.
 class HeadRescorer {
  public:
-  HeadRescorer(const Linear& head, const RowKernels& kernels, ThreadPool& pool);
+  HeadRescorer(const RowKernels& kernels, ThreadPool& pool) : kernels_(kernels), pool_(pool) {}
 
-  /// `logits` are the copy's for the tokens of `x`. Each token's best become the head's own, bit for bit, with ties
-  /// going to the lower id. The others stay, but are lowered where they would not be below all of those.
-  void rescore(const Matrix& x, const Matrix& logits);
+  /// `x` is [tokens, width], and `logits` is [tokens, vocabulary] from the copy. Each token's top logits are replaced
+  /// by the exact head's, with ties going to the lower id. The others are clamped to just below the least of those.
+  void rescore(const Linear& head, const Matrix& x, const Matrix& logits);
 
  private:
   struct ScoredRow {
@@ -27,19 +27,19 @@ class HeadRescorer {
     KernelCaller caller;
     Buffer strip{};
     std::vector<ScoredRow> best{};
-    float floor = 0;  ///< No row below this can be among the best.
+    float floor = 0;  ///< No logit below this can be among the top ones.
   };
 
-  /// Fills `chosen_`, in the order of the rows.
+  /// Fills `chosen_` with the top `count_` logits, sorted by token id.
   void choose(const float* logits);
   void keep_best(std::vector<ScoredRow>& rows) const;
   void score_chosen(const Matrix& token);
   void write_back(float* logits) const;
 
-  const Linear& head_;
   const RowKernels& kernels_;
   ThreadPool& pool_;
-  const size_t count_;
+  const Linear* head_ = nullptr;
+  size_t count_ = 0;  ///< The number of logits that are recomputed exactly.
   InputPreparer preparer_;
   std::vector<Worker> workers_;
   std::vector<ScoredRow> chosen_;

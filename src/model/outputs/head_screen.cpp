@@ -25,7 +25,7 @@ void check_coarser(const PackedMatrix& copy, const PackedMatrix& head) {
       row_bytes(head), head.format->name, row_bytes(copy), copy.format->name);
 }
 
-void copy_coarsely(const PackedMatrix& head, const PackedMatrix& copy, std::byte* tiles, ThreadPool& pool) {
+void quantize_head_copy(const PackedMatrix& head, const PackedMatrix& copy, std::byte* tiles, ThreadPool& pool) {
   const Format& format = *copy.format;
   const size_t height = copy.layout.tile_rows;
   pool.for_ranges(copy.strips(), [&](size_t begin, size_t end, int /*worker*/) {

@@ -44,7 +44,7 @@ class CacheSide {
   /// Of one head.
   size_t chunk_bytes() const { return chunk_bytes_; }
   /// Scores keys, or weighs values. Null for keys whose chunks are packed matrices, which are multiplied as such.
-  ReadChunk reader() const { return reader_; }
+  ChunkKernel reader() const { return reader_; }
   PackedMatrix matrix(const std::byte* chunk) const { return {format_, layout_, kChunk, head_size_, chunk}; }
 
   /// An Error if the format needs a range and there is none.
@@ -60,7 +60,7 @@ class CacheSide {
   const Format* format_;
   size_t head_size_;
   size_t chunk_bytes_ = 0;
-  ReadChunk reader_ = nullptr;
+  ChunkKernel reader_ = nullptr;
   CacheKernels::Store store_ = nullptr;  ///< Null where a chunk is a packed matrix,
   Layout layout_{};                      ///< in this layout.
 };

@@ -1,225 +1,239 @@
 #include "ops/state/state_store.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
-#include "ops/hadamard.h"
 
 namespace lowbit {
 namespace {
 
-/// Kept behind a window, so that taking back a few tokens does not cost the whole sequence.
+/// Positions kept behind a window, so that a rejected draft can always be taken back.
 constexpr size_t kRewindSlack = 16;
 
-}  // namespace
-
-KvCache::KvCache(Shape shape, const Isa& isa, const CacheFormats& formats)
-    : shape_(std::move(shape)),
-      formats_(formats),
-      keys_(CacheSide::Of::keys, formats, shape_.head_size, isa),
-      values_(CacheSide::Of::values, formats, shape_.head_size, isa) {
-  for (size_t layer = 0; layer < shape_.windows.size(); ++layer) {
-    keys_.check_range(ranges_of(layer).keys);
-    values_.check_range(ranges_of(layer).values);
-  }
-}
-
-size_t KvCache::most_pages(size_t layer, size_t length, size_t batch) const {
-  const size_t window = shape_.windows[layer];
+size_t most_pages(size_t window, size_t length, size_t batch) {
   const size_t all = ceil_div(length, kChunk);
   if (window == 0 || window >= length) return all;
   return std::min(all, ceil_div(window + kRewindSlack + std::min(batch, length), kChunk) + 1);
 }
 
-double KvCache::bytes_for(size_t length, size_t batch) const {
-  size_t pages = 0;
-  for (size_t layer = 0; layer < shape_.windows.size(); ++layer) pages += most_pages(layer, length, batch);
-  return static_cast<double>(pages) * static_cast<double>(page_bytes());
+}  // namespace
+
+StateStore::StateStore(const StateShape& shape, const Isa& isa, const CacheFormats& formats) : formats_(formats) {
+  for (const CacheShape& cache : shape.caches) caches_.emplace_back(cache, formats, isa);
+  for (const size_t floats : shape.slots) slot_bytes_.push_back(floats * sizeof(float));
 }
 
-double KvCache::bytes_to_extend(size_t sequence, size_t count, size_t batch) const {
-  const double total = bytes_for(length(sequence) + count, std::min(count, batch));
+const StateStore::History& StateStore::find(size_t sequence) const {
+  static const History kEmpty;
   const auto found = sequences_.find(sequence);
-  if (found == sequences_.end()) return total;
-  size_t held = 0;
-  for (const LayerPages& layer : found->second.layers) held += layer.pages.size() - layer.dropped;
-  return std::max(total - static_cast<double>(held * page_bytes()), 0.0);
+  return found == sequences_.end() ? kEmpty : found->second;
 }
 
-size_t KvCache::length(size_t sequence) const {
-  const auto found = sequences_.find(sequence);
-  return found == sequences_.end() ? 0 : found->second.length;
+double StateStore::bytes_for(size_t length, size_t batch) const {
+  double bytes = length == 0 ? 0 : std::accumulate(slot_bytes_.begin(), slot_bytes_.end(), 0.0);
+  for (const KvLayout& cache : caches_) {
+    bytes +=
+        static_cast<double>(most_pages(cache.shape().window, length, batch)) * static_cast<double>(cache.page_bytes());
+  }
+  return bytes;
 }
 
-void KvCache::extend(size_t sequence, size_t count) {
-  Sequence& state = sequences_[sequence];
-  state.layers.resize(shape_.windows.size());
+double StateStore::bytes_to_extend(size_t sequence, size_t count, size_t batch) const {
+  const State& state = find(sequence).live;
+  if (state.length == 0) return bytes_for(count, std::min(count, batch));
+  const auto is_shared = [](const Page& page) { return page.use_count() > 1; };
+  size_t bytes = 0;
+  for (size_t index = 0; index < caches_.size(); ++index) {
+    const PageRun& run = state.caches[index];
+    const size_t added = ceil_div(state.length + count, kChunk) - run.end();
+    const size_t most = most_pages(caches_[index].shape().window, state.length + count, std::min(count, batch));
+    // A page that falls behind the window is free again only if nothing else holds it.
+    const bool frees_pages = run.pages.empty() || !is_shared(run.pages.front());
+    const size_t pages = frees_pages ? std::min(added, most - std::min(most, run.pages.size())) : std::min(added, most);
+    const bool copies = state.length % kChunk != 0 && is_shared(run.pages.back());
+    bytes += (pages + (copies ? 1 : 0)) * caches_[index].page_bytes();
+  }
+  for (size_t index = 0; index < state.slots.size(); ++index) {
+    if (is_shared(state.slots[index])) bytes += slot_bytes_[index];
+  }
+  return static_cast<double>(bytes);
+}
+
+void StateStore::extend(size_t sequence, size_t count) {
+  State& state = sequences_[sequence].live;
+  state.caches.resize(caches_.size());
   slide(state);
-  for (LayerPages& layer : state.layers) {
-    if (state.length % kChunk != 0) unshare(layer.pages[state.length / kChunk]);
-    while (layer.pages.size() * kChunk < state.length + count) layer.pages.push_back(take_page());
+  for (size_t index = 0; index < caches_.size(); ++index) {
+    PageRun& run = state.caches[index];
+    const size_t bytes = caches_[index].page_bytes();
+    if (state.length % kChunk != 0) pool_.unshare(run.pages[state.length / kChunk - run.first], bytes);
+    while (run.end() * kChunk < state.length + count) run.pages.push_back(pool_.take(bytes));
+  }
+  for (size_t index = 0; index < slot_bytes_.size(); ++index) {
+    if (index == state.slots.size()) {
+      state.slots.push_back(pool_.take(slot_bytes_[index]));
+      std::fill_n(state.slots.back().get(), slot_bytes_[index], std::byte{0});
+    }
+    pool_.unshare(state.slots[index], slot_bytes_[index]);
   }
   state.length += count;
 }
 
-void KvCache::slide(Sequence& sequence) {
-  const size_t position = sequence.length - std::min(sequence.length, kRewindSlack);
-  for (size_t index = 0; index < sequence.layers.size(); ++index) {
-    LayerPages& layer = sequence.layers[index];
-    for (; layer.dropped < first_visible(position, shape_.windows[index]) / kChunk; ++layer.dropped) {
-      release_page(layer.pages[layer.dropped]);
+size_t StateStore::first_needed_page(const State& state, size_t cache) const {
+  const size_t position = state.length - std::min(state.length, kRewindSlack);
+  return std::max(state.caches[cache].first, first_visible(position, caches_[cache].shape().window) / kChunk);
+}
+
+bool StateStore::will_slide(size_t sequence) const {
+  const State& state = find(sequence).live;
+  for (size_t index = 0; index < state.caches.size(); ++index) {
+    if (first_needed_page(state, index) != state.caches[index].first) return true;
+  }
+  return false;
+}
+
+void StateStore::slide(State& state) const {
+  for (size_t index = 0; index < caches_.size(); ++index) {
+    PageRun& run = state.caches[index];
+    const size_t first = first_needed_page(state, index);
+    run.pages.erase(run.pages.begin(), run.pages.begin() + static_cast<ptrdiff_t>(first - run.first));
+    run.first = first;
+  }
+}
+
+void StateStore::snapshot(size_t sequence) {
+  const auto has_window = [](const KvLayout& cache) { return cache.shape().window != 0; };
+  if (length(sequence) == 0 || (!has_slots() && std::ranges::none_of(caches_, has_window))) return;
+  auto& [live, snapshots] = sequences_[sequence];
+  if (!snapshots.empty() && snapshots.back()->length == live.length) return;
+  State kept{live.length, std::vector<PageRun>(caches_.size()), live.slots};
+  for (size_t index = 0; index < caches_.size(); ++index) {
+    if (has_window(caches_[index])) kept.caches[index] = live.caches[index];
+  }
+  snapshots.push_back(std::make_shared<const State>(std::move(kept)));
+}
+
+void StateStore::drop_snapshots(size_t sequence) {
+  if (length(sequence) != 0) sequences_[sequence].snapshots.clear();
+}
+
+/// Whether the state still has all that the token at `earlier_length` needs.
+bool StateStore::reaches(const State& state, size_t earlier_length) const {
+  for (size_t index = 0; index < caches_.size(); ++index) {
+    if (first_visible(earlier_length, caches_[index].shape().window) / kChunk < state.caches[index].first) return false;
+  }
+  return !has_slots();
+}
+
+StateStore::Return StateStore::best_return(const History& history, size_t length) const {
+  const State& live = history.live;
+  if (length >= live.length || reaches(live, length)) return {std::min(length, live.length), &live};
+  Return best;
+  for (const auto& snapshot : history.snapshots) {
+    if (snapshot->length <= length) {
+      best = {snapshot->length, snapshot.get()};
+    } else if (reaches(*snapshot, length)) {
+      return {length, snapshot.get()};
     }
   }
+  return best;
 }
 
-size_t KvCache::rewindable(size_t sequence, size_t length) const {
-  const auto found = sequences_.find(sequence);
-  if (found == sequences_.end()) return 0;
-  const Sequence& state = found->second;
-  length = std::min(state.length, length);
-  for (size_t index = 0; index < state.layers.size(); ++index) {
-    if (first_visible(length, shape_.windows[index]) / kChunk < state.layers[index].dropped) return 0;
+size_t StateStore::rewind(size_t sequence, size_t length) {
+  const auto [reached, from] = best_return(find(sequence), length);
+  if (reached == 0) {
+    sequences_.erase(sequence);
+    return 0;
   }
-  return length;
-}
-
-size_t KvCache::rewind(size_t sequence, size_t length) {
-  Sequence& state = sequences_[sequence];
-  state.length = rewindable(sequence, length);
-  for (LayerPages& layer : state.layers) {
-    for (; layer.pages.size() > ceil_div(state.length, kChunk); layer.pages.pop_back()) {
-      if (layer.pages.size() > layer.dropped) release_page(layer.pages.back());
-    }
-    layer.dropped = std::min(layer.dropped, layer.pages.size());
+  auto& [live, snapshots] = sequences_[sequence];
+  for (size_t index = 0; index < caches_.size(); ++index) {
+    PageRun& run = live.caches[index];
+    if (from != &live && caches_[index].shape().window != 0) run = from->caches[index];
+    run.pages.resize(ceil_div(reached, kChunk) - run.first);
   }
-  return state.length;
+  if (from != &live) live.slots = from->slots;
+  while (!snapshots.empty() && snapshots.back()->length > reached) snapshots.pop_back();
+  return live.length = reached;
 }
 
-void KvCache::fork(size_t from, size_t to) {
-  rewind(to, 0);
-  const Sequence& copy = sequences_[to] = sequences_[from];
-  for (const LayerPages& layer : copy.layers) {
-    for (size_t index = layer.dropped; index < layer.pages.size(); ++index) ++other_holders_[layer.pages[index]];
-  }
+void StateStore::fork(size_t from, size_t to) {
+  History copy = find(from);
+  sequences_[to] = std::move(copy);
 }
 
-void KvCache::save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const {
-  if (length(sequence) == 0) return;
-  const Sequence& state = sequences_.at(sequence);
-
-  // Past the length lies what was rewound, or what the page held for another sequence. Forks may still share it.
-  const Buffer copy(page_bytes());
-  const std::vector<float> zeros(shape_.head_size);
-  const auto cleared_from = [&](size_t first_slot, const std::byte* page, CacheRanges ranges) {
-    std::copy_n(page, page_bytes(), copy.data());
-    for (size_t head = 0; head < shape_.heads; ++head) {
-      std::byte* keys = copy.data() + head * head_bytes();
-      for (size_t slot = first_slot; slot < kChunk; ++slot) {
-        keys_.store(zeros.data(), ranges.keys, slot, keys);
-        values_.store(zeros.data(), ranges.values, slot, keys + keys_.chunk_bytes());
-      }
-    }
-    return copy.data();
-  };
-
-  for (size_t index = 0; index < state.layers.size(); ++index) {
-    const LayerPages& layer = state.layers[index];
-    const uint64_t dropped = layer.dropped;
+void StateStore::save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const {
+  const State& state = find(sequence).live;
+  if (state.length == 0) return;
+  Buffer last_page;
+  for (size_t index = 0; index < caches_.size(); ++index) {
+    const PageRun& run = state.caches[index];
+    const size_t bytes = caches_[index].page_bytes();
+    const uint64_t dropped = run.first;
     write(std::as_bytes(std::span(&dropped, 1)));
-    for (size_t page = layer.dropped; page < layer.pages.size(); ++page) {
-      const size_t used = state.length - page * kChunk;
-      write(
-          {used < kChunk ? cleared_from(used, layer.pages[page], ranges_of(index)) : layer.pages[page], page_bytes()});
+    for (size_t chunk = run.first; chunk < run.end(); ++chunk) {
+      std::byte* page = run.pages[chunk - run.first].get();
+      // Past the length lies what was rewound, or what the page held for another sequence. Forks may still share it.
+      if (const size_t used = state.length - chunk * kChunk; used < kChunk) {
+        std::copy_n(page, bytes, last_page.room_for<std::byte>(bytes));
+        page = last_page.data();
+        caches_[index].clear(page, used);
+      }
+      write({page, bytes});
     }
   }
+  for (size_t index = 0; index < slot_bytes_.size(); ++index) write({state.slots[index].get(), slot_bytes_[index]});
 }
 
-void KvCache::restore(size_t sequence, size_t length, std::span<const std::byte> saved) {
+void StateStore::restore(size_t sequence, size_t length, std::span<const std::byte> saved) {
   const auto require = [&](bool holds) {
     if (!holds) fail("the saved KV cache is not that of {} tokens of this model", length);
   };
-  const size_t pages = ceil_div(length, kChunk);
-  std::vector<std::span<const std::byte>> layers;
-  for (size_t index = 0; index < shape_.windows.size() && length > 0; ++index) {
+  const auto read = [&](void* to, size_t bytes) {
+    require(bytes <= saved.size());
+    std::memcpy(to, saved.data(), bytes);
+    saved = saved.subspan(bytes);
+  };
+  const auto read_page = [&](size_t bytes) {
+    Page page = pool_.take(bytes);
+    read(page.get(), bytes);
+    return page;
+  };
+
+  State state{length};
+  for (size_t index = 0; index < caches_.size() && length > 0; ++index) {
     uint64_t dropped = 0;
-    require(saved.size() >= sizeof dropped);
-    std::memcpy(&dropped, saved.data(), sizeof dropped);
-    saved = saved.subspan(sizeof dropped);
-    require(dropped <= first_visible(length, shape_.windows[index]) / kChunk);
-    require(pages - dropped <= saved.size() / page_bytes());
-    layers.push_back(saved.first((pages - dropped) * page_bytes()));
-    saved = saved.subspan(layers.back().size());
+    read(&dropped, sizeof dropped);
+    require(dropped <= first_visible(length, caches_[index].shape().window) / kChunk);
+    PageRun& run = state.caches.emplace_back(PageRun{dropped});
+    while (run.end() * kChunk < length) run.pages.push_back(read_page(caches_[index].page_bytes()));
+  }
+  for (size_t index = 0; index < slot_bytes_.size() && length > 0; ++index) {
+    state.slots.push_back(read_page(slot_bytes_[index]));
   }
   require(saved.empty());
-
-  rewind(sequence, 0);
-  Sequence& state = sequences_[sequence];
-  state.layers.resize(shape_.windows.size());
-  try {
-    for (size_t index = 0; index < layers.size(); ++index) {
-      LayerPages& layer = state.layers[index];
-      layer.pages.resize(pages - layers[index].size() / page_bytes());
-      layer.dropped = layer.pages.size();
-      for (size_t at = 0; at < layers[index].size(); at += page_bytes()) {
-        layer.pages.push_back(take_page());
-        std::copy_n(&layers[index][at], page_bytes(), layer.pages.back());
-      }
-    }
-  } catch (...) {
-    rewind(sequence, 0);
-    throw;
-  }
-  state.length = length;
+  sequences_[sequence] = {std::move(state)};
 }
 
-void KvCache::store_key(size_t layer, Place place, size_t head, const float* key) {
-  const Chunk to = chunk(layer, place.sequence, head, place.position / kChunk);
-  if (formats_.rotates_keys) {
-    thread_local std::vector<float> rotated;
-    rotated.assign(key, key + shape_.head_size);
-    hadamard_rotate(rotated);
-    key = rotated.data();
-  }
-  keys_.store(key, ranges_of(layer).keys, place.position % kChunk, to.keys);
+KvLayout::Chunk StateStore::chunk(size_t cache, size_t sequence, size_t head, size_t index) const {
+  const PageRun& run = sequences_.at(sequence).live.caches[cache];
+  return caches_[cache].chunk(run.pages[index - run.first].get(), head);
 }
 
-void KvCache::store_value(size_t layer, Place place, size_t head, const float* value) {
-  const Chunk to = chunk(layer, place.sequence, head, place.position / kChunk);
-  values_.store(value, ranges_of(layer).values, place.position % kChunk, to.values);
+void StateStore::store_key(size_t cache, Place place, size_t head, const float* key) {
+  caches_[cache].store_key(key, place.position % kChunk, chunk(cache, place.sequence, head, place.position / kChunk));
 }
 
-KvCache::Chunk KvCache::chunk(size_t layer, size_t sequence, size_t head, size_t index) const {
-  std::byte* keys = sequences_.at(sequence).layers[layer].pages[index] + head * head_bytes();
-  return {keys, keys + keys_.chunk_bytes()};
+void StateStore::store_value(size_t cache, Place place, size_t head, const float* value) {
+  caches_[cache].store_value(value, place.position % kChunk,
+                             chunk(cache, place.sequence, head, place.position / kChunk));
 }
 
-std::byte* KvCache::take_page() {
-  if (free_pages_.empty()) {
-    free_pages_.push_back(arena_.allocate(page_bytes()).data());
-    ++pages_made_;
-  }
-  std::byte* page = free_pages_.back();
-  free_pages_.pop_back();
-  return page;
-}
-
-void KvCache::release_page(std::byte* page) {
-  const auto shared = other_holders_.find(page);
-  if (shared == other_holders_.end()) {
-    free_pages_.push_back(page);
-  } else if (--shared->second == 0) {
-    other_holders_.erase(shared);
-  }
-}
-
-void KvCache::unshare(std::byte*& page) {
-  if (!other_holders_.contains(page)) return;
-  std::byte* own = take_page();
-  std::copy_n(page, page_bytes(), own);
-  release_page(std::exchange(page, own));
+std::span<float> StateStore::slot(size_t index, size_t sequence) const {
+  return {reinterpret_cast<float*>(sequences_.at(sequence).live.slots[index].get()),
+          slot_bytes_[index] / sizeof(float)};
 }
 
 }  // namespace lowbit

@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
-#include "base/memory.h"
-#include "ops/state/cache_format.h"
+#include "ops/state/kv_layout.h"
+#include "ops/state/page_pool.h"
 
 namespace lowbit {
 
@@ -18,93 +18,102 @@ struct Place {
   size_t position;
 };
 
-/// The first position that `position` sees through a window; a window of 0 hides nothing.
-constexpr size_t first_visible(size_t position, size_t window) {
-  return window != 0 && position >= window ? position + 1 - window : 0;
-}
+/// The state that a model's blocks keep for each sequence.
+struct StateShape {
+  std::vector<CacheShape> caches{};
+  /// The floats in each slot. A slot is state of a fixed size that every token updates in place, as in a recurrence.
+  std::vector<size_t> slots{};
+};
 
-/// Keys and values of any number of sequences. Memory comes a page at a time (one chunk of one layer) as tokens arrive,
-/// and a layer with a window gives its pages back as they fall behind it. Sequences may share pages, until one of
-/// them writes there.
-class KvCache {
+/// The state of any number of sequences: KV caches, which grow by pages, and slots. Sequences share memory until one of
+/// them writes to it.
+///
+/// A cache with a sliding window gives up the pages that fall behind it, and a slot forgets its earlier values. So a
+/// sequence cannot always go back. A snapshot keeps that state, as it is at one length, for `rewind` to return to.
+class StateStore {
  public:
-  struct Shape {
-    size_t heads;
-    size_t head_size;
-    std::vector<size_t> windows;        ///< One per layer.
-    std::vector<CacheRanges> ranges{};  ///< One per layer, or none.
-  };
+  StateStore(const StateShape& shape, const Isa& isa, const CacheFormats& formats);
 
-  KvCache(Shape shape, const Isa& isa, const CacheFormats& formats);
-
-  const Shape& shape() const { return shape_; }
   const CacheFormats& formats() const { return formats_; }
-  const CacheSide& keys() const { return keys_; }
-  const CacheSide& values() const { return values_; }
-  size_t padded_head() const { return round_up(shape_.head_size, kHeadBlock); }
-  size_t bytes() const { return pages_made_ * page_bytes(); }
-  /// Those of `bytes` that some sequence holds. The rest wait for the next tokens.
-  size_t bytes_held() const { return (pages_made_ - free_pages_.size()) * page_bytes(); }
+  const std::vector<KvLayout>& caches() const { return caches_; }
+  bool has_slots() const { return !slot_bytes_.empty(); }
+
+  size_t bytes() const { return pool_.bytes(); }
+  /// The part of `bytes()` that some sequence or snapshot holds. The rest waits for the next tokens.
+  size_t bytes_held() const { return pool_.bytes_held(); }
   /// How many more bytes a sequence holds, at most, while it takes `count` tokens in steps of `batch`.
   double bytes_to_extend(size_t sequence, size_t count, size_t batch) const;
-  /// The same for a new sequence.
+  /// The most bytes that a new sequence holds on its way to `length`, without snapshots.
   double bytes_for(size_t length, size_t batch) const;
 
-  size_t length(size_t sequence) const;
-
-  /// Gives up what the sequence's next token will not see, and makes room for `count` more in every layer.
+  size_t length(size_t sequence) const { return find(sequence).live.length; }
+  /// Gives up the pages that the sequence's next token will not attend to, and makes room for `count` more tokens.
   void extend(size_t sequence, size_t count);
-  /// Returns the new length: `length`, or 0 if a window has already slid past what the token there would see.
+
+  /// Takes a snapshot at the sequence's present length. It also serves for a length within the last step, unless there
+  /// are slots. Where `rewind` is always exact, it does nothing.
+  void snapshot(size_t sequence);
+  void drop_snapshots(size_t sequence);
+  /// Whether the next `extend` will give up a page behind a sliding window.
+  bool will_slide(size_t sequence) const;
+  /// Returns the length really reached: `length`, or else that of the latest snapshot before it, or else 0.
   size_t rewind(size_t sequence, size_t length);
   /// What `rewind` would return.
-  size_t rewindable(size_t sequence, size_t length) const;
-  /// Makes `to` the same as `from`, which is another sequence, by sharing its pages.
+  size_t rewindable(size_t sequence, size_t length) const { return best_return(find(sequence), length).length; }
+  /// Makes `to` the same as `from`, which is another sequence, snapshots included.
   void fork(size_t from, size_t to);
 
-  /// For each layer: how many pages it has given up, in 64 bits, and then the rest, cleared past the length.
+  /// For each cache: how many pages it has given up, in 64 bits, and then the rest, cleared past the length. Then each
+  /// slot. Snapshots are not saved.
   void save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const;
-  /// Takes what a cache of the same shape, formats and layout saved of a sequence of this length. Bytes that cannot be
-  /// that are an Error, and leave the sequence as it was. Running out of memory leaves it empty.
+  /// Takes what a store of the same shape, formats and layout saved of a sequence of this length. A failure leaves the
+  /// sequence as it was.
   void restore(size_t sequence, size_t length, std::span<const std::byte> saved);
 
+  /// One head's keys and values at the positions [kChunk index, kChunk (index + 1)).
+  KvLayout::Chunk chunk(size_t cache, size_t sequence, size_t head, size_t index) const;
   /// Threads may store different places, heads or sides at once.
-  void store_key(size_t layer, Place place, size_t head, const float* key);
-  void store_value(size_t layer, Place place, size_t head, const float* value);
-
-  struct Chunk {
-    std::byte* keys;
-    std::byte* values;
-  };
-  Chunk chunk(size_t layer, size_t sequence, size_t head, size_t index) const;
+  void store_key(size_t cache, Place place, size_t head, const float* key);
+  void store_value(size_t cache, Place place, size_t head, const float* value);
+  /// Starts as zeros. It may be written after `extend`.
+  std::span<float> slot(size_t index, size_t sequence) const;
 
  private:
-  struct LayerPages {
-    std::vector<std::byte*> pages;  ///< By chunk.
-    size_t dropped = 0;             ///< Pages before this one have been given up.
+  struct PageRun {
+    size_t first = 0;  ///< The chunk of `pages[0]`. Earlier ones have been given up.
+    std::vector<Page> pages{};
+
+    size_t end() const { return first + pages.size(); }
   };
-  struct Sequence {
+
+  struct State {
     size_t length = 0;
-    std::vector<LayerPages> layers;
+    std::vector<PageRun> caches{};  ///< In a snapshot, those without a window are empty: the sequence has them whole.
+    std::vector<Page> slots{};
   };
 
-  size_t head_bytes() const { return keys_.chunk_bytes() + values_.chunk_bytes(); }
-  size_t page_bytes() const { return shape_.heads * head_bytes(); }
-  CacheRanges ranges_of(size_t layer) const { return shape_.ranges.empty() ? CacheRanges{} : shape_.ranges[layer]; }
-  size_t most_pages(size_t layer, size_t length, size_t batch) const;
-  void slide(Sequence& sequence);
-  std::byte* take_page();
-  void release_page(std::byte* page);
-  void unshare(std::byte*& page);
+  struct History {
+    State live{};
+    std::vector<std::shared_ptr<const State>> snapshots{};  ///< By rising length.
+  };
 
-  Shape shape_;
+  /// How far back a rewind gets, and from which state.
+  struct Return {
+    size_t length = 0;
+    const State* from = nullptr;
+  };
+
+  const History& find(size_t sequence) const;
+  Return best_return(const History& history, size_t length) const;
+  bool reaches(const State& state, size_t earlier_length) const;
+  size_t first_needed_page(const State& state, size_t cache) const;
+  void slide(State& state) const;
+
   CacheFormats formats_;
-  CacheSide keys_;
-  CacheSide values_;
-  std::map<size_t, Sequence> sequences_;
-  Arena arena_;
-  std::vector<std::byte*> free_pages_;
-  std::unordered_map<const std::byte*, size_t> other_holders_;  ///< Of shared pages only.
-  size_t pages_made_ = 0;
+  std::vector<KvLayout> caches_;
+  std::vector<size_t> slot_bytes_;
+  PagePool pool_;
+  std::map<size_t, History> sequences_;
 };
 
 }  // namespace lowbit

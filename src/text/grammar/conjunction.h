@@ -7,7 +7,7 @@
 
 namespace lowbit {
 
-/// Schemas that one value must all meet. Whatever their `all_of` adds is in the list too. Empty for any value.
+/// Schemas that one value must all satisfy, including those in their `all_of`. An empty list accepts any value.
 using Conjunction = std::vector<const Schema*>;
 
 /// Adds `schema`, unless it is null, and what it includes.
@@ -19,10 +19,10 @@ Conjunction conjunction_for_item(const Conjunction& all, size_t index, WorkLimit
 unsigned common_types(const Conjunction& all);
 Schema::Count common_count(const Conjunction& all, Schema::Count Schema::* count);
 
-/// By the keywords that are enforced, and with oneOf taken as anyOf.
+/// Validates `value` against the keywords that are enforced, with oneOf treated as anyOf.
 bool satisfies(const Json& value, const Conjunction& all, WorkLimit& work);
 
-/// Whether types, listed values or a required property prove that no value meets two of these.
+/// Whether types, listed values or a required property prove that no value satisfies two of the `options`.
 bool are_disjoint(const std::vector<Conjunction>& options, WorkLimit& work);
 
 }  // namespace lowbit

@@ -19,8 +19,8 @@ using ByteSet = std::bitset<256>;
 /// The bytes from `first` to `last`, both included.
 ByteSet byte_range(unsigned first, unsigned last);
 
-/// A context-free grammar over bytes. Every node that the root leads to matches some text, so whatever has begun can
-/// be finished. Immutable and thread-safe.
+/// A context-free grammar over bytes. Every node reachable from the root matches some text, so every accepted prefix
+/// can be completed. Immutable and thread-safe.
 class Grammar {
  public:
   static constexpr uint32_t kUnbounded = std::numeric_limits<uint32_t>::max();
@@ -41,7 +41,7 @@ class Grammar {
   const Node& node(uint32_t index) const { return nodes_[index]; }
   const ByteSet& byte_set(const Node& node) const { return byte_sets_[node.byte_set]; }
 
-  /// Bytes of one class are alike to every node.
+  /// No node distinguishes between bytes of the same class.
   size_t byte_class(uint8_t byte) const { return byte_classes_[byte]; }
   size_t class_count() const { return size_t{byte_classes_.back()} + 1; }
 
@@ -65,7 +65,7 @@ class GrammarBuilder {
   Rule literal(std::string_view text);
   /// A literal that no special token may spell.
   Rule ordinary_literal(std::string_view text);
-  /// Any one of these ordinary literals. However many they are, matching follows one path.
+  /// Any one of these ordinary literals, built as a trie so that matching follows one path.
   Rule ordinary_literals(std::vector<std::string> texts);
   /// One byte of an ordinary token.
   Rule byte(const ByteSet& bytes);
@@ -78,8 +78,8 @@ class GrammarBuilder {
   /// Counts while matching, so that large bounds cost nothing. `max` may be Grammar::kUnbounded.
   Rule repeat(Rule rule, uint32_t min, uint32_t max);
 
-  /// For recursion: a rule to use now and define later, once. It must take a byte before it comes back to itself,
-  /// unless nothing follows it there.
+  /// Declares a rule for recursion, to use now and `define` once later. It must consume a byte before it recurses,
+  /// unless the recursion is in tail position.
   Rule declare();
   void define(Rule declared, const std::vector<Rule>& options);
 
@@ -100,7 +100,7 @@ class GrammarBuilder {
 
  private:
   struct Need {
-    size_t missing = 0;             // children that must yet prove satisfiable, for this node to be
+    size_t missing = 0;             // children not yet known to be satisfiable that this node needs
     std::vector<uint32_t> users{};  // nodes that wait for this one
   };
 

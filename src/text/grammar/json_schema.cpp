@@ -21,7 +21,7 @@ namespace {
 using Rule = GrammarBuilder::Rule;
 
 constexpr uint32_t kMaxIndent = 20;
-// A pattern takes states for each length that a bound tells apart. Where they are too many, a lower maximum will do.
+// A length bound multiplies a pattern's states. If there are too many, these lower maxima are tried in turn.
 constexpr uint32_t kPatternLengthCaps[] = {4096, 1024, 256, 64};
 
 uint32_t fewer_by(uint32_t count, size_t taken) {
@@ -86,7 +86,7 @@ class SchemaCompiler {
     return forms;
   }
 
-  /// Whoever lists properties or items, and leaves out the type, wants an object or an array.
+  /// A schema with properties or items but no type is taken to mean an object or an array.
   static unsigned implied_types(const Conjunction& all) {
     unsigned types = 0;
     for (const Schema* schema : all) {
@@ -264,7 +264,7 @@ class SchemaCompiler {
     return properties;
   }
 
-  /// A member under none of the `named` names. Where properties are listed, a schema has to ask for others.
+  /// A member whose name is not among `named`. If a schema lists properties, others must be explicitly allowed.
   Rule other_member(const Conjunction& all, Conjunction names, const std::vector<Property>& named, bool may_be_needed) {
     Conjunction content;
     bool listed = false;
@@ -288,7 +288,7 @@ class SchemaCompiler {
     return builder_.sequence({key, colon_, value(content), gap_});
   }
 
-  /// Follows required properties and items for as long as they are what no value satisfies.
+  /// Locates the cause of an unsatisfiable schema by descending into unsatisfiable required properties and items.
   std::string place_of_conflict(Conjunction all) {
     const auto is_conflict = [&](const Conjunction& part) {
       const auto found = rules_.find(part);

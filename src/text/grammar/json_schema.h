@@ -10,12 +10,12 @@ namespace lowbit {
 
 struct SchemaRule {
   GrammarBuilder::Rule rule;
-  /// Such as "uniqueItems at #/properties/tags". If there is none, whatever the rule matches meets the schema.
+  /// Keywords that the rule ignores, such as "uniqueItems at #/properties/tags". If empty, every match is valid.
   std::vector<std::string> unenforced;
 };
 
-/// One JSON value with no whitespace around it, as docs/server.md describes. A schema that is malformed, too complex
-/// or met by no value is an Error. Keeps no reference to the schema.
+/// Adds a rule for one JSON value with no whitespace around it, as docs/server.md describes. A schema that is
+/// malformed, too complex or unsatisfiable is an Error. Keeps no reference to the schema.
 SchemaRule add_json_schema(GrammarBuilder& builder, const Json& schema);
 
 }  // namespace lowbit

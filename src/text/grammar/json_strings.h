@@ -17,9 +17,9 @@ class JsonStrings {
 
   explicit JsonStrings(GrammarBuilder& builder) : builder_(builder) {}
 
-  /// In characters, each spelled in any way that JSON allows.
+  /// Strings of `min` to `max` characters, each spelled in any way that JSON allows.
   Rule of_length(uint32_t min, uint32_t max);
-  /// Only the characters that need an escape get one.
+  /// The strings that `automaton` accepts. Only the characters that need an escape get one.
   Rule accepted_by(const StringAutomaton& automaton);
 
  private:

@@ -8,9 +8,9 @@
 namespace lowbit {
 namespace {
 
-// Any one reading can be finished, so dropping the others narrows the grammar and never leads to a dead end.
+// The most parses in a state. Each can be completed, so dropping others narrows the grammar but causes no dead end.
 constexpr size_t kMaxReadings = 1024;
-// The first bounds memory, and stops left recursion; the second bounds time.
+// The limit per state bounds memory, and stops left recursion. The limit per allowance bounds time.
 constexpr size_t kMaxStepsPerState = 1'000'000;
 constexpr size_t kMaxStepsPerAllowance = 20'000'000;
 constexpr size_t kMaxRememberedBytes = size_t{16} << 20;
@@ -91,8 +91,8 @@ GrammarMatcher::State GrammarMatcher::find_next(State state, uint8_t byte, bool 
   return expand(std::move(moved));
 }
 
-// Depth first from the back of `pending`, so the order of the readings depends on the text and the grammar alone.
-// A node's last child replaces its frame, which keeps the stacks of right-recursive rules short.
+// Depth first from the back of `pending`, so the order of the parses depends on the text and the grammar alone. A
+// node's last child replaces its frame, which keeps the stacks of right-recursive rules short.
 GrammarMatcher::State GrammarMatcher::expand(std::vector<Stack> pending) {
   std::vector<Stack> ready;
   ++expansions_;

@@ -11,8 +11,8 @@
 
 namespace lowbit {
 
-/// Runs a grammar as a deterministic automaton, whose states are made when first reached. A state is the list of the
-/// ways to read the text so far, each a stack of unfinished nodes. Not thread-safe.
+/// Runs a grammar as a lazily built deterministic automaton. A state is the list of possible parses of the text so far,
+/// each a stack of unfinished nodes, as in llama.cpp's grammars. Not thread-safe.
 class GrammarMatcher {
  public:
   using State = uint32_t;
@@ -23,7 +23,7 @@ class GrammarMatcher {
   const std::shared_ptr<const Grammar>& grammar() const { return grammar_; }
 
   State start();
-  /// This matcher's name for a state of another, of the same grammar.
+  /// Converts a state of another matcher, for the same grammar, to a state of this one.
   State adopt(const GrammarMatcher& other, State state);
 
   /// `special` says that the byte is part of a special token.
@@ -39,18 +39,18 @@ class GrammarMatcher {
   bool can_end(State state) const { return !states_[state].empty() && states_[state].back() == kEmptyStack; }
   bool must_end(State state) const { return can_end(state) && states_[state].size() == 1; }
 
-  /// Making states is an Error once it has taken too many steps since the last call of this.
+  /// Resets the step budget. Building states is an Error once it has taken too many steps since the last reset.
   void renew_allowance() { steps_ = 0; }
 
   /// About the bytes that its states take.
   size_t footprint() const;
-  /// Whether it holds enough memory for `forget` to be due.
+  /// Whether the states take enough memory that `forget` should be called.
   bool is_full() const;
-  /// Drops every state but these, which get new names.
+  /// Drops all states except `kept`, which are renumbered in place.
   void forget(std::span<State> kept);
 
  private:
-  /// The index of its top frame. Equal stacks have equal indices, and a frame lies after those below it.
+  /// A stack is the index of its top frame. Equal stacks have equal indices, and a frame lies after those below it.
   using Stack = uint32_t;
   static constexpr Stack kEmptyStack = 0;
   static constexpr State kUnknown = ~State{0};
@@ -77,13 +77,13 @@ class GrammarMatcher {
   std::unordered_map<Frame, Stack, FrameHash> stack_of_;
   std::vector<uint64_t> last_visit_{0};  // by stack: the last expansion that met it
   uint64_t expansions_ = 0;
-  /// Stacks whose top takes a byte, then the empty stack if the text is a whole match.
+  /// Per state: the stacks whose top takes a byte, then the empty stack if the text is a whole match.
   std::vector<std::vector<Stack>> states_;
   std::map<std::vector<Stack>, State> state_of_;
   size_t stacks_in_states_ = 0;
   std::vector<State> transitions_;  // [state][special][byte class]
   size_t steps_ = 0;
-  size_t kept_bytes_ = 0;  // by the last `forget`
+  size_t kept_bytes_ = 0;  // what the last `forget` kept
 };
 
 }  // namespace lowbit

@@ -34,7 +34,7 @@ class PatternParser {
  public:
   explicit PatternParser(std::string_view pattern) : rest_(pattern) {}
 
-  /// The lookaheads right after a leading "^" each speak of the whole string. The rest of the pattern comes last.
+  /// Each lookahead right after a leading "^" becomes a condition on the whole string. The rest comes last.
   std::vector<Condition> parse() {
     std::vector<Condition> conditions;
     const bool has_lookaheads = (rest_.starts_with("^(?=") || rest_.starts_with("^(?!")) && take("^");
@@ -74,7 +74,7 @@ class PatternParser {
     return character.code;
   }
 
-  /// Of exactly `digits` digits, unless that is 0.
+  /// Parses a number of exactly `digits` digits, or of any length if that is 0.
   uint32_t take_number(int base, size_t digits) {
     const std::string_view text = digits > 0 ? rest_.substr(0, digits) : rest_;
     uint32_t value = 0;
@@ -176,7 +176,8 @@ class PatternParser {
     return {{code, code}};
   }
 
-  /// The disputed ones are spaces only to ECMAScript, or only to Python. They are never generated as either.
+  /// The characters of \s. The disputed ones are spaces only in ECMAScript or only in Python, and are never generated
+  /// for either \s or \S.
   static CharacterSet spaces(bool with_disputed) {
     std::vector<CodeRange> ranges{{'\t', '\r'}, {0x2000, 0x200A}};
     for (const char32_t code : std::u32string_view(U" \u00A0\u1680\u2028\u2029\u202F\u205F\u3000")) {

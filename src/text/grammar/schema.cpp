@@ -42,7 +42,7 @@ constexpr std::pair<std::string_view, unsigned> kTypeNames[] = {
     {"string", Schema::kString},   {"array", Schema::kArray},
     {"object", Schema::kObject}};
 
-/// Refuses what the JSON parser would not have given, since all else recurses into values and decodes their strings.
+/// Refuses JSON that the parser could not have produced, since later code recurses into values and decodes strings.
 void check_plain_json(const Json& value, size_t depth) {
   const auto check_text = [](std::string_view text) {
     if (find_invalid_utf8(text) != std::string_view::npos) fail("the schema has a string that is not valid UTF-8");
@@ -130,7 +130,7 @@ class SchemaReader {
     return found == json_->end() ? nullptr : &*found;
   }
 
-  /// For a keyword that constrains the value itself.
+  /// Like `find`, but also marks the schema as constraining its value.
   const Json* take(const char* keyword) {
     const Json* value = find(keyword);
     if (value != nullptr) schema_->constrains = true;
@@ -227,7 +227,7 @@ class SchemaReader {
   void read_number() {
     const auto read_bound = [&](const char* keyword, const char* exclusive_keyword, auto narrow) {
       const Json* exclusive = take(exclusive_keyword);
-      // In draft 4 and OpenAPI 3.0 it is a flag on the other keyword.
+      // In draft 4 and OpenAPI 3.0 the exclusive keyword is a boolean that modifies the other.
       const bool is_flag = exclusive != nullptr && exclusive->is_boolean();
       if (const Json* bound = take(keyword)) {
         if (!bound->is_number()) refuse(keyword, "a number");
@@ -335,7 +335,7 @@ class SchemaReader {
     schema_->all_of.push_back(enqueue(*target, std::move(place), resource));
   }
 
-  /// Through an index, since Json searches an object's keys one by one.
+  /// Looks up a child through a cached index, since Json searches an object's keys linearly.
   const Json* child_of(const Json& parent, std::string_view step) {
     if (parent.is_array()) {
       size_t index = 0;

@@ -62,7 +62,7 @@ struct Schema {
   std::vector<std::string_view> required{};
   const Schema* other_properties = nullptr;
   const Schema* property_names = nullptr;
-  /// Then `other_properties` may not apply to every other name.
+  /// If true, `other_properties` may not apply to every unlisted name.
   bool has_pattern_properties = false;
 
   /// From $ref and allOf. Each anyOf and oneOf is here too, as a schema that has only `options`. Free of cycles.
@@ -70,7 +70,7 @@ struct Schema {
   std::vector<const Schema*> options{};
   bool has_exclusive_options = false;
 
-  /// These two give null for no constraint.
+  /// `item` and `property` return null if there is no constraint.
   const Schema* item(size_t index) const { return index < prefix_items.size() ? prefix_items[index] : other_items; }
   const Schema* property(std::string_view name) const {
     if (const auto found = properties.find(name); found != properties.end()) return found->second;
@@ -88,10 +88,10 @@ struct SchemaDocument {
   }
 };
 
-/// Reads what the root leads to. A malformed schema is an Error that names the place.
+/// Reads every schema that is reachable from the root. A malformed schema is an Error that names the place.
 SchemaDocument read_schema(const Json& root, WorkLimit& work);
 
-/// The same for values that JSON Schema holds equal: 1.0 and 1, and objects in any order.
+/// A text that is equal for values that JSON Schema treats as equal: 1.0 and 1, or objects in any key order.
 std::string canonical_text(const Json& value, WorkLimit& work);
 
 }  // namespace lowbit

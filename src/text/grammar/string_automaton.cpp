@@ -22,7 +22,7 @@ StateSet reach_by_skips(const StringAutomaton& automaton, std::vector<uint32_t> 
   return reached;
 }
 
-/// Every character, by the targets of the edges that take it.
+/// Partitions all characters by the targets of the edges that accept them.
 std::map<std::vector<uint32_t>, CharacterSet> split_by_targets(const std::vector<const StringAutomaton::Edge*>& edges,
                                                                WorkLimit& work) {
   std::set<char32_t> ends{kLastCharacter};
@@ -66,7 +66,7 @@ std::vector<bool> find_live_states(const StringAutomaton& automaton) {
   return live;
 }
 
-/// Leads the moves past states that are dead or only pass on, which a further intersection would multiply.
+/// Removes moves to dead states and bypasses epsilon-only states, which a further intersection would multiply.
 void shorten_moves(StringAutomaton& automaton) {
   const std::vector<bool> live = find_live_states(automaton);
   for (StringAutomaton::State& state : automaton.states) {
@@ -183,7 +183,7 @@ std::optional<StringAutomaton> intersection(const StringAutomaton& a, const Stri
   return both;
 }
 
-// The subset construction, with acceptance turned round.
+// The subset construction, with acceptance inverted.
 std::optional<StringAutomaton> complement(const StringAutomaton& automaton, WorkLimit& work) {
   constexpr size_t kMaxSubsets = 500;
   std::map<StateSet, uint32_t> indices;

@@ -33,7 +33,7 @@ struct StringAutomaton {
 
   struct State {
     std::vector<Edge> edges{};
-    std::vector<uint32_t> skips{};  // reached without a character
+    std::vector<uint32_t> skips{};  // epsilon transitions
     bool accepts = false;
   };
 
@@ -43,12 +43,12 @@ struct StringAutomaton {
 /// `text` is valid UTF-8.
 bool accepts(const StringAutomaton& automaton, std::string_view text, WorkLimit& work);
 
-/// These two are empty if the result would have too many states.
+/// `intersection` and `complement` return nothing if the result would have too many states.
 std::optional<StringAutomaton> intersection(const StringAutomaton& a, const StringAutomaton& b, WorkLimit& work);
 
 std::optional<StringAutomaton> complement(const StringAutomaton& automaton, WorkLimit& work);
 
-/// It has a state for each length up to `max`, or without one, up to `min`.
+/// The automaton has a state for each length up to `max`, or without one, up to `min`.
 StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max);
 StringAutomaton strings_other_than(std::span<const std::string_view> texts, WorkLimit& work);
 

@@ -38,9 +38,8 @@ class TokenTrie {
   size_t longest_piece_ = 0;
 };
 
-/// Follows one text through a grammar, token by token. Stop tokens are the caller's business.
-/// A copy goes on independently, on any thread. A grammar too ambiguous to follow is an Error from any call that is not
-/// const.
+/// Constrained decoding: follows one text through a grammar, token by token. The caller handles stop tokens.
+/// A copy continues independently, on any thread. Any non-const call is an Error if the grammar is too ambiguous.
 class TokenConstraint {
  public:
   TokenConstraint(std::shared_ptr<const Grammar> grammar, std::shared_ptr<const TokenTrie> trie);
@@ -51,14 +50,14 @@ class TokenConstraint {
 
   /// Costs about a table look-up for each byte. A token with an empty piece is never allowed.
   bool allows(Token token);
-  /// Puts -infinity on every token that is not allowed. `logits` may be longer than the vocabulary.
+  /// Sets the logit of every disallowed token to -infinity. `logits` may be longer than the vocabulary.
   void mask(std::span<float> logits);
   /// A token that is not allowed is an Error, and changes nothing.
   void accept(Token token);
 
   /// Whether the text so far is a whole match.
   bool can_end() const { return matcher_.can_end(state_); }
-  /// Whether it is, and nothing can follow.
+  /// Whether the text so far is a whole match that nothing can extend.
   bool must_end() const { return matcher_.must_end(state_); }
   /// About the bytes that it holds, without the grammar and the trie, which are shared.
   size_t footprint() const { return matcher_.footprint(); }

@@ -18,7 +18,7 @@ class WorkLimit {
     hold(steps * kBytesPerStep);
   }
 
-  /// Counts memory that no step stands for.
+  /// Counts memory beyond the estimate that `spend` makes from its steps.
   void hold(size_t bytes) {
     held_ += bytes;
     if (on_growth_ && held_ > reported_) on_growth_(reported_ = held_ + kReportedAhead);

@@ -2,7 +2,7 @@
 
 #include "text/jinja/value.h"
 
-// Looking inside values. Strings are sequences of code points.
+// Attributes, indexing, slicing and iteration. Strings are sequences of code points.
 namespace lowbit::jinja {
 
 /// `object.name`: a method, else an entry, else undefined.

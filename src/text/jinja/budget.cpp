@@ -41,7 +41,7 @@ void Budget::release(size_t bytes) noexcept {
   if (active) active->bytes_ -= std::min(active->bytes_, bytes + kAllocationOverhead);
 }
 
-Descent::Descent(int& depth, int limit) : depth_(depth) {
+RecursionGuard::RecursionGuard(int& depth, int limit) : depth_(depth) {
   if (depth_ >= limit) fail("it nests or recurses more than {} levels deep", limit);
   ++depth_;
 }

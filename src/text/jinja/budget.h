@@ -7,8 +7,8 @@
 
 namespace lowbit::jinja {
 
-/// While it lives, bounds the work done and the memory held by this thread's template values.
-/// It is ambient so that no operation can forget to pay: every container allocates through Metered.
+/// While it lives, bounds the work done and the memory held by this thread's template values. It is thread-local so
+/// that no operation can bypass it: every container allocates through Metered.
 class Budget {
  public:
   Budget(size_t steps, size_t bytes);
@@ -56,13 +56,13 @@ std::shared_ptr<T> share(T value) {
   return std::allocate_shared<T>(Metered<T>(), std::move(value));
 }
 
-/// One level of a recursion, which is refused beyond `limit` levels so that the stack holds.
-class Descent {
+/// A guard for one level of recursion. It fails beyond `limit` levels, to prevent stack overflow.
+class RecursionGuard {
  public:
-  Descent(int& depth, int limit);
-  Descent(const Descent&) = delete;
-  Descent& operator=(const Descent&) = delete;
-  ~Descent() { --depth_; }
+  RecursionGuard(int& depth, int limit);
+  RecursionGuard(const RecursionGuard&) = delete;
+  RecursionGuard& operator=(const RecursionGuard&) = delete;
+  ~RecursionGuard() { --depth_; }
 
  private:
   int& depth_;

@@ -27,14 +27,14 @@ std::span<const Builtin> methods_of(const Value& value);
 
 const Builtin* find_builtin(std::span<const Builtin> table, std::string_view name);
 
-/// Each fails, by name, on a filter or test that we lack.
+/// Each fails, with the name, if the filter or test is not implemented.
 Value apply_filter(std::string_view name, const Value& value, Arguments arguments);
 bool apply_test(std::string_view name, const Value& value, Arguments arguments);
 
 /// What `dict(...)` and `namespace(...)` hold.
 Dict dict_from(Arguments& arguments);
 
-/// Thrown by `raise_exception`: the template works, and has turned its input down.
+/// Thrown by `raise_exception`: the template is valid, but rejects its input.
 class Refusal : public Error {
  public:
   using Error::Error;

@@ -15,7 +15,7 @@ namespace lowbit::jinja {
 /// The parsers' place in the lexemes. A `word` is a keyword or a symbol.
 class Cursor {
  public:
-  /// `line` follows the progress, for the caller's error message.
+  /// `line` is kept at the current line number, for the caller's error message.
   Cursor(std::vector<Lexeme> lexemes, int& line) : lexemes_(std::move(lexemes)), line_(line) { line_ = peek().line; }
 
   const Lexeme& peek(size_t ahead = 0) const { return lexemes_[std::min(position_ + ahead, lexemes_.size() - 1)]; }
@@ -54,7 +54,7 @@ class Cursor {
   }
 
   /// One more level of nested blocks or brackets.
-  Descent descend() { return {depth_, kMaxDepth}; }
+  RecursionGuard descend() { return {depth_, kMaxDepth}; }
 
  private:
   static constexpr int kMaxDepth = 100;

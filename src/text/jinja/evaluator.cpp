@@ -27,13 +27,13 @@ Value look_up(const Expression& variable, const Scope& innermost) {
 
 }  // namespace
 
-Descent Evaluator::descend() {
+RecursionGuard Evaluator::descend() {
   Budget::spend();
   return {depth_, kMaxDepth};
 }
 
 Value Evaluator::evaluate(const Expression& expression, const Scope& scope) {
-  const Descent descent = descend();
+  const RecursionGuard descent = descend();
   switch (expression.type) {
     case Expression::Type::constant:
       return expression.value;

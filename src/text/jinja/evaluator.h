@@ -21,7 +21,7 @@ class Evaluator {
   void assign(const Expression& target, Value value, Scope& scope);
 
   /// One more level of expressions, blocks or macro calls.
-  Descent descend();
+  RecursionGuard descend();
 
  private:
   Items evaluate_all(const Expression& parent, const Scope& scope);

@@ -57,7 +57,7 @@ Expression ExpressionParser::tuple_of(Rule rule) {
 
 Expression ExpressionParser::single_target() {
   if (cursor_.accept("(")) {
-    const Descent descent = cursor_.descend();
+    const RecursionGuard descent = cursor_.descend();
     Expression inner = target();
     cursor_.expect(")");
     return inner;
@@ -68,7 +68,7 @@ Expression ExpressionParser::single_target() {
 }
 
 Expression ExpressionParser::expression() {
-  const Descent descent = cursor_.descend();
+  const RecursionGuard descent = cursor_.descend();
   Expression result = disjunction();
   while (cursor_.accept("if")) {
     result = node(Expression::Type::conditional, disjunction(), std::move(result));
@@ -91,7 +91,7 @@ Expression ExpressionParser::conjunction() {
 
 Expression ExpressionParser::inversion() {
   if (!cursor_.accept("not")) return comparison();
-  const Descent descent = cursor_.descend();
+  const RecursionGuard descent = cursor_.descend();
   return node(Expression::Type::logical_not, inversion());
 }
 
@@ -148,7 +148,7 @@ Expression ExpressionParser::test(Expression subject) {
 
 Expression ExpressionParser::unary() {
   if (!cursor_.at_any({"-", "+"})) return postfix();
-  const Descent descent = cursor_.descend();
+  const RecursionGuard descent = cursor_.descend();
   const bool plus = cursor_.next().text == "+";
   Expression negated = node(Expression::Type::negation, unary());
   if (plus) return node(Expression::Type::negation, std::move(negated));

@@ -10,7 +10,7 @@ class ExpressionParser {
  public:
   explicit ExpressionParser(Cursor& cursor) : cursor_(cursor) {}
 
-  /// One expression, or several with commas as a tuple. The second leaves a following `if` to the caller.
+  /// One expression, or several with commas as a tuple. `tuple_without_conditional` leaves an `if` to the caller.
   Expression tuple() { return tuple_of(&ExpressionParser::expression); }
   Expression tuple_without_conditional() { return tuple_of(&ExpressionParser::disjunction); }
   Expression expression();

@@ -21,7 +21,7 @@ bool starts_name(char byte) {
   return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || byte == '_';
 }
 
-/// Every line ending becomes LF, and the last one goes.
+/// Converts every line ending to LF, and drops a trailing one.
 std::string normalize_newlines(std::string_view source) {
   std::string text;
   for (size_t i = 0; i < source.size(); ++i) {

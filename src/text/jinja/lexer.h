@@ -16,7 +16,7 @@ struct Lexeme {
 };
 
 /// Drops comments, and white space as trim_blocks, lstrip_blocks and the tags' signs say. The last lexeme is `end`.
-/// `line` follows the progress, for the caller's error message.
+/// `line` is kept at the current line number, for the caller's error message.
 std::vector<Lexeme> lex(std::string_view source, int& line);
 
 }  // namespace lowbit::jinja

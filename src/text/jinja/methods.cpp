@@ -47,7 +47,7 @@ Value split_method(Self self, Arguments& arguments) {
   return List{split(self.text(), separator, arguments.take("maxsplit", -1).integer())};
 }
 
-/// None stays none.
+/// Reverses a string, and leaves None as it is.
 Value mirrored(const Value& string) {
   return string.is(Kind::none) ? string : get_slice(string, None(), None(), -1);
 }

@@ -177,7 +177,7 @@ bool contains(const Value& container, const Value& item) {
 }
 
 void sort_by_key(Dict::Entries& entries, bool descending) {
-  // A merge sort of our own: the standard ones may leave the array when keys have no order, as with NaN.
+  // A merge sort of our own: the standard ones may run out of bounds when keys have no order, as with NaN.
   if (entries.size() < 2) return;
   const auto middle = entries.begin() + static_cast<ptrdiff_t>(entries.size() / 2);
   Dict::Entries low(entries.begin(), middle);

@@ -20,7 +20,7 @@ Value negate(const Value& value);
 bool less(const Value& left, const Value& right);
 bool contains(const Value& container, const Value& item);
 
-/// Stable in either direction.
+/// A stable sort, in either direction.
 void sort_by_key(Dict::Entries& entries, bool descending = false);
 
 }  // namespace lowbit::jinja

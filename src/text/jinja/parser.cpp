@@ -34,7 +34,7 @@ class Parser {
 
   /// Reads up to the last "%}" of a statement.
   void tag(Statement& result) {
-    const Descent descent = cursor_.descend();
+    const RecursionGuard descent = cursor_.descend();
     const Text name = cursor_.expect_name();
     const std::string_view keyword = name.view();
     if (keyword == "if") return branch(result);

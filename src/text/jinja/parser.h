@@ -6,7 +6,7 @@
 
 namespace lowbit::jinja {
 
-/// `line` follows the progress, for the caller's error message.
+/// `line` is kept at the current line number, for the caller's error message.
 Program parse(std::string_view source, int& line);
 
 }  // namespace lowbit::jinja

@@ -42,7 +42,7 @@ class Renderer {
   }
 
   Flow execute(const Block& block, const SharedScope& scope, TextBuilder& out) {
-    const Descent descent = evaluator_.descend();
+    const RecursionGuard descent = evaluator_.descend();
     for (const Statement& statement : block) {
       line_ = statement.line;
       Budget::spend();

@@ -4,7 +4,7 @@
 
 namespace lowbit::jinja {
 
-/// Runs a template's statements. `line` follows the progress, for the caller's error message.
+/// Runs a template's statements. `line` is kept at the current line number, for the caller's error message.
 Text render(const Block& body, const Dict& variables, int& line);
 
 }  // namespace lowbit::jinja

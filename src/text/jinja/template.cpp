@@ -68,7 +68,7 @@ bool Template::reads(std::string_view variable) const {
 
 Text Template::render(const Dict& variables) const {
   Allowance allowance;
-  // The messages and tools are lists. The strings are the model's own, and it must not raise its own limits.
+  // Only the messages and tools, which are lists, raise the limits. The strings come from the untrusted model.
   for (const auto& [name, value] : variables.entries()) {
     if (value.is(Kind::list)) allowance.grow_for(value);
   }

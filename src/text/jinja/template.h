@@ -17,7 +17,7 @@ class Template {
   /// Whether the template may read this variable before it assigns to it.
   bool reads(std::string_view variable) const;
 
-  /// Time, memory and output are bounded by a fixed allowance plus a multiple of the size of the lists among these.
+  /// Time, memory and output are bounded by a fixed allowance plus a multiple of the size of the list variables.
   Text render(const Dict& variables) const;
 
  private:

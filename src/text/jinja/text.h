@@ -9,7 +9,7 @@
 
 namespace lowbit::jinja {
 
-/// Who wrote a byte. Every string operation carries it along.
+/// Whether a byte came from the model's template or from the user. Every string operation preserves it.
 enum class Author : char { model, user };
 
 class Text;
@@ -41,7 +41,7 @@ class Text {
   bool empty() const { return size_ == 0; }
   /// Valid until the next concatenation.
   std::string_view view() const;
-  /// The view, paying the budget for one pass over it.
+  /// Like `view`, but charges the Budget for one pass over the text.
   std::string_view read() const;
   Author author(size_t offset) const { return static_cast<Author>(buffer_->authors_[begin_ + offset]); }
 

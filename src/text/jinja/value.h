@@ -92,7 +92,7 @@ struct List {
 
   Items items;
   Type type = Type::list;
-  mutable size_t consumed = 0;  ///< Of a generator.
+  mutable size_t consumed = 0;  ///< The items of a generator that have been read.
 
   bool is_indexable() const { return type != Type::dict_view && type != Type::generator; }
 };

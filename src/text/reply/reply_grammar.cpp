@@ -58,7 +58,7 @@ class ReplyRules {
     const Rule prose = builder_.choice(
         {builder_.text_without(syntax.opener), builder_.sequence({builder_.text_through(syntax.opener), rest})});
     if (!syntax.is_bare) return prose;
-    // There, a reply that starts with a brace is a call.
+    // With bare calls, a reply that starts with a brace is a call.
     ByteSet first_bytes = byte_range('!', 0xFF);
     first_bytes.reset('{');
     return builder_.choice({calls, builder_.optional(builder_.sequence({builder_.byte(first_bytes), prose}))});

@@ -17,12 +17,12 @@ struct ReplyShape {
   };
 
   std::optional<GrammarBuilder::Rule> content{};  ///< Any text when unset.
-  std::vector<Tool> tools{};                      ///< Any need a style that has calls.
+  std::vector<Tool> tools{};                      ///< Must be empty unless the ReplyStyle has `calls`.
   bool must_call = false;
   bool may_call_several = true;
 };
 
-/// The rule for whole replies that ReplyParser sorts into that shape, which has a content or tools.
+/// Adds the rule for replies that ReplyParser will split into `shape`, which must have content or tools.
 GrammarBuilder::Rule add_reply(GrammarBuilder& builder, const ReplyShape& shape, const ReplyStyle& style,
                                Thinking thinking);
 

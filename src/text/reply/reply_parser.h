@@ -15,8 +15,8 @@ struct ReplyParts {
   std::vector<ToolCall> calls{};
 };
 
-/// Sorts a reply into its parts as it comes, without the markers and the white space around them. The parts do not
-/// depend on where the text was cut. Calls, and whatever follows the first, come at the end.
+/// Splits a streamed reply into reasoning, content and tool calls, without the markers and the white space around them.
+/// The result does not depend on where the text was cut. Calls, and all that follows the first, come at the end.
 class ReplyParser {
  public:
   /// Without tools, nothing is a call.
@@ -28,10 +28,10 @@ class ReplyParser {
  private:
   enum class Stage { start, reasoning, content_start, content, calls };
 
-  /// Whether it went on to another stage.
+  /// Parses the held text for the current stage. True if it moved to another stage.
   bool advance(ReplyParts& parts);
   bool enter(Stage stage, std::string_view marker = {});
-  /// Moves to `part` the text before a marker, or all that cannot be before one. True if the marker came.
+  /// Moves the text before `marker` to `part`, holding back a possible start of it. True if the marker was found.
   bool pass_until(std::string_view marker, std::string& part);
   std::string_view unindented() const;
 

@@ -12,7 +12,7 @@ namespace lowbit {
 namespace {
 
 struct KnownThinking {
-  std::string_view sign;  ///< In the template.
+  std::string_view sign;  ///< Text in the template that identifies this style.
   ThinkingMarkers markers;
 };
 
@@ -23,7 +23,7 @@ constexpr KnownThinking kKnownThinking[] = {
 };
 
 struct KnownCalls {
-  std::string_view sign;  ///< In the template.
+  std::string_view sign;  ///< Text in the template that identifies this syntax.
   CallSyntax syntax;
 };
 
@@ -34,8 +34,8 @@ constexpr KnownCalls kKnownCalls[] = {
      {.opener = "<|python_tag|>", .closer = "", .arguments_key = "parameters", .is_bare = true}},
 };
 
-/// Other families use the same openers before something other than that JSON. So the template is made to write a call.
-/// Some write none, and leave it to their instructions.
+/// Other families put something other than CallSyntax's JSON after the same openers, so this renders a sample call to
+/// check. Some templates render no call, and only describe the format.
 bool writes_calls_otherwise(const ChatTemplate& chat_template, const CallSyntax& syntax) {
   const Json tools = parse_json(R"([{"type": "function", "function": {"name": "f", "description": "",
       "parameters": {"type": "object", "properties": {}}}}])",

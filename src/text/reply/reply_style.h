@@ -18,10 +18,10 @@ struct CallSyntax {
   std::string_view closer;
   std::string_view arguments_key = "arguments";
   bool is_list = false;  ///< Whether one opener goes before an array of all the calls.
-  bool is_bare = false;  ///< Whether a reply that is such an object needs no opener. It then has only that one.
+  bool is_bare = false;  ///< Whether a reply may be one such object alone, without an opener.
 };
 
-/// Where a prompt leaves the model.
+/// The state of the reasoning block at the end of a prompt.
 enum class Thinking { may_begin, has_begun, is_over };
 
 /// How a model marks the parts of its replies, going by its template and vocabulary.

@@ -14,8 +14,8 @@ struct ToolCall {
   std::string arguments;  ///< JSON.
 };
 
-/// Adds the calls in a text to `calls`, and returns the rest of it. What is cut short or malformed is no call. An
-/// object without an opener is one only if it has arguments and names one of the tools.
+/// Appends the tool calls in a text to `calls`, and returns the rest. A truncated or malformed call stays text. An
+/// object without an opener is a call only if it has arguments and names one of the `tools`.
 std::string extract_calls(std::string_view text, const CallSyntax& syntax, std::span<const std::string> tools,
                           std::vector<ToolCall>& calls);
 

@@ -17,13 +17,13 @@ class AddedTokens {
  public:
   struct Match {
     Token id;
-    /// The token's own text, with the white space that it takes in.
+    /// The token's own text, with any white space that lstrip or rstrip absorbs.
     TextRange taken;
   };
-  /// Says that this token, here, is to stay text.
+  /// Returns true if the token at this range must stay plain text.
   using Veto = std::function<bool(Token, TextRange)>;
 
-  /// Takes the tokens that are looked for after normalization, or the others.
+  /// Matches only the added tokens whose `normalized` flag equals the argument.
   AddedTokens(const TokenizerDescription& description, bool normalized);
 
   std::vector<Match> find_all(std::string_view text, const Veto& veto) const;

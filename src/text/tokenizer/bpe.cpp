@@ -16,7 +16,7 @@ uint64_t hash_of(Merge merge) {
   return HashIndex::mix(static_cast<uint64_t>(merge.merged) << 32 | merge.left_bytes);
 }
 
-/// Falls as the score rises. Adding zero makes -0 and +0 one score.
+/// Maps a higher score to a lower rank. Adding zero makes -0 and +0 one score.
 uint32_t rank_of(float score) {
   const auto bits = std::bit_cast<uint32_t>(score + 0.0F);
   return bits >> 31 != 0 ? bits : 0x7FFFFFFF - bits;
@@ -38,7 +38,7 @@ class Bpe::Word {
       const uint64_t best = queue_.top();
       queue_.pop();
       const auto at = static_cast<uint32_t>(best);
-      // A pair stays in the queue after either of its sides has changed.
+      // Skips stale entries: a pair stays in the queue after either of its sides has changed.
       if (symbols_[at].pairing && symbols_[at].pairing->rank == best >> 32) merge(at);
     }
     for (uint32_t at = 0; exists(at); at = symbols_[at].next) tokens.push_back(symbols_[at].token);
@@ -49,7 +49,7 @@ class Bpe::Word {
     Token token;
     uint32_t previous;
     uint32_t next;
-    /// With the next symbol.
+    /// The merge with the next symbol, if there is one.
     std::optional<Pairing> pairing{};
   };
 
@@ -75,7 +75,7 @@ class Bpe::Word {
 
   const Bpe& bpe_;
   std::vector<Symbol> symbols_;
-  /// Rank above position: of equal pairs, the leftmost goes first.
+  /// Keys are rank << 32 | position, so of equal pairs the leftmost goes first.
   std::priority_queue<uint64_t, std::vector<uint64_t>, std::greater<>> queue_;
 };
 
@@ -123,7 +123,7 @@ std::optional<Bpe::Pairing> Bpe::pair(Token left, Token right) const {
 }
 
 void Bpe::append_characters(std::string_view word, std::vector<Token>& tokens) const {
-  // As in `tokenizers`, an unknown token waits for the next known character, so byte tokens may overtake it.
+  // As in `tokenizers`, an unknown token is held until the next known character, so byte tokens may precede it.
   bool unknown_waits = false;
   const auto flush_unknown = [&] {
     if (std::exchange(unknown_waits, false)) tokens.push_back(*model_.unknown);

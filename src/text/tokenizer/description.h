@@ -17,12 +17,12 @@ class Metadata;
 /// What SentencePiece writes for a space: "▁".
 inline constexpr std::string_view kSpaceMark = "\xE2\x96\x81";
 
-/// How GPT-2 cuts words, and the ByteLevel pre-tokenizer unless told not to.
+/// GPT-2's pre-tokenizer pattern, which is also the default of ByteLevel.
 inline constexpr std::string_view kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
-/// In each part of tokenizer.json. Each step may multiply the length of a text, and the pre-tokenizer recurses through
-/// them.
+/// The most steps in each part of tokenizer.json. Each step may multiply the length of a text, and the pre-tokenizer
+/// recurses through them.
 inline constexpr size_t kMaxTokenizerSteps = 16;
 
 namespace step {
@@ -75,19 +75,19 @@ using PreTokenizerStep = std::variant<step::Split, step::Replace, step::Prepend,
 /// How a token is matched whole in the text.
 struct AddedToken {
   Token id;
-  /// It takes in the white space on its left, or right.
+  /// Whether the token absorbs the white space on its left, or right.
   bool lstrip = false;
   bool rstrip = false;
-  /// It does not match inside a word.
+  /// If true, the token does not match inside a word.
   bool single_word = false;
-  /// It is looked for after the normalizer has run, not before.
+  /// If true, the token is matched after the normalizer has run, not before.
   bool normalized = false;
-  /// Its spelling is what the normalizer would leave, as that of a SentencePiece piece is.
+  /// If true, the spelling is already normalized, as that of a SentencePiece piece is.
   bool spelled_normalized = false;
 };
 
 struct BpeModel {
-  /// The first to apply comes first.
+  /// In order of priority, highest first.
   std::vector<Merge> merges;
   /// SentencePiece has a score per token in place of merges: any two tokens merge into a third, highest score first.
   std::vector<float> scores;
@@ -117,7 +117,7 @@ TokenizerDescription read_gguf_tokenizer(const Metadata& metadata);
 
 /// From tokenizer.json, or else from tokenizer.model.
 TokenizerDescription read_folder_tokenizer(const Checkpoint& folder);
-/// Each takes the contents of one of those files, and reads the settings beside it.
+/// Each takes the contents of tokenizer.json or tokenizer.model, and reads the settings beside it.
 TokenizerDescription read_json_tokenizer(std::string text, const Checkpoint& folder);
 TokenizerDescription read_sentencepiece_tokenizer(std::string_view bytes, const Checkpoint& folder);
 

@@ -17,7 +17,7 @@ class Detokenizer {
 
   const StringList& pieces() const { return pieces_; }
 
-  /// As the members of Tokenizer with these names.
+  /// See the members of Tokenizer with the same names.
   std::string_view piece(Token token) const;
   std::optional<Token> find(std::string_view piece) const;
   std::string decode(std::span<const Token> tokens) const;

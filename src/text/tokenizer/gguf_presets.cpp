@@ -64,7 +64,7 @@ std::string cased_words(std::string_view tail = {}) {
                      R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])", tail);
 }
 
-/// Those that cut words as GPT-2 does, and perhaps further.
+/// The presets that split words as GPT-2 does, and perhaps further.
 std::vector<GgufPreset> presets_after_gpt2() {
   const step::Split gpt2 = cut_at(kGpt2Pattern);
   const step::Split triples = cut_at("[0-9][0-9][0-9]");
@@ -202,8 +202,7 @@ void add_preset_steps(const GgufPreset& preset, TokenizerDescription& descriptio
 }
 
 std::optional<std::string_view> find_gguf_preset(const TokenizerDescription& description) {
-  // A preset's pattern that ends so matches all of any text, and keeping only its matches is the same as cutting at
-  // them.
+  // A preset's pattern that ends in |\s+ covers all of any text, so keeping only its matches equals splitting at them.
   std::vector<PreTokenizerStep> steps = description.pre_tokenizer;
   for (PreTokenizerStep& each : steps) {
     auto* split = std::get_if<step::Split>(&each);

@@ -9,13 +9,13 @@ namespace lowbit {
 
 /// What a value of tokenizer.ggml.pre stands for: the parts of a BPE tokenizer.json that GGUF leaves out.
 struct GgufPreset {
-  /// The first is the one that we write.
+  /// The first name is the one written to new files.
   std::vector<std::string_view> names;
-  /// Each cuts the words that the one before it left.
+  /// The splits, applied in order.
   std::vector<step::Split> cuts{};
   bool nfc = false;
   bool ignore_merges = false;
-  /// Unless the file says.
+  /// The default if the file has no add_bos_token.
   bool adds_bos = false;
   /// The tokens are spelled as SentencePiece's, not byte by byte.
   bool marks_spaces = false;
@@ -24,7 +24,7 @@ struct GgufPreset {
 /// An unknown name is an Error.
 const GgufPreset& gguf_preset(std::string_view name);
 
-/// For a byte-level preset.
+/// Adds the normalizer and pre-tokenizer steps of a byte-level preset.
 void add_preset_steps(const GgufPreset& preset, TokenizerDescription& description);
 
 }  // namespace lowbit

@@ -48,7 +48,7 @@ std::optional<Token> declared_token(const Metadata& metadata, std::string_view r
   return static_cast<Token>(*id);
 }
 
-/// The same, or else the token that usually has the role.
+/// `declared_token`, or else the token that usually has the role.
 std::optional<Token> role_token(const Metadata& metadata, std::string_view role, const Vocabulary& vocabulary) {
   if (const auto id = declared_token(metadata, role, vocabulary)) return id;
   const bool is_sentencepiece = metadata.string("tokenizer.ggml.model") == "llama";
@@ -159,7 +159,7 @@ void describe_sentencepiece(const Metadata& metadata, bool prefix_by_default, To
   description.model.fuse_unknown = true;
   description.model.unknown = role_token(metadata, "unknown", vocabulary);
 
-  // GGUF has no place for the flags of added tokens. Phi-3's markers take in the white space after them.
+  // GGUF has no place for the flags of added tokens. Phi-3's markers absorb the white space after them (rstrip).
   const bool phi3 = is_phi3(metadata);
   for (AddedToken& token : description.added_tokens) {
     const std::string_view spelling = vocabulary.spelling(token.id);

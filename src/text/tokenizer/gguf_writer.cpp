@@ -24,7 +24,7 @@ struct SentencePieceSteps {
     if (step.text != kSpaceMark) refuse("prefix");
     adds_space = true;
   }
-  /// Gemma's cuts at spaces, when none are left.
+  /// Gemma splits at spaces after replacing them all, which does nothing.
   void operator()(const step::Split& step) const {
     if (!marks_spaces || step.at != step::Split::At::string || step.pattern != " ") refuse("pre-tokenizer");
   }

@@ -15,7 +15,7 @@ namespace {
 
 using Tree = nlohmann::json;
 
-constexpr size_t kMaxDepth = 32;
+constexpr size_t kMaxTokenizerDepth = 32;
 
 /// Builds the tree from the parser's events, and diverts those inside the long lists.
 class Reader {
@@ -121,7 +121,8 @@ class Reader {
   }
 
   bool open(Tree container) {
-    if (open_.size() == kMaxDepth) fail("{} is nested more than {} deep; download it again", origin_, kMaxDepth);
+    if (open_.size() == kMaxTokenizerDepth)
+      fail("{} is nested more than {} deep; download it again", origin_, kMaxTokenizerDepth);
     if (is_among_added_tokens()) values_before_entry_ = values_;
     open_.push_back(&(next_value() = std::move(container)));
     return true;

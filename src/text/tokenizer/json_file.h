@@ -20,7 +20,7 @@ struct TokenizerJson {
   /// The key of an added token, which `added_tokens_decoder` writes its id in.
   uint64_t added_id(size_t row) const;
 
-  /// Everything else.
+  /// The JSON without the lists below.
   nlohmann::json tree;
   /// The keys and values of model.vocab.
   StringList spellings;

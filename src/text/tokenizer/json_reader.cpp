@@ -33,7 +33,7 @@ std::string type_of(const Tree& component) {
   return component.at("type").get<std::string>();
 }
 
-/// Refuses any option but these.
+/// Refuses a component with any key other than "type" and `options`.
 void allow(const Tree& component, std::initializer_list<std::string_view> options) {
   for (const auto& [name, value] : component.get_ref<const Tree::object_t&>()) {
     if (name != "type" && std::ranges::find(options, name) == options.end()) refuse("option", name);

@@ -13,7 +13,7 @@ namespace {
 using step::Prepend;
 using step::Split;
 
-/// After a cut at every character, each of them doubles the text.
+/// The most Prepend steps. After a split at every character, each of them doubles the text.
 constexpr ptrdiff_t kMostPrefixes = 4;
 
 std::vector<TextRange> find_strings(std::string_view text, std::string_view pattern) {

@@ -19,7 +19,7 @@ namespace {
 /// PCRE2's own \s also takes U+180E.
 constexpr std::string_view kWhiteSpace = R"(\t-\r\x{85}\p{Z})";
 
-constexpr size_t kMaxPatternBytes = 4096;
+constexpr size_t kMaxRegexBytes = 4096;
 
 /// A step is one item of the pattern tried, or one byte moved over. Real patterns take a few dozen for each byte.
 constexpr size_t kStepsPerByte = 256;
@@ -77,7 +77,7 @@ void check_syntax(std::string_view rest, bool in_class) {
   for (const std::string_view syntax : {"{,", "}+", "}?", "(*"}) {
     if (rest.starts_with(syntax)) refuse_pattern(syntax);
   }
-  // The meter does not see how far a count got before it failed.
+  // StepMeter cannot see how far a counted repeat got before it failed.
   if (rest.starts_with('{') && rest.find_first_not_of("0123456789", 1) > 3) refuse_pattern("a count over 999");
   const std::array groups{"(?:", "(?i:", "(?=", "(?!", "(?<=", "(?<!", "(?>"};
   if (rest.starts_with("(?") && std::ranges::none_of(groups, [&](auto group) { return rest.starts_with(group); })) {
@@ -127,7 +127,7 @@ std::unique_ptr<T, void (*)(T*)> own(T* object, void (*release)(T*)) {
 }  // namespace
 
 Regex::Regex(std::string_view pattern) {
-  if (pattern.size() > kMaxPatternBytes) refuse_pattern(fmt::format("more than {} bytes", kMaxPatternBytes));
+  if (pattern.size() > kMaxRegexBytes) refuse_pattern(fmt::format("more than {} bytes", kMaxRegexBytes));
   const std::string translated = translate(pattern);
   const auto context = own(pcre2_compile_context_create(nullptr), pcre2_compile_context_free);
   pcre2_set_newline(context.get(), PCRE2_NEWLINE_LF);

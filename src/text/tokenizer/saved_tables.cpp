@@ -14,7 +14,7 @@
 namespace lowbit {
 namespace {
 
-/// Each of those in tokenizer.json can become three.
+/// Each pre-tokenizer step in tokenizer.json can become three of ours.
 constexpr size_t kMostPreTokenizers = 3 * kMaxTokenizerSteps;
 
 // Each `fields` lists a type's members, for saving and restoring alike.
@@ -52,7 +52,7 @@ constexpr bool kIsPlain =
     (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) || std::is_enum_v<T> || std::is_same_v<T, Merge>;
 
 template <class T>
-concept List = requires(T list) { list.resize(0); };
+concept SavedList = requires(T list) { list.resize(0); };
 
 class Saver {
  public:
@@ -82,7 +82,7 @@ class Saver {
   void save(T& value) {
     if constexpr (kIsPlain<T>) {
       copy(&value, sizeof value);
-    } else if constexpr (List<T>) {
+    } else if constexpr (SavedList<T>) {
       uint64_t count = value.size();
       save(count);
       if constexpr (kIsPlain<typename T::value_type>) {
@@ -123,7 +123,7 @@ class Restorer {
   void restore(T& value) {
     if constexpr (kIsPlain<T>) {
       value = reader_.read<T>();
-    } else if constexpr (List<T>) {
+    } else if constexpr (SavedList<T>) {
       const auto count = reader_.read<uint64_t>();
       if constexpr (kIsPlain<typename T::value_type>) {
         const auto bytes = reader_.take(count, sizeof value[0]);
@@ -142,7 +142,7 @@ class Restorer {
   ByteReader reader_;
 };
 
-// A checksum stops accidents only, so restored tables must keep every promise that the readers keep.
+// A checksum catches only accidents, so restored tables are checked for every invariant that the readers enforce.
 bool is_text(std::string_view text) {
   return find_invalid_utf8(text) == std::string_view::npos;
 }

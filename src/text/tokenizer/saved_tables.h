@@ -8,8 +8,8 @@
 
 namespace lowbit {
 
-/// Raise it with any change to what is saved, or to what the readers make of a file. Tables of another version are
-/// ignored, and built again from the source that the packed file also holds.
+/// Increase this with any change to what is saved, or to how the readers interpret a file. Tables of another version
+/// are ignored, and built again from the source that the packed file also holds.
 inline constexpr size_t kSavedTablesVersion = 2;
 
 /// A description, and the tables that would otherwise be built from it.
@@ -19,7 +19,7 @@ struct TokenizerTables {
   std::optional<StringList> pieces{};
 };
 
-/// From a packed file's saved tables if they will do, or else from the vocabulary of either container.
+/// From a packed file's saved tables if they are usable, or else from the vocabulary of either container.
 TokenizerTables read_tokenizer(const Checkpoint& checkpoint);
 
 /// Builds the tables, as the same bytes on every machine.

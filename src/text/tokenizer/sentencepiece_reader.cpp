@@ -30,7 +30,7 @@ bool config_switch(const Json& config, const char* key, bool by_default) {
 }
 
 /// transformers rebuilds Llama's tokenizer on `tokenizers`, with a Metaspace step. Classes that come with a model, such
-/// as openPangu's, cut a text at its added tokens and hand each stretch to SentencePiece.
+/// as openPangu's, split a text at its added tokens and pass each segment to SentencePiece.
 bool is_rebuilt_with_metaspace(const Json& config) {
   const Json& name = member(config, "tokenizer_class");
   return name == "LlamaTokenizer" || name == "LlamaTokenizerFast" || !config_switch(config, "legacy", true);

@@ -52,8 +52,8 @@ class StringList {
   std::vector<uint32_t> offsets_{0};
 };
 
-/// Finds rows of an array kept elsewhere by the hash of their keys, with open addressing.
-/// A slot holds a row number under 10 bits of the hash, so that a probe seldom reads a row in vain.
+/// An open-addressing hash table of row numbers into an array kept elsewhere. A slot also holds 10 bits of the hash, so
+/// that a probe seldom reads a row that does not match.
 class HashIndex {
  public:
   static constexpr uint32_t kNone = (1U << 22) - 1;
@@ -67,7 +67,7 @@ class HashIndex {
     return slots_[probe(hash, has_key)] & kNone;
   }
 
-  /// Takes the place of any row with the same key.
+  /// Inserts a row, replacing any with the same key.
   template <class HasKey>
   void put(uint64_t hash, uint32_t row, HasKey has_key) {
     const size_t slot = probe(hash, has_key);
@@ -101,7 +101,7 @@ class HashIndex {
   }
 
  private:
-  /// Chance gives runs of a few hundred. Keys chosen to collide would make loading quadratic.
+  /// Random keys give probe runs of a few hundred. Keys chosen to collide would make loading quadratic.
   static constexpr size_t kMaxProbes = 2048;
 
   static uint32_t tag(uint64_t hash) { return static_cast<uint32_t>(hash) & ~kNone; }

@@ -16,7 +16,7 @@ struct Character {
 /// The offset of the first byte that is not valid UTF-8, or npos.
 size_t find_invalid_utf8(std::string_view text);
 
-/// These two take valid UTF-8.
+/// `character_at` and `character_before` need valid UTF-8.
 Character character_at(std::string_view text, size_t offset);
 Character character_before(std::string_view text, size_t offset);
 
@@ -46,7 +46,7 @@ auto find_range(const Table& table, char32_t code) {
 
 /// Byte-level vocabularies spell each byte as one printable character: a space is "Ġ".
 std::string spell_bytes(std::string_view bytes);
-/// The inverse. A spelling with any other character stands for itself.
+/// The inverse of `spell_bytes`. A spelling with any other character stands for itself.
 std::string unspell_bytes(std::string_view spelling);
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);

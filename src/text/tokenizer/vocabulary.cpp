@@ -9,7 +9,7 @@
 namespace lowbit {
 namespace {
 
-/// FNV-1a, which does not care where the spelling is cut.
+/// FNV-1a of head + tail, which does not depend on where the spelling is cut.
 uint64_t hash_of(std::string_view head, std::string_view tail) {
   uint64_t hash = 0xCBF29CE484222325;
   for (const std::string_view part : {head, tail}) {

@@ -14,7 +14,7 @@ namespace lowbit {
 inline constexpr size_t kMaxTokens = size_t{1} << 20;
 inline constexpr size_t kMaxMerges = size_t{1} << 21;
 inline constexpr size_t kMaxTokenBytes = 4096;
-/// Of all tokens. Following a schema takes 16 times as much.
+/// A limit on the total bytes of all tokens. Constrained decoding takes 16 times as much.
 inline constexpr size_t kMaxVocabularyBytes = size_t{16} << 20;
 /// How far the ids of a file may run past the tokens that it lists.
 inline constexpr size_t kMaxUnusedIds = 1 << 16;
@@ -33,8 +33,8 @@ enum class TokenKind : uint8_t {
   unused,
 };
 
-/// Two neighbours that become one token, named by that token and the place where they meet.
-/// Loading then looks up one spelling for each merge, not three.
+/// A BPE merge, stored as the merged token and the length of its left side. Loading then looks up one spelling for each
+/// merge, not three.
 struct Merge {
   Token merged;
   uint32_t left_bytes;
@@ -53,7 +53,7 @@ class Vocabulary {
   size_t bytes() const { return spellings_.bytes(); }
   std::string_view spelling(Token token) const { return spellings_[static_cast<size_t>(token)]; }
   TokenKind kind(Token token) const { return kinds_[static_cast<size_t>(token)]; }
-  /// For a token that is not unused.
+  /// The token's kind must not be `unused`.
   void make_special(Token token) { kinds_[static_cast<size_t>(token)] = TokenKind::special; }
 
   /// The token spelled as the two strings joined.
@@ -63,7 +63,7 @@ class Vocabulary {
 
   /// An Error unless the two sides joined are a token.
   void append_merge(std::string_view left, std::string_view right, std::vector<Merge>& merges) const;
-  /// The same, from "left right".
+  /// Appends a merge that is written as "left right".
   void append_merge(std::string_view pair, std::vector<Merge>& merges) const;
 
   /// For saved_tables.cpp: the members, and whether restored ones are safe to use.

@@ -17,47 +17,47 @@ struct DraftSimulation {
     double seconds = 0;
     size_t made = 0;
     while (made < tokens) {
-      const DraftOffer offer{std::vector(kLongestDraft, hit_rate.rate()), unread};
+      const DraftOffer offer{std::vector(kMaxDraftLength, acceptance_rate.rate()), backlog};
       const DraftPlan plan = policy.plan({&offer, 1});
       seconds += take(plan);
-      made += 1 + check(plan.guesses);
+      made += 1 + check(plan.length);
     }
     return static_cast<double>(made) * step_seconds(1) / seconds;
   }
 
   double take(const DraftPlan& plan) {
-    const double drafting = plan.guesses == 0 ? 0
-                                              : guess_seconds * static_cast<double>(plan.guesses) +
-                                                    read_seconds * static_cast<double>(unread);
-    if (plan.guesses > 0) policy.record_drafting(plan, unread, drafting);
-    const double step = step_seconds(plan.guesses + 1);
+    const double drafting = plan.length == 0 ? 0
+                                             : draft_token_seconds * static_cast<double>(plan.length) +
+                                                   prefill_seconds * static_cast<double>(backlog);
+    if (plan.length > 0) policy.record_drafting(plan, backlog, drafting);
+    const double step = step_seconds(plan.length + 1);
     policy.record_step(plan, step);
-    unread = plan.guesses == 0 && guess_seconds > 0 ? unread + 1 : 0;
+    backlog = plan.length == 0 && draft_token_seconds > 0 ? backlog + 1 : 0;
     return drafting + step;
   }
 
-  bool guess() {
-    const bool is_right = static_cast<double>(random() % 1000) < 1000 * chance;
-    hit_rate.record(is_right);
-    return is_right;
+  bool draw_acceptance() {
+    const bool is_accepted = static_cast<double>(random() % 1000) < 1000 * chance;
+    acceptance_rate.record(is_accepted);
+    return is_accepted;
   }
 
-  size_t check(size_t guesses) {
-    // A drafter that costs nothing scores itself.
-    if (guesses == 0 && guess_seconds == 0) guess();
-    size_t right = 0;
-    for (; right < guesses && guess(); ++right) policy.record_right_guess(0);
-    return right;
+  size_t check(size_t length) {
+    // A free drafter, like the n-gram one, updates its acceptance rate even when it drafts nothing.
+    if (length == 0 && draft_token_seconds == 0) draw_acceptance();
+    size_t accepted = 0;
+    for (; accepted < length && draw_acceptance(); ++accepted) policy.record_accepted(0);
+    return accepted;
   }
 
   std::function<double(size_t rows)> step_seconds;
   double chance;
-  double guess_seconds = 0;
-  double read_seconds = 0;
+  double draft_token_seconds = 0;
+  double prefill_seconds = 0;
 
   DraftPolicy policy{1};
-  HitRate hit_rate{0.75};
-  size_t unread = 0;
+  AcceptanceRate acceptance_rate{0.75};
+  size_t backlog = 0;
   std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
 };
 
@@ -65,7 +65,7 @@ double cheap_rows(size_t rows) {
   return 0.8 + 0.2 * static_cast<double>(rows);
 }
 
-TEST(DraftPolicy, DraftsAtLengthWhenGuessesAreRight) {
+TEST(DraftPolicy, DraftsAtLengthWhenDraftsAreAccepted) {
   DraftSimulation simulation{cheap_rows, 1};
   EXPECT_GT(simulation.run(1000), 0.9 * 16 / cheap_rows(16));
 }
@@ -75,7 +75,7 @@ TEST(DraftPolicy, FindsTheEndOfAKernelsBlock) {
   EXPECT_GT(simulation.run(3000), 0.9 * (1 + 0.8 + 0.64 + 0.512) / 1.3);
 }
 
-TEST(DraftPolicy, StopsWhenGuessesAreWrong) {
+TEST(DraftPolicy, StopsWhenDraftsAreRejected) {
   DraftSimulation simulation{cheap_rows, 0.05};
   EXPECT_GT(simulation.run(1000), 0.99);
 }
@@ -88,10 +88,10 @@ TEST(DraftPolicy, StopsWhereRowsCostAsMuchAsSteps) {
 
 TEST(DraftPolicy, StopsAskingASlowDrafter) {
   DraftSimulation simulation{cheap_rows, 0.5, 0.7, 0.1};
-  simulation.policy.record_reading(0, 100, 10);
+  simulation.policy.record_prefill(0, 100, 10);
   EXPECT_GT(simulation.run(500), 0.98);
   EXPECT_EQ(simulation.run(2000), 1);
-  EXPECT_FALSE(simulation.policy.expects_gain(0, std::vector(kLongestDraft, simulation.hit_rate.rate())));
+  EXPECT_FALSE(simulation.policy.expects_gain(0, std::vector(kMaxDraftLength, simulation.acceptance_rate.rate())));
 }
 
 TEST(DraftPolicy, ProbesRarelyAndNoticesADrafterImprove) {
@@ -115,9 +115,9 @@ TEST(DraftPolicy, RecoversFromAnInterruptedStep) {
 
 TEST(DraftPolicy, RecoversFromAColdDrafter) {
   DraftSimulation simulation{cheap_rows, 0.9, 50};
-  simulation.policy.record_reading(0, 5, 500);
+  simulation.policy.record_prefill(0, 5, 500);
   simulation.run(3);
-  simulation.guess_seconds = 0.1;
+  simulation.draft_token_seconds = 0.1;
   EXPECT_GT(simulation.run(500), 1.5);
 }
 

@@ -30,12 +30,12 @@ class ForeseeingDrafter : public Drafter {
   std::vector<double> chances(size_t most) const override { return std::vector(most, 1.0); }
 
   std::vector<Token> draft(size_t count, const Sampler& /*sampler*/) override {
-    Ids guesses;
+    Ids drafts;
     for (size_t at = length_; at < length_ + count; ++at) {
       const Token right = at < text_.size() ? text_[at] : 0;
-      guesses.push_back(at % period_ == 0 ? right + 1 : right);
+      drafts.push_back(at % period_ == 0 ? right + 1 : right);
     }
-    return guesses;
+    return drafts;
   }
 
  private:
@@ -54,8 +54,8 @@ class Generating : public testing::TestWithParam<size_t> {
 
   Context timed_context(double step_seconds) {
     ContextOptions timed = settings;
-    timed.observer = [this, step_seconds](size_t layer, Site site, const Matrix& rows) {
-      if (layer != 0 || site != Site::attention_input) return;
+    timed.observer = [this, step_seconds](const Site& site, const Matrix& rows) {
+      if (site.kind != Site::Kind::input || site.index != 0) return;
       now += step_seconds * (0.9 + 0.1 * static_cast<double>(rows.rows));
     };
     return {model, pool, timed};
@@ -100,7 +100,7 @@ class Generating : public testing::TestWithParam<size_t> {
   void expect_finish(Speculator speculator, Finish finish) {
     const Reply reply = expect_as_plain(std::move(speculator));
     EXPECT_EQ(reply.finish, finish);
-    EXPECT_GT(reply.guesses.accepted, 0);
+    EXPECT_GT(reply.drafts.accepted, 0);
   }
 
   TinyCheckpoint files{GetParam()};
@@ -119,31 +119,31 @@ class Generating : public testing::TestWithParam<size_t> {
 
 INSTANTIATE_TEST_SUITE_P(Windows, Generating, testing::Values(0, 40));
 
-TEST_P(Generating, GuessesNeverChangeTheReply) {
+TEST_P(Generating, DraftsNeverChangeTheReply) {
   for (const char* kv : {"f16", "q4_0"}) {
     settings.kv = kv;
     for (const size_t period : {1, 3, 23, 1000}) {
-      const GuessCounts guesses = expect_as_plain(foreseeing(period)).guesses;
-      EXPECT_GT(guesses.drafted, 150);
-      EXPECT_EQ(guesses.accepted == 0, period == 1);
-      EXPECT_EQ(guesses.accepted == guesses.drafted, period == 1000);
+      const DraftCounts drafts = expect_as_plain(foreseeing(period)).drafts;
+      EXPECT_GT(drafts.drafted, 150);
+      EXPECT_EQ(drafts.accepted == 0, period == 1);
+      EXPECT_EQ(drafts.accepted == drafts.drafted, period == 1000);
     }
   }
 }
 
-TEST_P(Generating, GuessesFitInOneBatch) {
+TEST_P(Generating, DraftsFitInOneBatch) {
   settings.batch = 3;
   expect_finish(foreseeing(5), Finish::max_tokens);
   settings.batch = 1;
-  EXPECT_EQ(expect_as_plain(foreseeing(5)).guesses.drafted, 0);
+  EXPECT_EQ(expect_as_plain(foreseeing(5)).drafts.drafted, 0);
 }
 
 TEST_P(Generating, NgramsFollowAGreedyLoop) {
   options.sampling = {.temperature = 0};
-  EXPECT_GT(expect_as_plain(speculator_with(std::make_unique<NgramDrafter>())).guesses.accepted, 20);
+  EXPECT_GT(expect_as_plain(speculator_with(std::make_unique<NgramDrafter>())).drafts.accepted, 20);
 }
 
-TEST_P(Generating, StopsAmidRightGuesses) {
+TEST_P(Generating, StopsAmidAcceptedDrafts) {
   const Reply whole = run(nullptr).reply;
   Speculator first = foreseeing(1000);
   Speculator second = foreseeing(1000);
@@ -151,7 +151,7 @@ TEST_P(Generating, StopsAmidRightGuesses) {
 
   options.stop_strings = {whole.text.substr(100, 5)};
   expect_finish(std::move(first), Finish::stop_string);
-  hooks.is_cancelled = [asked = 0]() mutable { return ++asked > 60; };
+  hooks.is_cancelled = [asked = 0]() mutable { return ++asked > 120; };
   expect_finish(std::move(second), Finish::cancelled);
   const auto is_new = [&](Token token) { return std::count(whole.ids.begin(), whole.ids.begin() + 20, token) == 0; };
   options.stop_tokens = {*std::ranges::find_if(whole.ids, is_new)};
@@ -168,15 +168,15 @@ TEST_P(Generating, FillsTheContext) {
   Context draft = timed_context(0.05);
   const Reply reply = expect_as_plain(speculator_with(std::make_unique<ModelDrafter>(draft)));
   EXPECT_EQ(reply.finish, Finish::max_tokens);
-  EXPECT_GT(reply.guesses.accepted, 50);
-  EXPECT_EQ(reply.guesses.accepted, reply.guesses.drafted);
+  EXPECT_GT(reply.drafts.accepted, 50);
+  EXPECT_EQ(reply.drafts.accepted, reply.drafts.drafted);
 }
 
 TEST_P(Generating, TheNextReplyReusesTheCache) {
   Context context = timed_context(1);
   Sequence sequence(context);
   Speculator speculator = foreseeing(7);
-  hooks.is_cancelled = [asked = 0]() mutable { return ++asked > 150; };
+  hooks.is_cancelled = [asked = 0]() mutable { return ++asked > 301; };
   prompt = followed_by(generate(sequence, tokenizer, prompt, options, std::exchange(hooks, {}), &speculator));
   prompt.push_back(1);
 
@@ -187,9 +187,9 @@ TEST_P(Generating, TheNextReplyReusesTheCache) {
 
 TEST_P(Generating, AModelDraftsForItselfWithoutAMiss) {
   Context draft = timed_context(0.05);
-  const GuessCounts guesses = expect_as_plain(speculator_with(std::make_unique<ModelDrafter>(draft))).guesses;
-  EXPECT_GT(guesses.accepted, 150);
-  EXPECT_EQ(guesses.accepted, guesses.drafted);
+  const DraftCounts drafts = expect_as_plain(speculator_with(std::make_unique<ModelDrafter>(draft))).drafts;
+  EXPECT_GT(drafts.accepted, 150);
+  EXPECT_EQ(drafts.accepted, drafts.drafted);
 }
 
 TEST_P(Generating, ADraftModelTakesBackItsMisses) {
@@ -197,18 +197,18 @@ TEST_P(Generating, ADraftModelTakesBackItsMisses) {
   Context context = timed_context(1);
   ModelDrafter drafter(context);
   drafter.begin(prompt);
-  for (size_t right = 0; right <= kLongestDraft; ++right) {
+  for (size_t right = 0; right <= kMaxDraftLength; ++right) {
     Context cold_context = timed_context(1);
     ModelDrafter cold(cold_context);
     cold.begin(prompt);
-    Ids tokens = drafter.draft(kLongestDraft, sampler);
-    ASSERT_EQ(tokens, cold.draft(kLongestDraft, sampler)) << right;
+    Ids tokens = drafter.draft(kMaxDraftLength, sampler);
+    ASSERT_EQ(tokens, cold.draft(kMaxDraftLength, sampler)) << right;
 
     tokens.resize(right + 1);
     tokens.back() ^= 1;
     for (const Token token : tokens) drafter.push(token);
     prompt.insert(prompt.end(), tokens.begin(), tokens.end());
-    EXPECT_LE(drafter.unread(), 1);
+    EXPECT_LE(drafter.backlog(), 1);
   }
 }
 
@@ -225,9 +225,9 @@ TEST_P(Generating, ADraftAsSlowAsTheModelIsDropped) {
   EXPECT_LT(draft.length(0), 50);
 }
 
-TEST_P(Generating, PacingComesBeforeEachTokenAndDoesNotSteerGuessing) {
+TEST_P(Generating, PacingComesBeforeEachTokenAndDoesNotSteerDrafting) {
   settings.batch = 5;
-  const GuessCounts unpaced = expect_as_plain(foreseeing(9)).guesses;
+  const DraftCounts unpaced = expect_as_plain(foreseeing(9)).drafts;
   Speculator speculator = foreseeing(9);
   std::string calls;
   hooks.on_text = [&](std::string_view /*text*/) { calls += 't'; };
@@ -235,7 +235,7 @@ TEST_P(Generating, PacingComesBeforeEachTokenAndDoesNotSteerGuessing) {
     calls += std::to_string(reply_tokens);
     now += 100;
   };
-  EXPECT_EQ(run(&speculator).reply.guesses.drafted, unpaced.drafted);
+  EXPECT_EQ(run(&speculator).reply.drafts.drafted, unpaced.drafted);
 
   std::string expected = "00";
   for (size_t token = 0; token < options.max_tokens; ++token) expected += "1t";

@@ -12,32 +12,32 @@ namespace {
 
 using testing::ElementsAre;
 
-std::vector<Token> guesses_after(const std::vector<Token>& text, size_t count) {
+std::vector<Token> draft_after(const std::vector<Token>& text, size_t count) {
   NgramDrafter drafter;
   drafter.begin(text);
   return drafter.chances(count).empty() ? std::vector<Token>{} : drafter.draft(count, Sampler({}));
 }
 
 TEST(NgramDrafter, OffersNothingAfterANewToken) {
-  EXPECT_THAT(guesses_after({0}, 3), ElementsAre());
-  EXPECT_THAT(guesses_after({1, 2, 1, 2, 3}, 3), ElementsAre());
+  EXPECT_THAT(draft_after({0}, 3), ElementsAre());
+  EXPECT_THAT(draft_after({1, 2, 1, 2, 3}, 3), ElementsAre());
 }
 
 TEST(NgramDrafter, PrefersTheLongestMatchAndThenTheLatest) {
-  EXPECT_THAT(guesses_after({1, 2, 3, 4, 5, 9, 2, 6, 7, 1, 2}, 3), ElementsAre(3, 4, 5));
-  EXPECT_THAT(guesses_after({1, 2, 3, 4, 5, 9, 2, 6, 7, 8, 2}, 3), ElementsAre(6, 7, 8));
+  EXPECT_THAT(draft_after({1, 2, 3, 4, 5, 9, 2, 6, 7, 1, 2}, 3), ElementsAre(3, 4, 5));
+  EXPECT_THAT(draft_after({1, 2, 3, 4, 5, 9, 2, 6, 7, 8, 2}, 3), ElementsAre(6, 7, 8));
 }
 
 TEST(NgramDrafter, ContinuesACycle) {
-  EXPECT_THAT(guesses_after({7, 1, 2, 1}, 5), ElementsAre(2, 1, 2, 1, 2));
-  EXPECT_THAT(guesses_after(std::vector<Token>(100'000, 4), 2), ElementsAre(4, 4));
+  EXPECT_THAT(draft_after({7, 1, 2, 1}, 5), ElementsAre(2, 1, 2, 1, 2));
+  EXPECT_THAT(draft_after(std::vector<Token>(100'000, 4), 2), ElementsAre(4, 4));
 }
 
 TEST(NgramDrafter, FindsTheStartOfALongText) {
   std::vector<Token> text(100'000);
   std::iota(text.begin(), text.end(), 0);
   for (Token token = 0; token < 12; ++token) text.push_back(token);
-  EXPECT_THAT(guesses_after(text, 2), ElementsAre(12, 13));
+  EXPECT_THAT(draft_after(text, 2), ElementsAre(12, 13));
 }
 
 TEST(NgramDrafter, ForgetsTheLastText) {

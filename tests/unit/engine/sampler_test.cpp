@@ -263,8 +263,8 @@ TEST(Logits, ExponentiateKeepsItsBound) {
 TEST(Logits, TheEstimateKeepsItsBound) {
   for (int step = 0; step <= 30000; ++step) {
     const float logits[] = {static_cast<float>(step) / -500, -61, -kInfinity};
-    const double estimate = estimate_weight_reaching(logits, 0, 0.5F, -60);
-    ASSERT_NEAR(weight_reaching(logits, 0, 0.5F, -60), estimate, kEstimateError * estimate) << logits[0];
+    const double estimate = estimate_sum_exp_at_least(logits, 0, 0.5F, -60);
+    ASSERT_NEAR(sum_exp_at_least(logits, 0, 0.5F, -60), estimate, kEstimateError * estimate) << logits[0];
   }
 }
 

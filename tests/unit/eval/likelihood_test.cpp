@@ -54,9 +54,9 @@ void expect_same_as_alone(size_t window, size_t batch, int threads) {
   const auto groups = random_groups();
 
   size_t finished = 0;
-  const auto results = score_continuations(groups, context, pool, [&](size_t done, size_t) { finished = done; });
+  const auto results = score_continuations(groups, context, [&](size_t done, size_t) { finished = done; });
   EXPECT_EQ(finished, groups.size());
-  EXPECT_EQ(context.length(0), 0U);
+  EXPECT_EQ(context.kv_bytes_held(), 0U);
   for (size_t i = 0; i < groups.size(); ++i) {
     for (size_t j = 0; j < groups[i].size(); ++j) {
       ASSERT_EQ(results[i][j].log_probability, log_probability_alone(groups[i][j], alone)) << i << ", " << j;

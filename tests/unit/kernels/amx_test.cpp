@@ -48,7 +48,7 @@ TEST(Amx, LeavesTheTilesConfiguredAsItFoundThem) {
   }
 }
 
-void off_by_a_bit(const Product& product) {
+void off_by_a_bit(const MatmulArgs& product) {
   panel_of(modelled_amx(), &encodings::kBareInt8).multiply(product);
   float& last = product.y[(product.tokens - 1) * product.y_stride + product.outputs - 1];
   last = std::bit_cast<float>(std::bit_cast<uint32_t>(last) ^ 1);

@@ -25,13 +25,13 @@ struct SoftmaxMemory {
 
   SoftmaxMemory(size_t queries, size_t head)
       : maxima(round_up(queries, kMostLanes), kNoScore), sums(maxima.size()), outputs(queries * head) {}
-  Softmax view() { return {maxima.data(), sums.data(), outputs.data()}; }
+  SoftmaxState view() { return {maxima.data(), sums.data(), outputs.data()}; }
 };
 
 /// Makes the chunk of some rows, each a key or a value.
 using ChunkMaker = std::function<std::vector<std::byte>(const float* rows, size_t start, size_t count, bool is_keys)>;
 
-std::vector<float> attend(const Isa& isa, ReadChunk score, ReadChunk weigh, const ChunkMaker& make_chunk,
+std::vector<float> attend(const Isa& isa, ChunkKernel score, ChunkKernel weigh, const ChunkMaker& make_chunk,
                           const Case& test) {
   const size_t size = test.head_size;
   const size_t head = round_up(size, kHeadBlock);
@@ -48,7 +48,7 @@ std::vector<float> attend(const Isa& isa, ReadChunk score, ReadChunk weigh, cons
     const std::vector<std::byte> keys = make_chunk(&test.keys[start * size], start, slots, true);
     const std::vector<std::byte> values = make_chunk(&test.values[start * size], start, slots, false);
     const auto slot = [&](size_t at) { return static_cast<uint8_t>(std::clamp(at, start, start + kChunk) - start); };
-    std::vector<Visible> visible(count);
+    std::vector<VisibleSlots> visible(count);
     for (size_t q = 0; q < count; ++q) visible[q] = {slot(test.ranges[q].first), slot(test.ranges[q].second)};
     const ChunkAttention chunk{queries.data(), visible.data(), count,        head,
                                scores.data(),  scratch.data(), result.view()};
@@ -202,7 +202,7 @@ TEST_P(ChunkedAttention, Q8ValuesAreWeighedAsDefined) {
     expected[d] = static_cast<float>(sum) * (largest / 32512);
   }
   SoftmaxMemory result(1, kHeadBlock);
-  const Visible all{0, kChunk};
+  const VisibleSlots all{0, kChunk};
   cache.weigh({nullptr, &all, 1, kHeadBlock, weights.data(), nullptr, result.view()},
               {values.data(), values.size(), false, values.data()});
   EXPECT_TRUE(same_bits(result.outputs, expected));

@@ -33,10 +33,10 @@ struct Quantized {
 /// One weight in the terms of docs/arithmetic.md.
 struct PlainWeight {
   int32_t integer;
-  Line line;  ///< With its sub-factors.
+  ScaleOffset line;  ///< With its sub-factors.
   int32_t sub_scale = 1;
   int32_t sub_offset = 1;
-  Line of_group = line;
+  ScaleOffset of_group = line;
 };
 
 PlainWeight plain_weight(const RandomWeights& weights, size_t row, size_t k) {
@@ -49,7 +49,7 @@ PlainWeight plain_weight(const RandomWeights& weights, size_t row, size_t k) {
   const Group& group = weights.groups[row * ceil_div(weights.inputs, encoding.group) + k / encoding.group];
   const auto i = static_cast<int>(k % encoding.group);
   PlainWeight weight{static_cast<int32_t>(level_of(encoding, group.codes[i])) * (1 << shift_at(encoding, group, i)),
-                     line_at(encoding, group, i)};
+                     scale_offset_at(encoding, group, i)};
   if (encoding.sub_group != 0) {
     const uint8_t* sub_code = group.sub_codes + i / encoding.sub_group;
     weight.sub_scale = *sub_code - encoding.sub_codes.zero;
@@ -186,8 +186,8 @@ TEST_P(Matmul, CoversManyStripsAndBlocks) {
 
 TEST_P(Matmul, NoWayThroughMemoryChangesABit) {
   for (const MatmulKernel& kernel : own_matmuls()) {
-    if (kernel.heeds == Heeds::nothing || kernel.role == KernelRole::fine) continue;
-    const bool streams = kernel.heeds != Heeds::panel;
+    if (kernel.tuned_params == TunedParams::nothing || kernel.role == KernelRole::fine) continue;
+    const bool streams = kernel.tuned_params != TunedParams::panel;
     const RandomWeights weights(*kernel.layout.encoding, streams ? 5 * kernel.layout.tile_rows - 1 : 3,
                                 streams ? 256 : 1280, random);
     const Buffer tiles = weights.pack(kernel.layout);

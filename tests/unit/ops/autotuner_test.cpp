@@ -20,7 +20,7 @@ using testing::HasSubstr;
 std::vector<std::string> choice_names(size_t tokens, std::string_view tuning, const Isa& isa = isa_named("portable")) {
   const Linear linear({&formats::kQ4_0, layout_for(isa, encodings::kInt4), 64, 64}, {}, isa, Activations::grouped);
   std::vector<std::string> names;
-  for (const KernelChoice& choice : kernel_choices(linear, TokenClass(tokens), TuningOptions::named(tuning))) {
+  for (const KernelChoice& choice : kernel_choices(linear, BatchSizeBucket(tokens), TuningOptions::named(tuning))) {
     names.push_back(choice.name());
   }
   return names;
@@ -68,10 +68,10 @@ TEST(TuningOptions, NamesWhatIsWrong) {
   }
 }
 
-TEST(TokenClass, DoublesUpTo64) {
+TEST(BatchSizeBucket, DoublesUpTo64) {
   std::set<std::string> names;
   for (size_t tokens = 1; tokens < 300; ++tokens) {
-    const TokenClass token_class(tokens);
+    const BatchSizeBucket token_class(tokens);
     EXPECT_TRUE(token_class.least <= tokens && tokens <= token_class.most) << tokens;
     names.insert(token_class.name());
   }

@@ -21,24 +21,24 @@ class SharedUnit : public testing::Test {
   }
 
   static Isa with_matrix_unit() {
-    const auto on_unit = [](const Product& product) {
+    const auto on_unit = [](const MatmulArgs& product) {
       outputs_on_unit += product.outputs;
       vector_kernel().multiply(product);
     };
-    const auto on_vectors = [](const Product& product) {
+    const auto on_vectors = [](const MatmulArgs& product) {
       outputs_on_vectors += product.outputs;
       vector_kernel().multiply(product);
     };
     const Layout layout = vector_kernel().layout;
-    const InputForm input = vector_kernel().input;
-    InputForm as_if_whole_rows = input;
+    const ActivationLayout input = vector_kernel().input;
+    ActivationLayout as_if_whole_rows = input;
     as_if_whole_rows.fold = 0;
     const MatmulKernel rows[] = {
         {"fused", layout, input, 1, on_vectors},
         {"panel", layout, input, 1, on_vectors},
-        {"unit-fused", layout, input, 1, on_unit, Heeds::nothing, KernelRole::matrix_unit},
-        {"unit-groups", layout, input, 8, on_unit, Heeds::nothing, KernelRole::matrix_unit},
-        {"unit-rows", layout, as_if_whole_rows, 16, on_unit, Heeds::nothing, KernelRole::matrix_unit}};
+        {"unit-fused", layout, input, 1, on_unit, TunedParams::nothing, KernelRole::matrix_unit},
+        {"unit-groups", layout, input, 8, on_unit, TunedParams::nothing, KernelRole::matrix_unit},
+        {"unit-rows", layout, as_if_whole_rows, 16, on_unit, TunedParams::nothing, KernelRole::matrix_unit}};
     return isa_named("portable").extended("unit", true, {{rows, std::size(rows)}});
   }
 
@@ -50,7 +50,7 @@ class SharedUnit : public testing::Test {
     const auto multiply = [&](Multiplier& multiplier, const Isa& isa) {
       std::vector<float> y(tokens * kOutputs);
       const Linear linear({&formats::kQ4_0, vector_kernel().layout, kOutputs, kInputs, tiles.data()}, {}, isa, input);
-      multiplier.multiply({x.data(), tokens, kInputs, kInputs}, {{linear, {y.data(), tokens, kOutputs, kOutputs}}});
+      multiplier.multiply({{&linear, 1}, {x.data(), tokens, kInputs, kInputs}, {y.data(), tokens, kOutputs, kOutputs}});
       return y;
     };
     Multiplier plain(isa_named("portable"), pool);

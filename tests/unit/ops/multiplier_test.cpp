@@ -71,7 +71,7 @@ TEST_F(Products, EachHeadIsFinishedOnceWhenItIsComplete) {
     std::vector<std::vector<float>> seen[2][5];
     const Multiplier::HeadEpilogue epilogue{
         kHead, [&](size_t projection, size_t head) { seen[projection][head].push_back(head_of(projection, head)); }};
-    multiplier.multiply(x, {{queries, y[0]}, {keys, y[1]}}, &epilogue);
+    multiplier.multiply(x, std::array{queries, keys}, {y[0], y[1]}, &epilogue);
     for (size_t head = 0; head < 7; ++head) {
       EXPECT_EQ(seen[head / 5][head % 5], std::vector<std::vector<float>>{head_of(head / 5, head % 5)}) << head;
     }
@@ -84,7 +84,8 @@ TEST_F(Products, ThreadsThatShareTheTokensGiveTheBitsOfOne) {
   for (const Format* format : {&formats::kQ4_0, &formats::kQ4_K, &formats::kTernary, &formats::kF16}) {
     const Linear linear = make_linear(*format, 40, Activations::grouped);
     const Matrix x = floats(250, kInputs);
-    for (Multiplier* each : {&multiplier, &plain}) each->multiply_gated(x, linear, linear, Gate::silu, floats(250, 40));
+    for (Multiplier* each : {&multiplier, &plain})
+      each->multiply({std::array{linear, linear}, x, floats(250, 40)}, Gate::silu);
     EXPECT_EQ(memory.back(), memory[memory.size() - 2]) << format->name;
   }
 }
@@ -98,7 +99,7 @@ TEST_F(Products, EveryFormatSharesALoopWithAnother) {
       const Linear third = make_linear(*format, 5, Activations::f32);
       const Matrix x = floats(tokens, kInputs);
       const Matrix y[] = {floats(tokens, 37), floats(tokens, 70), floats(tokens, 5)};
-      multiplier.multiply(x, {{first, y[0]}, {second, y[1]}, {third, y[2]}});
+      multiplier.multiply(x, std::array{first, second, third}, {y[0], y[1], y[2]});
       const size_t last = tokens - 1;
       for (size_t i = 0; i < 37; ++i) ASSERT_NEAR(y[0][last][i], exact(first, x[last], i), kInt8Error) << format->name;
       for (size_t i = 0; i < 70; ++i) ASSERT_NEAR(y[1][last][i], exact(second, x[last], i), kInt8Error);
@@ -119,7 +120,7 @@ TEST_F(Products, AnyWeightsMeetAnyActivations) {
       const bool are_integers =
           rounding.lowers_to_integers() && !weights->is_float() && !is_minifloat(weights->encoding->element);
       EXPECT_EQ(linear.kernel_for(5).input.prepare != nullptr, are_integers) << weights->name << " by " << name;
-      multiplier.multiply(x, {{linear, y}});
+      multiplier.multiply({{&linear, 1}, x, y});
       rounding.round(x[4], kInputs, rounded[4]);
       for (size_t i = 0; i < 3; ++i)
         ASSERT_NEAR(y[4][i], exact(linear, rounded[4], i), 1e-5) << weights->name << " by " << name;
@@ -145,13 +146,33 @@ TEST_F(Products, ALowRankBranchMeetsTheUnroundedInput) {
   for (const size_t tokens : {1, 50}) {
     const Matrix x = floats(tokens, kInputs);
     const Matrix y = floats(tokens, kOutputs);
-    multiplier.multiply(x, {{whole, y}});
+    multiplier.multiply({{&whole, 1}, x, y});
     float* last = x[tokens - 1];
     float reduced[kRank];
     for (size_t i = 0; i < kRank; ++i) reduced[i] = static_cast<float>(exact(branch->v, last, i));
     Rounding{&formats::kHif4}.round(last, kInputs, last);
     for (size_t i = 0; i < kOutputs; ++i) {
       ASSERT_NEAR(y[tokens - 1][i], 2 * exact(whole, last, i) + exact(branch->u, reduced, i), 1e-5);
+    }
+  }
+}
+
+TEST_F(Products, GroupsInOneLoopEqualEachAlone) {
+  constexpr size_t kOutputs = 72;
+  for (const size_t linears_in_group : {1, 2}) {
+    std::vector<Linear> linears;
+    linears.reserve(10);
+    while (linears.size() < 10) linears.push_back(make_linear(formats::kQ4_0, kOutputs, Activations::grouped));
+    std::vector<Multiplier::RowGroup> groups;
+    for (const size_t rows : {1, 70, 3, 1, 17}) {
+      groups.push_back({std::span(linears).subspan(2 * groups.size(), linears_in_group), floats(rows, kInputs),
+                        floats(rows, kOutputs)});
+    }
+    multiplier.multiply_groups(groups, Gate::silu);
+    for (const auto& [own, x, y] : groups) {
+      const Matrix alone = floats(x.rows, kOutputs);
+      multiplier.multiply({own, x, alone}, Gate::silu);
+      EXPECT_TRUE(std::equal(y.data, y[y.rows], alone.data)) << x.rows;
     }
   }
 }
@@ -166,9 +187,9 @@ TEST_F(Products, GatedEqualsItsParts) {
     const Matrix gates = floats(tokens, kOutputs);
     const Matrix ups = floats(tokens, kOutputs);
     const Matrix fused = floats(tokens, kOutputs);
-    multiplier.multiply(x, {{gate, gates}, {up, ups}});
+    multiplier.multiply(x, std::array{gate, up}, {gates, ups});
     isa.rows().gate(Gate::silu, ups.data, tokens * kOutputs, gates.data);
-    multiplier.multiply_gated(x, gate, up, Gate::silu, fused);
+    multiplier.multiply({std::array{gate, up}, x, fused}, Gate::silu);
     EXPECT_TRUE(std::equal(fused.data, fused[tokens], gates.data));
   }
 }

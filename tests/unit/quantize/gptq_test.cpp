@@ -36,7 +36,7 @@ class Quantizing : public testing::Test {
 
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   ThreadPool pool_{2};
-  Processor processor_{isa_named(""), pool_};
+  ComputeContext processor_{isa_named(""), pool_};
 };
 
 // min(i, j) + 1 is L Lᵀ with ones all over L's triangle, and its inverse takes second differences.

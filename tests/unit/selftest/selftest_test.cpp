@@ -57,33 +57,33 @@ const MatmulKernel& portable_matmul() {
   return kKernel;
 }
 
-template <void (*kAfter)(const Product&)>
+template <void (*kAfter)(const MatmulArgs&)>
 MadeUpKernels with_matmul() {
   MatmulKernel kernel = portable_matmul();
   kernel.name = "odd";
-  kernel.multiply = [](const Product& product) {
+  kernel.multiply = [](const MatmulArgs& product) {
     portable_matmul().multiply(product);
     kAfter(product);
   };
   return {.matmuls = {kernel}};
 }
 
-void do_nothing(const Product& /*product*/) {}
+void do_nothing(const MatmulArgs& /*product*/) {}
 
-void spoil_token_after_a_block(const Product& product) {
+void spoil_token_after_a_block(const MatmulArgs& product) {
   if (product.tokens <= portable_matmul().input.block_tokens) return;
   flip_last_bit(product.y[(product.tokens - 1) * product.y_stride + product.outputs - 1]);
 }
 
-void spoil_lowered(const Product& product) {
+void spoil_lowered(const MatmulArgs& product) {
   if (product.activations == Activations::lowered) flip_last_bit(product.y[0]);
 }
 
-void write_past_the_outputs(const Product& product) {
+void write_past_the_outputs(const MatmulArgs& product) {
   product.y[product.outputs] = 0;
 }
 
-void write_past_the_tokens(const Product& product) {
+void write_past_the_tokens(const MatmulArgs& product) {
   product.y[product.tokens * product.y_stride] = 0;
 }
 
@@ -151,7 +151,7 @@ TEST(KernelChecks, CatchWrongRowKernels) {
   EXPECT_TRUE(has(fault_in(norm, check_rows), "rms_norm: a count of"));
 
   MadeUpKernels merge;
-  merge.rows.merge = [](const Softmax& chunk, size_t queries, size_t head, const Softmax& total) {
+  merge.rows.merge = [](const SoftmaxState& chunk, size_t queries, size_t head, const SoftmaxState& total) {
     portable().rows().merge(chunk, std::min<size_t>(queries, 16), head, total);
   };
   EXPECT_TRUE(has(fault_in(merge, check_rows), "merge: a count of 19"));

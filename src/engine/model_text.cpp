@@ -1,0 +1,40 @@
+#include "engine/model_text.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "text/grammar/token_constraint.h"
+#include "text/model_defaults.h"
+
+namespace lowbit {
+
+ModelText::ModelText(const Checkpoint& checkpoint) : tokenizer_(checkpoint) {
+  try {
+    ModelDefaults defaults = model_defaults(checkpoint, tokenizer_);
+    defaults_ = {defaults.sampling, std::move(defaults.stop_tokens)};
+  } catch (const Error&) {
+    defaults_fault_ = std::current_exception();
+  }
+  try {
+    template_ = ChatTemplate::load(checkpoint, tokenizer_);
+  } catch (const Error&) {
+    template_fault_ = std::current_exception();
+  }
+}
+
+const GenerationOptions& ModelText::defaults() const {
+  if (defaults_fault_) std::rethrow_exception(defaults_fault_);
+  return defaults_;
+}
+
+const ChatTemplate* ModelText::chat_template() const {
+  if (template_fault_) std::rethrow_exception(template_fault_);
+  return template_ ? &*template_ : nullptr;
+}
+
+std::shared_ptr<const TokenConstraint> ModelText::constraint(std::shared_ptr<const Grammar> grammar) const {
+  std::call_once(has_trie_, [this] { trie_ = std::make_shared<TokenTrie>(tokenizer_); });
+  return std::make_shared<TokenConstraint>(std::move(grammar), trie_);
+}
+
+}  // namespace lowbit

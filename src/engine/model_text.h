@@ -1,0 +1,42 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "engine/generate.h"
+#include "text/chat_template.h"
+#include "text/tokenizer.h"
+
+namespace lowbit {
+
+class Grammar;
+class TokenTrie;
+
+/// All of a model but its weights: the tokenizer, the chat template and the defaults for generating. A fault in either
+/// of the last two is thrown only when that is asked for, since much work needs neither. Thread-safe.
+class ModelText {
+ public:
+  explicit ModelText(const Checkpoint& checkpoint);
+
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  const GenerationOptions& defaults() const;
+  /// Null if the model has none.
+  const ChatTemplate* chat_template() const;
+  /// Whether `chat_template` gives one, and does not throw.
+  bool can_chat() const { return template_.has_value(); }
+  /// The state in which a reply starts that keeps to this grammar.
+  std::shared_ptr<const TokenConstraint> constraint(std::shared_ptr<const Grammar> grammar) const;
+
+ private:
+  Tokenizer tokenizer_;
+  GenerationOptions defaults_;
+  std::exception_ptr defaults_fault_;
+  std::optional<ChatTemplate> template_;
+  std::exception_ptr template_fault_;
+  mutable std::once_flag has_trie_;
+  mutable std::shared_ptr<const TokenTrie> trie_;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "model/binder.h"
+
+namespace lowbit {
+
+/// The query, key and value projections in one tensor. Any layer of a GGUF file may have them so, or apart.
+inline constexpr TensorName kQueryKeyValueStack{"self_attn.qkv_proj", "attn_qkv"};
+
+/// Llama's names, for a family to override.
+struct AttentionTensors {
+  TensorName norm{"input_layernorm", "attn_norm"};
+  TensorName query{"self_attn.q_proj", "attn_q"};
+  TensorName key{"self_attn.k_proj", "attn_k"};
+  TensorName value{"self_attn.v_proj", "attn_v"};
+  TensorName query_norm{};
+  TensorName key_norm{};
+  TensorName output_norm{};  ///< Of the output projection's input.
+  TensorName output{"self_attn.o_proj", "attn_output"};
+  TensorName post_norm{};
+};
+
+/// Grouped-query attention with RoPE, and with the layer's sliding window if it has one.
+void add_attention(Binder& binder, AttentionTensors tensors = {});
+
+}  // namespace lowbit

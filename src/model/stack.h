@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "base/memory.h"
+#include "base/read_ahead.h"
+#include "model/block.h"
+#include "model/outputs/lm_head.h"
+#include "model/spec.h"
+#include "model/tensor_table.h"
+
+namespace lowbit {
+
+class BlobVerifier;
+
+/// residual += residual_scale * post_norm(block(norm(residual)))
+struct StackedBlock {
+  size_t layer;
+  Norm* norm;
+  std::unique_ptr<const Block> block{};
+  const Norm* post_norm = nullptr;
+};
+
+/// A model's weights and forward pass: token embeddings, a list of blocks on the residual, and the output head.
+struct Stack {
+  /// Computes the rows that the step has begun with. `logits` is [rows that want them, vocabulary].
+  void forward(Step& step, const Matrix& logits) const;
+
+  /// Adds one block's branch to the step's residual, for calibration, which goes through a model block by block.
+  void run_block(Step& step, size_t index) const;
+
+  PackedMatrix embedding;  ///< [vocabulary, width]. With a tied head, the same tiles as the head's.
+  std::vector<StackedBlock> blocks;
+  Norm final_norm;
+  LmHead head;
+
+  TensorTable table;
+  size_t last_stateful_block = 0;
+
+  Arena memory;
+  /// These two are null unless tiles are read in place from a packed file.
+  std::unique_ptr<ReadAhead> mapping;
+  std::shared_ptr<const BlobVerifier> verifier;
+};
+
+}  // namespace lowbit

@@ -1,0 +1,152 @@
+#include "model/step.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace lowbit {
+
+Step::Step(const ModelSpec& spec, const Isa& isa, StateStore& state, ThreadPool& pool, Autotuner& autotuner,
+           StepOptions options)
+    : spec_(spec),
+      kernels_(isa.rows()),
+      state_(state),
+      pool_(pool),
+      multiplier_(isa, pool, &autotuner),
+      attention_(state, isa, pool, autotuner),
+      rescorer_(kernels_, pool),
+      observer_(std::move(options.observer)),
+      profiler_(options.profile) {
+  for (const RopeSpec& rope : spec.ropes) {
+    ropes_.push_back(&rope.for_context(options.context_length));
+    angles_per_rope_ = std::max(angles_per_rope_, 2 * ropes_.back()->pairs());
+  }
+}
+
+void Step::begin(std::span<const Row> rows) {
+  profiler_.start();
+  rows_ = rows;
+  places_.clear();
+  for (const Row& row : rows) places_.push_back({row.sequence, row.position});
+  residual_ = matrix_in(memory_.residual, rows.size(), spec_.width);
+  normed_ = matrix_in(memory_.normed, rows.size(), spec_.width);
+  angles_ = matrix_in(memory_.angles, rows.size(), ropes_.size() * angles_per_rope_);
+  const auto fill_angles = [&](size_t row, int /*worker*/) {
+    for (size_t rope = 0; rope < ropes_.size(); ++rope) {
+      float* cos = angles_[row] + rope * angles_per_rope_;
+      ropes_[rope]->angles(rows[row].position, cos, cos + ropes_[rope]->pairs());
+    }
+  };
+  pool_.for_each(rows.size(), fill_angles, kMostRowsAlone);
+}
+
+void Step::embed(const PackedMatrix& table, const Norm& norm) {
+  const auto embed_row = [&](size_t row, int /*worker*/) {
+    table.decode_row(rows_[row].token, residual_[row]);
+    kernels_.scale(residual_[row], spec_.embedding_scale, spec_.width, residual_[row]);
+    normalize(residual_[row], norm, normed_[row]);
+  };
+  pool_.for_each(rows(), embed_row, kMostRowsAlone);
+  profiler_.finish("embedding");
+}
+
+void Step::start_block(bool writes_last_state) {
+  writes_last_state_ = writes_last_state;
+  is_cut_short_ = false;
+  memory_.scratch_used = 0;
+}
+
+void Step::add_and_normalize(const Matrix& update, const Norm& post_norm, const Norm& next_norm) {
+  const auto add_row = [&](size_t row, int /*worker*/) {
+    normalize(update[row], post_norm, update[row]);
+    if (spec_.residual_scale != 1) kernels_.scale(update[row], spec_.residual_scale, spec_.width, update[row]);
+    kernels_.add(update[row], spec_.width, residual_[row]);
+    normalize(residual_[row], next_norm, normed_[row]);
+  };
+  pool_.for_each(update.rows, add_row, kMostRowsAlone);
+  profiler_.finish("norms");
+}
+
+Matrix Step::scratch(size_t rows, size_t columns) {
+  if (memory_.scratch_used == memory_.scratch.size()) memory_.scratch.emplace_back();
+  return matrix_in(memory_.scratch[memory_.scratch_used++], rows, columns);
+}
+
+bool Step::prepare_input(const Projections& projections, const Matrix& x) {
+  if (projections.source != nullptr && projections.norm != nullptr) normalize(x, *projections.norm, x);
+  if (observer_) observer_({Site::Kind::input, projections.index}, x);
+  if (projections.linears.front().weights().tiles == nullptr) is_cut_short_ = true;
+  return !is_cut_short_;
+}
+
+void Step::charge(const Projections& projections, size_t rows) {
+  profiler_.finish(projections.operation, [&] {
+    Demand demand;
+    for (const Linear& linear : projections.linears) demand += linear.demand(rows);
+    return demand;
+  });
+}
+
+void Step::multiply(const Projections& projections, const Matrix& x, std::initializer_list<Matrix> ys,
+                    const Multiplier::HeadEpilogue* heads) {
+  if (!is_cut_short_ && prepare_input(projections, x)) multiplier_.multiply(x, projections.linears, ys, heads);
+  charge(projections, x.rows);
+}
+
+void Step::multiply_gated(const Projections& projections, Gate activation, const Matrix& x, const Matrix& y) {
+  if (!is_cut_short_ && prepare_input(projections, x)) multiplier_.multiply({projections.linears, x, y}, activation);
+  charge(projections, x.rows);
+}
+
+void Step::multiply_experts(std::span<const ExpertRows> experts, Gate activation) {
+  if (is_cut_short_) return;
+  groups_.clear();
+  for (const auto& [projections, x, y] : experts) {
+    if (prepare_input(projections, x)) groups_.push_back({projections.linears, x, y});
+  }
+  if (!groups_.empty()) multiplier_.multiply_groups(groups_, activation);
+  for (const ExpertRows& expert : experts) charge(expert.projections, expert.x.rows);
+}
+
+void Step::normalize(const Matrix& x, const Norm& norm, const Matrix& y) {
+  pool_.for_each(x.rows, [&](size_t row, int /*worker*/) { normalize(x[row], norm, y[row]); }, kMostRowsAlone);
+  profiler_.finish("norms");
+}
+
+void Step::normalize(const float* x, const Norm& norm, float* y) const {
+  if (!norm.empty()) kernels_.rms_norm(x, norm.data(), norm.size(), spec_.norm_epsilon, y);
+}
+
+void Step::rotate(size_t rope, size_t row, float* head) const {
+  const size_t pairs = ropes_[rope]->pairs();
+  const float* cos = angles_[row] + rope * angles_per_rope_;
+  kernels_.rotate(cos, cos + pairs, pairs, head);
+}
+
+Matrix Step::drop_finished_rows(Matrix pending) {
+  if (!std::exchange(writes_last_state_, false)) return pending;
+  size_t kept = 0;
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    if (!rows_[row].wants_logits) continue;
+    if (kept != row) {
+      std::copy_n(residual_[row], residual_.columns, residual_[kept]);
+      std::copy_n(pending[row], pending.columns, pending[kept]);
+      places_[kept] = places_[row];
+    }
+    ++kept;
+  }
+  places_.resize(kept);
+  residual_.rows = normed_.rows = kept;
+  return pending.first_rows(kept);
+}
+
+void Step::attend(size_t cache, float scale, const Matrix& queries, const Matrix& outputs) {
+  if (is_cut_short_) return;
+  attention_.attend(cache, scale, places_, queries, outputs);
+  profiler_.finish("attention", [&] { return attention_.demand(places_); });
+}
+
+void Step::show(const Site& site, const Matrix& rows) const {
+  if (observer_ && !is_cut_short_) observer_(site, rows);
+}
+
+}  // namespace lowbit

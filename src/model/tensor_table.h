@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "ops/linear.h"
+#include "ops/matrix.h"
+#include "ops/state/state_store.h"
+
+namespace lowbit {
+
+/// The weights of an RMS norm, [width]. Empty where a family has no such norm.
+using Norm = std::vector<float>;
+
+/// Matrices that read one input, such as Q, K and V. Each is [outputs, inputs].
+struct Projections {
+  /// Where they stand: in TensorTable::projections, in the stack's blocks, and among the model's layers.
+  size_t index;
+  size_t block;
+  size_t layer;
+  /// Their name in a profile, such as "qkv".
+  std::string_view operation;
+  std::vector<Linear> linears{};
+
+  /// The norm that is the last step in making the input, or null.
+  Norm* norm = nullptr;
+  /// The projections of the same block from whose outputs the input is made; null if it is the block's own input.
+  /// Without a norm, the input is linear in the outputs of the last of those.
+  const Projections* source = nullptr;
+  /// Where the input is wider than those outputs, each head of this size of theirs feeds several heads of the input.
+  size_t head_size = 1;
+  bool is_expert = false;
+  /// The share of a step's rows that they get on average, which for an expert may be below 1.
+  double row_share = 1;
+  /// A router's weights and input are never rounded.
+  bool is_exact = false;
+
+  size_t inputs() const { return linears.front().weights().inputs; }
+};
+
+/// A KV cache, and the matrices whose outputs it stores.
+struct CacheOwner {
+  size_t block;
+  size_t layer;
+  const Linear* keys;
+  const Linear* values;
+};
+
+/// All the weights and state that a model's blocks have asked their Binder for, in the order of their use. Whatever
+/// treats every block alike walks this: packing, fingerprints, memory estimates, calibration and reports.
+struct TensorTable {
+  std::deque<Projections> projections;
+  std::deque<Norm> norms;
+  StateShape state;
+  std::vector<CacheOwner> caches;  ///< In the order of `state.caches`.
+
+  /// The matrices of all the projections.
+  std::vector<const Linear*> linears() const {
+    std::vector<const Linear*> all;
+    for (const Projections& each : projections) {
+      for (const Linear& linear : each.linears) all.push_back(&linear);
+    }
+    return all;
+  }
+};
+
+/// Activations that are about to be rounded.
+struct Site {
+  enum class Kind {
+    input,  ///< Of TensorTable::projections[index].
+    keys,   ///< Of TensorTable::caches[index]: after RoPE and before any rotation, with the heads side by side.
+    values,
+  };
+
+  Kind kind;
+  size_t index;
+};
+
+/// Is shown a step's activations, [rows, width], on the thread that runs the step. Past the last block that writes
+/// state, only the rows that want logits are left.
+using Observer = std::function<void(const Site& site, const Matrix& rows)>;
+
+}  // namespace lowbit
