@@ -115,7 +115,7 @@ TOKENIZERS = {
     "more than 16 pretokenizers": lambda: {"pre_tokenizer": metaspaces(17)},
     "more than 4 prefixes": lambda: {"pre_tokenizer": metaspaces(5)},
     "more than 4096 bytes": lambda: {"pre_tokenizer": split("a" * 5000)},
-    "count over 999": lambda: {"pre_tokenizer": split("a{60000}")},
+    "count over 999": lambda: {"pre_tokenizer": split("a{1000}")},
     "16777216 bytes": lambda: {"model": {"vocab": {f"{id:4000}": id for id in range(4200)}}},
 }
 

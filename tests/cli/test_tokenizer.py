@@ -240,3 +240,14 @@ def test_unknown_components_are_refused_by_name(lowbit, byte_model, tmp_path, pa
 def test_bad_gguf_vocabularies(lowbit, byte_model, tmp_path, keys, cause):
     file = save_gguf(byte_level_tokenizer(byte_model, "gpt-2"), tmp_path / "model.gguf", **{"pre": "gpt-2", **keys})
     assert cause in lowbit.fails("tokenize", file, "-p", "a")
+
+
+def test_a_pattern_may_count_to_999(lowbit, tmp_path):
+    """Jais 2 cuts runs of spaces by counts of up to 512."""
+    reference = tiny.tokenizer()
+    reference.pre_tokenizer = pre.Sequence(
+        [pre.Split(Regex("t{999}"), "isolated"), pre.ByteLevel(False, use_regex=False)]
+    )
+    reference.save(str(tmp_path / "tokenizer.json"))
+    for text in ("t" * 998 + "h", "t" * 999 + "h"):
+        assert lowbit.json("tokenize", tmp_path, "-p", text)["ids"] == reference.encode(text).ids

@@ -124,7 +124,8 @@ def test_llama_cpp_runs_a_llama_with_long_rope(lowbit, llama_cpp_bin, tmp_path):
 
 @pytest.mark.parametrize("name", GGUF_VARIANTS)
 def test_gguf_variant_against_llama_cpp(lowbit, llama_cpp_bin, tmp_path, name):
-    file = GGUF_VARIANTS[name].write(tmp_path / "model.gguf")
+    # Against weights of 16 bits, llama.cpp would round its activations.
+    file = GGUF_VARIANTS[name].write(tmp_path / "model.gguf", "F32")
     tolerance = 7e-3 if GGUF_VARIANTS[name].case.startswith("gemma3") else tiny.TOLERANCE
     assert_as_llama_cpp(lowbit, llama_cpp_bin, tmp_path, file, [file], tolerance)
 

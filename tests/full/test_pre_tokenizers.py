@@ -8,12 +8,15 @@ import subprocess
 import pytest
 from support import tiny_gguf
 from support.tiny_cases import CASES
-from tokenizers import Tokenizer, models, trainers
+from tokenizers import Regex, Tokenizer, models, trainers
 from tokenizers import pre_tokenizers as pre
 
 REFUSED = {"afmoe", "kimi-k2", "mmbert", "nemotron-3.5-embed", "soprano", "whitespace"}
 # Falcon3 is cut as in bitnet.cpp. The others are not byte-level: test_vocabularies.py has Gemma 4's.
 NOT_COMPARED = {"falcon3", "gemma4", "granite-embed-multi-311m", "sarvam-moe", "domyn-small"}
+# llama.cpp's matcher takes any letter for \p{Lu}, and its code for tiny_aya's digits is not the pattern.
+# So `tokenizers` runs the patterns that its source gives for these.
+BY_PATTERN = {"cohere2moe": "TINY_AYA", "tiny_aya": "TINY_AYA", "flint": "FLINT", "youtu": "YOUTU"}
 # In NFC, and with no capitals but ASCII's and no accents on small letters: llama.cpp knows the case of no others.
 WORDS = [
     *"the quick Fox jumpsOver HTTPServer 你好世界 こんにちは 한국어 नमस्ते שלום 🙂".split(),
@@ -55,8 +58,19 @@ def write_model(path, vocabulary, name):
     return tiny_gguf.write_gguf(path, CASES["llama"].changed(vocab_size=len(tokens), num_hidden_layers=1), edit=edit)
 
 
+def ids_by_pattern(source, kind, vocabulary, text):
+    patterns = re.search(rf"case LLAMA_VOCAB_PRE_TYPE_{kind}:(.*?)break;", source, re.DOTALL)[1]
+    cuts = [pre.Split(Regex(json.loads(each)), "isolated") for each in re.findall(r'^ *(".*"),$', patterns, re.M)]
+    tokens, merges = vocabulary
+    ids, pairs = {token: id for id, token in enumerate(tokens)}, [tuple(merge.split(" ")) for merge in merges]
+    tokenizer = Tokenizer(models.BPE(ids, pairs, ignore_merges=kind == "YOUTU"))
+    tokenizer.pre_tokenizer = pre.Sequence([*cuts, pre.ByteLevel(add_prefix_space=False, use_regex=False)])
+    return tokenizer.encode(text).ids
+
+
 def test_every_name(lowbit, llama_cpp_source, llama_cpp_bin, vocabulary, tmp_path):
-    names = set(re.findall(r'tokenizer_pre == "([^"]+)"', (llama_cpp_source / "src/llama-vocab.cpp").read_text()))
+    source = (llama_cpp_source / "src/llama-vocab.cpp").read_text()
+    names = set(re.findall(r'tokenizer_pre == "([^"]+)"', source))
     assert len(names) > 90
     text = "a" + random_words(-1, 3000)
     different = []
@@ -67,6 +81,8 @@ def test_every_name(lowbit, llama_cpp_source, llama_cpp_bin, vocabulary, tmp_pat
             continue
         arguments = ["-m", model, "-p", text, "--ids", "--no-escape", "--log-disable"]
         theirs = json.loads(subprocess.check_output([llama_cpp_bin / "llama-tokenize", *arguments]))
+        if name in BY_PATTERN:
+            theirs = ids_by_pattern(source, BY_PATTERN[name], vocabulary, text)
         if lowbit.json("tokenize", model, "-p", text)["ids"] != theirs:
             different.append(name)
     assert not different

@@ -114,7 +114,8 @@ def test_every_character(lowbit, tmp_path, probe):
     reference.pre_tokenizer = pre.Sequence([pre_tokenizer, spell] if pre_tokenizer else [spell])
     reference.add_tokens([AddedToken("solo", single_word=True), AddedToken("<right>", rstrip=True)])
     reference.save(str(tmp_path / "tokenizer.json"))
-    codes = [*range(1, 0xD800), *range(0xE000, 0x34000), *range(0xE0000, 0xE0200)]
+    # In a file, a CR is the end of a line, and becomes LF.
+    codes = [*range(1, 13), *range(14, 0xD800), *range(0xE000, 0x34000), *range(0xE0000, 0xE0200)]
     text = "".join(template.format(chr(code)) for code in codes)
     (tmp_path / "text").write_bytes(text.encode())
     found = lowbit.json("tokenize", tmp_path, "-f", tmp_path / "text")["ids"]

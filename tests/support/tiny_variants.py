@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import gguf
 import numpy as np
@@ -33,7 +33,7 @@ class Variant:
 
 
 class GgufVariant(Variant):
-    def write(self, path):
+    def write(self, path, dtype=None):
         def edit(out):
             for setting, value in self.settings.items():
                 key = f"{out.arch}.{setting}"
@@ -44,7 +44,8 @@ class GgufVariant(Variant):
                     out.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
 
         case = CASES[self.case]
-        return tiny_gguf.write_gguf(path, case, self.tensors(tiny_gguf.weights(case)), edit=edit)
+        tensors = self.tensors(tiny_gguf.weights(case))
+        return tiny_gguf.write_gguf(path, replace(case, dtype=dtype or case.dtype), tensors, edit=edit)
 
 
 @dataclass(frozen=True)

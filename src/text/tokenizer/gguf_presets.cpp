@@ -19,6 +19,8 @@ constexpr std::string_view kThreeDigits = R"(\p{N}{1,3})";
 constexpr std::string_view kAllDigits = R"(\p{N}+)";
 /// 1234567 becomes 1, 234 and 567.
 constexpr std::string_view kThousands = R"(\p{N}{1,3}(?=(?:\p{N}{3})*+(?!\p{N})))";
+/// The same, but not in a number that runs into a word, such as 1234th.
+constexpr std::string_view kThousandsAtWordEnd = R"(\d{1,3}(?=(?:\d{3})*+(?![\p{L}\p{M}\p{N}\p{Pc}])))";
 constexpr std::string_view kSymbols = R"( ?[^\s\p{L}\p{N}]+[\r\n]*)";
 constexpr std::string_view kSymbolsAndSlashes = R"( ?[^\s\p{L}\p{N}]+[\r\n/]*)";
 constexpr std::string_view kSpaceRuns = R"(\s*[\r\n]+|\s+(?!\S)|\s+)";
@@ -134,7 +136,7 @@ std::vector<GgufPreset> presets_after_gpt4o() {
   return {
       {.names = {"gpt-4o", "llama4", "kanana2", "talkie", "minimax-m2"}, .cuts = {gpt4o}},
       {.names = {"inkling2", "granite-embed-multi-97m"}, .cuts = {gpt4o}, .ignore_merges = true},
-      {.names = {"tiny_aya", "cohere2moe"}, .cuts = {cut_at(kThousands), gpt4o}},
+      {.names = {"tiny_aya", "cohere2moe"}, .cuts = {cut_at(kThousandsAtWordEnd), gpt4o}},
       {.names = {"tekken", "pixtral"},
        .cuts = {cut_at_any({cased_words(), kOneDigit, kSymbolsAndSlashes, kSpaceRuns})},
        .ignore_merges = true,

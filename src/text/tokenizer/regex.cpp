@@ -78,7 +78,7 @@ void check_syntax(std::string_view rest, bool in_class) {
     if (rest.starts_with(syntax)) refuse_pattern(syntax);
   }
   // StepMeter cannot see how far a counted repeat got before it failed.
-  if (rest.starts_with('{') && rest.find_first_not_of("0123456789", 1) > 3) refuse_pattern("a count over 999");
+  if (rest.starts_with('{') && rest.find_first_not_of("0123456789", 1) > 4) refuse_pattern("a count over 999");
   const std::array groups{"(?:", "(?i:", "(?=", "(?!", "(?<=", "(?<!", "(?>"};
   if (rest.starts_with("(?") && std::ranges::none_of(groups, [&](auto group) { return rest.starts_with(group); })) {
     refuse_pattern(rest.substr(0, 3));
