@@ -16,7 +16,7 @@ VENV = build/venv/bin
 SOURCES = $(shell find $(wildcard src include examples java tests benchmarks tools hexagon) \
   -name '*.cpp' -o -name '*.c' -o -name '*.h')
 LIBRARY_TESTS = $(wildcard tests/cli/test_library*.py tests/cli/test_python*.py) tests/cli/test_java.py \
-  tests/cli/test_memory.py
+  tests/cli/test_memory.py tests/cli/test_sentencepiece.py tests/cli/test_speculation.py
 LLVM = $(shell scripts/llvm_version.sh)
 
 # On an Arm machine, the default build is the Arm build.
