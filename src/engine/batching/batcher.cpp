@@ -120,7 +120,8 @@ std::span<const float> Batcher::decode_with_draft(Slot& slot) {
   }
   if (speculator_->prefill_batch()) return {};
   const Job::Feed& feed = slot.feed;
-  const auto logits = speculator_->advance(*slot.sequence, feed.tokens.back(), *feed.sampler, feed.tokens_left);
+  const auto forced = [&](size_t most) { return slot.job->forced_tokens(most); };
+  const auto logits = speculator_->advance(*slot.sequence, feed.tokens.back(), *feed.sampler, feed.tokens_left, forced);
   wanted_.push_back({&slot, feed.first_logits});
   counts_.decoded = 1;
   counts_.drafts = speculator_->take_counts();

@@ -42,6 +42,8 @@ class Job {
   virtual bool is_cancelled() const { return false; }
   /// Called at the start, and whenever the last feed has been computed.
   virtual Feed next_feed() = 0;
+  /// For decode: up to `most` tokens that a grammar forces after the feed, which make a draft that is nearly sure.
+  virtual std::vector<Token> forced_tokens(size_t /*most*/) { return {}; }
   /// Gets one wanted row. Threads may take different rows at once. Returns whether it generated a token.
   virtual bool take(size_t /*position*/, std::span<const float> /*logits*/, std::vector<float>& /*scratch*/) {
     return false;

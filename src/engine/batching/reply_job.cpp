@@ -87,6 +87,7 @@ bool ReplyJob::take(size_t position, std::span<const float> logits, std::vector<
         score_token(spec_.prompt[position + 1], logits, spec_.alternatives.value_or(0), scratch);
     return false;
   }
+  if (!prefill_seconds_) prefill_seconds_ = stopwatch_.seconds();
   return spec_.options.max_tokens > 0 && extend_reply(logits, scratch);
 }
 
@@ -123,11 +124,15 @@ void ReplyJob::lease_output(size_t bytes) {
 void ReplyJob::finish(const std::exception_ptr& error, size_t reused) {
   if (error) return hooks_.on_event({.end = ReplyEnd{.error = message_of(error)}});
   news_.text += text_.finish();
+  const double seconds = stopwatch_.seconds();
   news_.end = {.finish = finish_.value_or(Finish::cancelled),
                .prompt_tokens = spec_.prompt.size(),
                .reused_tokens = reused,
                .seed = sampler_.sampler().seed(),
                .reply_tokens = reply_tokens_,
+               .prefill_seconds = prefill_seconds_.value_or(seconds),
+               .decode_seconds = seconds - prefill_seconds_.value_or(seconds),
+               .stop_string = text_.stop_string(),
                .stop_token = std::move(stop_token_)};
   send_news();
 }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/stopwatch.h"
 #include "engine/batching/batcher.h"
 #include "engine/batching/reply_spec.h"
 #include "engine/sampling/constrained_sampler.h"
@@ -36,6 +37,7 @@ class ReplyJob final : public Job {
   Scope cache_scope() const override { return spec_.cache_scope; }
   bool is_cancelled() const override { return hooks_.is_cancelled && hooks_.is_cancelled(); }
   Feed next_feed() override;
+  std::vector<Token> forced_tokens(size_t most) override { return sampler_.forced_tokens(tokens_.back(), most); }
   bool take(size_t position, std::span<const float> logits, std::vector<float>& scratch) override;
   void finish(const std::exception_ptr& error, size_t reused) override;
 
@@ -52,6 +54,8 @@ class ReplyJob final : public Job {
   std::vector<Token> tokens_;  ///< The prompt, and the reply so far.
   size_t reply_tokens_ = 0;
   bool has_started_ = false;
+  const Stopwatch stopwatch_{};
+  std::optional<double> prefill_seconds_;  ///< Until the first logits of the reply.
   ConstrainedSampler sampler_;
   ReplyText text_;
   ReplyEvent news_;

@@ -42,7 +42,10 @@ struct ReplyEnd {
   size_t prompt_tokens = 0;
   size_t reused_tokens = 0;
   uint64_t seed = 0;
-  size_t reply_tokens = 0;                  ///< Without the stop token.
+  size_t reply_tokens = 0;     ///< Without the stop token.
+  double prefill_seconds = 0;  ///< These two include other jobs' share of the steps.
+  double decode_seconds = 0;
+  std::string stop_string{};                ///< The one that ended the reply, if one did.
   std::optional<ScoredToken> stop_token{};  ///< Set only if logprobs were requested.
   std::string error{};                      ///< Empty, unless the job failed.
   bool is_over_budget = false;              ///< Whether it was refused at its start for lack of memory.

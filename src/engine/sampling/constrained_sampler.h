@@ -21,6 +21,10 @@ class ConstrainedSampler {
   bool is_stop(Token token) const;
   /// Whether the grammar allows no further token.
   bool has_ended() const { return constraint_ && constraint_->must_end(); }
+  /// The tokens that the grammar forces after `last`, the latest choice.
+  std::vector<Token> forced_tokens(Token last, size_t most) {
+    return constraint_ ? constraint_->forced_tokens(last, most) : std::vector<Token>();
+  }
   const Sampler& sampler() const { return sampler_; }
   /// Its approximate memory use, in bytes.
   size_t footprint() const {

@@ -20,6 +20,7 @@ class ReplyText {
   std::string finish();
 
   bool found_stop() const { return stops_.found(); }
+  const std::string& stop_string() const { return stops_.found_string(); }
   /// The value that `bytes_shown` must reach for the text of all tokens so far to have been emitted.
   size_t bytes_due() const { return decoded_bytes_ + (characters_.is_inside_character() ? 1 : 0); }
   size_t bytes_shown() const { return shown_bytes_; }

@@ -17,12 +17,15 @@ StopStrings::StopStrings(std::vector<std::string> stops) : stops_(std::move(stop
 }
 
 std::string StopStrings::push(std::string_view text) {
-  if (found_) return {};
+  if (found()) return {};
   held_ += text;
   size_t match = std::string::npos;
-  for (const std::string& stop : stops_) match = std::min(match, held_.find(stop));
-  if (match != std::string::npos) {
-    found_ = true;
+  for (const std::string& stop : stops_) {
+    const size_t at = held_.find(stop);
+    if (at < match) found_ = stop;
+    match = std::min(match, at);
+  }
+  if (found()) {
     held_.resize(match);
     return finish();
   }

@@ -17,12 +17,14 @@ class StopStrings {
   /// Returns what was held back, at the end of the stream.
   std::string finish();
 
-  bool found() const { return found_; }
+  bool found() const { return !found_.empty(); }
+  /// Empty until one is found.
+  const std::string& found_string() const { return found_; }
 
  private:
   std::vector<std::string> stops_;
   std::string held_;
-  bool found_ = false;
+  std::string found_;
 };
 
 }  // namespace lowbit

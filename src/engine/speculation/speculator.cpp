@@ -33,17 +33,19 @@ bool Speculator::prefill_batch() {
   return false;
 }
 
-std::span<const float> Speculator::advance(Sequence& sequence, Token token, const Sampler& sampler,
-                                           size_t tokens_left) {
+std::span<const float> Speculator::advance(Sequence& sequence, Token token, const Sampler& sampler, size_t tokens_left,
+                                           const ForcedTokens& forced) {
   has_advanced_ = true;
   for (const auto& drafter : drafters_) drafter->push(token);
   if (const std::span<const float> logits = sequence.append_if_drafted(token); !logits.empty()) {
-    policy_.record_accepted(plan_.drafter);
+    if (!is_draft_forced_) policy_.record_accepted(plan_.drafter);
     ++counts_.accepted;
     return logits;
   }
-  std::vector<Token> draft_tokens =
-      draft(std::min({max_draft_length_, tokens_left - 1, sequence.room_for_draft()}), sampler);
+  const size_t most = std::min({max_draft_length_, tokens_left - 1, sequence.room_for_draft()});
+  std::vector<Token> draft_tokens = forced ? forced(most) : std::vector<Token>();
+  is_draft_forced_ = !draft_tokens.empty();
+  if (!is_draft_forced_) draft_tokens = draft(most, sampler);
   // A draft model may sample a padding id that the target model lacks.
   const size_t vocabulary = sequence.context().model().spec().vocabulary;
   std::ranges::replace_if(
@@ -51,7 +53,7 @@ std::span<const float> Speculator::advance(Sequence& sequence, Token token, cons
   counts_.drafted += draft_tokens.size();
   const double start = clock_();
   const std::span<const float> logits = sequence.append_with_draft(token, draft_tokens);
-  policy_.record_step(plan_, clock_() - start);
+  if (!is_draft_forced_) policy_.record_step(plan_, clock_() - start);
   return logits;
 }
 

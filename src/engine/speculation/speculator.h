@@ -38,8 +38,11 @@ class Speculator {
   /// a speedup. Returns false if no such drafter has a backlog.
   bool prefill_batch();
 
+  /// Gives up to `most` tokens that must come next. If there are any, they are the draft.
+  using ForcedTokens = std::function<std::vector<Token>(size_t most)>;
   /// Appends a token and returns its logits. The caller will sample at most `tokens_left` more tokens with `sampler`.
-  std::span<const float> advance(Sequence& sequence, Token token, const Sampler& sampler, size_t tokens_left);
+  std::span<const float> advance(Sequence& sequence, Token token, const Sampler& sampler, size_t tokens_left,
+                                 const ForcedTokens& forced = {});
 
   /// The counts since the last call.
   DraftCounts take_counts();
@@ -53,6 +56,7 @@ class Speculator {
   DraftPolicy policy_;
   DraftPlan plan_;  ///< The plan of the last step.
   DraftCounts counts_;
+  bool is_draft_forced_ = false;  ///< If so, the last step had no plan.
   bool has_advanced_ = false;
 };
 

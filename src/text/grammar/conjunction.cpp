@@ -14,17 +14,6 @@ constexpr size_t kMaxCheckDepth = 400;
 // The proof compares every pair.
 constexpr size_t kMaxDisjointOptions = 500;
 
-unsigned type_of(const Json& value) {
-  if (value.is_number()) {
-    const auto number = value.get<double>();
-    return number == std::floor(number) ? Schema::kInteger : Schema::kFraction;
-  }
-  if (value.is_string()) return Schema::kString;
-  if (value.is_boolean()) return Schema::kBoolean;
-  if (value.is_array()) return Schema::kArray;
-  return value.is_object() ? Schema::kObject : Schema::kNull;
-}
-
 class ValueChecker {
  public:
   explicit ValueChecker(WorkLimit& work) : work_(work) {}
@@ -111,6 +100,17 @@ bool property_differs(const Conjunction& a, const Conjunction& b, WorkLimit& wor
 }
 
 }  // namespace
+
+unsigned type_of(const Json& value) {
+  if (value.is_number()) {
+    const auto number = value.get<double>();
+    return number == std::floor(number) ? Schema::kInteger : Schema::kFraction;
+  }
+  if (value.is_string()) return Schema::kString;
+  if (value.is_boolean()) return Schema::kBoolean;
+  if (value.is_array()) return Schema::kArray;
+  return value.is_object() ? Schema::kObject : Schema::kNull;
+}
 
 void conjoin(Conjunction& all, const Schema* schema, WorkLimit& work) {
   work.spend(1);

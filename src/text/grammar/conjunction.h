@@ -10,6 +10,9 @@ namespace lowbit {
 /// Schemas that one value must all satisfy, including those in their `all_of`. An empty list accepts any value.
 using Conjunction = std::vector<const Schema*>;
 
+/// One of Schema::Type.
+unsigned type_of(const Json& value);
+
 /// Adds `schema`, unless it is null, and what it includes.
 void conjoin(Conjunction& all, const Schema* schema, WorkLimit& work);
 

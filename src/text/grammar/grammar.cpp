@@ -1,7 +1,6 @@
 #include "text/grammar/grammar.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -12,7 +11,6 @@ namespace {
 using Rule = GrammarBuilder::Rule;
 
 constexpr size_t kMaxGrammarBytes = size_t{64} << 20;
-constexpr size_t kMaxMarkerBytes = 1024;
 constexpr uint32_t kMaxWhitespace = 20;
 
 }  // namespace
@@ -95,6 +93,26 @@ Rule GrammarBuilder::repeat(Rule rule, uint32_t min, uint32_t max) {
   return repeated;
 }
 
+Rule GrammarBuilder::any_order(const std::vector<Member>& members, Rule separator) {
+  Grammar::Node node{.kind = Grammar::Kind::any_order};
+  std::vector<Rule> required;
+  for (const Member& member : members) {
+    const uint32_t bit = uint32_t{1} << node.children.size();
+    if (member.is_required) required.push_back(member.rule);
+    if (member.is_required) node.min |= bit;
+    if (member.may_repeat) node.max |= bit;
+    node.children.push_back(member.rule.index);
+  }
+  node.children.push_back(separator.index);
+  const Rule rule = add(std::move(node), required.size());
+  for (const Rule member : required) wait_for(rule, member);
+  return rule;
+}
+
+Rule GrammarBuilder::commit() {
+  return add({.kind = Grammar::Kind::commit}, 0);
+}
+
 Rule GrammarBuilder::declare() {
   return add({.kind = Grammar::Kind::choice}, 1);
 }
@@ -107,18 +125,19 @@ Rule GrammarBuilder::whitespace() {
   return repeat(byte(ByteSet().set(' ').set('\t').set('\r').set('\n')), 0, kMaxWhitespace);
 }
 
-Rule GrammarBuilder::text_without(std::string_view marker) {
-  return scan_for(marker, false);
-}
-
-Rule GrammarBuilder::text_through(std::string_view marker) {
-  return scan_for(marker, true);
+Rule GrammarBuilder::any_text() {
+  return any_number(add_byte(~ByteSet(), true));
 }
 
 std::shared_ptr<const Grammar> GrammarBuilder::build(Rule root) && {
   if (!is_satisfiable(root)) fail("no text matches the grammar");
   for (Grammar::Node& node : grammar_.nodes_) {
-    std::erase_if(node.children, [&](uint32_t child) { return !is_satisfiable({child}); });
+    const auto matches_nothing = [&](uint32_t child) { return !is_satisfiable({child}); };
+    if (node.kind == Grammar::Kind::any_order) {
+      std::ranges::replace_if(node.children, matches_nothing, Grammar::kAbsent);
+      continue;
+    }
+    std::erase_if(node.children, matches_nothing);
     if (node.children.empty()) node.max = 0;
   }
   grammar_.root_ = root.index;
@@ -154,11 +173,15 @@ void GrammarBuilder::attach(Rule parent, const std::vector<Rule>& children) {
   work_.hold(children.size() * 2 * sizeof(uint32_t));
   for (const Rule child : children) {
     grammar_.nodes_[parent.index].children.push_back(child.index);
-    if (is_satisfiable(child)) {
-      satisfy_child_of(parent.index);
-    } else {
-      needs_[child.index].users.push_back(parent.index);
-    }
+    wait_for(parent, child);
+  }
+}
+
+void GrammarBuilder::wait_for(Rule parent, Rule child) {
+  if (is_satisfiable(child)) {
+    satisfy_child_of(parent.index);
+  } else {
+    needs_[child.index].users.push_back(parent.index);
   }
 }
 
@@ -172,32 +195,6 @@ void GrammarBuilder::satisfy_child_of(uint32_t parent) {
     parents.insert(parents.end(), need.users.begin(), need.users.end());
     need.users = {};
   }
-}
-
-// The Knuth-Morris-Pratt automaton: in state i, the text ends with the marker's first i bytes.
-Rule GrammarBuilder::scan_for(std::string_view marker, bool through) {
-  if (marker.empty() || marker.size() > kMaxMarkerBytes) fail("a marker must have 1 to {} bytes", kMaxMarkerBytes);
-  const Rule end = sequence({});
-  std::vector<Rule> states(marker.size());
-  for (Rule& state : states) state = declare();
-  states.push_back(through ? end : choice({}));
-
-  std::vector<std::array<size_t, 256>> next(marker.size());
-  size_t fallback = 0;
-  for (size_t i = 0; i < marker.size(); ++i) {
-    const auto expected = static_cast<uint8_t>(marker[i]);
-    next[i] = next[fallback];
-    fallback = next[i][expected];
-    next[i][expected] = i + 1;
-
-    std::map<size_t, ByteSet> bytes_to;
-    for (size_t value = 0; value < 256; ++value) bytes_to[next[i][value]].set(value);
-    std::vector<Rule> options;
-    if (!through) options.push_back(end);
-    for (const auto& [target, bytes] : bytes_to) options.push_back(sequence({add_byte(bytes, true), states[target]}));
-    define(states[i], options);
-  }
-  return states[0];
 }
 
 void GrammarBuilder::find_byte_classes() {

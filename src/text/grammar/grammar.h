@@ -25,16 +25,19 @@ class Grammar {
  public:
   static constexpr uint32_t kUnbounded = std::numeric_limits<uint32_t>::max();
 
-  enum class Kind : uint8_t { text, byte, sequence, choice, repeat };
+  enum class Kind : uint8_t { text, byte, sequence, choice, repeat, any_order, commit };
+  /// Stands for a member of an `any_order` node that no text matches.
+  static constexpr uint32_t kAbsent = std::numeric_limits<uint32_t>::max();
+  static constexpr size_t kMaxUnorderedMembers = 32;
 
   struct Node {
     Kind kind;
     bool takes_special = false;  // whether a special token may supply the bytes
     uint32_t byte_set = 0;
-    uint32_t min = 0;
-    uint32_t max = 0;
+    uint32_t min = 0;  // for any_order, a bit for each member that is required
+    uint32_t max = 0;  // for any_order, a bit for each member that may repeat
     std::string text{};
-    std::vector<uint32_t> children{};
+    std::vector<uint32_t> children{};  // for any_order, the members and then the separator
   };
 
   uint32_t root() const { return root_; }
@@ -78,6 +81,16 @@ class GrammarBuilder {
   /// Counts while matching, so that large bounds cost nothing. `max` may be Grammar::kUnbounded.
   Rule repeat(Rule rule, uint32_t min, uint32_t max);
 
+  struct Member {
+    Rule rule;
+    bool is_required = false;
+    bool may_repeat = false;
+  };
+  /// Up to Grammar::kMaxUnorderedMembers members, none of them empty, in any order and with a separator between two.
+  Rule any_order(const std::vector<Member>& members, Rule separator);
+  /// Matches the empty text, and drops every parse that does not pass a commit at the same byte.
+  Rule commit();
+
   /// Declares a rule for recursion, to use now and `define` once later. It must consume a byte before it recurses,
   /// unless the recursion is in tail position.
   Rule declare();
@@ -85,10 +98,8 @@ class GrammarBuilder {
 
   /// Up to 20 of space, tab, CR and LF.
   Rule whitespace();
-  /// Any bytes, perhaps none, that do not contain `marker`.
-  Rule text_without(std::string_view marker);
-  /// Any bytes, up to and including the first `marker`.
-  Rule text_through(std::string_view marker);
+  /// Any bytes, perhaps none, from any tokens.
+  Rule any_text();
 
   /// Whether any text matches, by the definitions so far.
   bool is_satisfiable(Rule rule) const { return needs_[rule.index].missing == 0; }
@@ -108,8 +119,8 @@ class GrammarBuilder {
   Rule add_text(std::string_view text, bool takes_special);
   Rule add_byte(const ByteSet& bytes, bool takes_special);
   void attach(Rule parent, const std::vector<Rule>& children);
+  void wait_for(Rule parent, Rule child);
   void satisfy_child_of(uint32_t parent);
-  Rule scan_for(std::string_view marker, bool through);
   void find_byte_classes();
 
   Grammar grammar_;

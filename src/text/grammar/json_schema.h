@@ -5,6 +5,7 @@
 
 #include "io/json.h"
 #include "text/grammar/grammar.h"
+#include "text/grammar/notation.h"
 
 namespace lowbit {
 
@@ -14,8 +15,16 @@ struct SchemaRule {
   std::vector<std::string> unenforced;
 };
 
-/// Adds a rule for one JSON value with no whitespace around it, as docs/server.md describes. A schema that is
+struct SchemaOptions {
+  Notation notation{};
+  /// The value is a call's arguments: an object whose members may come in any order.
+  bool is_arguments = false;
+  /// If set, the arguments are written with these, and not in braces.
+  const MemberRules* members = nullptr;
+};
+
+/// Adds a rule for one JSON value with no whitespace around it, as docs/schemas.md describes. A schema that is
 /// malformed, too complex or unsatisfiable is an Error. Keeps no reference to the schema.
-SchemaRule add_json_schema(GrammarBuilder& builder, const Json& schema);
+SchemaRule add_json_schema(GrammarBuilder& builder, const Json& schema, const SchemaOptions& options = {});
 
 }  // namespace lowbit

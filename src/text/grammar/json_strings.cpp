@@ -16,29 +16,59 @@ ByteSet bytes_of(std::string_view text) {
 
 }  // namespace
 
+JsonStrings::JsonStrings(GrammarBuilder& builder, char quote)
+    : builder_(builder), quote_(quote), open_(builder.ordinary_literal({&quote, 1})), close_(open_) {}
+
+JsonStrings::JsonStrings(GrammarBuilder& builder, Rule open, Rule close, StringAutomaton spellable)
+    : builder_(builder), open_(open), close_(close), spellable_(std::move(spellable)) {}
+
+JsonStrings::Rule JsonStrings::one_of(const std::vector<std::string_view>& texts) {
+  std::vector<std::string> spellings;
+  for (const std::string_view text : texts) {
+    if (spellable_ && !accepts(*spellable_, text, builder_.work())) continue;
+    std::string& spelling = spellings.emplace_back();
+    for (const char byte : text) {
+      const std::string escape = escape_of(byte);
+      spelling += escape.empty() ? std::string(1, byte) : escape;
+    }
+  }
+  return builder_.sequence({open_, builder_.ordinary_literals(std::move(spellings)), close_});
+}
+
+std::string JsonStrings::escape_of(char character) const {
+  if (quote_ == 0) return {};
+  if (character == quote_ || character == '\\') return {'\\', character};
+  if (const size_t at = std::string_view("\b\f\n\r\t").find(character); at != std::string_view::npos) {
+    return {'\\', "bfnrt"[at]};
+  }
+  const auto code = static_cast<uint8_t>(character);
+  return code < 0x20 ? fmt::format("\\u{:04x}", code) : "";
+}
+
 JsonStrings::Rule JsonStrings::of_length(uint32_t min, uint32_t max) {
   if (!any_character_) {
-    any_character_ = builder_.choice({character(complement({})), builder_.ordinary_literal("\\/"), unicode_escape()});
+    // Templates write a line break in a Python string as it is, and so models do too.
+    const Rule others = builder_.ordinary_literals(quote_ == '"' ? std::vector<std::string>{"\\/"}
+                                                                 : std::vector<std::string>{"\\\"", "\n"});
+    any_character_ = builder_.choice({character(complement({})), others, unicode_escape()});
   }
-  const Rule quote = builder_.ordinary_literal("\"");
-  return builder_.sequence({quote, builder_.repeat(*any_character_, min, max), quote});
+  return builder_.sequence({open_, builder_.repeat(*any_character_, min, max), close_});
 }
 
 JsonStrings::Rule JsonStrings::accepted_by(const StringAutomaton& automaton) {
-  const Rule quote = builder_.ordinary_literal("\"");
   std::vector<Rule> rests(automaton.states.size());
   for (Rule& rest : rests) rest = builder_.declare();
   for (size_t i = 0; i < rests.size(); ++i) {
     const StringAutomaton::State& state = automaton.states[i];
     std::vector<Rule> options;
-    if (state.accepts) options.push_back(quote);
+    if (state.accepts) options.push_back(close_);
     for (const uint32_t target : state.skips) options.push_back(rests[target]);
     for (const StringAutomaton::Edge& edge : state.edges) {
       options.push_back(builder_.sequence({character(edge.characters), rests[edge.target]}));
     }
     builder_.define(rests[i], options);
   }
-  return builder_.sequence({quote, rests[0]});
+  return builder_.sequence({open_, rests[0]});
 }
 
 JsonStrings::Rule JsonStrings::character(const CharacterSet& set) {
@@ -51,10 +81,8 @@ JsonStrings::Rule JsonStrings::character(const CharacterSet& set) {
   std::vector<std::string> escapes;
   for (char32_t code = 0; code < 0x80; ++code) {
     if (find_range(set, code) == nullptr) continue;
-    if (const size_t at = std::u32string_view(U"\"\\\b\f\n\r\t").find(code); at != std::u32string_view::npos) {
-      escapes.push_back({'\\', "\"\\bfnrt"[at]});
-    } else if (code < 0x20) {
-      escapes.push_back(fmt::format("\\u{:04x}", uint32_t{code}));
+    if (std::string escape = escape_of(static_cast<char>(code)); !escape.empty()) {
+      escapes.push_back(std::move(escape));
     } else {
       plain.set(code);
     }

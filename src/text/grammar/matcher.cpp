@@ -95,6 +95,7 @@ GrammarMatcher::State GrammarMatcher::find_next(State state, uint8_t byte, bool 
 // node's last child replaces its frame, which keeps the stacks of right-recursive rules short.
 GrammarMatcher::State GrammarMatcher::expand(std::vector<Stack> pending) {
   std::vector<Stack> ready;
+  std::vector<Stack> committed;
   ++expansions_;
   const size_t last_step = std::min(steps_ + kMaxStepsPerState, kMaxStepsPerAllowance);
   while (!pending.empty()) {
@@ -133,10 +134,29 @@ GrammarMatcher::State GrammarMatcher::expand(std::vector<Stack> pending) {
           enter(node.children[0], counts ? push({top.node, top.position + 1, top.below}) : stack);
         }
         break;
+      case Grammar::Kind::any_order:
+        expand_any_order(top, pending);
+        break;
+      case Grammar::Kind::commit:
+        committed.push_back(top.below);
+        break;
     }
   }
+  if (!committed.empty()) return expand(std::move(committed));
   if (last_visit_[kEmptyStack] == expansions_) ready.push_back(kEmptyStack);
   return intern(std::move(ready));
+}
+
+void GrammarMatcher::expand_any_order(Frame top, std::vector<Stack>& pending) {
+  const Grammar::Node& node = grammar_->node(top.node);
+  const uint32_t done = top.position;
+  if ((done & node.min) == node.min) pending.push_back(top.below);
+  for (size_t index = node.children.size() - 1; index-- > 0;) {
+    const uint32_t bit = uint32_t{1} << index;
+    if (node.children[index] == Grammar::kAbsent || (done & bit & ~node.max) != 0) continue;
+    const Stack member = push({node.children[index], 0, push({top.node, done | bit, top.below})});
+    pending.push_back(done == 0 ? member : push({node.children.back(), 0, member}));
+  }
 }
 
 GrammarMatcher::State GrammarMatcher::intern(std::vector<Stack> stacks) {

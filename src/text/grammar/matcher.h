@@ -57,7 +57,7 @@ class GrammarMatcher {
 
   struct Frame {
     uint32_t node;
-    uint32_t position;  // the bytes, parts or repeats that are done
+    uint32_t position;  // the bytes, parts or repeats that are done; for any_order, a bit for each member
     Stack below;
 
     bool operator==(const Frame&) const = default;
@@ -70,6 +70,7 @@ class GrammarMatcher {
   Stack push(Frame frame);
   State find_next(State state, uint8_t byte, bool special);
   State expand(std::vector<Stack> pending);
+  void expand_any_order(Frame top, std::vector<Stack>& pending);
   State intern(std::vector<Stack> stacks);
 
   std::shared_ptr<const Grammar> grammar_;

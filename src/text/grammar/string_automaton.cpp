@@ -224,6 +224,26 @@ StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max) {
   return automaton;
 }
 
+StringAutomaton strings_without(std::string_view marker, WorkLimit& work) {
+  StringAutomaton with;
+  with.states.emplace_back().edges.push_back({complement({}), 0});
+  for (size_t offset = 0; offset < marker.size(); offset += character_at(marker, offset).size) {
+    const char32_t code = character_at(marker, offset).code;
+    with.states.back().edges.push_back({{{code, code}}, static_cast<uint32_t>(with.states.size())});
+    with.states.emplace_back();
+  }
+  with.states.back().edges.push_back({complement({}), static_cast<uint32_t>(with.states.size() - 1)});
+  with.states.back().accepts = true;
+  return complement(with, work).value();
+}
+
+StringAutomaton strings_made_of(std::string_view characters) {
+  std::vector<CodeRange> ranges;
+  for (const unsigned char character : characters) ranges.push_back({character, character});
+  const StringAutomaton::Edge edge{character_set(std::move(ranges)), 1};
+  return {{{.edges = {edge}}, {.edges = {edge}, .accepts = true}}};
+}
+
 StringAutomaton strings_other_than(std::span<const std::string_view> texts, WorkLimit& work) {
   constexpr uint32_t kDiverged = 1;
   constexpr size_t kStepsPerState = 64;

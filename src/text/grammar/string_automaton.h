@@ -50,6 +50,10 @@ std::optional<StringAutomaton> complement(const StringAutomaton& automaton, Work
 
 /// The automaton has a state for each length up to `max`, or without one, up to `min`.
 StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max);
+/// The strings that do not contain `marker`, which is short.
+StringAutomaton strings_without(std::string_view marker, WorkLimit& work);
+/// One or more of these ASCII characters.
+StringAutomaton strings_made_of(std::string_view characters);
 StringAutomaton strings_other_than(std::span<const std::string_view> texts, WorkLimit& work);
 
 }  // namespace lowbit

@@ -1,12 +1,14 @@
 #include "text/grammar/token_constraint.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <string_view>
 #include <utility>
 
 #include "base/error.h"
 #include "text/tokenizer.h"
+#include "text/tokenizer/unicode.h"
 
 namespace lowbit {
 
@@ -77,6 +79,60 @@ void TokenConstraint::accept(Token token) {
   const GrammarMatcher::State next = state_after(token);
   if (next == GrammarMatcher::kRefused) fail("the grammar does not allow token {} here", token);
   state_ = next;
+}
+
+bool TokenConstraint::accept_text(std::string_view text) {
+  std::array states{state_, state_};
+  matcher_.renew_allowance();
+  for (const char byte : text) {
+    if (matcher_.is_full()) matcher_.forget(states);
+    states[1] = matcher_.step(states[1], static_cast<uint8_t>(byte), false);
+  }
+  state_ = states[1] == GrammarMatcher::kRefused ? states[0] : states[1];
+  return states[1] != GrammarMatcher::kRefused;
+}
+
+// The text is tokenized after the latest token's, since a tokenizer treats the start of a text in its own way.
+std::vector<Token> TokenConstraint::forced_tokens(Token last, size_t most) {
+  constexpr size_t kBytesPerToken = 8;
+  matcher_.renew_allowance();
+  std::string forced;
+  GrammarMatcher::State state = state_;
+  while (forced.size() < (most + 1) * kBytesPerToken) {
+    const auto step = only_step(state);
+    if (!step) break;
+    forced += step->first;
+    state = step->second;
+  }
+  if (forced.size() < 2) return {};
+  const Tokenizer& tokenizer = *trie_->tokenizer_;
+  std::string text = std::string(tokenizer.piece(last)) + forced;
+  const size_t start = text.size() - forced.size();
+  text.resize(std::min(text.size(), find_invalid_utf8(text)));
+  if (text.size() <= start) return {};
+
+  std::vector<Token> tokens = tokenizer.encode(text);
+  auto first = tokens.end();
+  size_t bytes = 0;
+  while (first != tokens.begin() && start + bytes < text.size()) bytes += tokenizer.piece(*--first).size();
+  if (start + bytes != text.size()) return {};
+  tokens.erase(tokens.begin(), first);
+  // The model would most likely join the last piece to what follows it, as in `":`.
+  if (!matcher_.must_end(state)) tokens.pop_back();
+  tokens.resize(std::min(tokens.size(), most));
+  return tokens;
+}
+
+std::optional<std::pair<char, GrammarMatcher::State>> TokenConstraint::only_step(GrammarMatcher::State state) {
+  if (matcher_.can_end(state)) return std::nullopt;
+  std::optional<std::pair<char, GrammarMatcher::State>> only;
+  for (unsigned byte = 0; byte < 256; ++byte) {
+    const GrammarMatcher::State next = matcher_.step(state, static_cast<uint8_t>(byte), false);
+    if (next == GrammarMatcher::kRefused) continue;
+    if (only) return std::nullopt;
+    only = {static_cast<char>(byte), next};
+  }
+  return only;
 }
 
 GrammarMatcher::State TokenConstraint::state_after(Token token) {

@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/token.h"
@@ -55,6 +58,12 @@ class TokenConstraint {
   /// A token that is not allowed is an Error, and changes nothing.
   void accept(Token token);
 
+  /// Goes on by a text, as by ordinary tokens. Returns false, and changes nothing, if the grammar does not allow it.
+  bool accept_text(std::string_view text);
+
+  /// The tokens of the text that must come next, up to `most`, as a draft. `last` is the latest token.
+  std::vector<Token> forced_tokens(Token last, size_t most);
+
   /// Whether the text so far is a whole match.
   bool can_end() const { return matcher_.can_end(state_); }
   /// Whether the text so far is a whole match that nothing can extend.
@@ -64,6 +73,8 @@ class TokenConstraint {
 
  private:
   GrammarMatcher::State state_after(Token token);
+  /// The only byte that may follow, and the state after it. Nothing if there is a choice.
+  std::optional<std::pair<char, GrammarMatcher::State>> only_step(GrammarMatcher::State state);
   void mark_allowed(std::span<const TokenTrie::Node> nodes, bool special, std::span<uint8_t> allowed);
 
   std::shared_ptr<const TokenTrie> trie_;

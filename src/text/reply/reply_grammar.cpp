@@ -16,7 +16,7 @@ class ReplyRules {
 
   Rule reply(Thinking thinking) {
     const Rule answer = builder_.sequence({space_, shape_.tools.empty() ? *shape_.content : calls_or_content()});
-    const Rule thoughts = builder_.text_through(style_.thinking.closer);
+    const Rule thoughts = through(style_.thinking.closer);
     if (thinking == Thinking::has_begun) return builder_.sequence({thoughts, answer});
     if (thinking == Thinking::is_over || !style_.is_known_to_think) return answer;
     return builder_.choice({answer, builder_.sequence({space_, literal(style_.thinking.opener), thoughts, answer})});
@@ -24,6 +24,9 @@ class ReplyRules {
 
  private:
   Rule literal(std::string_view text) { return builder_.literal(text); }
+  Rule through(std::string_view marker) {
+    return builder_.sequence({builder_.any_text(), literal(marker), builder_.commit()});
+  }
   Rule quoted(std::string_view text) { return literal(Json(text).dump()); }
 
   Rule call() {
@@ -55,8 +58,7 @@ class ReplyRules {
     const Rule calls = builder_.sequence({syntax.is_bare ? builder_.optional(opener()) : opener(), rest});
     if (shape_.must_call) return calls;
     if (shape_.content) return builder_.choice({calls, *shape_.content});
-    const Rule prose = builder_.choice(
-        {builder_.text_without(syntax.opener), builder_.sequence({builder_.text_through(syntax.opener), rest})});
+    const Rule prose = builder_.choice({builder_.any_text(), builder_.sequence({through(syntax.opener), rest})});
     if (!syntax.is_bare) return prose;
     // With bare calls, a reply that starts with a brace is a call.
     ByteSet first_bytes = byte_range('!', 0xFF);

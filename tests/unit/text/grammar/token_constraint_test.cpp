@@ -36,20 +36,40 @@ TEST(Grammar, WhitespaceIsBounded) {
   EXPECT_TRUE(constraint.must_end());
 }
 
-TEST(Grammar, MarkersAgreeWithASearch) {
-  for (const std::string marker : {"a", "aab", "abab", "aaa"}) {
-    GrammarBuilder first;
-    GrammarBuilder second;
-    const TokenConstraint without = constraint_of(first, first.text_without(marker));
-    const TokenConstraint through = constraint_of(second, second.text_through(marker));
-    for (unsigned bits = 1; bits < 256; ++bits) {
-      std::string text;
-      for (unsigned rest = bits; rest > 1; rest /= 2) text += "ab"[rest % 2];
-      const size_t at = text.find(marker);
-      EXPECT_EQ(matches(without, text), at == std::string::npos) << text;
-      EXPECT_EQ(matches(through, text), at != std::string::npos && at + marker.size() == text.size()) << text;
-    }
-  }
+TEST(Grammar, ACommitDropsTheOtherParses) {
+  GrammarBuilder b;
+  const auto after_marker = [&](const char* rest) {
+    return b.sequence({b.literal("aab"), b.commit(), b.literal(rest)});
+  };
+  const TokenConstraint constraint =
+      constraint_of(b, b.sequence({b.any_text(), b.optional(b.choice({after_marker("x"), after_marker("y")}))}));
+  for (const char* text : {"", "aa", "abab", "aaabx", "aaby"}) EXPECT_TRUE(matches(constraint, text)) << text;
+  for (const char* text : {"aab", "aabz", "aabxa", "aabaabx"}) EXPECT_FALSE(matches(constraint, text)) << text;
+}
+
+TEST(Grammar, MembersComeInAnyOrderOnce) {
+  GrammarBuilder b;
+  const std::vector<GrammarBuilder::Member> members{{.rule = b.literal("a"), .is_required = true},
+                                                    {b.literal("b")},
+                                                    {b.choice({})},
+                                                    {.rule = b.literal("c"), .may_repeat = true}};
+  const TokenConstraint constraint = constraint_of(b, b.any_order(members, b.literal(",")));
+  for (const char* text : {"a", "b,a", "c,a,c,b"}) EXPECT_TRUE(matches(constraint, text)) << text;
+  for (const char* text : {"", "b", "a,a", "ab", "a,", ",a"}) EXPECT_FALSE(matches(constraint, text)) << text;
+}
+
+TEST(TokenConstraint, DraftsOnlyWhatIsForced) {
+  GrammarBuilder b;
+  TokenConstraint constraint =
+      constraint_of(b, b.sequence({b.literal("-xyz:"), b.byte(byte_range('0', '9')), b.literal("pq")}));
+  ASSERT_TRUE(constraint.accept_text("-"));
+  EXPECT_THAT(constraint.forced_tokens('-', 15), testing::ElementsAre('x', 'y', 'z'));
+  EXPECT_THAT(constraint.forced_tokens('-', 2), testing::ElementsAre('x', 'y'));
+  EXPECT_FALSE(constraint.accept_text("xyz!"));
+  ASSERT_TRUE(constraint.accept_text("xyz:"));
+  EXPECT_THAT(constraint.forced_tokens(':', 15), testing::IsEmpty());
+  constraint.accept('7');
+  EXPECT_THAT(constraint.forced_tokens('7', 15), testing::ElementsAre('p', 'q'));
 }
 
 TEST(Grammar, DropsWhatCannotBeFinished) {
@@ -73,7 +93,7 @@ TEST(TokenConstraint, SpecialTokensStayOutOfJson) {
   GrammarBuilder b;
   const auto value = add_json_schema(b, Json::parse(R"({"anyOf": [{"type": "string"}, {"const": "<call>"}]})")).rule;
   TokenConstraint constraint =
-      constraint_of(b, b.sequence({b.text_without("<call>"), b.literal("<call>"), value, b.literal("</call>")}));
+      constraint_of(b, b.sequence({b.any_text(), b.literal("<call>"), b.commit(), value, b.literal("</call>")}));
   constraint.accept(token_of("</call>"));
   constraint.accept(token_of("<call>"));
   ASSERT_TRUE(feed(constraint, "\""));
@@ -90,7 +110,7 @@ TEST(TokenConstraint, SpecialTokensStayOutOfJson) {
 
 TEST(TokenConstraint, MasksEmptyPiecesAndPadding) {
   GrammarBuilder b;
-  TokenConstraint constraint = constraint_of(b, b.text_through("never"));
+  TokenConstraint constraint = constraint_of(b, b.any_text());
   std::vector<float> logits(small_tokenizer().size() + 5, 1.5F);
   constraint.mask(logits);
   for (Token token = 0; token < static_cast<Token>(logits.size()); ++token) {
