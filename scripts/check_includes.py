@@ -10,7 +10,7 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 # From the top. Kernels lie below formats and io, so they never see a file format.
 LAYERS = [
     *("cli", "server", "capi", "lab/compare", "lab/quantize", "lab/eval", "lab/selftest"),
-    *("engine", "convert", "model", "text", "io", "ops", "formats", "kernels", "layout", "base"),
+    *("chat", "engine", "convert", "model", "text", "io", "ops", "formats", "kernels", "layout", "base"),
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 ISA_HEADER = re.compile(r"kernels/.+/.+|\w*intrin\.h|arm_\w+\.h")

@@ -32,7 +32,7 @@ else()
   add_library(fuzzer OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 endif()
 lowbit_compile_in_units(fuzzer)
-target_link_libraries(fuzzer PRIVATE lowbit_engine)
+target_link_libraries(fuzzer PRIVATE lowbit_chat)
 target_include_directories(fuzzer PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(fuzzer PRIVATE LOWBIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 

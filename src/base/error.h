@@ -10,7 +10,7 @@
 namespace lowbit {
 
 /// What kind of fault an Error is. Each front end turns it into a status of its own.
-enum class ErrorCode { bad_input, out_of_range, too_long, out_of_memory };
+enum class ErrorCode { bad_input, out_of_range, too_long, unsupported, out_of_memory };
 
 /// Bad input: one line that names the cause and, where there is one, the remedy.
 /// It unwinds to the entry point, which turns it into a status.
@@ -20,12 +20,12 @@ class Error : public std::runtime_error {
       : std::runtime_error(message), code_(code), option_(option) {}
 
   ErrorCode code() const { return code_; }
-  /// The option at fault, as a literal in the library's spelling, such as "top_p". Empty if no option is.
+  /// The option at fault, in the library's spelling, such as "top_p". Empty if no option is.
   std::string_view option() const { return option_; }
 
  private:
   ErrorCode code_;
-  std::string_view option_;
+  std::string option_;
 };
 
 template <class... Args>

@@ -6,7 +6,7 @@ add_library(lowbit_capi ALIAS lowbit_shared)
 lowbit_compile_in_units(lowbit_shared)
 lowbit_optimize_lightly(lowbit_shared)
 target_include_directories(lowbit_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(lowbit_shared PRIVATE lowbit_engine)
+target_link_libraries(lowbit_shared PRIVATE lowbit_chat)
 target_compile_definitions(lowbit_shared PRIVATE LOWBIT_VERSION="${PROJECT_VERSION}")
 
 # Hidden visibility alone would still export the standard library's templates.

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/model_handle.h"
+#include "chat/chat_model.h"
 #include "engine/prompt.h"
 #include "model/check_tokens.h"
 
@@ -20,22 +21,17 @@ std::vector<Token> tokens_of_text(const Tokenizer& tokenizer, std::string_view t
 
 std::vector<Token> tokens_of_chat(const ModelText& text, const char* messages, const lowbit_template_options& given) {
   if (text.chat_template() == nullptr) fail("this model has no chat template; give it a raw text to continue");
-  const ChatTemplate& chat_template = *text.chat_template();
   if (given.think < LOWBIT_THINK_DEFAULT || given.think > LOWBIT_THINK_OFF) {
     refuse_argument("think is {}, which is none of LOWBIT_THINK_*", given.think);
   }
-  ChatOptions options{.add_generation_prompt = given.omit_generation_prompt == 0};
-  if (given.think != LOWBIT_THINK_DEFAULT) options.think = given.think == LOWBIT_THINK_ON;
-  Json tools;
+  ChatRequest request{.end = given.omit_generation_prompt == 0 ? PromptEnd::new_turn : PromptEnd::closed_turn};
+  if (given.think != LOWBIT_THINK_DEFAULT) request.think = given.think == LOWBIT_THINK_ON;
   if (given.tools_json != nullptr) {
-    tools = parse_json(given.tools_json, "the list of tools");
-    if (!tools.is_array()) fail("the tools must be an array, in OpenAI's form");
-    if (!tools.empty() && !chat_template.can_show_tools()) {
-      fail("this model's chat template has no place for tools; describe them in a system message");
-    }
-    options.tools = &tools;
+    request.tools = parse_json(given.tools_json, "the list of tools");
+    if (!request.tools.is_array()) fail("the tools must be an array, in OpenAI's form");
   }
-  return chat_template.apply(parse_json(messages, "the list of messages"), options).ids;
+  request.messages = parse_json(messages, "the list of messages");
+  return ChatModel(text).prompt(request).ids;
 }
 
 }  // namespace

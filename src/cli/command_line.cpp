@@ -22,6 +22,7 @@ void add_option(CLI::App& app, const Options::Option& option) {
                            ? app.add_flag(CLI::detail::join(names))->disable_flag_override()
                            : app.add_option(CLI::detail::join(names))->type_name(option.placeholder);
   added->description(option.help)->take_all()->each(option.take);
+  if (option.takes_several) added->expected(1, -1)->allow_extra_args();
 }
 
 /// CLI11 would read llama.cpp's -fa as "-f a", and -ngl as "-n gl".
@@ -30,8 +31,18 @@ bool is_word_behind_one_dash(std::string_view argument) {
   return argument.size() > 2 && argument[0] == '-' && is_letter(argument[1]) && is_letter(argument[2]);
 }
 
+/// The value to put after an option whose own is optional, unless `next` is one. Empty if there is none to put.
+std::string omitted_value(const std::string& name, std::string_view next, const Options& options) {
+  for (const Options::Option& option : options.all()) {
+    if (option.optional_values.empty() || std::ranges::count(CLI::detail::split(option.names, ','), name) == 0)
+      continue;
+    if (std::ranges::count(option.optional_values, next) == 0) return option.optional_values.front();
+  }
+  return {};
+}
+
 /// Leaves values alone, so that a prompt may look like an option.
-void respell_options(std::span<std::string> arguments, const CLI::App& app) {
+void respell_options(std::vector<std::string>& arguments, const CLI::App& app, const Options& options) {
   for (size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
     if (!arguments[i].starts_with('-')) continue;
     const std::string name = with_two_dashes(arguments[i]);
@@ -40,6 +51,8 @@ void respell_options(std::span<std::string> arguments, const CLI::App& app) {
       throw UsageError(fmt::format("there is no option {}; see lowbit {} --help", arguments[i], app.get_name()));
     }
     if (option == nullptr) continue;
+    const std::string omitted = omitted_value(arguments[i], i + 1 < arguments.size() ? arguments[i + 1] : "", options);
+    if (!omitted.empty()) arguments.insert(arguments.begin() + static_cast<ptrdiff_t>(i) + 1, omitted);
     arguments[i] = name;
     if (option->get_expected_min() > 0) ++i;
   }
@@ -63,7 +76,7 @@ Command* parse_command_line(std::vector<std::string> arguments, std::span<const 
     Options options;
     command->declare(options);
     for (const Options::Option& option : options.all()) add_option(*subcommand, option);
-    respell_options(arguments, *subcommand);
+    respell_options(arguments, *subcommand, options);
   }
   if (chosen == nullptr && !arguments.empty() && !arguments.front().starts_with('-')) {
     throw UsageError(fmt::format("there is no command \"{}\"; see lowbit --help", arguments.front()));

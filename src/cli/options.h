@@ -26,6 +26,10 @@ class Options {
     std::string placeholder;  ///< Empty for a switch.
     std::string help;
     std::function<void(const std::string& value)> take;
+    /// Whether a positional name takes all the operands that there are.
+    bool takes_several = false;
+    /// If there are any, the value is one of these, and may be left out for the first.
+    std::vector<std::string> optional_values{};
   };
 
   struct Range {

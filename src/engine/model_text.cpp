@@ -3,22 +3,41 @@
 #include <utility>
 
 #include "base/error.h"
+#include "text/chat_template_source.h"
 #include "text/grammar/token_constraint.h"
 #include "text/model_defaults.h"
 
 namespace lowbit {
 
-ModelText::ModelText(const Checkpoint& checkpoint) : tokenizer_(checkpoint) {
+ModelText::ModelText(const Checkpoint& checkpoint, const std::optional<std::string>& chat_template)
+    : tokenizer_(checkpoint) {
   try {
     ModelDefaults defaults = model_defaults(checkpoint, tokenizer_);
     defaults_ = {defaults.sampling, std::move(defaults.stop_tokens)};
   } catch (const Error&) {
     defaults_fault_ = std::current_exception();
   }
+  if (chat_template) {
+    replace_template(checkpoint, *chat_template);
+    return;
+  }
   try {
     template_ = ChatTemplate::load(checkpoint, tokenizer_);
   } catch (const Error&) {
     template_fault_ = std::current_exception();
+  }
+}
+
+void ModelText::replace_template(const Checkpoint& checkpoint, const std::string& text) {
+  ChatTemplateSource source = read_chat_template_source(checkpoint, tokenizer_);
+  source.standard = text;
+  source.tool_use.reset();
+  template_ = ChatTemplate::load(source, tokenizer_);
+  if (!template_) fail("the chat template is empty");
+  try {
+    if (const std::optional<Token> end = template_->end_of_turn()) defaults_.stop_tokens.push_back(*end);
+  } catch (const Error&) {
+    return;  // It may still take other messages than the sample, and a chat reports it if not.
   }
 }
 

@@ -18,7 +18,8 @@ class TokenTrie;
 /// of the last two is thrown only when that is asked for, since much work needs neither. Thread-safe.
 class ModelText {
  public:
-  explicit ModelText(const Checkpoint& checkpoint);
+  /// `chat_template` is Jinja source that replaces the model's own. A fault in it is thrown at once.
+  explicit ModelText(const Checkpoint& checkpoint, const std::optional<std::string>& chat_template = {});
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   const GenerationOptions& defaults() const;
@@ -30,6 +31,8 @@ class ModelText {
   std::shared_ptr<const TokenConstraint> constraint(std::shared_ptr<const Grammar> grammar) const;
 
  private:
+  void replace_template(const Checkpoint& checkpoint, const std::string& text);
+
   Tokenizer tokenizer_;
   GenerationOptions defaults_;
   std::exception_ptr defaults_fault_;

@@ -1,7 +1,5 @@
 #include "engine/prompt.h"
 
-#include <nlohmann/json.hpp>
-
 namespace lowbit {
 
 Prompt raw_prompt(const Tokenizer& tokenizer, std::string_view text) {
@@ -26,21 +24,6 @@ std::vector<Token> encode_text(const Tokenizer& tokenizer, std::string_view text
     ids.insert(ids.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
   }
   return ids;
-}
-
-Prompt chat_prompt(const ChatTemplate& chat_template, const ChatOptions& options,
-                   const std::optional<std::string>& system, std::span<const Turn> turns, std::string_view message) {
-  Json messages = Json::array();
-  const auto add = [&](const char* role, std::string_view content) {
-    messages.push_back({{"role", role}, {"content", content}});
-  };
-  if (system) add("system", *system);
-  for (const Turn& turn : turns) {
-    add("user", turn.user);
-    add("assistant", turn.assistant);
-  }
-  add("user", message);
-  return chat_template.apply(messages, options);
 }
 
 }  // namespace lowbit

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
 #include <string_view>
 
 #include "text/chat_template.h"
@@ -19,14 +16,5 @@ struct SpecialTokens {
 };
 
 std::vector<Token> encode_text(const Tokenizer& tokenizer, std::string_view text, SpecialTokens special);
-
-struct Turn {
-  std::string user;
-  std::string assistant;
-};
-
-/// The prompt that asks for a reply to `message`, after some earlier turns.
-Prompt chat_prompt(const ChatTemplate& chat_template, const ChatOptions& options,
-                   const std::optional<std::string>& system, std::span<const Turn> turns, std::string_view message);
 
 }  // namespace lowbit

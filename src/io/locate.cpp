@@ -25,6 +25,14 @@ std::filesystem::path locate_model(std::string_view model, [[maybe_unused]] Part
 #endif
 }
 
+std::vector<DownloadedModel> downloaded_models() {
+#ifdef LOWBIT_HUB
+  return hub::downloaded();
+#else
+  return {};
+#endif
+}
+
 std::filesystem::path pull_model(std::string_view model, [[maybe_unused]] const DownloadCheck& check,
                                  [[maybe_unused]] Reporter& reporter) {
 #ifdef LOWBIT_HUB

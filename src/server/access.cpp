@@ -96,7 +96,7 @@ void Access::add_cors_headers(const HttpRequest& request, HttpResponse& response
   response.headers.emplace_back("Access-Control-Allow-Origin", origin);
   if (request.method != "OPTIONS") return;
   const std::string_view asked = request.header("access-control-request-headers");
-  response.headers.emplace_back("Access-Control-Allow-Methods", "GET, POST");
+  response.headers.emplace_back("Access-Control-Allow-Methods", "GET, POST, DELETE");
   response.headers.emplace_back("Access-Control-Allow-Headers", asked.empty() ? "Authorization, Content-Type" : asked);
   response.headers.emplace_back("Access-Control-Max-Age", "600");
 }

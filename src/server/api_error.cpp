@@ -6,6 +6,7 @@ namespace lowbit {
 
 ApiError::ApiError(const Error& error) : Error(error), status_(400), field_(error.option()) {
   if (error.code() == ErrorCode::out_of_range) code_ = "invalid_value";
+  if (error.code() == ErrorCode::unsupported) code_ = "unsupported_parameter";
   if (error.code() == ErrorCode::too_long) code_ = "context_length_exceeded";
 }
 
@@ -15,11 +16,25 @@ Json ApiError::json() const {
   return {{"error", {{"message", what()}, {"type", type}, {"param", or_null(field_)}, {"code", or_null(code_)}}}};
 }
 
-HttpResponse ApiError::response() const {
-  HttpResponse response = json_response(json(), status_);
+HttpResponse ApiError::response(const Json& body) const {
+  HttpResponse response = json_response(body, status_);
   if (status_ == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (status_ == 429 || status_ == 503) response.headers.emplace_back("Retry-After", "1");
   return response;
+}
+
+ApiError current_api_error() {
+  try {
+    throw;
+  } catch (const ApiError& error) {
+    return error;
+  } catch (const OverBudget& error) {
+    return {503, error.what(), "out_of_memory"};
+  } catch (const Error& error) {
+    return ApiError(error);
+  } catch (const std::exception& error) {
+    return {500, error.what()};
+  }
 }
 
 void refuse(std::string_view field, std::string_view complaint, std::string code) {

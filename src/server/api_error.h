@@ -6,9 +6,12 @@
 
 #include "base/error.h"
 #include "io/json.h"
-#include "server/http.h"
+#include "server/http/http.h"
 
 namespace lowbit {
+
+/// The status that nginx logs for a client that has left.
+inline constexpr int kClientHasLeft = 499;
 
 /// An error response to the client. Any other Error is sent with status 400.
 class ApiError : public Error {
@@ -19,15 +22,20 @@ class ApiError : public Error {
   /// Status 400, with the error's option as the field at fault.
   explicit ApiError(const Error& error);
 
+  int status() const { return status_; }
   /// The error object in OpenAI's format.
   Json json() const;
-  HttpResponse response() const;
+  /// `body` is the error in the form of the request's protocol.
+  HttpResponse response(const Json& body) const;
 
  private:
   int status_;
   std::string code_;
   std::string field_;
 };
+
+/// Call it in a catch block.
+ApiError current_api_error();
 
 /// Throws an ApiError with status 400 and the message "'field' complaint".
 [[noreturn]] void refuse(std::string_view field, std::string_view complaint, std::string code = "invalid_value");

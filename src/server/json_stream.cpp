@@ -14,6 +14,10 @@ std::string unclosed(const Json& object) {
   return text;
 }
 
+std::string named_event(const Json& event) {
+  return fmt::format("event: {}\ndata: {}\n\n", event["type"].get<std::string>(), serialized(event));
+}
+
 void JsonStream::push(std::string text) {
   parts_.push_back({std::move(text)});
 }

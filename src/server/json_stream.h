@@ -12,6 +12,9 @@ namespace lowbit {
 /// The text of an object that is not empty, without its closing brace, so that more members can follow.
 std::string unclosed(const Json& object);
 
+/// A server-sent event that is named after its "type".
+std::string named_event(const Json& event);
+
 /// A JSON array whose items are built on demand. As a tree, a logprob takes 30 times the memory of its TokenLogprob.
 struct LazyArray {
   size_t size = 0;

@@ -1,42 +1,36 @@
 #include "server/respond.h"
 
-#include <ctime>
+#include <algorithm>
+#include <chrono>
 #include <deque>
+#include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
 
 #include "base/stopwatch.h"
-#include "server/api_error.h"
-#include "server/random_id.h"
 
 namespace lowbit {
 namespace {
 
 constexpr std::chrono::milliseconds kHangUpCheck{20};
-/// A stream that waits in the queue or in a long prefill sends a comment this often, or proxies would drop it.
 constexpr double kKeepAliveSeconds = 10;
-/// What nginx logs for a client that has left.
-constexpr int kClientHasLeft = 499;
 /// A response is serialized in pieces of about this size. One that fits a single piece gets a Content-Length.
 constexpr size_t kPieceBytes = 65536;
 
 /// A request whose jobs have been submitted.
 class PendingResponse {
  public:
-  PendingResponse(GenerationRequest request, RequestHandle handle, const HttpRequest& http,
-                  const std::string& model_name, Metrics& metrics)
-      : request_(std::move(request)),
+  PendingResponse(GenerationRequest request, size_t jobs, RequestHandle handle, ModelLease model, HttpRequest& http,
+                  Metrics& metrics)
+      : model_(std::move(model)),
+        request_(std::move(request)),
         handle_(std::move(handle)),
-        is_abandoned_(http.is_abandoned),
+        http_(http),
         metrics_(metrics),
-        unfinished_(request_.writers.size()) {
-    std::mt19937_64 random(std::random_device{}());
-    envelope_ = unclosed({{"id", request_.names.id_prefix + random_id(24, random)},
-                          {"object", request_.streams ? request_.names.chunk : request_.names.whole},
-                          {"created", std::time(nullptr)},
-                          {"model", model_name}});
-  }
+        unfinished_(jobs) {}
 
   ~PendingResponse() {
     if (unfinished_ > 0 && !has_failed_) metrics_.count_disconnect();
@@ -45,12 +39,11 @@ class PendingResponse {
   /// For a response that is not streamed: waits for every job, and leaves one delivery for each, in order.
   void collect() {
     std::deque<RequestHandle::Delivery> wholes;
-    for (size_t job = 0; job < request_.writers.size(); ++job) wholes.push_back({job, {}});
+    for (size_t job = 0; job < unfinished_; ++job) wholes.push_back({job, {}});
     while (unfinished_ > 0) {
       if (auto delivery = receive()) wholes[delivery->job].event.append(std::move(delivery->event));
     }
     deliveries_ = std::move(wholes);
-    open_message();
   }
 
   /// The next part of the response's body, or nothing after the last.
@@ -63,9 +56,9 @@ class PendingResponse {
       }
       event_in_writing_ = {};
       if (!request_.streams) {
-        write_whole_choice();
+        write_whole_job();
       } else if (piece.empty() || !deliveries_.empty() || unfinished_ == 0) {
-        write_event();
+        write_to_stream();
       } else {
         break;
       }
@@ -79,7 +72,7 @@ class PendingResponse {
   /// Returns the next event, waiting up to kHangUpCheck for one. Throws an ApiError if the request has to end.
   std::optional<RequestHandle::Delivery> receive() {
     if (deliveries_.empty()) {
-      if (is_abandoned_()) throw ApiError(kClientHasLeft, "the client has closed the connection");
+      if (http_.is_abandoned()) throw ApiError(kClientHasLeft, "the client has closed the connection");
       deliveries_ = handle_.wait(kHangUpCheck);
       if (deliveries_.empty()) return std::nullopt;
     }
@@ -90,46 +83,36 @@ class PendingResponse {
     return delivery;
   }
 
-  void write_whole_choice() {
-    const size_t job = deliveries_.front().job;
-    event_in_writing_ = std::move(deliveries_.front().event);
+  void write_whole_job() {
+    if (deliveries_.empty()) return write_end();
+    write(std::move(deliveries_.front()));
     deliveries_.pop_front();
-    write_choice(job, request_.writers[job]->whole(event_in_writing_));
-    has_written_end_ = deliveries_.empty();
-    if (has_written_end_) return close_message(usage());
-    unsent_.push(",");
   }
 
-  /// Waits until there is something to write: chunks, a comment that keeps the stream alive, an error, or the end.
-  void write_event() {
-    if (unfinished_ == 0) return write_end_of_stream();
-    try {
-      for (const Stopwatch silence; unsent_.empty();) {
-        if (auto delivery = receive()) write_chunks(std::move(*delivery));
-        if (unsent_.empty() && silence.seconds() > kKeepAliveSeconds) unsent_.push(":\n\n");
-      }
-    } catch (const ApiError& error) {
-      has_written_end_ = true;
-      unsent_.push(fmt::format("data: {}\n\n", serialized(error.json())));
+  /// Waits until there is something to write: events, a sign of life, an error, or the end.
+  void write_to_stream() try {
+    for (const Stopwatch silence; unsent_.empty() && !has_written_end_;) {
+      if (unfinished_ == 0) return write_end();
+      if (auto delivery = receive()) write(std::move(*delivery));
+      if (unsent_.empty() && silence.seconds() > kKeepAliveSeconds) unsent_.push(request_.writer->keep_alive());
     }
-  }
-
-  void write_chunks(RequestHandle::Delivery delivery) {
-    event_in_writing_ = std::move(delivery.event);
-    for (Choice& choice : request_.writers[delivery.job]->chunks(event_in_writing_)) {
-      open_message();
-      write_choice(delivery.job, std::move(choice));
-      close_message();
-    }
-  }
-
-  void write_end_of_stream() {
+  } catch (const std::exception&) {
+    const ApiError error = current_api_error();
     has_written_end_ = true;
-    if (request_.streams_usage) {
-      open_message();
-      close_message(usage());
-    }
-    unsent_.push("data: [DONE]\n\n");
+    http_.log_note += fmt::format(" error={}", error.status());
+    unsent_.push(request_.writer->error_event(error));
+  }
+
+  void write(RequestHandle::Delivery delivery) {
+    event_in_writing_ = std::move(delivery.event);
+    request_.writer->write(delivery.job, event_in_writing_, unsent_);
+  }
+
+  void write_end() {
+    has_written_end_ = true;
+    http_.log_note +=
+        fmt::format(" prompt={} cached={} reply={}", usage_.prompt_tokens, usage_.cached_tokens, usage_.reply_tokens);
+    request_.writer->write_end(usage_, unsent_);
   }
 
   void finish(size_t job, const ReplyEnd& end) {
@@ -138,53 +121,26 @@ class PendingResponse {
     if (!end.error.empty()) throw ApiError(500, end.error);
     if (has_failed_) throw ApiError(503, "the server is stopping", "shutting_down");
     --unfinished_;
-    tokens_.reply_tokens += end.reply_tokens;
+    usage_.reply_tokens += end.reply_tokens;
+    usage_.prefill_seconds = std::max(usage_.prefill_seconds, end.prefill_seconds);
+    usage_.decode_seconds = std::max(usage_.decode_seconds, end.decode_seconds);
     if (job % request_.choices_per_prompt != 0) return;
-    tokens_.prompt_tokens += end.prompt_tokens;
-    tokens_.reused_tokens += end.reused_tokens;
+    usage_.prompt_tokens += end.prompt_tokens;
+    usage_.cached_tokens += end.reused_tokens;
   }
 
-  void write_choice(size_t job, Choice choice) {
-    Json fields = {{"index", job}};
-    fields.update(choice.fields);
-    unsent_.push(unclosed(fields) + R"(,"logprobs":)");
-    const char* separator = "{";
-    for (auto& [name, array] : choice.logprobs) {
-      unsent_.push(fmt::format(R"({}"{}":)", std::exchange(separator, ","), name));
-      unsent_.push(std::move(array));
-    }
-    unsent_.push(choice.logprobs.empty() ? "null}" : "}}");
-  }
-
-  Json usage() const {
-    return {{"prompt_tokens", tokens_.prompt_tokens},
-            {"completion_tokens", tokens_.reply_tokens},
-            {"total_tokens", tokens_.prompt_tokens + tokens_.reply_tokens},
-            {"prompt_tokens_details", {{"cached_tokens", tokens_.reused_tokens}}}};
-  }
-
-  /// A message is the whole response, or a chunk of a stream. Its choices go between these two calls.
-  void open_message() { unsent_.push(fmt::format(R"({}{},"choices":[)", request_.streams ? "data: " : "", envelope_)); }
-
-  /// The first message carries the warnings.
-  void close_message(const Json& usage = nullptr) {
-    std::string text = "]";
-    if (!usage.is_null() || request_.streams_usage) text += R"(,"usage":)" + serialized(usage);
-    if (!request_.warnings.empty()) text += R"(,"warnings":)" + serialized(std::exchange(request_.warnings, {}));
-    unsent_.push(text + (request_.streams ? "}\n\n" : "}"));
-  }
-
+  /// First, since the writer uses the model's tokenizer.
+  const ModelLease model_;
   GenerationRequest request_;
   RequestHandle handle_;
-  const std::function<bool()> is_abandoned_;
+  HttpRequest& http_;
   Metrics& metrics_;
   const Stopwatch since_submitted_{};
-  std::string envelope_;
   std::deque<RequestHandle::Delivery> deliveries_;  ///< Events that were received but not yet written.
   ReplyEvent event_in_writing_;                     ///< `unsent_` refers to it.
   JsonStream unsent_;
   size_t unfinished_;
-  ReplyEnd tokens_;
+  Usage usage_;
   bool has_heard_ = false;
   bool has_failed_ = false;
   bool has_written_end_ = false;
@@ -192,15 +148,17 @@ class PendingResponse {
 
 }  // namespace
 
-HttpResponse respond_to(GenerationRequest request, const HttpRequest& http, const std::string& model_name,
-                        Scheduler& scheduler, Metrics& metrics) {
-  std::optional<RequestHandle> handle = scheduler.submit(std::move(request.jobs));
+HttpResponse respond_to(GenerationRequest request, ModelLease model, HttpRequest& http, Metrics& metrics) {
+  const size_t jobs = request.jobs.size();
+  std::optional<RequestHandle> handle = model->scheduler().submit(std::move(request.jobs));
   if (!handle) throw ApiError(429, "the queue is full; try again shortly", "queue_full");
   const bool streams = request.streams;
-  auto pending = std::make_shared<PendingResponse>(std::move(request), std::move(*handle), http, model_name, metrics);
+  const char* stream_type = request.writer->stream_type();
+  auto pending =
+      std::make_shared<PendingResponse>(std::move(request), jobs, std::move(*handle), std::move(model), http, metrics);
   const auto next_piece = [pending] { return pending->next_piece(); };
   if (streams) {
-    return {.content_type = "text/event-stream",
+    return {.content_type = stream_type,
             .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}},
             .stream = next_piece};
   }

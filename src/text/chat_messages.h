@@ -6,10 +6,19 @@
 #include "io/json.h"
 #include "text/jinja/value.h"
 
-// A conversation in OpenAI's form, checked and turned into template values whose strings are marked as the user's.
 namespace lowbit {
 
-/// Plain role names stay unmarked, because templates build special tokens from them: '<|' + role + '|>'.
+// A conversation in OpenAI's form, checked and turned into template values whose strings are marked with their Author.
+
+/// An Error unless this is an array of messages.
+void check_messages(const Json& messages);
+
+/// The author of the text of a message in this role.
+jinja::Author author_of_role(std::string_view role);
+
+/// For a checked message. Plain role names count as the template's own text, because templates build special tokens
+/// from them: '<|' + role + '|>'.
+jinja::Dict message_value(const Json& message);
 jinja::Value messages_value(const Json& messages);
 jinja::Value tools_value(const Json& tools);
 

@@ -1,14 +1,17 @@
 #include "text/chat_template.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "text/chat_messages.h"
 #include "text/chat_template_source.h"
 #include "text/jinja/template.h"
+#include "text/markers.h"
 
 namespace lowbit {
 namespace {
@@ -28,25 +31,35 @@ std::optional<std::string_view> thinking_switch(const jinja::Template& chosen) {
 }
 
 /// A template that fails on text parts gets them again as plain strings.
-Text render(const jinja::Template& chosen, jinja::Dict variables, const jinja::Value& messages) {
+Text render_with(const jinja::Template& chosen, jinja::Dict variables, const jinja::Value& messages) {
   variables.set(Text("messages"), messages);
   try {
     return chosen.render(variables);
   } catch (const Error&) {
     const std::optional<jinja::Value> joined = with_joined_parts(messages);
     if (!joined) throw;
-    return render(chosen, std::move(variables), *joined);
+    return render_with(chosen, std::move(variables), *joined);
   }
 }
 
-std::vector<TextRange> user_ranges(const Text& text) {
+/// Where the author is `least` or one that is trusted less.
+std::vector<TextRange> ranges_of(const Text& text, jinja::Author least) {
   std::vector<TextRange> ranges;
   for (size_t at = 0; at < text.size(); ++at) {
-    if (text.author(at) != jinja::Author::user) continue;
+    if (text.author(at) < least) continue;
     if (ranges.empty() || ranges.back().end != at) ranges.push_back({at, at});
     ++ranges.back().end;
   }
   return ranges;
+}
+
+/// For an added token that is not special. Vocabularies also add words, runs of spaces and HTML tags, which are text.
+bool is_chat_marker(std::string_view piece, std::string_view template_source) {
+  if (piece.size() < 3 || std::string_view("<[]").find(piece.front()) == std::string_view::npos) return false;
+  const std::string lowered = lower_case(piece);
+  const auto has = [&](std::string_view sign) { return lowered.find(sign) != std::string::npos; };
+  return template_source.find(piece) != std::string_view::npos ||
+         (looks_like_marker(piece) && (has("|") || has("｜") || has("tool") || has("think")));
 }
 
 void ensure_prefix(const Tokenizer& tokenizer, Prompt& prompt) {
@@ -91,7 +104,7 @@ ChatTemplate::ChatTemplate(ChatTemplate&&) noexcept = default;
 ChatTemplate& ChatTemplate::operator=(ChatTemplate&&) noexcept = default;
 ChatTemplate::~ChatTemplate() = default;
 
-Prompt ChatTemplate::apply(const Json& messages, const ChatOptions& options) const {
+Text ChatTemplate::render(const jinja::Value& messages, const ChatOptions& options) const {
   const jinja::Value tools = options.tools ? tools_value(*options.tools) : jinja::None();
   const jinja::Template& chosen = tools.is(jinja::Kind::none) ? parsed_->standard : parsed_->tool_use;
 
@@ -101,14 +114,34 @@ Prompt ChatTemplate::apply(const Json& messages, const ChatOptions& options) con
   variables.set(Text("add_generation_prompt"), options.add_generation_prompt);
   if (options.think) variables.set(Text(thinking_switch(chosen).value_or("enable_thinking")), *options.think);
 
-  jinja::Value conversation = messages_value(messages);
+  if (!options.effort.empty()) variables.set(Text("reasoning_effort"), Text(options.effort, jinja::Author::user));
+
+  jinja::Value conversation = messages;
   if (parsed_->switches_by_suffix && !options.think.value_or(true)) {
     conversation = with_user_suffix(conversation, kPanguNoThinking);
   }
-  const Text text = render(chosen, std::move(variables), conversation);
-  Prompt prompt{std::string(text.view()), parsed_->tokenizer.encode(text.view(), user_ranges(text))};
-  if (parsed_->needs_prefix) ensure_prefix(parsed_->tokenizer, prompt);
+  return render_with(chosen, std::move(variables), conversation);
+}
+
+Prompt ChatTemplate::encode(const Text& text) const {
+  const Tokenizer& tokenizer = parsed_->tokenizer;
+  const std::vector<TextRange> not_the_models = ranges_of(text, jinja::Author::app);
+  const std::vector<TextRange> the_users = ranges_of(text, jinja::Author::user);
+  std::map<Token, bool> is_marker;
+  const auto stays_text = [&](Token token, TextRange range) {
+    if (tokenizer.is_special(token)) return overlaps(not_the_models, range);
+    if (!overlaps(the_users, range)) return false;
+    const auto [entry, is_new] = is_marker.try_emplace(token);
+    if (is_new) entry->second = is_chat_marker(tokenizer.piece(token), parsed_->source);
+    return entry->second;
+  };
+  Prompt prompt{std::string(text.view()), tokenizer.encode_unless(text.view(), stays_text)};
+  if (parsed_->needs_prefix) ensure_prefix(tokenizer, prompt);
   return prompt;
+}
+
+Prompt ChatTemplate::apply(const Json& messages, const ChatOptions& options) const {
+  return encode(render(messages_value(messages), options));
 }
 
 std::optional<Token> ChatTemplate::end_of_turn() const {

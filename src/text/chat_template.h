@@ -12,11 +12,17 @@
 
 namespace lowbit {
 
+namespace jinja {
+class Text;
+class Value;
+}  // namespace jinja
+
 struct ChatTemplateSource;
 
 struct ChatOptions {
   bool add_generation_prompt = true;
   std::optional<bool> think{};  ///< The template's own default when unset.
+  std::string_view effort{};    ///< How hard to think, such as "low", for a template that reads it.
   const Json* tools = nullptr;  ///< An array in OpenAI's form.
 };
 
@@ -36,7 +42,11 @@ class ChatTemplate {
   ChatTemplate& operator=(ChatTemplate&&) noexcept;
   ~ChatTemplate();
 
-  /// `messages` is an array of {"role", "content", ...}. Special tokens typed inside them, or in the tools, stay text.
+  /// `messages` is a list of values from `message_value`.
+  jinja::Text render(const jinja::Value& messages, const ChatOptions& options) const;
+  /// Tokenizes what `render` gave. Each part of it becomes only the markers that its Author may spell.
+  Prompt encode(const jinja::Text& text) const;
+  /// Both steps, for an array of {"role", "content", ...} that the template can take as it is.
   Prompt apply(const Json& messages, const ChatOptions& options = {}) const;
 
   /// The special token that the template writes right after a reply, if it writes one.

@@ -25,12 +25,6 @@ void check_text(std::string_view text) {
   if (invalid != std::string_view::npos) fail("the text is not valid UTF-8 at byte {}; convert it to UTF-8", invalid);
 }
 
-bool overlaps(std::span<const TextRange> ranges, TextRange range) {
-  auto next = std::ranges::upper_bound(ranges, range.begin, {}, &TextRange::end);
-  while (next != ranges.end() && next->begin == next->end) ++next;
-  return next != ranges.end() && next->begin < range.end;
-}
-
 /// Calls `on_gap(range)` and `on_match(match)` in the order of a text of `size` bytes.
 template <class OnGap, class OnMatch>
 void walk(size_t size, const std::vector<AddedTokens::Match>& matches, OnGap on_gap, OnMatch on_match) {
@@ -44,6 +38,12 @@ void walk(size_t size, const std::vector<AddedTokens::Match>& matches, OnGap on_
 }
 
 }  // namespace
+
+bool overlaps(std::span<const TextRange> ranges, TextRange range) {
+  auto next = std::ranges::upper_bound(ranges, range.begin, {}, &TextRange::end);
+  while (next != ranges.end() && next->begin == next->end) ++next;
+  return next != ranges.end() && next->begin < range.end;
+}
 
 struct Tokenizer::Pipeline {
   explicit Pipeline(TokenizerTables from)
@@ -59,12 +59,11 @@ struct Tokenizer::Pipeline {
     return static_cast<size_t>(token) < vocabulary.size() && vocabulary.kind(token) == TokenKind::special;
   }
 
-  std::vector<Token> encode(std::string_view text, std::span<const TextRange> literal) const {
+  std::vector<Token> encode(std::string_view text, const StaysText& stays_text) const {
     check_text(text);
     std::vector<Token> tokens;
     const auto add_match = [&](const AddedTokens::Match& match) { tokens.push_back(match.id); };
     const PreTokenizer::WordSink add_word = [&](std::string_view word) { bpe.encode(word, tokens); };
-    const auto stays_text = [&](Token id, TextRange range) { return is_special(id) && overlaps(literal, range); };
     const auto add_gap = [&](TextRange gap) {
       const NormalizedText normalized(text.substr(gap.begin, gap.end - gap.begin), description.normalizer);
       const std::string_view part = normalized.text();
@@ -96,7 +95,11 @@ Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
 Tokenizer::~Tokenizer() = default;
 
 std::vector<Token> Tokenizer::encode(std::string_view text, std::span<const TextRange> literal) const {
-  return pipeline_->encode(text, literal);
+  return encode_unless(text, [&](Token id, TextRange range) { return is_special(id) && overlaps(literal, range); });
+}
+
+std::vector<Token> Tokenizer::encode_unless(std::string_view text, const StaysText& stays_text) const {
+  return pipeline_->encode(text, stays_text);
 }
 
 size_t Tokenizer::size() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -20,6 +21,9 @@ struct TextRange {
   size_t end;
 };
 
+/// Whether `range` shares a byte with any of `ranges`, which are ascending and disjoint.
+bool overlaps(std::span<const TextRange> ranges, TextRange range);
+
 /// Text to token ids and back, as the model's tokenizer.json or GGUF vocabulary defines it. Immutable and thread-safe.
 class Tokenizer {
  public:
@@ -34,6 +38,10 @@ class Tokenizer {
   /// Adds no token of its own. Special tokens in the text are parsed, except those that overlap one of the `literal`
   /// ranges (ascending and disjoint), which stay text.
   std::vector<Token> encode(std::string_view text, std::span<const TextRange> literal = {}) const;
+
+  /// Returns true if the added token that the text spells at this range must stay text.
+  using StaysText = std::function<bool(Token token, TextRange range)>;
+  std::vector<Token> encode_unless(std::string_view text, const StaysText& stays_text) const;
 
   /// What the model expects before, and after, a raw text: usually a beginning-of-text token or nothing.
   std::span<const Token> prefix() const;

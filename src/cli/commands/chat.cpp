@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "chat/conversation.h"
 #include "cli/command.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/pacing_flags.h"
@@ -13,7 +14,6 @@
 #include "cli/terminal/line_reader.h"
 #include "cli/terminal/reply.h"
 #include "cli/terminal/terminal.h"
-#include "engine/conversation.h"
 #include "io/text_file.h"
 
 namespace lowbit {
@@ -158,22 +158,25 @@ class Chat : public Command {
     pacing_.check();
     TerminalReporter reporter;
     const Checkpoint checkpoint = model_.open_to_run(reporter);
-    const auto text = std::make_shared<const ModelText>(checkpoint);
+    const auto text = std::make_shared<const ModelText>(checkpoint, template_.template_file.read());
     const ChatTemplate* chat_template = text->chat_template();
     if (chat_template == nullptr) fail("{} has no chat template; use its instruct version, or lowbit run", model_.name);
-    const ChatOptions chat_options = template_.load(*chat_template, reporter);
+    const ChatModel chat(*text);
+    const ChatRequest opening = template_.request(*chat_template, reporter);
     const GenerationOptions options = generation_.applied_to(text->defaults());
     const auto loaded = model_.load_model(checkpoint, text, reporter);
     Engine engine(loaded, speculation_.engine_options(model_));
     model_.announce(engine, reporter);
-    const Prompt shortest = chat_prompt(*chat_template, chat_options, template_.system(), {}, "Hi");
-    check_prompt_length(shortest.ids.size(), engine.context());
+    ChatRequest shortest = opening;
+    shortest.add_message("user", "Hi");
+    const PreparedChat prepared = chat.prepare(shortest, options);
+    check_prompt_length(prepared.prompt.ids.size(), engine.context());
+    for (const std::string& warning : prepared.warnings) reporter.notice(warning);
     Pacer pacer = pacing_.pacer(engine.pool(), reporter);
     reporter.release();
 
     Sequence sequence(engine.context());
-    Conversation conversation(sequence, text->tokenizer(), *chat_template, template_.system(), chat_options,
-                              engine.speculator());
+    Conversation conversation(sequence, chat, opening, engine.speculator());
     ChatLoop(conversation, options, engine.context(), pacer).run();
   }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "chat/chat_model.h"
 #include "cli/command.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/pacing_flags.h"
@@ -29,6 +30,9 @@ class Run : public Command {
     options.flag("--raw", raw_, "Skip the chat template, and parse special tokens in the prompt");
     template_.declare_system(options);
     template_.declare(options);
+    options.operand("--schema,-j,--json-schema,-jf,--json-schema-file", "JSON|FILE", schema_,
+                    "Make the reply a value of this JSON Schema");
+    declare_unlisted_properties(options, admits_unlisted_);
     options.flag("--show-prompt", show_prompt_, "Print exactly what the model is fed, and generate nothing");
     options.flag("--json", json_, "Print one JSON object");
     generation_.declare(options);
@@ -40,19 +44,22 @@ class Run : public Command {
   void run() override {
     speculation_.check();
     pacing_.check();
-    if (raw_ && template_.given()) throw UsageError("--system, --think and --tools need the template that --raw skips");
+    if (raw_ && template_.given())
+      throw UsageError("--system, --think, --tools and --chat-template-file need the template that --raw skips");
     const std::string text = read_text();
+    const std::optional<ReplySchema> schema = read_schema();
     if (text_.prompt && !text_.file && standard_input_may_hold_text()) {
       reporter_.notice("standard input is not read beside -p; add -f - to append it to the prompt");
     }
     const Checkpoint checkpoint =
         show_prompt_ ? model_.open(Parts::text_only, reporter_) : model_.open_to_run(reporter_);
-    const auto model_text = std::make_shared<const ModelText>(checkpoint);
-    const Prompt prompt = make_prompt(*model_text, text);
+    const auto model_text = std::make_shared<const ModelText>(checkpoint, template_.template_file.read());
+    const PreparedChat chat = prepare(*model_text, text, schema);
+    for (const std::string& warning : chat.warnings) reporter_.notice(warning);
     if (show_prompt_) {
-      show(prompt);
+      show(chat.prompt);
     } else {
-      answer(checkpoint, model_text, prompt);
+      answer(checkpoint, model_text, chat);
     }
   }
 
@@ -65,16 +72,28 @@ class Run : public Command {
     return piped;
   }
 
-  Prompt make_prompt(const ModelText& model_text, std::string_view text) {
-    const Tokenizer& tokenizer = model_text.tokenizer();
-    if (raw_) return raw_prompt(tokenizer, text);
-    if (const ChatTemplate* chat_template = model_text.chat_template()) {
-      return chat_prompt(*chat_template, template_.load(*chat_template, reporter_), template_.system(), {}, text);
+  /// A schema is an object, and no file's name is likely to start with a brace.
+  std::optional<ReplySchema> read_schema() const {
+    if (!schema_) return std::nullopt;
+    const size_t start = schema_->find_first_not_of(kWhitespace);
+    const bool is_inline = start != std::string::npos && (*schema_)[start] == '{';
+    return ReplySchema{is_inline ? parse_json(*schema_, "--schema") : read_json_argument(*schema_), false, "--schema"};
+  }
+
+  PreparedChat prepare(const ModelText& model_text, std::string_view text, const std::optional<ReplySchema>& schema) {
+    // A prompt can be shown even if the model's defaults for generating are broken.
+    GenerationOptions options = show_prompt_ ? GenerationOptions() : generation_.applied_to(model_text.defaults());
+    if (!raw_ && model_text.chat_template() != nullptr) {
+      ChatRequest request = template_.request(*model_text.chat_template(), reporter_);
+      request.add_message("user", text);
+      request.schema = schema;
+      request.admits_unlisted = admits_unlisted_;
+      return ChatModel(model_text).prepare(request, std::move(options));
     }
     if (template_.given()) fail("{} has no chat template; leave out --system, --think and --tools", model_.name);
-    reporter_.notice("the model has no chat template, so it continues the prompt as with --raw");
-    raw_ = true;
-    return raw_prompt(tokenizer, text);
+    if (!raw_) reporter_.notice("the model has no chat template, so it continues the prompt as with --raw");
+    return prepare_raw(model_text, raw_prompt(model_text.tokenizer(), text), std::move(options), schema,
+                       admits_unlisted_);
   }
 
   void show(const Prompt& prompt) {
@@ -87,9 +106,8 @@ class Run : public Command {
     if (isatty(STDOUT_FILENO) != 0 && !prompt.text.ends_with('\n')) print_line();
   }
 
-  void answer(const Checkpoint& checkpoint, const std::shared_ptr<const ModelText>& text, const Prompt& prompt) {
-    GenerationOptions options = generation_.applied_to(text->defaults());
-    options.continues_text = raw_;
+  void answer(const Checkpoint& checkpoint, const std::shared_ptr<const ModelText>& text, const PreparedChat& chat) {
+    const Prompt& prompt = chat.prompt;
     const auto loaded = model_.load_model(checkpoint, text, reporter_);
     Engine engine(loaded, speculation_.engine_options(model_));
     model_.announce(engine, reporter_);
@@ -102,9 +120,13 @@ class Run : public Command {
     GenerationHooks hooks;
     if (!json_) hooks.on_text = print;
     hooks.pace = pacer.begin_reply(hooks.is_cancelled);
-    const Reply reply = generate(sequence, text->tokenizer(), prompt.ids, options, hooks, engine.speculator());
+    const Reply reply = generate(sequence, text->tokenizer(), prompt.ids, chat.options, hooks, engine.speculator());
     if (json_) {
+      const ChatReply parts = chat.parse(reply.text);
       print_json({{"text", reply.text},
+                  {"content", parts.content},
+                  {"reasoning", parts.reasoning},
+                  {"tool_calls", parts.message().value("tool_calls", Json::array())},
                   {"ids", reply.ids},
                   {"prompt_ids", prompt.ids},
                   {"finish", finish_name(reply.finish)},
@@ -125,6 +147,8 @@ class Run : public Command {
   GenerationFlags generation_;
   SpeculationFlags speculation_;
   PacingFlags pacing_;
+  std::optional<std::string> schema_;
+  bool admits_unlisted_ = false;
   bool raw_ = false;
   bool show_prompt_ = false;
   bool json_ = false;

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "chat/chat_model.h"
 #include "cli/command.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/prompt_flags.h"
@@ -26,7 +27,8 @@ class Tokenize : public Command {
 
   void run() override {
     if (text_.given() == messages_file_.has_value()) throw UsageError("give either a text (-p, -f) or --messages FILE");
-    if (template_.given() && !messages_file_) throw UsageError("--think and --tools go with --messages");
+    if (template_.given() && !messages_file_)
+      throw UsageError("--chat-template-file, --think and --tools go with --messages");
     const Prompt prompt = messages_file_ ? of_messages(*messages_file_) : of_text();
     reporter_.release();
     if (json_) {
@@ -48,20 +50,18 @@ class Tokenize : public Command {
     if (!messages.is_array()) fail(R"({} must hold an array of messages, or an object with one as "messages")", file);
 
     const Checkpoint checkpoint = model_.open(Parts::text_only, reporter_);
-    const Tokenizer tokenizer(checkpoint);
-    const auto chat_template = ChatTemplate::load(checkpoint, tokenizer);
-    if (!chat_template) fail("{} has no chat template; tokenize a text with -p or -f", model_.name);
-    ChatOptions options = template_.load(*chat_template, reporter_);
+    const ModelText text(checkpoint, template_.template_file.read());
+    if (text.chat_template() == nullptr) fail("{} has no chat template; tokenize a text with -p or -f", model_.name);
+
+    ChatRequest chat = template_.request(*text.chat_template(), reporter_);
+    chat.messages = messages;
     if (request.contains("tools") && !request.at("tools").is_null()) {
-      if (options.tools != nullptr) fail("{} has tools of its own; leave out --tools", file);
-      options.tools = &request.at("tools");
-      if (!options.tools->is_array()) fail(R"({}: "tools" must be an array, in OpenAI's form)", file);
-      if (!options.tools->empty() && !chat_template->can_show_tools()) {
-        reporter_.notice("the tools have no effect: this model's chat template has no place for them");
-      }
+      if (!chat.tools.is_null()) fail("{} has tools of its own; leave out --tools", file);
+      chat.tools = request.at("tools");
+      if (!chat.tools.is_array()) fail(R"({}: "tools" must be an array, in OpenAI's form)", file);
     }
     if (request.is_object()) report_unread_keys(request);
-    return chat_template->apply(messages, options);
+    return ChatModel(text).prompt(chat);
   }
 
   void report_unread_keys(const Json& request) {

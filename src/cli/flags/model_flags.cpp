@@ -24,6 +24,10 @@ void ModelFlags::declare_name(Options& options) {
 
 void ModelFlags::declare(Options& options) {
   declare_name(options);
+  declare_running(options);
+}
+
+void ModelFlags::declare_running(Options& options) {
   options.count("-t,--threads", threads, {1, kMostThreads}, "Threads (default: one per core)");
   options.text("--isa", "NAME", load.isa, "Instruction set (default: the quickest; see inspect)");
   declare_settings(options);
@@ -74,13 +78,17 @@ void ModelFlags::declare_cache(Options& options) {
   options.flag("--rotate-keys", context.rotate_keys, "Turn keys and queries by a Hadamard matrix before rounding");
 }
 
-std::filesystem::path ModelFlags::locate(Parts parts) const {
-  if (name.empty()) throw UsageError("name a MODEL: a GGUF file, a Hugging Face folder, or owner/name on the hub");
-  // A wrong name is refused before a download, not after it.
+void ModelFlags::check() const {
   isa_named(load.isa);
   TuningOptions::named(load.tuning);
   CacheFormats::named(context.kv, context.queries, context.rotate_keys);
   const FormatPolicy checked(load, false);
+}
+
+std::filesystem::path ModelFlags::locate(Parts parts) const {
+  if (name.empty()) throw UsageError("name a MODEL: a GGUF file, a Hugging Face folder, or owner/name on the hub");
+  // A wrong name is refused before a download, not after it.
+  check();
   DownloadReporter reporter;
   std::filesystem::path path =
       locate_model(name, parts, download_check(parts == Parts::text_only ? ModelUse::tokenize : use), reporter);

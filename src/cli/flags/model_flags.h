@@ -15,12 +15,16 @@ struct ModelFlags {
   /// MODEL alone, for a command that loads no weights.
   void declare_name(Options& options);
   void declare(Options& options);
+  /// All of `declare` but MODEL.
+  void declare_running(Options& options);
   /// All of `declare` but MODEL, -t and --isa.
   void declare_settings(Options& options);
   /// These two declare the --tensor and KV cache options, which `declare_settings` includes.
   void declare_tensors(Options& options);
   void declare_cache(Options& options);
 
+  /// An Error for a format or another name that does not exist.
+  void check() const;
   /// Downloads the model if need be. A UsageError if none was named.
   std::filesystem::path locate(Parts parts) const;
   /// Locates and opens it, and says what had to be repaired.

@@ -43,7 +43,24 @@ Json read_json_argument(const std::string& file) {
   return parse_json(read_text_argument(file), name_of_input(file));
 }
 
+void TemplateFileFlag::declare(Options& options) {
+  options.operand("--chat-template-file", "FILE", file_, "A Jinja chat template to use in place of the model's own");
+}
+
+std::optional<std::string> TemplateFileFlag::read() const {
+  if (!file_) return std::nullopt;
+  std::string text = read_text_argument(*file_);
+  if (text.empty()) fail("{} is empty, so there is no chat template", name_of_input(*file_));
+  return text;
+}
+
+void declare_unlisted_properties(Options& options, bool& admits_unlisted) {
+  options.flag("--unlisted-properties", admits_unlisted,
+               "Let JSON have properties that its schema allows but does not list");
+}
+
 void TemplateFlags::declare(Options& options) {
+  template_file.declare(options);
   options.add({"--think", "on|off", "Whether the model reasons first (default: the template's choice)",
                [this](const std::string& value) {
                  const std::string choice = lower_case(value);
@@ -58,19 +75,18 @@ void TemplateFlags::declare_system(Options& options) {
   options.operand("--system,--system-prompt,-sys", "TEXT", system_, "The system prompt");
 }
 
-ChatOptions TemplateFlags::load(const ChatTemplate& chat_template, Reporter& reporter) {
+ChatRequest TemplateFlags::request(const ChatTemplate& chat_template, Reporter& reporter) const {
   check_encoding(system_, "the system prompt");
   if (think_.has_value() && !chat_template.can_switch_thinking()) {
     reporter.notice("--think has no effect: this model's chat template has no such switch");
   }
+  ChatRequest request{.think = think_};
+  if (system_) request.add_message("system", *system_);
   if (tools_file_) {
-    tools_ = std::make_shared<const Json>(read_json_argument(*tools_file_));
-    if (!tools_->is_array()) fail("{} must hold an array of tools, in OpenAI's form", *tools_file_);
-    if (!tools_->empty() && !chat_template.can_show_tools()) {
-      fail("this model's chat template has no place for tools; leave out --tools, or describe them in --system");
-    }
+    request.tools = read_json_argument(*tools_file_);
+    if (!request.tools.is_array()) fail("{} must hold an array of tools, in OpenAI's form", *tools_file_);
   }
-  return {.think = think_, .tools = tools_.get()};
+  return request;
 }
 
 }  // namespace lowbit

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "base/reporter.h"
+#include "chat/request.h"
 #include "cli/options.h"
 #include "text/chat_template.h"
 
@@ -28,23 +28,37 @@ struct TextFlags {
 std::string read_text_argument(const std::string& file);
 Json read_json_argument(const std::string& file);
 
+/// --chat-template-file.
+class TemplateFileFlag {
+ public:
+  void declare(Options& options);
+  bool given() const { return file_.has_value(); }
+  /// The file's text, which replaces the model's own template. Nothing without the flag.
+  std::optional<std::string> read() const;
+
+ private:
+  std::optional<std::string> file_;
+};
+
 /// What goes to a chat template beside the messages.
 class TemplateFlags {
  public:
   void declare(Options& options);
   void declare_system(Options& options);
+  bool given() const { return system_ || think_.has_value() || tools_file_ || template_file.given(); }
 
-  bool given() const { return system_ || think_.has_value() || tools_file_; }
-  const std::optional<std::string>& system() const { return system_; }
+  /// A request whose only message is the system prompt, if there is one.
+  ChatRequest request(const ChatTemplate& chat_template, Reporter& reporter) const;
 
-  /// The result points into this object.
-  ChatOptions load(const ChatTemplate& chat_template, Reporter& reporter);
+  TemplateFileFlag template_file;
 
  private:
   std::optional<std::string> system_;
   std::optional<bool> think_;
   std::optional<std::string> tools_file_;
-  std::shared_ptr<const Json> tools_;
 };
+
+/// --unlisted-properties.
+void declare_unlisted_properties(Options& options, bool& admits_unlisted);
 
 }  // namespace lowbit

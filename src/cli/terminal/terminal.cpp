@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <mutex>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -94,6 +96,13 @@ void print_remark(std::string_view line) {
 
 void print_notice(std::string_view message) {
   print_remark(fmt::format("lowbit: {}", message));
+}
+
+void print_log_line(std::string_view message) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  pollfd output{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
+  if (poll(&output, 1, 0) == 1 && output.revents == POLLOUT) print_notice(message);
 }
 
 void print_error(std::string_view message) {

@@ -32,6 +32,8 @@ void print_facts(const Json& facts);
 /// One line to standard error, with all control characters escaped.
 void print_remark(std::string_view line);
 void print_notice(std::string_view message);
+/// A notice that is dropped if standard error is full. A server must not stall because nobody reads its pipe.
+void print_log_line(std::string_view message);
 void print_error(std::string_view message);
 
 /// In units of a million bytes.

@@ -31,8 +31,12 @@ TokenCounts& TokenCounts::operator+=(const TokenCounts& other) {
   return *this;
 }
 
-Batcher::Batcher(Context& context, const PrefixLimits& limits, Speculator* speculator)
-    : context_(context), prefixes_(context, limits), speculator_(speculator), scratch_(context.pool().size()) {}
+Batcher::Batcher(Context& context, const PrefixLimits& limits, Speculator* speculator, MakeRoom make_room)
+    : context_(context),
+      prefixes_(context, limits),
+      speculator_(speculator),
+      make_room_(std::move(make_room)),
+      scratch_(context.pool().size()) {}
 
 void Batcher::add(std::unique_ptr<Job> job, Sequence* sequence) {
   const Job::Feed feed = job->next_feed();
@@ -141,7 +145,7 @@ std::span<const float> Batcher::compute_batch() {
     } catch (const OutOfMemory&) {
       if (prefill_rows > 1) {
         most_prefill_rows = prefill_rows / 2;
-      } else if (!prefixes_.forget_oldest() && !drop_snapshots()) {
+      } else if (!prefixes_.forget_oldest() && !drop_snapshots() && !(make_room_ && make_room_())) {
         end_longest(std::current_exception());
       }
     }

@@ -36,7 +36,11 @@ using Pace = std::function<void(size_t reply_tokens)>;
 /// or ran before. The context and the speculator must outlive it.
 class Batcher {
  public:
-  explicit Batcher(Context& context, const PrefixLimits& limits = {}, Speculator* speculator = nullptr);
+  /// Frees memory elsewhere in the process, and returns whether it could.
+  using MakeRoom = std::function<bool()>;
+
+  explicit Batcher(Context& context, const PrefixLimits& limits = {}, Speculator* speculator = nullptr,
+                   MakeRoom make_room = {});
 
   /// The job runs on `sequence` if there is one, and else on a sequence from the prefix cache.
   void add(std::unique_ptr<Job> job, Sequence* sequence = nullptr);
@@ -44,7 +48,7 @@ class Batcher {
   const Context& context() const { return context_; }
 
   /// A fault ends the jobs that it touches, with an error. When memory runs out, prefill takes smaller steps; then
-  /// remembered texts go, then snapshots, and last the longest job.
+  /// remembered texts go, then snapshots, then what `make_room` frees, and last the longest job.
   TokenCounts step(const Pace& pace = {});
   /// For a caller who waits for its own jobs: throws the error that ended a job in the last step, if any did.
   void throw_if_a_job_failed() const;
@@ -103,6 +107,7 @@ class Batcher {
   PrefixCache prefixes_;
   std::list<Slot> slots_;
   Speculator* speculator_;
+  MakeRoom make_room_;
   const Slot* drafted_slot_ = nullptr;  ///< The one whose text the speculator is following.
   /// Whose text it followed last.
   const Job* drafted_job_ = nullptr;

@@ -21,11 +21,11 @@ constexpr size_t kBytesWorthReturning = size_t{1} << 20;
 RequestBudget::RequestBudget(double guaranteed_bytes, std::function<double()> free_bytes)
     : guaranteed_bytes_(guaranteed_bytes), read_free_bytes_(std::move(free_bytes)) {}
 
-RequestBudget RequestBudget::of_process() {
+std::unique_ptr<RequestBudget> RequestBudget::of_process(double unloaded_bytes) {
   keep_allocator_from_hoarding();
-  const double share = std::min(available_memory() * kShareSetAside, kMostSetAside);
+  const double share = std::clamp((available_memory() - unloaded_bytes) * kShareSetAside, 0.0, kMostSetAside);
   set_memory_aside(share);
-  return {kSpareForRequests + share, available_memory};
+  return std::make_unique<RequestBudget>(kSpareForRequests + share, available_memory);
 }
 
 size_t RequestBudget::held_bytes() const {

@@ -28,8 +28,9 @@ class RequestBudget {
  public:
   RequestBudget(double guaranteed_bytes, std::function<double()> free_bytes);
   /// A budget within this process's memory limit. It reserves the guaranteed bytes permanently, since the KV cache
-  /// never shrinks.
-  static RequestBudget of_process();
+  /// never shrinks. `unloaded_bytes` is what models will take that have yet to be loaded.
+  static std::unique_ptr<RequestBudget> of_process(double unloaded_bytes = 0);
+  double guaranteed_bytes() const { return guaranteed_bytes_; }
 
   size_t held_bytes() const;
 

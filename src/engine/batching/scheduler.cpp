@@ -39,7 +39,7 @@ std::deque<RequestHandle::Delivery> RequestHandle::wait(std::chrono::millisecond
 Scheduler::Scheduler(Context& context, const Tokenizer& tokenizer, const SchedulerOptions& options)
     : options_(options),
       tokenizer_(tokenizer),
-      batcher_(context, options.prefixes, options.speculator),
+      batcher_(context, options.prefixes, options.speculator, options.make_room),
       thread_([this] { work(); }) {}
 
 Scheduler::~Scheduler() {
@@ -118,6 +118,8 @@ void Scheduler::start(Waiting waiting) {
 void Scheduler::work() {
   Pace pace;
   while (admit()) {
+    std::unique_lock<StepTurns> turn;
+    if (options_.turns != nullptr) turn = std::unique_lock(*options_.turns);
     const Stopwatch stopwatch;
     if (options_.pacer != nullptr && !pace) {
       pace = options_.pacer->begin_reply([this] { return is_cancelling_.load(); });

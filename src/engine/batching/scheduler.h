@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "engine/batching/reply_job.h"
+#include "engine/batching/step_turns.h"
 
 namespace lowbit {
 
@@ -20,10 +21,13 @@ class Pacer;
 
 struct SchedulerOptions {
   size_t parallel = 16;  ///< The most jobs that run at once.
-  size_t queue = 64;     ///< The most requests (requests) that may wait in the queue.
+  size_t queue = 64;     ///< The most requests that may wait in the queue.
   PrefixLimits prefixes{};
   Speculator* speculator = nullptr;
   Pacer* pacer = nullptr;  ///< Its rate limit applies to each reply separately.
+  /// These two are for a process with several models.
+  StepTurns* turns = nullptr;
+  Batcher::MakeRoom make_room{};
 };
 
 /// A handle that receives the events of jobs that were submitted together. Destroying it cancels them.

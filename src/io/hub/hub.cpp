@@ -52,6 +52,11 @@ class Search {
 
   fs::path pull() const { return download(std::nullopt); }
 
+  std::optional<fs::path> find_cached() const {
+    const std::optional<Snapshot> usable = find_usable();
+    return usable ? std::optional(path_of(usable->commit, usable->plan)) : std::nullopt;
+  }
+
  private:
   struct Snapshot {
     std::string commit;
@@ -191,7 +196,45 @@ class Search {
   Cache cache_;
 };
 
+void add_downloaded(const std::string& repository, const fs::path& root, std::vector<DownloadedModel>& models) {
+  Reporter silent;
+  const DownloadCheck no_check;
+  const auto find = [&](const std::string& selector) {
+    const Name name{repository, selector};
+    return Search(name, Parts::everything, no_check, silent).find_cached();
+  };
+  if (const auto path = find(""); path && fs::is_directory(*path)) models.push_back({repository, *path});
+
+  const Cache cache(root, repository);
+  const std::optional<std::string> commit = cache.commit_of(std::string(kMainBranch));
+  const std::vector<GgufModel> files = gguf_models(commit ? cache.files_present(*commit) : Files());
+  for (const GgufModel& model : files) {
+    const bool has_own_tag = !model.tag.empty() && std::ranges::count(files, model.tag, &GgufModel::tag) == 1;
+    const std::string& selector = has_own_tag ? model.tag : model.parts[0];
+    if (const auto path = find(selector)) models.push_back({fmt::format("{}:{}", repository, selector), *path});
+  }
+}
+
 }  // namespace
+
+std::vector<DownloadedModel> downloaded() try {
+  constexpr std::string_view kPrefix = "models--";
+  const fs::path root = Settings::from_environment().cache;
+  if (!fs::is_directory(root)) return {};
+  std::set<std::string> repositories;
+  for (const fs::directory_entry& entry : fs::directory_iterator(root)) {
+    std::string name = entry.path().filename().string();
+    const size_t slash = name.find("--", kPrefix.size());
+    if (!name.starts_with(kPrefix) || slash == std::string::npos) continue;
+    name = name.replace(slash, 2, "/").substr(kPrefix.size());
+    if (parse_name(name)) repositories.insert(name);
+  }
+  std::vector<DownloadedModel> models;
+  for (const std::string& repository : repositories) add_downloaded(repository, root, models);
+  return models;
+} catch (const fs::filesystem_error& error) {
+  throw Error(explain_disk_error(error));
+}
 
 fs::path locate(const Name& name, Parts parts, const DownloadCheck& check, Reporter& reporter) try {
   return Search(name, parts, check, reporter).locate();

@@ -11,6 +11,9 @@ namespace lowbit::hub {
 /// The model's path in the cache. The hub is asked only if the cache lacks something.
 std::filesystem::path locate(const Name& name, Parts parts, const DownloadCheck& check, Reporter& reporter);
 
+/// The main branch of each repository in the cache: its folder, and each of its GGUF models, the best default first.
+std::vector<DownloadedModel> downloaded();
+
 /// Like `locate`, but always asks the hub for the newest revision.
 std::filesystem::path pull(const Name& name, const DownloadCheck& check, Reporter& reporter);
 

@@ -94,7 +94,8 @@ async function send(text) {
   showError("");
   setRunning(new AbortController());
   try {
-    const body = JSON.stringify({ messages: asked, stream: true, stream_options: { include_usage: true } });
+    const model = byId("model").textContent;
+    const body = JSON.stringify({ model, messages: asked, stream: true, stream_options: { include_usage: true } });
     const response = await request("v1/chat/completions", { method: "POST", body, signal: running.signal });
     for await (const chunk of chunksOf(response)) view.take(chunk);
   } catch (error) {

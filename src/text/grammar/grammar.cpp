@@ -11,7 +11,6 @@ namespace {
 using Rule = GrammarBuilder::Rule;
 
 constexpr size_t kMaxGrammarBytes = size_t{64} << 20;
-constexpr uint32_t kMaxWhitespace = 20;
 
 }  // namespace
 

@@ -96,7 +96,8 @@ class GrammarBuilder {
   Rule declare();
   void define(Rule declared, const std::vector<Rule>& options);
 
-  /// Up to 20 of space, tab, CR and LF.
+  static constexpr uint32_t kMaxWhitespace = 20;
+  /// Up to kMaxWhitespace of space, tab, CR and LF.
   Rule whitespace();
   /// Any bytes, perhaps none, from any tokens.
   Rule any_text();

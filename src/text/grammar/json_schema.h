@@ -21,6 +21,7 @@ struct SchemaOptions {
   bool is_arguments = false;
   /// If set, the arguments are written with these, and not in braces.
   const MemberRules* members = nullptr;
+  bool admits_unlisted = false;
 };
 
 /// Adds a rule for one JSON value with no whitespace around it, as docs/schemas.md describes. A schema that is

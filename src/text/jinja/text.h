@@ -9,8 +9,12 @@
 
 namespace lowbit::jinja {
 
-/// Whether a byte came from the model's template or from the user. Every string operation preserves it.
-enum class Author : char { model, user };
+/// Where a byte came from, which decides whether it may be part of a marker token. Every string operation preserves it.
+enum class Author : char {
+  model,  ///< Its template.
+  app,    ///< A system prompt or an earlier reply. It may spell markers such as <think>, but no special token.
+  user,   ///< A user, a tool or a tool's description. It spells neither.
+};
 
 class Text;
 

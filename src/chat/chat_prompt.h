@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "chat/request.h"
+#include "chat/tool_support.h"
+
+namespace lowbit {
+
+/// Renders a request with a chat template. A history that the template would refuse, or would not show in full, is
+/// first rewritten into one that it can express. `tool_support` is called only if there are tools, calls or results.
+Prompt render_chat(const ChatRequest& request, const ChatTemplate& chat_template,
+                   const std::function<const ToolSupport&()>& tool_support);
+
+}  // namespace lowbit

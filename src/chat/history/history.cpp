@@ -1,0 +1,154 @@
+#include "chat/history/history.h"
+
+#include <set>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "text/chat_messages.h"
+
+namespace lowbit {
+namespace {
+
+std::string string_or_empty(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+std::string text_of_content(const Json& content) {
+  if (content.is_null() || content.is_string()) return string_or_empty(content);
+  if (!content.is_array()) return spaced_json(content);
+  std::string text;
+  for (const Json& part : content) text += (&part == &content.front() ? "" : "\n") + string_or_empty(part["text"]);
+  return text;
+}
+
+/// OpenAI sends arguments as a string of JSON, and templates expect the object.
+Json arguments_of(const Json& given) {
+  if (given.is_null() || (given.is_string() && string_or_empty(given).empty())) return Json::object();
+  if (!given.is_string()) return given;
+  try {
+    Json parsed = parse_json(given.get_ref<const std::string&>(), "arguments");
+    tools_value(Json::array({parsed}));  // It must be an object that a template can hold.
+    return parsed;
+  } catch (const Error&) {
+    return given;
+  }
+}
+
+PastCall read_call(const Json& call, size_t message_number) {
+  const Json& function = call.contains("function") ? call["function"] : call;
+  std::string name = string_or_empty(member(function, "name"));
+  if (name.empty()) fail(R"(each call in message {} needs a "function" with a "name")", message_number);
+  return {string_or_empty(member(call, "id")), std::move(name), arguments_of(member(function, "arguments"))};
+}
+
+PastMessage read_message(const Json& json, size_t number, const ChatTemplate& chat_template) {
+  PastMessage message{.role = json["role"].get<std::string>(),
+                      .call_id = string_or_empty(member(json, "tool_call_id"))};
+  if (message.role == "developer" && !chat_template.mentions("developer")) message.role = "system";
+  message.text = jinja::Text(text_of_content(member(json, "content")), author_of_role(message.role));
+  for (const Json& call : member(json, "tool_calls")) message.calls.push_back(read_call(call, number));
+  for (const auto& [key, value] : json.get_ref<const Json::object_t&>()) {
+    const bool is_read =
+        key == "role" || key == "tool_calls" || key == "tool_call_id" || (key == "content" && value.is_string());
+    // Templates test for a key, so one that is null is left out. The keys differ, so none needs looking up.
+    if (!is_read && !value.is_null()) message.fields.get_ref<Json::object_t&>().push_back({key, value});
+  }
+  // gpt-oss and LFM have another name for it.
+  if (message.fields.contains("reasoning_content") && !chat_template.mentions("reasoning_content")) {
+    message.fields.emplace("thinking", Json(message.fields["reasoning_content"]));
+  }
+  return message;
+}
+
+void fill_in_ids(History& history) {
+  size_t calls = 0;
+  std::span<const PastCall> unanswered;
+  for (PastMessage& message : history) {
+    for (PastCall& call : message.calls) {
+      if (call.id.empty()) call.id = numbered_call_id(calls);
+      ++calls;
+    }
+    if (message.role != "tool") {
+      unanswered = message.calls;
+    } else if (!unanswered.empty()) {
+      if (message.call_id.empty()) message.call_id = unanswered.front().id;
+      unanswered = unanswered.subspan(1);
+    }
+  }
+}
+
+/// Digits alone, which no filter changes.
+constexpr std::string_view kStandInPrefix = "730194628";
+constexpr size_t kStandInDigits = 7;
+
+size_t count_stand_ins(std::string_view text) {
+  std::set<std::string_view> found;
+  for (size_t at = text.find(kStandInPrefix); at != std::string_view::npos; at = text.find(kStandInPrefix, at + 1)) {
+    found.insert(text.substr(at + kStandInPrefix.size(), kStandInDigits));
+  }
+  return found.size();
+}
+
+}  // namespace
+
+void PastMessage::set_text(const jinja::Text& first, const jinja::Text& second) {
+  text = first.empty() ? second : second.empty() ? first : first + jinja::Text("\n\n") + second;
+  fields.erase("content");
+}
+
+History read_history(const Json& messages, const ChatTemplate& chat_template) {
+  check_messages(messages);
+  History history;
+  for (const Json& message : messages) history.push_back(read_message(message, history.size() + 1, chat_template));
+  fill_in_ids(history);
+  return history;
+}
+
+jinja::Value history_value(const History& history) {
+  jinja::Items values;
+  for (const PastMessage& message : history) {
+    Json json = {{"role", message.role}, {"content", message.fields.value("content", Json())}};
+    for (const auto& [key, value] : message.fields.get_ref<const Json::object_t&>()) {
+      if (key != "content") json.get_ref<Json::object_t&>().push_back({key, value});
+    }
+    if (!message.call_id.empty()) json["tool_call_id"] = message.call_id;
+    for (const PastCall& call : message.calls) {
+      json["tool_calls"].push_back(
+          {{"id", call.id}, {"type", "function"}, {"function", {{"name", call.name}, {"arguments", call.arguments}}}});
+    }
+    jinja::Dict value = message_value(json);
+    if (json["content"].is_null()) value.set(jinja::Text("content"), message.text);
+    values.emplace_back(std::move(value));
+  }
+  return jinja::List{std::move(values)};
+}
+
+std::string numbered_call_id(size_t number) {
+  return fmt::format("call{:05}", number % 100'000);
+}
+
+bool shows_all_of(const History& history, const ChatTemplate& chat_template, const ChatOptions& options) {
+  size_t count = 0;
+  const auto stand_in = [&] { return fmt::format("{}{:0{}}", kStandInPrefix, count++, kStandInDigits); };
+  History outline = history;
+  for (PastMessage& message : outline) {
+    for (PastCall& call : message.calls)
+      call.arguments = call.arguments.is_object() ? Json{{"a", stand_in()}} : Json(stand_in());
+    if (message.text.empty()) continue;
+    message.text = jinja::Text(stand_in());
+    if (!message.fields.contains("content")) continue;
+    Json& content = message.fields["content"];
+    const Json part = {{"type", "text"}, {"text", message.text.view()}};
+    content = content.is_array() ? Json::array({part}) : part;
+  }
+  try {
+    return count_stand_ins(chat_template.render(history_value(outline), options).view()) >= count;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace lowbit

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lowbit {
+
+/// A model that the server can load, and what its files' headers say of it.
+struct OfferedModel {
+  /// `source` is the MODEL argument that led to `path`. Files that cannot be opened are an Error.
+  static OfferedModel describe(std::string name, std::string source, const std::filesystem::path& path);
+
+  std::string name;  ///< In requests and responses. It never reveals a local folder.
+  std::string source;
+  std::filesystem::path path;
+
+  std::string container{};      ///< "gguf", "safetensors" or "lowbit".
+  std::string family{};         ///< As its files spell it.
+  std::string weight_format{};  ///< That of most of its weights.
+  uint64_t parameters = 0;
+  uint64_t file_bytes = 0;
+  uint64_t trained_context = 0;  ///< 0 if its files do not say.
+  std::time_t modified = 0;
+};
+
+/// The downloaded models whose architecture we can run. It remembers its verdicts, and one thread uses it at a time.
+class DownloadedModels {
+ public:
+  std::vector<OfferedModel> list();
+
+ private:
+  std::map<std::filesystem::path, std::optional<OfferedModel>> known_;
+};
+
+}  // namespace lowbit
