@@ -5,6 +5,8 @@ import json
 import os
 import re
 import subprocess
+from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -111,3 +113,19 @@ def llama_cpp_bin():
     if not all((folder / f"llama-{name}").is_file() for name in names):
         subprocess.run([ROOT / "tools/build_llama_cpp.sh", LLAMA_CPP], check=True)
     return folder
+
+
+@pytest.fixture
+def scripted(lowbit, tmp_path):
+    """Starts a server on a model that says the given pieces. It takes the arguments of `write_scripted`."""
+    from support.scripted_model import write_scripted
+    from support.servers import Server
+
+    numbers = count()
+    with ExitStack() as servers:
+
+        def start(pieces, *args, flags=(), **options):
+            model = write_scripted(tmp_path / f"model{next(numbers)}", pieces, *args, **options)
+            return servers.enter_context(Server(lowbit, model, "-t", 1, "--temp", 0, "-n", 400, *flags))
+
+        yield start

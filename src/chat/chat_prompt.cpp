@@ -13,13 +13,15 @@ namespace {
 /// Stands at the end of a message that is to be continued. The prompt is cut there, whatever the template adds.
 constexpr std::string_view kContinuationMark = "5829047163continues";
 
-/// For a template without a place for tools.
-jinja::Text describe_tools(const Json& tools, const CallForm& form) {
+jinja::Text list_tools(const Json& tools) {
+  using jinja::Text;
+  return Text("You can call these tools:\n<tools>") + Text(spaced_json(tools), jinja::Author::user) + Text("</tools>");
+}
+
+jinja::Text explain_calls(const CallForm& form) {
   using jinja::Text;
   const PastCall example[] = {{"", "tool_name", {{"argument_name", "value"}}}};
-  return Text("You can call these tools:\n<tools>") + Text(spaced_json(tools), jinja::Author::user) +
-         Text("</tools>\n\nTo call tools, reply in exactly this form, with no other text:\n") +
-         write_calls(form, example) +
+  return Text("To call tools, reply in exactly this form, with no other text:\n") + write_calls(form, example) +
          Text("\nOnce you have their results, or if no tool is needed, answer in plain words.");
 }
 
@@ -63,20 +65,25 @@ class ChatRenderer {
 
   void offer_tools() {
     tools_value(request_.tools);
-    if (request_.tools.empty() || (tool_support_().is_native && template_takes_tools())) {
-      options_.tools = &request_.tools;
-    } else {
-      describes_tools_ = true;
-      append_to_system_prompt(history_, describe_tools(request_.tools, tool_support_().dialect->forms.front()));
+    options_.tools = &request_.tools;
+    if (request_.tools.empty()) return;
+    const ToolSupport& support = tool_support_();
+    // A template that writes calls in an unknown way would ask the model for those.
+    const bool lists_tools =
+        (support.shows_calls && !support.is_native) || !template_.can_show_tools() || !renders_with(&request_.tools);
+    if (lists_tools) {
+      options_.tools = renders_with(nullptr) ? nullptr : &no_tools_;
+      append_to_system_prompt(history_, list_tools(request_.tools));
     }
+    explains_calls_ = lists_tools || !support.is_native;
+    if (explains_calls_) append_to_system_prompt(history_, explain_calls(support.dialect->forms.front()));
   }
 
-  /// Some templates fail on a tool or a parameter that has no description or type.
-  bool template_takes_tools() const {
-    const jinja::Value question = history_value({{"user", jinja::Text("Hello")}});
+  /// Some templates fail on a tool or a parameter that has no description or type, and some without a list of tools.
+  bool renders_with(const Json* tools) const {
     try {
-      template_.render(question, {.tools = &request_.tools});
-      return template_.can_show_tools();
+      template_.render(history_value({{"user", jinja::Text("Hello")}}), {.tools = tools});
+      return true;
     } catch (const Error&) {
       return false;
     }
@@ -84,7 +91,7 @@ class ChatRenderer {
 
   void adapt_calls(const ToolSupport& support) {
     // A model that is told to call in one form must not see its earlier calls in another.
-    const bool keeps_calls = support.shows_calls && (support.is_native || !describes_tools_);
+    const bool keeps_calls = support.shows_calls && (support.is_native || !explains_calls_);
     if (!keeps_calls) write_calls_as_text(history_, support.dialect->forms.front());
     if (!keeps_calls && (support.shows_calls || !support.shows_results)) write_results_as_text(history_);
     if (!keeps_calls) return;
@@ -134,7 +141,8 @@ class ChatRenderer {
   const std::function<const ToolSupport&()>& tool_support_;
   ChatOptions options_;
   History history_;
-  bool describes_tools_ = false;
+  const Json no_tools_ = Json::array();
+  bool explains_calls_ = false;
 };
 
 }  // namespace

@@ -57,8 +57,11 @@ class ReplyGrammar {
   }
 
   Rule calls(const CallForm& form) {
+    // White space that could start a separator must also be able to end the reply, or it would force another call.
+    const Rule space = layout_.may_call_several ? builder_.whitespace() : builder_.optional(builder_.literal("\n"));
+    const Rule end = builder_.sequence({add_pattern(builder_, form.after_last()), space});
     // Other text may follow a call that must stand alone. The parser then takes it all as text.
-    std::vector<Rule> endings{form.must_stand_alone ? prose_ : add_pattern(builder_, form.after_last())};
+    std::vector<Rule> endings{form.must_stand_alone ? prose_ : end};
     const Rule after_arguments = builder_.declare();
     if (layout_.may_call_several) endings.push_back(builder_.sequence({call(form, form.between()), after_arguments}));
     builder_.define(after_arguments, endings);

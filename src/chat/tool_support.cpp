@@ -19,6 +19,7 @@ class ToolProbe {
   explicit ToolProbe(const ChatTemplate& chat_template) : template_(chat_template) {}
 
   ToolSupport run(const Tokenizer& tokenizer) {
+    if (!shows_all_of({sample().front()}, template_, options_)) options_.tools = nullptr;
     for (const bool as_string : {false, true}) {
       support_.needs_string_arguments = as_string;
       if (const Dialect* dialect = dialect_that_parses(rendered_call())) return with_dialect(dialect);
@@ -47,6 +48,7 @@ class ToolProbe {
   std::string rendered_call() const {
     History history = sample();
     renumber_calls(history);
+    simplify_roles(history);
     try {
       const std::string text(template_.render(history_value(history), options_).view());
       const std::string rest = text.substr(std::min(text.size(), text.rfind(kSampleQuestion)));
@@ -91,6 +93,7 @@ class ToolProbe {
   ToolSupport with_dialect(const Dialect* dialect) {
     const auto shows = [&](History history, bool renumbers = true) {
       if (renumbers) renumber_calls(history);
+      simplify_roles(history);
       return shows_all_of(history, template_, options_);
     };
     support_.is_native = dialect != nullptr;
@@ -118,7 +121,7 @@ class ToolProbe {
         "city": {"type": "string", "description": "Where"}, "days": {"type": "integer", "description": "When"}}}}}])",
                                  "a sample");
   const Json arguments_ = {{"city", "Oslo"}, {"days", 2}};
-  const ChatOptions options_{.tools = &tools_};
+  ChatOptions options_{.tools = &tools_};
   ToolSupport support_;
 };
 

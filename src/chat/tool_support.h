@@ -10,7 +10,7 @@ struct ToolSupport {
   static ToolSupport of(const ChatTemplate& chat_template, const Tokenizer& tokenizer);
 
   const Dialect* dialect = &fallback_dialect();
-  /// Whether the dialect is the model's own. If not, a request with tools gives the template no tools or calls.
+  /// Whether the dialect is the model's own. If not, the system prompt explains it.
   bool is_native = false;
   bool shows_calls = false;
   bool shows_results = false;

@@ -96,9 +96,9 @@ def test_tokenize_messages_gives_what_run_feeds(lowbit, smol, tmp_path):
 
 
 def test_tokenize_names_what_it_leaves_out(lowbit, smol):
-    request = {"messages": [{"role": "user", "content": "Hi"}], "tools": [{"type": "function"}], "documents": []}
+    request = {"messages": [{"role": "user", "content": "Hi"}], "documents": []}
     notices = lowbit("tokenize", smol, "--messages", "-", input=json.dumps(request)).stderr
-    assert "tools have no effect" in notices and "documents" in notices
+    assert "documents" in notices
 
 
 def test_inspect_describes_the_cpu(lowbit):

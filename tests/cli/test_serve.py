@@ -207,7 +207,7 @@ def test_a_seed_gives_the_same_bytes_alone_in_a_crowd_and_from_a_warm_prefix(ser
         ({"logit_bias": {"99999999": 1}}, "logit_bias"),
         ({"modalities": ["audio"]}, "modalities"),
         ({"web_search_options": {}}, "web_search_options"),
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
+        ({"tools": [{"type": "web_search"}]}, "tools[0].type"),
         ({"tool_choice": "required"}, "tool_choice"),
         ({"response_format": {"type": "xml"}}, "response_format.type"),
         ({"extra_body": {"mirostat": 2}}, "mirostat"),

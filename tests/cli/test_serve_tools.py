@@ -1,40 +1,18 @@
 """Tool calls, reasoning and infill through the official client, on models that follow a script."""
 
 import json
-from contextlib import ExitStack
-from itertools import count
 
 import jsonschema
 import openai
 import pytest
 from support import tiny_models as tiny
-from support.scripted_model import ASKS, template, write_scripted
+from support.scripted_model import ASKS, CITY, THINKING, TOOLS, TURNS, TWO_CALLS, template
 from support.servers import Server, user
 from support.tiny_cases import CASES
 
-CITY = {"type": "object", "properties": {"city": {"enum": ["Oslo", "Lima"]}}, "required": ["city"]}
-TOOLS = [
-    {"type": "function", "function": {"name": "weather", "parameters": CITY}},
-    {"type": "function", "function": {"name": "time"}},
-]
 STRICT_TOOLS = [tool | {"function": tool["function"] | {"strict": True}} for tool in TOOLS]
-THINKING = ["<thi", "nk>\nHmm", " so.\n</th", "ink>\n\n"]
-TWO_CALLS = ["Wait.\n<tool", '_call>\n{"name": "weather", ', '"arguments": {"city": "Oslo"}}\n</tool_call>']
-TWO_CALLS += ['\n<tool_call>{"name": "time", "arguments": {}}', "</tool_call>"]
 SWITCH = "{% if enable_thinking is false %}<s>assistant<think></think>{% else %}" + ASKS + "{% endif %}"
 LLAMA_HINT = 'Use {"name": name, "parameters": dictionary}.'
-
-
-@pytest.fixture
-def scripted(lowbit, tmp_path):
-    numbers = count()
-    with ExitStack() as servers:
-
-        def start(pieces, *args, **options):
-            model = write_scripted(tmp_path / str(next(numbers)), pieces, *args, **options)
-            return servers.enter_context(Server(lowbit, model, "-t", 1, "--temp", 0, "-n", 400))
-
-        yield start
 
 
 def parts_of(choice):
@@ -142,10 +120,99 @@ def test_special_tokens_can_be_hidden(scripted):
     ]
 
 
-@pytest.mark.parametrize("source", [template("Call them."), template().replace(" calls ", "<tool_call>")])
-def test_an_unknown_way_of_calling_is_refused(scripted, source):
-    with pytest.raises(openai.BadRequestError, match="not known"):
-        scripted(["Hi"], source).chat("Hi", tools=TOOLS)
+@pytest.mark.parametrize(
+    "source",
+    [template("Call them."), template().replace(" calls ", "<tool_call>"), TURNS + ASKS],
+    ids=["unknown", "other", "none"],
+)
+def test_a_model_without_a_known_way_to_call_is_told_one(scripted, source):
+    server = scripted(['<tool_call>[{"name": "weather", ', '"arguments": {"city": "Lima"}}]</tool_call>'], source)
+    assert answer(server, tools=TOOLS) == (None, None, [("weather", {"city": "Lima"})], "tool_calls")
+    message = server.chat("Hi", tools=TOOLS).choices[0].message
+    result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "Snow"}
+    prompt = server.prompt([*user("Hi"), message.model_dump(), result], tools=TOOLS)
+    assert prompt.count(json.dumps(TOOLS)) == 1 and '<tool_call>[{"name": "tool_name"' in prompt
+    assert (
+        '[{"name": "weather", "arguments": {"city": "Lima"}}]</tool_call></s><s>user: The tool returned:\nSnow'
+        in prompt
+    )
+
+
+def test_arguments_stream_and_a_cut_call_is_no_call(scripted):
+    server = scripted(TWO_CALLS)
+    chunks = list(server.chat("Hi", tools=TOOLS, stream=True))
+    calls = [call for chunk in chunks for call in chunk.choices[0].delta.tool_calls or []]
+    assert [call.function.arguments for call in calls if call.index == 0] == ["", '{"city":', ' "Oslo"}']
+    assert chunks[-1].timings["predicted_n"] == len(TWO_CALLS)
+    assert parts_of(server.chat("Hi", tools=TOOLS, max_tokens=3).choices[0])[1:] == (
+        "".join(TWO_CALLS[:3]),
+        [],
+        "length",
+    )
+    assert list(server.chat("Hi", tools=TOOLS, stop="Oslo", stream=True))[-1].choices[0].finish_reason == "length"
+
+
+def test_a_call_is_held_to_its_schema_without_strict(scripted):
+    server = scripted(
+        ['<tool_call>{"name": "weather", "arguments": {"city": "', 'Rome", "admin": true}}', "}</tool_call>"]
+    )
+    bias = {str(server.post("/tokenize", {"content": "}"})["tokens"][0]): 1}
+    [(name, arguments)] = answer(server, tools=TOOLS, logit_bias=bias, parallel_tool_calls=False)[2]
+    assert name == "weather"
+    jsonschema.validate(arguments, CITY | {"additionalProperties": False})
+
+
+@pytest.mark.parametrize("parameters", [{"properties": {"city": {"$ref": "other.json"}}}, {"type": "dict"}])
+def test_a_schema_that_cannot_be_enforced_is_a_warning_unless_strict(scripted, parameters):
+    server = scripted(TWO_CALLS[:4])
+    function = {"name": "weather", "parameters": parameters}
+    response = server.chat("Hi", tools=[{"type": "function", "function": function}])
+    assert parts_of(response.choices[0])[2] == [("weather", {"city": "Oslo"})]
+    assert ["tools[0].function.parameters" in warning for warning in response.warnings] == [True]
+    with pytest.raises(openai.BadRequestError) as refusal:
+        server.chat("Hi", tools=[{"type": "function", "function": function | {"strict": True}}])
+    assert refusal.value.param == "tools[0].function.parameters"
+
+
+def test_only_allowed_tools_are_called_though_all_are_shown(scripted):
+    server = scripted(['<tool_call>{"name": "', 'weather", "arguments": {"city": "Oslo"}}</tool_call>'])
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [TOOLS[1]]}}
+    assert answer(server, tools=TOOLS, tool_choice=choice, parallel_tool_calls=False)[2] == [("time", {})]
+    assert "weather" in server.prompt(user("Hi"), tools=TOOLS, tool_choice=choice)
+
+
+def test_a_reply_that_is_only_an_untagged_call(scripted):
+    call = '{"name": "weather", "arguments": {"city": "Lima"}}'
+    assert answer(scripted(["```json\n", call, "\n```"]), tools=TOOLS)[1:] == (
+        None,
+        [("weather", {"city": "Lima"})],
+        "tool_calls",
+    )
+    assert answer(scripted([call, " is an example."]), tools=TOOLS)[1:] == (call + " is an example.", [], "stop")
+
+
+def test_the_end_of_harmonys_reasoning_does_not_end_the_reply(scripted):
+    pieces = [
+        "<|channel|>analysis<|message|>",
+        "Hmm",
+        "<|end|>",
+        "<|start|>assistant<|channel|>final<|message|>",
+        "Four",
+    ]
+    server = scripted(pieces, "{# <|channel|> #}" + template(), special=["<|end|>"])
+    assert answer(server) == ("Hmm", "Four", [], "stop")
+
+
+def test_a_last_message_is_continued_on_request(scripted):
+    server = scripted(['"Lima"', "}", " more"], cue=":")
+    begun = [*user("Hi"), {"role": "assistant", "content": '{"city":'}]
+    assert server.prompt(begun).endswith(ASKS)
+    assert server.prompt(begun, continue_final_message=True).endswith('assistant: {"city":')
+    wanted = {"type": "json_schema", "json_schema": {"name": "city", "schema": CITY}}
+    options = {"response_format": wanted, "max_tokens": -1, "extra_body": {"continue_final_message": True}}
+    assert server.chat(begun, **options).choices[0].message.content == '"Lima"}'
+    with pytest.raises(openai.BadRequestError, match="not the start of a value"):
+        server.chat([*user("Hi"), {"role": "assistant", "content": "Well:"}], **options)
 
 
 def test_results_go_back_to_the_model(scripted):
@@ -156,7 +223,7 @@ def test_results_go_back_to_the_model(scripted):
     assert ids == [call.id for call in server.chat("Hi", tools=TOOLS, seed=1).choices[0].message.tool_calls]
     messages = [*user("Hi"), message.model_dump(), {"role": "tool", "tool_call_id": ids[0], "content": "Snow"}]
     assert server.chat(messages, tools=TOOLS).choices[0].message.tool_calls
-    prompt = server.post("/detokenize", server.post("/tokenize", {"messages": messages, "tools": TOOLS}))["content"]
+    prompt = server.prompt(messages, tools=TOOLS)
     assert 'calls weather with {"city": "Oslo"} calls time with {}</s><s>tool: Snow' in prompt
 
 

@@ -70,7 +70,7 @@ def test_fails_where_jinja_fails(lowbit, tmp_path, template):
     assert "line 2" in lowbit.fails(*command(tmp_path, tmp_path, [MESSAGE]))
 
 
-@pytest.mark.parametrize("name", ["question", "system", "turns", "system and turns", "empty", "call"])
+@pytest.mark.parametrize("name", ["question", "system", "turns", "system and turns", "empty"])
 def test_smollm2(lowbit, smol, tmp_path, name):
     template = json.loads(Path(hf_hub_download(smol, "tokenizer_config.json")).read_text())["chat_template"]
     text = reference(template, **cases.CONVERSATIONS[name])
@@ -94,10 +94,20 @@ def test_smollm2(lowbit, smol, tmp_path, name):
 )
 def test_typed_special_tokens_stay_text(lowbit, tmp_path, template, messages, special):
     tokenizer = cases.write_model(tmp_path, template)
-    tools = [cases.tool("<|end|>", "</s>")]
-    prompt = lowbit.json(*command(tmp_path, tmp_path, {"messages": messages, "tools": tools}))
-    assert prompt["text"] == reference(template, messages, tools)
+    prompt = lowbit.json(*command(tmp_path, tmp_path, messages))
+    assert prompt["text"] == reference(template, messages)
     assert [piece for piece in map(tokenizer.id_to_token, prompt["ids"]) if piece in cases.SPECIAL] == special.split()
+
+
+@pytest.mark.parametrize(
+    "template", ["<tool_call>{{ tools | tojson }}", "{{ messages[0].content }}"], ids=["own", "none"]
+)
+def test_special_tokens_in_tools_stay_text(lowbit, tmp_path, template):
+    tokenizer = cases.write_model(tmp_path, template)
+    request = {"messages": [say("user", "Hi")], "tools": [cases.tool("<|end|>", "</s>")]}
+    prompt = lowbit.json(*command(tmp_path, tmp_path, request))
+    assert "<|end|>" in prompt["text"]
+    assert not set(map(tokenizer.id_to_token, prompt["ids"])) & set(cases.SPECIAL)
 
 
 @pytest.mark.parametrize(("flags", "text"), [([], "unset"), (["--think", "on"], "True"), (["--think", "off"], "False")])

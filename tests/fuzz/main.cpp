@@ -29,6 +29,8 @@ constexpr Parser kParsers[] = {{"gguf", gguf},
                                {"sentencepiece", sentencepiece},
                                {"jinja", jinja},
                                {"schema", schema},
+                               {"reply", reply},
+                               {"history", history},
                                {"hub", hub_answers}};
 
 const Parser* chosen = nullptr;

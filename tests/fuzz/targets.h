@@ -15,6 +15,8 @@ void tokenizer(std::string_view input);
 void sentencepiece(std::string_view input);
 void jinja(std::string_view input);
 void schema(std::string_view input);
+void reply(std::string_view input);
+void history(std::string_view input);
 void hub_answers(std::string_view input);
 
 }  // namespace lowbit::fuzz

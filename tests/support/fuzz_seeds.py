@@ -176,6 +176,25 @@ def jinja_seeds(_):
         yield ["{{ messages }}{{ tools | tojson }}", conversation["messages"], conversation.get("tools", "")]
 
 
+def reply_seeds(_):
+    """A reply, which may call the tools f and g in any dialect."""
+    yield '<think>Hm</think>Wait.<tool_call>\n{"name": "f", "arguments": {"s": "a\\"", "o": [1.5, {}]}}\n</tool_call>'
+    yield '```json\n[{"name": "f", "arguments": {}}, {"name": "g", "parameters": {"n": 1}}]\n```'
+    yield "<tool_call>\n<function=f>\n<parameter=s>\nx\n</parameter>\n<parameter=o>\n{'k': None}\n</parameter>\n</function>"
+    yield '<|tool_call>call:f{s:<|"|>x<|"|>,o:{k:[true]}}<tool_call|><tool_call>g<arg_key>n</arg_key><arg_value>1'
+    yield "<|tool_call_start|>[f(s='it\\'s', n=True), g()]<|tool_call_end|>[TOOL_CALLS]f[CALL_ID]a1[ARGS]{}"
+    yield "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant to=functions.f<|channel|>commentary<|message|>{}"
+
+
+def history_seeds(_):
+    """The template, the messages, and the tools."""
+    calls = "{% for c in m.tool_calls or [] %}<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}"
+    for body in "{{ m.content }}", "{{ m.content }}" + calls, "{% if m.role == 'user' %}{{ m.content }}{% endif %}":
+        for conversation in chat_cases.CONVERSATIONS.values():
+            template = "{{ tools }}{% for m in messages %}" + body + "{% endfor %}"
+            yield [template, conversation["messages"], conversation.get("tools", "")]
+
+
 def schema_seeds(_):
     """The schema."""
     number = {"type": "number", "minimum": -1.5, "exclusiveMaximum": 1e3}
@@ -221,6 +240,8 @@ TARGETS = {
     "sentencepiece": sentencepiece_seeds,
     "jinja": jinja_seeds,
     "schema": schema_seeds,
+    "reply": reply_seeds,
+    "history": history_seeds,
     "hub": hub_seeds,
 }
 

@@ -13,6 +13,15 @@ TURNS = """
 {%- endfor %}"""
 ASKS = "<s>assistant<go>"
 
+CITY = {"type": "object", "properties": {"city": {"enum": ["Oslo", "Lima"]}}, "required": ["city"]}
+TOOLS = [
+    {"type": "function", "function": {"name": "weather", "parameters": CITY}},
+    {"type": "function", "function": {"name": "time"}},
+]
+THINKING = ["<thi", "nk>\nHmm", " so.\n</th", "ink>\n\n"]
+TWO_CALLS = ["Wait.\n<tool", '_call>\n{"name": "weather", ', '"arguments": {"city":', ' "Oslo"}}\n</tool_call>']
+TWO_CALLS += ['\n<tool_call>{"name": "time", "arguments": {}}', "</tool_call>"]
+
 
 def template(tools_hint="Call within <tool_call></tool_call>.", ending=ASKS):
     # As in Llama 3's, an assignment that may not happen comes first.
@@ -25,7 +34,7 @@ def template(tools_hint="Call within <tool_call></tool_call>.", ending=ASKS):
     )
 
 
-def write_scripted(folder, pieces, chat_template=None, cue="<go>", special=()):
+def write_scripted(folder, pieces, chat_template=None, cue="<go>", special=(), context=4096):
     """After the token `cue` come the pieces, a token each, and the end. They must differ from one another."""
     assert len({cue, *pieces}) == len(pieces) + 1
     tokenizer = tiny.tokenizer()
@@ -33,7 +42,7 @@ def write_scripted(folder, pieces, chat_template=None, cue="<go>", special=()):
     tokenizer.add_tokens([piece for piece in [cue, *pieces] if tokenizer.token_to_id(piece) is None])
     chain = [tokenizer.token_to_id(piece) for piece in [cue, *pieces, "</s>"]]
 
-    case = Case(llama(vocab_size=tokenizer.get_vocab_size(), num_hidden_layers=1, max_position_embeddings=4096))
+    case = Case(llama(vocab_size=tokenizer.get_vocab_size(), num_hidden_layers=1, max_position_embeddings=context))
     tensors = {name: np.ones_like(values) * name.endswith("norm.weight") for name, values in tiny.weights(case).items()}
     embeddings, head = tensors["model.embed_tokens.weight"], tensors["lm_head.weight"]
     # Off the script, it would like to end.

@@ -29,9 +29,9 @@ def wait_until(condition):
 class Server:
     """A context manager. Leaving it asserts that SIGTERM ends the server cleanly."""
 
-    def __init__(self, lowbit, model, *options, env=None):
+    def __init__(self, lowbit, *arguments, env=None):
         self.log = tempfile.TemporaryFile()
-        command = lowbit.command("serve", model, "--port", 0, *options)
+        command = lowbit.command("serve", "--port", 0, *arguments)
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self.log, env=os.environ | (env or {}))
         line = self.process.stdout.readline().decode()
         assert line.startswith("listening on "), self.notices()
@@ -78,6 +78,10 @@ class Server:
         response = self.request("POST", path, body)
         assert response.status == 200, response.data
         return json.loads(response.data)
+
+    def prompt(self, messages, **fields):
+        """The text that the model would be fed."""
+        return self.post("/detokenize", self.post("/tokenize", {"messages": messages, **fields}))["content"]
 
     def begin(self, path, body):
         """A socket on which a request has been sent, and nothing read."""

@@ -53,8 +53,10 @@ PastMessage read_message(const Json& json, size_t number, const ChatTemplate& ch
   for (const auto& [key, value] : json.get_ref<const Json::object_t&>()) {
     const bool is_read =
         key == "role" || key == "tool_calls" || key == "tool_call_id" || (key == "content" && value.is_string());
-    // Templates test for a key, so one that is null is left out. The keys differ, so none needs looking up.
-    if (!is_read && !value.is_null()) message.fields.get_ref<Json::object_t&>().push_back({key, value});
+    // Clients send null for these, and templates test only for the key.
+    const bool is_absent = value.is_null() && (key == "content" || key == "name" || key == "reasoning_content");
+    // The keys differ, so none needs looking up.
+    if (!is_read && !is_absent) message.fields.get_ref<Json::object_t&>().push_back({key, value});
   }
   // gpt-oss and LFM have another name for it.
   if (message.fields.contains("reasoning_content") && !chat_template.mentions("reasoning_content")) {

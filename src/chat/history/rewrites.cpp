@@ -78,19 +78,20 @@ void write_calls_as_text(History& history, const CallForm& form) {
   }
 }
 
+// Without the last sentence, SmolLM2 answers most results with the same call again. A sentence that speaks of further
+// calls makes that worse.
 void write_results_as_text(History& history) {
   History written;
-  bool follows_result = false;
-  for (PastMessage& message : history) {
-    const bool is_result = message.role == "tool";
-    if (is_result && !follows_result) written.push_back({"user"});
-    if (is_result) {
-      written.back().set_text(written.back().text,
-                              Text("<tool_response>\n") + message.text + Text("\n</tool_response>"));
-    } else {
-      written.push_back(std::move(message));
+  for (size_t next = 0; next < history.size();) {
+    if (history[next].role != "tool") {
+      written.push_back(std::move(history[next++]));
+      continue;
     }
-    follows_result = is_result;
+    PastMessage& results = written.emplace_back(PastMessage{"user"});
+    for (; next < history.size() && history[next].role == "tool"; ++next) {
+      results.set_text(results.text, Text("The tool returned:\n") + history[next].text);
+    }
+    results.set_text(results.text, Text("If that is all you need, tell me the answer in plain words."));
   }
   history = std::move(written);
 }
@@ -99,6 +100,7 @@ void simplify_roles(History& history) {
   History simple;
   for (PastMessage& message : history) {
     message.set_text(message.text);
+    if (message.role == "assistant") message.fields.emplace("reasoning_content", "");
     if (is_system(message) && simple.size() == 1 && is_system(simple.front())) {
       simple.front().set_text(simple.front().text, message.text);
       continue;

@@ -24,7 +24,8 @@ void write_calls_as_text(History& history, const CallForm& form);
 /// Turns tools' results into the user's messages, one for each run of them.
 void write_results_as_text(History& history);
 
-/// Joins lists of parts, and leaves only the roles user, assistant, tool, and system at the start.
+/// Leaves only the roles user, assistant, tool, and system at the start. Each message gets what templates take for
+/// granted in its role: a string as its content, and for the assistant, reasoning, if only an empty one.
 void simplify_roles(History& history);
 
 /// Joins neighbours of one role, and starts the turns with the user's.

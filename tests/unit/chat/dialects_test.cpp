@@ -80,7 +80,7 @@ TEST(Dialects, WrittenCallsAreAllowedAndParseBack) {
     CallSetting setting(dialect, false);
     for (const CallForm& form : dialect.forms) {
       const std::string text = (form.marker.empty() ? "" : "Wait.\n") + written(form, calls);
-      EXPECT_TRUE(setting.allows(text)) << text;
+      EXPECT_TRUE(setting.allows(text) && setting.allows(text + "\n")) << text;
       const ChatReply reply = parse_in_any_pieces(text, setting.layout);
       EXPECT_EQ(reply.content, form.marker.empty() ? "" : "Wait.");
       ASSERT_EQ(reply.calls.size(), 2) << text;
