@@ -93,6 +93,12 @@ Rule GrammarBuilder::repeat(Rule rule, uint32_t min, uint32_t max) {
   return repeated;
 }
 
+Rule GrammarBuilder::counted(Rule part, Rule next, uint32_t most_before) {
+  const Rule rule = add({.kind = Grammar::Kind::counted, .max = most_before}, 2);
+  attach(rule, {part, next});
+  return rule;
+}
+
 Rule GrammarBuilder::any_order(const std::vector<Member>& members, Rule separator) {
   Grammar::Node node{.kind = Grammar::Kind::any_order};
   std::vector<Rule> required;

@@ -25,7 +25,7 @@ class Grammar {
  public:
   static constexpr uint32_t kUnbounded = std::numeric_limits<uint32_t>::max();
 
-  enum class Kind : uint8_t { text, byte, sequence, choice, repeat, any_order, commit };
+  enum class Kind : uint8_t { text, byte, sequence, choice, repeat, counted, any_order, commit };
   /// Stands for a member of an `any_order` node that no text matches.
   static constexpr uint32_t kAbsent = std::numeric_limits<uint32_t>::max();
   static constexpr size_t kMaxUnorderedMembers = 32;
@@ -80,6 +80,11 @@ class GrammarBuilder {
   Rule any_number(Rule rule);
   /// Counts while matching, so that large bounds cost nothing. `max` may be Grammar::kUnbounded.
   Rule repeat(Rule rule, uint32_t min, uint32_t max);
+
+  /// `part` and then `next`, if no more than `most_before` counted rules led here. The count is handed on to `next`,
+  /// and through choices; any other rule starts at 0. The caller picks limits under which `next` can always be
+  /// finished.
+  Rule counted(Rule part, Rule next, uint32_t most_before);
 
   struct Member {
     Rule rule;

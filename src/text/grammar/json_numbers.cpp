@@ -41,11 +41,6 @@ Decimal parse_decimal(std::string text) {
   return number;
 }
 
-Decimal negated(Decimal number) {
-  number.negative = !number.negative && number != Decimal();
-  return number;
-}
-
 /// The least number that passes a minimum (`direction` 1), or the greatest that passes a maximum (-1).
 Decimal inclusive_bound(const Json& bound, bool exclusive, int direction) {
   if (!exclusive) return to_decimal(bound);
@@ -193,6 +188,11 @@ std::string to_text(const Decimal& number) {
                      number.fraction.empty() ? "" : ".", number.fraction);
 }
 
+Decimal negated(Decimal number) {
+  number.negative = !number.negative && number != Decimal();
+  return number;
+}
+
 void NumberRange::raise_low(const Json& bound, bool exclusive) {
   narrow({inclusive_bound(bound, exclusive, 1), std::nullopt});
 }
@@ -206,10 +206,16 @@ void NumberRange::narrow(const NumberRange& other) {
   if (other.high && (!high || *other.high < *high)) high = other.high;
 }
 
+NumberRange with_both_ends(const NumberRange& range) {
+  const Decimal high = range.high ? *range.high : default_high(range.low);
+  return {range.low ? *range.low : negated(default_high(negated(high))), high};
+}
+
 Rule add_json_number(GrammarBuilder& builder, const NumberRange& range, bool only_integers) {
   if (!only_integers && !range.low && !range.high) return FixedPointRules(builder, kFractionDigits).scientific();
-  const Decimal high = range.high ? *range.high : default_high(range.low);
-  const Decimal low = range.low ? *range.low : negated(default_high(negated(high)));
+  const NumberRange ends = with_both_ends(range);
+  const Decimal& low = *ends.low;
+  const Decimal& high = *ends.high;
   const Rule integers = FixedPointRules(builder, 0).between(low, high);
   if (only_integers) return integers;
 

@@ -22,6 +22,7 @@ struct Decimal {
 /// `number` is finite.
 Decimal to_decimal(const Json& number);
 std::string to_text(const Decimal& number);
+Decimal negated(Decimal number);
 
 /// Both ends are included.
 struct NumberRange {
@@ -34,6 +35,9 @@ struct NumberRange {
   void narrow(const NumberRange& other);
   bool contains(const Decimal& number) const { return (!low || *low <= number) && (!high || number <= *high); }
 };
+
+/// Gives a range the ends that it lacks: those of a 64-bit integer, or further out if its other end is.
+NumberRange with_both_ends(const NumberRange& range);
 
 /// The numbers of a range, with few enough digits to stay finite. Only numbers without any bound get an exponent.
 GrammarBuilder::Rule add_json_number(GrammarBuilder& builder, const NumberRange& range, bool only_integers);

@@ -21,6 +21,8 @@ struct SchemaOptions {
   bool is_arguments = false;
   /// If set, the arguments are written with these, and not in braces.
   const MemberRules* members = nullptr;
+  /// Also generates the properties that a schema allows but neither lists nor asks for.
+  bool admits_unlisted = false;
 };
 
 /// Adds a rule for one JSON value with no whitespace around it, as docs/schemas.md describes. A schema that is

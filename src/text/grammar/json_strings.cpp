@@ -1,5 +1,6 @@
 #include "text/grammar/json_strings.h"
 
+#include <deque>
 #include <string_view>
 #include <utility>
 
@@ -55,20 +56,67 @@ JsonStrings::Rule JsonStrings::of_length(uint32_t min, uint32_t max) {
   return builder_.sequence({open_, builder_.repeat(*any_character_, min, max), close_});
 }
 
-JsonStrings::Rule JsonStrings::accepted_by(const StringAutomaton& automaton) {
-  std::vector<Rule> rests(automaton.states.size());
-  for (Rule& rest : rests) rest = builder_.declare();
-  for (size_t i = 0; i < rests.size(); ++i) {
-    const StringAutomaton::State& state = automaton.states[i];
-    std::vector<Rule> options;
-    if (state.accepts) options.push_back(close_);
-    for (const uint32_t target : state.skips) options.push_back(rests[target]);
-    for (const StringAutomaton::Edge& edge : state.edges) {
-      options.push_back(builder_.sequence({character(edge.characters), rests[edge.target]}));
+JsonStrings::Rule JsonStrings::accepted_by(const StringAutomaton& automaton, uint32_t max) {
+  const std::vector<uint32_t> distances = distances_to_end(automaton);
+  if (distances[0] > max || distances[0] == Grammar::kUnbounded) return builder_.choice({});
+  const Rule end = builder_.sequence({});
+  std::vector<std::optional<Rule>> rests(automaton.states.size());
+  std::vector<uint32_t> pending;
+  const auto rest_from = [&](uint32_t index) {
+    if (!rests[index]) {
+      rests[index] = builder_.declare();
+      pending.push_back(index);
     }
-    builder_.define(rests[i], options);
+    return *rests[index];
+  };
+  const Rule whole = rest_from(0);
+  while (!pending.empty()) {
+    const uint32_t index = pending.back();
+    pending.pop_back();
+    const StringAutomaton::State& state = automaton.states[index];
+    std::vector<Rule> options;
+    if (state.accepts) options.push_back(end);
+    for (const uint32_t target : state.skips) options.push_back(rest_from(target));
+    for (const auto& [characters, target] : state.edges) {
+      if (distances[target] >= max) continue;
+      const Rule next = character(characters);
+      options.push_back(max == Grammar::kUnbounded
+                            ? builder_.sequence({next, rest_from(target)})
+                            : builder_.counted(next, rest_from(target), max - distances[target] - 1));
+    }
+    builder_.define(*rests[index], options);
   }
-  return builder_.sequence({open_, rests[0]});
+  return builder_.sequence({open_, whole, close_});
+}
+
+std::vector<uint32_t> JsonStrings::distances_to_end(const StringAutomaton& automaton) {
+  struct Source {
+    uint32_t state, characters;
+  };
+  std::vector<std::vector<Source>> sources(automaton.states.size());
+  std::deque<Source> nearest;
+  const CharacterSet encodable{{0, 0xD7FF}, {0xE000, kLastCharacter}};
+  for (uint32_t index = 0; index < sources.size(); ++index) {
+    const StringAutomaton::State& state = automaton.states[index];
+    builder_.work().spend(1 + state.skips.size() + state.edges.size());
+    if (state.accepts) nearest.push_back({index, 0});
+    for (const uint32_t target : state.skips) sources[target].push_back({index, 0});
+    for (const auto& [characters, target] : state.edges) {
+      if (!intersection(characters, encodable).empty()) sources[target].push_back({index, 1});
+    }
+  }
+  std::vector<uint32_t> distances(sources.size(), Grammar::kUnbounded);
+  while (!nearest.empty()) {
+    const auto [index, distance] = nearest.front();
+    nearest.pop_front();
+    if (distances[index] != Grammar::kUnbounded) continue;
+    distances[index] = distance;
+    for (const Source source : sources[index]) {
+      nearest.insert(source.characters == 0 ? nearest.begin() : nearest.end(),
+                     {source.state, distance + source.characters});
+    }
+  }
+  return distances;
 }
 
 JsonStrings::Rule JsonStrings::character(const CharacterSet& set) {
@@ -87,11 +135,25 @@ JsonStrings::Rule JsonStrings::character(const CharacterSet& set) {
       plain.set(code);
     }
   }
-  std::vector<Rule> options{builder_.byte(plain), builder_.ordinary_literals(std::move(escapes))};
+  std::vector<Rule> options;
+  if (plain.any()) options.push_back(builder_.byte(plain));
+  if (!escapes.empty()) {
+    const auto [entry, is_new] = escapes_.try_emplace(escapes);
+    if (is_new) entry->second = builder_.ordinary_literals(std::move(escapes));
+    options.push_back(entry->second);
+  }
+  // Many sets differ in ASCII alone, and share the rule for the rest.
+  const CharacterSet others = intersection(set, {{0x80, kLastCharacter}});
+  if (!others.empty()) options.push_back(set[0].first < 0x80 ? character(others) : beyond_ascii(others));
+  return characters_[key] = builder_.choice(options);
+}
+
+JsonStrings::Rule JsonStrings::beyond_ascii(const CharacterSet& set) {
   // By length in UTF-8, and without the surrogates.
   const CharacterSet lengths{{0x80, 0x7FF}, {0x800, 0xD7FF}, {0xE000, 0xFFFF}, {0x10000, kLastCharacter}};
+  std::vector<Rule> options;
   for (const CodeRange range : intersection(set, lengths)) add_utf8(range, options);
-  return characters_[key] = builder_.choice(options);
+  return builder_.choice(options);
 }
 
 // A surrogate comes only in a pair.

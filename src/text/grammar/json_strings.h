@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "text/grammar/grammar.h"
 #include "text/grammar/string_automaton.h"
@@ -25,14 +26,17 @@ class JsonStrings {
 
   /// Strings of `min` to `max` characters, each spelled in any way that JSON allows.
   Rule of_length(uint32_t min, uint32_t max);
-  /// The strings that `automaton` accepts. Only the characters that need an escape get one.
-  Rule accepted_by(const StringAutomaton& automaton);
+  /// The strings that `automaton` accepts, of up to `max` characters. Only those that need an escape get one.
+  Rule accepted_by(const StringAutomaton& automaton, uint32_t max = Grammar::kUnbounded);
   Rule one_of(const std::vector<std::string_view>& texts);
 
  private:
   /// Empty for an ASCII character that stands for itself.
   std::string escape_of(char character) const;
   Rule character(const CharacterSet& set);
+  Rule beyond_ascii(const CharacterSet& set);
+  /// By state: the fewest characters that lead to the end of a string, or Grammar::kUnbounded.
+  std::vector<uint32_t> distances_to_end(const StringAutomaton& automaton);
   Rule unicode_escape();
   void add_utf8(CodeRange range, std::vector<Rule>& options);
 
@@ -42,6 +46,7 @@ class JsonStrings {
   std::optional<StringAutomaton> spellable_;
   std::optional<Rule> any_character_;
   std::map<std::u32string, Rule> characters_;  // by the ends of the set's ranges
+  std::map<std::vector<std::string>, Rule> escapes_;
 };
 
 }  // namespace lowbit

@@ -12,7 +12,8 @@
 namespace lowbit {
 
 /// Runs a grammar as a lazily built deterministic automaton. A state is the list of possible parses of the text so far,
-/// each a stack of unfinished nodes, as in llama.cpp's grammars. Not thread-safe.
+/// each a stack of unfinished nodes, as in llama.cpp's grammars. Parses with the same top are merged into one stack
+/// that forks below it, so their number is bounded by the grammar and not by the text. Not thread-safe.
 class GrammarMatcher {
  public:
   using State = uint32_t;
@@ -45,7 +46,7 @@ class GrammarMatcher {
   /// About the bytes that its states take.
   size_t footprint() const;
   /// Whether the states take enough memory that `forget` should be called.
-  bool is_full() const;
+  bool is_full() const { return is_full_; }
   /// Drops all states except `kept`, which are renumbered in place.
   void forget(std::span<State> kept);
 
@@ -54,6 +55,8 @@ class GrammarMatcher {
   using Stack = uint32_t;
   static constexpr Stack kEmptyStack = 0;
   static constexpr State kUnknown = ~State{0};
+  /// The node of a frame that stands for two stacks: `position` and `below`.
+  static constexpr uint32_t kFork = ~uint32_t{0};
 
   struct Frame {
     uint32_t node;
@@ -71,6 +74,9 @@ class GrammarMatcher {
   State find_next(State state, uint8_t byte, bool special);
   State expand(std::vector<Stack> pending);
   void expand_any_order(Frame top, std::vector<Stack>& pending);
+  std::vector<Stack> merge_equal_tops(std::vector<Stack> stacks, size_t depth);
+  Stack merge(std::vector<Stack> stacks, size_t depth);
+  void take_steps(size_t count);
   State intern(std::vector<Stack> stacks);
 
   std::shared_ptr<const Grammar> grammar_;
@@ -78,13 +84,16 @@ class GrammarMatcher {
   std::unordered_map<Frame, Stack, FrameHash> stack_of_;
   std::vector<uint64_t> last_visit_{0};  // by stack: the last expansion that met it
   uint64_t expansions_ = 0;
+  std::map<std::vector<Stack>, Stack> merged_;
   /// Per state: the stacks whose top takes a byte, then the empty stack if the text is a whole match.
   std::vector<std::vector<Stack>> states_;
   std::map<std::vector<Stack>, State> state_of_;
-  size_t stacks_in_states_ = 0;
+  size_t stacks_in_lists_ = 0;      // in `states_` and `merged_`
   std::vector<State> transitions_;  // [state][special][byte class]
   size_t steps_ = 0;
+  size_t last_step_ = 0;   // that the state being built may take
   size_t kept_bytes_ = 0;  // what the last `forget` kept
+  bool is_full_ = false;
 };
 
 }  // namespace lowbit

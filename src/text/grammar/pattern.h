@@ -7,11 +7,18 @@
 
 namespace lowbit {
 
-/// The strings in which an ECMAScript regular expression (valid UTF-8) finds a match. Empty if the expression is
-/// malformed, too large, or beyond the subset of docs/server.md.
-std::optional<StringAutomaton> compile_pattern(std::string_view pattern, WorkLimit& work);
+/// Which way to decide where validators differ, or where only a part of the valid values is known.
+enum class Leaning {
+  narrow,  ///< Only what is surely valid.
+  wide,    ///< Everything that may be valid, so that the rest is surely not.
+};
 
-/// An expression that matches only strings of this JSON Schema format. Empty if there is none.
-std::string pattern_of_format(std::string_view format);
+constexpr Leaning opposite(Leaning leaning) {
+  return leaning == Leaning::narrow ? Leaning::wide : Leaning::narrow;
+}
+
+/// The strings in which an ECMAScript regular expression (valid UTF-8) finds a match; leaning wide, also those in which
+/// Python does. Empty if the expression is malformed, too large, or beyond the subset of docs/schemas.md.
+std::optional<StringAutomaton> compile_pattern(std::string_view pattern, Leaning leaning, WorkLimit& work);
 
 }  // namespace lowbit

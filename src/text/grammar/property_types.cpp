@@ -1,23 +1,45 @@
 #include "text/grammar/property_types.h"
 
 #include <functional>
+#include <optional>
 #include <set>
 
 #include <nlohmann/json.hpp>
 
-#include "text/grammar/conjunction.h"
+#include "text/grammar/schema_reader.h"
+#include "text/grammar/value_check.h"
 
 namespace lowbit {
 namespace {
 
+/// A set of bits, or nothing if a schema has no say.
+using OptionalBits = std::optional<unsigned>;
+
 /// Combines `bits_of` over the schemas that apply to one value: AND for those that all hold, and OR for branches.
-unsigned fold_bits(const Schema* schema, const std::function<unsigned(const Schema&)>& bits_of, WorkLimit& work) {
+OptionalBits fold_bits(const Schema& schema, const std::function<OptionalBits(const Schema&)>& bits_of,
+                       WorkLimit& work) {
   work.spend(1);
-  if (schema == nullptr) return Schema::kAnyType;
-  unsigned bits = schema->options.empty() ? bits_of(*schema) : 0;
-  for (const Schema* option : schema->options) bits |= fold_bits(option, bits_of, work);
-  for (const Schema* part : schema->all_of) bits &= fold_bits(part, bits_of, work);
+  OptionalBits bits = schema.options.empty() ? bits_of(schema) : std::nullopt;
+  for (const Schema* option : schema.options) {
+    if (const OptionalBits more = fold_bits(*option, bits_of, work)) bits = bits.value_or(0) | *more;
+  }
+  for (const Schema* part : schema.all_of) {
+    if (const OptionalBits more = fold_bits(*part, bits_of, work)) bits = bits.value_or(Schema::kAnyType) & *more;
+  }
   return bits;
+}
+
+/// Folds over the schemas for one property. A branch that says nothing of it does not count, since the branches that do
+/// are the ones that generate it.
+unsigned fold_property(const Schema& root, std::string_view name, const std::function<unsigned(const Schema&)>& bits_of,
+                       WorkLimit& work) {
+  const auto in_object = [&](const Schema& object) {
+    OptionalBits bits;
+    for (const Schema* part : object.property(name, Leaning::wide, work))
+      bits = bits.value_or(Schema::kAnyType) & bits_of(*part);
+    return bits;
+  };
+  return fold_bits(root, in_object, work).value_or(Schema::kAnyType);
 }
 
 unsigned own_types(const Schema& schema) {
@@ -39,7 +61,7 @@ PropertyTypes::PropertyTypes(const Json& schema) : schema_(std::make_shared<cons
     names.insert(part.required.begin(), part.required.end());
     return 0U;
   };
-  fold_bits(&document_->schemas.front(), add_names, work);
+  fold_bits(document_->schemas.front(), add_names, work);
   names_ = {names.begin(), names.end()};
 }
 
@@ -53,21 +75,14 @@ bool PropertyTypes::may_be_other(std::string_view name) const {
 
 bool PropertyTypes::accepts(std::string_view name, const Json& value) const {
   WorkLimit work;
-  const auto verdict = [&](const Schema& object) {
-    return satisfies(value, conjunction_for_property({&object}, name, work), work) ? 1U : 0U;
-  };
-  return fold_bits(&document_->schemas.front(), verdict, work) != 0;
+  const auto verdict = [&](const Schema& part) { return satisfies(value, {&part}, Leaning::wide, work) ? 1U : 0U; };
+  return fold_property(document_->schemas.front(), name, verdict, work) != 0;
 }
 
 unsigned PropertyTypes::types_of(std::string_view name) const {
   WorkLimit work;
-  const auto types_in = [&](const Schema& object) {
-    unsigned types = Schema::kAnyType;
-    for (const Schema* part : conjunction_for_property({&object}, name, work))
-      types &= fold_bits(part, own_types, work);
-    return types;
-  };
-  return fold_bits(&document_->schemas.front(), types_in, work);
+  const auto types_in = [&](const Schema& part) { return fold_bits(part, own_types, work).value_or(Schema::kAnyType); };
+  return fold_property(document_->schemas.front(), name, types_in, work);
 }
 
 }  // namespace lowbit

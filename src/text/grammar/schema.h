@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -11,7 +12,8 @@
 
 #include "io/json.h"
 #include "text/grammar/json_numbers.h"
-#include "text/grammar/string_automaton.h"
+#include "text/grammar/multiples.h"
+#include "text/grammar/pattern.h"
 
 namespace lowbit {
 
@@ -21,10 +23,11 @@ struct Schema {
     kNull = 1,
     kBoolean = 2,
     kInteger = 4,
-    kFraction = 8,  // only with kInteger
+    kFraction = 8,  // a number that is not whole
     kString = 16,
     kArray = 32,
     kObject = 64,
+    kNumber = kInteger | kFraction,
     kAnyType = 127,
   };
 
@@ -37,16 +40,49 @@ struct Schema {
 
   struct Pattern {
     const char* keyword;
-    StringAutomaton strings;
+    std::shared_ptr<const StringAutomaton> narrow;
+    /// Null for any string. It is made from `wide_source`, and only if something may need the opposite of the pattern.
+    std::shared_ptr<const StringAutomaton> wide{};
+    std::optional<std::string_view> wide_source{};
+    uint32_t max_length = Grammar::kUnbounded;  // of `narrow`
+
+    bool matches(std::string_view text, Leaning leaning, WorkLimit& work) const;
+  };
+
+  /// From patternProperties. `names.narrow` is null if the pattern is not enforced.
+  struct PatternProperty {
+    Pattern names;
+    const Schema* value;
+  };
+
+  /// An item at `first` or later meets `value`.
+  struct SomeItem {
+    const Schema* value;
+    size_t first = 0;
+  };
+
+  /// A property's name and value meet these.
+  struct SomeProperty {
+    const Schema* name;
+    const Schema* value;
   };
 
   std::string place{};
+  /// For a negation and what is derived from one: the keyword to report if it cannot be enforced.
+  const char* origin = nullptr;
+  /// Whether the compiler made it, to describe a way to fail another schema.
+  bool is_derived = false;
   /// Whether it has a keyword of its own to enforce, beyond `all_of`.
   bool constrains = false;
   unsigned types = kAnyType;
+  bool states_type = false;
   /// From enum and const, by canonical_text.
   std::optional<std::map<std::string, const Json*>> values{};
   NumberRange range{};
+  /// For each bound, the numbers that fail it.
+  std::vector<NumberRange> beyond_range{};
+  std::optional<Divisor> divisor{};
+  std::optional<Divisor> non_divisor{};
 
   Count length{};
   std::vector<Pattern> patterns{};
@@ -54,6 +90,7 @@ struct Schema {
   Count item_count{};
   std::vector<const Schema*> prefix_items{};
   const Schema* other_items = nullptr;
+  std::optional<SomeItem> some_item{};
 
   Count property_count{};
   bool lists_properties = false;
@@ -62,20 +99,22 @@ struct Schema {
   std::vector<std::string_view> required{};
   const Schema* other_properties = nullptr;
   const Schema* property_names = nullptr;
-  /// If true, `other_properties` may not apply to every unlisted name.
-  bool has_pattern_properties = false;
+  std::vector<PatternProperty> pattern_properties{};
+  std::optional<SomeProperty> some_property{};
 
-  /// From $ref and allOf. Each anyOf and oneOf is here too, as a schema that has only `options`. Free of cycles.
+  /// From $ref and allOf. Each anyOf and oneOf is here too, as a schema that has only `options`, and each not, if and
+  /// dependency, as one that has only `negated`. Free of cycles.
   std::vector<const Schema*> all_of{};
   std::vector<const Schema*> options{};
   bool has_exclusive_options = false;
+  /// The value must not meet this.
+  const Schema* negated = nullptr;
 
-  /// `item` and `property` return null if there is no constraint.
+  bool accepts_anything() const { return !constrains && all_of.empty(); }
+  /// Null if there is no constraint.
   const Schema* item(size_t index) const { return index < prefix_items.size() ? prefix_items[index] : other_items; }
-  const Schema* property(std::string_view name) const {
-    if (const auto found = properties.find(name); found != properties.end()) return found->second;
-    return has_pattern_properties ? nullptr : other_properties;
-  }
+  /// The schemas that apply to the value of a property.
+  std::vector<const Schema*> property(std::string_view name, Leaning leaning, WorkLimit& work) const;
 };
 
 struct SchemaDocument {
@@ -83,13 +122,17 @@ struct SchemaDocument {
   std::deque<Schema> schemas;
   std::set<std::string> unenforced;
 
+  Schema& add(std::string place, WorkLimit& work);
+  /// A schema for the values that do not meet `schema`, on behalf of `keyword` at `place`.
+  Schema& add_negation(const Schema* schema, const char* keyword, std::string place, WorkLimit& work);
+
   void report(std::string_view keyword, const Schema& schema) {
-    unenforced.insert(std::string(keyword) + " at " + schema.place);
+    unenforced.insert(std::string(schema.origin != nullptr ? schema.origin : keyword) + " at " + schema.place);
   }
 };
 
-/// Reads every schema that is reachable from the root. A malformed schema is an Error that names the place.
-SchemaDocument read_schema(const Json& root, WorkLimit& work);
+/// In code points. `text` is valid UTF-8.
+size_t string_length(std::string_view text);
 
 /// A text that is equal for values that JSON Schema treats as equal: 1.0 and 1, or objects in any key order.
 std::string canonical_text(const Json& value, WorkLimit& work);

@@ -64,6 +64,19 @@ Spelling::Rule Spelling::name(std::string_view text) {
   return are_names_words_ && is_word(text) ? builder_.ordinary_literal(text) : one_of({text});
 }
 
+std::vector<JsonStrings*> Spelling::strings() {
+  std::vector<JsonStrings*> ways;
+  ways.reserve(strings_.size());
+  for (JsonStrings& spelled : strings_) ways.push_back(&spelled);
+  return ways;
+}
+
+std::vector<JsonStrings*> Spelling::free_names() {
+  std::vector<JsonStrings*> ways = strings();
+  if (are_names_words_) ways.push_back(&words());
+  return ways;
+}
+
 JsonStrings& Spelling::words() {
   if (!words_) words_.emplace(builder_, builder_.sequence({}), builder_.sequence({}), strings_made_of(kWordCharacters));
   return *words_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -27,9 +26,9 @@ class Spelling {
   Rule name(std::string_view text);
 
   /// Each way to spell a string that is a value.
-  std::span<JsonStrings> strings() { return strings_; }
-  /// The way to spell a name that no schema lists.
-  JsonStrings& free_names() { return are_names_words_ ? words() : strings_.front(); }
+  std::vector<JsonStrings*> strings();
+  /// Each way to spell a name that no schema lists.
+  std::vector<JsonStrings*> free_names();
   /// Strings without quotes, made of kWordCharacters.
   JsonStrings& words();
 

@@ -66,26 +66,6 @@ std::vector<bool> find_live_states(const StringAutomaton& automaton) {
   return live;
 }
 
-/// Removes moves to dead states and bypasses epsilon-only states, which a further intersection would multiply.
-void shorten_moves(StringAutomaton& automaton) {
-  const std::vector<bool> live = find_live_states(automaton);
-  for (StringAutomaton::State& state : automaton.states) {
-    std::erase_if(state.skips, [&](uint32_t target) { return !live[target]; });
-    std::erase_if(state.edges, [&](const StringAutomaton::Edge& edge) { return !live[edge.target]; });
-  }
-  // From the back, where most targets lie, so that a chain is passed in one go.
-  const auto pass_through = [&](uint32_t& target) {
-    const StringAutomaton::State& state = automaton.states[target];
-    if (!state.accepts && state.edges.empty() && state.skips.size() == 1) target = state.skips[0];
-  };
-  for (size_t i = automaton.states.size(); i-- > 0;) {
-    for (uint32_t& target : automaton.states[i].skips) pass_through(target);
-  }
-  for (StringAutomaton::State& state : automaton.states) {
-    for (StringAutomaton::Edge& edge : state.edges) pass_through(edge.target);
-  }
-}
-
 }  // namespace
 
 CharacterSet character_set(std::vector<CodeRange> ranges) {
@@ -129,6 +109,7 @@ bool accepts(const StringAutomaton& automaton, std::string_view text, WorkLimit&
   for (size_t offset = 0; !current.empty();) {
     const bool at_end = offset == text.size();
     const Character character = at_end ? Character{} : character_at(text, offset);
+    if (!at_end && character.size == 0) return false;
     std::vector<uint32_t> next;
     while (!current.empty()) {
       const uint32_t index = current.back();
@@ -146,6 +127,29 @@ bool accepts(const StringAutomaton& automaton, std::string_view text, WorkLimit&
     offset += character.size;
   }
   return false;
+}
+
+void shorten_moves(StringAutomaton& automaton) {
+  const std::vector<bool> live = find_live_states(automaton);
+  for (StringAutomaton::State& state : automaton.states) {
+    std::erase_if(state.skips, [&](uint32_t target) { return !live[target]; });
+    std::erase_if(state.edges, [&](const StringAutomaton::Edge& edge) { return !live[edge.target]; });
+  }
+  // From the back, where most targets lie, so that a chain is passed in one go.
+  const auto pass_through = [&](uint32_t& target) {
+    const StringAutomaton::State& state = automaton.states[target];
+    if (!state.accepts && state.edges.empty() && state.skips.size() == 1) target = state.skips[0];
+  };
+  for (size_t i = automaton.states.size(); i-- > 0;) {
+    for (uint32_t& target : automaton.states[i].skips) pass_through(target);
+  }
+  for (StringAutomaton::State& state : automaton.states) {
+    for (StringAutomaton::Edge& edge : state.edges) pass_through(edge.target);
+  }
+}
+
+bool accepts_nothing(const StringAutomaton& automaton) {
+  return !find_live_states(automaton)[0];
 }
 
 std::optional<StringAutomaton> intersection(const StringAutomaton& a, const StringAutomaton& b, WorkLimit& work) {
@@ -183,9 +187,10 @@ std::optional<StringAutomaton> intersection(const StringAutomaton& a, const Stri
   return both;
 }
 
-// The subset construction, with acceptance inverted.
-std::optional<StringAutomaton> complement(const StringAutomaton& automaton, WorkLimit& work) {
-  constexpr size_t kMaxSubsets = 500;
+// The subset construction.
+std::optional<StringAutomaton> determinized(const StringAutomaton& automaton, WorkLimit& work, size_t most_states) {
+  const std::vector<bool> live = find_live_states(automaton);
+  work.spend(live.size());
   std::map<StateSet, uint32_t> indices;
   std::vector<const StateSet*> subsets;
   const auto index_of = [&](const std::vector<uint32_t>& states) {
@@ -195,31 +200,70 @@ std::optional<StringAutomaton> complement(const StringAutomaton& automaton, Work
     return entry->second;
   };
 
-  StringAutomaton others;
+  StringAutomaton result;
   index_of({0});
-  while (others.states.size() < subsets.size()) {
-    if (subsets.size() > kMaxSubsets) return std::nullopt;
-    StringAutomaton::State state{.accepts = true};
+  while (result.states.size() < subsets.size()) {
+    if (subsets.size() > most_states) return std::nullopt;
+    StringAutomaton::State state;
     std::vector<const StringAutomaton::Edge*> edges;
-    for (const uint32_t index : *subsets[others.states.size()]) {
-      if (automaton.states[index].accepts) state.accepts = false;
-      for (const StringAutomaton::Edge& edge : automaton.states[index].edges) edges.push_back(&edge);
+    for (const uint32_t index : *subsets[result.states.size()]) {
+      if (automaton.states[index].accepts) state.accepts = true;
+      for (const StringAutomaton::Edge& edge : automaton.states[index].edges) {
+        if (live[edge.target]) edges.push_back(&edge);
+      }
     }
     for (const auto& [targets, characters] : split_by_targets(edges, work)) {
       state.edges.push_back({character_set(characters), index_of(targets)});
     }
-    others.states.push_back(std::move(state));
+    result.states.push_back(std::move(state));
   }
+  return result;
+}
+
+std::optional<StringAutomaton> complement(const StringAutomaton& automaton, WorkLimit& work) {
+  std::optional<StringAutomaton> others = determinized(automaton, work);
+  if (!others) return std::nullopt;
+  for (StringAutomaton::State& state : others->states) state.accepts = !state.accepts;
   return others;
 }
 
-StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max) {
-  const uint32_t last = max.value_or(min);
+// Moore's algorithm: splits groups of states by the groups that their edges lead to, until none splits.
+StringAutomaton minimized(const StringAutomaton& automaton, WorkLimit& work) {
+  std::vector<uint32_t> groups(automaton.states.size());
+  StringAutomaton result;
+  for (size_t count = 0; count == 0 || count < result.states.size();) {
+    count = result.states.size();
+    result.states.clear();
+    std::map<std::vector<uint32_t>, uint32_t> group_of;
+    std::vector<uint32_t> next_groups(groups.size());
+    for (size_t index = 0; index < groups.size(); ++index) {
+      work.spend(1 + automaton.states[index].edges.size());
+      std::map<uint32_t, CharacterSet> characters;
+      for (const StringAutomaton::Edge& edge : automaton.states[index].edges) {
+        CharacterSet& set = characters[groups[edge.target]];
+        set.insert(set.end(), edge.characters.begin(), edge.characters.end());
+      }
+      StringAutomaton::State state{.accepts = automaton.states[index].accepts};
+      std::vector<uint32_t> signature{groups[index], state.accepts ? 1U : 0U};
+      for (auto& [group, set] : characters) {
+        state.edges.push_back({character_set(std::move(set)), group});
+        for (const CodeRange range : state.edges.back().characters)
+          signature.insert(signature.end(), {range.first, range.last, group});
+      }
+      const auto [entry, is_new] = group_of.try_emplace(std::move(signature), static_cast<uint32_t>(group_of.size()));
+      if (is_new) result.states.push_back(std::move(state));
+      next_groups[index] = entry->second;
+    }
+    groups = std::move(next_groups);
+  }
+  shorten_moves(result);
+  return result;
+}
+
+StringAutomaton strings_of_at_least(uint32_t min) {
   StringAutomaton automaton;
-  for (uint32_t length = 0; length <= last; ++length) {
-    StringAutomaton::State& state = automaton.states.emplace_back();
-    state.accepts = length >= min;
-    if (length < last || !max) state.edges.push_back({complement({}), std::min(length + 1, last)});
+  for (uint32_t length = 0; length <= min; ++length) {
+    automaton.states.push_back({.edges = {{complement({}), std::min(length + 1, min)}}, .accepts = length == min});
   }
   return automaton;
 }
@@ -234,7 +278,24 @@ StringAutomaton strings_without(std::string_view marker, WorkLimit& work) {
   }
   with.states.back().edges.push_back({complement({}), static_cast<uint32_t>(with.states.size() - 1)});
   with.states.back().accepts = true;
-  return complement(with, work).value();
+  StringAutomaton without = complement(with, work).value();
+
+  // A string that ends in a part of the marker could form one with the start of the marker that follows.
+  const auto after = [&](uint32_t state, char32_t code) {
+    const auto takes_code = [&](const StringAutomaton::Edge& edge) {
+      return find_range(edge.characters, code) != nullptr;
+    };
+    return std::ranges::find_if(without.states[state].edges, takes_code)->target;
+  };
+  StringAutomaton ended = without;
+  for (uint32_t index = 0; index < without.states.size(); ++index) {
+    uint32_t state = index;
+    for (size_t offset = 0; offset < marker.size(); offset += character_at(marker, offset).size) {
+      if (!without.states[state].accepts) ended.states[index].accepts = false;
+      state = after(state, character_at(marker, offset).code);
+    }
+  }
+  return minimized(ended, work);
 }
 
 StringAutomaton strings_made_of(std::string_view characters) {
@@ -246,17 +307,19 @@ StringAutomaton strings_made_of(std::string_view characters) {
 
 StringAutomaton strings_other_than(std::span<const std::string_view> texts, WorkLimit& work) {
   constexpr uint32_t kDiverged = 1;
-  constexpr size_t kStepsPerState = 64;
+  constexpr size_t kStepsPerState = 32;
   std::vector<std::map<char32_t, uint32_t>> trie(2);
   std::vector<uint32_t> ends;
   for (const std::string_view text : texts) {
-    work.spend(text.size() * kStepsPerState);
+    work.spend(1 + text.size() / 4);
     uint32_t node = 0;
     for (size_t offset = 0; offset < text.size();) {
       const Character character = character_at(text, offset);
       offset += character.size;
       node = trie[node].try_emplace(character.code, static_cast<uint32_t>(trie.size())).first->second;
-      if (node == trie.size()) trie.emplace_back();
+      if (node < trie.size()) continue;
+      work.spend(kStepsPerState);
+      trie.emplace_back();
     }
     ends.push_back(node);
   }

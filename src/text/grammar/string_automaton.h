@@ -40,17 +40,27 @@ struct StringAutomaton {
   std::vector<State> states;
 };
 
-/// `text` is valid UTF-8.
+/// Invalid UTF-8 is never accepted.
 bool accepts(const StringAutomaton& automaton, std::string_view text, WorkLimit& work);
 
-/// `intersection` and `complement` return nothing if the result would have too many states.
+bool accepts_nothing(const StringAutomaton& automaton);
+
+/// Removes moves to dead states and bypasses epsilon-only states, which a further intersection would multiply.
+void shorten_moves(StringAutomaton& automaton);
+
+/// `intersection`, `determinized` and `complement` return nothing if the result would have too many states.
 std::optional<StringAutomaton> intersection(const StringAutomaton& a, const StringAutomaton& b, WorkLimit& work);
-
+/// The result has no skips, and each of its states has exactly one edge for each character.
+std::optional<StringAutomaton> determinized(const StringAutomaton& automaton, WorkLimit& work,
+                                            size_t most_states = 1000);
+/// The result is as that of `determinized`.
 std::optional<StringAutomaton> complement(const StringAutomaton& automaton, WorkLimit& work);
+/// Merges the states that accept the same strings, in a result of `determinized`, and drops the edges to dead ones.
+StringAutomaton minimized(const StringAutomaton& automaton, WorkLimit& work);
 
-/// The automaton has a state for each length up to `max`, or without one, up to `min`.
-StringAutomaton strings_of_length(uint32_t min, std::optional<uint32_t> max);
-/// The strings that do not contain `marker`, which is short.
+/// The automaton has a state for each length up to `min`.
+StringAutomaton strings_of_at_least(uint32_t min);
+/// The strings that `marker`, which is short, can end: with it appended, they contain it nowhere else.
 StringAutomaton strings_without(std::string_view marker, WorkLimit& work);
 /// One or more of these ASCII characters.
 StringAutomaton strings_made_of(std::string_view characters);

@@ -82,14 +82,9 @@ void TokenConstraint::accept(Token token) {
 }
 
 bool TokenConstraint::accept_text(std::string_view text) {
-  std::array states{state_, state_};
-  matcher_.renew_allowance();
-  for (const char byte : text) {
-    if (matcher_.is_full()) matcher_.forget(states);
-    states[1] = matcher_.step(states[1], static_cast<uint8_t>(byte), false);
-  }
-  state_ = states[1] == GrammarMatcher::kRefused ? states[0] : states[1];
-  return states[1] != GrammarMatcher::kRefused;
+  const GrammarMatcher::State next = state_after(text, false);
+  if (next != GrammarMatcher::kRefused) state_ = next;
+  return next != GrammarMatcher::kRefused;
 }
 
 // The text is tokenized after the latest token's, since a tokenizer treats the start of a text in its own way.
@@ -137,21 +132,27 @@ std::optional<std::pair<char, GrammarMatcher::State>> TokenConstraint::only_step
 
 GrammarMatcher::State TokenConstraint::state_after(Token token) {
   const std::string_view piece = trie_->tokenizer_->piece(token);
-  if (piece.empty()) return GrammarMatcher::kRefused;
+  return piece.empty() ? GrammarMatcher::kRefused : state_after(piece, trie_->tokenizer_->is_special(token));
+}
+
+GrammarMatcher::State TokenConstraint::state_after(std::string_view text, bool special) {
   matcher_.renew_allowance();
-  if (matcher_.is_full()) matcher_.forget({&state_, 1});
-  const bool special = trie_->tokenizer_->is_special(token);
-  GrammarMatcher::State state = state_;
-  for (const char byte : piece) state = matcher_.step(state, static_cast<uint8_t>(byte), special);
-  return state;
+  std::array states{state_, state_};
+  for (const char byte : text) {
+    if (matcher_.is_full()) {
+      matcher_.forget(states);
+      state_ = states[0];
+    }
+    states[1] = matcher_.step(states[1], static_cast<uint8_t>(byte), special);
+  }
+  return states[1];
 }
 
 void TokenConstraint::mark_allowed(std::span<const TokenTrie::Node> nodes, bool special, std::span<uint8_t> allowed) {
-  constexpr size_t kStepsBetweenChecks = 16;
   std::vector<GrammarMatcher::State> path(trie_->longest_piece_ + 1, state_);
-  for (size_t i = 0, steps = 0; i < nodes.size(); ++steps) {
+  for (size_t i = 0; i < nodes.size();) {
     const TokenTrie::Node& node = nodes[i];
-    if (steps % kStepsBetweenChecks == 0 && matcher_.is_full()) {
+    if (matcher_.is_full()) {
       matcher_.forget(std::span(path).first(node.depth + 1));
       state_ = path[0];
     }

@@ -73,6 +73,7 @@ class TokenConstraint {
 
  private:
   GrammarMatcher::State state_after(Token token);
+  GrammarMatcher::State state_after(std::string_view text, bool special);
   /// The only byte that may follow, and the state after it. Nothing if there is a choice.
   std::optional<std::pair<char, GrammarMatcher::State>> only_step(GrammarMatcher::State state);
   void mark_allowed(std::span<const TokenTrie::Node> nodes, bool special, std::span<uint8_t> allowed);

@@ -18,6 +18,10 @@ class WorkLimit {
     hold(steps * kBytesPerStep);
   }
 
+  size_t spent() const { return spent_; }
+  /// Whether so much is spent that optional work should be left undone, for the rest to fit.
+  bool runs_low() const { return spent_ > kMaxSteps / 2 || held_ > kMaxSteps * kBytesPerStep; }
+
   /// Counts memory beyond the estimate that `spend` makes from its steps.
   void hold(size_t bytes) {
     held_ += bytes;
