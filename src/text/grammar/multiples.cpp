@@ -200,6 +200,12 @@ bool is_multiple(const Decimal& number, Divisor divisor) {
 }
 
 std::optional<StringAutomaton> texts_of(const Multiples& multiples, WorkLimit& work) {
+  for (const Divisor other : multiples.non_divisors) {
+    const Divisor divisor = multiples.divisor.value_or(Divisor());
+    const bool rules_out_all =
+        (multiples.divisor || multiples.only_integers) && least_common_multiple(divisor, other) == divisor;
+    if (rules_out_all) return StringAutomaton{.states = std::vector<StringAutomaton::State>(1)};
+  }
   return MultiplesCompiler(multiples, work).compile();
 }
 

@@ -1,6 +1,7 @@
 #include "text/grammar/pattern.h"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <set>
 #include <tuple>
@@ -178,6 +179,21 @@ std::optional<StringAutomaton> compile_pattern(std::string_view pattern, Leaning
   } catch (const UnsupportedPattern&) {
     return std::nullopt;
   }
+}
+
+std::optional<LimitedPattern> split_off_length(std::string_view pattern) {
+  constexpr std::string_view kStart = "^(?=.{";
+  if (!pattern.starts_with(kStart) || pattern.find('|') != std::string_view::npos) return std::nullopt;
+  const char* end = pattern.data() + pattern.size();
+  uint32_t min = 0;
+  uint32_t max = 0;
+  const auto after_min = std::from_chars(pattern.data() + kStart.size(), end, min);
+  if (after_min.ec != std::errc() || after_min.ptr == end || *after_min.ptr != ',') return std::nullopt;
+  const auto after_max = std::from_chars(after_min.ptr + 1, end, max);
+  const std::string_view rest(after_max.ptr, end);
+  // A pattern for host names allows a dot beyond the limit.
+  if (after_max.ec != std::errc() || !(rest.starts_with("}$)") || rest.starts_with("}\\.?$)"))) return std::nullopt;
+  return LimitedPattern{std::string(pattern.data(), after_min.ptr + 1).append(rest), max};
 }
 
 }  // namespace lowbit

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "text/grammar/string_automaton.h"
@@ -20,5 +22,14 @@ constexpr Leaning opposite(Leaning leaning) {
 /// The strings in which an ECMAScript regular expression (valid UTF-8) finds a match; leaning wide, also those in which
 /// Python does. Empty if the expression is malformed, too large, or beyond the subset of docs/schemas.md.
 std::optional<StringAutomaton> compile_pattern(std::string_view pattern, Leaning leaning, WorkLimit& work);
+
+/// A pattern, and a limit on the length of its strings.
+struct LimitedPattern {
+  std::string pattern;
+  uint32_t max_length;
+};
+
+/// Takes the limit out of a leading "^(?=.{m,n}$)", where it would multiply the states by n. Empty if there is none.
+std::optional<LimitedPattern> split_off_length(std::string_view pattern);
 
 }  // namespace lowbit

@@ -75,7 +75,11 @@ bool PropertyTypes::may_be_other(std::string_view name) const {
 
 bool PropertyTypes::accepts(std::string_view name, const Json& value) const {
   WorkLimit work;
-  const auto verdict = [&](const Schema& part) { return satisfies(value, {&part}, Leaning::wide, work) ? 1U : 0U; };
+  const auto verdict = [&](const Schema& part) {
+    Conjunction all;
+    conjoin(all, &part, work);
+    return satisfies(value, all, Leaning::wide, work) ? 1U : 0U;
+  };
   return fold_property(document_->schemas.front(), name, verdict, work) != 0;
 }
 

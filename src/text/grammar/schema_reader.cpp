@@ -230,7 +230,7 @@ class SchemaReader {
   /// Null if the pattern is not enforced.
   std::shared_ptr<const StringAutomaton> strings_of(std::string_view pattern, Leaning leaning) {
     work_.spend(pattern.size() / 16);
-    const auto [entry, is_new] = patterns_.try_emplace({pattern, leaning});
+    const auto [entry, is_new] = patterns_.try_emplace({std::string(pattern), leaning});
     if (!is_new) return entry->second;
     if (auto strings = compile_pattern(pattern, leaning, work_)) {
       entry->second = std::make_shared<const StringAutomaton>(std::move(*strings));
@@ -244,8 +244,10 @@ class SchemaReader {
     if ((schema_->types & Schema::kString) == 0) return;
     if (const Json* pattern = take("pattern")) {
       const std::string& source = text("pattern", *pattern);
-      if (auto strings = strings_of(source, Leaning::narrow)) {
-        schema_->patterns.push_back({.keyword = "pattern", .narrow = std::move(strings), .wide_source = source});
+      const auto [rest, max_length] = split_off_length(source).value_or(LimitedPattern{source, Grammar::kUnbounded});
+      if (auto strings = strings_of(rest, Leaning::narrow)) {
+        schema_->patterns.push_back(
+            {.keyword = "pattern", .narrow = std::move(strings), .wide_source = source, .max_length = max_length});
       } else {
         document_.report("pattern", *schema_);
       }
@@ -400,7 +402,7 @@ class SchemaReader {
   SchemaDocument document_;
   std::deque<Unread> queue_;
   std::unordered_map<const Json*, Schema*> schema_of_;
-  std::map<std::pair<std::string_view, Leaning>, std::shared_ptr<const StringAutomaton>> patterns_;
+  std::map<std::pair<std::string, Leaning>, std::shared_ptr<const StringAutomaton>> patterns_;
   std::unordered_map<const Schema*, size_t> heights_;
   // The schema that is being read.
   Schema* schema_ = nullptr;

@@ -17,6 +17,12 @@ class ValueChecker {
 
   bool meets(const Json& value, const Schema* schema, size_t depth) {
     if (schema == nullptr) return true;
+    const auto meets_part = [&](const Schema* part) { return meets(value, part, depth + 1); };
+    return meets_own_keywords(value, schema, depth) && std::ranges::all_of(schema->all_of, meets_part);
+  }
+
+  /// Leaves out `all_of`.
+  bool meets_own_keywords(const Json& value, const Schema* schema, size_t depth) {
     if (depth > kMaxCheckDepth) fail("the schema at {} lies too deep to check an enum or const by it", schema->place);
     work_.spend(2);
     const auto meets_part = [&](const Schema* part) { return meets(value, part, depth + 1); };
@@ -28,8 +34,7 @@ class ValueChecker {
     if (value.is_number() && !number_meets(value, *schema)) return false;
     if (value.is_string() && !string_meets(value.get_ref<const std::string&>(), *schema)) return false;
     if (value.is_array() && !array_meets(value, *schema, depth + 1)) return false;
-    if (value.is_object() && !object_meets(value, *schema, depth + 1)) return false;
-    return std::all_of(schema->all_of.begin(), schema->all_of.end(), meets_part);
+    return !value.is_object() || object_meets(value, *schema, depth + 1);
   }
 
  private:
@@ -97,7 +102,7 @@ class ValueChecker {
 
 bool satisfies(const Json& value, const Conjunction& all, Leaning leaning, WorkLimit& work) {
   ValueChecker checker(leaning, work);
-  return std::ranges::all_of(all, [&](const Schema* schema) { return checker.meets(value, schema, 0); });
+  return std::ranges::all_of(all, [&](const Schema* schema) { return checker.meets_own_keywords(value, schema, 0); });
 }
 
 }  // namespace lowbit
