@@ -87,7 +87,7 @@ bool ContradictionFinder::has_no_object(const Conjunction& all, size_t depth) {
     }
   }
   // Listed values are quick to compare, and they are what most unions differ in.
-  std::ranges::stable_partition(values, [](const Conjunction& value) { return find_listing(value) != nullptr; });
+  std::partition(values.begin(), values.end(), [](const Conjunction& value) { return find_listing(value) != nullptr; });
   return std::ranges::any_of(values, [&](const Conjunction& value) {
     return (value.size() > 1 || std::ranges::any_of(value, is_fork)) && is_empty(value, depth);
   });

@@ -30,8 +30,7 @@ size_t MemberList::counts_to_track() const {
 
 // Built from the end. By the count of optional members so far, `some` is one or more of the remaining members.
 GrammarBuilder::Rule add_member_list(GrammarBuilder& builder, MemberList list, GrammarBuilder::Rule separator) {
-  using Rule = GrammarBuilder::Rule;
-  std::vector<Rule> some(list.counts_to_track());
+  std::vector<GrammarBuilder::Rule> some(list.counts_to_track());
   for (size_t count = 0; count < some.size(); ++count) some[count] = free_members(builder, list, count, separator);
   bool needs_more = list.last.has_value();
 
@@ -46,16 +45,16 @@ GrammarBuilder::Rule add_member_list(GrammarBuilder& builder, MemberList list, G
     list.named.resize(list.ordered);
   }
 
-  const Rule end = builder.sequence({});
+  const auto end = builder.sequence({});
   for (size_t i = list.named.size(); i-- > 0;) {
     const GrammarBuilder::Member& member = list.named[i];
     builder.work().spend(some.size());
     for (size_t count = 0; count < some.size(); ++count) {
       if (!member.is_required && count >= list.max) continue;
       const size_t next = std::min(count + (member.is_required ? 0 : 1), some.size() - 1);
-      Rule rest = builder.sequence({separator, some[next]});
+      auto rest = builder.sequence({separator, some[next]});
       if (!needs_more && next >= list.min) rest = builder.choice({end, rest});
-      const Rule present = builder.sequence({member.rule, rest});
+      const auto present = builder.sequence({member.rule, rest});
       some[count] = member.is_required ? present : builder.choice({present, some[count]});
     }
     needs_more = needs_more || member.is_required;

@@ -19,13 +19,14 @@ class PatternCompiler {
  public:
   explicit PatternCompiler(WorkLimit& work) : work_(work) {}
 
-  /// The strings that contain a match, or with `from_start`, that begin with one.
-  StringAutomaton compile(const PatternNode& pattern, bool from_start) {
-    const PatternNode anything{.kind = PatternNode::Kind::repeat,
-                               .parts = {{PatternNode::Kind::characters, complement({})}},
-                               .max = PatternNode::kEndless};
-    const uint32_t start = from_start ? add_state() : follow(add_state(), anything);
-    return resolve_conditions(follow(follow(start, pattern), anything));
+  /// The strings that contain a match.
+  StringAutomaton search(const PatternNode& pattern) {
+    return finish(follow(follow(add_state(), anything_), pattern), false);
+  }
+
+  /// The texts that begin with a match. `begun` says that characters come before them.
+  StringAutomaton match_start(const PatternNode& pattern, bool begun) {
+    return finish(follow(add_state(), pattern), begun);
   }
 
  private:
@@ -34,6 +35,10 @@ class PatternCompiler {
     const PatternNode* condition;
     uint32_t target;
   };
+
+  StringAutomaton finish(uint32_t match_end, bool begun) {
+    return resolve_conditions(follow(match_end, anything_), begun);
+  }
 
   uint32_t add_state() {
     work_.spend(4);
@@ -99,16 +104,16 @@ class PatternCompiler {
   };
 
   /// The texts that may follow a lookahead, as a deterministic automaton.
-  const StringAutomaton& texts_after(const PatternNode& lookahead) {
-    if (const auto known = lookaheads_.find(&lookahead); known != lookaheads_.end()) return known->second;
-    const StringAutomaton matches = PatternCompiler(work_).compile(lookahead.parts[0], true);
+  const StringAutomaton& texts_after(const PatternNode& lookahead, bool begun) {
+    if (const auto known = lookaheads_.find({&lookahead, begun}); known != lookaheads_.end()) return known->second;
+    const StringAutomaton matches = PatternCompiler(work_).match_start(lookahead.parts[0], begun);
     auto texts = lookahead.is_negative ? complement(matches, work_) : determinized(matches, work_);
     if (!texts) throw UnsupportedPattern();
     // Minimizing takes a round for each character that is counted, as in "(?=.{1,253}$)".
     constexpr size_t kMaxMinimizedStates = 100;
     if (texts->states.size() <= kMaxMinimizedStates) texts = minimized(*texts, work_);
     shorten_moves(*texts);
-    return lookaheads_[&lookahead] = std::move(*texts);
+    return lookaheads_[{&lookahead, begun}] = std::move(*texts);
   }
 
   /// Splits `characters` by the states that the watches of `place` go to.
@@ -127,7 +132,7 @@ class PatternCompiler {
     return steps;
   }
 
-  StringAutomaton resolve_conditions(uint32_t last) {
+  StringAutomaton resolve_conditions(uint32_t last, bool begun) {
     std::vector<const Place*> places;
     std::map<Place, uint32_t> indices;
     const auto index_of = [&](Place place) {
@@ -140,7 +145,7 @@ class PatternCompiler {
     const auto is_met = [](const Watch& watch) { return watch.first->states[watch.second].accepts; };
 
     StringAutomaton automaton;
-    index_of({});
+    index_of({.begun = begun});
     while (automaton.states.size() < places.size()) {
       const Place& place = *places[automaton.states.size()];
       StringAutomaton::State& state = automaton.states.emplace_back();
@@ -155,7 +160,7 @@ class PatternCompiler {
           }
         } else if (kind != PatternNode::Kind::text_start || !place.begun) {
           Place next{move.target, place.begun, place.ended || kind == PatternNode::Kind::text_end, place.watches};
-          if (kind == PatternNode::Kind::lookahead) next.watches.emplace(&texts_after(*move.condition), 0);
+          if (kind == PatternNode::Kind::lookahead) next.watches.emplace(&texts_after(*move.condition, place.begun), 0);
           state.skips.push_back(index_of(std::move(next)));
         }
       }
@@ -165,8 +170,11 @@ class PatternCompiler {
   }
 
   WorkLimit& work_;
+  const PatternNode anything_{.kind = PatternNode::Kind::repeat,
+                              .parts = {{PatternNode::Kind::characters, complement({})}},
+                              .max = PatternNode::kEndless};
   std::vector<std::vector<Move>> moves_;
-  std::map<const PatternNode*, StringAutomaton> lookaheads_;
+  std::map<std::pair<const PatternNode*, bool>, StringAutomaton> lookaheads_;
 };
 
 }  // namespace
@@ -175,7 +183,7 @@ std::optional<StringAutomaton> compile_pattern(std::string_view pattern, Leaning
   if (pattern.size() > kMaxPatternBytes) return std::nullopt;
   work.spend(pattern.size());
   try {
-    return PatternCompiler(work).compile(parse_pattern(pattern, leaning), false);
+    return PatternCompiler(work).search(parse_pattern(pattern, leaning));
   } catch (const UnsupportedPattern&) {
     return std::nullopt;
   }
@@ -193,7 +201,7 @@ std::optional<LimitedPattern> split_off_length(std::string_view pattern) {
   const std::string_view rest(after_max.ptr, end);
   // A pattern for host names allows a dot beyond the limit.
   if (after_max.ec != std::errc() || !(rest.starts_with("}$)") || rest.starts_with("}\\.?$)"))) return std::nullopt;
-  return LimitedPattern{std::string(pattern.data(), after_min.ptr + 1).append(rest), max};
+  return LimitedPattern{std::string(kStart).append(std::to_string(min)).append(",").append(rest), max};
 }
 
 }  // namespace lowbit

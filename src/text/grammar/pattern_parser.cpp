@@ -79,7 +79,6 @@ class PatternParser {
   }
 
   PatternNode atom(size_t depth) {
-    if (rest_.starts_with('^') && open_lookaheads_ > 0) throw UnsupportedPattern();
     if (take("^")) return {PatternNode::Kind::text_start};
     if (take("$")) return text_end();
     if (take("(?=")) return lookahead(depth, false);
@@ -96,7 +95,7 @@ class PatternParser {
 
   /// In Python, "$" also matches before a line break at the end.
   PatternNode text_end() const {
-    const PatternNode end{PatternNode::Kind::text_end};
+    PatternNode end{PatternNode::Kind::text_end};
     if (!takes_python_extras()) return end;
     const PatternNode line_break{
         .kind = PatternNode::Kind::repeat, .parts = {{PatternNode::Kind::characters, {{'\n', '\n'}}}}, .max = 1};
@@ -106,9 +105,7 @@ class PatternParser {
   PatternNode lookahead(size_t depth, bool is_negative) {
     PatternNode node{.kind = PatternNode::Kind::lookahead, .is_negative = is_negative};
     const bool outer = std::exchange(excluding_, excluding_ != is_negative);
-    ++open_lookaheads_;
     node.parts.push_back(alternatives(depth + 1));
-    --open_lookaheads_;
     excluding_ = outer;
     expect(")");
     return node;
@@ -205,7 +202,6 @@ class PatternParser {
   std::string_view rest_;
   const bool covers_python_;
   bool excluding_;  // whether a match of what is being read rules a string out
-  size_t open_lookaheads_ = 0;
 };
 
 }  // namespace

@@ -78,7 +78,7 @@ bool PropertyTypes::accepts(std::string_view name, const Json& value) const {
   const auto verdict = [&](const Schema& part) {
     Conjunction all;
     conjoin(all, &part, work);
-    return satisfies(value, all, Leaning::wide, work) ? 1U : 0U;
+    return satisfies(value, all, Leaning::narrow, work) ? 1U : 0U;
   };
   return fold_property(document_->schemas.front(), name, verdict, work) != 0;
 }

@@ -259,8 +259,9 @@ class SchemaReader {
     const bool has_pattern = !schema_->patterns.empty();
     const std::optional<StringFormat> format = find_string_format(name);
     if (!format) {
-      // Zod gives its own formats a name, and a pattern that says what the name means.
-      if (!has_pattern && !is_descriptive_format(name)) document_.report("format", *schema_);
+      // Zod gives its own formats a name, and a pattern that says what the name means. "regex" is JSON Schema's.
+      const bool is_explained = has_pattern && name != "regex";
+      if (!is_explained && !is_descriptive_format(name)) document_.report("format", *schema_);
       return;
     }
     if (has_pattern) {

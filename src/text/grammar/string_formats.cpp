@@ -35,11 +35,8 @@ void add_time_formats(FormatTable& table) {
   table["date-time"] = {date + "T" + time, R"(^\d{4}-\d\d-\d\d[Tt ])"};
 
   const std::string hours = "T(#H(#M(#S)?)?|#M(#S)?|#S)";
-  std::string duration;
-  for (const char symbol : "P((#Y(#M(#D)?)?|#M(#D)?|#D)(" + hours + ")?|" + hours + "|#W)") {
-    duration += symbol == '#' ? R"(\d{1,9})" : std::string(1, symbol);
-  }
-  table["duration"] = {duration, "^[+-]?[Pp]"};
+  const std::string duration = "P((#Y(#M(#D)?)?|#M(#D)?|#D)(" + hours + ")?|" + hours + "|#W)";
+  table["duration"] = {replace_all(duration, "#", R"(\d{1,9})"), "^[+-]?[Pp]"};
 }
 
 // The text forms of RFC 4291. "::" stands for at least one group.
@@ -82,6 +79,7 @@ void add_network_formats(FormatTable& table) {
   const std::string ipv6 = ipv6_pattern(ipv4);
   table["ipv4"] = {ipv4, R"(^\d+(\.\d+){3}$)"};
   table["ipv6"] = {ipv6, ":.*:"};
+  table["ipv4interface"] = {ipv4 + R"(/(3[0-2]|[12]?\d))"};
   table["ipvanyaddress"] = {ipv4 + "|" + ipv6};
   // Hyphens in the third and fourth places mark Punycode, which a validator may decode.
   const std::string label = R"((?![^.]{2}--)[a-zA-Z\d]([a-zA-Z\d-]{0,61}[a-zA-Z\d])?)";
@@ -102,7 +100,7 @@ FormatTable make_format_table() {
   }
   const std::string pointer = "(/([^~]|~[01])*)?";
   table["json-pointer"] = {pointer, "^(/|$)"};
-  table["relative-json-pointer"] = {R"((0|[1-9]{1,9})(#|)" + pointer + ")", R"(^\d)"};
+  table["relative-json-pointer"] = {R"((0|[1-9]{1,8}0?)(#|)" + pointer + ")", R"(^\d)"};
   table["base64"] =
       table["byte"] = {fmt::format("({0}{{4}})*({0}[AQgw]==|{0}{{2}}[AEIMQUYcgkosw048]=)?", R"([A-Za-z\d+/])")};
   return table;

@@ -6,38 +6,13 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "support/errors.h"
-#include "unit/text/grammar/walks.h"
+#include "unit/text/grammar/schema_checks.h"
 
 namespace lowbit {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::IsEmpty;
-using Texts = std::vector<std::string>;
-
-TokenConstraint enforcing(std::string_view schema) {
-  GrammarBuilder builder;
-  const SchemaRule result = add_json_schema(builder, parse_json(schema, "the schema"));
-  EXPECT_THAT(result.unenforced, IsEmpty()) << schema.substr(0, 200);
-  return constraint_of(builder, result.rule);
-}
-
-Texts unenforced_in(std::string_view schema) {
-  GrammarBuilder builder;
-  return add_json_schema(builder, parse_json(schema, "the schema")).unenforced;
-}
-
-std::string refusal_of(std::string_view schema) {
-  return error_of([&] { unenforced_in(schema); });
-}
-
-void expect_language(std::string_view schema, const Texts& accepted, const Texts& refused) {
-  const TokenConstraint constraint = enforcing(schema);
-  for (const std::string& text : accepted) EXPECT_TRUE(matches(constraint, text)) << text << " under " << schema;
-  for (const std::string& text : refused) EXPECT_FALSE(matches(constraint, text)) << text << " under " << schema;
-}
 
 void expect_walks(std::string_view schema, const std::function<bool(const Json&)>& is_valid) {
   const TokenConstraint constraint = enforcing(schema);
@@ -50,13 +25,6 @@ void expect_walks(std::string_view schema, const std::function<bool(const Json&)
     EXPECT_TRUE(is_valid(Json::parse(*text))) << *text << " under " << schema;
   }
   EXPECT_GE(finished, 15) << schema;
-}
-
-/// `pattern` for each n below `count`, with {0} as n and {1} as n + 1.
-std::string numbered_list(std::string_view pattern, int count) {
-  std::string list;
-  for (int n = 0; n < count; ++n) list += (n > 0 ? "," : "") + fmt::format(fmt::runtime(pattern), n, n + 1);
-  return list;
 }
 
 TEST(JsonSchema, AnyValueIsStrictJson) {
@@ -135,8 +103,9 @@ TEST(JsonSchema, Combinations) {
 }
 
 TEST(JsonSchema, PatternsAgreeWithTheStandardLibrary) {
-  for (const char* pattern : {"ab", "^a|b$", "^(a|b1)*$", "(^a+$)|(^1?$)", "^[^a]{2,3}?$", R"(^\w\d+(?:a*)*$)",
-                              "^.b{2,}", "^(?!.*aa)(?=.*1)[a1]+$", "^(?!b$)", "a^b|^$"}) {
+  for (const char* pattern :
+       {"ab", "^a|b$", "^(a|b1)*$", "(^a+$)|(^1?$)", "^[^a]{2,3}?$", R"(^\w\d+(?:a*)*$)", "^.b{2,}",
+        "^(?!.*aa)(?=.*1)[a1]+$", "^(?!b$)", "a^b|^$", "a(?=b).", "^(a(?!a)|b|1(?=.?$))+$", "^(?=.{2,3}$)a"}) {
     const TokenConstraint constraint = enforcing(Json{{"pattern", pattern}, {"maxLength", 4}}.dump());
     const std::regex reference(pattern);
     Texts texts{""};
@@ -190,11 +159,12 @@ TEST(JsonSchema, ReportsWhatItDoesNotEnforce) {
   EXPECT_THAT(unenforced_in(R"({"properties": {"tags": {"uniqueItems": true}}})"),
               ElementsAre("uniqueItems at #/properties/tags"));
   for (const char* schema :
-       {R"({"not": {}})", R"({"multipleOf": 3})", R"({"format": "uri"})", R"({"pattern": "(a)\\1"})",
-        R"({"pattern": "a(?=b)."})", R"({"pattern": "a{1000000000}"})", R"({"pattern": "("})", R"({"contains": {}})",
-        R"({"oneOf": [{"type": "integer"}, {"type": "number"}]})", R"({"$ref": "other.json"})",
-        R"({"oneOf": [{"properties": {"k": {"const": 1}}}, {"properties": {"k": {"const": 2}}}]})",
-        R"({"patternProperties": {}})", R"({"minProperties": 2})", R"({"minLength": 5000, "pattern": "a"})"}) {
+       {R"({"not": {"const": [1]}})", R"({"multipleOf": 99991})", R"({"format": "regex", "pattern": "a"})",
+        R"({"pattern": "(a)\\1"})", R"({"pattern": "(?<=a)b"})", R"({"pattern": "a{1000000000}"})",
+        R"({"pattern": "("})", R"({"maxContains": 1})", R"({"$ref": "other.json"})",
+
+        R"({"patternProperties": {"\\b": {}}})", R"({"minProperties": 2})",
+        R"({"minLength": 50000, "pattern": "a"})"}) {
     EXPECT_THAT(unenforced_in(schema), ElementsAre(Json::parse(schema).begin().key() + " at #"));
   }
 }
@@ -215,7 +185,7 @@ TEST(JsonSchema, ErrorsNameThePlace) {
 
 TEST(JsonSchema, LargeSchemasWorkOrAreRefused) {
   expect_language(R"({"items": {"type": "string", "maxLength": 1e9}, "maxItems": 1e18})", {R"(["a"])"}, {"[1]"});
-  expect_language(R"({"pattern": "^a+$", "maxLength": 1e9})", {R"("aaa")"}, {R"("b")"});
+  expect_language(R"({"pattern": "^a+$", "maxLength": 1e9})", {'"' + std::string(9000, 'a') + '"'}, {R"("b")"});
   EXPECT_FALSE(matches(enforcing(R"({"type": "array", "minItems": 1e9})"), "[1]"));
   EXPECT_TRUE(matches(enforcing(R"({"enum": [)" + numbered_list(R"("v{0}")", 20000) + "]}"), R"("v19999")"));
 
@@ -233,6 +203,31 @@ TEST(JsonSchema, AmbiguityStaysBounded) {
   const TokenConstraint constraint = enforcing(R"({"anyOf": [{"items": {"$ref": "#"}, "maxItems": 2},
                                                               {"items": {"$ref": "#"}, "maxItems": 3}]})");
   EXPECT_TRUE(matches(constraint, std::string(100, '[') + std::string(100, ']')));
+  EXPECT_TRUE(matches(constraint, std::string(100, '[') + std::string(99, ']') + ",[],[]]"));
+  TokenConstraint deep = constraint;
+  ASSERT_TRUE(feed(deep, std::string(100, '[') + std::string(99, ']')));
+  EXPECT_FALSE(matches(deep, ",[],[],[]]"));
+}
+
+TEST(JsonSchema, EveryBranchAndPropertyCanBeReached) {
+  const std::string branches =
+      numbered_list(R"({{"properties": {{"kind": {{"const": {0}}}}}, "required": ["kind"]}})", 1100);
+  expect_language(R"({"anyOf": [)" + branches + "]}", {R"({"kind":0})", R"({"kind":1099})"}, {R"({"kind":1100})"});
+  expect_language(R"({"properties": {)" + numbered_list(R"("p{0}": {{"type": "null"}})", 2000) + "}}",
+                  {R"({"p1999":null})", R"({"p0":null,"p1998":null})"}, {R"({"p2000":null})"});
+}
+
+TEST(JsonSchema, AMaximumLengthLeavesRoomToFinishThePattern) {
+  TokenConstraint constraint = enforcing(R"({"pattern": "^a*(bbb|cc)$", "maxLength": 5000})");
+  ASSERT_TRUE(feed(constraint, '"' + std::string(4998, 'a')));
+  EXPECT_FALSE(constraint.allows('a'));
+  EXPECT_FALSE(constraint.allows('b'));
+  EXPECT_TRUE(matches(constraint, "cc\""));
+}
+
+TEST(JsonSchema, ReferencesFindIdsAndAnchors) {
+  expect_language(R"({"$id": "Tree", "type": "array", "items": {"$ref": "Tree"}})", {"[[],[[]]]"}, {"[1]"});
+  expect_language(R"({"$defs": {"a": {"$anchor": "one", "const": 1}}, "$ref": "#one"})", {"1"}, {"2"});
 }
 
 }  // namespace

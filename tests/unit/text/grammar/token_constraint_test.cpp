@@ -58,6 +58,14 @@ TEST(Grammar, MembersComeInAnyOrderOnce) {
   for (const char* text : {"", "b", "a,a", "ab", "a,", ",a"}) EXPECT_FALSE(matches(constraint, text)) << text;
 }
 
+TEST(Grammar, FollowsThousandsOfParses) {
+  GrammarBuilder b;
+  std::vector<GrammarBuilder::Rule> names(5000);
+  for (size_t n = 0; n < names.size(); ++n) names[n] = b.literal("tool" + std::to_string(n) + "!");
+  const TokenConstraint constraint = constraint_of(b, b.choice(names));
+  for (const char* text : {"tool0!", "tool2500!", "tool4999!"}) EXPECT_TRUE(matches(constraint, text)) << text;
+}
+
 TEST(TokenConstraint, DraftsOnlyWhatIsForced) {
   GrammarBuilder b;
   TokenConstraint constraint =
