@@ -127,6 +127,13 @@ void GrammarBuilder::define(Rule declared, const std::vector<Rule>& options) {
   attach(declared, options);
 }
 
+Rule GrammarBuilder::shared(const std::string& key, const std::function<Rule()>& make) {
+  if (const auto known = shared_.find(key); known != shared_.end()) return known->second;
+  const Rule rule = make();
+  work_.hold(key.size() + sizeof(*shared_.begin()));
+  return shared_[key] = rule;
+}
+
 Rule GrammarBuilder::whitespace() {
   return repeat(byte(ByteSet().set(' ').set('\t').set('\r').set('\n')), 0, kMaxWhitespace);
 }

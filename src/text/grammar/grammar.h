@@ -3,6 +3,7 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <string>
@@ -101,6 +102,9 @@ class GrammarBuilder {
   Rule declare();
   void define(Rule declared, const std::vector<Rule>& options);
 
+  /// The rule that `make` returned when `key` was first given, so that the schemas of many tools can share their parts.
+  Rule shared(const std::string& key, const std::function<Rule()>& make);
+
   /// Up to 20 of space, tab, CR and LF.
   Rule whitespace();
   /// Any bytes, perhaps none, from any tokens.
@@ -131,6 +135,7 @@ class GrammarBuilder {
   Grammar grammar_;
   std::vector<Need> needs_;
   std::unordered_map<ByteSet, uint32_t> byte_set_indices_;
+  std::unordered_map<std::string, Rule> shared_;
   size_t size_ = 0;
   WorkLimit work_;
 };

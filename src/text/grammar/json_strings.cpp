@@ -47,13 +47,13 @@ std::string JsonStrings::escape_of(char character) const {
 }
 
 JsonStrings::Rule JsonStrings::of_length(uint32_t min, uint32_t max) {
-  if (!any_character_) {
+  const Rule any_character = builder_.shared(std::string("any character") + quote_, [&] {
     // Templates write a line break in a Python string as it is, and so models do too.
     const Rule others = builder_.ordinary_literals(quote_ == '"' ? std::vector<std::string>{"\\/"}
                                                                  : std::vector<std::string>{"\\\"", "\n"});
-    any_character_ = builder_.choice({character(complement({})), others, unicode_escape()});
-  }
-  return builder_.sequence({open_, builder_.repeat(*any_character_, min, max), close_});
+    return builder_.choice({character(complement({})), others, unicode_escape()});
+  });
+  return builder_.sequence({open_, builder_.repeat(any_character, min, max), close_});
 }
 
 JsonStrings::Rule JsonStrings::accepted_by(const StringAutomaton& automaton, uint32_t max) {
@@ -121,10 +121,12 @@ std::vector<uint32_t> JsonStrings::distances_to_end(const StringAutomaton& autom
 
 JsonStrings::Rule JsonStrings::character(const CharacterSet& set) {
   builder_.work().spend(set.size());
-  std::u32string key;
-  for (const CodeRange range : set) key += {range.first, range.last};
-  if (const auto known = characters_.find(key); known != characters_.end()) return known->second;
+  std::string key = std::string("character") + quote_;
+  for (const CodeRange range : set) key += fmt::format("{:x}-{:x} ", uint32_t{range.first}, uint32_t{range.last});
+  return builder_.shared(key, [&] { return new_character(set); });
+}
 
+JsonStrings::Rule JsonStrings::new_character(const CharacterSet& set) {
   ByteSet plain;
   std::vector<std::string> escapes;
   for (char32_t code = 0; code < 0x80; ++code) {
@@ -138,14 +140,14 @@ JsonStrings::Rule JsonStrings::character(const CharacterSet& set) {
   std::vector<Rule> options;
   if (plain.any()) options.push_back(builder_.byte(plain));
   if (!escapes.empty()) {
-    const auto [entry, is_new] = escapes_.try_emplace(escapes);
-    if (is_new) entry->second = builder_.ordinary_literals(std::move(escapes));
-    options.push_back(entry->second);
+    std::string key = "escapes";
+    for (const std::string& escape : escapes) key += escape;
+    options.push_back(builder_.shared(key, [&] { return builder_.ordinary_literals(escapes); }));
   }
   // Many sets differ in ASCII alone, and share the rule for the rest.
   const CharacterSet others = intersection(set, {{0x80, kLastCharacter}});
   if (!others.empty()) options.push_back(set[0].first < 0x80 ? character(others) : beyond_ascii(others));
-  return characters_[key] = builder_.choice(options);
+  return builder_.choice(options);
 }
 
 JsonStrings::Rule JsonStrings::beyond_ascii(const CharacterSet& set) {

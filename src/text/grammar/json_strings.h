@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +33,7 @@ class JsonStrings {
   /// Empty for an ASCII character that stands for itself.
   std::string escape_of(char character) const;
   Rule character(const CharacterSet& set);
+  Rule new_character(const CharacterSet& set);
   Rule beyond_ascii(const CharacterSet& set);
   /// By state: the fewest characters that lead to the end of a string, or Grammar::kUnbounded.
   std::vector<uint32_t> distances_to_end(const StringAutomaton& automaton);
@@ -44,9 +44,6 @@ class JsonStrings {
   char quote_ = 0;  // 0 if there are no escapes
   Rule open_, close_;
   std::optional<StringAutomaton> spellable_;
-  std::optional<Rule> any_character_;
-  std::map<std::u32string, Rule> characters_;  // by the ends of the set's ranges
-  std::map<std::vector<std::string>, Rule> escapes_;
 };
 
 }  // namespace lowbit

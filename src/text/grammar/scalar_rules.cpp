@@ -1,7 +1,10 @@
 #include "text/grammar/scalar_rules.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
+
+#include <fmt/core.h>
 
 namespace lowbit {
 
@@ -33,7 +36,13 @@ std::optional<ScalarRules::Rule> ScalarRules::multiples(const Multiples& wanted)
   const auto& [range, only_integers, divisor, non_divisors] = wanted;
   const auto [entry, is_new] = numbers_.try_emplace({range.low, range.high, only_integers, divisor, non_divisors});
   if (!is_new) return entry->second;
-  if (!divisor && non_divisors.empty()) return entry->second = add_json_number(values_.builder, range, only_integers);
+  if (!divisor && non_divisors.empty()) {
+    const auto text_of = [](const Bound& bound) { return bound ? to_text(*bound) : ""; };
+    const std::string key =
+        fmt::format("{} {} to {}", only_integers ? "integers" : "numbers", text_of(range.low), text_of(range.high));
+    return entry->second = values_.builder.shared(
+               key, [&] { return add_json_number(values_.builder, wanted.range, wanted.only_integers); });
+  }
   const std::optional<StringAutomaton> texts = texts_of(wanted, values_.work);
   if (!texts) return std::nullopt;
   const Rule no_quote = values_.builder.sequence({});

@@ -45,6 +45,12 @@ TEST(SchemaNotation, ArgumentsComeInAnyOrder) {
       {.is_arguments = true});
 }
 
+TEST(SchemaNotation, ThousandsOfToolsFitInOneGrammar) {
+  const Json schema = Json::parse(R"({"properties": {"a": {"type": "string"}, "b": {"type": "integer"}}})");
+  GrammarBuilder builder;
+  for (int tool = 0; tool < 2048; ++tool) EXPECT_NO_THROW(add_json_schema(builder, schema, {.is_arguments = true}));
+}
+
 TEST(SchemaNotation, BareStrings) {
   const char* schema = R"({"properties": {"s": {"type": "string", "not": {"const": "no"}, "maxLength": 5000},
                                           "n": {"type": "integer", "multipleOf": 5}, "e": {"enum": ["x", "y;", [1]]}},
