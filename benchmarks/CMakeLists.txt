@@ -10,3 +10,6 @@ target_include_directories(packing_benchmark PRIVATE ${PROJECT_SOURCE_DIR}/tests
 
 add_executable(sampler_benchmark sampler_benchmark.cpp)
 target_link_libraries(sampler_benchmark PRIVATE lowbit_engine benchmark::benchmark)
+
+add_executable(schema_benchmark schema_benchmark.cpp)
+target_link_libraries(schema_benchmark PRIVATE lowbit_text)
