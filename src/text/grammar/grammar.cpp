@@ -92,6 +92,12 @@ Rule GrammarBuilder::repeat(Rule rule, uint32_t min, uint32_t max) {
   return repeated;
 }
 
+Rule GrammarBuilder::counted(Rule part, Rule next, uint32_t most_before) {
+  const Rule rule = add({.kind = Grammar::Kind::counted, .max = most_before}, 2);
+  attach(rule, {part, next});
+  return rule;
+}
+
 Rule GrammarBuilder::any_order(const std::vector<Member>& members, Rule separator) {
   Grammar::Node node{.kind = Grammar::Kind::any_order};
   std::vector<Rule> required;
@@ -118,6 +124,13 @@ Rule GrammarBuilder::declare() {
 
 void GrammarBuilder::define(Rule declared, const std::vector<Rule>& options) {
   attach(declared, options);
+}
+
+Rule GrammarBuilder::shared(const std::string& key, const std::function<Rule()>& make) {
+  if (const auto known = shared_.find(key); known != shared_.end()) return known->second;
+  const Rule rule = make();
+  work_.hold(key.size() + sizeof(*shared_.begin()));
+  return shared_[key] = rule;
 }
 
 Rule GrammarBuilder::whitespace() {

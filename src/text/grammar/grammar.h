@@ -3,6 +3,7 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <string>
@@ -25,7 +26,7 @@ class Grammar {
  public:
   static constexpr uint32_t kUnbounded = std::numeric_limits<uint32_t>::max();
 
-  enum class Kind : uint8_t { text, byte, sequence, choice, repeat, any_order, commit };
+  enum class Kind : uint8_t { text, byte, sequence, choice, repeat, counted, any_order, commit };
   /// Stands for a member of an `any_order` node that no text matches.
   static constexpr uint32_t kAbsent = std::numeric_limits<uint32_t>::max();
   static constexpr size_t kMaxUnorderedMembers = 32;
@@ -81,6 +82,11 @@ class GrammarBuilder {
   /// Counts while matching, so that large bounds cost nothing. `max` may be Grammar::kUnbounded.
   Rule repeat(Rule rule, uint32_t min, uint32_t max);
 
+  /// `part` and then `next`, if no more than `most_before` counted rules led here. The count is handed on to `next`,
+  /// and through choices; any other rule starts at 0. The caller picks limits under which `next` can always be
+  /// finished.
+  Rule counted(Rule part, Rule next, uint32_t most_before);
+
   struct Member {
     Rule rule;
     bool is_required = false;
@@ -95,6 +101,9 @@ class GrammarBuilder {
   /// unless the recursion is in tail position.
   Rule declare();
   void define(Rule declared, const std::vector<Rule>& options);
+
+  /// The rule that `make` returned when `key` was first given, so that the schemas of many tools can share their parts.
+  Rule shared(const std::string& key, const std::function<Rule()>& make);
 
   static constexpr uint32_t kMaxWhitespace = 20;
   /// Up to kMaxWhitespace of space, tab, CR and LF.
@@ -127,6 +136,7 @@ class GrammarBuilder {
   Grammar grammar_;
   std::vector<Need> needs_;
   std::unordered_map<ByteSet, uint32_t> byte_set_indices_;
+  std::unordered_map<std::string, Rule> shared_;
   size_t size_ = 0;
   WorkLimit work_;
 };

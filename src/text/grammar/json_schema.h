@@ -21,6 +21,7 @@ struct SchemaOptions {
   bool is_arguments = false;
   /// If set, the arguments are written with these, and not in braces.
   const MemberRules* members = nullptr;
+  /// Also generates the properties that a schema allows but neither lists nor asks for.
   bool admits_unlisted = false;
 };
 
