@@ -23,6 +23,7 @@ class ApiError : public Error {
   explicit ApiError(const Error& error);
 
   int status() const { return status_; }
+  const std::string& api_code() const { return code_; }
   /// The error object in OpenAI's format.
   Json json() const;
   /// `body` is the error in the form of the request's protocol.

@@ -31,8 +31,7 @@ LIMITED_TEMPLATES = {
     "alternating": refusing("(m.role == 'user') != (loop.index0 % 2 == 0)"),
     "two roles": each_message("{% if m.role in ['user', 'assistant'] %}" + TURN + CALLS + "{% endif %}"),
     "string arguments": each_message(
-        TURN
-        + "{% for c in m.tool_calls or [] %}{{ '<function=' + c.function.name + '>' + c.function.arguments }}</function>{% endfor %}"
+        TURN + CALLS.replace("{{ c.function | tojson }}", "{{ c.function.name + c.function.arguments }}")
     ),
     "last message": "{{ messages[-1].content }}",
 }
@@ -89,7 +88,8 @@ def test_only_what_the_template_lacks_is_rewritten(lowbit, tmp_path):
     cases.write_model(tmp_path, LIMITED_TEMPLATES["one call"])
     text = fed(lowbit, tmp_path, [HISTORY[0], HISTORY[3], *HISTORY[5:8]])["text"]
     assert text == (
-        'null[system]rule1[user]ask1[assistant]aside<tool_call>{"name": "weather", "arguments": {"city": "Bern"}}</tool_call>'
+        "null[system]rule1[user]ask1[assistant]aside"
+        '<tool_call>{"name": "weather", "arguments": {"city": "Bern"}}</tool_call>'
         '[tool]snow[assistant]<tool_call>{"name": "clock", "arguments": {"zone": "UTC"}}</tool_call>[tool]noon'
     )
 

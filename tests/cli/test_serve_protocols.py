@@ -134,6 +134,18 @@ def test_anthropic_history_gives_the_prompt_of_openais(scripted):
     assert client.messages.count_tokens(model="any", messages=blocks).input_tokens == expected
 
 
+def test_anthropics_tool_runner_is_told_to_send_whole_conversations(scripted):
+    def weather(city: str) -> str:
+        """Tells it."""
+        return "Snow"
+
+    runner = anthropic_client(scripted(TWO_CALLS[:4])).beta.messages.tool_runner(
+        model="any", messages=user("Hi"), tools=[anthropic.beta_tool(weather)], max_tokens=99, max_iterations=2
+    )
+    first, second = (reply.usage for reply in runner)
+    assert second.cache_read_input_tokens > first.input_tokens - 9 and second.input_tokens > len("Snow")
+
+
 def test_ollama_chat_and_generate(scripted):
     server = scripted(THINKING + TWO_CALLS)
     client = ollama.Client(server.url)

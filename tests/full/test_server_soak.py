@@ -5,7 +5,10 @@ import random
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import anthropic
 import jsonschema
+import ollama
+from support.scripted_model import CITY, TOOLS
 from support.servers import Server, user, wait_until
 
 CHAT = "/v1/chat/completions"
@@ -77,3 +80,49 @@ def test_memory_stays_flat_and_the_server_up(lowbit, smol):
         assert sizes[-1] - sizes[0] < FLAT_MEGABYTES
         assert server.metric("disconnects_total") > REQUESTS / len(KINDS) / 2
         assert server.chat("Hi", seed=1, max_tokens=8).choices == expected
+
+
+def ask_in_some_protocol(server, clients, model, rng):
+    """Returns the name of the model that answered."""
+    messages, kind = user(words(rng)), rng.randrange(6)
+    if kind == 0:
+        return server.client.chat.completions.create(model=model, messages=messages, max_tokens=3).model
+    if kind == 1:
+        return list(server.client.completions.create(model=model, prompt=words(rng), max_tokens=3, stream=True))[
+            -1
+        ].model
+    if kind == 2:
+        return server.client.responses.create(model=model, input=words(rng), max_output_tokens=3).model
+    if kind == 3:
+        return clients["anthropic"].messages.create(model=model, messages=messages, max_tokens=3).model
+    if kind == 4:
+        return clients["ollama"].chat(model, messages, format=CITY, options={"num_predict": 3}).model
+    options = {"tools": TOOLS, "tool_choice": "required", "max_tokens": 3}
+    return server.client.chat.completions.create(model=model, messages=messages, **options).model
+
+
+def test_two_models_share_memory_that_fits_one(lowbit, smol, tmp_path):
+    names = ["q8_0.lowbit", "q6_k.lowbit"]
+    for name in names:
+        lowbit("pack", smol, "--weights", name.split(".")[0], "-o", tmp_path / name)
+    paths = [tmp_path / name for name in names]
+    assert max(path.stat().st_size for path in paths) < 260e6 < sum(path.stat().st_size for path in paths)
+    with Server(lowbit, *paths, env={"LOWBIT_MEMORY_MB": "260"}) as server, ThreadPoolExecutor(16) as pool:
+        clients = {"anthropic": anthropic.Anthropic(base_url=server.url, api_key="none", max_retries=0)}
+        clients["ollama"] = ollama.Client(server.url)
+
+        def ask(number):
+            rng = random.Random(number)
+            model = rng.choice(names)
+            assert ask_in_some_protocol(server, clients, model, rng) == model
+            assert len(clients["ollama"].ps().models) <= 1
+
+        sizes = []
+        for first in range(0, REQUESTS, REQUESTS // 4):
+            list(pool.map(ask, range(first, first + REQUESTS // 4)))
+            # Each size is taken with the same model freshly loaded.
+            for name in names:
+                clients["ollama"].generate(name)
+            sizes.append(server.resident_megabytes())
+        print("resident MB after each quarter:", sizes)
+        assert sizes[-1] - sizes[0] < FLAT_MEGABYTES

@@ -32,7 +32,8 @@ UNKNOWN_SYNTAX = {
 
 
 # These show tools but render no calls, so this is how their makers describe a call.
-LFM_CALL = """<|tool_call_start|>[weather(city="Oslo, 北京", days=2, exact=True, options={"units": ["C", 1.5]}, zip="0150")]<|tool_call_end|>"""
+PYTHON_CALL = f"weather({', '.join(f'{name}={value!r}' for name, value in ARGUMENTS.items())})"
+LFM_CALL = f"<|tool_call_start|>[{PYTHON_CALL}]<|tool_call_end|>"
 DESCRIBED_CALLS = {
     "LFM2-8B-A1B": LFM_CALL,
     "LFM2.5-Instruct": LFM_CALL,

@@ -26,7 +26,7 @@ SOURCES = {
     "tokenizer": ["text/tokenizer/*.cpp", "text/*.cpp"],
     "sentencepiece": ["text/tokenizer/sentencepiece_*.cpp", "text/named_tokens.cpp", "text/chat_template_source.cpp"],
     "jinja": ["text/jinja/*.cpp", "text/chat_messages.cpp"],
-    "schema": ["text/grammar/*.cpp"],
+    "schema": ["text/grammar/**/*.cpp"],
     "reply": ["chat/dialect*.cpp", "chat/dialects/*.cpp", "chat/calls/*.cpp"],
     "history": ["chat/*.cpp", "chat/history/*.cpp", "text/chat_messages.cpp"],
     "hub": ["io/hub/*.cpp"],

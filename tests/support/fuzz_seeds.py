@@ -180,7 +180,7 @@ def reply_seeds(_):
     """A reply, which may call the tools f and g in any dialect."""
     yield '<think>Hm</think>Wait.<tool_call>\n{"name": "f", "arguments": {"s": "a\\"", "o": [1.5, {}]}}\n</tool_call>'
     yield '```json\n[{"name": "f", "arguments": {}}, {"name": "g", "parameters": {"n": 1}}]\n```'
-    yield "<tool_call>\n<function=f>\n<parameter=s>\nx\n</parameter>\n<parameter=o>\n{'k': None}\n</parameter>\n</function>"
+    yield "<tool_call>\n<function=f>\n<parameter=s>\nx\n</parameter>\n<parameter=o>\n{'k': None}\n</parameter>"
     yield '<|tool_call>call:f{s:<|"|>x<|"|>,o:{k:[true]}}<tool_call|><tool_call>g<arg_key>n</arg_key><arg_value>1'
     yield "<|tool_call_start|>[f(s='it\\'s', n=True), g()]<|tool_call_end|>[TOOL_CALLS]f[CALL_ID]a1[ARGS]{}"
     yield "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant to=functions.f<|channel|>commentary<|message|>{}"

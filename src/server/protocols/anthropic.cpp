@@ -15,6 +15,9 @@
 namespace lowbit {
 namespace {
 
+/// On this code, Anthropic's clients send whole conversations, and stop asking the server to hold them.
+constexpr const char* kNoThreads = "thread_unsupported_request";
+
 Json anthropic_error(const ApiError& error) {
   static const std::map<int, const char*> types = {{401, "authentication_error"}, {403, "permission_error"},
                                                    {404, "not_found_error"},      {413, "request_too_large"},
@@ -23,7 +26,9 @@ Json anthropic_error(const ApiError& error) {
   const char* type = known != types.end()    ? known->second
                      : error.status() >= 500 ? "api_error"
                                              : "invalid_request_error";
-  return {{"type", "error"}, {"error", {{"type", type}, {"message", error.what()}}}};
+  Json body = {{"type", "error"}, {"error", {{"type", type}, {"message", error.what()}}}};
+  if (error.api_code() == kNoThreads) body["error"]["details"] = {{"error_code", kNoThreads}};
+  return body;
 }
 
 /// Turns one of Anthropic's messages into OpenAI's, in which each tool's result is a message of its own.
@@ -85,8 +90,9 @@ void read_anthropic_tools(const Field& body, ChatRequest& chat) {
 }
 
 ChatRequest read_anthropic_chat(const Field& body) {
-  for (const char* name : {"mcp_servers", "container"}) {
-    if (!body[name].is_blank()) body[name].refuse_unsupported("is not supported: the server runs no tools");
+  if (body["thread"]) refuse("thread", "is not supported; send the whole conversation each time", kNoThreads);
+  for (const char* name : {"mcp_servers", "container", "compaction", "resumption"}) {
+    if (!body[name].is_blank()) body[name].refuse_unsupported("is not supported; leave it out");
   }
   ChatRequest chat;
   if (!body["system"].is_blank()) chat.add_message("system", read_text_parts(body["system"], {"text"}));

@@ -8,12 +8,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "text/grammar/array_rules.h"
-#include "text/grammar/negation.h"
-#include "text/grammar/object_rules.h"
-#include "text/grammar/scalar_rules.h"
-#include "text/grammar/schema_reader.h"
-#include "text/grammar/value_check.h"
+#include "text/grammar/schema/array_rules.h"
+#include "text/grammar/schema/negation.h"
+#include "text/grammar/schema/object_rules.h"
+#include "text/grammar/schema/scalar_rules.h"
+#include "text/grammar/schema/schema_reader.h"
+#include "text/grammar/schema/value_check.h"
 
 namespace lowbit {
 namespace {

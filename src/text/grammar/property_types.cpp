@@ -6,8 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "text/grammar/schema_reader.h"
-#include "text/grammar/value_check.h"
+#include "text/grammar/schema/schema_reader.h"
+#include "text/grammar/schema/value_check.h"
 
 namespace lowbit {
 namespace {

@@ -10,8 +10,9 @@
 #include "chat/calls/call_writer.h"
 #include "chat/reply_grammar.h"
 #include "chat/schema_rules.h"
-#include "text/grammar/conjunction.h"
 #include "text/grammar/matcher.h"
+#include "text/grammar/schema/schema_reader.h"
+#include "text/grammar/schema/value_check.h"
 #include "unit/chat/replies.h"
 
 namespace lowbit {
