@@ -9,6 +9,7 @@ from support.scripted_model import CITY, THINKING, TWO_CALLS, write_scripted
 
 TURN = "[{{ m.role }}]{{ m.content }}"
 CALLS = "{% for c in m.tool_calls or [] %}<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}"
+CONCATENATED_CALL = """{{ '{"name": "' + c.function.name + '", "arguments": ' + c.function.arguments + '}' }}"""
 
 
 def each_message(body):
@@ -30,9 +31,7 @@ LIMITED_TEMPLATES = {
     "no system": refusing("m.role == 'system'"),
     "alternating": refusing("(m.role == 'user') != (loop.index0 % 2 == 0)"),
     "two roles": each_message("{% if m.role in ['user', 'assistant'] %}" + TURN + CALLS + "{% endif %}"),
-    "string arguments": each_message(
-        TURN + CALLS.replace("{{ c.function | tojson }}", "{{ c.function.name + c.function.arguments }}")
-    ),
+    "string arguments": each_message(TURN + CALLS.replace("{{ c.function | tojson }}", CONCATENATED_CALL)),
     "last message": "{{ messages[-1].content }}",
 }
 WORDS = [

@@ -120,7 +120,8 @@ TEST(Dialects, WhateverTheGrammarAllowsParsesIntoValidCalls) {
       EXPECT_FALSE(reply.calls.empty()) << *text;
       for (const ToolCall& call : reply.calls) {
         const Json arguments = Json::parse(call.arguments);
-        EXPECT_TRUE(call.name == "f" ? satisfies(arguments, {&schema.schemas.front()}, work) : arguments.empty())
+        EXPECT_TRUE(call.name == "f" ? satisfies(arguments, {&schema.schemas.front()}, Leaning::wide, work)
+                                     : arguments.empty())
             << *text;
       }
     }
