@@ -122,7 +122,7 @@ void ReplyJob::lease_output(size_t bytes) {
 }
 
 void ReplyJob::finish(const std::exception_ptr& error, size_t reused) {
-  if (error) return hooks_.on_event({.end = ReplyEnd{.error = message_of(error)}});
+  if (error) return hooks_.on_event({.end = ReplyEnd{.error = message_of(error), .cause = error}});
   news_.text += text_.finish();
   const double seconds = stopwatch_.seconds();
   news_.end = {.finish = finish_.value_or(Finish::cancelled),
@@ -152,9 +152,9 @@ void add_reply(Batcher& batcher, ReplySpec spec, const ReplyHooks& hooks, const 
     check_tokens(spec.prompt, batcher.context().model().spec().vocabulary);
     batcher.add(std::make_unique<ReplyJob>(std::move(spec), hooks, tokenizer, batcher.context()));
   } catch (const OverBudget& error) {
-    hooks.on_event({.end = ReplyEnd{.error = error.what(), .is_over_budget = true}});
+    hooks.on_event({.end = ReplyEnd{.error = error.what(), .cause = std::current_exception(), .is_over_budget = true}});
   } catch (const std::exception& error) {
-    hooks.on_event({.end = ReplyEnd{.error = error.what()}});
+    hooks.on_event({.end = ReplyEnd{.error = error.what(), .cause = std::current_exception()}});
   }
 }
 

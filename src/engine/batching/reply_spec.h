@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <optional>
 #include <string>
 #include <vector>
@@ -48,6 +49,7 @@ struct ReplyEnd {
   std::string stop_string{};                ///< The one that ended the reply, if one did.
   std::optional<ScoredToken> stop_token{};  ///< Set only if logprobs were requested.
   std::string error{};                      ///< Empty, unless the job failed.
+  std::exception_ptr cause{};               ///< The exception whose message `error` is.
   bool is_over_budget = false;              ///< Whether it was refused at its start for lack of memory.
 };
 

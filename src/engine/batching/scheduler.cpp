@@ -10,6 +10,7 @@ namespace lowbit {
 
 struct RequestHandle::Mailbox {
   void post(size_t job, ReplyEvent event) {
+    if (hooks.on_event) return hooks.on_event(job, std::move(event));
     {
       const std::scoped_lock lock(mutex);
       deliveries.push_back({job, std::move(event)});
@@ -17,6 +18,7 @@ struct RequestHandle::Mailbox {
     has_mail.notify_one();
   }
 
+  RequestHooks hooks;
   std::mutex mutex;
   std::condition_variable has_mail;
   std::deque<Delivery> deliveries;
@@ -52,11 +54,12 @@ Scheduler::~Scheduler() {
   thread_.join();
 }
 
-std::optional<RequestHandle> Scheduler::submit(std::vector<ReplySpec> jobs) {
+std::optional<RequestHandle> Scheduler::submit(std::vector<ReplySpec> jobs, RequestHooks hooks) {
   const std::scoped_lock lock(mutex_);
   drop_abandoned();
   if (!has_room()) return std::nullopt;
   RequestHandle handle;
+  handle.mailbox_->hooks = std::move(hooks);
   for (size_t index = 0; index < jobs.size(); ++index) {
     waiting_.push_back({std::move(jobs[index]), index, handle.mailbox_});
   }
@@ -110,9 +113,12 @@ void Scheduler::start(Waiting waiting) {
     mailbox->post(job, std::move(event));
   };
   const auto is_cancelled = [this, mailbox = waiting.mailbox] { return is_cancelling_ || mailbox->is_abandoned; };
+  const auto on_token = [mailbox = waiting.mailbox, job = waiting.index](Token token) {
+    if (mailbox->hooks.on_token) mailbox->hooks.on_token(job, token);
+  };
   ++running_jobs_;
   ++waiting.mailbox->running_jobs;
-  add_reply(batcher_, std::move(waiting.job), {on_event, is_cancelled}, tokenizer_);
+  add_reply(batcher_, std::move(waiting.job), {on_event, is_cancelled, on_token}, tokenizer_);
 }
 
 void Scheduler::work() {

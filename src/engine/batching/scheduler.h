@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -28,6 +29,15 @@ struct SchedulerOptions {
   /// These two are for a process with several models.
   StepTurns* turns = nullptr;
   Batcher::MakeRoom make_room{};
+};
+
+/// For a caller that follows many handles at once. Both are optional. They are called on the scheduler's thread, even
+/// after the handle is gone, and must not call the scheduler.
+struct RequestHooks {
+  /// Gets the events in place of the handle.
+  std::function<void(size_t job, ReplyEvent event)> on_event{};
+  /// Gets each token of a reply, before the event that has its text.
+  std::function<void(size_t job, Token token)> on_token{};
 };
 
 /// A handle that receives the events of jobs that were submitted together. Destroying it cancels them.
@@ -62,7 +72,7 @@ class Scheduler {
   ~Scheduler();
 
   /// Queues the jobs. Returns nothing if the queue is full.
-  std::optional<RequestHandle> submit(std::vector<ReplySpec> jobs);
+  std::optional<RequestHandle> submit(std::vector<ReplySpec> jobs, RequestHooks hooks = {});
   /// Cancels all current and future jobs.
   void cancel_all() { is_cancelling_ = true; }
 
