@@ -4,6 +4,7 @@
  * - Text is UTF-8. Arguments are not kept after a call, except a notice callback and its `user`.
  * - Every struct starts with its own size, so that later releases can add members. Zero the rest for the defaults:
  *   `lowbit_load_options options = {.size = sizeof options};`. Null in place of options means the defaults too.
+ *   The two that form arrays, lowbit_logit_bias and lowbit_tool_call, have no size and never change.
  * - Callbacks run on the calling thread, and must return normally.
  * - Handles may be freed in any order, and freeing null does nothing. Do not free one that a call is still using. */
 #ifndef LOWBIT_H
@@ -30,7 +31,7 @@ enum {
   LOWBIT_OK = 0,
   LOWBIT_BAD_ARGUMENT = 1, /* A null pointer, a struct's size, or a number out of its range. */
   LOWBIT_BAD_INPUT = 2,    /* A file, name, text or token that cannot be used. */
-  LOWBIT_BUSY = 3,         /* Another call is using the session. */
+  LOWBIT_BUSY = 3,         /* Another call is using the session, or polling the scheduler. */
   LOWBIT_CANCELLED = 4,
   LOWBIT_OUT_OF_MEMORY = 5,
   LOWBIT_INTERNAL_ERROR = 6
@@ -73,6 +74,7 @@ typedef struct lowbit_load_options {
   lowbit_progress_callback on_progress;
   void* user;
   const lowbit_cancel* cancel; /* Heeded whenever there is progress to tell. */
+  const char* chat_template;   /* Jinja source that replaces the model's own. */
 } lowbit_load_options;
 
 /* `name` is a GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag] on the hub. */
@@ -212,10 +214,16 @@ enum {
   LOWBIT_FINISH_CANCELLED = 4
 };
 
+typedef struct lowbit_tool_call {
+  const char* id;
+  const char* name;
+  const char* arguments_json; /* An object, whatever notation the model wrote it in. */
+} lowbit_tool_call;
+
 /* Its pointers are valid until the session generates again or is freed. */
 typedef struct lowbit_reply {
   size_t size;
-  const char* text; /* Followed by a zero. */
+  const char* text; /* As the model wrote it, followed by a zero. */
   size_t text_length;
   const lowbit_token* tokens; /* Without the stop token. */
   size_t token_count;
@@ -227,11 +235,161 @@ typedef struct lowbit_reply {
   int32_t finish;
   size_t drafted_tokens;
   size_t accepted_tokens; /* Those of the drafted ones that were right. */
+  /* The rest is the assistant's message, parsed, with the start of a message that the reply continues. A reply to
+   * tokens is all content. A call that was cut short is content too. */
+  const char* content; /* Both texts are followed by a zero. */
+  size_t content_length;
+  const char* reasoning;
+  size_t reasoning_length;
+  const lowbit_tool_call* tool_calls;
+  size_t tool_call_count;
+  const char* message_json; /* All three in OpenAI's form, for the next request's messages. */
 } lowbit_reply;
 
 /* A cancelled reply is LOWBIT_OK with LOWBIT_FINISH_CANCELLED, and has the text so far. `reply` may be null. */
 LOWBIT_API lowbit_status lowbit_generate(lowbit_session* session, const lowbit_token* prompt, size_t count,
                                          const lowbit_generate_options* options, lowbit_reply* reply);
+
+/* Requests. One holds a prompt, its options and its compiled schemas. It is immutable, keeps its model alive, and may
+ * be answered any number of times, by any of that model's sessions and schedulers. */
+
+typedef struct lowbit_request lowbit_request;
+
+typedef struct lowbit_logit_bias {
+  lowbit_token token;
+  float bias; /* From -100 to 100. It is added to the token's logit. */
+} lowbit_logit_bias;
+
+enum { LOWBIT_TOOL_CHOICE_AUTO = 0, LOWBIT_TOOL_CHOICE_NONE = 1, LOWBIT_TOOL_CHOICE_REQUIRED = 2 };
+
+typedef struct lowbit_request_options {
+  size_t size;
+  const char* messages_json; /* An array in OpenAI's form, for the chat template. Give this or `prompt`. */
+  const lowbit_token* prompt;
+  size_t prompt_length;
+
+  const lowbit_sampling* sampling; /* Null is the model's. */
+  size_t max_tokens;               /* 0 is no limit. */
+  const char* const* stop_strings;
+  size_t stop_string_count;
+  const lowbit_logit_bias* logit_biases;
+  size_t logit_bias_count;
+  const char* schema_json; /* A JSON Schema that the content must meet. */
+  /* In a batch or a scheduler, requests share cached prefixes only if their scopes are equal. Null is "". */
+  const char* cache_scope;
+  lowbit_notice_callback on_notice; /* Told, during lowbit_request_create, what a schema has that is not enforced. */
+  void* user;
+  int32_t strict_schema;       /* What `schema_json` has that cannot be enforced is an error. */
+  int32_t unlisted_properties; /* Objects may have properties that their schemas allow but do not list. */
+  int32_t ignore_stop_tokens;
+  int32_t penalize_reply_only; /* The penalties do not see the prompt. */
+  int32_t continues_text;      /* The reply goes on from the prompt's text, or from a last message of the assistant. */
+
+  /* The rest is for messages alone. */
+  int32_t think;
+  const char* reasoning_effort;     /* Such as "low", for a template that reads it. */
+  const char* tools_json;           /* An array in OpenAI's form. */
+  const char* const* allowed_tools; /* Unless there are none, only the tools of these names may be called. */
+  size_t allowed_tool_count;
+  int32_t tool_choice;
+  int32_t single_tool_call; /* A reply may have one call at most. */
+} lowbit_request_options;
+
+LOWBIT_API lowbit_status lowbit_request_create(const lowbit_model* model, const lowbit_request_options* options,
+                                               lowbit_request** request);
+LOWBIT_API void lowbit_request_free(lowbit_request* request);
+
+typedef struct lowbit_request_info {
+  size_t size;
+  const lowbit_token* prompt; /* It lives as long as the request. */
+  size_t prompt_length;
+  int32_t starts_in_reasoning; /* The prompt leaves reasoning open. Some templates do so whatever `think` is. */
+} lowbit_request_info;
+
+LOWBIT_API lowbit_status lowbit_request_describe(const lowbit_request* request, lowbit_request_info* info);
+
+/* A reply as it is written. Each piece of text comes as it is, and then parsed. Reasoning comes before content. */
+enum {
+  LOWBIT_EVENT_TEXT = 0, /* What a lowbit_text_callback gets. */
+  LOWBIT_EVENT_REASONING = 1,
+  LOWBIT_EVENT_CONTENT = 2,
+  LOWBIT_EVENT_CALL_STARTED = 3,
+  LOWBIT_EVENT_CALL_ARGUMENTS = 4, /* `text` is the next piece of a JSON object. */
+  LOWBIT_EVENT_CALL_ENDED = 5,
+  LOWBIT_EVENT_CALL_CUT = 6, /* In place of _ENDED, if the reply ends first. `text` is the call as it was written. */
+  LOWBIT_EVENT_END = 7,      /* The last event, with the reply. */
+  LOWBIT_EVENT_FAILED = 8    /* From a scheduler, in place of _END. `text` says why. */
+};
+
+/* It is valid during the callback, and so is all that it points to. Later releases may add kinds; skip those. */
+typedef struct lowbit_event {
+  size_t size;
+  uint64_t request; /* Its index in a batch, or its id in a scheduler. */
+  int32_t kind;
+  lowbit_status status; /* LOWBIT_OK, but for _FAILED. */
+  const char* text;     /* Whole characters, followed by a zero. Never null. */
+  size_t text_length;
+  size_t call_index; /* These three are for the four kinds _CALL_*. Else the texts are empty. */
+  const char* call_id;
+  const char* call_name;
+  const lowbit_reply* reply; /* Null, but for _END. */
+} lowbit_event;
+
+/* Returns 0 to go on. Else it cancels that one reply, and gets no more of its events but the last. */
+typedef int32_t (*lowbit_event_callback)(void* user, const lowbit_event* event);
+
+typedef struct lowbit_listener {
+  size_t size;
+  lowbit_event_callback on_event;
+  void* user;
+  const lowbit_cancel* cancel; /* For all the replies. */
+} lowbit_listener;
+
+/* As lowbit_generate, for a request. `listener` and `reply` may be null. */
+LOWBIT_API lowbit_status lowbit_respond(lowbit_session* session, const lowbit_request* request,
+                                        const lowbit_listener* listener, lowbit_reply* reply);
+/* Answers requests in shared steps, `parallel` at a time (0 is 16). Each reply has the tokens that it would have alone.
+ * The session's own sequence stays as it is. Unless `replies` is null, it gets `count` pointers, which are valid until
+ * the session generates again or is freed. If one reply fails, the call does. */
+LOWBIT_API lowbit_status lowbit_respond_batch(lowbit_session* session, const lowbit_request* const* requests,
+                                              size_t count, size_t parallel, const lowbit_listener* listener,
+                                              const lowbit_reply** replies);
+
+/* Schedulers. One has threads and a KV cache, and batches continuously: requests join and leave while others run. Any
+ * thread may call it at any time. It keeps its model alive, and freeing it drops the replies under way. */
+
+typedef struct lowbit_scheduler lowbit_scheduler;
+
+typedef struct lowbit_scheduler_options {
+  size_t size;
+  const lowbit_session_options* session; /* `context` is for each request. Notices come during creation only. */
+  size_t parallel;                       /* The most replies at once; the others wait. 0 is 16. */
+  size_t prefix_cache_bytes;             /* Old prefixes are dropped while the KV cache is larger. 0 is 2 GB. */
+} lowbit_scheduler_options;
+
+LOWBIT_API lowbit_status lowbit_scheduler_create(const lowbit_model* model, const lowbit_scheduler_options* options,
+                                                 lowbit_scheduler** scheduler);
+LOWBIT_API void lowbit_scheduler_free(lowbit_scheduler* scheduler);
+
+typedef struct lowbit_scheduler_info {
+  size_t size;
+  size_t context;
+  size_t running; /* These two count requests. */
+  size_t waiting;
+  size_t kv_bytes;
+} lowbit_scheduler_info;
+
+LOWBIT_API lowbit_status lowbit_scheduler_describe(lowbit_scheduler* scheduler, lowbit_scheduler_info* info);
+/* Starts a reply, and returns. `id` is of your choice, and is taken until the reply's last event has been polled. */
+LOWBIT_API lowbit_status lowbit_scheduler_submit(lowbit_scheduler* scheduler, const lowbit_request* request,
+                                                 uint64_t id);
+/* The reply ends with LOWBIT_FINISH_CANCELLED, unless it has ended already. An id that is not taken does nothing. */
+LOWBIT_API lowbit_status lowbit_scheduler_cancel(lowbit_scheduler* scheduler, uint64_t id);
+/* Hands all requests' new events to the listener, after waiting up to `timeout_ms` for the first. Replies go on whether
+ * or not they are polled. One thread polls at a time, and its callback may submit and cancel. If the listener's cancel
+ * has been requested before the call, every reply that was submitted is cancelled. */
+LOWBIT_API lowbit_status lowbit_scheduler_poll(lowbit_scheduler* scheduler, uint32_t timeout_ms,
+                                               const lowbit_listener* listener);
 
 /* Scoring. `cancel` may be null. */
 
@@ -243,7 +401,7 @@ LOWBIT_API lowbit_status lowbit_logits(lowbit_session* session, const lowbit_tok
 LOWBIT_API lowbit_status lowbit_score(lowbit_session* session, const lowbit_token* tokens, size_t count, size_t scored,
                                       const lowbit_cancel* cancel, double* log_probabilities, lowbit_token* likeliest);
 
-/* Pacing slows lowbit_generate down, and never changes a result. */
+/* Pacing slows a session's replies down, and never changes a result. */
 
 /* 0 is no limit. One on celsius or watts needs a reading first. */
 typedef struct lowbit_pacing {

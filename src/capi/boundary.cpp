@@ -52,6 +52,10 @@ int thread_count(size_t threads) {
   return static_cast<int>(at_most(threads, 1024, "threads"));
 }
 
+size_t parallel_count(size_t parallel) {
+  return parallel == 0 ? 16 : at_most(parallel, 1024, "parallel");
+}
+
 void check_struct_size(size_t size, std::string_view name) {
   constexpr size_t kLargestStruct = 4096;
   if (size == 0 || size % sizeof(size_t) != 0 || size > kLargestStruct) {

@@ -81,6 +81,8 @@ inline std::string text_or_empty(const char* text) {
 
 size_t at_most(size_t value, size_t limit, std::string_view name);
 int thread_count(size_t threads);
+/// The most replies that share a step. 0 gives the default.
+size_t parallel_count(size_t parallel);
 
 void check_struct_size(size_t size, std::string_view name);
 

@@ -25,6 +25,7 @@ class Load {
         threads_(thread_count(given.threads)),
         cancel_(given.cancel),
         reporter_(given.user, given.on_notice, given.on_progress, given.cancel) {
+    if (given.chat_template != nullptr) chat_template_ = given.chat_template;
     isa_named(options_.isa);
     const FormatPolicy checked(options_, false);
     stop_if_cancelled(cancel_);
@@ -45,7 +46,7 @@ class Load {
   lowbit_model* from(const Checkpoint& checkpoint) {
     stop_if_cancelled(cancel_);
     announce_repairs(checkpoint.metadata(), reporter_);
-    const auto text = std::make_shared<const ModelText>(checkpoint);
+    const auto text = std::make_shared<const ModelText>(checkpoint, chat_template_);
     text->defaults();
     try {
       text->chat_template();
@@ -57,10 +58,12 @@ class Load {
     if (loaded->rounds_activations_by_default())
       reporter_.notice("rounding activations to int8; activations=f32 avoids that");
     stop_if_cancelled(cancel_);
-    return new lowbit_model{loaded, threads_, std::string(loaded->model().isa().name)};
+    return new lowbit_model{loaded, threads_, std::string(loaded->model().isa().name),
+                            text->can_chat() ? std::make_unique<const ChatModel>(*text) : nullptr};
   }
 
   LoadOptions options_;
+  std::optional<std::string> chat_template_;
   int threads_;
   const lowbit_cancel* cancel_;
   CallbackReporter reporter_;
@@ -88,6 +91,13 @@ lowbit_model_info facts_of(const lowbit_model& handle) {
 }  // namespace lowbit::capi
 
 using namespace lowbit::capi;
+
+const lowbit::ChatModel& lowbit_model::chat() const {
+  if (loaded->text().chat_template() == nullptr) {
+    lowbit::fail("this model has no chat template; give it a raw text to continue");
+  }
+  return *chat_model;
+}
 
 lowbit_status lowbit_model_load(const char* name, const lowbit_load_options* options, lowbit_model** model) {
   return guarded([&] {

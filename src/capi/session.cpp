@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "capi/engine_options.h"
+#include "engine/batching/reply_job.h"
 #include "engine/batching/run_jobs.h"
 #include "engine/notices.h"
 #include "engine/saved_state/state_file.h"
@@ -11,35 +13,6 @@
 #include "model/check_tokens.h"
 
 namespace lowbit::capi {
-namespace {
-
-constexpr size_t kLongestContext = size_t{1} << 30;
-
-DraftSource draft_source_of(const lowbit_session_options& given) {
-  const std::string name = text_or_empty(given.speculation);
-  const std::optional<DraftSource> source = find_draft_source(name.empty() ? "auto" : name);
-  if (!source) refuse_argument("speculation is \"{}\", and must be auto, none, ngram or draft", name);
-  if (source == DraftSource::draft && given.draft_model == nullptr)
-    refuse_argument("speculation=draft needs a draft_model");
-  if (given.draft_model != nullptr && (source == DraftSource::none || source == DraftSource::ngram)) {
-    refuse_argument("a draft_model needs speculation=auto or speculation=draft");
-  }
-  return *source;
-}
-
-EngineOptions engine_options_of(const lowbit_model& model, const lowbit_session_options& given) {
-  EngineOptions options{.threads = given.threads != 0 ? thread_count(given.threads) : model.threads,
-                        .context = {.length = at_most(given.context, kLongestContext, "context"),
-                                    .batch = at_most(given.batch, kLongestContext, "batch"),
-                                    .queries = text_or_empty(given.queries)},
-                        .speculation = draft_source_of(given)};
-  if (!text_or_empty(given.kv).empty()) options.context.kv = given.kv;
-  if (given.draft_model != nullptr) options.draft_model = given.draft_model->loaded;
-  if (given.draft_max != 0) options.max_draft_length = given.draft_max;
-  return options;
-}
-
-}  // namespace
 
 Session::Session(const lowbit_model& model, const lowbit_session_options& options)
     : loaded_(model.loaded), options_(engine_options_of(model, options)), reporter_(options.user, options.on_notice) {
@@ -48,23 +21,71 @@ Session::Session(const lowbit_model& model, const lowbit_session_options& option
   announce_settings(context, options_.context, {.kv = text_or_empty(options.kv).empty()}, reporter_);
 }
 
-const Reply& Session::generate(std::span<const Token> prompt, const GenerationOptions& options, GenerationHooks hooks) {
-  check(prompt);
-  // The prompt may be the last reply's own tokens.
-  std::vector<Token> tokens(prompt.begin(), prompt.end());
+const lowbit_reply& Session::respond(const lowbit_request& request, const lowbit_listener& listener) {
+  check_request(request, *loaded_, workspace().engine.context());
+  replies_.clear();
+  ReplyAssembler& reply = replies_.emplace_back(request, 0);
+  GenerationHooks hooks{.on_text = [&](std::string_view text) { reply.add_text(text, listener); },
+                        .is_cancelled = [&] { return reply.is_declined() || is_cancelled(listener.cancel); }};
+  reply.finish(generate(reply.chat(), std::move(hooks)), listener);
+  return reply.result();
+}
+
+std::vector<const lowbit_reply*> Session::respond_batch(std::span<const lowbit_request* const> requests,
+                                                        size_t parallel, const lowbit_listener& listener) {
+  Engine& engine = workspace().engine;
+  replies_.clear();
+  std::vector<const lowbit_reply*> results;
+  for (size_t index = 0; index < requests.size(); ++index) {
+    const lowbit_request& request = *required(requests[index], fmt::format("requests[{}]", index));
+    try {
+      check_request(request, *loaded_, engine.context());
+    } catch (const Error& error) {
+      fail_on(error.code(), error.option(), "requests[{}]: {}", index, error.what());
+    }
+    results.push_back(&replies_.emplace_back(request, index).result());
+  }
+
+  const auto job_of = [&](ReplyAssembler& reply) {
+    const auto on_event = [&reply, &listener](const ReplyEvent& event) {
+      // The batcher throws a job's error below.
+      if (!event.end || !event.end->cause) reply.add_event(event, listener);
+    };
+    ReplyHooks hooks{on_event, [&reply, &listener] { return reply.is_declined() || is_cancelled(listener.cancel); },
+                     [&reply](Token token) { reply.add_token(token); }};
+    return std::make_unique<ReplyJob>(reply.spec(), std::move(hooks), loaded_->tokenizer(), engine.context());
+  };
+  const Pace pace = begin_pacing([&] { return is_cancelled(listener.cancel); });
+  Batcher batcher(engine.context(), {}, engine.speculator());
+  for (auto next = replies_.begin(); next != replies_.end() || batcher.size() > 0;) {
+    for (; next != replies_.end() && batcher.size() < parallel; ++next) batcher.add(job_of(*next));
+    batcher.step(pace);
+    batcher.throw_if_a_job_failed();
+  }
+  return results;
+}
+
+Reply Session::generate(const PreparedChat& chat, GenerationHooks hooks) {
+  std::vector<Token> tokens = chat.prompt.ids;
   Workspace& work = workspace();
-  if (!work.pacer) work.pacer = make_pacer(limits_);
-  hooks.pace = work.pacer->begin_reply(hooks.is_cancelled);
+  hooks.pace = begin_pacing(hooks.is_cancelled);
   try {
-    reply_ = lowbit::generate(work.sequence, loaded_->tokenizer(), tokens, options, hooks, work.engine.speculator());
-    tokens.insert(tokens.end(), reply_.ids.begin(), reply_.ids.end());
+    Reply reply =
+        lowbit::generate(work.sequence, loaded_->tokenizer(), tokens, chat.options, hooks, work.engine.speculator());
+    tokens.insert(tokens.end(), reply.ids.begin(), reply.ids.end());
+    tokens_ = std::move(tokens);
+    return reply;
   } catch (...) {
     const std::span<const Token> cached = work.sequence.tokens();
     if (shared_length(cached, tokens_) < cached.size()) tokens_.assign(cached.begin(), cached.end());
     throw;
   }
-  tokens_ = std::move(tokens);
-  return reply_;
+}
+
+Pace Session::begin_pacing(const std::function<bool()>& is_cancelled) {
+  Workspace& work = workspace();
+  if (!work.pacer) work.pacer = make_pacer(limits_);
+  return work.pacer->begin_reply(is_cancelled);
 }
 
 void Session::compute(std::span<const Token> tokens, size_t rows, const lowbit_cancel* cancel, const TakeRow& take) {

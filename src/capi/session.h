@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -10,6 +11,8 @@
 #include "capi/app_readings.h"
 #include "capi/boundary.h"
 #include "capi/model_handle.h"
+#include "capi/reply_assembler.h"
+#include "engine/batching/batcher.h"
 #include "engine/engine.h"
 #include "engine/pacing/pacer.h"
 
@@ -20,8 +23,10 @@ class Session {
  public:
   Session(const lowbit_model& model, const lowbit_session_options& options);
 
-  /// Valid until the next reply.
-  const Reply& generate(std::span<const Token> prompt, const GenerationOptions& options, GenerationHooks hooks);
+  /// The replies of these two are valid until either is called again.
+  const lowbit_reply& respond(const lowbit_request& request, const lowbit_listener& listener);
+  std::vector<const lowbit_reply*> respond_batch(std::span<const lowbit_request* const> requests, size_t parallel,
+                                                 const lowbit_listener& listener);
 
   using TakeRow = std::function<void(size_t row, std::span<const float> logits)>;
   /// Prefills `tokens`, and calls `take` with the logits of each of the last `rows` tokens.
@@ -34,7 +39,7 @@ class Session {
   void set_limits(const PacingLimits& limits);
   AppReadings& readings() { return readings_; }
 
-  const LoadedModel& loaded() const { return *loaded_; }
+  const std::shared_ptr<const LoadedModel>& loaded() const { return loaded_; }
   std::span<const Token> tokens() const { return tokens_; }
   lowbit_session_info info() const;
 
@@ -51,6 +56,8 @@ class Session {
 
   Workspace& workspace();
   std::unique_ptr<Pacer> make_pacer(const PacingLimits& limits);
+  Reply generate(const PreparedChat& chat, GenerationHooks hooks);
+  Pace begin_pacing(const std::function<bool()>& is_cancelled);
   void check(std::span<const Token> tokens);
   uint64_t fingerprint();
 
@@ -62,7 +69,7 @@ class Session {
   std::optional<Workspace> workspace_;
   std::vector<Token> tokens_;  ///< The workspace's KV cache holds a prefix of these.
   std::optional<uint64_t> fingerprint_;
-  Reply reply_;
+  std::deque<ReplyAssembler> replies_;
 };
 
 }  // namespace lowbit::capi

@@ -1,11 +1,8 @@
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
-#include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/model_handle.h"
-#include "chat/chat_model.h"
+#include "capi/request.h"
 #include "engine/prompt.h"
 #include "model/check_tokens.h"
 
@@ -19,19 +16,10 @@ std::vector<Token> tokens_of_text(const Tokenizer& tokenizer, std::string_view t
       {.are_parsed = (flags & LOWBIT_PARSE_SPECIAL) != 0, .are_added = (flags & LOWBIT_ADD_SPECIAL) != 0});
 }
 
-std::vector<Token> tokens_of_chat(const ModelText& text, const char* messages, const lowbit_template_options& given) {
-  if (text.chat_template() == nullptr) fail("this model has no chat template; give it a raw text to continue");
-  if (given.think < LOWBIT_THINK_DEFAULT || given.think > LOWBIT_THINK_OFF) {
-    refuse_argument("think is {}, which is none of LOWBIT_THINK_*", given.think);
-  }
-  ChatRequest request{.end = given.omit_generation_prompt == 0 ? PromptEnd::new_turn : PromptEnd::closed_turn};
-  if (given.think != LOWBIT_THINK_DEFAULT) request.think = given.think == LOWBIT_THINK_ON;
-  if (given.tools_json != nullptr) {
-    request.tools = parse_json(given.tools_json, "the list of tools");
-    if (!request.tools.is_array()) fail("the tools must be an array, in OpenAI's form");
-  }
-  request.messages = parse_json(messages, "the list of messages");
-  return ChatModel(text).prompt(request).ids;
+std::vector<Token> tokens_of_chat(const ChatModel& model, const char* messages, const lowbit_template_options& given) {
+  ChatRequest request = read_chat(messages, given.tools_json, given.think);
+  if (given.omit_generation_prompt != 0) request.end = PromptEnd::closed_turn;
+  return model.prompt(request).ids;
 }
 
 }  // namespace
@@ -70,7 +58,7 @@ lowbit_status lowbit_apply_template(const lowbit_model* model, const char* messa
   return guarded([&] {
     cleared(tokens, "tokens");
     cleared(count, "count");
-    const auto ids = tokens_of_chat(required(model, "model")->loaded->text(), required(messages_json, "messages_json"),
+    const auto ids = tokens_of_chat(required(model, "model")->chat(), required(messages_json, "messages_json"),
                                     read_struct(options, "options"));
     *tokens = hand_over<lowbit_token>(ids);
     *count = ids.size();
