@@ -4,6 +4,7 @@
 #include <exception>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,7 +18,7 @@ namespace {
 struct {
   jclass native;
   jmethodID fail;
-  jmethodID on_text;
+  jmethodID on_event;
   jmethodID on_reply;
 } java;
 
@@ -76,6 +77,26 @@ std::vector<std::string> from_java(JNIEnv* env, jobjectArray arrays) {
     env->DeleteLocalRef(array);
   }
   return texts;
+}
+
+/// For a text whose absence differs from an empty one.
+class OptionalText {
+ public:
+  OptionalText(JNIEnv* env, jbyteArray array) {
+    if (array != nullptr) text_ = from_java(env, array);
+  }
+
+  const char* get() const { return text_ ? text_->c_str() : nullptr; }
+
+ private:
+  std::optional<std::string> text_;
+};
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  return pointers;
 }
 
 void throw_in_java(JNIEnv* env, lowbit_status status, std::string_view message) {
@@ -173,10 +194,12 @@ void free_cancel(JNIEnv* /*env*/, jlong cancel) {
 
 /// From the descriptor if `name` is null. `choices` are the weights, head, activations and instruction set.
 jlong load_model(JNIEnv* env, jbyteArray name, jint descriptor, jlong offset, jlong length, jobjectArray choices,
-                 jint threads) {
+                 jbyteArray chat_template, jint threads) {
   auto model = std::make_unique<Model>();
   const std::vector<std::string> texts = from_java(env, choices);
+  const OptionalText source(env, chat_template);
   auto options = sized<lowbit_load_options>();
+  options.chat_template = source.get();
   options.weights = texts[0].c_str();
   options.head = texts[1].c_str();
   options.activations = texts[2].c_str();
@@ -207,17 +230,6 @@ jbyteArray detokenize(JNIEnv* env, jlong model, jintArray tokens) {
   LibraryArray<char> text;
   check(lowbit_detokenize(Model::of(model), ids.data(), ids.size(), &text.data, &text.size));
   return to_java(env, {text.data, text.size});
-}
-
-jintArray apply_template(JNIEnv* env, jlong model, jbyteArray messages, jbyteArray tools, jint think) {
-  const std::string tools_json = from_java(env, tools);
-  auto options = sized<lowbit_template_options>();
-  options.tools_json = tools != nullptr ? tools_json.c_str() : nullptr;
-  options.think = think;
-  LibraryArray<lowbit_token> tokens;
-  check(
-      lowbit_apply_template(Model::of(model), from_java(env, messages).c_str(), &options, &tokens.data, &tokens.size));
-  return to_java(env, tokens.data, tokens.size);
 }
 
 jlong create_session(JNIEnv* env, jlong model, jint context, jint batch, jint threads, jbyteArray kv,
@@ -261,53 +273,152 @@ lowbit_sampling sampling_of(JNIEnv* env, jlong model, jdoubleArray overrides, jl
   return sampling;
 }
 
-struct Receiver {
-  /// An exception of the listener's stays pending, and ends the reply.
-  static int32_t on_text(void* user, const char* text, size_t length) {
-    const auto [env, object] = *static_cast<Receiver*>(user);
-    jbyteArray bytes = to_java(env, {text, length});
-    if (bytes == nullptr) return 1;
-    env->CallVoidMethod(object, java.on_text, bytes);
-    const bool has_thrown = env->ExceptionCheck();
-    env->DeleteLocalRef(bytes);
-    return has_thrown ? 1 : 0;
+std::vector<lowbit_logit_bias> biases_of(JNIEnv* env, jintArray tokens, jfloatArray values) {
+  const std::vector<lowbit_token> ids = from_java(env, tokens);
+  std::vector<lowbit_logit_bias> biases(ids.size());
+  for (size_t index = 0; index < ids.size(); ++index) {
+    biases[index].token = ids[index];
+    env->GetFloatArrayRegion(values, static_cast<jsize>(index), 1, &biases[index].bias);
+    check(env);
   }
+  return biases;
+}
 
-  JNIEnv* env;
-  jobject object;
+/// The bits of a request's `flags`, as in lowbit.Native.
+enum RequestFlag : uint8_t {
+  kIgnoreStopTokens = 1,
+  kContinuesText = 2,
+  kStrictSchema = 4,
+  kUnlistedProperties = 8,
+  kSingleToolCall = 16,
 };
 
-void generate(JNIEnv* env, jlong session, jlong model, jintArray prompt, jdoubleArray overrides, jlong seed,
-              jint max_tokens, jobjectArray stops, jboolean ignore_stop_tokens, jboolean continues_text, jlong cancel,
-              jobject receiver) {
-  const std::vector<lowbit_token> ids = from_java(env, prompt);
+/// One of `messages` and `prompt` is null. Notices go to the session, unless that is 0.
+jlong create_request(JNIEnv* env, jlong model, jlong session, jbyteArray messages, jintArray prompt,
+                     jdoubleArray overrides, jlong seed, jint max_tokens, jobjectArray stops, jintArray biased_tokens,
+                     jfloatArray bias_values, jbyteArray schema, jint flags, jint think, jbyteArray effort,
+                     jbyteArray tools, jint tool_choice, jobjectArray allowed_tools) {
+  const OptionalText messages_json(env, messages);
+  const OptionalText schema_json(env, schema);
+  const OptionalText effort_name(env, effort);
+  const OptionalText tools_json(env, tools);
+  const std::vector<lowbit_token> ids = prompt != nullptr ? from_java(env, prompt) : std::vector<lowbit_token>();
   const lowbit_sampling sampling = sampling_of(env, model, overrides, seed);
+  const std::vector<lowbit_logit_bias> biases = biases_of(env, biased_tokens, bias_values);
   const std::vector<std::string> stop_strings = from_java(env, stops);
-  std::vector<const char*> stop_pointers;
-  stop_pointers.reserve(stop_strings.size());
-  for (const std::string& stop : stop_strings) stop_pointers.push_back(stop.c_str());
-  Receiver user{env, receiver};
-  auto options = sized<lowbit_generate_options>();
+  const std::vector<const char*> stop_pointers = pointers_to(stop_strings);
+  const std::vector<std::string> tool_names = from_java(env, allowed_tools);
+  const std::vector<const char*> tool_pointers = pointers_to(tool_names);
+
+  auto options = sized<lowbit_request_options>();
+  options.messages_json = messages_json.get();
+  options.prompt = ids.empty() ? nullptr : ids.data();
+  options.prompt_length = ids.size();
   options.sampling = &sampling;
   options.max_tokens = max_tokens;
   options.stop_strings = stop_pointers.data();
   options.stop_string_count = stop_pointers.size();
-  options.on_text = Receiver::on_text;
-  options.user = &user;
-  options.cancel = from_handle<lowbit_cancel>(cancel);
-  options.ignore_stop_tokens = ignore_stop_tokens;
-  options.continues_text = continues_text;
+  options.logit_biases = biases.data();
+  options.logit_bias_count = biases.size();
+  options.schema_json = schema_json.get();
+  options.on_notice = session != 0 ? Session::add_notice : nullptr;
+  options.user = from_handle<Session>(session);
+  options.strict_schema = flags & kStrictSchema;
+  options.unlisted_properties = flags & kUnlistedProperties;
+  options.ignore_stop_tokens = flags & kIgnoreStopTokens;
+  options.continues_text = flags & kContinuesText;
+  options.think = think;
+  options.reasoning_effort = effort_name.get();
+  options.tools_json = tools_json.get();
+  options.allowed_tools = tool_pointers.data();
+  options.allowed_tool_count = tool_pointers.size();
+  options.tool_choice = tool_choice;
+  options.single_tool_call = flags & kSingleToolCall;
+  lowbit_request* request = nullptr;
+  check(lowbit_request_create(Model::of(model), &options, &request));
+  return to_handle(request);
+}
 
-  auto reply = sized<lowbit_reply>();
-  check(lowbit_generate(Session::of(session), ids.data(), ids.size(), &options, &reply));
-  check(env);
-  jbyteArray text = to_java(env, {reply.text, reply.text_length});
-  check(env);
-  jintArray tokens = to_java(env, reply.tokens, reply.token_count);
-  check(env);
-  env->CallVoidMethod(receiver, java.on_reply, text, tokens, reply.finish, static_cast<jint>(reply.prompt_tokens),
-                      static_cast<jint>(reply.reused_tokens), static_cast<jlong>(reply.seed), reply.prefill_seconds,
-                      reply.decode_seconds);
+void free_request(JNIEnv* /*env*/, jlong request) {
+  lowbit_request_free(from_handle<lowbit_request>(request));
+}
+
+jintArray request_prompt(JNIEnv* env, jlong request) {
+  auto info = sized<lowbit_request_info>();
+  check(lowbit_request_describe(from_handle<lowbit_request>(request), &info));
+  return to_java(env, info.prompt, info.prompt_length);
+}
+
+/// Passes events to a Native.Receiver. An exception in Java stays pending, and cancels every reply.
+struct Receiver {
+  static int32_t on_event(void* user, const lowbit_event* event) {
+    constexpr jint kLocalReferences = 8;
+    const Receiver& receiver = *static_cast<Receiver*>(user);
+    JNIEnv* env = receiver.env;
+    if (!env->ExceptionCheck() && env->PushLocalFrame(kLocalReferences) == JNI_OK) {
+      receiver.send(*event);
+      env->PopLocalFrame(nullptr);
+    }
+    if (env->ExceptionCheck()) lowbit_cancel_request(receiver.cancel);
+    return 0;
+  }
+
+  lowbit_listener listener() { return {sizeof(lowbit_listener), on_event, this, cancel}; }
+
+  /// Null once an exception is pending.
+  jbyteArray bytes(std::string_view text) const { return env->ExceptionCheck() ? nullptr : to_java(env, text); }
+
+  void send(const lowbit_event& event) const {
+    const auto request = static_cast<jint>(event.request);
+    if (event.reply != nullptr) return send(request, *event.reply);
+    jbyteArray text = bytes({event.text, event.text_length});
+    jbyteArray id = bytes(event.call_id);
+    jbyteArray name = bytes(event.call_name);
+    if (env->ExceptionCheck()) return;
+    env->CallVoidMethod(object, java.on_event, request, event.kind, text, static_cast<jint>(event.call_index), id,
+                        name);
+  }
+
+  void send(jint request, const lowbit_reply& reply) const {
+    // Each call's id, name and arguments, with a zero after each.
+    std::string call_texts;
+    for (size_t index = 0; index < reply.tool_call_count; ++index) {
+      const lowbit_tool_call& call = reply.tool_calls[index];
+      for (const char* text : {call.id, call.name, call.arguments_json}) call_texts.append(text).push_back('\0');
+    }
+    jintArray tokens = to_java(env, reply.tokens, reply.token_count);
+    jbyteArray text = bytes({reply.text, reply.text_length});
+    jbyteArray content = bytes({reply.content, reply.content_length});
+    jbyteArray reasoning = bytes({reply.reasoning, reply.reasoning_length});
+    jbyteArray calls = bytes(call_texts);
+    if (env->ExceptionCheck()) return;
+    env->CallVoidMethod(object, java.on_reply, request, text, content, reasoning, calls, tokens, reply.finish,
+                        static_cast<jint>(reply.prompt_tokens), static_cast<jint>(reply.reused_tokens),
+                        static_cast<jlong>(reply.seed), reply.prefill_seconds, reply.decode_seconds);
+  }
+
+  JNIEnv* env;
+  jobject object;
+  lowbit_cancel* cancel;
+};
+
+void respond(JNIEnv* env, jlong session, jlong request, jlong cancel, jobject object) {
+  Receiver receiver{env, object, from_handle<lowbit_cancel>(cancel)};
+  const lowbit_listener listener = receiver.listener();
+  check(lowbit_respond(Session::of(session), from_handle<lowbit_request>(request), &listener, nullptr));
+}
+
+void respond_batch(JNIEnv* env, jlong session, jlongArray handles, jint parallel, jlong cancel, jobject object) {
+  std::vector<const lowbit_request*> requests(env->GetArrayLength(handles));
+  for (size_t index = 0; index < requests.size(); ++index) {
+    jlong handle = 0;
+    env->GetLongArrayRegion(handles, static_cast<jsize>(index), 1, &handle);
+    check(env);
+    requests[index] = from_handle<lowbit_request>(handle);
+  }
+  Receiver receiver{env, object, from_handle<lowbit_cancel>(cancel)};
+  const lowbit_listener listener = receiver.listener();
+  check(lowbit_respond_batch(Session::of(session), requests.data(), requests.size(), parallel, &listener, nullptr));
 }
 
 jintArray session_tokens(JNIEnv* env, jlong session) {
@@ -345,9 +456,9 @@ bool find_callbacks(JNIEnv* env) {
   if (receiver == nullptr) return false;
   java.fail = env->GetStaticMethodID(native, "fail", "(I[B)V");
   if (java.fail == nullptr) return false;
-  java.on_text = env->GetMethodID(receiver, "onText", "([B)V");
-  if (java.on_text == nullptr) return false;
-  java.on_reply = env->GetMethodID(receiver, "onReply", "([B[IIIIJDD)V");
+  java.on_event = env->GetMethodID(receiver, "onEvent", "(II[BI[B[B)V");
+  if (java.on_event == nullptr) return false;
+  java.on_reply = env->GetMethodID(receiver, "onReply", "(I[B[B[B[B[IIIIJDD)V");
   if (java.on_reply == nullptr) return false;
   java.native = static_cast<jclass>(env->NewGlobalRef(native));
   return java.native != nullptr;
@@ -364,17 +475,20 @@ extern "C" JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {
       method<create_cancel>("createCancel", "()J"),
       method<request_cancel>("requestCancel", "(J)V"),
       method<free_cancel>("freeCancel", "(J)V"),
-      method<load_model>("loadModel", "([BIJJ[[BI)J"),
+      method<load_model>("loadModel", "([BIJJ[[B[BI)J"),
       method<Model::take_notices>("takeModelNotices", "(J)[B"),
       method<Model::destroy>("freeModel", "(J)V"),
       method<has_chat_template>("hasChatTemplate", "(J)Z"),
       method<tokenize>("tokenize", "(J[BI)[I"),
       method<detokenize>("detokenize", "(J[I)[B"),
-      method<apply_template>("applyTemplate", "(J[B[BI)[I"),
+      method<create_request>("createRequest", "(JJ[B[I[DJI[[B[I[F[BII[B[BI[[B)J"),
+      method<free_request>("freeRequest", "(J)V"),
+      method<request_prompt>("requestPrompt", "(J)[I"),
       method<create_session>("createSession", "(JIII[B[BJ)J"),
       method<Session::take_notices>("takeSessionNotices", "(J)[B"),
       method<Session::destroy>("freeSession", "(J)V"),
-      method<generate>("generate", "(JJ[I[DJI[[BZZJLlowbit/Native$Receiver;)V"),
+      method<respond>("respond", "(JJJLlowbit/Native$Receiver;)V"),
+      method<respond_batch>("respondBatch", "(J[JIJLlowbit/Native$Receiver;)V"),
       method<session_tokens>("sessionTokens", "(J)[I"),
       method<trim>("trim", "(J)V"),
       method<save>("save", "(J[B)V"),

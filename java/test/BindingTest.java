@@ -12,13 +12,16 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import lowbit.Cancellation;
+import lowbit.Event;
 import lowbit.LowbitException;
 import lowbit.Message;
 import lowbit.Model;
 import lowbit.Reply;
 import lowbit.ReplyOptions;
+import lowbit.Request;
 import lowbit.Session;
 import lowbit.TextListener;
+import lowbit.ToolCall;
 
 /** tests/cli/test_java.py runs this on a folder with models, and with what `lowbit run --json` made of them. */
 public final class BindingTest {
@@ -37,6 +40,9 @@ public final class BindingTest {
     test.repliesAsTheProgramDoes();
     test.streamsEmojiWhole();
     test.loadsFromADescriptor();
+    test.parsesCalls();
+    test.takesSchemasBiasesAndTemplates();
+    test.batches();
     test.cancels();
     test.letsAListenerThrow();
     test.trimsSavesAndRestores();
@@ -82,6 +88,62 @@ public final class BindingTest {
     try (Session session = model.newSession()) {
       model.close();
       isExpected(session.chat(chat, options(), null));
+    }
+  }
+
+  private void parsesCalls() {
+    try (Model model = Model.load(path("caller")); Session session = model.newSession()) {
+      ReplyOptions options = new ReplyOptions().temperature(0).maxTokens(100)
+          .tools("[{\"function\": {\"name\": \"time\"}}, {\"function\": {\"name\": \"echo\", "
+              + "\"parameters\": {\"properties\": {\"text\": {\"type\": \"string\"}}}}}]");
+      StringBuilder arguments = new StringBuilder();
+      Reply reply = session.respond(Request.chat(chat, options), event -> {
+        if (event.kind == Event.Kind.CALL_ARGUMENTS && event.callName.equals("echo")) arguments.append(event.text);
+      });
+      ToolCall call = reply.toolCalls.get(0);
+      same(Arrays.asList("Hmm.", "Wait.", 1), Arrays.asList(reply.reasoning, reply.content, reply.toolCalls.size()));
+      same("{\"text\": \"😀\"}", call.arguments);
+      same(call.arguments, arguments.toString());
+      same(true, reply.text.startsWith("<think>"));
+
+      List<Message> history = Arrays.asList(chat.get(0), reply.message, Message.tool(call.id, "done"));
+      String prompt = model.detokenize(model.applyTemplate(history, options));
+      same(true, prompt.contains("calls echo with") && prompt.contains("done"));
+      same(0, session.chat(chat, options.toolChoice(ReplyOptions.ToolChoice.NONE), null).toolCalls.size());
+      options.toolChoice(ReplyOptions.ToolChoice.REQUIRED).allowTool("time").parallelToolCalls(false);
+      same("time", session.chat(chat, options.think(false), null).toolCalls.get(0).name);
+      throwsWith(LowbitException.class, "absent", () -> session.chat(chat, options.allowTool("absent"), null));
+    }
+  }
+
+  private void takesSchemasBiasesAndTemplates() {
+    Model.Options loading = new Model.Options().chatTemplate("{% for m in messages %}[{{ m.content }}]{% endfor %}");
+    try (Model model = Model.load(path("model.lowbit"), loading); Session session = model.newSession()) {
+      List<Message> begun = Arrays.asList(Message.user("a"), Message.assistant("\"Li"));
+      ReplyOptions options = new ReplyOptions().schema("{\"enum\": [\"Oslo\", \"Lima\"]}").continueFinalMessage(true);
+      same("[a][\"Li", model.detokenize(model.applyTemplate(begun, options)));
+      Reply reply = session.chat(begun, options, null);
+      same(Arrays.asList("ma\"", "\"Lima\""), Arrays.asList(reply.text, reply.content));
+
+      ReplyOptions biased = new ReplyOptions().maxTokens(3).logitBias(model.tokenize("z")[0], 100);
+      same("zzz", session.complete("a", biased, null).text);
+      session.complete("a", biased.schema("{\"type\": \"array\", \"uniqueItems\": true}"), null);
+      same(true, session.takeNotices().toString().contains("uniqueItems"));
+      throwsWith(LowbitException.class, "uniqueItems", () -> session.complete("a", biased.strictSchema(true), null));
+    }
+  }
+
+  private void batches() throws Exception {
+    try (Model model = load(); Session session = model.newSession()) {
+      List<Request> requests = Arrays.asList(Request.complete("a", options().seed(1)), Request.chat(chat, options()));
+      List<Integer> order = new ArrayList<>();
+      List<Reply> replies = session.batch(requests, event -> order.add(event.request));
+      same(session.respond(requests.get(0), null).text, replies.get(0).text);
+      isExpected(replies.get(1));
+      same(true, order.indexOf(1) < order.lastIndexOf(0));
+      throwsWith(ArithmeticException.class, "mine", () -> session.batch(requests, 1, event -> {
+        throw new ArithmeticException("mine");
+      }));
     }
   }
 

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import tiny_models
+from support.scripted_model import write_scripted
 from support.tiny_cases import CASES
 
 ROOT = Path(__file__).resolve().parent.parent.parent
 QUESTION = 'Say "é" \\ 😀\n</s>'
+CALL = ["<think>Hmm.</think>", "Wait.<tool_call>", '{"name": "echo", "arguments": {"text"', ': "😀"}}</tool_call>']
 # As BindingTest.options has them.
 FLAGS = (
     "--temp 1.3 --top-k 90 --top-p 0.9 --min-p 0.05 --repeat-penalty 1.2 --presence-penalty 0.3 "
@@ -38,6 +40,7 @@ def test_the_binding(lowbit, tmp_path):
     lowbit("pack", tiny_models.write_folder(tmp_path / "llama", CASES["llama"]), "-o", model, "--weights", "q4_0")
     (tmp_path / "app.apk").write_bytes(b"first" + model.read_bytes() + b"last")
     write_emoji_model(tmp_path / "emoji")
+    write_scripted(tmp_path / "caller", CALL)
     expected = lowbit.json("run", model, "-p", QUESTION, *FLAGS.split()) | {"question": QUESTION}
     for name in "question", "prompt_ids", "ids", "text":
         (tmp_path / f"{name}.txt").write_bytes(str(expected[name]).encode())

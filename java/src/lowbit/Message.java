@@ -1,5 +1,7 @@
 package lowbit;
 
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 
@@ -7,10 +9,22 @@ import java.util.Objects;
 public final class Message {
   public final String role;
   public final String content;
+  /** These two are empty, but in a message of the assistant's. */
+  public final String reasoning;
+  public final List<ToolCall> toolCalls;
+  /** Null, but in a tool's result. */
+  public final String toolCallId;
 
   public Message(String role, String content) {
+    this(role, content, "", Collections.<ToolCall>emptyList(), null);
+  }
+
+  private Message(String role, String content, String reasoning, List<ToolCall> toolCalls, String toolCallId) {
     this.role = Objects.requireNonNull(role, "role");
     this.content = Objects.requireNonNull(content, "content");
+    this.reasoning = Objects.requireNonNull(reasoning, "reasoning");
+    this.toolCalls = Collections.unmodifiableList(new ArrayList<>(Objects.requireNonNull(toolCalls, "toolCalls")));
+    this.toolCallId = toolCallId;
   }
 
   public static Message system(String content) {
@@ -25,15 +39,41 @@ public final class Message {
     return new Message("assistant", content);
   }
 
+  /** Rebuilds a {@link Reply#message} that was stored. */
+  public static Message assistant(String content, String reasoning, List<ToolCall> toolCalls) {
+    return new Message("assistant", content, reasoning, toolCalls, null);
+  }
+
+  /** The result of the call that has this id. */
+  public static Message tool(String callId, String content) {
+    Objects.requireNonNull(callId, "callId");
+    return new Message("tool", content, "", Collections.<ToolCall>emptyList(), callId);
+  }
+
   static String toJson(List<Message> messages) {
     StringBuilder json = new StringBuilder("[");
     for (Message message : messages) {
       if (json.length() > 1) json.append(',');
       quote(message.role, json.append("{\"role\":"));
       quote(message.content, json.append(",\"content\":"));
+      if (!message.reasoning.isEmpty()) quote(message.reasoning, json.append(",\"reasoning_content\":"));
+      if (message.toolCallId != null) quote(message.toolCallId, json.append(",\"tool_call_id\":"));
+      if (!message.toolCalls.isEmpty()) writeCalls(message.toolCalls, json.append(",\"tool_calls\":"));
       json.append('}');
     }
     return json.append(']').toString();
+  }
+
+  private static void writeCalls(List<ToolCall> calls, StringBuilder json) {
+    char before = '[';
+    for (ToolCall call : calls) {
+      quote(call.id, json.append(before).append("{\"type\":\"function\",\"id\":"));
+      quote(call.name, json.append(",\"function\":{\"name\":"));
+      quote(call.arguments, json.append(",\"arguments\":"));
+      json.append("}}");
+      before = ',';
+    }
+    json.append(']');
   }
 
   private static void quote(String text, StringBuilder json) {

@@ -12,6 +12,7 @@ public final class Model implements AutoCloseable {
     private String head;
     private String activations;
     private String isa;
+    private String chatTemplate;
     private int threads;
 
     public Options weights(String format) {
@@ -34,6 +35,12 @@ public final class Model implements AutoCloseable {
       return this;
     }
 
+    /** Jinja source that replaces the model's own template. */
+    public Options chatTemplate(String source) {
+      chatTemplate = source;
+      return this;
+    }
+
     /** For loading, and the default of the sessions. */
     public Options threads(int count) {
       threads = Native.count(count, "threads");
@@ -50,7 +57,8 @@ public final class Model implements AutoCloseable {
   private Model(byte[] name, int descriptor, long offset, long length, Options options) {
     byte[][] choices = {Native.cString(options.weights), Native.cString(options.head),
         Native.cString(options.activations), Native.cString(options.isa)};
-    handle = Native.loadModel(name, descriptor, offset, length, choices, options.threads);
+    byte[] chatTemplate = Native.cString(options.chatTemplate);
+    handle = Native.loadModel(name, descriptor, offset, length, choices, chatTemplate, options.threads);
     notices = Native.lines(Native.takeModelNotices(handle));
   }
 
@@ -117,11 +125,16 @@ public final class Model implements AutoCloseable {
     return applyTemplate(Message.toJson(messages), options);
   }
 
-  /** The same from a JSON array of messages, which may hold tool calls. */
+  /** The same from a JSON array of messages, in OpenAI's form. */
   public int[] applyTemplate(String messagesJson, ReplyOptions options) {
     retain();
     try {
-      return chatPrompt(Objects.requireNonNull(messagesJson, "messagesJson"), options);
+      long request = Request.chatJson(messagesJson, options).create(this, 0);
+      try {
+        return Native.requestPrompt(request);
+      } finally {
+        Native.freeRequest(request);
+      }
     } finally {
       release();
     }
@@ -151,11 +164,6 @@ public final class Model implements AutoCloseable {
 
   int[] rawPrompt(String text) {
     return Native.tokenize(handle, text.getBytes(StandardCharsets.UTF_8), Native.ADD_AND_PARSE_SPECIAL);
-  }
-
-  int[] chatPrompt(String messagesJson, ReplyOptions options) {
-    int think = options.think == null ? 0 : options.think ? 1 : 2;
-    return Native.applyTemplate(handle, Native.cString(messagesJson), Native.cString(options.toolsJson), think);
   }
 
   synchronized void retain() {

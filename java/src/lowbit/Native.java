@@ -1,6 +1,7 @@
 package lowbit;
 
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -14,6 +15,13 @@ final class Native {
   static final int READING_HEADROOM = 2;
   static final int READING_THERMAL_STATUS = 3;
 
+  // The flags of createRequest.
+  static final int IGNORE_STOP_TOKENS = 1;
+  static final int CONTINUES_TEXT = 2;
+  static final int STRICT_SCHEMA = 4;
+  static final int UNLISTED_PROPERTIES = 8;
+  static final int SINGLE_TOOL_CALL = 16;
+
   static {
     System.loadLibrary("lowbit_jni");
   }
@@ -21,21 +29,30 @@ final class Native {
   private Native() {}
 
   static final class Receiver {
-    private final TextListener listener;
-    Reply reply;
+    private final ReplyListener listener;
+    final Reply[] replies;
 
-    Receiver(TextListener listener) {
+    Receiver(int requests, ReplyListener listener) {
       this.listener = listener;
+      replies = new Reply[requests];
     }
 
-    void onText(byte[] text) {
-      if (listener != null) listener.onText(string(text));
+    void onEvent(int request, int kind, byte[] text, int callIndex, byte[] callId, byte[] callName) {
+      if (listener == null) return;
+      listener.onEvent(
+          new Event(request, Event.Kind.values()[kind], string(text), callIndex, string(callId), string(callName)));
     }
 
-    void onReply(byte[] text, int[] tokens, int finish, int promptTokens, int reusedTokens, long seed,
-        double prefillSeconds, double decodeSeconds) {
-      reply = new Reply(string(text), tokens, Reply.Finish.values()[finish], promptTokens, reusedTokens, seed,
-          prefillSeconds, decodeSeconds);
+    /** `calls` has each call's id, name and arguments, with a zero after each. */
+    void onReply(int request, byte[] text, byte[] content, byte[] reasoning, byte[] calls, int[] tokens, int finish,
+        int promptTokens, int reusedTokens, long seed, double prefillSeconds, double decodeSeconds) {
+      String[] parts = string(calls).split("\0", -1);
+      List<ToolCall> toolCalls = new ArrayList<>();
+      for (int at = 0; at + 2 < parts.length; at += 3) {
+        toolCalls.add(new ToolCall(parts[at], parts[at + 1], parts[at + 2]));
+      }
+      replies[request] = new Reply(string(text), Message.assistant(string(content), string(reasoning), toolCalls),
+          tokens, Reply.Finish.values()[finish], promptTokens, reusedTokens, seed, prefillSeconds, decodeSeconds);
     }
   }
 
@@ -72,20 +89,26 @@ final class Native {
   static native void requestCancel(long cancel);
   static native void freeCancel(long cancel);
 
-  static native long loadModel(byte[] name, int descriptor, long offset, long length, byte[][] choices, int threads);
+  static native long loadModel(
+      byte[] name, int descriptor, long offset, long length, byte[][] choices, byte[] chatTemplate, int threads);
   static native byte[] takeModelNotices(long model);
   static native void freeModel(long model);
   static native boolean hasChatTemplate(long model);
   static native int[] tokenize(long model, byte[] text, int flags);
   static native byte[] detokenize(long model, int[] tokens);
-  static native int[] applyTemplate(long model, byte[] messages, byte[] tools, int think);
+
+  static native long createRequest(long model, long session, byte[] messages, int[] prompt, double[] sampling,
+      long seed, int maxTokens, byte[][] stops, int[] biasedTokens, float[] biases, byte[] schema, int flags, int think,
+      byte[] effort, byte[] tools, int toolChoice, byte[][] allowedTools);
+  static native void freeRequest(long request);
+  static native int[] requestPrompt(long request);
 
   static native long createSession(
       long model, int context, int batch, int threads, byte[] kv, byte[] speculation, long draftModel);
   static native byte[] takeSessionNotices(long session);
   static native void freeSession(long session);
-  static native void generate(long session, long model, int[] prompt, double[] sampling, long seed, int maxTokens,
-      byte[][] stops, boolean ignoreStopTokens, boolean continuesText, long cancel, Receiver receiver);
+  static native void respond(long session, long request, long cancel, Receiver receiver);
+  static native void respondBatch(long session, long[] requests, int parallel, long cancel, Receiver receiver);
   static native int[] sessionTokens(long session);
   static native void trim(long session);
   static native void save(long session, byte[] path);

@@ -2,19 +2,33 @@ package lowbit;
 
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 
 /** How to generate. What is not set keeps the model's own default. */
 public final class ReplyOptions {
+  /** In the order of lowbit.h. */
+  public enum ToolChoice { AUTO, NONE, REQUIRED }
+
   /** In the order of lowbit_sampling; NaN where it is not set. */
   final double[] sampling = new double[8];
   final List<byte[]> stops = new ArrayList<>();
   long seed = -1;
   int maxTokens;
   boolean ignoreStopTokens;
+  final Map<Integer, Float> biases = new LinkedHashMap<>();
+  String schemaJson;
+  boolean strictSchema;
+  boolean unlistedProperties;
   Boolean think;
+  String reasoningEffort;
+  boolean continueFinalMessage;
   String toolsJson;
+  ToolChoice toolChoice = ToolChoice.AUTO;
+  final List<byte[]> allowedTools = new ArrayList<>();
+  boolean parallelToolCalls = true;
   Cancellation cancellation;
 
   public ReplyOptions() {
@@ -79,9 +93,45 @@ public final class ReplyOptions {
     return this;
   }
 
+  /** Adds a number from -100 to 100 to a token's logit. Each call sets one. */
+  public ReplyOptions logitBias(int token, float bias) {
+    biases.put(token, bias);
+    return this;
+  }
+
+  /** A JSON Schema that the reply's content must meet. What it has that cannot be enforced is a notice. */
+  public ReplyOptions schema(String json) {
+    schemaJson = json;
+    return this;
+  }
+
+  /** Whether what the schema has that cannot be enforced is an exception. */
+  public ReplyOptions strictSchema(boolean value) {
+    strictSchema = value;
+    return this;
+  }
+
+  /** Whether objects may have properties that their schemas allow but do not list. */
+  public ReplyOptions unlistedProperties(boolean value) {
+    unlistedProperties = value;
+    return this;
+  }
+
   /** For a chat: whether the model reasons first. */
   public ReplyOptions think(boolean value) {
     think = value;
+    return this;
+  }
+
+  /** For a chat: such as "low", for a template that reads it. */
+  public ReplyOptions reasoningEffort(String level) {
+    reasoningEffort = level;
+    return this;
+  }
+
+  /** For a chat: whether the reply goes on from the last message, which must be the assistant's. */
+  public ReplyOptions continueFinalMessage(boolean value) {
+    continueFinalMessage = value;
     return this;
   }
 
@@ -91,6 +141,25 @@ public final class ReplyOptions {
     return this;
   }
 
+  /** For a chat: whether the model may call a tool, may not, or must. */
+  public ReplyOptions toolChoice(ToolChoice value) {
+    toolChoice = Objects.requireNonNull(value, "value");
+    return this;
+  }
+
+  /** For a chat: only the tools that are named so may be called. Each call adds one. */
+  public ReplyOptions allowTool(String name) {
+    allowedTools.add(Native.cString(Objects.requireNonNull(name, "name")));
+    return this;
+  }
+
+  /** For a chat: whether a reply may have several calls, as it may by default. */
+  public ReplyOptions parallelToolCalls(boolean value) {
+    parallelToolCalls = value;
+    return this;
+  }
+
+  /** In a batch, it cancels every reply. */
   public ReplyOptions cancellation(Cancellation value) {
     cancellation = value;
     return this;

@@ -1,5 +1,8 @@
 package lowbit;
 
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 
@@ -58,6 +61,10 @@ public final class Session implements AutoCloseable {
     Result run();
   }
 
+  private interface Responder {
+    void respond(long[] requests, Native.Receiver receiver);
+  }
+
   private final Model model;
   private final long handle;
   private final Object lock = new Object();
@@ -81,17 +88,35 @@ public final class Session implements AutoCloseable {
 
   /** Replies to messages, through the model's chat template. The listener may be null. */
   public Reply chat(List<Message> messages, ReplyOptions options, TextListener listener) {
-    return alone(() -> reply(model.chatPrompt(Message.toJson(messages), options), false, options, listener));
+    return respond(Request.chat(messages, options), textOnly(listener));
   }
 
   /** Continues a text, in which special tokens are parsed. */
   public Reply complete(String text, ReplyOptions options, TextListener listener) {
-    return alone(() -> reply(model.rawPrompt(text), true, options, listener));
+    return respond(Request.complete(text, options), textOnly(listener));
   }
 
   /** Replies to a prompt from {@link Model#applyTemplate}. */
   public Reply generate(int[] prompt, ReplyOptions options, TextListener listener) {
-    return alone(() -> reply(Objects.requireNonNull(prompt, "prompt"), false, options, listener));
+    return respond(Request.generate(prompt, options), textOnly(listener));
+  }
+
+  /** Answers any request. The listener, which may be null, also gets reasoning, content and calls as they come. */
+  public Reply respond(Request request, ReplyListener listener) {
+    return answer(Collections.singletonList(request), listener,
+        (requests, receiver) -> Native.respond(handle, requests[0], running, receiver)).get(0);
+  }
+
+  /** Answers requests in shared steps, 16 at a time. Each reply is what it would be alone with the same seed. */
+  public List<Reply> batch(List<Request> requests, ReplyListener listener) {
+    return batch(requests, 0, listener);
+  }
+
+  /** The same, `parallel` at a time. */
+  public List<Reply> batch(List<Request> requests, int parallel, ReplyListener listener) {
+    Native.count(parallel, "parallel");
+    return answer(new ArrayList<>(requests), listener,
+        (handles, receiver) -> Native.respondBatch(handle, handles, parallel, running, receiver));
   }
 
   /** Ends the running reply, if any. A {@link Cancellation} also reaches one that has not begun. */
@@ -168,17 +193,34 @@ public final class Session implements AutoCloseable {
     }
   }
 
-  private Reply reply(int[] prompt, boolean continuesText, ReplyOptions options, TextListener listener) {
-    Cancellation cancellation = options.cancellation != null ? options.cancellation : new Cancellation();
-    Native.Receiver receiver = new Native.Receiver(listener);
-    try {
-      cancellation.attach(running);
-      Native.generate(handle, model.handle, prompt, options.sampling, options.seed, options.maxTokens,
-          options.stops.toArray(new byte[0][]), options.ignoreStopTokens, continuesText, running, receiver);
-    } finally {
-      cancellation.detach(running);
-    }
-    return receiver.reply;
+  private static ReplyListener textOnly(TextListener listener) {
+    if (listener == null) return null;
+    return event -> {
+      if (event.kind == Event.Kind.TEXT) listener.onText(event.text);
+    };
+  }
+
+  private List<Reply> answer(List<Request> requests, ReplyListener listener, Responder responder) {
+    return alone(() -> {
+      long[] handles = new long[requests.size()];
+      List<Cancellation> attached = new ArrayList<>();
+      Native.Receiver receiver = new Native.Receiver(handles.length, listener);
+      try {
+        for (int index = 0; index < handles.length; ++index) {
+          Request request = Objects.requireNonNull(requests.get(index), "request");
+          handles[index] = request.create(model, handle);
+          Cancellation cancellation = request.options.cancellation;
+          if (cancellation == null) continue;
+          attached.add(cancellation);
+          cancellation.attach(running);
+        }
+        responder.respond(handles, receiver);
+      } finally {
+        for (Cancellation cancellation : attached) cancellation.detach(running);
+        for (long request : handles) Native.freeRequest(request);
+      }
+      return Collections.unmodifiableList(Arrays.asList(receiver.replies));
+    });
   }
 
   private void report(int reading, double value) {
