@@ -3,7 +3,7 @@
 import ctypes
 import os
 import sys
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_float, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,12 +15,13 @@ PATH = Path(os.environ.get("LOWBIT_LIBRARY") or next(filter(Path.exists, BUNDLED
 
 ADD_SPECIAL, PARSE_SPECIAL = 1, 2
 THINK = {None: 0, True: 1, False: 2}
+TOOL_CHOICES = {"auto": 0, "none": 1, "required": 2}
+EVENT_TEXT, EVENT_END, EVENT_FAILED = 0, 7, 8
 RANDOM_SEED = 2**64 - 1
 ERRORS = {1: InputError, 2: InputError, 4: CancelledError, 5: MemoryError}
 
 NoticeCallback = CFUNCTYPE(None, c_void_p, c_char_p)
 ProgressCallback = CFUNCTYPE(None, c_void_p, c_char_p, c_uint64, c_uint64)
-TextCallback = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_size_t)
 
 
 class Sized(ctypes.Structure):
@@ -43,6 +44,7 @@ class LoadOptions(Sized):
         ("on_progress", ProgressCallback),
         ("user", c_void_p),
         ("cancel", c_void_p),
+        ("chat_template", c_char_p),
     ]
 
 
@@ -95,18 +97,46 @@ class Sampling(Sized):
     ]
 
 
-class GenerateOptions(Sized):
+class LogitBias(ctypes.Structure):
+    _fields_ = [("token", c_int32), ("bias", c_float)]
+
+
+class RequestOptions(Sized):
     _fields_ = [
+        ("messages_json", c_char_p),
+        ("prompt", c_void_p),
+        ("prompt_length", c_size_t),
         ("sampling", POINTER(Sampling)),
         ("max_tokens", c_size_t),
         ("stop_strings", POINTER(c_char_p)),
         ("stop_string_count", c_size_t),
-        ("on_text", TextCallback),
+        ("logit_biases", POINTER(LogitBias)),
+        ("logit_bias_count", c_size_t),
+        ("schema_json", c_char_p),
+        ("cache_scope", c_char_p),
+        ("on_notice", NoticeCallback),
         ("user", c_void_p),
-        ("cancel", c_void_p),
+        ("strict_schema", c_int32),
+        ("unlisted_properties", c_int32),
         ("ignore_stop_tokens", c_int32),
+        ("penalize_reply_only", c_int32),
         ("continues_text", c_int32),
+        ("think", c_int32),
+        ("reasoning_effort", c_char_p),
+        ("tools_json", c_char_p),
+        ("allowed_tools", POINTER(c_char_p)),
+        ("allowed_tool_count", c_size_t),
+        ("tool_choice", c_int32),
+        ("single_tool_call", c_int32),
     ]
+
+
+class RequestInfo(Sized):
+    _fields_ = [("prompt", POINTER(c_int32)), ("prompt_length", c_size_t), ("starts_in_reasoning", c_int32)]
+
+
+class ToolCall(ctypes.Structure):
+    _fields_ = [("id", c_char_p), ("name", c_char_p), ("arguments_json", c_char_p)]
 
 
 class Reply(Sized):
@@ -123,7 +153,43 @@ class Reply(Sized):
         ("finish", c_int32),
         ("drafted_tokens", c_size_t),
         ("accepted_tokens", c_size_t),
+        ("content", c_void_p),
+        ("content_length", c_size_t),
+        ("reasoning", c_void_p),
+        ("reasoning_length", c_size_t),
+        ("tool_calls", POINTER(ToolCall)),
+        ("tool_call_count", c_size_t),
+        ("message_json", c_char_p),
     ]
+
+
+class Event(Sized):
+    _fields_ = [
+        ("request", c_uint64),
+        ("kind", c_int32),
+        ("status", c_int32),
+        ("text", c_void_p),
+        ("text_length", c_size_t),
+        ("call_index", c_size_t),
+        ("call_id", c_char_p),
+        ("call_name", c_char_p),
+        ("reply", POINTER(Reply)),
+    ]
+
+
+EventCallback = CFUNCTYPE(c_int32, c_void_p, POINTER(Event))
+
+
+class Listener(Sized):
+    _fields_ = [("on_event", EventCallback), ("user", c_void_p), ("cancel", c_void_p)]
+
+
+class SchedulerOptions(Sized):
+    _fields_ = [("session", POINTER(SessionOptions)), ("parallel", c_size_t), ("prefix_cache_bytes", c_size_t)]
+
+
+class SchedulerInfo(Sized):
+    _fields_ = [("context", c_size_t), ("running", c_size_t), ("waiting", c_size_t), ("kv_bytes", c_size_t)]
 
 
 class Pacing(Sized):
@@ -163,7 +229,15 @@ CHECKED: dict[str, list[Any]] = {
     "session_save": [c_void_p, c_char_p],
     "session_restore": [c_void_p, c_char_p],
     "session_pace": [c_void_p, POINTER(Pacing)],
-    "generate": [c_void_p, c_void_p, c_size_t, POINTER(GenerateOptions), POINTER(Reply)],
+    "request_create": [c_void_p, POINTER(RequestOptions), NewHandle],
+    "request_describe": [c_void_p, POINTER(RequestInfo)],
+    "respond": [c_void_p, c_void_p, POINTER(Listener), POINTER(Reply)],
+    "respond_batch": [c_void_p, POINTER(c_void_p), c_size_t, c_size_t, POINTER(Listener), POINTER(POINTER(Reply))],
+    "scheduler_create": [c_void_p, POINTER(SchedulerOptions), NewHandle],
+    "scheduler_describe": [c_void_p, POINTER(SchedulerInfo)],
+    "scheduler_submit": [c_void_p, c_void_p, c_uint64],
+    "scheduler_cancel": [c_void_p, c_uint64],
+    "scheduler_poll": [c_void_p, c_uint32, POINTER(Listener)],
     "logits": [c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p],
     "score": [c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p, c_void_p],
     "cast": [c_char_p, c_void_p, c_size_t, c_size_t, c_void_p],
@@ -186,6 +260,8 @@ UNCHECKED: dict[str, list[Any]] = {
     "cancel_free": [None, c_void_p],
     "model_free": [None, c_void_p],
     "session_free": [None, c_void_p],
+    "request_free": [None, c_void_p],
+    "scheduler_free": [None, c_void_p],
     "matrix_free": [None, c_void_p],
 }
 

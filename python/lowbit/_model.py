@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lowbit import _library as c
-from lowbit._convert import FilePath, c_path, c_text, log_notice
+from lowbit._convert import FilePath, c_count, c_path, c_text, log_notice
 from lowbit._handle import Handle
 from lowbit._job import Job
 from lowbit._options import SessionOptions, c_session_options, check_kv_names
+from lowbit._scheduler import Scheduler
 from lowbit._session import Session
 
 if TYPE_CHECKING:
@@ -20,7 +22,8 @@ class Model(Session):
     """Weights, with a first session of their own.
 
     `name` is a GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag] on the hub. The options are the
-    program's flags of the same names. `on_progress(task, done, total)` follows the load, from another thread.
+    program's flags of the same names, but `chat_template` is the Jinja source itself. `on_progress(task, done, total)`
+    follows the load, from another thread.
     """
 
     def __init__(
@@ -31,6 +34,7 @@ class Model(Session):
         head: str | None = None,
         activations: str | None = None,
         isa: str | None = None,
+        chat_template: str | None = None,
         on_progress: Callable[[str, int, int], object] | None = None,
         **options: Unpack[SessionOptions],
     ) -> None:
@@ -43,6 +47,7 @@ class Model(Session):
             isa=c_text("isa", isa),
             threads=session_options.threads,
             on_notice=log_notice,
+            chat_template=c_text("chat_template", chat_template),
         )
         failures: list[BaseException] = []
 
@@ -72,3 +77,14 @@ class Model(Session):
     def session(self, **options: Unpack[SessionOptions]) -> Session:
         """Another cache on the same weights, whose calls run beside this one's. It may outlive the model."""
         return Session(self._handle("model"), c_session_options(options))
+
+    def scheduler(
+        self, *, parallel: int | None = None, prefix_cache_bytes: int | None = None, **options: Unpack[SessionOptions]
+    ) -> Scheduler:
+        """Another cache on the same weights, which computes up to `parallel` replies in shared steps."""
+        settings = c.SchedulerOptions(
+            session=ctypes.pointer(c_session_options(options)),
+            parallel=c_count("parallel", parallel),
+            prefix_cache_bytes=c_count("prefix_cache_bytes", prefix_cache_bytes),
+        )
+        return Scheduler(self._handle("model"), settings)

@@ -10,7 +10,8 @@ from lowbit._arrays import row_bytes
 from lowbit._convert import c_count, c_text, log_notice
 from lowbit._errors import InputError
 from lowbit._handle import Handle
-from lowbit._text import Tokenizer
+from lowbit._json import Schema
+from lowbit._text import Tokenizer, Tools
 
 
 class SessionOptions(TypedDict, total=False):
@@ -37,6 +38,21 @@ class GenerateOptions(TypedDict, total=False):
     presence_penalty: float | None
     frequency_penalty: float | None
     penalty_window: int | None
+    penalize_prompt: bool | None
+    logit_bias: Mapping[int, float] | Mapping[str, float] | None
+    schema: Schema | None
+    strict: bool | None
+    unlisted_properties: bool | None
+    cache_scope: str | None
+
+
+class ChatOptions(GenerateOptions, total=False):
+    tools: Tools | None
+    tool_choice: str | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
+    think: bool | None
+    reasoning_effort: str | None
+    continue_final_message: bool | None
 
 
 def refuse_unknown(options: Mapping[str, object], known: frozenset[str]) -> None:
@@ -90,16 +106,3 @@ def c_sampling(model: Handle, options: Mapping[str, Any]) -> c.Sampling:
             raise TypeError(f"{name} must be a number, not {type(value).__name__}")
         setattr(sampling, name, value)
     return sampling
-
-
-def c_generate_options(model: Handle, options: GenerateOptions) -> c.GenerateOptions:
-    refuse_unknown(options, GenerateOptions.__optional_keys__)
-    stop = options.get("stop") or []
-    stops = [c_text("stop", text) for text in ([stop] if isinstance(stop, str) else stop)]
-    return c.GenerateOptions(
-        sampling=ctypes.pointer(c_sampling(model, options)),
-        max_tokens=c_count("max_tokens", options.get("max_tokens")),
-        stop_strings=(ctypes.c_char_p * len(stops))(*stops),
-        stop_string_count=len(stops),
-        ignore_stop_tokens=bool(options.get("ignore_eos")),
-    )

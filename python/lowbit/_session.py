@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lowbit import _library as c
-from lowbit._convert import FilePath, Tokens, c_count, c_path, c_tokens, received_tokens
+from lowbit._channel import Channel
+from lowbit._convert import FilePath, Tokens, c_count, c_path, received_tokens
 from lowbit._errors import InputError
 from lowbit._handle import Handle
 from lowbit._job import Job
-from lowbit._options import GenerateOptions, c_generate_options
-from lowbit._reply import Pieces, Reply, Stream, copy_of, text_at
-from lowbit._text import Messages, Tokenizer, Tools
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from lowbit._reply import Reply, copy_of
+from lowbit._request import Request, checked_request
+from lowbit._responder import Responder
+from lowbit._stream import Stream
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class Scores:
         return float(np.exp(-self.total / len(self.tokens)))
 
 
-class Session(Tokenizer):
+class Session(Responder):
     """A KV cache and its threads, from `Model.session`. Calls take turns, in the order in which they were made.
 
     Each call is given a whole sequence, and computes what the cache lacks of it.
@@ -58,21 +58,40 @@ class Session(Tokenizer):
         self._latest_done: threading.Event | None = None
         self._jobs: weakref.WeakSet[Job[Any]] = weakref.WeakSet()
 
-    def generate(self, prompt: str | Tokens, **options: Unpack[GenerateOptions]) -> Stream:
-        """Goes on from a text or from token ids, without the chat template."""
-        return self._stream(self._ids(prompt), options, continues_text=True)
+    def respond(self, request: Request) -> Stream:
+        prepared = checked_request(request)._handle("request")
+        channel = Channel(request.schema)
 
-    def chat(
-        self,
-        messages: Messages,
-        *,
-        tools: Tools | None = None,
-        think: bool | None = None,
-        **options: Unpack[GenerateOptions],
-    ) -> Stream:
-        """The assistant's next turn. A bare text is one message from the user."""
-        prompt = c_tokens(self.apply_template(messages, tools=tools, think=think))
-        return self._stream(prompt, options, continues_text=False)
+        def on_event(_: object, event: ctypes._Pointer[c.Event]) -> int:
+            # The end waits until the call has returned, and may yet be a failure.
+            if event.contents.kind != c.EVENT_END:
+                channel.receive(event.contents)
+            return 0
+
+        def respond(session: Handle, cancel: Handle) -> None:
+            listener, reply = c.Listener(on_event=c.EventCallback(on_event), cancel=cancel._as_parameter_), c.Reply()
+            try:
+                c.library.lowbit_respond(session, prepared, listener, reply)
+                channel.finish(reply)
+            except BaseException as error:
+                channel.fail(error)
+
+        return Stream(channel, self._start(respond).cancel)
+
+    def batch(self, requests: Iterable[Request], *, parallel: int | None = None) -> list[Reply]:
+        """Answers requests in shared steps, `parallel` at a time. The session's own sequence stays as it is."""
+        given = [checked_request(request) for request in requests]
+        handles = [request._handle("request") for request in given]
+        most = c_count("parallel", parallel)
+
+        def respond(session: Handle, cancel: Handle) -> list[Reply]:
+            pointers = (ctypes.c_void_p * len(given))(*(handle._as_parameter_ for handle in handles))
+            replies = (ctypes.POINTER(c.Reply) * len(given))()
+            listener = c.Listener(cancel=cancel._as_parameter_)
+            c.library.lowbit_respond_batch(session, pointers, len(given), most, listener, replies)
+            return [copy_of(reply.contents, request.schema) for reply, request in zip(replies, given, strict=True)]
+
+        return self._run(respond)
 
     def logits(self, prompt: str | Tokens, *, last: int | None = None) -> NDArray[np.float32]:
         """A row for what follows each token, or each of the `last` ones. `last=0` only fills the cache."""
@@ -125,9 +144,6 @@ class Session(Tokenizer):
             for job in self._jobs:
                 job.cancel()
 
-    def _ids(self, prompt: str | Tokens) -> NDArray[np.int32]:
-        return c_tokens(self.tokenize(prompt) if isinstance(prompt, str) else prompt)
-
     def _start(self, work: Callable[[Handle, Handle], T]) -> Job[T]:
         """Queues `work(session, cancel)`."""
         session, turn = self._handle("session"), self._turn
@@ -148,23 +164,3 @@ class Session(Tokenizer):
 
     def _run(self, work: Callable[[Handle, Handle], T]) -> T:
         return self._start(work).result()
-
-    def _stream(self, prompt: NDArray[np.int32], options: GenerateOptions, continues_text: bool) -> Stream:
-        settings = c_generate_options(self._handle("model"), options)
-        settings.continues_text = continues_text
-        pieces = Pieces()
-
-        def on_text(_: object, address: int, length: int) -> int:
-            pieces.put(text_at(address, length))
-            return 0
-
-        def generate(session: Handle, cancel: Handle) -> Reply:
-            settings.on_text, settings.cancel = c.TextCallback(on_text), cancel._as_parameter_
-            reply = c.Reply()
-            try:
-                c.library.lowbit_generate(session, prompt.ctypes, len(prompt), settings, reply)
-                return copy_of(reply)
-            finally:
-                pieces.put(None)
-
-        return Stream(self._start(generate), pieces)

@@ -1,6 +1,5 @@
 """What needs a model but no session."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from lowbit import _library as c
 from lowbit._convert import Tokens, c_tokens, received, received_tokens
 from lowbit._handle import Closable
+from lowbit._json import as_json
 
 Messages = str | Sequence[Mapping[str, Any]]
 Tools = Sequence[Mapping[str, Any]]
@@ -28,14 +28,15 @@ class ModelInfo:
     can_show_tools: bool
 
 
-def as_json(items: Sequence[Mapping[str, Any]]) -> bytes:
-    return json.dumps(items, ensure_ascii=False, allow_nan=False, default=plain).encode()
+def c_messages(messages: Messages) -> bytes:
+    """A bare text is one message from the user."""
+    return as_json([{"role": "user", "content": messages}] if isinstance(messages, str) else messages)
 
 
-def plain(value: object) -> object:
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"a {type(value).__name__} in messages or tools cannot be written as JSON")
+def c_think(think: bool | None) -> int:
+    if think not in (None, True, False):
+        raise TypeError(f"think must be a bool or None, not {type(think).__name__}")
+    return c.THINK[think]
 
 
 class Tokenizer(Closable):
@@ -80,13 +81,9 @@ class Tokenizer(Closable):
         add_generation_prompt: bool = True,
     ) -> list[int]:
         """The ids of a conversation in OpenAI's form. A bare text is one message from the user."""
-        if isinstance(messages, str):
-            messages = [{"role": "user", "content": messages}]
-        if think not in (None, True, False):
-            raise TypeError(f"think must be a bool or None, not {type(think).__name__}")
         options = c.TemplateOptions(
             tools_json=as_json(tools) if tools else None,
-            think=c.THINK[think],
+            think=c_think(think),
             omit_generation_prompt=not add_generation_prompt,
         )
-        return received_tokens(c.library.lowbit_apply_template, self._handle("model"), as_json(messages), options)
+        return received_tokens(c.library.lowbit_apply_template, self._handle("model"), c_messages(messages), options)

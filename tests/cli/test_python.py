@@ -324,7 +324,7 @@ def test_a_missing_library_is_named(tmp_path):
 
 def test_the_structs_are_laid_out_as_in_the_header(tmp_path):
     c, claims = lb._library, ["#include <lowbit.h>"]
-    for struct in c.Sized.__subclasses__():
+    for struct in [*c.Sized.__subclasses__(), c.LogitBias, c.ToolCall]:
         name = "lowbit" + "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in struct.__name__)
         claims.append(f"static_assert(sizeof({name}) >= {ctypes.sizeof(struct)});")
         for member, kind in struct._fields_:
