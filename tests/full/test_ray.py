@@ -1,6 +1,7 @@
 """lowbit.ray_serve on a Ray of the test's own, on the loopback interface."""
 
 import importlib
+import itertools
 import json
 import os
 import socket
@@ -78,7 +79,8 @@ def url(ray, packed):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     serve.start(http_options={"host": "127.0.0.1", "port": port})
-    serve.run(importlib.import_module("lowbit.ray_serve").build({"model": os.fspath(packed), "replicas": "2"}))
+    arguments = {"model": os.fspath(packed), "replicas": "2", "parallel": "1"}
+    serve.run(importlib.import_module("lowbit.ray_serve").build(arguments))
     yield f"http://127.0.0.1:{port}/"
     serve.shutdown()
 
@@ -113,14 +115,14 @@ def test_a_reply_survives_the_loss_of_its_replica(ray, url, lowbit, packed):
     assert (end["finish"], end["tokens"], end["prompt_tokens"]) == ("max_tokens", 200, len(expected["prompt_ids"]))
     assert pieces[0]["replica"] == victim != pieces[-1]["replica"]
 
-    def server_of_a_reply(_):
-        reply = list(events(url, REQUEST | {"seed": end["seed"], "max_tokens": 20}))
+    def server_of_a_reply(user):
+        reply = list(events(url, REQUEST | {"seed": end["seed"], "max_tokens": 20, "user": str(user)}))
         assert expected["text"].startswith(text_of(reply))
         return reply[0]["replica"]
 
-    deadline = time.monotonic() + 180
+    users, deadline = itertools.count(), time.monotonic() + 180
     with ThreadPoolExecutor(2) as clients:
-        while set(clients.map(server_of_a_reply, range(2))) <= before.keys():
+        while set(clients.map(server_of_a_reply, itertools.islice(users, 2))) <= before.keys():
             assert time.monotonic() < deadline, "no new replica has answered"
             time.sleep(1)
     assert len(replica_actors(ray)) == 2 and victim not in replica_actors(ray)

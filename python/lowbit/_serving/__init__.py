@@ -1,0 +1,1 @@
+"""The parts of lowbit.ray_serve that need no Ray."""

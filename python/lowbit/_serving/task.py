@@ -1,0 +1,56 @@
+"""What the ingress asks of a replica, and which replica it asks."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from lowbit._serving.errors import invalid
+
+SCOPE_FIELDS = ("cache_salt", "prompt_cache_key", "user", "safety_identifier")
+# How many characters, or token ids, of a raw prompt choose its replica.
+ROUTED_PROMPT_LENGTH = 256
+
+# What a replica sends before the end: pieces of text, parsed events, or nothing.
+Detail = Literal["text", "events", "end"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """`arguments` are those of `chat` or of `generate`, with a seed and a cache scope."""
+
+    arguments: dict[str, Any]
+    detail: Detail
+    # Whether to refuse `think=False` if the template reasons all the same.
+    enforces_think: bool = False
+
+    def routing_key(self) -> str:
+        """The same for every turn of a conversation: it covers the scope, and the messages up to the first question."""
+        messages, prompt = self.arguments.get("messages"), self.arguments.get("prompt")
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        opening: list[object] = [prompt[:ROUTED_PROMPT_LENGTH]] if isinstance(prompt, str | list) else []
+        for message in messages if isinstance(messages, list) else []:
+            if isinstance(message, Mapping):
+                opening.append([message.get("role"), message.get("content")])
+                if message.get("role") == "user":
+                    break
+        return digest_of([self.arguments["cache_scope"], opening])
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def cache_scope(key: str, body: Mapping[str, Any], fields: tuple[str, ...] = SCOPE_FIELDS) -> str:
+    """Equal for two requests only if their keys are, and each of these fields."""
+    for field in fields:
+        if not isinstance(body.get(field), str | None):
+            raise invalid(field, "must be a string")
+    return digest_of([key, {field: body[field] for field in fields if body.get(field)}])
+
+
+def random_seed() -> int:
+    return secrets.randbits(32)
