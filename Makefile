@@ -85,7 +85,7 @@ test-tsan: configure-tsan build/venv/requirements.txt
 test-full: shells test unit-tests-clang test-sanitize test-tsan fuzz \
   $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	$(VENV)/python -m pytest -n auto tests/emulated -m slow $(PYTEST_OPTIONS)
-	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver ccache dpkg-dev file git
+	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver ccache dpkg-dev file git iproute2
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
 
 hexagon: configure-hexagon

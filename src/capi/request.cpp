@@ -78,12 +78,6 @@ void choose_tools(const lowbit_request_options& given, ChatRequest& request) {
   std::vector<std::string> names;
   for (const char* name : array_of(given.allowed_tools, given.allowed_tool_count, "allowed_tools")) {
     names.emplace_back(required(name, "an allowed tool"));
-    const auto has_name = [&](const Json& tool) {
-      return member(tool.contains("function") ? tool["function"] : tool, "name") == names.back();
-    };
-    if (std::none_of(request.tools.begin(), request.tools.end(), has_name)) {
-      fail("the tool \"{}\" is chosen, but none of the tools has that name", name);
-    }
   }
   if (!names.empty()) request.allowed_tools = std::move(names);
 }

@@ -121,8 +121,9 @@ Thinking ChatModel::thinking_after(std::string_view prompt, const ChatRequest& r
 }
 
 std::vector<ReplySchema> ChatModel::plan_calls(const ChatRequest& request, ReplyLayout& layout) const {
+  if (request.tool_choice == ToolChoice::none) return {};
   std::vector<ReplySchema> schemas;
-  for (size_t index = 0; index < request.tools.size() && request.tool_choice != ToolChoice::none; ++index) {
+  for (size_t index = 0; index < request.tools.size(); ++index) {
     const Json& tool = request.tools[index];
     const Json& function = tool.contains("function") ? tool["function"] : tool;
     const Json& given_name = member(function, "name");
@@ -137,10 +138,12 @@ std::vector<ReplySchema> ChatModel::plan_calls(const ChatRequest& request, Reply
     schemas.push_back({arguments_schema(function), member(function, "strict") == true,
                        fmt::format("tools[{}].{}", index, request.parameters_field)});
   }
-  if (layout.tools.empty()) {
-    if (request.tool_choice != ToolChoice::required) return {};
+  const auto is_offered = [&](const std::string& name) { return std::ranges::count(layout.tools, name) > 0; };
+  const bool lacks_tool = (layout.tools.empty() && request.tool_choice == ToolChoice::required) ||
+                          (request.allowed_tools && !std::ranges::all_of(*request.allowed_tools, is_offered));
+  if (lacks_tool)
     fail_on(ErrorCode::out_of_range, "tool_choice", "'tool_choice' asks for a tool that 'tools' does not hold");
-  }
+  if (layout.tools.empty()) return {};
   const Dialect& dialect = *tool_support().dialect;
   layout.forms = dialect.forms;
   if (request.schema || layout.continues_text) {

@@ -13,15 +13,13 @@ namespace {
 /// Stands at the end of a message that is to be continued. The prompt is cut there, whatever the template adds.
 constexpr std::string_view kContinuationMark = "5829047163continues";
 
-jinja::Text list_tools(const Json& tools) {
-  using jinja::Text;
-  return Text("You can call these tools:\n<tools>") + Text(spaced_json(tools), jinja::Author::user) + Text("</tools>");
-}
-
-jinja::Text explain_calls(const CallForm& form) {
+/// For a template without a place for tools.
+jinja::Text describe_tools(const Json& tools, const CallForm& form) {
   using jinja::Text;
   const PastCall example[] = {{"", "tool_name", {{"argument_name", "value"}}}};
-  return Text("To call tools, reply in exactly this form, with no other text:\n") + write_calls(form, example) +
+  return Text("You can call these tools:\n<tools>") + Text(spaced_json(tools), jinja::Author::user) +
+         Text("</tools>\n\nTo call tools, reply in exactly this form, with no other text:\n") +
+         write_calls(form, example) +
          Text("\nOnce you have their results, or if no tool is needed, answer in plain words.");
 }
 
@@ -69,14 +67,11 @@ class ChatRenderer {
     if (request_.tools.empty()) return;
     const ToolSupport& support = tool_support_();
     // A template that writes calls in an unknown way would ask the model for those.
-    const bool lists_tools =
+    describes_tools_ =
         (support.shows_calls && !support.is_native) || !template_.can_show_tools() || !renders_with(&request_.tools);
-    if (lists_tools) {
-      options_.tools = renders_with(nullptr) ? nullptr : &no_tools_;
-      append_to_system_prompt(history_, list_tools(request_.tools));
-    }
-    explains_calls_ = lists_tools || !support.is_native;
-    if (explains_calls_) append_to_system_prompt(history_, explain_calls(support.dialect->forms.front()));
+    if (!describes_tools_) return;
+    options_.tools = renders_with(nullptr) ? nullptr : &no_tools_;
+    append_to_system_prompt(history_, describe_tools(request_.tools, support.dialect->forms.front()));
   }
 
   /// Some templates fail on a tool or a parameter that has no description or type, and some without a list of tools.
@@ -91,7 +86,7 @@ class ChatRenderer {
 
   void adapt_calls(const ToolSupport& support) {
     // A model that is told to call in one form must not see its earlier calls in another.
-    const bool keeps_calls = support.shows_calls && (support.is_native || !explains_calls_);
+    const bool keeps_calls = support.shows_calls && (support.is_native || !describes_tools_);
     if (!keeps_calls) write_calls_as_text(history_, support.dialect->forms.front());
     if (!keeps_calls && (support.shows_calls || !support.shows_results)) write_results_as_text(history_);
     if (!keeps_calls) return;
@@ -142,7 +137,7 @@ class ChatRenderer {
   ChatOptions options_;
   History history_;
   const Json no_tools_ = Json::array();
-  bool explains_calls_ = false;
+  bool describes_tools_ = false;
 };
 
 }  // namespace

@@ -20,11 +20,10 @@ class ToolProbe {
 
   ToolSupport run(const Tokenizer& tokenizer) {
     if (!shows_all_of({sample().front()}, template_, options_)) options_.tools = nullptr;
-    for (const bool as_string : {false, true}) {
-      support_.needs_string_arguments = as_string;
-      if (const Dialect* dialect = dialect_that_parses(rendered_call())) return with_dialect(dialect);
-    }
-    support_.needs_string_arguments = false;
+    // A template that concatenates the arguments fails on an object, and one that encodes them would encode a string
+    // twice.
+    support_.needs_string_arguments = rendered_call().empty();
+    if (const Dialect* dialect = dialect_that_parses(rendered_call())) return with_dialect(dialect);
     const Dialect* dialect = dialect_by_signs(tokenizer);
     // Other families write something else after the same markers.
     if (dialect != nullptr && rendered_call().find(dialect->forms.front().marker) != std::string::npos)

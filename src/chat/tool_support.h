@@ -10,7 +10,7 @@ struct ToolSupport {
   static ToolSupport of(const ChatTemplate& chat_template, const Tokenizer& tokenizer);
 
   const Dialect* dialect = &fallback_dialect();
-  /// Whether the dialect is the model's own. If not, the system prompt explains it.
+  /// Whether the dialect is the model's own.
   bool is_native = false;
   bool shows_calls = false;
   bool shows_results = false;

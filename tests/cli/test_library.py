@@ -148,11 +148,11 @@ def test_the_template_takes_thinking_and_tools(library, model, tmp_path):
     # This template has no place for tools, so the prompt describes them.
     assert '"name": "add"' in model.detokenize(model.chat_prompt("hi", tools_json=tools))
     folder = tiny_models.write_folder(tmp_path, CASES["llama"])
-    template = "{% for t in tools or [] %}<tool_call>{{ t.function.name }},{% endfor %}{{ messages[0].content }}"
+    template = "{% for t in tools or [] %}{{ t.function.name }},{% endfor %}{{ messages[0].content }}"
     template += "{% if add_generation_prompt %}>{% endif %}{% if enable_thinking is false %}!{% endif %}"
     (folder / "chat_template.jinja").write_text(template)
     model = c.Model(library, folder)
-    assert model.detokenize(model.chat_prompt("hi", tools_json=tools, think=2)) == "<tool_call>add,hi>!"
+    assert model.detokenize(model.chat_prompt("hi", tools_json=tools, think=2)) == "add,hi>!"
     assert model.detokenize(model.chat_prompt("hi", think=1, omit_generation_prompt=1)) == "hi"
 
 

@@ -8,6 +8,14 @@ from support import chat_cases as cases
 from transformers import PreTrainedTokenizerFast
 
 
+# lowbit decodes arguments, gives templates "" for null, and finds the place for text beside calls by probing.
+ALWAYS_NORMALIZED = {"call with text arguments", "call without content", "two calls"}
+# The first four call in ways that lowbit cannot read. LFM's templates have another name for the reasoning.
+MEANT_TO_DIFFER = (
+    r"(MiniMax-M3|meetkai-functionary-medium-v3.2|muse-|thinkingmachines-).*: (tools|call),|LFM.*: reasoning,"
+)
+
+
 def template_files(source):
     """Without those that make speech from text, which take no conversation."""
     files = sorted((source / "models/templates").glob("*.jinja"))
@@ -51,12 +59,24 @@ def expected_text(reference, request, **variables):
     return None
 
 
+def shows_everything(text, request):
+    """If not, lowbit rewrites the history or describes the tools, which test_server_templates.py checks."""
+    words = ["Météo"] if request.get("tools") else []
+    for message in request["messages"]:
+        content = message["content"] or ""
+        words += re.findall(r"\w+", content if isinstance(content, str) else content[0]["text"])[-1:]
+        words += ["1.5"] if message.get("tool_calls") else []
+    return all(word in text for word in words)
+
+
 def compare(lowbit, folder, template):
     """Yields, for each case, its name, our text and the reference's."""
     tokenizer = cases.write_model(folder, template)
     reference = PreTrainedTokenizerFast(tokenizer_object=tokenizer, chat_template=template, **cases.TOKENS)
     switches = [None, True, False] if "enable_thinking" in template else [None]
     for name, request in cases.CONVERSATIONS.items():
+        if name in ALWAYS_NORMALIZED:
+            continue
         file = cases.write_json(folder / "messages.json", request)
         for think in switches:
             flags = [] if think is None else ["--think", "on" if think else "off"]
@@ -67,6 +87,8 @@ def compare(lowbit, folder, template):
             ours = json.loads(done.stdout) if done.returncode == 0 else {"text": None}
             # Some templates print the time, which may have moved on.
             expected = before if ours["text"] == before else expected_text(reference, request, **variables)
+            if expected is not None and not shows_everything(expected, request):
+                expected = None
             if ours["text"] is not None:
                 assert ours["ids"] == tokenizer.encode(ours["text"]).ids
             yield f"{name}, think={think} {done.stderr}", ours["text"], expected
@@ -82,5 +104,6 @@ def test_equal_to_transformers(lowbit, llama_cpp_source, tmp_path, collect):
     ]
     rendered = sum(expected is not None for _, _, expected in results)
     print(f"{len(templates)} templates, {len(results)} cases, {rendered} rendered")
-    json.dump([r for r in results if r[1] != r[2]], open(f"/tmp/diffs_{collect.__name__}.json", "w"))
+    different = [case for case, ours, expected in results if ours != expected and expected is not None]
+    assert [case for case in different if not re.match(MEANT_TO_DIFFER, case)] == []
     assert rendered > len(results) / 2

@@ -129,7 +129,7 @@ jinja::Value history_value(const History& history) {
 }
 
 std::string numbered_call_id(size_t number) {
-  return fmt::format("call{:05}", number % 100'000);
+  return fmt::format("call{:05}", (number + 1) % 100'000);
 }
 
 bool shows_all_of(const History& history, const ChatTemplate& chat_template, const ChatOptions& options) {

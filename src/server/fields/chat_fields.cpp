@@ -117,13 +117,7 @@ void read_tool_choice(const Field& body, ChatRequest& chat) {
   } else if (mode == "allowed_tools") {
     const Field allowed = choice["allowed_tools"] ? choice["allowed_tools"] : choice;
     chat.allowed_tools.emplace();
-    for (const Field& tool : allowed["tools"].required().items()) {
-      const std::string name = name_of_tool(tool);
-      const auto has_name = [&](const Json& offered) { return offered["function"]["name"] == name; };
-      if (std::none_of(chat.tools.begin(), chat.tools.end(), has_name))
-        tool.refuse("is a tool that 'tools' does not hold");
-      chat.allowed_tools->push_back(name);
-    }
+    for (const Field& tool : allowed["tools"].required().items()) chat.allowed_tools->push_back(name_of_tool(tool));
     mode = allowed["mode"].text().value_or("auto");
   }
   if (mode != "auto" && mode != "none" && mode != "required") {

@@ -136,6 +136,7 @@ class Parser {
   void macro(Statement& result) {
     result.type = Statement::Type::macro;
     result.expressions.push_back(new_variable());
+    const size_t declarations = expressions_.declarations();
     cursor_.expect("(");
     while (!cursor_.at(")")) {
       result.expressions.push_back(new_variable());
@@ -146,6 +147,7 @@ class Parser {
     const bool read_varargs = expressions_.inputs().contains("varargs");
     const bool read_kwargs = expressions_.inputs().contains("kwargs");
     block(result, {"endmacro"}, false);
+    expressions_.undo_declarations(declarations);
     if (expressions_.inputs().contains("varargs") != read_varargs) fail("a macro's 'varargs' is not supported");
     if (expressions_.inputs().contains("kwargs") != read_kwargs) fail("a macro's 'kwargs' is not supported");
   }

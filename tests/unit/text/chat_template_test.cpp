@@ -72,6 +72,13 @@ TEST_F(ChatTemplateTest, ReadsSpecialTokensInEverySpelling) {
   EXPECT_EQ(text(), "b,E,False,");
 }
 
+TEST_F(ChatTemplateTest, AMacrosParameterDoesNotHideTheTools) {
+  use("{% macro list(tools) %}{{ tools }}{% endmacro %}");
+  EXPECT_FALSE(load()->can_show_tools());
+  use("{% macro list(tools) %}{{ tools }}{% endmacro %}{{ list(tools) }}");
+  EXPECT_TRUE(load()->can_show_tools());
+}
+
 TEST_F(ChatTemplateTest, KnowsHowThinkingIsSwitched) {
   use("{% set thinking = 'enable_thinking' %}{{ thinking }}");
   EXPECT_FALSE(load()->can_switch_thinking());
