@@ -104,7 +104,12 @@ def is_right(calls: list[Call], expected: list[Call]) -> bool:
 def score(client: openai.OpenAI, case: Case) -> str:
     try:
         choice = client.chat.completions.create(
-            model="any", messages=case.messages, tools=case.tools, temperature=0, max_tokens=MOST_REPLY_TOKENS
+            model="any",
+            messages=case.messages,
+            tools=case.tools,
+            parallel_tool_calls=True,
+            temperature=0,
+            max_tokens=MOST_REPLY_TOKENS,
         ).choices[0]
     except openai.APIStatusError:
         return "refused"

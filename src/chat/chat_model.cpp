@@ -98,6 +98,7 @@ PreparedChat ChatModel::prepare(const ChatRequest& request, GenerationOptions op
   ReplyLayout layout{.frame = frame_,
                      .thinking = thinking_after(chat.prompt.text, request),
                      .continues_text = request.end == PromptEnd::last_message,
+                     .text_is_value = request.schema && request.tool_choice != ToolChoice::required,
                      .may_call_several = request.may_call_several};
   constrain(request, layout, watch_memory, chat);
   chat.options.continues_text = layout.continues_text;
@@ -111,7 +112,8 @@ PreparedChat ChatModel::prepare(const ChatRequest& request, GenerationOptions op
 Thinking ChatModel::thinking_after(std::string_view prompt, const ChatRequest& request) const {
   if (request.end == PromptEnd::last_message) {
     const std::string text = continued_text(request, template_);
-    const bool is_open = text.find(frame_.thinking_opener) == text.find_first_not_of(kWhitespace) && !text.empty() &&
+    const size_t start = std::min(text.size(), text.find_first_not_of(kWhitespace));
+    const bool is_open = text.substr(start).starts_with(frame_.thinking_opener) &&
                          text.find(frame_.thinking_closer) == std::string::npos;
     return is_open ? Thinking::has_begun : Thinking::is_over;
   }
@@ -121,7 +123,7 @@ Thinking ChatModel::thinking_after(std::string_view prompt, const ChatRequest& r
 }
 
 std::vector<ReplySchema> ChatModel::plan_calls(const ChatRequest& request, ReplyLayout& layout) const {
-  if (request.tool_choice == ToolChoice::none) return {};
+  if (request.tool_choice == ToolChoice::none || (layout.text_is_value && layout.continues_text)) return {};
   std::vector<ReplySchema> schemas;
   for (size_t index = 0; index < request.tools.size(); ++index) {
     const Json& tool = request.tools[index];
@@ -174,8 +176,7 @@ void ChatModel::constrain(const ChatRequest& request, ReplyLayout& layout, const
   const GrammarBuilder::Rule reply = add_reply(builder, layout, rules);
   TokenConstraint constraint = *text_.constraint(std::move(builder).build(reply));
 
-  const bool continues_value =
-      request.schema && !rules.must_call && layout.continues_text && layout.thinking == Thinking::is_over;
+  const bool continues_value = layout.text_is_value && layout.continues_text && layout.thinking == Thinking::is_over;
   if (continues_value && !constraint.accept_text(continued_text(request, template_))) {
     fail_on(ErrorCode::bad_input, "messages",
             "the message to continue is not the start of a value that meets the schema");

@@ -117,9 +117,9 @@ class ChatRenderer {
       if (!shows_all_of(history, template_, options_)) continue;
       try {
         return template_.render(history_value(history), options_);
-      } catch (const Error&) {
-        // The template objects to a text or to arguments, which a plainer form may get past.
-        continue;
+      } catch (const Error& error) {
+        // Otherwise the template objects to a text or to arguments, which a plainer form may get past.
+        if (error.code() == ErrorCode::too_long) throw;
       }
     }
     // A template that shows nothing in any form either fails here, with its own reason, or has no use for the texts.

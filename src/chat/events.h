@@ -8,7 +8,7 @@
 
 namespace lowbit {
 
-// A reply as it is written. Reasoning comes first. A call is a CallStarted, its CallArguments and a CallEnded, and
+// A reply as it is written. A call is a CallStarted, its CallArguments and a CallEnded, and
 // nothing else comes between these.
 
 struct ReasoningDelta {

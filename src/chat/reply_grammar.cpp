@@ -24,16 +24,19 @@ class ReplyGrammar {
     std::vector<Rule> marked;
     std::vector<Rule> unmarked;
     for (const CallForm& form : layout_.forms) (form.marker.empty() ? unmarked : marked).push_back(calls(form));
-    builder_.define(prose_, {builder_.sequence({builder_.any_text(), builder_.optional(builder_.choice(marked))})});
     const Rule answer = is_free_ ? free_answer(unmarked) : demanded_answer(marked, unmarked);
-
     const Rule closed = builder_.sequence({builder_.literal(layout_.frame.thinking_closer), commit_, answer});
     const Rule thoughts = builder_.sequence({builder_.any_text(), is_free_ ? builder_.optional(closed) : closed});
+    const Rule reasoning = builder_.sequence({builder_.literal(layout_.frame.thinking_opener), commit_, thoughts});
+
+    // A reply with framing is a series of messages, and any of them may be reasoning.
+    if (!layout_.frame.framing.empty()) marked.push_back(reasoning);
+    builder_.define(prose_, {builder_.sequence({builder_.any_text(), builder_.optional(builder_.choice(marked))})});
+
     if (layout_.thinking == Thinking::has_begun) return thoughts;
     if (layout_.continues_text && is_free_) return prose_;
     if (layout_.thinking == Thinking::is_over || !(is_free_ || rules_.is_known_to_think)) return answer;
-    const Rule opener = builder_.literal(layout_.frame.thinking_opener);
-    return builder_.choice({answer, builder_.sequence({indent(), opener, commit_, thoughts})});
+    return builder_.choice({answer, builder_.sequence({indent(), reasoning})});
   }
 
  private:

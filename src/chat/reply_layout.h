@@ -17,6 +17,8 @@ struct ReplyLayout {
   Thinking thinking = Thinking::may_begin;
   /// Whether the reply goes on from the text of a message.
   bool continues_text = false;
+  /// Whether its text is a value of a schema. Markers inside that are text.
+  bool text_is_value = false;
 
   /// These three are empty if no tool may be called.
   std::vector<CallForm> forms{};

@@ -23,6 +23,7 @@ size_t trimmed_size(std::string_view text) {
 
 ReplyParser::ReplyParser(std::shared_ptr<const ReplyLayout> layout, uint64_t seed)
     : layout_(std::move(layout)), random_(seed), markers_(layout_->frame.framing), stage_(Stage::start) {
+  if (!markers_.empty()) markers_.push_back(layout_->frame.thinking_opener);
   for (const CallForm& form : layout_->forms) {
     if (!form.marker.empty()) markers_.push_back(form.marker);
   }
@@ -30,7 +31,7 @@ ReplyParser::ReplyParser(std::shared_ptr<const ReplyLayout> layout, uint64_t see
   if (layout_->thinking == Thinking::has_begun) {
     enter(Stage::reasoning, !layout_->continues_text);
   } else if (layout_->continues_text) {
-    enter(Stage::text);
+    enter(layout_->text_is_value ? Stage::value : Stage::text);
   } else if (layout_->thinking == Thinking::is_over) {
     enter(Stage::text_start);
   }
@@ -61,15 +62,18 @@ bool ReplyParser::advance() {
       return read_text_start();
     case Stage::text:
       return read_text();
+    case Stage::value:
+      pass_text(rest_.size());
+      return false;
     case Stage::first_call:
       return read_first_call();
     case Stage::arguments:
-    case Stage::lost:
+    case Stage::unreadable_arguments:
       return read_arguments();
     case Stage::after_arguments:
       return read_after_arguments();
-    case Stage::after_lone_calls:
-      return read_after_lone_calls();
+    case Stage::after_untagged_calls:
+      return read_after_untagged_calls();
   }
   return false;
 }
@@ -88,10 +92,10 @@ bool ReplyParser::read_reasoning() {
   const std::string_view closer = layout_->frame.thinking_closer;
   const size_t end = rest_.find(closer);
   if (end == std::string_view::npos) {
-    pass<ReasoningDelta>(is_at_end_ ? rest_.size() : trimmed_size(rest_.substr(0, partial_match(rest_, closer))));
+    pass_reasoning(is_at_end_ ? rest_.size() : trimmed_size(rest_.substr(0, partial_match(rest_, closer))));
     return false;
   }
-  pass<ReasoningDelta>(trimmed_size(rest_.substr(0, end)));
+  pass_reasoning(trimmed_size(rest_.substr(0, end)));
   rest_.remove_prefix(rest_.find(closer) + closer.size());
   return enter(Stage::text_start, true);
 }
@@ -111,6 +115,11 @@ bool ReplyParser::read_text_start() {
 }
 
 bool ReplyParser::read_text() {
+  if (layout_->text_is_value) {
+    const std::string_view text = rest_.substr(indent_of(rest_));
+    const auto may_be_here = [&](std::string_view marker) { return marker.starts_with(text.substr(0, marker.size())); };
+    if (std::ranges::none_of(markers_, may_be_here)) return enter(Stage::value, drops_whitespace_);
+  }
   size_t at = rest_.find_first_of(first_bytes_of_markers_);
   for (; at != std::string_view::npos; at = rest_.find_first_of(first_bytes_of_markers_, at + 1)) {
     const std::string_view text = rest_.substr(at);
@@ -124,7 +133,7 @@ bool ReplyParser::read_text() {
     }
     if (found.empty()) continue;
 
-    pass<TextDelta>(trimmed_size(rest_.substr(0, at)));
+    pass_text(trimmed_size(rest_.substr(0, at)));
     live_forms_.clear();
     for (const CallForm& form : layout_->forms) {
       if (form.marker == found) live_forms_.push_back(&form);
@@ -132,9 +141,10 @@ bool ReplyParser::read_text() {
     take_call_text(rest_.size() - text.size() + found.size());
     if (!live_forms_.empty()) return enter(Stage::first_call);
     call_text_.clear();
-    return true;
+    is_between_texts_ = has_text_;
+    return found == layout_->frame.thinking_opener ? enter(Stage::reasoning, true) : true;
   }
-  pass<TextDelta>(is_at_end_ || markers_.empty() ? rest_.size() : trimmed_size(rest_.substr(0, at)));
+  pass_text(is_at_end_ || markers_.empty() ? rest_.size() : trimmed_size(rest_.substr(0, at)));
   return false;
 }
 
@@ -157,26 +167,26 @@ void ReplyParser::begin_call(const PatternMatch& head) {
   enter(Stage::arguments);
 }
 
-// Arguments can be unreadable only in a text that no grammar has shaped. All the rest then belongs to a cut call.
+// Under the grammar, arguments can be unreadable only by nesting too deep. All the rest then belongs to a cut call.
 bool ReplyParser::read_arguments() {
   ReadState state = ReadState::failed;
   if (stage_ == Stage::arguments) {
     std::string json;
     std::string_view unread = rest_;
-    state = arguments_->read(unread, json);
+    state = arguments_->read(unread, json, is_at_end_);
     take_call_text(rest_.size() - unread.size());
     if (!json.empty()) emit_for_call(CallArguments{std::move(json)});
   }
   if (state == ReadState::done) {
     emit_for_call(CallEnded{});
-    if (!is_lone()) call_text_.clear();
+    if (!is_untagged()) call_text_.clear();
     return enter(Stage::after_arguments);
   }
-  if (state == ReadState::failed) stage_ = Stage::lost;
+  if (state == ReadState::failed) stage_ = Stage::unreadable_arguments;
   if (!is_at_end_) return false;
   take_call_text(rest_.size());
-  if (is_lone()) {
-    drop_lone_calls();
+  if (is_untagged()) {
+    drop_untagged_calls();
   } else {
     events_.emplace_back(CallCut{std::exchange(call_text_, {})});
   }
@@ -194,10 +204,10 @@ bool ReplyParser::read_after_arguments() {
   }
   const PatternMatch end = match_forms(&CallForm::after_last, rest_);
   if (end.is_open) return false;
-  if (is_lone()) {
+  if (is_untagged()) {
     take_call_text(end.length.value_or(0));
-    if (end.length) return enter(Stage::after_lone_calls);
-    drop_lone_calls();
+    if (end.length) return enter(Stage::after_untagged_calls);
+    drop_untagged_calls();
     return enter(Stage::text);
   }
   // A reply that is cut inside the markers after a whole call loses nothing but those.
@@ -206,11 +216,11 @@ bool ReplyParser::read_after_arguments() {
   return enter(Stage::text, true);
 }
 
-bool ReplyParser::read_after_lone_calls() {
+bool ReplyParser::read_after_untagged_calls() {
   if (indent_of(rest_) < rest_.size()) {
-    drop_lone_calls();
+    drop_untagged_calls();
   } else if (is_at_end_) {
-    std::ranges::move(lone_events_, std::back_inserter(events_));
+    std::ranges::move(untagged_events_, std::back_inserter(events_));
     rest_ = {};
   } else {
     return false;
@@ -218,8 +228,8 @@ bool ReplyParser::read_after_lone_calls() {
   return enter(Stage::text);
 }
 
-void ReplyParser::drop_lone_calls() {
-  lone_events_.clear();
+void ReplyParser::drop_untagged_calls() {
+  untagged_events_.clear();
   events_.emplace_back(TextDelta{std::exchange(call_text_, {})});
 }
 
@@ -249,9 +259,16 @@ void ReplyParser::take_call_text(size_t bytes) {
   rest_.remove_prefix(bytes);
 }
 
-template <class Delta>
-void ReplyParser::pass(size_t bytes) {
-  if (bytes > 0) events_.emplace_back(Delta{std::string(rest_.substr(0, bytes))});
+void ReplyParser::pass_reasoning(size_t bytes) {
+  if (bytes > 0) events_.emplace_back(ReasoningDelta{std::string(rest_.substr(0, bytes))});
+  rest_.remove_prefix(bytes);
+}
+
+void ReplyParser::pass_text(size_t bytes) {
+  if (bytes == 0) return;
+  has_text_ = true;
+  events_.emplace_back(
+      TextDelta{(std::exchange(is_between_texts_, false) ? "\n\n" : "") + std::string(rest_.substr(0, bytes))});
   rest_.remove_prefix(bytes);
 }
 

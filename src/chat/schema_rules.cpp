@@ -9,6 +9,8 @@
 #include <fmt/ranges.h>
 
 #include "chat/calls/pattern.h"
+#include "io/printable.h"
+#include "text/grammar/property_types.h"
 
 namespace lowbit {
 namespace {
@@ -57,7 +59,14 @@ std::vector<SchemaRules::Rule> SchemaRules::add_arguments(std::span<ReplySchema>
 SchemaRule SchemaRules::compile(const ReplySchema& schema, SchemaOptions options) {
   options.admits_unlisted = admits_unlisted_;
   try {
-    return add_json_schema(builder_, schema.json, options);
+    SchemaRule compiled = add_json_schema(builder_, schema.json, options);
+    if (options.members == nullptr) return compiled;
+    const PropertyTypes types(schema.json);
+    if (options.members->string_end.empty()) return compiled;
+    for (const std::string& name : types.names_typed_by_branch()) {
+      compiled.unenforced.push_back(fmt::format("the type of '{}', which differs between branches", printable(name)));
+    }
+    return compiled;
   } catch (const Error& error) {
     fail_on(ErrorCode::out_of_range, schema.name, "'{}' is no usable schema: {}", schema.name, error.what());
   }

@@ -22,8 +22,7 @@ ParsedBody Api::parse(HttpRequest& request) {
 }
 
 HttpResponse Api::answer(HttpRequest& request, ParsedBody body, const Reader& read) {
-  const Json& name = member(body.json, "model");
-  const OfferedModel offered = catalog.resolve(name.is_string() ? std::optional<std::string>(name) : std::nullopt);
+  const OfferedModel offered = catalog.resolve(Field(body.json)["model"].text());
   request.log_note = " model=" + offered.name;
   ModelLease model = models.try_lease(offered);
   if (!model) {

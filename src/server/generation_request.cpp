@@ -18,6 +18,13 @@ MemoryLease lease_for_rendering(const ServedModel& model, const SharedAccount& a
   size_t text_bytes = 0;
   for (const Json& message : chat.messages) text_bytes += message["content"].get_ref<const std::string&>().size();
   model.check_size(text_bytes, messages.name());
+  // A template puts markers around each, and some take quadratic time in their number.
+  constexpr size_t kLeastTokensPerTurn = 2;
+  size_t turns = chat.messages.size();
+  for (const Json& message : chat.messages) turns += member(message, "tool_calls").size();
+  if (turns * kLeastTokensPerTurn > model.max_length) {
+    refuse_as_too_long(messages.name(), model.max_length, fmt::format("{} messages and calls", turns));
+  }
   if (chat.messages.empty()) messages.refuse("must hold at least one message");
 
   // The history, a rewritten copy, its outline, and the template's values of those.
@@ -31,6 +38,18 @@ MemoryLease lease_for_rendering(const ServedModel& model, const SharedAccount& a
     }
   }
   return {account, "turning the messages into a prompt", bytes};
+}
+
+void refuse_begun_thinking(const ReplyLayout& layout) {
+  if (layout.thinking != Thinking::has_begun || layout.continues_text) return;
+  throw ApiError(400, "thinking cannot be turned off: this model's chat template always begins it",
+                 "unsupported_parameter");
+}
+
+void refuse_hidden_markers(const ReplyLayout& layout, const Tokenizer& tokenizer) {
+  const auto closer = tokenizer.find(layout.frame.thinking_closer);
+  if (layout.tools.empty() && !(closer && tokenizer.is_special(*closer))) return;
+  refuse_unsupported("skip_special_tokens", "would hide the markers of reasoning or tool calls");
 }
 
 }  // namespace
@@ -57,12 +76,14 @@ void GenerationRequest::add_jobs(ReplySpec job, const Field& prompt, size_t writ
   }
 }
 
-PreparedChat GenerationRequest::add_chat(ChatRequest chat, ReplySpec job, const Field& messages) {
+PreparedChat GenerationRequest::add_chat(ChatRequest chat, ReplySpec job, const Field& messages, ThinkingSwitch think) {
   const ChatModel& chat_model = model_->chat();
   const MemoryLease rendering = lease_for_rendering(*model_, account_, chat, messages);
   chat.admits_unlisted = model_->admits_unlisted;
   PreparedChat prepared =
       chat_model.prepare(chat, job.options, [this](size_t bytes) { grammar_memory_.resize(bytes); });
+  if (think == ThinkingSwitch::demanded && chat.think == false) refuse_begun_thinking(*prepared.layout);
+  if (job.options.hides_special_tokens) refuse_hidden_markers(*prepared.layout, model_->tokenizer);
   if (!prepared.layout->types.empty()) memory.grow(2 * bytes_to_copy(chat.tools));
   for (const std::string& warning : prepared.warnings) memory.grow(2 * warning.size());
   job.prompt = prepared.prompt.ids;
@@ -102,12 +123,6 @@ void set_raw_prompt(const ModelCall& call, const Field& prompt, const Field& suf
   job.prompt = infill->ids;
   if (call.body["ignore_eos"].boolean().value_or(false)) return;
   std::ranges::copy(infill->stop_tokens, std::back_inserter(job.options.stop_tokens));
-}
-
-void require_thinking_as_asked(std::optional<bool> think, const PreparedChat& chat) {
-  if (think.value_or(true) || chat.layout->thinking != Thinking::has_begun || chat.layout->continues_text) return;
-  throw ApiError(400, "thinking cannot be turned off: this model's chat template always begins it",
-                 "unsupported_parameter");
 }
 
 }  // namespace lowbit

@@ -19,6 +19,9 @@ struct ModelCall {
   size_t key;  ///< The index of the client's API key.
 };
 
+/// Whether a request to turn thinking off is refused if the model's template begins it all the same.
+enum class ThinkingSwitch { demanded, preferred };
+
 /// A validated request for one or more replies, in any protocol.
 class GenerationRequest {
  public:
@@ -29,7 +32,8 @@ class GenerationRequest {
   /// Adds a job for each choice, with consecutive seeds. `prompt` is the field that errors name if it does not fit.
   void add_jobs(ReplySpec job, const Field& prompt, size_t writer_bytes = 0);
   /// Renders a chat, compiles its grammar and adds its jobs. `job` has all but the prompt.
-  PreparedChat add_chat(ChatRequest chat, ReplySpec job, const Field& messages);
+  PreparedChat add_chat(ChatRequest chat, ReplySpec job, const Field& messages,
+                        ThinkingSwitch think = ThinkingSwitch::demanded);
   /// Sets the job's options for going on from a raw prompt, with a grammar if there is a schema. It adds no job.
   PreparedChat prepare_raw(ReplySpec& job, const std::optional<ReplySchema>& schema);
 
@@ -50,8 +54,5 @@ Prompt render_for(const ModelCall& call, const ChatRequest& chat, const Field& m
 
 /// The tokens of a text that the model goes on from, or with a `suffix`, fills in before. It adds to the stop tokens.
 void set_raw_prompt(const ModelCall& call, const Field& prompt, const Field& suffix, ReplySpec& job);
-
-/// Refuses a request to turn thinking off if the prompt has begun it all the same.
-void require_thinking_as_asked(std::optional<bool> think, const PreparedChat& chat);
 
 }  // namespace lowbit

@@ -3,6 +3,8 @@
 #include <random>
 #include <utility>
 
+#include <fmt/chrono.h>
+
 #include "chat/random_id.h"
 
 namespace lowbit {
@@ -32,9 +34,15 @@ void ChatResponseWriter::write(size_t /*job*/, const ReplyEvent& event, JsonStre
   if (event.end) end_ = *event.end;
   for (const ChatEvent& parsed : event.end ? parser_.finish(event.text) : parser_.push(event.text)) {
     reply_.add(parsed);
-    if (streams_) write_event(parsed, out);
+    if (!streams_) continue;
+    if (std::holds_alternative<CallCut>(parsed)) has_streamed_cut_call_ = true;
+    write_event(parsed, out);
   }
   if (!streams_) replay(out);
+}
+
+bool ChatResponseWriter::is_complete() const {
+  return has_stopped(end_.finish) && !has_streamed_cut_call_;
 }
 
 void ChatResponseWriter::replay(JsonStream& out) {
@@ -50,6 +58,10 @@ void ChatResponseWriter::replay(JsonStream& out) {
 Json ChatResponseWriter::with_warnings(Json object) {
   if (!warnings_.empty()) object["warnings"] = std::exchange(warnings_, {});
   return object;
+}
+
+std::string utc_time(std::time_t time) {
+  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(time));
 }
 
 std::string fresh_id(std::string_view prefix) {

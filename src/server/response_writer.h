@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ctime>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,6 +58,8 @@ class ChatResponseWriter : public ResponseWriter {
   bool streams() const { return streams_; }
   const ChatReply& reply() const { return reply_; }
   const ReplyEnd& end() const { return end_; }
+  /// Whether the reply has ended by a stop, and not inside a call that was streamed.
+  bool is_complete() const;
   /// Adds the request's warnings, if there are any, to the first object that it is given.
   Json with_warnings(Json object);
 
@@ -68,6 +71,7 @@ class ChatResponseWriter : public ResponseWriter {
   std::vector<std::string> warnings_;
   MemoryLease memory_;
   bool has_started_ = false;
+  bool has_streamed_cut_call_ = false;
   ChatReply reply_;
   ReplyEnd end_;
 };
@@ -75,6 +79,9 @@ class ChatResponseWriter : public ResponseWriter {
 inline bool has_stopped(Finish finish) {
   return finish == Finish::stop_token || finish == Finish::stop_string;
 }
+
+/// As in 2026-01-31T09:30:00Z.
+std::string utc_time(std::time_t time);
 
 /// The prefix, and 24 random letters and digits.
 std::string fresh_id(std::string_view prefix);

@@ -28,7 +28,7 @@ Value to_value(const Json& json, Author author, int depth) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_number_float()) return json.get<double>();
   if (json.is_number_unsigned() && json.get<uint64_t>() > uint64_t{std::numeric_limits<int64_t>::max()}) {
-    fail("the integer {} is too large for a chat template; write it as a string", json.get<uint64_t>());
+    return Text(json.dump(), author);  // A template's integers are signed, and a float would change the digits.
   }
   if (json.is_number()) return json.get<int64_t>();
   if (json.is_array()) {

@@ -93,6 +93,14 @@ def test_only_what_the_template_lacks_is_rewritten(lowbit, tmp_path):
     )
 
 
+@pytest.mark.parametrize("key, values", [("tool_call_id", ["call00002", "call00001"]), ("name", ["clock", "weather"])])
+def test_results_come_in_the_order_of_their_calls(lowbit, tmp_path, key, values):
+    cases.write_model(tmp_path, each_message(TURN + CALLS))
+    calls = say("assistant", "", tool_calls=[call(1, "weather", {}), call(2, "clock", {})])
+    results = [say("tool", text, **{key: value}) for text, value in zip(["noon", "snow"], values, strict=True)]
+    assert fed(lowbit, tmp_path, [say("user", "Hi"), calls, *results])["text"].endswith("[tool]snow[tool]noon")
+
+
 def test_markers_that_are_not_special_stay_text_for_users_and_tools(lowbit, tmp_path):
     tokenizer = cases.write_model(tmp_path, "{% for m in messages %}<turn>{{ m.content }}{% endfor %}")
     added = ["<turn>", "<think>", "</tool_response>", "<table>"]

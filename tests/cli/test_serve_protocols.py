@@ -134,6 +134,19 @@ def test_anthropic_history_gives_the_prompt_of_openais(scripted):
     assert client.messages.count_tokens(model="any", messages=blocks).input_tokens == expected
 
 
+def test_what_claude_code_relies_on(scripted):
+    client = anthropic_client(scripted(["Hello"], cue="\n"))
+    options = {"model": "any", "max_tokens": 9}
+    begun = [*user("Hi"), {"role": "assistant", "content": "\n"}]
+    for stamp in "a5145", "77b02":
+        system = [{"type": "text", "text": text} for text in (f"x-anthropic-billing-header: cch={stamp};", "Be brief.")]
+        reply = client.messages.create(system=system, messages=begun, **options)
+    assert (reply.content[0].type, reply.usage.input_tokens) == ("text", 1)
+    for messages in user("word " * 2000), user("") * 3000:
+        with pytest.raises(anthropic.BadRequestError, match="prompt is too long"):
+            client.messages.create(messages=messages, **options)
+
+
 def test_anthropics_tool_runner_is_told_to_send_whole_conversations(scripted):
     def weather(city: str) -> str:
         """Tells it."""

@@ -31,20 +31,20 @@ ArgumentsReader::ArgumentsReader(const ArgumentSyntax& syntax, const PropertyTyp
       stage_(syntax.members != nullptr ? Stage::name : Stage::value),
       value_(syntax.notation) {}
 
-ReadState ArgumentsReader::read(std::string_view& text, std::string& json) {
-  while (advance(text, json)) {
+ReadState ArgumentsReader::read(std::string_view& text, std::string& json, bool is_last_text) {
+  while (advance(text, json, is_last_text)) {
   }
   return stage_ == Stage::done ? ReadState::done : stage_ == Stage::failed ? ReadState::failed : ReadState::needs_more;
 }
 
-bool ArgumentsReader::advance(std::string_view& text, std::string& json) {
+bool ArgumentsReader::advance(std::string_view& text, std::string& json, bool is_last_text) {
   switch (stage_) {
     case Stage::name:
       return read_name(text, json);
     case Stage::padding:
       return read_padding(text, json);
     case Stage::undecided:
-      return decide_type(text, json);
+      return decide_type(text, json, is_last_text);
     case Stage::bare_string:
       return read_bare_string(text, json);
     case Stage::value: {
@@ -104,21 +104,23 @@ bool ArgumentsReader::read_padding(std::string_view& text, std::string& json) {
   return true;
 }
 
-bool ArgumentsReader::decide_type(std::string_view text, std::string& json) {
-  const MemberSyntax& members = *syntax_.members;
-  const bool may_be_other = may_start_other_value(text);
-  const size_t end = may_be_other ? text.find(members.value_end) : 0;
-  if (end == std::string_view::npos) return false;
-  begin_value(!may_be_other || !is_other_value(without_suffix(text.substr(0, end), members.padding)), json);
+bool ArgumentsReader::decide_type(std::string_view text, std::string& json, bool is_last_text) {
+  const std::optional<bool> is_other = may_start_other_value(text) ? starts_with_other_value(text) : false;
+  if (!is_other && !is_last_text) return false;
+  begin_value(!is_other.value_or(false), json);
   return true;
 }
 
-bool ArgumentsReader::is_other_value(std::string_view text) const {
-  // A word ends only where something follows it.
-  const std::string followed = std::string(text) + ' ';
-  std::string_view rest = followed;
+// The value is read before its end is looked for, since a string inside it may hold the same marker.
+std::optional<bool> ArgumentsReader::starts_with_other_value(std::string_view text) const {
+  const MemberSyntax& members = *syntax_.members;
+  if (text.find(members.value_end) == std::string_view::npos) return std::nullopt;
   std::string json;
-  if (ValueReader(syntax_.notation).read(rest, json) != ReadState::done || rest != " ") return false;
+  const ReadState state = ValueReader(syntax_.notation).read(text, json);
+  if (state == ReadState::needs_more) return std::nullopt;
+  const std::string end = std::string(members.padding).append(members.value_end);
+  if (state == ReadState::failed || !end.starts_with(text.substr(0, end.size()))) return false;
+  if (text.size() < end.size()) return std::nullopt;
   try {
     return types_->accepts(name_, parse_json(json, "an argument"));
   } catch (const Error&) {

@@ -17,7 +17,7 @@ class ArgumentsReader {
   ArgumentsReader(const ArgumentSyntax& syntax, const PropertyTypes* types);
 
   /// As ValueReader::read. Members have no closing bracket, so they end at the first text that starts no member.
-  ReadState read(std::string_view& text, std::string& json);
+  ReadState read(std::string_view& text, std::string& json, bool is_last_text);
 
  private:
   enum class Stage {
@@ -32,15 +32,16 @@ class ArgumentsReader {
   };
 
   /// These return false if they need more text.
-  bool advance(std::string_view& text, std::string& json);
+  bool advance(std::string_view& text, std::string& json, bool is_last_text);
   bool read_name(std::string_view& text, std::string& json);
   bool read_padding(std::string_view& text, std::string& json);
-  bool decide_type(std::string_view text, std::string& json);
+  bool decide_type(std::string_view text, std::string& json, bool is_last_text);
   bool read_bare_string(std::string_view& text, std::string& json);
   bool read_value_end(std::string_view& text);
 
-  /// Whether a whole bare value reads as something other than a string, which the schema accepts.
-  bool is_other_value(std::string_view text) const;
+  /// Whether the text starts with a whole value that is not a string and that the schema accepts. Nothing if more text
+  /// is needed to tell.
+  std::optional<bool> starts_with_other_value(std::string_view text) const;
   void begin_value(bool is_bare_string, std::string& json);
 
   const ArgumentSyntax& syntax_;

@@ -9,6 +9,13 @@
 
 namespace lowbit {
 
+namespace {
+
+/// Well within what parse_json takes, so that the call can come back inside a request.
+constexpr size_t kMaxArgumentDepth = 100;
+
+}  // namespace
+
 void append_escaped(std::string_view bytes, std::string& json) {
   for (const char byte : bytes) {
     if (const size_t at = std::string_view("\"\\\n\r\t").find(byte); at != std::string_view::npos) {
@@ -89,6 +96,7 @@ bool ValueReader::read_punctuation(char character, std::string& json) {
     return true;
   }
   if (character == '{' || character == '[') {
+    if (open_brackets_.size() == kMaxArgumentDepth) return false;
     open_brackets_ += character;
   } else if (open_brackets_.empty()) {
     return false;

@@ -1,5 +1,8 @@
 #include "chat/history/history.h"
 
+#include <algorithm>
+#include <deque>
+#include <map>
 #include <set>
 #include <span>
 #include <string_view>
@@ -30,8 +33,7 @@ Json arguments_of(const Json& given) {
   if (!given.is_string()) return given;
   try {
     Json parsed = parse_json(given.get_ref<const std::string&>(), "arguments");
-    tools_value(Json::array({parsed}));  // It must be an object that a template can hold.
-    return parsed;
+    return parsed.is_object() ? parsed : given;
   } catch (const Error&) {
     return given;
   }
@@ -65,20 +67,41 @@ PastMessage read_message(const Json& json, size_t number, const ChatTemplate& ch
   return message;
 }
 
-void fill_in_ids(History& history) {
+/// Most templates show no ids, so a model can pair results with calls only by their order.
+void pair_results(std::span<const PastCall> calls, std::span<PastMessage> results) {
+  std::map<std::string_view, size_t> places;
+  for (size_t place = 0; place < calls.size(); ++place) places.emplace(calls[place].id, place);
+  std::set<std::string> answered;
+  for (const PastMessage& result : results) answered.insert(result.call_id);
+  // The calls without a result, under their tool's name and under "".
+  std::map<std::string, std::deque<const PastCall*>> open;
+  for (const PastCall& call : calls) {
+    for (const std::string& name : {call.name, std::string()}) open[name].push_back(&call);
+  }
+  for (PastMessage& result : results) {
+    const std::string name = string_or_empty(member(result.fields, "name"));
+    for (auto& waiting = open[open.contains(name) ? name : ""]; result.call_id.empty() && !waiting.empty();
+         waiting.pop_front()) {
+      if (answered.insert(waiting.front()->id).second) result.call_id = waiting.front()->id;
+    }
+  }
+  std::ranges::stable_sort(results, {}, [&](const PastMessage& result) {
+    const auto found = places.find(result.call_id);
+    return found != places.end() ? found->second : calls.size();
+  });
+}
+
+void pair_calls_with_results(History& history) {
   size_t calls = 0;
-  std::span<const PastCall> unanswered;
-  for (PastMessage& message : history) {
-    for (PastCall& call : message.calls) {
+  for (auto message = history.begin(); message != history.end(); ++message) {
+    for (PastCall& call : message->calls) {
       if (call.id.empty()) call.id = numbered_call_id(calls);
       ++calls;
     }
-    if (message.role != "tool") {
-      unanswered = message.calls;
-    } else if (!unanswered.empty()) {
-      if (message.call_id.empty()) message.call_id = unanswered.front().id;
-      unanswered = unanswered.subspan(1);
-    }
+    if (message->calls.empty()) continue;
+    const auto end =
+        std::find_if(message + 1, history.end(), [](const PastMessage& next) { return next.role != "tool"; });
+    pair_results(message->calls, {message + 1, end});
   }
 }
 
@@ -105,7 +128,7 @@ History read_history(const Json& messages, const ChatTemplate& chat_template) {
   check_messages(messages);
   History history;
   for (const Json& message : messages) history.push_back(read_message(message, history.size() + 1, chat_template));
-  fill_in_ids(history);
+  pair_calls_with_results(history);
   return history;
 }
 
@@ -148,7 +171,8 @@ bool shows_all_of(const History& history, const ChatTemplate& chat_template, con
   }
   try {
     return count_stand_ins(chat_template.render(history_value(outline), options).view()) >= count;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::too_long) throw;
     return false;
   }
 }

@@ -26,8 +26,8 @@ struct PastMessage {
 
 using History = std::vector<PastMessage>;
 
-/// Reads messages in OpenAI's form, or throws an Error. Calls without an id get one, and results without one belong to
-/// the calls before them, in order.
+/// Reads messages in OpenAI's form, or throws an Error. Calls without an id get one, and a result without one belongs to
+/// the next call of its tool. Results are put in the order of their calls.
 History read_history(const Json& messages, const ChatTemplate& chat_template);
 
 /// The template's `messages`.
@@ -37,7 +37,8 @@ jinja::Value history_value(const History& history);
 std::string numbered_call_id(size_t number);
 
 /// Whether the template takes this history, and shows every text and every call in it. Templates trim and escape
-/// texts, so it renders a copy that has numbers in their place.
+/// texts, so it renders a copy that has numbers in their place. If the template runs out of steps or memory, that is
+/// an Error, since trying other forms would multiply the cost.
 bool shows_all_of(const History& history, const ChatTemplate& chat_template, const ChatOptions& options);
 
 }  // namespace lowbit

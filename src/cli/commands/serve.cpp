@@ -51,12 +51,12 @@ class StopSignals {
 };
 
 /// Flags of llama-server that would change nothing here.
-struct IdleFlag {
+struct IneffectiveFlag {
   const char* names;
   const char* placeholder;
   const char* reason;
 };
-constexpr IdleFlag kIdleFlags[] = {
+constexpr IneffectiveFlag kIneffectiveFlags[] = {
     {"--jinja", "", "the model's own chat template is always used"},
     {"-ngl,--gpu-layers,--n-gpu-layers", "N", "every layer runs on the CPU"},
     {"-fa,--flash-attn", "on|off|auto", "attention has one implementation"},
@@ -75,7 +75,7 @@ class Serve : public Command {
     options.count("--max-body", body_megabytes_, {1, 4096}, "Most MB in a request (default: 16)");
     options.number("--grace", grace_seconds_, {0, 86400}, "Seconds that replies get to finish on SIGTERM (default: 5)");
     models_.declare(options);
-    for (const IdleFlag& flag : kIdleFlags) declare_idle_flag(flag, options);
+    for (const IneffectiveFlag& flag : kIneffectiveFlags) declare_ineffective_flag(flag, options);
   }
 
   void run() override {
@@ -102,7 +102,7 @@ class Serve : public Command {
   }
 
  private:
-  void declare_idle_flag(const IdleFlag& flag, Options& options) {
+  void declare_ineffective_flag(const IneffectiveFlag& flag, Options& options) {
     const std::string_view names = flag.names;
     const auto notice = [=, this](const std::string&) {
       reporter_.notice(fmt::format("{} has no effect: {}", names.substr(0, names.find(',')), flag.reason));

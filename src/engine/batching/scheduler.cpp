@@ -124,6 +124,9 @@ void Scheduler::start(Waiting waiting) {
 void Scheduler::work() {
   Pace pace;
   while (admit()) {
+    // Its jobs may all have failed at their start. It then counts as idle, and whoever has the turn may wait for its
+    // end.
+    if (batcher_.size() == 0) continue;
     std::unique_lock<StepTurns> turn;
     if (options_.turns != nullptr) turn = std::unique_lock(*options_.turns);
     const Stopwatch stopwatch;

@@ -9,9 +9,8 @@
 namespace lowbit {
 namespace {
 
-Json read_call(const Field& call) {
-  const Field function = call["function"].required();
-  return {{"id", call["id"].text().value_or("")},
+Json read_call(const std::optional<std::string>& id, const Field& function) {
+  return {{"id", id.value_or("")},
           {"function", {{"name", *function["name"].required().text()}, {"arguments", function["arguments"].json()}}}};
 }
 
@@ -78,10 +77,11 @@ void refuse_thinking_budgets(const Field& body, size_t max_length) {
 Json read_message(const Field& message) {
   std::string role = *message["role"].required().text();
   if (role == "developer") role = "system";
+  if (role == "function") role = "tool";
   if (role != "system" && role != "user" && role != "assistant" && role != "tool") {
     message["role"].refuse("must be system, developer, user, assistant or tool");
   }
-  for (const char* key : {"audio", "images", "function_call"}) {
+  for (const char* key : {"audio", "images"}) {
     if (!message[key].is_blank())
       message[key].refuse_unsupported("would change the prompt, and is not supported; leave it out");
   }
@@ -93,7 +93,11 @@ Json read_message(const Field& message) {
           message["reasoning_content"].or_else(message["reasoning"]).or_else(message["thinking"]).text()) {
     result["reasoning_content"] = *reasoning;
   }
-  for (const Field& call : message["tool_calls"].items()) result["tool_calls"].push_back(read_call(call));
+  for (const Field& call : message["tool_calls"].items())
+    result["tool_calls"].push_back(read_call(call["id"].text(), call["function"].required()));
+  // The form from before "tool_calls".
+  if (const Field function = message["function_call"]; !function.is_blank())
+    result["tool_calls"].push_back(read_call({}, function));
   return result;
 }
 

@@ -200,10 +200,10 @@ ModelLease LoadedModels::load(const OfferedModel& model, Lock& lock) {
 /// Takes the model that has been idle longest, or else waits for the one that was used longest ago.
 bool LoadedModels::unload_one_for_room(Lock& lock) {
   while (!is_cancelled_) {
-    const auto urge_to_stay = [](const Resident& resident) {
+    const auto eviction_order = [](const Resident& resident) {
       return std::tuple(resident.stays, !resident.is_leaving, !resident.is_idle(), resident.last_use);
     };
-    const auto chosen = std::ranges::min_element(residents_, {}, urge_to_stay);
+    const auto chosen = std::ranges::min_element(residents_, {}, eviction_order);
     if (chosen == residents_.end() || chosen->stays) return false;
     chosen->is_leaving = true;
     if (chosen->is_idle()) {

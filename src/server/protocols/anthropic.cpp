@@ -26,7 +26,9 @@ Json anthropic_error(const ApiError& error) {
   const char* type = known != types.end()    ? known->second
                      : error.status() >= 500 ? "api_error"
                                              : "invalid_request_error";
-  Json body = {{"type", "error"}, {"error", {{"type", type}, {"message", error.what()}}}};
+  // Clients match this wording of Anthropic's to shorten the conversation and retry.
+  const std::string prefix = error.api_code() == "context_length_exceeded" ? "prompt is too long: " : "";
+  Json body = {{"type", "error"}, {"error", {{"type", type}, {"message", prefix + error.what()}}}};
   if (error.api_code() == kNoThreads) body["error"]["details"] = {{"error_code", kNoThreads}};
   return body;
 }
@@ -89,13 +91,23 @@ void read_anthropic_tools(const Field& body, ChatRequest& chat) {
   chat.may_call_several = !choice["disable_parallel_tool_use"].boolean().value_or(type == "tool");
 }
 
+/// Claude Code starts it with a line for Anthropic's billing, which differs in each request and so would leave no
+/// prefix to reuse.
+std::string read_system_prompt(const Field& system) {
+  std::string text = read_text_parts(system, {"text"});
+  const size_t line_end = text.find('\n');
+  const bool is_billing_line =
+      text.starts_with("x-anthropic-billing-header:") && line_end != std::string::npos && text[line_end - 1] == ';';
+  return is_billing_line ? text.substr(line_end + 1) : text;
+}
+
 ChatRequest read_anthropic_chat(const Field& body) {
   if (body["thread"]) refuse("thread", "is not supported; send the whole conversation each time", kNoThreads);
   for (const char* name : {"mcp_servers", "container", "compaction", "resumption"}) {
     if (!body[name].is_blank()) body[name].refuse_unsupported("is not supported; leave it out");
   }
   ChatRequest chat;
-  if (!body["system"].is_blank()) chat.add_message("system", read_text_parts(body["system"], {"text"}));
+  if (!body["system"].is_blank()) chat.add_message("system", read_system_prompt(body["system"]));
   const std::vector<Field> messages = body["messages"].required().items();
   if (messages.empty()) body["messages"].refuse("must hold at least one message");
   for (const Field& message : messages) add_anthropic_message(message, chat);
@@ -166,7 +178,6 @@ class AnthropicWriter final : public ChatResponseWriter {
       if (streams()) return extend_block("input_json_delta", "partial_json", arguments->json, out);
       message_["content"].back()["input"] = parse_json(arguments->json, "a call's arguments");
     } else {
-      has_cut_call_ = std::holds_alternative<CallCut>(event);
       close_block(out);
     }
   }
@@ -196,7 +207,7 @@ class AnthropicWriter final : public ChatResponseWriter {
 
   std::string_view stop_reason() const {
     if (end().finish == Finish::context_full) return "model_context_window_exceeded";
-    if (!has_stopped(end().finish) || has_cut_call_) return "max_tokens";
+    if (!is_complete()) return "max_tokens";
     if (!reply().calls.empty()) return "tool_use";
     return end().finish == Finish::stop_string ? "stop_sequence" : "end_turn";
   }
@@ -204,7 +215,6 @@ class AnthropicWriter final : public ChatResponseWriter {
   Json message_;
   std::string open_type_;  ///< Of the block that is being written. Empty if there is none.
   size_t index_ = 0;
-  bool has_cut_call_ = false;
 };
 
 GenerationRequest read_anthropic_message(const ModelCall& call) {
@@ -216,11 +226,13 @@ GenerationRequest read_anthropic_message(const ModelCall& call) {
   job.cache_scope = read_cache_scope(body);
 
   const MemoryLease copy(call.account, "the messages", bytes_to_copy(body.json()));
-  PreparedChat prepared = request.add_chat(read_anthropic_chat(body), job, body["messages"]);
+  PreparedChat prepared = request.add_chat(read_anthropic_chat(body), job, body["messages"], ThinkingSwitch::preferred);
   // The protocol demands a budget wherever thinking is on, so it cannot be refused.
   if (body["thinking"]["budget_tokens"] && call.model.chat().is_known_to_think()) {
     prepared.warnings.emplace_back("'thinking.budget_tokens' is not enforced; 'max_tokens' limits the whole reply");
   }
+  if (!body["context_management"].is_blank())
+    prepared.warnings.emplace_back("'context_management' is not applied; the model sees every message");
   request.writer = std::make_unique<AnthropicWriter>(prepared, request.streams, call);
   return request;
 }

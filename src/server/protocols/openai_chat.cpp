@@ -128,12 +128,6 @@ void refuse_other_variables(const Field& variables, const ChatTemplate& chat_tem
   }
 }
 
-void refuse_hidden_markers(const ModelCall& call, const ReplyLayout& layout) {
-  const auto closer = call.model.tokenizer.find(layout.frame.thinking_closer);
-  if (layout.tools.empty() && !(closer && call.model.tokenizer.is_special(*closer))) return;
-  call.body["skip_special_tokens"].refuse_unsupported("would hide the markers of reasoning or tool calls");
-}
-
 GenerationRequest read_chat_completion(const ModelCall& call) {
   const Field& body = call.body;
   refuse_foreign_fields(body, {"continue_final_message"});
@@ -148,10 +142,7 @@ GenerationRequest read_chat_completion(const ModelCall& call) {
   const MemoryLease copy(call.account, "the messages", bytes_to_copy(body.json()));
   ChatRequest chat = read_openai_chat(call);
   chat.schema = read_response_format(body["response_format"]);
-  const std::optional<bool> think = chat.think;
   const PreparedChat prepared = request.add_chat(std::move(chat), job, body["messages"]);
-  require_thinking_as_asked(think, prepared);
-  if (job.options.hides_special_tokens) refuse_hidden_markers(call, *prepared.layout);
 
   writer.warnings = prepared.warnings;
   for (size_t choice = 0; choice < request.jobs.size(); ++choice) {
@@ -170,7 +161,8 @@ ChatRequest read_openai_chat(const ModelCall& call) {
   read_tool_choice(body, chat);
   for (const Field& message : body["messages"].required().items()) {
     chat.messages.push_back(read_message(message));
-    if (chat.messages.back()["role"] != "assistant") message["content"].required();
+    if (chat.messages.back()["role"] != "assistant" && chat.messages.back()["role"] != "tool")
+      message["content"].required();
   }
   chat.end = read_prompt_end(body);
   read_thinking(body, model, call.model.max_length, chat);

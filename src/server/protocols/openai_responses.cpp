@@ -139,6 +139,7 @@ Json response_in_progress(const ModelCall& call, const GenerationOptions& option
                    {"model", call.model.name},
                    {"output", Json::array()},
                    {"usage", nullptr},
+                   {"truncation", "disabled"},
                    {"temperature", options.sampling.temperature},
                    {"top_p", options.sampling.top_p}};
   const Json defaults = {{"instructions", nullptr},
@@ -150,8 +151,7 @@ Json response_in_progress(const ModelCall& call, const GenerationOptions& option
                          {"store", true},
                          {"text", {{"format", {{"type", "text"}}}}},
                          {"tool_choice", "auto"},
-                         {"tools", Json::array()},
-                         {"truncation", "disabled"}};
+                         {"tools", Json::array()}};
   for (const auto& [name, value] : defaults.items()) {
     response[name] = call.body[name.c_str()] ? call.body[name.c_str()].json() : value;
   }
@@ -169,11 +169,10 @@ class ResponsesWriter final : public ChatResponseWriter {
         history_(std::move(history)) {}
 
   void write_end(const Usage& usage, JsonStream& out) override {
-    const bool is_complete = has_stopped(end().finish) && !has_cut_call_;
-    const char* status = is_complete ? "completed" : "incomplete";
+    const char* status = is_complete() ? "completed" : "incomplete";
     close_item(status, out);
     response_["status"] = status;
-    if (!is_complete) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
+    if (!is_complete()) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
     response_["usage"] = {{"input_tokens", usage.prompt_tokens},
                           {"input_tokens_details", {{"cached_tokens", usage.cached_tokens}, {"cache_write_tokens", 0}}},
                           {"output_tokens", usage.reply_tokens},
@@ -209,8 +208,7 @@ class ResponsesWriter final : public ChatResponseWriter {
     } else if (const auto* arguments = std::get_if<CallArguments>(&event)) {
       extend_item(arguments->json, out);
     } else {
-      has_cut_call_ = std::holds_alternative<CallCut>(event);
-      close_item(has_cut_call_ ? "incomplete" : "completed", out);
+      close_item(std::holds_alternative<CallCut>(event) ? "incomplete" : "completed", out);
     }
   }
 
@@ -283,7 +281,6 @@ class ResponsesWriter final : public ChatResponseWriter {
   const size_t key_;
   Json history_;
   size_t events_ = 0;
-  bool has_cut_call_ = false;
   // The item that is being written.
   std::string_view open_kind_;
   Json item_;
@@ -293,10 +290,16 @@ class ResponsesWriter final : public ChatResponseWriter {
 GenerationRequest read_response(const ModelCall& call, ResponseStore& store) {
   const Field& body = call.body;
   refuse_foreign_fields(body);
-  for (const char* name : {"background", "conversation", "prompt", "top_logprobs"}) {
+  for (const char* name : {"background", "context_management", "conversation", "prompt", "top_logprobs"}) {
     const Field field = body[name];
     if (!field.is_blank() && field.json() != false && field.json() != 0)
       field.refuse_unsupported("is not supported; leave it out");
+  }
+  if (body["text"]["verbosity"].text().value_or("medium") != "medium")
+    body["text"]["verbosity"].refuse_unsupported("is not supported; leave it out");
+  for (const Field& wanted : body["include"].items()) {
+    if (wanted.json() == "message.output_text.logprobs")
+      wanted.refuse_unsupported("is not supported; use /v1/chat/completions");
   }
   GenerationRequest request(call);
   request.streams = body["stream"].boolean().value_or(false);
@@ -319,15 +322,15 @@ GenerationRequest read_response(const ModelCall& call, ResponseStore& store) {
   read_tool_choice(body, chat);
   read_thinking(body, call.model.chat(), call.model.max_length, chat);
 
-  const std::optional<bool> think = chat.think;
   const PreparedChat prepared = request.add_chat(std::move(chat), job, body["input"]);
-  require_thinking_as_asked(think, prepared);
   request.writer = std::make_unique<ResponsesWriter>(prepared, request.streams, call, store, std::move(history));
   return request;
 }
 
 HttpResponse answer_for_stored(const HttpRequest& request, size_t key, ResponseStore& store) {
-  const std::string id = request.path.substr(request.path.rfind('/') + 1);
+  constexpr std::string_view kBeforeId = "/responses/";
+  const std::string id = request.path.substr(request.path.find(kBeforeId) + kBeforeId.size());
+  if (id.find('/') != std::string::npos) throw ApiError(404, "there is no such route below a response", "not_found");
   if (request.method == "DELETE") {
     if (store.remove(key, id)) return json_response({{"id", id}, {"object", "response"}, {"deleted", true}});
   } else if (const auto stored = store.find(key, id)) {

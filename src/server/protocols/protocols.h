@@ -1,7 +1,5 @@
 #pragma once
 
-#include <ctime>
-#include <string>
 #include <vector>
 
 #include "server/api.h"
@@ -15,18 +13,16 @@ Protocol openai_responses_protocol(Api& api);
 Protocol anthropic_protocol(Api& api);
 Protocol ollama_protocol(Api& api);
 Protocol tokenizing_protocol(Api& api);
-/// The list of models, health, metrics and the chat page.
+/// The list of models, health and metrics.
 Protocol status_protocol(Api& api);
+Protocol page_protocol();
 
 /// The first one's form of error is the default.
 inline std::vector<Protocol> all_protocols(Api& api) {
-  return {openai_chat_protocol(api),
-          openai_completions_protocol(api),
-          openai_responses_protocol(api),
-          anthropic_protocol(api),
-          ollama_protocol(api),
-          tokenizing_protocol(api),
-          status_protocol(api)};
+  return {openai_chat_protocol(api),      openai_completions_protocol(api),
+          openai_responses_protocol(api), anthropic_protocol(api),
+          ollama_protocol(api),           tokenizing_protocol(api),
+          status_protocol(api),           page_protocol()};
 }
 
 /// The messages, tools and settings of a body for /v1/chat/completions.
@@ -34,8 +30,5 @@ ChatRequest read_openai_chat(const ModelCall& call);
 
 /// Ollama's routes that list, describe and download models.
 std::vector<Route> ollama_model_routes(Api& api);
-
-/// As in 2026-01-31T09:30:00Z.
-std::string utc_time(std::time_t time);
 
 }  // namespace lowbit

@@ -4,28 +4,12 @@
 #include <string_view>
 #include <utility>
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
-#include <page_files.h>
 
 #include "server/protocols/protocols.h"
 
 namespace lowbit {
 namespace {
-
-/// The chat page's Content-Security-Policy. Even if model output became markup, nothing in it could run or load.
-constexpr const char* kPagePolicy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'";
-
-Route page_route(std::string_view path, std::string_view type, std::string_view text) {
-  const auto answer = [=](const HttpRequest&) {
-    return HttpResponse{.content_type = fmt::format("{}; charset=utf-8", type),
-                        .body = std::string(text),
-                        .headers = {{"Content-Security-Policy", kPagePolicy}}};
-  };
-  return {"GET", path, answer, Audience::anyone};
-}
 
 /// It has the members of both OpenAI's model object and Anthropic's.
 Json describe_model(const OfferedModel& model, Api& api) {
@@ -64,10 +48,6 @@ HttpResponse health(const HttpRequest& request, Api& api) {
 
 }  // namespace
 
-std::string utc_time(std::time_t time) {
-  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(time));
-}
-
 Protocol status_protocol(Api& api) {
   const auto metrics = [&api](const HttpRequest&) {
     return HttpResponse{.content_type = "text/plain; version=0.0.4",
@@ -79,9 +59,6 @@ Protocol status_protocol(Api& api) {
       // Counters that move with each request would tell one client the lengths of another's prompts and replies.
       {"GET", "/metrics", metrics, Audience::first_key},
       {"GET", "/health", [&api](const HttpRequest& request) { return health(request, api); }, Audience::anyone},
-      page_route("/", "text/html", kPageHtml),
-      page_route("/chat.css", "text/css", kPageCss),
-      page_route("/chat.js", "text/javascript", kPageScript),
   }};
 }
 

@@ -23,6 +23,8 @@ class PropertyTypes {
   bool may_be_string(std::string_view name) const;
   bool may_be_other(std::string_view name) const;
   bool accepts(std::string_view name, const Json& value) const;
+  /// Those that are a string in one of the object's branches and something else in another. A reader cannot type them.
+  std::vector<std::string> names_typed_by_branch() const;
 
  private:
   unsigned types_of(std::string_view name) const;

@@ -24,14 +24,15 @@ Budget::~Budget() {
 
 void Budget::spend(size_t steps) {
   if (!active) return;
-  if (steps > active->step_limit_ - active->steps_) fail("it takes more than {} steps", active->step_limit_);
+  if (steps > active->step_limit_ - active->steps_)
+    fail_on(ErrorCode::too_long, "", "it takes more than {} steps", active->step_limit_);
   active->steps_ += steps;
 }
 
 void Budget::acquire(size_t bytes) {
   if (!active) return;
   if (bytes + kAllocationOverhead > active->byte_limit_ - active->bytes_) {
-    fail("it needs more than {} MB of memory", active->byte_limit_ >> 20);
+    fail_on(ErrorCode::too_long, "", "it needs more than {} MB of memory", active->byte_limit_ >> 20);
   }
   spend(1 + bytes / kAllocatedBytesPerStep);
   active->bytes_ += bytes + kAllocationOverhead;

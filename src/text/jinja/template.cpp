@@ -81,7 +81,7 @@ Text Template::render(const Dict& variables) const {
   } catch (const Refusal& refusal) {
     fail("the chat template refuses these messages: {}", one_line(refusal.what()));
   } catch (const Error& error) {
-    fail("the chat template fails on these messages at line {}: {}", line, one_line(error.what()));
+    fail_on(error.code(), "", "the chat template fails on these messages at line {}: {}", line, one_line(error.what()));
   }
 }
 

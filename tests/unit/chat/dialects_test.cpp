@@ -104,6 +104,17 @@ TEST(Dialects, ACallThatBreaksItsSchemaIsNotAllowed) {
   }
 }
 
+TEST(Dialects, ABareArgumentWhoseTypeDependsOnABranchIsReported) {
+  std::vector<ReplySchema> tools{{Json::parse(
+      R"({"anyOf": [{"properties": {"x": {"type": "string"}}}, {"properties": {"x": {"type": "integer"}}}]})")}};
+  for (const std::string_view name : {"hermes", "glm"}) {
+    GrammarBuilder builder;
+    SchemaRules schemas(builder, false);
+    schemas.add_arguments(tools, *dialect_named(name).forms[0].arguments);
+    EXPECT_EQ(schemas.warnings().size(), name == "glm" ? 1 : 0);
+  }
+}
+
 TEST(Dialects, WhateverTheGrammarAllowsParsesIntoValidCalls) {
   WorkLimit work;
   const SchemaDocument schema = read_schema(kToolSchema, work);

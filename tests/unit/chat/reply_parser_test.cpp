@@ -82,6 +82,8 @@ TEST(ReplyParser, TheSchemaGivesBareValuesTheirTypes) {
   EXPECT_EQ(arguments("either", "3"), R"({"either": "3"})");
   EXPECT_EQ(arguments("either", "None"), R"({"either": null})");
   EXPECT_EQ(arguments("either", "Nonesuch"), R"({"either": "Nonesuch"})");
+  EXPECT_EQ(arguments("other", R"(["a</parameter>b"])"), R"({"other": ["a</parameter>b"]})");
+  EXPECT_EQ(arguments("other", "[it's open"), R"({"other": "[it's open"})");
   EXPECT_EQ(arguments("other", "{'k': [True]}"), R"({"other": {"k": [true]}})");
 }
 
@@ -100,7 +102,21 @@ TEST(ReplyParser, FollowsHarmonysChannels) {
   EXPECT_EQ(parts_of(thought + "<|channel|>commentary to=functions.f <|constrain|>json<|message|>{}", "harmony"),
             "Hm||f {}");
   EXPECT_EQ(parts_of(thought + " to=functions.f<|channel|>commentary json<|message|>{}", "harmony"), "Hm||f {}");
+  EXPECT_EQ(
+      parts_of("<|channel|>commentary<|message|>A<|end|><|start|>assistant" + thought + "<|channel|>final<|message|>B",
+               "harmony"),
+      "Hm|A\n\nB");
   EXPECT_EQ(parts_of(" to=functions.ff<|channel|>commentary<|message|>{}", "harmony"), "||ff {}");
+}
+
+TEST(ReplyParser, MarkersInsideASchemasValueAreText) {
+  const Dialect& harmony = dialect_named("harmony");
+  const ReplyLayout layout{.frame = harmony.frame, .text_is_value = true, .forms = {harmony.forms[0]}, .tools = {"f"}};
+  const std::string call = "<|channel|>commentary to=functions.f<|message|>{}";
+  const std::string value = "[\"<|end|> " + call + "\"]";
+  const ChatReply quoted = parse_in_any_pieces("<|channel|>final<|message|>" + value, layout);
+  EXPECT_EQ(quoted.message(), ChatReply({"", value, {}}).message());
+  EXPECT_EQ(parse_in_any_pieces(" " + call, layout).calls.size(), 1);
 }
 
 TEST(ReplyParser, StreamsArgumentsBeforeTheyEnd) {

@@ -102,6 +102,11 @@ TEST_F(ChatTemplateTest, JoinsTextPartsForATemplateThatNeedsStrings) {
   EXPECT_EQ(text(parts), ">a\nb");
 }
 
+TEST_F(ChatTemplateTest, KeepsTheDigitsOfAHugeInteger) {
+  use("{{ messages[0].n }}");
+  EXPECT_EQ(text(R"([{"role": "user", "content": "", "n": 18446744073709551615}])"), "18446744073709551615");
+}
+
 TEST_F(ChatTemplateTest, RefusesMalformedMessages) {
   use("text");
   const std::pair<const char*, const char*> cases[] = {
@@ -114,7 +119,6 @@ TEST_F(ChatTemplateTest, RefusesMalformedMessages) {
       {R"([{"role": "user", "content": [{"type": "image_url"}]}])", "'image_url'"},
       {R"([{"role": "user", "content": ["hi"]}])", "each part"},
       {R"([{"role": "assistant", "tool_calls": "f"}])", R"("tool_calls")"},
-      {R"([{"role": "user", "content": "", "n": 18446744073709551615}])", "too large"},
   };
   for (const auto& one : cases) EXPECT_THAT(error_of([&] { text(one.first); }), HasSubstr(one.second));
   const Json tools = parse_json("[1]", "tools");
