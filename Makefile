@@ -80,7 +80,8 @@ test-tsan: configure-tsan build/venv/requirements.txt
 	cmake --build build/tsan --target lowbit base_test engine_test
 	$(CTEST) --preset tsan -R '^(base|engine)/'
 	LOWBIT=build/tsan/lowbit TSAN_OPTIONS=halt_on_error=1 $(VENV)/python -m pytest -n auto \
-	  tests/cli/test_serve_http.py tests/cli/test_serve_tools.py $(PYTEST_OPTIONS)
+	  tests/cli/test_serve_http.py tests/cli/test_serve_tools.py \
+	  tests/cli/test_serve_models.py tests/cli/test_serve_protocols.py $(PYTEST_OPTIONS)
 
 test-full: shells test unit-tests-clang test-sanitize test-tsan fuzz \
   $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)

@@ -14,6 +14,7 @@
 #include "chat/history/history.h"
 #include "chat/reply_grammar.h"
 #include "chat/schema_rules.h"
+#include "io/printable.h"
 #include "text/grammar/token_constraint.h"
 
 namespace lowbit {
@@ -140,11 +141,14 @@ std::vector<ReplySchema> ChatModel::plan_calls(const ChatRequest& request, Reply
     schemas.push_back({arguments_schema(function), member(function, "strict") == true,
                        fmt::format("tools[{}].{}", index, request.parameters_field)});
   }
-  const auto is_offered = [&](const std::string& name) { return std::ranges::count(layout.tools, name) > 0; };
-  const bool lacks_tool = (layout.tools.empty() && request.tool_choice == ToolChoice::required) ||
-                          (request.allowed_tools && !std::ranges::all_of(*request.allowed_tools, is_offered));
-  if (lacks_tool)
-    fail_on(ErrorCode::out_of_range, "tool_choice", "'tool_choice' asks for a tool that 'tools' does not hold");
+  for (const std::string& name : request.allowed_tools.value_or(std::vector<std::string>())) {
+    if (std::ranges::count(layout.tools, name) > 0) continue;
+    fail_on(ErrorCode::bad_input, "tool_choice", "'tool_choice' names '{}', which 'tools' does not hold",
+            printable(name));
+  }
+  if (layout.tools.empty() && request.tool_choice == ToolChoice::required) {
+    fail_on(ErrorCode::out_of_range, "tool_choice", "'tool_choice' demands a call, but there are no tools");
+  }
   if (layout.tools.empty()) return {};
   const Dialect& dialect = *tool_support().dialect;
   layout.forms = dialect.forms;

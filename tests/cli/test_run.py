@@ -172,4 +172,4 @@ def test_think_and_tools_reach_the_template(lowbit, smol, variant, tmp_path):
     show = ("-p", "Hi", "--show-prompt")
     assert lowbit("run", model, *show, "--think", "off", "--tools", tools).stdout == "False add"
     assert "no effect" in lowbit("run", smol, *show, "--think", "on").stderr
-    assert "no place for tools" in lowbit.fails("run", smol, *show, "--tools", tools)
+    assert tools.read_text() in lowbit("run", smol, *show, "--tools", tools).stdout
