@@ -7,7 +7,6 @@ import pytest
 from support import chat_cases as cases
 from transformers import PreTrainedTokenizerFast
 
-
 # lowbit decodes arguments, gives templates "" for null, and finds the place for text beside calls by probing.
 ALWAYS_NORMALIZED = {"call with text arguments", "call without content", "two calls"}
 # The first four call in ways that lowbit cannot read. LFM's templates have another name for the reasoning.
