@@ -50,6 +50,7 @@ class ReplyGrammar {
   Rule demanded_answer(const std::vector<Rule>& marked, const std::vector<Rule>& unmarked) {
     constexpr uint32_t kMostFramingMarkers = 3;
     std::vector<Rule> markers;
+    markers.reserve(layout_.frame.framing.size());
     for (const std::string_view marker : layout_.frame.framing) markers.push_back(builder_.literal(marker));
     const Rule framing = builder_.repeat(builder_.choice(markers), 0, kMostFramingMarkers);
 
@@ -82,6 +83,7 @@ class ReplyGrammar {
     const Rule commit = form.marker.empty() && is_free_ ? commit_ : builder_.sequence({});
     const std::vector<Rule>& arguments = rules_.arguments.at(form.arguments);
     std::vector<Rule> tools;
+    tools.reserve(layout_.tools.size());
     for (size_t tool = 0; tool < layout_.tools.size(); ++tool) {
       tools.push_back(builder_.sequence(
           {add_pattern(builder_, head.substr(name, end - name), layout_.tools[tool]), commit, space, arguments[tool]}));

@@ -98,12 +98,13 @@ bool ValueReader::read_punctuation(char character, std::string& json) {
   if (character == '{' || character == '[') {
     if (open_brackets_.size() == kMaxArgumentDepth) return false;
     open_brackets_ += character;
-  } else if (open_brackets_.empty()) {
-    return false;
-  } else if (character == (open_brackets_.back() == '{' ? '}' : ']')) {
-    open_brackets_.pop_back();
-  } else if (character != ',' && character != ':' && kWhitespace.find(character) == std::string_view::npos) {
-    return false;
+  } else {
+    if (open_brackets_.empty()) return false;
+    const bool closes = character == (open_brackets_.back() == '{' ? '}' : ']');
+    const bool separates =
+        character == ',' || character == ':' || kWhitespace.find(character) != std::string_view::npos;
+    if (!closes && !separates) return false;
+    if (closes) open_brackets_.pop_back();
   }
   if (kWhitespace.find(character) == std::string_view::npos) {
     expects_name_ = (character == '{' || character == ',') && open_brackets_.back() == '{';

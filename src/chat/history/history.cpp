@@ -85,10 +85,13 @@ void pair_results(std::span<const PastCall> calls, std::span<PastMessage> result
       if (answered.insert(waiting.front()->id).second) result.call_id = waiting.front()->id;
     }
   }
-  std::ranges::stable_sort(results, {}, [&](const PastMessage& result) {
+  std::multimap<size_t, PastMessage> by_place;
+  for (PastMessage& result : results) {
     const auto found = places.find(result.call_id);
-    return found != places.end() ? found->second : calls.size();
-  });
+    by_place.emplace(found != places.end() ? found->second : calls.size(), std::move(result));
+  }
+  auto next = results.begin();
+  for (auto& [place, result] : by_place) *next++ = std::move(result);
 }
 
 void pair_calls_with_results(History& history) {

@@ -14,9 +14,9 @@
 
 #include "engine/batching/request_memory.h"
 
-// HTTP, over libmicrohttpd, which no other file sees. Each connection has a thread, so a handler may block.
-struct sockaddr;
+struct sockaddr;  // NOLINT(readability-identifier-naming): the system's name.
 
+// HTTP, over libmicrohttpd, which no other file sees. Each connection has a thread, so a handler may block.
 namespace lowbit {
 
 struct HttpRequest {

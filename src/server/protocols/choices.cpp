@@ -53,11 +53,11 @@ void ChoicesWriter::write(size_t job, const ReplyEvent& event, JsonStream& out) 
     return write_choice(job, choices[job]->whole(event), out);
   }
   std::vector<Choice> chunks = choices[job]->chunks(event);
-  for (Choice& choice : chunks) {
+  for (size_t index = 0; index < chunks.size(); ++index) {
     open_message(out);
-    write_choice(job, std::move(choice), out);
+    write_choice(job, std::move(chunks[index]), out);
     // As in llama-server, the last chunk has the timings, so it is left for `write_end` to close.
-    const bool is_last = event.end && &choice == &chunks.back() && ++finished_jobs_ == choices.size();
+    const bool is_last = event.end && index + 1 == chunks.size() && ++finished_jobs_ == choices.size();
     if (!is_last || streams_usage_) close_message(out);
   }
 }

@@ -18,17 +18,17 @@
 namespace lowbit {
 namespace {
 
-const Json kToolSchema = Json::parse(R"({"type": "object", "required": ["n"], "properties": {
+constexpr std::string_view kToolSchema = R"({"type": "object", "required": ["n"], "properties": {
     "s": {"type": "string"}, "n": {"type": "integer", "maximum": 9}, "unit": {"enum": ["a b", "7", 8, null]},
     "short": {"type": ["string", "boolean"], "maxLength": 3},
-    "o": {"type": "object", "properties": {"k": {"type": "array", "maxItems": 2}, "a:b": {"const": "c"}}}}})");
+    "o": {"type": "object", "properties": {"k": {"type": "array", "maxItems": 2}, "a:b": {"const": "c"}}}}})";
 
 /// The layout and the grammar of a request with two tools.
 struct CallSetting {
   CallSetting(const Dialect& dialect, bool must_call)
       : layout{.frame = dialect.frame, .forms = dialect.forms, .tools = {"f", "f.g"}} {
     if (!must_call) std::ranges::copy(untagged_forms(dialect), std::back_inserter(layout.forms));
-    std::vector<ReplySchema> tools{{kToolSchema, true}, {{{"additionalProperties", false}}, true}};
+    std::vector<ReplySchema> tools{{Json::parse(kToolSchema), true}, {{{"additionalProperties", false}}, true}};
     layout.types = {PropertyTypes(tools[0].json), PropertyTypes(tools[1].json)};
     GrammarBuilder builder;
     SchemaRules schemas(builder, false);
@@ -117,8 +117,9 @@ TEST(Dialects, ABareArgumentWhoseTypeDependsOnABranchIsReported) {
 
 TEST(Dialects, WhateverTheGrammarAllowsParsesIntoValidCalls) {
   WorkLimit work;
-  const SchemaDocument schema = read_schema(kToolSchema, work);
-  std::mt19937 random(1);
+  const Json tool_schema = Json::parse(kToolSchema);
+  const SchemaDocument schema = read_schema(tool_schema, work);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test repeats itself.
   for (const Dialect& dialect : all_dialects()) {
     if (dialect.forms.empty()) continue;
     CallSetting setting(dialect, true);
