@@ -9,6 +9,15 @@ double exp(double x);
 /// For finite x > 0.
 double log(double x);
 
+inline double sigmoid(double x) {
+  return 1 / (1 + exp(-x));
+}
+
+/// ln(1 + e^x), to within 2^-52. Past 40, that is x.
+inline double softplus(double x) {
+  return x < 40 ? log(1 + exp(x)) : x;
+}
+
 struct SinCos {
   double sin;
   double cos;

@@ -54,14 +54,15 @@ void check_has_place_in_gguf(std::string_view name) {
   }
 }
 
-/// GGUF has one type for all the experts of a stack, and no place for their biases.
+/// GGUF has one type for all the experts of a stack, and their biases only as a stack too.
 void check_experts_stack(const ModelPlan& plan) {
   std::map<std::string_view, const Format*> formats;
   for (const PlannedMatrix& matrix : plan.matrices) {
-    if (matrix.expert_stack.empty()) continue;
-    if (matrix.bias || formats.try_emplace(matrix.expert_stack, matrix.format).first->second != matrix.format) {
+    if (matrix.gguf_tensor.empty()) continue;
+    const bool has_own_bias = matrix.bias && matrix.bias->tensor->shape.size() == 1;
+    if (has_own_bias || formats.try_emplace(matrix.gguf_tensor, matrix.format).first->second != matrix.format) {
       fail("GGUF needs the experts of tensor {} in one format and without biases; keep a .lowbit file",
-           matrix.expert_stack);
+           matrix.gguf_tensor);
     }
   }
 }
@@ -86,8 +87,11 @@ class GgufOutput {
   }
 
   void add_vector(std::string_view name, const std::vector<float>& values) {
-    add(name, {values.size()}, formats::kF32,
-        [values](const ByteSink& sink) { sink(std::as_bytes(std::span(values))); });
+    add_floats(name, {values.size()}, values);
+  }
+
+  void add_floats(std::string_view name, const std::vector<size_t>& shape, const std::vector<float>& values) {
+    add(name, shape, formats::kF32, [values](const ByteSink& sink) { sink(std::as_bytes(std::span(values))); });
   }
 
   void write(AtomicFile& file, Reporter& reporter) const {
@@ -144,20 +148,49 @@ float tensor_scale(const Checkpoint& checkpoint, const Tensor& tensor, ThreadPoo
   return scale * earlier;
 }
 
-/// `head` is the head size for interleaving RoPE pairs, or 0 to keep the order of the rows.
+/// How GGUF orders a folder's matrix.
+struct GgufOrder {
+  size_t rope_head = 0;  ///< The head size for interleaving RoPE pairs, or 0.
+  HeadTiling rows{};
+  HeadTiling columns{};
+
+  bool is_same() const { return rope_head == 0 && rows.groups == 0 && columns.groups == 0; }
+};
+
+/// Moves the items of `item_bytes` each to their places in GGUF. `per_item` is the rows or columns in an item.
+void tile_heads(std::span<std::byte> items, size_t item_bytes, size_t per_item, const HeadTiling& tiling) {
+  if (tiling.groups == 0) return;
+  const std::vector<std::byte> before(items.begin(), items.end());
+  for (size_t item = 0; item < items.size() / item_bytes; ++item) {
+    std::copy_n(&before[item * item_bytes], item_bytes,
+                &items[tiling.gguf_index(item * per_item) / per_item * item_bytes]);
+  }
+}
+
 void add_matrix(GgufOutput& output, std::string_view name, const Checkpoint& checkpoint, const Tensor& tensor,
-                size_t head, ThreadPool& pool) {
+                const GgufOrder& order, ThreadPool& pool) {
   const Format& format = file_format(checkpoint, tensor);
   check_matrix(name, tensor.shape.back(), format, output.family);
-  const auto produce = [&checkpoint, &tensor, &format, &pool, head](const ByteSink& sink) {
-    if (head == 0 && !has_scale_tensor(format)) {
+  const size_t moved_head = order.columns.head_size;
+  if (order.columns.groups != 0 && moved_head % gguf_format(format)->block_values != 0) {
+    fail("GGUF reorders heads of {} columns in tensor {}, which are not whole blocks of {}; use another format",
+         moved_head, printable(name), format.name);
+  }
+  const auto produce = [&checkpoint, &tensor, &format, &pool, order, moved_head](const ByteSink& sink) {
+    if (order.is_same() && !has_scale_tensor(format)) {
       stream_file_rows(checkpoint, tensor, pool, sink);
       if (format.tensor_trailer_bytes != 0) sink(checkpoint.packed()->bytes(*checkpoint.stored(tensor)->verbatim));
       return;
     }
     std::vector<std::byte> rows = all_rows(checkpoint, {&tensor, 0, tensor.shape[0]}, pool);
     if (has_scale_tensor(format)) drop_row_scales(rows, tensor.shape[0]);
-    interleave(rows, rows.size() / tensor.shape[0], head, sink);
+    const size_t row_bytes = rows.size() / tensor.shape[0];
+    for (size_t first = 0; first < rows.size(); first += row_bytes) {
+      tile_heads(std::span(rows).subspan(first, row_bytes), gguf_format(format)->bytes_for(moved_head), moved_head,
+                 order.columns);
+    }
+    tile_heads(rows, row_bytes, 1, order.rows);
+    interleave(rows, row_bytes, order.rope_head, sink);
   };
   output.add(name, tensor.shape, *gguf_format(format), produce);
   if (has_scale_tensor(format)) output.add_vector(with_suffix(name, "scale"), {tensor_scale(checkpoint, tensor, pool)});
@@ -170,27 +203,36 @@ void copy_gguf_tensors(const Checkpoint& checkpoint, GgufOutput& output, ThreadP
   }
   for (const Tensor& tensor : checkpoint.tensors()) {
     if (is_tiled(checkpoint, tensor)) {
-      add_matrix(output, tensor.name, checkpoint, tensor, 0, pool);
+      add_matrix(output, tensor.name, checkpoint, tensor, {}, pool);
     } else if (!merged.contains(tensor.name)) {
       output.add(tensor.name, tensor.shape, *tensor.format, [&tensor](const ByteSink& sink) { sink(tensor.bytes); });
     }
   }
 }
 
-/// Each matrix of a layer's experts becomes one tensor, [experts, outputs, inputs], however the folder had it.
-void add_expert_stacks(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output, ThreadPool& pool) {
-  std::map<std::string_view, std::vector<SourceRows>> stacks;
+/// Each matrix of a layer's experts becomes one tensor, [experts, outputs, inputs], however the folder had it. Other
+/// matrices that share a tensor only in the folder get one each.
+void add_regrouped_matrices(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output, ThreadPool& pool) {
+  std::map<std::string_view, std::vector<const PlannedMatrix*>> stacks;
   for (const PlannedMatrix& matrix : plan.matrices) {
-    if (!matrix.expert_stack.empty()) stacks[matrix.expert_stack].push_back(matrix.rows);
+    if (!matrix.gguf_tensor.empty()) stacks[matrix.gguf_tensor].push_back(&matrix);
   }
-  for (const auto& [name, experts] : stacks) {
-    const SourceRows& first = experts.front();
+  for (const auto& [name, matrices] : stacks) {
+    const SourceRows& first = matrices.front()->rows;
+    std::vector<size_t> shape = {first.count, first.inputs()};
+    if (matrices.front()->is_expert) shape.insert(shape.begin(), matrices.size());
     check_matrix(name, first.inputs(), first.format(), output.family);
-    output.add(name, {experts.size(), first.count, first.inputs()}, first.format(),
-               [&checkpoint, &pool, parts = experts](const ByteSink& sink) {
-                 for (const SourceRows& rows : parts) stream_rows(checkpoint, rows, pool, sink);
-               });
+    output.add(name, shape, first.format(), [&checkpoint, &pool, parts = matrices](const ByteSink& sink) {
+      for (const PlannedMatrix* part : parts) stream_rows(checkpoint, part->rows, pool, sink);
+    });
   }
+}
+
+void add_parameter(std::string_view name, const PlannedParameter& parameter, GgufOutput& output) {
+  std::vector<float> values = *parameter.values;
+  const std::span<std::byte> bytes = std::as_writable_bytes(std::span(values));
+  tile_heads(bytes, bytes.size() / parameter.name.shape.front(), 1, parameter.name.row_tiling);
+  output.add_floats(name, parameter.name.shape, values);
 }
 
 void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, GgufOutput& output, ThreadPool& pool) {
@@ -202,19 +244,24 @@ void add_folder_tensors(const Checkpoint& checkpoint, const ModelPlan& plan, Ggu
   const bool interleaves = gguf_family(plan.family).gguf_interleaves_heads;
   for (const auto& [tensor, name] : plan.gguf_names) {
     const PlannedMatrix* matrix = matrix_of[tensor];
-    if (matrix != nullptr && !matrix->expert_stack.empty()) continue;
-    const size_t head = interleaves && matrix != nullptr ? matrix->rope_head : 0;
-    if (tensor->shape.size() == 2) {
-      add_matrix(output, name, checkpoint, *tensor, head, pool);
+    if (plan.parameters.contains(tensor)) {
+      add_parameter(name, plan.parameters.at(tensor), output);
       continue;
     }
-    std::vector<float> stored(tensor->shape.empty() ? 1 : tensor->shape[0]);
+    const size_t head = interleaves && matrix != nullptr ? matrix->rope_head : 0;
+    if (plan.holds_matrices(*tensor)) {
+      const GgufOrder order =
+          matrix != nullptr ? GgufOrder{head, matrix->row_tiling, matrix->column_tiling} : GgufOrder();
+      if (matrix == nullptr || matrix->gguf_tensor.empty()) add_matrix(output, name, checkpoint, *tensor, order, pool);
+      continue;
+    }
+    std::vector<float> stored(tensor->values());
     tensor->format->decode(tensor->bytes.data(), stored.size(), stored.data());
     const bool less_one = plan.family.stores_norms_less_one && name.ends_with("norm.weight");
     const SourceRows order{tensor, 0, stored.size(), name.ends_with(".bias") ? head : 0};
     std::vector<float> values(stored.size());
     for (size_t i = 0; i < stored.size(); ++i) values[order.index(i)] = less_one ? stored[i] + 1 : stored[i];
-    output.add_vector(name, values);
+    output.add_floats(name, tensor->shape.empty() ? std::vector<size_t>{1} : tensor->shape, values);
   }
 }
 
@@ -249,7 +296,7 @@ void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool&
   } else {
     add_folder_settings(checkpoint, plan, output);
     add_folder_tensors(checkpoint, plan, output, pool);
-    add_expert_stacks(checkpoint, plan, output, pool);
+    add_regrouped_matrices(checkpoint, plan, output, pool);
   }
   add_gguf_file_type(checkpoint, plan, output.gguf);
   output.write(file, reporter);

@@ -122,7 +122,7 @@ class Packer {
     // Hugging Face's packed ternary tensors have no Format. add_matrix sets their logical row count.
     if (stored.format == nullptr) stored.format = &formats::kTernary;
     if (before != nullptr) stored.checksum = before->checksum;
-    if (is_used && tensor.holds_matrices()) {
+    if (is_used && plan_.holds_matrices(tensor)) {
       const auto tail = after_rows(tensor);
       if (!tail.empty()) stored.verbatim = writer_.add(tensor.name + ".tail", tail);
     } else {
@@ -174,8 +174,8 @@ class Packer {
   /// A head that repeats the embedding table has no matrix in the plan, and shares that table's tiles.
   void tie_head() {
     for (StoredTensor& tensor : manifest_.tensors) {
-      const bool is_used = plan_.gguf_names.contains(checkpoint_.find_tensor(tensor.name));
-      if (!is_used || tensor.shape.size() != 2 || !tensor.matrices.empty()) continue;
+      const Tensor* source = checkpoint_.find_tensor(tensor.name);
+      if (!plan_.gguf_names.contains(source) || !plan_.holds_matrices(*source) || !tensor.matrices.empty()) continue;
       tensor.matrices = stored(*plan_.matrices.back().rows.tensor).matrices;
       tied_head_ = &tensor;
     }

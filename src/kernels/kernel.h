@@ -187,7 +187,34 @@ struct PackedCacheKernels {
 
 // ---- Rows ----
 
-enum class Gate : uint8_t { silu, gelu_tanh, squared_relu };
+/// `clamped_swiglu` is gpt-oss's, and changes the up projection too: (clamp(u, ±7) + 1) g sigmoid(1.702 g), with g ≤ 7.
+enum class Gate : uint8_t { silu, gelu_tanh, squared_relu, sigmoid, clamped_swiglu };
+
+/// A recurrence's state is stored in strips of this many columns, so that a strip stays in L1 over many tokens.
+inline constexpr size_t kStateStripColumns = 32;
+
+/// Consecutive tokens of one sequence, for one head of a linear recurrence with the state S, [key size, value size]:
+///
+///     u = rate (v - decay Sᵀk), or rate v without the correction
+///     output = decay Sᵀq + (q·k) u
+///     S = decay S + k uᵀ
+///
+/// Each sum over the rows of S is one chain of fused multiply-adds, in ascending order.
+struct RecurrenceRun {
+  float* state;  ///< [strips, key_size, kStateStripColumns]
+  size_t key_size;
+  size_t value_size;
+  size_t tokens;
+  /// These four have a row for each token, `stride` floats apart. The outputs may be the values.
+  const float* queries;
+  const float* keys;
+  const float* values;
+  float* outputs;
+  size_t stride;
+  const float* decays;  ///< [tokens]
+  const float* rates;   ///< [tokens]
+  bool corrects;        ///< The delta rule. Without it, this is Mamba-2's scan.
+};
 
 /// Kernels on single rows of floats. An output may be the same array as an input.
 struct RowKernels {
@@ -196,7 +223,11 @@ struct RowKernels {
   void (*add)(const float* x, size_t count, float* y);
   /// y[i] *= x[i]
   void (*multiply)(const float* x, size_t count, float* y);
+  /// y[i] += a[i] * b[i], rounded once
+  void (*add_products)(const float* a, const float* b, size_t count, float* y);
+  float (*dot)(const float* a, const float* b, size_t count);
   void (*scale)(const float* x, float factor, size_t count, float* y);
+  void (*silu)(size_t count, float* x);
   /// gates[i] = gate(gates[i]) * ups[i]
   void (*gate)(Gate gate, const float* ups, size_t count, float* gates);
   /// RoPE: rotates each pair (x[i], x[i + pairs]) by the angle of cos[i] and sin[i].
@@ -205,6 +236,7 @@ struct RowKernels {
   void (*exponentiate)(const ChunkAttention& chunk);
   /// Merges the softmax state of a later chunk into the running `total`.
   void (*merge)(const SoftmaxState& chunk, size_t query_count, size_t padded_head, const SoftmaxState& total);
+  void (*recur)(const RecurrenceRun& run);
 };
 
 // ---- Peak bandwidth and throughput ----

@@ -13,6 +13,20 @@ bool Binder::has(const TensorName& name) const {
   return loader_.has(name);
 }
 
+bool Binder::has_parameter(const TensorName& name) const {
+  return loader_.has_parameter(name);
+}
+
+void Binder::pass_over(const TensorName& name) {
+  loader_.pass_over(name);
+}
+
+const Parameter& Binder::parameter(const ParameterName& name) {
+  Parameter& parameter = stack_.table.parameters.emplace_back();
+  loader_.read_parameter(name, parameter);
+  return parameter;
+}
+
 Norm& Binder::bind_norm(const TensorName& name, size_t size) {
   Norm& norm = stack_.table.norms.emplace_back();
   if (!name.gguf.empty()) loader_.read_norm(name, size, norm);
@@ -25,13 +39,14 @@ Projections& Binder::add_projections(std::string_view operation, const Projectio
       Projections{table.projections.size(), stack_.blocks.size() - 1, layer_, operation});
   added.source = input.source;
   added.head_size = input.head_size;
-  if (input.source == nullptr) added.norm = stack_.blocks.back().norm;
+  added.can_rescale = input.can_rescale;
+  if (input.source == nullptr && input.can_rescale) added.norm = stack_.blocks.back().norm;
   if (!input.norm.gguf.empty()) added.norm = &bind_norm(input.norm, input.width);
   return added;
 }
 
 const Projections& Binder::projections(std::string_view operation, const ProjectionInput& input,
-                                       std::initializer_list<MatrixName> matrices) {
+                                       const std::vector<MatrixName>& matrices) {
   Projections& added = add_projections(operation, input);
   loader_.read_matrices(matrices, input.width, std::nullopt, added);
   return added;
@@ -46,10 +61,11 @@ const Projections& Binder::expert(std::string_view operation, ExpertIndex expert
   return added;
 }
 
-const Projections& Binder::router(const MatrixName& matrix) {
-  Projections& added = add_projections("router", {spec_.width});
+const Projections& Binder::exact(std::string_view operation, const ProjectionInput& input,
+                                 const std::vector<MatrixName>& matrices) {
+  Projections& added = add_projections(operation, input);
   added.is_exact = true;
-  loader_.read_matrices({&matrix, 1}, spec_.width, std::nullopt, added);
+  loader_.read_matrices(matrices, input.width, std::nullopt, added);
   return added;
 }
 
@@ -62,8 +78,16 @@ size_t Binder::pages(CacheShape shape, const Linear& keys, const Linear& values)
   return table.caches.size() - 1;
 }
 
+size_t Binder::shared_pages(size_t layer) {
+  std::vector<CacheOwner>& caches = stack_.table.caches;
+  const auto owner = std::ranges::find(caches, layer, &CacheOwner::layer);
+  owner->sharing_blocks.push_back(stack_.blocks.size() - 1);
+  return owner - caches.begin();
+}
+
 size_t Binder::slot(size_t floats) {
   stack_.last_stateful_block = stack_.blocks.size() - 1;
+  stack_.table.slot_owners.push_back(stack_.last_stateful_block);
   stack_.table.state.slots.push_back(floats);
   return stack_.table.state.slots.size() - 1;
 }

@@ -13,18 +13,19 @@ namespace lowbit {
 
 namespace arch {
 // NOLINTBEGIN(readability-redundant-declaration): only a unity build has seen the definitions.
-extern const Family kBitNet, kEarlyBitNet, kGemma3, kGranite, kGraniteMoe, kLlama, kMistral, kPangu, kPhi3, kQwen2,
-    kQwen3, kQwen3Moe, kSmolLm3;
+extern const Family kBitNet, kEarlyBitNet, kGemma3, kGemma4, kGptOss, kGranite, kGraniteHybrid, kGraniteMoe, kLfm2,
+    kLfm2Moe, kLlama, kMinistral3, kMistral, kPangu, kPhi3, kQwen2, kQwen3, kQwen35, kQwen35Moe, kQwen3Moe, kSmolLm3;
 // NOLINTEND(readability-redundant-declaration)
 }  // namespace arch
 
 namespace {
 
 /// The first that fits is taken.
-constexpr const Family* kFamilies[] = {&arch::kGemma3,     &arch::kGranite,  &arch::kGraniteMoe, &arch::kLlama,
-                                       &arch::kMistral,    &arch::kPangu,    &arch::kPhi3,       &arch::kQwen2,
-                                       &arch::kQwen3,      &arch::kQwen3Moe, &arch::kSmolLm3,    &arch::kBitNet,
-                                       &arch::kEarlyBitNet};
+constexpr const Family* kFamilies[] = {
+    &arch::kGemma3,  &arch::kGemma4,  &arch::kGptOss,     &arch::kGranite,    &arch::kGraniteMoe, &arch::kGraniteHybrid,
+    &arch::kLfm2,    &arch::kLfm2Moe, &arch::kLlama,      &arch::kMinistral3, &arch::kMistral,    &arch::kPangu,
+    &arch::kPhi3,    &arch::kQwen2,   &arch::kQwen3,      &arch::kQwen3Moe,   &arch::kQwen35,     &arch::kQwen35Moe,
+    &arch::kSmolLm3, &arch::kBitNet,  &arch::kEarlyBitNet};
 
 bool lists(const std::array<std::string_view, 2>& names, std::string_view name) {
   return !name.empty() &&

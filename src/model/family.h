@@ -6,6 +6,7 @@
 
 #include "model/load/config.h"
 #include "model/spec.h"
+#include "model/tensor_name.h"
 
 namespace lowbit {
 
@@ -14,10 +15,12 @@ class Binder;
 /// Attention and then an FFN, with Llama's names.
 void add_llama_blocks(Binder& binder);
 
-/// A number that only some families have. A zero in a GGUF file stands for the default.
+/// A GGUF key that only some families have, or read in a way of their own: a flag, a number or a list of whole numbers.
+/// A zero stands for the default.
 struct FamilyKey {
   std::string_view gguf;  ///< Less the architecture.
   const char* config;
+  bool is_flag = false;
 };
 
 /// A family of models: its names, its settings and its blocks. Each has a file in arch/ and a row in family.cpp.
@@ -33,6 +36,7 @@ struct Family {
   std::string_view defaults = "{}";
   /// Adds the blocks of one layer.
   void (*add_blocks)(Binder& binder) = add_llama_blocks;
+  TensorName final_norm{"model.norm", "output_norm"};
   /// Beside the keys that every GGUF file has.
   std::span<const FamilyKey> gguf_keys{};
   /// Its GGUF files order the rows of each query and key head so that RoPE's pairs are neighbours.
@@ -47,6 +51,8 @@ struct Family {
   bool stores_norms_less_one = false;
   /// Adjusts what the common settings gave.
   void (*refine)(const Config& config, ModelSpec& spec) = nullptr;
+  /// For writing GGUF: adds the values of `gguf_keys` to the common settings, under their names in a config.
+  void (*add_gguf_settings)(const Config& config, const ModelSpec& spec, Json& settings) = nullptr;
 };
 
 std::span<const Family* const> all_families();

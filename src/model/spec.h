@@ -31,10 +31,24 @@ struct RopeSpec {
   }
 };
 
+/// The sizes that layers may differ in.
+struct LayerShape {
+  size_t ffn_width = 0;
+  size_t kv_heads = 0;
+  size_t head_size = 0;
+
+  friend bool operator==(const LayerShape&, const LayerShape&) = default;
+};
+
 struct LayerSpec {
   size_t window = 0;               ///< How many positions a token sees, its own included; 0 for all.
   std::optional<size_t> rope = 0;  ///< An index into ModelSpec::ropes, or nothing for a layer without positions.
-  bool has_experts = false;        ///< In place of an FFN.
+  bool has_experts = false;
+  bool is_recurrent = false;  ///< A convolution or a recurrence takes the place of attention.
+  /// A size that the family leaves at 0 becomes the model's.
+  LayerShape shape{};
+  /// The earlier layer whose KV cache this one reads, if it has none of its own.
+  std::optional<size_t> kv_source{};
 };
 
 struct ExpertsSpec {
@@ -43,8 +57,29 @@ struct ExpertsSpec {
   size_t width = 0;  ///< Of an expert's FFN.
   /// Whether the weights of a token's experts are scaled to a sum of 1.
   bool renormalizes = true;
+  /// Whether an expert's weight is the sigmoid of its logit, and not the softmax of all.
+  bool scores_by_sigmoid = false;
+  float weight_scale = 1;
+  size_t shared_width = 0;  ///< Of an FFN that every token also goes through; 0 for none.
 
   friend bool operator==(const ExpertsSpec&, const ExpertsSpec&) = default;
+};
+
+/// The sizes of the recurrent layers. Each value head has a state of [key_size, value_size].
+struct RecurrenceSpec {
+  size_t taps = 0;  ///< Of the causal convolution.
+  size_t key_heads = 0;
+  size_t value_heads = 0;
+  size_t key_size = 0;
+  size_t value_size = 0;
+  /// Whether value head h has key head h % key_heads, and not h / (value_heads / key_heads). See HeadTiling.
+  bool tiles_heads = false;
+};
+
+/// Queries are multiplied by 1 + growth * ln(1 + floor(position / period)), which keeps long attention sharp.
+struct QueryGrowth {
+  float growth = 0;
+  size_t period = 1;
 };
 
 /// A model's shape and arithmetic, whatever container it came in.
@@ -54,8 +89,9 @@ struct ModelSpec {
   size_t trained_context = 0;
   size_t default_context = 0;
   size_t width = 0;
-  size_t ffn_width = 0;
   size_t heads = 0;
+  /// Blocks take these three from their layer's shape.
+  size_t ffn_width = 0;
   size_t kv_heads = 0;
   size_t head_size = 0;
   float norm_epsilon = 0;
@@ -66,6 +102,9 @@ struct ModelSpec {
   float logit_cap = 0;  ///< Unless it is 0, a logit x becomes cap * tanh(x / cap).
   Gate gate = Gate::silu;
   ExpertsSpec experts;
+  RecurrenceSpec recurrence;
+  QueryGrowth query_growth;
+  size_t layer_input_width = 0;  ///< Of the embedding that a token has for each layer, in Gemma 4.
   std::vector<RopeSpec> ropes;
   std::vector<LayerSpec> layers;
 };

@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/memory.h"
 #include "base/read_ahead.h"
 #include "model/block.h"
+#include "model/inputs/layer_embeddings.h"
 #include "model/outputs/lm_head.h"
 #include "model/spec.h"
 #include "model/tensor_table.h"
@@ -15,12 +17,13 @@ namespace lowbit {
 
 class BlobVerifier;
 
-/// residual += residual_scale * post_norm(block(norm(residual)))
+/// residual = (residual + residual_scale * post_norm(block(norm(residual)))) * residual_factor
 struct StackedBlock {
   size_t layer;
   Norm* norm;
   std::unique_ptr<const Block> block{};
   const Norm* post_norm = nullptr;
+  float residual_factor = 1;
 };
 
 /// A model's weights and forward pass: token embeddings, a list of blocks on the residual, and the output head.
@@ -32,6 +35,7 @@ struct Stack {
   void run_block(Step& step, size_t index) const;
 
   PackedMatrix embedding;  ///< [vocabulary, width]. With a tied head, the same tiles as the head's.
+  std::optional<LayerEmbeddings> layer_embeddings;
   std::vector<StackedBlock> blocks;
   Norm final_norm;
   LmHead head;

@@ -29,6 +29,7 @@ void Step::begin(std::span<const Row> rows) {
   for (const Row& row : rows) places_.push_back({row.sequence, row.position});
   residual_ = matrix_in(memory_.residual, rows.size(), spec_.width);
   normed_ = matrix_in(memory_.normed, rows.size(), spec_.width);
+  layer_inputs_ = matrix_in(memory_.layer_inputs, rows.size(), spec_.layers.size() * spec_.layer_input_width);
   angles_ = matrix_in(memory_.angles, rows.size(), ropes_.size() * angles_per_rope_);
   const auto fill_angles = [&](size_t row, int /*worker*/) {
     for (size_t rope = 0; rope < ropes_.size(); ++rope) {
@@ -55,11 +56,13 @@ void Step::start_block(bool writes_last_state) {
   memory_.scratch_used = 0;
 }
 
-void Step::add_and_normalize(const Matrix& update, const Norm& post_norm, const Norm& next_norm) {
+void Step::add_and_normalize(const Matrix& update, const Norm& post_norm, float residual_factor,
+                             const Norm& next_norm) {
   const auto add_row = [&](size_t row, int /*worker*/) {
     normalize(update[row], post_norm, update[row]);
     if (spec_.residual_scale != 1) kernels_.scale(update[row], spec_.residual_scale, spec_.width, update[row]);
     kernels_.add(update[row], spec_.width, residual_[row]);
+    if (residual_factor != 1) kernels_.scale(residual_[row], residual_factor, spec_.width, residual_[row]);
     normalize(residual_[row], next_norm, normed_[row]);
   };
   pool_.for_each(update.rows, add_row, kMostRowsAlone);
@@ -128,20 +131,22 @@ Matrix Step::drop_finished_rows(Matrix pending) {
   for (size_t row = 0; row < rows_.size(); ++row) {
     if (!rows_[row].wants_logits) continue;
     if (kept != row) {
-      std::copy_n(residual_[row], residual_.columns, residual_[kept]);
-      std::copy_n(pending[row], pending.columns, pending[kept]);
+      for (const Matrix& each : {residual_, layer_inputs_, angles_, pending}) {
+        std::copy_n(each[row], each.columns, each[kept]);
+      }
       places_[kept] = places_[row];
     }
     ++kept;
   }
   places_.resize(kept);
-  residual_.rows = normed_.rows = kept;
+  residual_.rows = normed_.rows = layer_inputs_.rows = kept;
   return pending.first_rows(kept);
 }
 
-void Step::attend(size_t cache, float scale, const Matrix& queries, const Matrix& outputs) {
+void Step::attend(size_t cache, float scale, std::span<const float> sinks, const Matrix& queries,
+                  const Matrix& outputs) {
   if (is_cut_short_) return;
-  attention_.attend(cache, scale, places_, queries, outputs);
+  attention_.attend(cache, scale, sinks, places_, queries, outputs);
   profiler_.finish("attention", [&] { return attention_.demand(places_); });
 }
 

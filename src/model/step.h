@@ -39,11 +39,16 @@ class Step {
   /// Whether the block has come to matrices without tiles. Their input is shown to the observer, which is how
   /// calibration collects it before it quantizes them, and the rest of the block is skipped.
   bool is_cut_short() const { return is_cut_short_; }
-  /// residual += residual_scale * post_norm(update), and then normed = next_norm(residual). An empty norm is left out.
-  void add_and_normalize(const Matrix& update, const Norm& post_norm, const Norm& next_norm);
+  /// Adds a block's branch as in StackedBlock, and then normed = next_norm(residual). An empty norm is left out.
+  void add_and_normalize(const Matrix& update, const Norm& post_norm, float residual_factor, const Norm& next_norm);
   /// These two are [rows, width].
   const Matrix& residual() const { return residual_; }
   const Matrix& normed() const { return normed_; }
+
+  /// Of a row as the step began.
+  Token token(size_t row) const { return rows_[row].token; }
+  /// [rows, layers * layer_input_width]: what LayerEmbeddings gives each layer.
+  const Matrix& layer_inputs() const { return layer_inputs_; }
 
   // ---- For blocks ----
 
@@ -80,7 +85,7 @@ class Step {
   /// more of the rows that want no logits. So those are dropped: from the step, and from `pending`, which is returned.
   Matrix drop_finished_rows(Matrix pending);
   /// As Attention::attend, at the rows' places.
-  void attend(size_t cache, float scale, const Matrix& queries, const Matrix& outputs);
+  void attend(size_t cache, float scale, std::span<const float> sinks, const Matrix& queries, const Matrix& outputs);
   void show(const Site& site, const Matrix& rows) const;
 
   const ModelSpec& spec() const { return spec_; }
@@ -112,13 +117,14 @@ class Step {
   std::vector<Place> places_;
   Matrix residual_;
   Matrix normed_;
+  Matrix layer_inputs_;
   Matrix angles_;  ///< [rows, ropes, angles_per_rope_]: the cosines of a rope's pairs, and then their sines.
   size_t angles_per_rope_ = 0;
   bool writes_last_state_ = false;
   bool is_cut_short_ = false;
   std::vector<Multiplier::RowGroup> groups_;
   struct {
-    Buffer residual, normed, angles;
+    Buffer residual, normed, layer_inputs, angles;
     std::vector<Buffer> scratch;
     size_t scratch_used = 0;
   } memory_;

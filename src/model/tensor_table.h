@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <deque>
 #include <functional>
@@ -14,6 +15,9 @@ namespace lowbit {
 
 /// The weights of an RMS norm, [width]. Empty where a family has no such norm.
 using Norm = std::vector<float>;
+
+/// The values of a ParameterName, row after row.
+using Parameter = std::vector<float>;
 
 /// Matrices that read one input, such as Q, K and V. Each is [outputs, inputs].
 struct Projections {
@@ -32,6 +36,9 @@ struct Projections {
   const Projections* source = nullptr;
   /// Where the input is wider than those outputs, each head of this size of theirs feeds several heads of the input.
   size_t head_size = 1;
+  /// Whether scales on the input's channels can be undone in `norm`, or else in the rows of `source`, as smoothing
+  /// needs.
+  bool can_rescale = true;
   bool is_expert = false;
   /// The share of a step's rows that they get on average, which for an expert may be below 1.
   double row_share = 1;
@@ -47,6 +54,9 @@ struct CacheOwner {
   size_t layer;
   const Linear* keys;
   const Linear* values;
+  std::vector<size_t> sharing_blocks{};  ///< The later blocks that read it too.
+
+  bool is_shared_with(size_t reader) const { return std::ranges::count(sharing_blocks, reader) != 0; }
 };
 
 /// All the weights and state that a model's blocks have asked their Binder for, in the order of their use. Whatever
@@ -54,8 +64,10 @@ struct CacheOwner {
 struct TensorTable {
   std::deque<Projections> projections;
   std::deque<Norm> norms;
+  std::deque<Parameter> parameters;
   StateShape state;
-  std::vector<CacheOwner> caches;  ///< In the order of `state.caches`.
+  std::vector<CacheOwner> caches;   ///< In the order of `state.caches`.
+  std::vector<size_t> slot_owners;  ///< The block of each of `state.slots`.
 
   /// The matrices of all the projections.
   std::vector<const Linear*> linears() const {

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/exact_math.h"
 #include "formats/catalog.h"
 #include "ops/hadamard.h"
 
@@ -30,13 +31,14 @@ Attention::Attention(const StateStore& state, const Isa& isa, ThreadPool& pool, 
   }
 }
 
-void Attention::attend(size_t cache, float scale, std::span<const Place> places, const Matrix& queries,
-                       const Matrix& outputs) {
+void Attention::attend(size_t cache, float scale, std::span<const float> sinks, std::span<const Place> places,
+                       const Matrix& queries, const Matrix& outputs) {
   cache_ = cache;
   layout_ = &state_.caches()[cache];
   packed_keys_ = key_matrices_[cache] ? &*key_matrices_[cache] : nullptr;
   group_ = queries.columns / (layout_->shape().heads * layout_->shape().head_size);
   scale_ = scale;
+  sinks_ = sinks;
   plan(places, queries, outputs);
   const auto threads = static_cast<size_t>(pool_.active());
   const bool leaves_threads_idle = tasks_.size() < 4 * threads && tasks_.size() % threads != 0;
@@ -260,7 +262,10 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const KernelInput& 
 void Attention::write_outputs(const Task& task, const SoftmaxState& total) const {
   const size_t size = layout_->shape().head_size;
   for (size_t q = 0; q < query_count(task); ++q) {
-    rows_.scale(total.outputs + q * layout_->padded_head(), 1 / total.sums[q], size,
+    float sum = total.sums[q];
+    if (!sinks_.empty())
+      sum += static_cast<float>(exact::exp(sinks_[task.kv_head * group_ + q % group_] - total.maxima[q]));
+    rows_.scale(total.outputs + q * layout_->padded_head(), 1 / sum, size,
                 task.outputs[q / group_] + q % group_ * size);
   }
 }

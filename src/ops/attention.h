@@ -20,8 +20,10 @@ class Attention {
   Attention(const StateStore& state, const Isa& isa, ThreadPool& pool, Autotuner& autotuner);
 
   /// outputs = softmax(scale Q Kᵀ) V, where `queries` and `outputs` are [rows, query heads * head size]. Row i has the
-  /// sequence and position places[i], whose K and V are already in KV cache number `cache`.
-  void attend(size_t cache, float scale, std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
+  /// sequence and position places[i], whose K and V are already in KV cache number `cache`. `sinks` is empty, or has a
+  /// score for each query head that enters only the softmax's denominator.
+  void attend(size_t cache, float scale, std::span<const float> sinks, std::span<const Place> places,
+              const Matrix& queries, const Matrix& outputs);
 
   /// The bytes read and the multiply-adds of the last call of `attend`.
   Demand demand(std::span<const Place> places) const;
@@ -77,6 +79,7 @@ class Attention {
   const Linear* packed_keys_ = nullptr;  ///< Null unless a matrix kernel scores the keys.
   size_t group_ = 1;                     ///< Query heads per key-value head.
   float scale_ = 1;
+  std::span<const float> sinks_;
   KernelChoice choice_;  ///< It has a kernel only for packed keys.
   std::vector<Task> tasks_;
   std::vector<WorkerMemory> workers_;

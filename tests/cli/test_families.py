@@ -5,7 +5,7 @@ import pytest
 from support import tiny_gguf
 from support import tiny_models as tiny
 from support.recorded_logits import recorded, sample
-from support.tiny_cases import CASES, GGUF_CASES, GLOBAL, LOCAL, YARN, long_rope
+from support.tiny_cases import CASES, GEMMA_ROPES, GGUF_CASES, GLOBAL, LOCAL, YARN, long_rope
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -67,6 +67,18 @@ def test_gguf_may_list_the_local_layers(lowbit, tmp_path):
         ("granite", {"logits_scaling": 1.0}),
         ("granite-moe", {"num_experts_per_tok": 2}),
         ("qwen3-moe", {"norm_topk_prob": False}),
+        ("lfm2", {"norm_eps": 1e-5}),
+        ("lfm2-moe", {"routed_scaling_factor": 1.1}),
+        ("lfm2-moe", {"norm_topk_prob": False}),
+        ("granite4", {"position_embedding_type": "rope"}),
+        ("gemma4-moe", {"final_logit_softcapping": 5.0}),
+        ("gemma4-moe", {"sliding_window": 41}),
+        ("gemma4-unified", {"rope_parameters": GEMMA_ROPES}),
+        ("gpt-oss", {"rope_scaling": YARN}),
+        (
+            "ministral3",
+            {"rope_parameters": CASES["ministral3"].config["rope_parameters"] | {"llama_4_scaling_beta": 0}},
+        ),
     ],
 )
 def test_the_cases_reveal_a_wrong_setting(lowbit, tmp_path, name, mistake):

@@ -21,7 +21,7 @@ from hub_fixtures import (
 )
 from mock_hub import REPO
 from support import tiny_gguf, tiny_models, tiny_ternary
-from support.tiny_cases import CASES
+from support.tiny_cases import CASES, GGUF_CASES
 
 pytest_plugins = ["hub_fixtures"]
 
@@ -124,7 +124,7 @@ def test_a_command_is_refused_only_for_what_it_needs(lowbit, hub, tmp_path):
 def test_no_family_is_refused(lowbit, hub, tmp_path, name):
     hub.files["config.json"] = json.dumps(CASES[name].config).encode()
     lowbit("pull", REPO)
-    if CASES[name].fits_gguf:
+    if name in GGUF_CASES:
         hub.files = {"m.gguf": tiny_file(tmp_path, CASES[name])}
         lowbit("pull", REPO)
 

@@ -39,7 +39,14 @@ def sealed(contents):
 
 @pytest.mark.parametrize(
     ("case", "kv", "length"),
-    [("llama", "f16", 128), ("gemma3", "q8_0", 200), ("mistral-window", "hif4,f32", 191), ("phi3-long", "q4_0", 1)],
+    [
+        ("llama", "f16", 128),
+        ("gemma3", "q8_0", 200),
+        ("mistral-window", "hif4,f32", 191),
+        ("phi3-long", "q4_0", 1),
+        ("qwen35", "f16", 99),
+        ("gemma4-small", "q8_0", 150),
+    ],
 )
 def test_going_on_gives_the_bits_of_never_having_stopped(library, tmp_path, case, kv, length):
     folder = tiny_models.write_folder(tmp_path / case, CASES[case])

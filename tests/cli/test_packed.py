@@ -30,7 +30,10 @@ NOT_IN_GGUF = {
     "smollm3-listed": "sliding window",
     "gemma3-scalar": "sliding window",
     "qwen3-moe-sparse": "experts",
+    "lfm2-biases": "biases",
 }
+# GGUF reorders their heads, and with them the terms of a sum. test_family_conversions checks their logits.
+REORDERED_IN_GGUF = ("qwen35", "qwen35-moe")
 
 
 def quantized_gguf(path, type_name="Q4_0", case=WIDE, **options):
@@ -85,7 +88,7 @@ def test_families_from_folders(lowbit, tmp_path, name):
     if name in NOT_IN_GGUF:
         assert NOT_IN_GGUF[name] in lowbit.fails("unpack", packed, "-o", tmp_path / "b.gguf")
         assert list(tmp_path.iterdir()) == [packed]
-    else:
+    elif name not in REORDERED_IN_GGUF:
         assert logits_hash(lowbit, unpack(lowbit, packed, tmp_path / "b.gguf")) == expected
 
 

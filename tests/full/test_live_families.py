@@ -10,7 +10,8 @@ import pytest
 from support import convert_with_llama_cpp
 from support import tiny_models as tiny
 from support.recorded_logits import live, load_in_transformers, recorded, sample
-from support.tiny_cases import CASES, GGUF_CASES, long_rope
+from support.tiny_cases import CASES, CONVERTIBLE_CASES, GGUF_CASES, long_rope
+from support.tiny_mxfp4 import with_mxfp4_experts
 from support.tiny_variants import FOLDER_VARIANTS, GGUF_VARIANTS
 
 
@@ -21,7 +22,7 @@ def reference(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def converted(tmp_path_factory, llama_cpp_source):
-    folders = {name: tiny.write_folder(tmp_path_factory.mktemp(name), CASES[name]) for name in GGUF_CASES}
+    folders = {name: tiny.write_folder(tmp_path_factory.mktemp(name), CASES[name]) for name in CONVERTIBLE_CASES}
     command = [sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, *folders.values()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
@@ -42,11 +43,23 @@ def test_saved_by_transformers(lowbit, reference, tmp_path, name):
     tiny.assert_close(tiny.logits(lowbit, tmp_path), live(reference(name)))
 
 
-@pytest.mark.parametrize("name", GGUF_CASES)
+@pytest.mark.parametrize("name", CONVERTIBLE_CASES)
 def test_converted_by_llama_cpp(lowbit, reference, converted, name):
     # The converter drops the rows of Gemma's embedding that no token reaches.
     vocabulary = tiny.tokenizer().get_vocab_size() if name.startswith("gemma3") else None
     tiny.assert_close(tiny.logits(lowbit, converted[name]), live(reference(name))[:, :vocabulary])
+
+
+def test_mxfp4_experts_against_transformers(lowbit, tmp_path):
+    import torch
+    from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+    case, published, decoded = with_mxfp4_experts(CASES["gpt-oss"])
+    name = "model.layers.0.mlp.experts.gate_up_proj"
+    parts = (torch.tensor(published[f"{name}_{part}"]) for part in ("blocks", "scales"))
+    np.testing.assert_array_equal(convert_moe_packed_tensors(*parts, dtype=torch.float32), decoded[name])
+    expected = live(load_in_transformers(CASES["gpt-oss"], tmp_path / "decoded", decoded))
+    tiny.assert_close(tiny.logits(lowbit, tiny.write_folder(tmp_path / "published", case, published)), expected)
 
 
 @pytest.mark.parametrize("name", [name for name in GGUF_CASES if not name.startswith(("gemma3", "llama3"))])
@@ -104,6 +117,15 @@ def test_pangu_against_llama_cpp(lowbit, converted, llama_cpp_bin, tmp_path):
         "phi4-mini",
         "pangu",
         "gemma3-linear",
+        "qwen35",
+        "qwen35-moe",
+        "lfm2",
+        "lfm2-moe",
+        "granite4",
+        "granite4-moe",
+        "gemma4-small",
+        "gemma4-moe",
+        "ministral3",
     ],
 )
 def test_llama_cpp_runs_what_unpack_writes(lowbit, llama_cpp_bin, tmp_path, name):
@@ -111,7 +133,7 @@ def test_llama_cpp_runs_what_unpack_writes(lowbit, llama_cpp_bin, tmp_path, name
     lowbit("pack", folder, "-o", tmp_path / "a.lowbit", "--weights", "f32")
     lowbit("unpack", tmp_path / "a.lowbit", "-o", tmp_path / "a.gguf")
     # llama.cpp reads GELU from a table of f16, which is exact to one part in a thousand, in each of seven layers.
-    tolerance = 7e-3 if name.startswith("gemma3") else tiny.TOLERANCE
+    tolerance = 7e-3 if name.startswith("gemma") else tiny.TOLERANCE
     assert_as_llama_cpp(lowbit, llama_cpp_bin, tmp_path, tmp_path / "a.gguf", [folder], tolerance)
 
 

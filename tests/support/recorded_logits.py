@@ -5,6 +5,7 @@ After a change to the cases, record them again from the folder tests/:
     ../build/reference/bin/python -m support.recorded_logits
 """
 
+import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +43,7 @@ def load_in_transformers(case, folder, tensors=None):
         output_loading_info=True,
     )
     unmatched = [*report["missing_keys"], *report["unexpected_keys"]]
-    assert all("vision_tower" in name or "multi_modal_projector" in name for name in unmatched), unmatched
+    assert all(re.search(r"vision_tower|multi_modal_projector|visual\.|mtp\.", name) for name in unmatched), unmatched
     return model.eval()
 
 

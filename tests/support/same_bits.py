@@ -21,6 +21,12 @@ FAMILIES = [
     "pangu",
     "granite-moe",
     "qwen3-moe-sparse",
+    "qwen35-multimodal",
+    "qwen35-moe",
+    "lfm2-moe",
+    "granite4",
+    "gemma4-small",
+    "gpt-oss",
 ]
 FORMATS = [name.lower() for name in ("F32", "F16", "BF16", *tiny_gguf.SCALE_OFFSETS)]
 # Between them, every encoding that GGUF's types leave out, every kind of kernel and both kinds of packed values.

@@ -93,6 +93,65 @@ def multimodal_gemma3(prefix):
     return Case(config | {"text_config": text, "vision_config": vision}, "BF16", assumed=assumed, prefix=prefix)
 
 
+def qwen35(model_type="qwen3_5_text", name="Qwen3_5", **settings):
+    """Two value heads share each key head, so that their order matters."""
+    rope = {"rope_type": "default", "rope_theta": 1e4, "partial_rotary_factor": 0.25}
+    common = {"rope_parameters": rope | {"mrope_section": [2, 1, 1], "mrope_interleaved": True}, "head_dim": 32}
+    common |= {"num_hidden_layers": 3, "layer_types": [RECURRENT, GLOBAL, RECURRENT], "linear_conv_kernel_dim": 4}
+    common |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4}
+    return family(model_type, name, **common | {"linear_key_head_dim": 32, "linear_value_head_dim": 32} | settings)
+
+
+def multimodal_qwen35():
+    """As published. Its heads are no whole number of any kernel's vectors."""
+    text = qwen35(linear_key_head_dim=20, linear_value_head_dim=44, linear_num_value_heads=2, tie_word_embeddings=True)
+    del text["architectures"]
+    vision = {"model_type": "qwen3_5", "depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}
+    config = {
+        "model_type": "qwen3_5",
+        "architectures": ["Qwen3_5ForConditionalGeneration"],
+        "tie_word_embeddings": True,
+    }
+    return Case(config | {"text_config": text, "vision_config": vision}, "BF16", prefix="model.language_model.")
+
+
+def lfm2(model_type="lfm2", name="Lfm2", **settings):
+    common = {"num_hidden_layers": 3, "layer_types": ["conv", GLOBAL, "conv"], "conv_L_cache": 3, "norm_eps": 1e-3}
+    config = family(model_type, name, **common | {"rope_theta": 1e6, "tie_word_embeddings": True} | settings)
+    del config["rms_norm_eps"]
+    return config
+
+
+def granite_hybrid(**settings):
+    common = {"num_hidden_layers": 3, "layer_types": ["mamba", "attention", "mamba"], "position_embedding_type": "nope"}
+    common |= {"mamba_n_heads": 4, "mamba_d_head": 32, "mamba_d_state": 16, "mamba_d_conv": 4, "mamba_n_groups": 1}
+    common |= {"mamba_expand": 2, "shared_intermediate_size": 96, "num_local_experts": 0, "num_experts_per_tok": 0}
+    return granite("granitemoehybrid", "GraniteMoeHybrid", tie_word_embeddings=True, **common | settings)
+
+
+def gemma4(model_type="gemma4_text", name="Gemma4", **settings):
+    full = {"rope_type": "proportional", "partial_rotary_factor": 0.25, "rope_theta": 1e4}
+    common = {"rope_parameters": {GLOBAL: full, LOCAL: {"rope_type": "default", "rope_theta": 300.0}}}
+    common |= {"layer_types": [LOCAL, GLOBAL], "sliding_window": 40, "head_dim": 16, "global_head_dim": 32}
+    common |= {"hidden_size_per_layer_input": 0, "num_kv_shared_layers": 0, "use_double_wide_mlp": False}
+    common |= {"final_logit_softcapping": 4.0, "tie_word_embeddings": True, "use_bidirectional_attention": "vision"}
+    return family(model_type, name, **common | settings)
+
+
+def gpt_oss(**settings):
+    rope = YARN | {"beta_fast": 32.0, "beta_slow": 1.0, "truncate": False}
+    common = {"num_local_experts": 4, "num_experts_per_tok": 2, "intermediate_size": 32, "head_dim": 32}
+    common |= {"sliding_window": 40, "layer_types": [LOCAL, GLOBAL], "rope_theta": 1.5e5, "rope_scaling": rope}
+    return family("gpt_oss", "GptOss", **common | settings)
+
+
+def ministral3():
+    """Its queries grow three times within the text of the tests."""
+    rope = {"rope_type": "yarn", "rope_theta": 1e6, "factor": 16.0, "original_max_position_embeddings": 64}
+    rope |= {"beta_fast": 32.0, "beta_slow": 1.0, "mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.1}
+    return family("ministral3", "Ministral3", head_dim=32, rope_parameters=rope)
+
+
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 LLAMA3 |= {"original_max_position_embeddings": 128}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 256}
@@ -101,7 +160,9 @@ GEMMA_ROPES = {
     "full_attention": {"rope_type": "linear", "factor": 4.0, "rope_theta": 5e4},
     "sliding_attention": {"rope_type": "default", "rope_theta": 300.0},
 }
-LOCAL, GLOBAL = "sliding_attention", "full_attention"
+LOCAL, GLOBAL, RECURRENT = "sliding_attention", "full_attention", "linear_attention"
+EXPERTS = {"num_experts": 5, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+KEYS_AS_VALUES = {"attention_k_eq_v": True, "num_global_key_value_heads": 1}
 
 CASES = {
     "llama": Case(llama(rope_theta=5e4)),
@@ -170,7 +231,44 @@ CASES = {
     ),
     "pangu": Case(family("PanguEmbedded", "PanguEmbedded", bias=True, rope_theta=4e6), "BF16"),
 }
+# Those that support.tiny_gguf writes.
 GGUF_CASES = [name for name, case in CASES.items() if case.fits_gguf]
+
+# These become GGUF through `unpack` alone, and in tests/full through llama.cpp's converter.
+UNPACKED_CASES = {
+    "qwen35": Case(qwen35(), "BF16"),
+    "qwen35-multimodal": multimodal_qwen35(),
+    "qwen35-moe": Case(qwen35("qwen3_5_moe_text", "Qwen3_5Moe", shared_expert_intermediate_size=64, **EXPERTS)),
+    "lfm2": Case(
+        lfm2(block_ff_dim=130, block_auto_adjust_ff_dim=True, block_ffn_dim_multiplier=1.0, block_multiple_of=32),
+        "BF16",
+        assumed={"ffn_width": 96},
+    ),
+    "lfm2-biases": Case(lfm2(conv_bias=True, conv_L_cache=5, block_auto_adjust_ff_dim=False), fits_gguf=False),
+    "lfm2-moe": Case(lfm2("lfm2_moe", "Lfm2Moe", num_dense_layers=1, **EXPERTS)),
+    "granite4": Case(granite_hybrid(), "BF16"),
+    "granite4-moe": Case(granite_hybrid(num_local_experts=4, num_experts_per_tok=2, intermediate_size=32)),
+    "granite4-attention": Case(granite_hybrid(layer_types=["attention"] * 3, position_embedding_type="rope")),
+    "gemma4-small": Case(
+        gemma4(
+            num_hidden_layers=4,
+            layer_types=[LOCAL, GLOBAL] * 2,
+            num_kv_shared_layers=2,
+            use_double_wide_mlp=True,
+            hidden_size_per_layer_input=32,
+            vocab_size_per_layer_input=272,
+        ),
+        "BF16",
+    ),
+    "gemma4-moe": Case(
+        gemma4(enable_moe_block=True, num_experts=5, top_k_experts=2, moe_intermediate_size=32, **KEYS_AS_VALUES)
+    ),
+    "gemma4-unified": Case(gemma4("gemma4_unified_text", "Gemma4Unified", **KEYS_AS_VALUES)),
+    "gpt-oss": Case(gpt_oss(), "BF16"),
+    "ministral3": Case(ministral3()),
+}
+CASES |= UNPACKED_CASES
+CONVERTIBLE_CASES = [name for name, case in CASES.items() if case.fits_gguf]
 
 # Rows are whole blocks of every format; the vocabulary is a whole number of no kernel's tiles.
 WIDE = Case(llama(vocab_size=263, hidden_size=256, intermediate_size=512, num_hidden_layers=1))

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import math
+import re
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from support.tiny_layers import LAYERS, outside_layers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 FULL_PRECISION = ("--weights", "keep", "--activations", "f32", "--kv", "f32")
@@ -57,6 +59,8 @@ def expert_shapes(settings, layer):
 
 
 def layer_shapes(settings, layer=0):
+    if settings["model_type"] in LAYERS:
+        return LAYERS[settings["model_type"]](settings, layer)
     kind, width, ffn = settings["model_type"], settings["hidden_size"], settings["intermediate_size"]
     head = head_size(settings)
     q, kv = settings["num_attention_heads"] * head, settings["num_key_value_heads"] * head
@@ -86,8 +90,23 @@ def layer_shapes(settings, layer=0):
 
 def seeded_tensor(name, shape, case):
     noise = seeded_bytes(name, 2 * math.prod(shape)).view("<i2").reshape(shape) / 32768
-    if name.endswith("norm.weight"):
-        values = noise / 2 + (0 if case.settings["model_type"] == "gemma3_text" else 1)
+    kind = case.settings["model_type"]
+    if kind.startswith("gemma4") and name.endswith(("q_norm.weight", "k_norm.weight")):
+        # Its attention scores have no other scale.
+        values = (noise / 2 + 1) / 2
+    elif re.search(r"(norm(_\d)?\.weight|scale|scalar)$", name):
+        is_less_one = kind.startswith(("gemma3", "qwen3_5")) and "linear_attn" not in name
+        values = noise / 2 + (0 if is_less_one else 1)
+    elif name.endswith("A_log"):
+        # Heads that remember from one token to a few hundred.
+        values = noise * 3 - 2
+    elif name.endswith("sinks"):
+        values = noise * 4
+    elif kind == "gpt_oss" and name.endswith("gate_up_proj"):
+        # Large enough to reach the clamps.
+        values = noise * 6 / math.sqrt(shape[1])
+    elif kind == "gpt_oss" and name.endswith("down_proj"):
+        values = noise / 4 / math.sqrt(shape[1])
     elif name.endswith("bias"):
         values = noise / 2
     else:
@@ -101,7 +120,7 @@ def weights(case):
     """By their names in a text-only checkpoint, as f32 values that are exact in the case's type."""
     settings = case.settings
     table = (settings["vocab_size"], settings["hidden_size"])
-    shapes = {"model.embed_tokens.weight": table, "model.norm.weight": table[1:]}
+    shapes = {"model.embed_tokens.weight": table, **outside_layers(settings)}
     if not settings["tie_word_embeddings"]:
         shapes["lm_head.weight"] = table
     for layer in range(settings["num_hidden_layers"]):
@@ -113,7 +132,7 @@ def with_weak_directions(case):
     """Seeded weights leave inputs nearly uncorrelated, unlike a trained model's, and GPTQ with nothing to use."""
     tensors = weights(case)
     for name, values in tensors.items():
-        if values.ndim >= 2:
+        if values.ndim >= 2 and values.shape[-2] > 1:
             left, singular, right = np.linalg.svd(values.astype(np.float64), full_matrices=False)
             falling = singular / np.arange(1, singular.shape[-1] + 1) ** 0.7
             tensors[name] = (
@@ -142,6 +161,12 @@ def write_safetensors(path, tensors, dtype):
 
 
 def with_vision(tensors, case):
+    if case.config["model_type"] == "qwen3_5":
+        unused = {
+            "model.visual.merger.norm.weight": np.ones(16, np.float32),
+            "mtp.norm.weight": np.ones(64, np.float32),
+        }
+        return {name.replace("model.", case.prefix, 1): values for name, values in tensors.items()} | unused
     outer = "model." if case.prefix.startswith("model.") else ""
     vision = {
         f"{outer}vision_tower.vision_model.post_layernorm.weight": np.ones(16, np.float32),

@@ -65,6 +65,8 @@ Json describe_model(const Engine& engine) {
     facts.update(
         {{"experts", spec.experts.count}, {"experts_used", spec.experts.used}, {"expert_width", spec.experts.width}});
   }
+  if (const auto recurrent = std::ranges::count(spec.layers, true, &LayerSpec::is_recurrent); recurrent != 0)
+    facts["recurrent_layers"] = recurrent;
   if (const auto& coarse = engine.model().stack().head.coarse) {
     facts["screen_head"] = coarse->weights().format->name;
     facts["rescored_rows"] = rescored_rows(spec.vocabulary);

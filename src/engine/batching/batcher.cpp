@@ -17,6 +17,9 @@ constexpr size_t kPrefillShareBesideDecode = 4;
 constexpr size_t kMostLogitsPerStep = size_t{16} << 20;
 /// Fewer tokens than this are sooner computed twice than waited for.
 constexpr size_t kWorthWaitingFor = 32;
+/// A prompt ends by opening the reply, as with "<think>", and the next turn's prompt may leave that out. Recurrent
+/// state cannot be cut back, so its snapshot is taken this many tokens before the end.
+constexpr size_t kReplyOpeningTokens = 8;
 constexpr double kFailureSeconds = 10;
 
 }  // namespace
@@ -43,6 +46,7 @@ void Batcher::add(std::unique_ptr<Job> job, Sequence* sequence) {
   if (feed.tokens.empty()) return job->finish(nullptr, 0);
   Job::Scope scope = job->cache_scope();
   Slot& slot = slots_.emplace_back(Slot{std::move(job), std::move(scope), feed, sequence});
+  slot.turn_point = feed.tokens.size() - (context_.has_slots() ? std::min(kReplyOpeningTokens, feed.tokens.size()) : 0);
   if (sequence != nullptr) counts_.reused += slot.reused = sequence->keep_prefix_of(slot.reusable());
 }
 
@@ -186,7 +190,10 @@ size_t Batcher::plan_rows(size_t most_prefill_rows) {
 void Batcher::plan_rows_of(Slot& slot, size_t most) {
   const size_t most_wanted = kMostLogitsPerStep / context_.model().spec().vocabulary;
   const size_t first = slot.sequence->size();
-  const size_t end = std::min(first < slot.branch_point ? slot.branch_point : slot.feed.tokens.size(), first + most);
+  size_t end = std::min(slot.feed.tokens.size(), first + most);
+  for (const size_t point : {slot.branch_point, slot.turn_point}) {
+    if (slot.is_first_feed && first < point) end = std::min(end, point);
+  }
   for (size_t position = first; position < end; ++position, ++slot.rows) {
     const bool wants_logits = position >= slot.feed.first_logits;
     if (wants_logits && position > first && wanted_.size() >= most_wanted) break;
@@ -228,14 +235,15 @@ void Batcher::note_computed(Slot& slot) {
   if (!slot.is_first_feed) return;
 
   const bool ends_prompt = slot.pending() == 0;
+  const bool is_turn_point = sequence.size() == slot.turn_point;
   const bool is_cached = slot.cached_sequence && prefixes_.remembers(slot.scope);
   const bool is_cheap = sequence.will_slide() && prefixes_.has_room() && !context_.has_slots();
   // A caller's own sequence keeps only the latest prompt's, for a template that rewrites the reply in the next prompt.
-  if (ends_prompt && !slot.cached_sequence) {
+  if (is_turn_point && !slot.cached_sequence) {
     sequence.drop_snapshots();
     sequence.snapshot();
   }
-  if (is_cached && (ends_prompt || is_cheap || sequence.size() == slot.branch_point)) sequence.snapshot();
+  if (is_cached && (is_turn_point || is_cheap || sequence.size() == slot.branch_point)) sequence.snapshot();
   if (is_cached && ends_prompt) prefixes_.remember(slot.scope, sequence);
 }
 

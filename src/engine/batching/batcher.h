@@ -67,6 +67,8 @@ class Batcher {
     size_t reused = 0;
     /// Where the prompt leaves a known one whose state at that point was not kept. A step ends there, for a snapshot.
     size_t branch_point = 0;
+    /// The snapshot for the conversation's next turn is taken at this length of the prompt. A step ends there too.
+    size_t turn_point = 0;
     size_t rows = 0;  ///< In this step.
     std::exception_ptr error{};
     bool has_ended = false;

@@ -49,9 +49,10 @@ class Fingerprint {
   }
 
   void add(const TensorTable& table) {
-    const auto& [projections, norms, state, caches] = table;
+    const auto& [projections, norms, parameters, state, caches, slot_owners] = table;
     for (const Linear* linear : table.linears()) add(*linear);
     for (const Norm& norm : norms) add(norm);
+    for (const Parameter& parameter : parameters) add(parameter);
     for (const auto& [heads, head_size, window, ranges] : state.caches) {
       add_numbers(heads, head_size, window, ranges.keys.value_or(0), ranges.values.value_or(0));
     }
@@ -80,13 +81,25 @@ uint64_t weights_fingerprint(const Model& model) {
   // Context lengths and RoPE are hashed in cache_fingerprint. The KV cache does not depend on the output head.
   const auto& [family, vocabulary, trained_context, default_context, width, ffn_width, heads, kv_heads, head_size,
                norm_epsilon, embedding_scale, attention_scale, residual_scale, logit_divisor, logit_cap, gate, experts,
-               ropes, layer_specs] = model.spec();
-  const auto& [count, used, expert_width, renormalizes] = experts;
+               recurrence, query_growth, layer_input_width, ropes, layer_specs] = model.spec();
+  const auto& [count, used, expert_width, renormalizes, scores_by_sigmoid, weight_scale, shared_width] = experts;
   Fingerprint fingerprint;
   fingerprint.add_text(model.isa().name);
   fingerprint.add_numbers(width, ffn_width, heads, kv_heads, head_size, norm_epsilon, embedding_scale, attention_scale,
                           residual_scale, gate, used, renormalizes);
-  for (const auto& [window, rope, has_experts] : layer_specs) fingerprint.add_numbers(window, rope ? *rope + 1 : 0);
+  // Sizes follow from the tensors. Settings that only some families have are hashed only where they are in use.
+  for (const auto& [window, rope, has_experts, is_recurrent, shape, kv_source] : layer_specs) {
+    fingerprint.add_numbers(window, rope ? *rope + 1 : 0);
+    if (kv_source) fingerprint.add_numbers(*kv_source);
+  }
+  if (scores_by_sigmoid) fingerprint.add_numbers(weight_scale);
+  if (recurrence.taps != 0) fingerprint.add_numbers(recurrence.key_heads, recurrence.tiles_heads);
+  if (query_growth.growth != 0) fingerprint.add_numbers(query_growth.growth, query_growth.period);
+  if (const auto& stage = model.stack().layer_embeddings) {
+    fingerprint.add(stage->table);
+    fingerprint.add(stage->projection);
+    fingerprint.add(stage->norm);
+  }
   fingerprint.add(model.stack().embedding);
   fingerprint.add(model.stack().table);
   return fingerprint.value();

@@ -3,6 +3,7 @@
 #include "kernels/generic/dot_kernels.h"
 #include "kernels/generic/float_matmul.h"
 #include "kernels/generic/packed_values.h"
+#include "kernels/generic/recurrence.h"
 #include "kernels/generic/rows.h"
 #include "kernels/generic/softmax.h"
 #include "kernels/generic/ternary_lookup.h"
@@ -53,11 +54,15 @@ constexpr KernelSet kGenericKernels{
     .rows = {.rms_norm = rms_norm,
              .add = add,
              .multiply = multiply_rows,
+             .add_products = add_products,
+             .dot = dot_rows,
              .scale = scale_row,
+             .silu = silu_row,
              .gate = apply_gate,
              .rotate = rotate,
              .exponentiate = exponentiate_scores,
-             .merge = merge_softmax},
+             .merge = merge_softmax,
+             .recur = recur},
     .probes = {.read = probe_reads, .integers = probe_dots, .floats = probe_fmas},
 };
 

@@ -123,7 +123,7 @@ WeightSample::WeightSample(const Model& model, ThreadPool& pool) : entries_(mode
       entries_[index].matrices.push_back(EffectiveRows(linear).take(kRowsPerMatrix));
     if (projections.norm != nullptr) {
       entries_[index].norm = *projections.norm;
-    } else {
+    } else if (projections.can_rescale) {
       const Projections& source = *projections.source;
       entries_[source.index].row_starts = EffectiveRows(source.linears.back()).take(SIZE_MAX, kFittedColumns);
     }
@@ -152,7 +152,7 @@ LayerNoise WeightSample::noise_of(const Model& other, bool smoothed, ThreadPool&
     auto& [rows, columns] = factors[projections.index];
     if (projections.norm != nullptr) {
       columns = factors_from_norm(entry.norm, *projections.norm);
-    } else {
+    } else if (projections.can_rescale) {
       const ChannelFactors& made = factors[projections.source->index].rows;
       columns = inverse_factors(made, projections.head_size, projections.inputs() / made.size());
     }

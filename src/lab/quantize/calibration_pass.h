@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <map>
+#include <span>
 #include <vector>
 
 #include "base/token.h"
@@ -30,11 +33,23 @@ class CalibrationPass {
   size_t window() const { return window_; }
 
  private:
+  /// The keys and the values that a block has cached, each [tokens, KV heads * head size].
+  using CachedRows = std::array<Floats, 2>;
+
+  void embed_for_layers(const ModelReader& reader, std::span<const Token> ids);
+  void keep_if_shared(const Site& site, const Matrix& rows, size_t first_token);
+  void fill_shared_caches(size_t block, size_t first_token, StateStore& state) const;
+
   const ModelPlan& plan_;
   ComputeContext compute_;
   size_t window_;
   size_t context_;
   Floats residual_;
+  /// What LayerEmbeddings gives, which depends on the token alone: a row for each distinct one, and each token's row.
+  Floats layer_inputs_;
+  std::vector<size_t> layer_input_rows_;
+  /// By cache, for those that later blocks read.
+  std::map<size_t, CachedRows> shared_caches_;
 };
 
 /// `to` has at least as many rows as `from`.

@@ -68,7 +68,7 @@ std::string safetensors_header(std::span<const Tensor* const> tensors) {
 }
 
 void write_decoded(const ModelReader& reader, const Tensor& tensor, AtomicFile& file) {
-  if (!tensor.holds_matrices()) {
+  if (!reader.plan().holds_matrices(tensor)) {
     std::vector<float> values = ModelReader::read_vector(tensor);
     for (const PlannedMatrix& matrix : reader.plan().matrices) {
       if (matrix.bias_scale == 1 || reader.beside(*matrix.rows.tensor, "bias") != &tensor) continue;
@@ -89,6 +89,10 @@ void write_decoded(const ModelReader& reader, const Tensor& tensor, AtomicFile& 
 }  // namespace
 
 void check_fits_folder(const Checkpoint& checkpoint, const ModelPlan& plan) {
+  if (plan.spec.gate == Gate::clamped_swiglu)
+    fail(
+        "lowbit cannot write gpt-oss's experts in a folder's arrangement; name an output that ends in .lowbit or "
+        ".gguf");
   if (checkpoint.container() == Container::gguf) {
     fail(
         "a folder needs the config.json and the tokenizer files that GGUF lacks; start from the model's own folder, "

@@ -23,13 +23,14 @@ const Tensor* ModelReader::find(std::string_view gguf_name) const {
   return found != by_gguf_name_.end() ? found->second : nullptr;
 }
 
-const SourceRows& ModelReader::embedding() const {
+const SourceRows& ModelReader::matrix(std::string_view gguf_name) const {
   const auto tensor_of = [](const PlannedMatrix& matrix) { return matrix.rows.tensor; };
-  return std::ranges::find(plan_.matrices, find("token_embd.weight"), tensor_of)->rows;
+  return std::ranges::find(plan_.matrices, find(gguf_name), tensor_of)->rows;
 }
 
 const Tensor* ModelReader::beside(const Tensor& matrix, std::string_view suffix) const {
-  return find(with_suffix(plan_.gguf_names.at(&matrix), suffix));
+  const Tensor* found = find(with_suffix(plan_.gguf_names.at(&matrix), suffix));
+  return plan_.parameters.contains(found) ? nullptr : found;
 }
 
 void ModelReader::visit(const SourceRows& rows, const RowVisitor& visitor) const {
@@ -70,7 +71,7 @@ void ModelReader::read(const SourceRows& rows, const Matrix& weights) const {
 }
 
 std::vector<float> ModelReader::read_vector(const Tensor& tensor) {
-  std::vector<float> values(tensor.shape.empty() ? 1 : tensor.shape[0]);
+  std::vector<float> values(tensor.values());
   tensor.format->decode(tensor.bytes.data(), values.size(), values.data());
   const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
   if (bad != values.end()) {

@@ -20,7 +20,9 @@ class ModelReader {
 
   const ModelPlan& plan() const { return plan_; }
   const ComputeContext& compute() const { return compute_; }
-  const SourceRows& embedding() const;
+  /// One of the matrices outside the layers.
+  const SourceRows& matrix(std::string_view gguf_name) const;
+  const SourceRows& embedding() const { return matrix("token_embd.weight"); }
   /// For a matrix of the plan's stack.
   const PlannedMatrix& planned(const Linear& linear) const { return *by_linear_.at(&linear); }
   /// What the model has under a matrix's name with this in place of "weight"; null if nothing.

@@ -90,12 +90,13 @@ void Revision::replace_bias(std::span<const FloatMatrix> parts) {
     const std::optional<SourceRows>& rows = part.planned->bias;
     if (!rows) continue;
     std::vector<float>& stored = biases[rows->tensor];
-    stored.resize(rows->tensor->shape[0]);
+    stored.resize(rows->tensor->values());
     for (size_t row = 0; row < part.weights.rows; ++row) {
       stored[rows->index(row)] = part.bias[row] / part.planned->bias_scale;
     }
   }
-  for (const auto& [old, stored] : biases) put_vector(*old, "bias", stored);
+  for (const auto& [old, stored] : biases)
+    put(*old, "bias", formats::kF32, old->shape, std::as_bytes(std::span(stored)));
 }
 
 void Revision::replace_norm(const Norm& norm) {

@@ -110,6 +110,7 @@ std::vector<float> smooth_input(const InputReaders& readers, FloatMatrix* maker,
 
 void smooth_block(FloatBlock& block, const TensorTable& table, ActivationRanges& ranges, const Recipe& recipe) {
   for (const InputReaders& readers : readers_from_last_input(block)) {
+    if (!std::ranges::all_of(readers, [](const FloatProjections* each) { return each->entry.can_rescale; })) continue;
     const Projections& entry = readers.front()->entry;
     FloatMatrix* maker = entry.norm == nullptr ? &block.find(*entry.source).matrices.back() : nullptr;
     const std::vector<float> factors = smooth_input(readers, maker, ranges, recipe);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/memory.h"
 #include "lab/selftest/seeded_chunk.h"
 #include "lab/selftest/twins.h"
 
@@ -43,6 +44,18 @@ void call_multiply(const RowKernels& rows, const float* x, size_t count, float* 
   rows.multiply(x, count, y);
 }
 
+void call_add_products(const RowKernels& rows, const float* x, size_t count, float* y) {
+  rows.add_products(x, y, count, y);
+}
+
+void call_dot(const RowKernels& rows, const float* x, size_t count, float* y) {
+  y[0] = rows.dot(x, y, count);
+}
+
+void call_silu(const RowKernels& rows, const float* /*x*/, size_t count, float* y) {
+  rows.silu(count, y);
+}
+
 void call_scale(const RowKernels& rows, const float* x, size_t count, float* y) {
   rows.scale(x, 0.3F, count, y);
 }
@@ -80,19 +93,43 @@ Floats run_merge(const RowKernels& rows, size_t count, std::mt19937& random) {
   return with_maxima_and_sums(total.outputs, total);
 }
 
+/// Returns the outputs, and then the state.
+template <bool kCorrects>
+Floats run_recur(const RowKernels& rows, size_t count, std::mt19937& random) {
+  constexpr size_t kTokens = 3;
+  constexpr size_t kKeySize = 19;
+  const size_t stride = count + kKeySize;
+  Floats state = random_floats(round_up(count, kStateStripColumns) * kKeySize, random);
+  Floats values = random_floats(kTokens * stride, random);
+  const Floats queries = random_floats(values.size(), random);
+  const Floats keys = random_floats(values.size(), random);
+  const Floats factors = random_floats(2 * kTokens, random);
+  rows.recur({state.data(), kKeySize, count, kTokens, queries.data(), keys.data(), values.data(), values.data(), stride,
+              factors.data(), &factors[kTokens], kCorrects});
+  values.insert(values.end(), state.begin(), state.end());
+  return values;
+}
+
 constexpr RowUse kRowUses[] = {
     {"rms_norm", share<&RowKernels::rms_norm>, run_in_place<call_rms_norm>},
     {"add", share<&RowKernels::add>, run_in_place<call_add>},
     {"multiply", share<&RowKernels::multiply>, run_in_place<call_multiply>},
+    {"add_products", share<&RowKernels::add_products>, run_in_place<call_add_products>},
+    {"dot", share<&RowKernels::dot>, run_in_place<call_dot>},
     {"scale", share<&RowKernels::scale>, run_in_place<call_scale>},
-    {"silu", share<&RowKernels::gate>, run_in_place<call_gate<Gate::silu>>},
+    {"silu", share<&RowKernels::silu>, run_in_place<call_silu>},
+    {"swiglu", share<&RowKernels::gate>, run_in_place<call_gate<Gate::silu>>},
     {"gelu_tanh", share<&RowKernels::gate>, run_in_place<call_gate<Gate::gelu_tanh>>},
     {"squared_relu", share<&RowKernels::gate>, run_in_place<call_gate<Gate::squared_relu>>},
+    {"sigmoid", share<&RowKernels::gate>, run_in_place<call_gate<Gate::sigmoid>>},
+    {"clamped_swiglu", share<&RowKernels::gate>, run_in_place<call_gate<Gate::clamped_swiglu>>},
     {"rotate", share<&RowKernels::rotate>, run_in_place<call_rotate>},
     {"exponentiate", share<&RowKernels::exponentiate>, run_exponentiate},
     {"merge", share<&RowKernels::merge>, run_merge},
+    {"delta_rule", share<&RowKernels::recur>, run_recur<true>},
+    {"mamba_scan", share<&RowKernels::recur>, run_recur<false>},
 };
-static_assert(sizeof(RowKernels) == 8 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
+static_assert(sizeof(RowKernels) == 12 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
 
 class RowTrial {
  public:

@@ -11,19 +11,13 @@ void add_qwen3_blocks(Binder& binder) {
   add_attention(binder,
                 {.query_norm = {"self_attn.q_norm", "attn_q_norm"}, .key_norm = {"self_attn.k_norm", "attn_k_norm"}});
   if (!binder.layer().has_experts) return add_ffn(binder);
-  // transformers 5 can also save the experts stacked.
-  constexpr std::string_view kStacked = "mlp.experts.gate_up_proj";
   ExpertTensors experts;
-  if (binder.has({kStacked})) {
-    experts.gate.hugging_face = experts.up.hugging_face = kStacked;
-    experts.down.hugging_face = "mlp.experts.down_proj";
-  }
+  experts.take_stacks(binder, "mlp.experts.gate_up_proj", "mlp.experts.down_proj");
   add_experts(binder, experts);
 }
 
 void refine_qwen3_moe(const Config& config, ModelSpec& spec) {
-  spec.experts = read_experts(config, config.has("num_local_experts") ? "num_local_experts" : "num_experts",
-                              "moe_intermediate_size");
+  spec.experts = read_experts(config, expert_count_key(config), "moe_intermediate_size");
   // llama.cpp always renormalizes.
   spec.experts.renormalizes = config.from_gguf() || config.flag("norm_topk_prob").value_or(false);
   const std::vector<float> dense = config.numbers("mlp_only_layers").value_or(std::vector<float>{});

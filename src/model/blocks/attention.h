@@ -18,9 +18,17 @@ struct AttentionTensors {
   TensorName output_norm{};  ///< Of the output projection's input.
   TensorName output{"self_attn.o_proj", "attn_output"};
   TensorName post_norm{};
+  /// A parameter with a score for each head, which enters only the softmax's denominator.
+  TensorName sinks{};
+  /// Each head of `query` is followed by a gate of the same size, whose sigmoid multiplies the head's output.
+  bool has_gates = false;
+  /// Values get an RMS norm without weights.
+  bool normalizes_values = false;
+  /// There is no `value`: the values are the keys, before their norm and RoPE.
+  bool takes_keys_as_values = false;
 };
 
-/// Grouped-query attention with RoPE, and with the layer's sliding window if it has one.
+/// Grouped-query attention with RoPE, and with the layer's sliding window and shared KV cache if it has them.
 void add_attention(Binder& binder, AttentionTensors tensors = {});
 
 }  // namespace lowbit

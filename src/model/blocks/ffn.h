@@ -15,6 +15,19 @@ struct FfnTensors {
 };
 
 /// down(activation(gate x) * (up x))
+class Ffn final : public Block {
+ public:
+  /// `width` is that of the hidden layer; 0 means the layer's.
+  Ffn(Binder& binder, const FfnTensors& tensors, size_t width = 0);
+
+  Matrix run(Step& step, const Matrix& x) const override;
+
+ private:
+  size_t width_;
+  const Projections& gate_and_up_;  ///< Twice [width_, the model's width]
+  const Projections& down_;         ///< [the model's width, width_]
+};
+
 void add_ffn(Binder& binder, const FfnTensors& tensors = {});
 
 }  // namespace lowbit

@@ -129,6 +129,24 @@ std::optional<std::vector<std::string>> Config::texts(std::string_view key) cons
   return value->get<std::vector<std::string>>();
 }
 
+std::optional<std::vector<size_t>> Config::by_layer(std::string_view key, size_t layers) const {
+  const Json* value = find(key);
+  if (value == nullptr) return std::nullopt;
+  if (!value->is_array()) return std::vector(layers, *count(key));
+  const auto is_count = [](const Json& item) { return item.is_number_integer() && item >= 0 && item <= kLargestCount; };
+  if (value->size() < layers || !std::all_of(value->begin(), value->end(), is_count)) {
+    reject(key, fmt::format("a whole number for each of {} layers", layers));
+  }
+  auto counts = value->get<std::vector<size_t>>();
+  counts.resize(layers);
+  return counts;
+}
+
+bool Config::says(std::string_view key, std::string_view text) const {
+  const Json* value = find(key);
+  return value != nullptr && value->is_string() && value->get_ref<const std::string&>() == text;
+}
+
 size_t Config::size(std::string_view key, std::optional<size_t> fallback) const {
   const size_t size = count(key).value_or(fallback.value_or(0));
   if (size == 0) reject(key, "a number above zero");

@@ -38,6 +38,11 @@ class Config {
   std::optional<std::vector<float>> numbers(std::string_view key, std::optional<size_t> size = {}) const;
   std::optional<std::vector<std::string>> texts(std::string_view key) const;
 
+  /// A whole number for each layer, from one number for all or from a list, which may go on past them.
+  std::optional<std::vector<size_t>> by_layer(std::string_view key, size_t layers) const;
+  /// Whether the setting is this string. It may be of any kind.
+  bool says(std::string_view key, std::string_view text) const;
+
   /// These must be present, or have a fallback, and be above zero.
   size_t size(std::string_view key, std::optional<size_t> fallback = {}) const;
   float positive(std::string_view key, std::optional<float> fallback = {}) const;

@@ -79,10 +79,10 @@ FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder)
   for (const auto& [pattern, format] : options.tensors) overrides_.push_back({pattern, format_or_keep(format)});
 }
 
-const Format& FormatPolicy::choose(const SourceRows& rows, Role role, const Names& names) {
+const Format& FormatPolicy::choose(const SourceRows& rows, Role role, const Names& names, size_t head_size) {
   if (role == Role::router && is_float_folder_) return formats::kF32;
   if (role == Role::branch || role == Role::router) return rows.format();
-  const Format& format = convert(rows, role, wish_for(role, names));
+  const Format& format = convert(rows, role, wish_for(role, names), head_size);
   if (role == Role::layer && named_ternary_ != nullptr && named_ternary_ != &encodings::kTritCodes &&
       &encoding_for(format) != named_ternary_) {
     notices_.insert(
@@ -126,7 +126,7 @@ FormatPolicy::Wish FormatPolicy::wish_for(Role role, const Names& names) {
   return wish;
 }
 
-const Format& FormatPolicy::convert(const SourceRows& rows, Role role, Wish wish) {
+const Format& FormatPolicy::convert(const SourceRows& rows, Role role, Wish wish, size_t head_size) {
   const Format& source = rows.format();
   const auto [wanted, by_default] = wish;
   // Nobody asked for this matrix to be quantized a second time.
@@ -136,7 +136,7 @@ const Format& FormatPolicy::convert(const SourceRows& rows, Role role, Wish wish
     return source.is_ternary() || rows.inputs() % wanted->block_values != 0 ? formats::kTernary : *wanted;
   }
 
-  const Format& chosen = fitting(*wanted, rows);
+  const Format& chosen = fitting(*wanted, rows, &source == wanted ? 0 : head_size);
   if (&chosen == &source || chosen.is_float()) return chosen;
   if (!source.is_float()) {
     notices_.insert("quantizing weights that were quantized already; the float checkpoint would give better ones");
@@ -147,14 +147,14 @@ const Format& FormatPolicy::convert(const SourceRows& rows, Role role, Wish wish
   return chosen;
 }
 
-const Format& FormatPolicy::fitting(const Format& wanted, const SourceRows& rows) {
-  const size_t inputs = rows.inputs();
+const Format& FormatPolicy::fitting(const Format& wanted, const SourceRows& rows, size_t head_size) {
+  const size_t inputs = head_size != 0 && wanted.gguf_type ? head_size : rows.inputs();
   const Format* format = &wanted;
   while (format != nullptr && !format->fits(inputs)) format = format->fallback;
   if (format == nullptr) format = &rows.format();
   if (format != &wanted) {
-    notices_.insert(fmt::format("rows of {} weights are not whole blocks of {}, so they run as {}", inputs, wanted.name,
-                                format->name));
+    notices_.insert(fmt::format("{} of {} weights are not whole blocks of {}, so they run as {}",
+                                inputs == rows.inputs() ? "rows" : "heads", inputs, wanted.name, format->name));
   }
   return *format;
 }

@@ -35,7 +35,8 @@ class FormatPolicy {
   /// `choose` is called once, if the options name no ternary kernel and a matrix needs one.
   void leave_ternary_kernel_to(std::function<const Encoding&()> choose) { choose_ternary_ = std::move(choose); }
 
-  const Format& choose(const SourceRows& rows, Role role, const Names& names);
+  /// Unless `head_size` is 0, a conversion to GGUF moves heads of that many columns, so no block may span two.
+  const Format& choose(const SourceRows& rows, Role role, const Names& names, size_t head_size);
   const Encoding& encoding_for(const Format& format) const;
   /// `calibrated` is the scale that the checkpoint has for this matrix's input.
   InputFormat input_for(Role role, std::optional<float> calibrated) const;
@@ -58,8 +59,8 @@ class FormatPolicy {
   };
 
   Wish wish_for(Role role, const Names& names);
-  const Format& convert(const SourceRows& rows, Role role, Wish wish);
-  const Format& fitting(const Format& wanted, const SourceRows& rows);
+  const Format& convert(const SourceRows& rows, Role role, Wish wish, size_t head_size);
+  const Format& fitting(const Format& wanted, const SourceRows& rows, size_t head_size);
 
   Wish layers_;
   Wish head_;

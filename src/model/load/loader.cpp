@@ -1,6 +1,7 @@
 #include "model/load/loader.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <iterator>
 #include <limits>
@@ -18,7 +19,6 @@ namespace lowbit {
 namespace {
 
 constexpr TensorName kEmbedding{"model.embed_tokens", "token_embd"};
-constexpr TensorName kFinalNorm{"model.norm", "output_norm"};
 constexpr TensorName kHead{"lm_head", "output"};
 
 bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
@@ -42,7 +42,7 @@ std::string source_format(const Checkpoint& checkpoint, const Tensor& tensor) {
 
 /// GGUF files, packed files and ternary checkpoints have had their formats chosen.
 bool is_float_folder(const Checkpoint& checkpoint, const Config& config) {
-  return !config.from_gguf() && checkpoint.packed() == nullptr && !config.has("quantization_config");
+  return !config.from_gguf() && checkpoint.packed() == nullptr && !is_ternary_folder(config);
 }
 
 }  // namespace
@@ -51,6 +51,7 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
                ThreadPool& pool)
     : checkpoint_(checkpoint),
       family_(settings.family),
+      config_(settings.config),
       spec_(settings.spec),
       isa_(isa),
       pool_(pool),
@@ -75,17 +76,23 @@ void Loader::plan(ModelPlan& plan, Reporter& reporter) {
   plan_ = &plan;
   build_stack(reporter);
   plan.stack = std::move(stack_);
+  plan.views = source_.views();
 }
 
 void Loader::build_stack(Reporter& reporter) {
   read_embedding_and_head();
-  read_norm(kFinalNorm, spec_.width, stack_->final_norm);
+  read_norm(family_.final_norm, spec_.width, stack_->final_norm);
   Binder binder(*this, spec_, *stack_);
   for (size_t layer = 0; layer < spec_.layers.size(); ++layer) {
     binder.start_layer(layer);
     family_.add_blocks(binder);
   }
+  for (size_t layer = 0; layer < prediction_layers(config_); ++layer)
+    source_.pass_over(fmt::format("blk.{}.", spec_.layers.size() + layer));
+  if (spec_.layer_input_width != 0) read_layer_embeddings();
   source_.refuse_leftovers();
+  if (config_.has("vision_config") || config_.has("audio_config"))
+    reporter.notice("this model also takes pictures or sound; lowbit runs only its text part");
   policy_.finish(reporter);
 }
 
@@ -116,6 +123,22 @@ void Loader::read_embedding_and_head() {
   if (!is_shared) stack_->head.exact = whole(kHead, head, std::move(after));
 }
 
+void Loader::read_layer_embeddings() {
+  prefix_ = {};
+  const auto whole = [&](const TensorName& name, const std::vector<size_t>& shape) {
+    const Stem stem = stem_of(name);
+    add_names_to_plan(stem);
+    const Tensor& tensor = source_.take(full_name(stem, "weight"), shape);
+    return linear(stem, {&tensor, 0, shape[0]}, {}, FormatPolicy::Role::head, names_of(stem));
+  };
+  const size_t columns = spec_.layers.size() * spec_.layer_input_width;
+  LayerEmbeddings& stage = stack_->layer_embeddings.emplace();
+  stage.projection = whole({"model.per_layer_model_projection", "per_layer_model_proj"}, {columns, spec_.width});
+  stage.table =
+      whole({"model.embed_tokens_per_layer", "per_layer_token_embd"}, {stack_->embedding.outputs, columns}).weights();
+  read_norm({"model.per_layer_projection_norm", "per_layer_proj_norm"}, spec_.layer_input_width, stage.norm);
+}
+
 void Loader::start_layer(size_t layer) {
   prefix_ = {fmt::format("model.layers.{}.", layer), fmt::format("blk.{}.", layer)};
 }
@@ -136,6 +159,15 @@ std::string Loader::full_name(const Stem& stem, std::string_view suffix) const {
 
 bool Loader::has(const TensorName& name) const {
   return source_.find(full_name(stem_of(name), "weight")) != nullptr;
+}
+
+bool Loader::has_parameter(const TensorName& name) const {
+  const Stem stem = stem_of(name);
+  return source_.find(gguf_ ? stem.gguf : stem.hugging_face) != nullptr;
+}
+
+void Loader::pass_over(const TensorName& name) {
+  source_.pass_over(full_name(stem_of(name), ""));
 }
 
 FormatPolicy::Names Loader::names_of(const Stem& stem) const {
@@ -166,11 +198,31 @@ void Loader::read_norm(const TensorName& name, size_t size, Norm& norm) {
     for (float& weight : norm) weight += 1;
   }
   if (plan_ != nullptr) plan_->norms[&norm] = &tensor;
+  report_floats(tensor);
+}
+
+void Loader::read_parameter(const ParameterName& name, Parameter& parameter) {
+  const Stem stem = stem_of(name.name);
+  const Tensor& tensor = source_.take_floats(gguf_ ? stem.gguf : stem.hugging_face, name.shape);
+  parameter = source_.read_vector(tensor);
+  if (name.from_folder != nullptr && !gguf_) std::ranges::transform(parameter, parameter.begin(), name.from_folder);
+  if (!std::ranges::all_of(parameter, [](float value) { return std::isfinite(value); })) {
+    fail("tensor '{}' holds a NaN or an infinity; the checkpoint is damaged, so download it again",
+         printable(tensor.name));
+  }
+  parameters_.insert(&tensor);
+  report_floats(tensor);
+  if (plan_ == nullptr) return;
+  plan_->gguf_names[&tensor] = stem.gguf;
+  plan_->parameters[&tensor] = {name, &parameter};
+}
+
+void Loader::report_floats(const Tensor& tensor) {
   reports_.push_back({.name = tensor.name,
                       .shape = tensor.shape,
                       .source_format = std::string(tensor.format->name),
                       .format = "f32",
-                      .bytes = size * sizeof(float)});
+                      .bytes = tensor.values() * sizeof(float)});
 }
 
 void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, std::optional<ExpertIndex> expert,
@@ -184,10 +236,12 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
     std::vector<size_t> shape = {0, inputs};
     // A tensor has one format, so an override for any of its matrices holds for all of them.
     FormatPolicy::Names names;
+    bool is_apart_in_gguf = false;
     for (const MatrixName& other : matrices) {
       if (&other == &matrix) first_row = shape[0];
       if (stack_of(other) != stack_of(matrix)) continue;
       shape[0] += other.outputs;
+      is_apart_in_gguf |= other.name.gguf != matrix.name.gguf;
       std::ranges::move(names_of(stem_of(other.name, expert)), std::back_inserter(names));
     }
     if (expert && (gguf_ || matrix.name.hugging_face.find("{}") == std::string_view::npos)) {
@@ -203,10 +257,11 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
 
     const TernaryPolicy::Taken taken = ternary_.take(source_, stack_of(matrix), shape);
     const SourceRows rows{taken.tensor, first_row, matrix.outputs, interleaved_head, taken.rows};
-    const std::optional<SourceRows> bias = find_bias(stem, matrix, rows, tensor_rows);
+    const std::optional<SourceRows> bias = find_bias(stem, matrix, rows, shape);
     Epilogue after{output_scale(stem), read_bias(bias, taken.bias_scale), low_rank_branch(stem, rows, tensor_rows)};
     const auto role = into.is_exact ? FormatPolicy::Role::router : FormatPolicy::Role::layer;
-    last_stems_[&into.linears.emplace_back(linear(stem, rows, std::move(after), role, names))] = stem;
+    const size_t moved_head = !gguf_ && matrix.column_tiling.groups != 0 ? matrix.column_tiling.head_size : 0;
+    last_stems_[&into.linears.emplace_back(linear(stem, rows, std::move(after), role, names, moved_head))] = stem;
     add_names_to_plan(stem);
     if (plan_ == nullptr) continue;
     PlannedMatrix& planned = plan_->matrices.back();
@@ -214,7 +269,10 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
     planned.bias = bias;
     planned.bias_scale = taken.bias_scale;
     planned.rope_head = matrix.rope_head;
-    if (expert) planned.expert_stack = stem_of(matrix.name).gguf + ".weight";
+    planned.row_tiling = matrix.row_tiling;
+    planned.column_tiling = matrix.column_tiling;
+    planned.is_expert = expert.has_value();
+    if (expert || is_apart_in_gguf) planned.gguf_tensor = stem_of(matrix.name).gguf + ".weight";
   }
 }
 
@@ -227,22 +285,25 @@ CacheRanges Loader::read_cache_ranges(const Linear& keys, const Linear& values) 
 }
 
 std::optional<SourceRows> Loader::find_bias(const Stem& stem, const MatrixName& matrix, const SourceRows& rows,
-                                            size_t tensor_rows) {
+                                            std::vector<size_t> shape) {
+  shape.pop_back();
   if (const std::string name = full_name(stem, "bias"); source_.find(name) != nullptr) {
-    return SourceRows{&source_.take(name, {tensor_rows}), rows.first, rows.count, rows.interleaved_head};
+    return SourceRows{&source_.take_floats(name, shape), rows.first, rows.count, rows.interleaved_head};
   }
   if (!gguf_ || matrix.unstacked.gguf.empty()) return std::nullopt;
   const std::string name = full_name(stem_of(matrix.unstacked), "bias");
   if (source_.find(name) == nullptr) return std::nullopt;
   add_names_to_plan(stem_of(matrix.unstacked));
-  return SourceRows{&source_.take(name, {rows.count}), 0, rows.count, rows.interleaved_head};
+  return SourceRows{&source_.take_floats(name, {rows.count}), 0, rows.count, rows.interleaved_head};
 }
 
 std::vector<float> Loader::read_bias(const std::optional<SourceRows>& rows, float scale) const {
   if (!rows) return {};
-  const std::vector<float> stored = source_.read_vector(*rows->tensor);
+  const Format& format = *rows->tensor->format;
+  std::vector<float> stored(rows->count);
+  format.decode(&rows->tensor->bytes[format.bytes_for(rows->first)], stored.size(), stored.data());
   std::vector<float> bias(rows->count);
-  for (size_t row = 0; row < bias.size(); ++row) bias[row] = stored[rows->index(row)] * scale;
+  for (size_t row = 0; row < bias.size(); ++row) bias[row] = stored[rows->index(row) - rows->first] * scale;
   return bias;
 }
 
@@ -262,7 +323,8 @@ std::shared_ptr<const LowRankBranch> Loader::low_rank_branch(const Stem& stem, c
 
 float Loader::output_scale(const Stem& stem) {
   const std::string scale = full_name(stem, "scale");
-  return gguf_ && source_.find(scale) != nullptr ? source_.take_scalar(scale) : 1;
+  const Tensor* tensor = source_.find(scale);
+  return gguf_ && tensor != nullptr && !parameters_.contains(tensor) ? source_.take_scalar(scale) : 1;
 }
 
 std::optional<float> Loader::calibrated(const Stem& stem, std::string_view suffix) {
@@ -274,9 +336,9 @@ std::optional<float> Loader::calibrated(const Stem& stem, std::string_view suffi
 }
 
 Linear Loader::linear(const Stem& stem, const SourceRows& rows, Epilogue after, FormatPolicy::Role role,
-                      const FormatPolicy::Names& names) {
+                      const FormatPolicy::Names& names, size_t moved_head) {
   const Tensor& tensor = *rows.tensor;
-  const Format& format = policy_.choose(rows, role, names);
+  const Format& format = policy_.choose(rows, role, names, moved_head);
   const Encoding& encoding = *format.encoding;
   const bool has_no_scale =
       is_minifloat(encoding.element) && encoding.scale == ScaleType::none && !format.has_row_scale();

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,6 +40,9 @@ class Loader {
 
   void start_layer(size_t layer);
   bool has(const TensorName& name) const;
+  bool has_parameter(const TensorName& name) const;
+  void pass_over(const TensorName& name);
+  void read_parameter(const ParameterName& name, Parameter& parameter);
   void read_norm(const TensorName& name, size_t size, Norm& norm);
   /// Fills `into.linears`.
   void read_matrices(std::span<const MatrixName> matrices, size_t inputs, std::optional<ExpertIndex> expert,
@@ -55,6 +59,8 @@ class Loader {
 
   void build_stack(Reporter& reporter);
   void read_embedding_and_head();
+  void read_layer_embeddings();
+  void report_floats(const Tensor& tensor);
   Stem stem_of(const TensorName& name, std::optional<ExpertIndex> expert = {}) const;
   /// The tensor's name in this checkpoint.
   std::string full_name(const Stem& stem, std::string_view suffix) const;
@@ -63,20 +69,21 @@ class Loader {
   void add_names_to_plan(const Stem& stem);
 
   std::optional<SourceRows> find_bias(const Stem& stem, const MatrixName& matrix, const SourceRows& rows,
-                                      size_t tensor_rows);
+                                      std::vector<size_t> shape);
   std::vector<float> read_bias(const std::optional<SourceRows>& rows, float scale) const;
   std::shared_ptr<const LowRankBranch> low_rank_branch(const Stem& stem, const SourceRows& rows, size_t tensor_rows);
   float output_scale(const Stem& stem);
   /// The positive calibration scalar stored beside a matrix under this suffix, if any.
   std::optional<float> calibrated(const Stem& stem, std::string_view suffix);
   Linear linear(const Stem& stem, const SourceRows& rows, Epilogue after, FormatPolicy::Role role,
-                const FormatPolicy::Names& names);
+                const FormatPolicy::Names& names, size_t moved_head = 0);
   void report(const std::string& name, std::string source, const Linear& linear);
   /// Allocates the low-precision copy of the output head for screening, and returns its tiles, still unfilled.
   std::byte* place_coarse_head(const Format& format);
 
   const Checkpoint& checkpoint_;
   const Family& family_;
+  const Config& config_;
   const ModelSpec& spec_;
   const Isa& isa_;
   ThreadPool& pool_;
@@ -91,6 +98,7 @@ class Loader {
   std::map<const Linear*, Stem> last_stems_;
   /// Matrices that are stacked in one tensor share the V of their low-rank branch.
   std::map<const Tensor*, Linear> branch_inputs_;
+  std::set<const Tensor*> parameters_;
   ModelPlan* plan_ = nullptr;
   std::vector<TensorReport> reports_;
 };

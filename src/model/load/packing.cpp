@@ -110,9 +110,11 @@ const Format& SourceRows::format() const {
 
 const std::byte* SourceRows::read(size_t row, std::vector<std::byte>& scratch) const {
   const size_t row_bytes = format().bytes_for(inputs());
-  if (!ternary) return &tensor->bytes[index(row) * row_bytes];
+  if (!ternary && !tensor->gather_row) return &tensor->bytes[index(row) * row_bytes];
   scratch.resize(row_bytes);
-  if (!ternary->read(index(row), scratch)) {
+  if (!ternary) {
+    tensor->gather_row(index(row), scratch.data());
+  } else if (!ternary->read(index(row), scratch)) {
     fail(
         "row {} of tensor '{}' is not -1, 0 and +1 times a finite scale; the checkpoint is damaged, so download it "
         "again",
@@ -123,7 +125,7 @@ const std::byte* SourceRows::read(size_t row, std::vector<std::byte>& scratch) c
 
 std::span<const std::byte> SourceRows::bytes_under(size_t begin, size_t end) const {
   if (ternary) return ternary->bytes_under(first + begin, end - begin);
-  const size_t row_bytes = format().bytes_for(inputs());
+  const size_t row_bytes = tensor->gather_row ? tensor->bytes.size() / tensor->rows() : format().bytes_for(inputs());
   return tensor->bytes.subspan((first + begin) * row_bytes, (end - begin) * row_bytes);
 }
 

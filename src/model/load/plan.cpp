@@ -13,6 +13,7 @@ ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, T
   ModelPlan plan{read_settings(checkpoint), {}, {}};
   Loader(checkpoint, plan, options, isa_named("portable"), pool).plan(plan, reporter);
   for (const Tensor& tensor : checkpoint.tensors()) plan.tensors.push_back(&tensor);
+  for (const Tensor& tensor : plan.views->tensors()) plan.tensors.push_back(&tensor);
   // The loader begins with the embedding table and the head.
   plan.spec.vocabulary = plan.matrices.front().rows.count;
   const auto in_layer = [&](const PlannedMatrix& matrix) { return plan.is_in_layer(matrix); };

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "base/reporter.h"
+#include "model/load/expert_views.h"
 #include "model/load/packing.h"
 #include "model/load/read_spec.h"
 #include "model/model.h"
 #include "model/stack.h"
+#include "model/tensor_name.h"
 
 namespace lowbit {
 
@@ -24,8 +26,17 @@ struct PlannedMatrix {
   /// The matrix in ModelPlan::stack. Null for the embeddings, the head and the factors of a low-rank branch.
   const Linear* linear = nullptr;
   size_t rope_head = 0;  ///< As in MatrixName.
-  /// For an expert's matrix: the name of the GGUF tensor that stacks it for all experts.
-  std::string expert_stack{};
+  HeadTiling row_tiling{};
+  HeadTiling column_tiling{};
+  bool is_expert = false;
+  /// Set if GGUF does not have the matrix in the same tensor as a folder: the name of the one that holds it alone, or
+  /// that stacks it for all experts.
+  std::string gguf_tensor{};
+};
+
+struct PlannedParameter {
+  ParameterName name;
+  const Parameter* values;  ///< In ModelPlan::stack.
 };
 
 /// What loading a checkpoint would do, whatever the instruction set. It points into the checkpoint.
@@ -40,9 +51,16 @@ struct ModelPlan : ModelSettings {
   std::shared_ptr<Stack> stack{};
   /// Where each of the stack's norms comes from.
   std::map<const Norm*, const Tensor*> norms{};
+  std::map<const Tensor*, PlannedParameter> parameters{};
+  /// Owns those of `tensors` that the checkpoint has in another arrangement.
+  std::shared_ptr<const ExpertViews> views{};
   /// The file that holds the tensors that the quantizer has put in the plan, if any.
   const MappedFile* revised = nullptr;
 
+  /// For a tensor that the model uses. Parameters and experts' biases may have two dimensions too.
+  bool holds_matrices(const Tensor& tensor) const {
+    return tensor.holds_matrices() && !parameters.contains(&tensor) && !gguf_names.at(&tensor).ends_with(".bias");
+  }
   bool is_in_layer(const PlannedMatrix& matrix) const { return gguf_names.at(matrix.rows.tensor).starts_with("blk."); }
 };
 

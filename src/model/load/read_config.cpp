@@ -35,6 +35,7 @@ struct Translation {
 
 constexpr Translation kKeys[] = {
     {"block_count", "/num_hidden_layers"},
+    {"nextn_predict_layers", "/prediction_layers"},
     {"context_length", "/max_position_embeddings"},
     {"embedding_length", "/hidden_size"},
     {"feed_forward_length", "/intermediate_size", Kind::same_in_each_layer},
@@ -184,7 +185,8 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
     const auto* translation = std::ranges::find(kKeys, setting, &Translation::gguf);
     const auto own = std::ranges::find(own_keys, setting, &FamilyKey::gguf);
     if (own != own_keys.end()) {
-      if (metadata.number(key) != 0) config[own->config] = *metadata.number(key);
+      const Kind kind = own->is_flag ? Kind::flag : metadata.is_array(key) ? Kind::number : Kind::number_unless_zero;
+      translate(metadata, key, {own->gguf, fmt::format("/{}", own->config).c_str(), kind}, config);
     } else if (translation != std::end(kKeys)) {
       translate(metadata, key, *translation, config);
     } else if ((changes_answer(setting) && !is_idle(metadata, key, setting)) || key.starts_with("prism.hadamard.")) {

@@ -27,7 +27,9 @@ void refuse_what_we_lack(const Config& config) {
     config.reject("attn_logit_softcapping", "a model without soft caps");
   }
   if (!config.flag("is_causal").value_or(true)) config.reject("is_causal", "a causal model");
-  if (config.flag("use_bidirectional_attention").value_or(false)) {
+  // Gemma 4 may have it for the tokens of pictures alone.
+  if (!config.says("use_bidirectional_attention", "vision") &&
+      config.flag("use_bidirectional_attention").value_or(false)) {
     config.reject("use_bidirectional_attention", "a causal model");
   }
 }
@@ -46,7 +48,30 @@ Gate read_gate(const Config& config, const Family& family) {
   return found->gate;
 }
 
+void complete_shape(const Config& config, const ModelSpec& spec, LayerShape& shape) {
+  if (shape.ffn_width == 0) shape.ffn_width = spec.ffn_width;
+  if (shape.kv_heads == 0) shape.kv_heads = spec.kv_heads;
+  if (shape.head_size == 0) shape.head_size = spec.head_size;
+  if (spec.heads % shape.kv_heads != 0) config.reject("num_key_value_heads", "a divisor of the attention heads");
+}
+
 }  // namespace
+
+void check_head_size(const Config& config, size_t head_size) {
+  if (head_size > kLargestHead) {
+    fail("{} has heads larger than the limit of {}; download or convert the model again", config.origin(),
+         kLargestHead);
+  }
+}
+
+size_t prediction_layers(const Config& config) {
+  return config.from_gguf() ? config.count("prediction_layers").value_or(0) : 0;
+}
+
+bool is_ternary_folder(const Config& config) {
+  return !config.from_gguf() && config.has("quantization_config") &&
+         !config.section("quantization_config").says("quant_method", "mxfp4");
+}
 
 ModelSettings read_settings(const Checkpoint& checkpoint) {
   const Config stated = read_config(checkpoint);
@@ -64,15 +89,12 @@ ModelSpec read_spec(const Config& config, const Family& family) {
   spec.ffn_width = config.size("intermediate_size");
   spec.heads = config.size("num_attention_heads");
   spec.kv_heads = config.size("num_key_value_heads", spec.heads);
-  if (spec.heads % spec.kv_heads != 0) config.reject("num_key_value_heads", "a divisor of the attention heads");
   spec.head_size = config.size("head_dim", spec.width / spec.heads);
-  if (spec.head_size > kLargestHead) {
-    fail("{} has heads larger than the limit of {}; download or convert the model again", config.origin(),
-         kLargestHead);
-  }
+  check_head_size(config, spec.head_size);
   const size_t layers = config.size("num_hidden_layers");
   if (layers > kMostLayers) config.reject("num_hidden_layers", fmt::format("at most {}", kMostLayers));
-  spec.layers.resize(layers);
+  if (prediction_layers(config) >= layers) config.reject("prediction_layers", "fewer than all the layers");
+  spec.layers.resize(layers - prediction_layers(config));
 
   spec.norm_epsilon = config.positive("rms_norm_eps");
   spec.attention_scale = 1 / std::sqrt(static_cast<float>(spec.head_size));
@@ -87,6 +109,7 @@ ModelSpec read_spec(const Config& config, const Family& family) {
   }
 
   if (family.refine != nullptr) family.refine(config, spec);
+  for (LayerSpec& layer : spec.layers) complete_shape(config, spec, layer.shape);
   // Only some families support experts or logit soft-capping.
   if (config.count("num_local_experts").value_or(0) > 0 && spec.experts.count == 0) {
     config.reject("num_local_experts", "a model without experts");

@@ -22,4 +22,13 @@ ModelSettings read_settings(const Checkpoint& checkpoint);
 /// would change the logits is an Error that names it.
 ModelSpec read_spec(const Config& config, const Family& family);
 
+/// An Error past the limit, which bounds what is allocated before the tensors' shapes confirm the settings.
+void check_head_size(const Config& config, size_t head_size);
+
+/// The layers at the end of a GGUF file that predict further tokens, and are no part of the model's own pass.
+size_t prediction_layers(const Config& config);
+
+/// Whether a folder states a quantization other than gpt-oss's MXFP4 experts. Of those, lowbit reads BitNet's.
+bool is_ternary_folder(const Config& config);
+
 }  // namespace lowbit

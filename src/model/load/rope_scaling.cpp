@@ -13,6 +13,9 @@
 namespace lowbit {
 namespace {
 
+/// GGUF marks a pair that does not turn by a divisor of this size.
+constexpr float kUnturnedDivisor = 1e30F;
+
 /// The unscaled RoPE and its settings, which are the input to every kind of scaling.
 struct Unscaled {
   const Config& settings;
@@ -32,8 +35,14 @@ struct Unscaled {
   Rope divided_by(std::string_view key) const {
     const auto divisors = settings.numbers(key, rope.pairs());
     if (!divisors || *std::ranges::min_element(*divisors) <= 0) settings.reject(key, "numbers above zero");
+    return divided_by(*divisors);
+  }
+
+  Rope divided_by(const std::vector<float>& divisors) const {
     Rope divided = rope;
-    for (size_t i = 0; i < rope.pairs(); ++i) divided.frequencies[i] /= (*divisors)[i];
+    for (size_t i = 0; i < rope.pairs(); ++i) {
+      divided.frequencies[i] = divisors[i] >= kUnturnedDivisor ? 0 : rope.frequencies[i] / divisors[i];
+    }
     return divided;
   }
 };
@@ -72,10 +81,20 @@ std::vector<float> llama3_divisors(const Unscaled& from) {
 }
 
 RopeSpec llama3(const Unscaled& from) {
-  const std::vector<float> divisors = llama3_divisors(from);
-  Rope rope = from.rope;
-  for (size_t i = 0; i < rope.pairs(); ++i) rope.frequencies[i] /= divisors[i];
-  return {rope};
+  return {from.divided_by(llama3_divisors(from))};
+}
+
+/// Gemma 4's: the pairs and frequencies are those of the whole head, but only the first pairs turn.
+std::vector<float> proportional_divisors(const Unscaled& from) {
+  const float share = std::min(from.settings.positive("partial_rotary_factor", 1), 1.0F);
+  std::vector<float> divisors(static_cast<size_t>(share * static_cast<double>(from.rope.pairs()) + 1e-4),
+                              from.settings.positive("factor", 1));
+  divisors.resize(from.rope.pairs(), kUnturnedDivisor);
+  return divisors;
+}
+
+RopeSpec proportional(const Unscaled& from) {
+  return {from.divided_by(proportional_divisors(from))};
 }
 
 /// YaRN: like Llama 3's scaling, but the ramp is linear in the pair's index, and an attention factor scales RoPE.
@@ -104,7 +123,7 @@ RopeSpec yarn(const Unscaled& from) {
   }
 
   const auto sharpening = [&](double strength) { return factor <= 1 ? 1 : 0.1 * strength * exact::log(factor) + 1; };
-  const float above = settings.number("mscale").value_or(0);
+  const float above = settings.number("mscale").value_or(settings.from_gguf() ? 1 : 0);
   const float below = settings.number("mscale_all_dim").value_or(0);
   const double magnitude = above != 0 && below != 0 ? sharpening(above) / sharpening(below) : sharpening(1);
   rope.magnitude = settings.positive("attention_factor", static_cast<float>(magnitude));
@@ -126,8 +145,9 @@ struct Scaling {
   RopeSpec (*apply)(const Unscaled&);
 };
 
-constexpr Scaling kScalings[] = {{"default", plain}, {"none", plain}, {"dynamic", dynamic},    {"linear", linear},
-                                 {"llama3", llama3}, {"yarn", yarn},  {"longrope", long_rope}, {"su", long_rope}};
+constexpr Scaling kScalings[] = {{"default", plain},      {"none", plain},    {"dynamic", dynamic},
+                                 {"linear", linear},      {"llama3", llama3}, {"yarn", yarn},
+                                 {"longrope", long_rope}, {"su", long_rope},  {"proportional", proportional}};
 
 /// "type" is the old name of "rope_type".
 Config with_rope_type(const Config& section) {
@@ -194,6 +214,7 @@ StatedRope stated_rope(const Config& config, size_t head_size, std::string_view 
   const Config settings = rope_settings(config, layer_type);
   const Unscaled unscaled = read_unscaled(config, settings, head_size, layer_type);
   const std::string kind = scaling_kind(settings);
+  if (kind == "proportional") return {settings, kind, unscaled.base, proportional_divisors(unscaled)};
   return {settings, kind, unscaled.base, kind == "llama3" ? llama3_divisors(unscaled) : std::vector<float>()};
 }
 

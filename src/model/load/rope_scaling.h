@@ -14,7 +14,7 @@ struct StatedRope {
   Config settings;
   std::string kind;
   float base;
-  /// What Llama 3's scaling divides each pair's frequency by. Empty for any other kind.
+  /// What Llama 3's or the proportional scaling divides each pair's frequency by. Empty for any other kind.
   std::vector<float> divisors;
 };
 StatedRope stated_rope(const Config& config, size_t head_size, std::string_view layer_type = "full_attention");

@@ -27,28 +27,49 @@ std::string causal_model_name(std::string_view name) {
   return fmt::format("{}{}{}", name.starts_with("lm_head.") ? "" : "model.", name, lacks_suffix(name) ? ".weight" : "");
 }
 
-/// Tensors that do not affect the logits of text: a vision tower and its projector, TRL's value head, and RoPE tables,
-/// which lowbit computes.
+/// Tensors that do not affect the logits of text: towers for pictures and sound with their projectors, under their
+/// names in folders and in Ollama's files, Qwen's prediction layer, TRL's value head, and RoPE tables.
 bool is_unneeded(std::string_view name) {
+  constexpr std::string_view kParts[] = {"vision_tower",
+                                         "visual",
+                                         "vision_embedder",
+                                         "embed_vision",
+                                         "audio_tower",
+                                         "embed_audio",
+                                         "multi_modal_projector",
+                                         "v",
+                                         "a",
+                                         "mm",
+                                         "mtp",
+                                         "v_head"};
   name = without_wrappers(name);
-  return name.starts_with("vision_tower.") || name.starts_with("multi_modal_projector.") ||
-         name.starts_with("v_head.") || name.find("rotary_emb.") != std::string_view::npos;
+  return std::ranges::count(kParts, name.substr(0, name.find('.'))) != 0 ||
+         name.find("rotary_emb.") != std::string_view::npos;
+}
+
+std::vector<size_t> squeezed(std::vector<size_t> shape) {
+  std::erase(shape, 1);
+  return shape;
 }
 
 }  // namespace
 
-TensorSource::TensorSource(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {
-  const bool gguf = checkpoint.container() == Container::gguf;
-  for (const Tensor& tensor : checkpoint.tensors()) {
-    if (is_unneeded(tensor.name) || (gguf && is_setting_tensor(tensor.name))) {
-      taken_.insert(&tensor);
-      continue;
-    }
-    const auto [entry, is_new] = tensors_.emplace(gguf ? tensor.name : causal_model_name(tensor.name), &tensor);
-    if (is_new) continue;
-    fail("{} has both '{}' and '{}', which name the same weights; use a plain export of the model",
-         checkpoint.path().string(), printable(entry->second->name), printable(tensor.name));
+TensorSource::TensorSource(const Checkpoint& checkpoint)
+    : checkpoint_(checkpoint), views_(std::make_shared<ExpertViews>(checkpoint)) {
+  for (const Tensor& tensor : checkpoint.tensors()) add(tensor);
+  for (const Tensor& tensor : views_->tensors()) add(tensor);
+}
+
+void TensorSource::add(const Tensor& tensor) {
+  const bool gguf = checkpoint_.container() == Container::gguf;
+  if (is_unneeded(tensor.name) || (gguf && is_setting_tensor(tensor.name)) || views_->replaces(tensor)) {
+    taken_.insert(&tensor);
+    return;
   }
+  const auto [entry, is_new] = tensors_.emplace(gguf ? tensor.name : causal_model_name(tensor.name), &tensor);
+  if (is_new) return;
+  fail("{} has both '{}' and '{}', which name the same weights; use a plain export of the model",
+       checkpoint_.path().string(), printable(entry->second->name), printable(tensor.name));
 }
 
 void TensorSource::rename(const std::string& name, const std::string& new_name) {
@@ -81,12 +102,23 @@ const Tensor& TensorSource::take_raw(const std::string& name, std::vector<size_t
   return *tensor;
 }
 
+const Tensor& TensorSource::take_floats(const std::string& name, const std::vector<size_t>& shape) {
+  const Tensor* found = find(name);
+  const Tensor& tensor =
+      take(name, found != nullptr && squeezed(found->shape) == squeezed(shape) ? found->shape : shape);
+  if (!tensor.format->is_float() || tensor.bytes.empty()) {
+    fail("tensor '{}' in {} is not a list of floats; convert the model again", printable(tensor.name),
+         checkpoint_.path().string());
+  }
+  return tensor;
+}
+
 std::vector<float> TensorSource::take_vector(const std::string& name, size_t size) {
   return read_vector(take(name, {size}));
 }
 
 std::vector<float> TensorSource::read_vector(const Tensor& tensor) const {
-  std::vector<float> values(tensor.shape[0]);
+  std::vector<float> values(tensor.values());
   tensor.format->decode(tensor.bytes.data(), values.size(), values.data());
   checkpoint_.release(tensor.bytes);
   return values;
@@ -101,11 +133,16 @@ float TensorSource::take_scalar(const std::string& name) {
   return value;
 }
 
+void TensorSource::pass_over(std::string_view prefix) {
+  for (auto entry = tensors_.lower_bound(prefix); entry != tensors_.end() && entry->first.starts_with(prefix); ++entry)
+    taken_.insert(entry->second);
+}
+
 void TensorSource::refuse_leftovers() const {
-  for (const Tensor& tensor : checkpoint_.tensors()) {
-    if (taken_.contains(&tensor)) continue;
+  for (const auto& [name, tensor] : tensors_) {
+    if (taken_.contains(tensor)) continue;
     fail("{} has the unknown tensor '{}', and ignoring it could change the answer; use a plain export of the model",
-         checkpoint_.path().string(), printable(tensor.name));
+         checkpoint_.path().string(), printable(tensor->name));
   }
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "io/checkpoint.h"
+#include "model/load/expert_views.h"
 
 namespace lowbit {
 
@@ -24,16 +26,26 @@ class TensorSource {
   const Tensor& take(const std::string& name, std::vector<size_t> shape);
   /// Like `take`, but accepts any type.
   const Tensor& take_raw(const std::string& name, std::vector<size_t> shape);
+  /// Takes floats of this shape, give or take dimensions of size 1.
+  const Tensor& take_floats(const std::string& name, const std::vector<size_t>& shape);
   std::vector<float> take_vector(const std::string& name, size_t size);
-  /// The values of a vector that has been taken.
+  /// The values of a small tensor that has been taken.
   std::vector<float> read_vector(const Tensor& tensor) const;
   /// Takes one finite number, of shape [] or [1].
   float take_scalar(const std::string& name);
 
+  /// Lets the checkpoint have tensors whose names start so, though nothing takes them.
+  void pass_over(std::string_view prefix);
   void refuse_leftovers() const;
 
+  /// The tensors that this source has beside the checkpoint's own.
+  const std::shared_ptr<const ExpertViews>& views() const { return views_; }
+
  private:
+  void add(const Tensor& tensor);
+
   const Checkpoint& checkpoint_;
+  std::shared_ptr<const ExpertViews> views_;
   std::map<std::string, const Tensor*, std::less<>> tensors_;
   std::set<const Tensor*> taken_;
 };

@@ -12,6 +12,7 @@
 #include "base/names.h"
 #include "formats/catalog.h"
 #include "io/printable.h"
+#include "model/load/read_spec.h"
 #include "model/load/stored_rows.h"
 
 namespace lowbit {
@@ -38,7 +39,7 @@ TernaryPolicy::TernaryPolicy(const Checkpoint& checkpoint, const Config& config,
       wants_floats_lowered_(asks_for_trits(options)) {}
 
 TernaryPolicy::Scheme TernaryPolicy::read_scheme(const Config& config) {
-  if (config.from_gguf() || !config.has("quantization_config")) return Scheme::none;
+  if (!is_ternary_folder(config)) return Scheme::none;
   const Config settings = config.section("quantization_config");
   if (const auto method = settings.text("quant_method"); method != "bitnet") {
     fail("{} is quantized with '{}', which lowbit cannot read; use the float checkpoint or a GGUF file",

@@ -60,6 +60,8 @@ void TileStore::read_ahead(Stack& stack) {
   if (stack.embedding.tiles != stack.head.exact.weights().tiles) {
     std::erase_if(in_place_, [&](auto part) { return part.data() == stack.embedding.tiles; });
   }
+  if (stack.layer_embeddings)
+    std::erase_if(in_place_, [&](auto part) { return part.data() == stack.layer_embeddings->table.tiles; });
   // If the weights do not all fit in memory, reading ahead would evict those in use. An MoE step needs only some.
   double bytes = 0;
   for (const auto part : in_place_) bytes += static_cast<double>(part.size());

@@ -27,7 +27,7 @@ Json rope_scaling(const ModelPlan& plan, const StatedRope& rope) {
   const std::string architecture = architecture_of(plan.family);
   Json scaling = Json::object();
   if (!rope.divisors.empty()) {
-    if (architecture != "llama") refuse(plan, "llama3 RoPE scaling");
+    if (architecture != "llama" && architecture != "gemma4") refuse(plan, rope.kind + " RoPE scaling");
     scaling["rope_freqs"] = rope.divisors;
   } else if (spec.long_rope) {
     // llama.cpp uses the factors of these two architectures alone, and Llama's only if the type is stated.
@@ -73,13 +73,13 @@ Json gguf_settings(const ModelPlan& plan) {
     settings["num_experts_per_tok"] = spec.experts.used;
     if (plan.config.has("moe_intermediate_size")) settings["moe_intermediate_size"] = spec.experts.width;
   }
-  for (const FamilyKey& key : plan.family.gguf_keys) settings[key.config] = plan.config.positive(key.config, 1);
   if (spec.ropes.size() > 1) {
     settings["rope_local_base_freq"] = stated_rope(plan.config, spec.head_size, "sliding_attention").base;
   }
   if (plan.family.gguf_records_window) {
     settings["sliding_window"] = std::ranges::max(spec.layers, {}, &LayerSpec::window).window;
   }
+  if (plan.family.add_gguf_settings != nullptr) plan.family.add_gguf_settings(plan.config, spec, settings);
   return settings;
 }
 
@@ -102,10 +102,21 @@ void check_complete(const ModelPlan& plan, Json settings) {
     refuse(plan, "RoPE scaling");
   }
   if (!same(ours.layers, theirs.layers, &LayerSpec::has_experts)) refuse(plan, "layers without experts");
+  if (ours.experts.weight_scale != theirs.experts.weight_scale) refuse(plan, "routed_scaling_factor");
   if (ours.experts != theirs.experts) refuse(plan, "experts' weights without norm_topk_prob");
   if (ours.attention_scale != theirs.attention_scale) refuse(plan, "attention scale");
-  if (plan.config.has("quantization_config")) refuse(plan, "ternary weights with one f32 scale");
+  if (is_ternary_folder(plan.config)) refuse(plan, "ternary weights with one f32 scale");
   if (ours.gate != theirs.gate) refuse(plan, "activation function");
+}
+
+/// GGUF's lists of layers are of flags, and its other lists of integers.
+void add_list(const std::string& key, const Json& list, GgufWriter& gguf) {
+  if (!key.ends_with("_layers") && !key.ends_with("_pattern"))
+    return gguf.add_array(key, list.get<std::vector<int32_t>>());
+  std::vector<bool> flags;
+  flags.reserve(list.size());
+  for (const Json& item : list) flags.push_back(item == 1 || item == "sliding_attention");
+  gguf.add_array(key, flags);
 }
 
 }  // namespace
@@ -132,9 +143,15 @@ SettingTensors write_gguf_config(const ModelPlan& plan, GgufWriter& gguf) {
   SettingTensors tensors;
   const auto add = [&](const std::string& pointer, const Json& value) {
     const auto own = std::ranges::find(plan.family.gguf_keys, pointer.substr(1), &FamilyKey::config);
-    const std::string name(own != plan.family.gguf_keys.end() ? own->gguf : gguf_name_of(pointer));
+    const std::string_view common = pointer == "/layer_types" ? "/sliding_window_pattern" : std::string_view(pointer);
+    const std::string name(own != plan.family.gguf_keys.end() ? own->gguf : gguf_name_of(common));
     const std::string key = fmt::format("{}.{}", architecture, name);
-    if (value.is_array()) tensors.emplace_back(name, value.get<std::vector<float>>());
+    if (is_setting_tensor(name)) {
+      tensors.emplace_back(name, value.get<std::vector<float>>());
+    } else if (value.is_array()) {
+      add_list(key, value, gguf);
+    }
+    if (value.is_boolean()) gguf.add_bool(key, value.get<bool>());
     if (value.is_string()) gguf.add_string(key, value.get<std::string>());
     if (value.is_number_float()) gguf.add_f32(key, value.get<float>());
     if (value.is_number_integer()) gguf.add_u32(key, value.get<uint32_t>());

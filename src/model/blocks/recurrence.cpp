@@ -1,0 +1,54 @@
+#include "model/blocks/recurrence.h"
+
+#include <span>
+#include <vector>
+
+#include "base/exact_math.h"
+#include "model/step.h"
+
+namespace lowbit {
+namespace {
+
+/// A smaller decay counts as 0, which keeps the state clear of denormals.
+constexpr double kLeastLogDecay = -64;
+
+float a_from_log(float a_log) {
+  return static_cast<float>(-exact::exp(a_log));
+}
+
+}  // namespace
+
+Recurrence::Recurrence(Binder& binder, const TensorName& a, const TensorName& dt_bias, bool corrects,
+                       const HeadTiling& tiling)
+    // llama.cpp takes Mamba's A as a column.
+    : a_(binder.parameter({a,
+                           corrects ? std::vector{binder.spec().recurrence.value_heads}
+                                    : std::vector<size_t>{binder.spec().recurrence.value_heads, 1},
+                           tiling, a_from_log})),
+      dt_bias_(binder.parameter({dt_bias, {a_.size()}, tiling})),
+      corrects_(corrects),
+      head_floats_(binder.spec().recurrence.key_size *
+                   round_up(binder.spec().recurrence.value_size, kStateStripColumns)),
+      slot_(binder.slot(a_.size() * head_floats_)) {}
+
+double Recurrence::step_size(size_t head, float dt) const {
+  return exact::softplus(dt + dt_bias_[head]);
+}
+
+float Recurrence::decay(size_t head, double step_size) const {
+  const double log_decay = a_[head] * step_size;
+  return log_decay < kLeastLogDecay ? 0 : static_cast<float>(exact::exp(log_decay));
+}
+
+void Recurrence::run(const Step& step, const Head& head) const {
+  const std::span<const Place> places = step.places();
+  for (size_t first = 0, end = 0; first < places.size(); first = end) {
+    while (end < places.size() && places[end].sequence == places[first].sequence) ++end;
+    float* state = step.state().slot(slot_, places[first].sequence).data() + head.index * head_floats_;
+    step.kernels().recur({state, head.keys.columns, head.values.columns, end - first, head.queries[first],
+                          head.keys[first], head.values[first], head.outputs[first], head.keys.stride,
+                          head.decays + first, head.rates + first, corrects_});
+  }
+}
+
+}  // namespace lowbit
