@@ -38,16 +38,15 @@ std::span<const float> Sequence::append(std::span<const Token> tokens, Logits lo
 std::span<const float> Sequence::append_with_draft(Token token, std::span<const Token> draft) {
   drop_draft();
   rows_ = {{id_, tokens_.size(), token, true}};
-  for (const Token drafted : draft) rows_.push_back({id_, tokens_.size() + rows_.size(), drafted, true});
+  for (const Token drafted : draft) rows_.push_back({id_, tokens_.size() + rows_.size(), drafted, true, true});
   draft_logits_ = context_.step(rows_);
   return take_row();
 }
 
-/// A sliding window moves on between batches. Within one, any row can be taken back, unless it has updated
-/// a slot.
+/// A sliding window moves on between batches. Within one, any row of a draft can be taken back.
 size_t Sequence::room_for_draft() const {
   const size_t rows = std::min(context_.batch(), context_.max_length() - tokens_.size());
-  return rows == 0 || context_.has_slots() ? 0 : rows - 1;
+  return rows == 0 ? 0 : std::min(rows - 1, context_.longest_draft());
 }
 
 std::span<const float> Sequence::append_if_drafted(Token token) {

@@ -23,14 +23,25 @@ namespace {
 constexpr size_t kDefaultBatch = 3 * kTokensInWholeBlocks;
 /// Asking the system takes as long as a small model's step, so a context grows by this much between questions.
 constexpr double kUnaskedBytes = 4e6;
+/// Each token of a draft gets a copy of the slots.
+constexpr size_t kMostDraftSlotBytes = size_t{128} << 20;
+constexpr size_t kAlwaysAllowedDrafts = 2;
 
 size_t count_wanting_logits(std::span<const Row> rows) {
   return std::ranges::count(rows, true, &Row::wants_logits);
 }
 
-std::map<size_t, size_t> count_by_sequence(std::span<const Row> rows) {
-  std::map<size_t, size_t> counts;
-  for (const Row& row : rows) ++counts[row.sequence];
+struct RowCount {
+  size_t all = 0;
+  size_t drafts = 0;
+};
+
+std::map<size_t, RowCount> count_by_sequence(std::span<const Row> rows) {
+  std::map<size_t, RowCount> counts;
+  for (const Row& row : rows) {
+    ++counts[row.sequence].all;
+    if (row.is_draft) ++counts[row.sequence].drafts;
+  }
   return counts;
 }
 
@@ -87,8 +98,10 @@ struct Context::State {
 
   void require_room_for_step(std::span<const Row> rows, size_t logit_bytes) {
     double pages = 0;
-    for (const auto& [sequence, count] : count_by_sequence(rows))
-      pages += store.bytes_to_extend(sequence, count, batch);
+    for (const auto& [sequence, count] : count_by_sequence(rows)) {
+      pages +=
+          store.bytes_to_extend(sequence, count.all, batch) + static_cast<double>(count.drafts * store.slot_bytes());
+    }
     const size_t widest = std::max(widest_batch, std::min(batch, rows.size()));
     const double growth = cache_growth(pages) + row_bytes * static_cast<double>(widest - widest_batch) +
                           static_cast<double>(logit_bytes - std::min(logit_bytes, logits.size()));
@@ -104,7 +117,7 @@ struct Context::State {
   }
 
   void run_batch(std::span<const Row> rows, const Matrix& batch_logits) {
-    for (const auto& [sequence, count] : count_by_sequence(rows)) store.extend(sequence, count);
+    for (const auto& [sequence, count] : count_by_sequence(rows)) store.extend(sequence, count.all, count.drafts);
     bool has_run = false;
     const auto forward = [&] {
       // The verifier repeats a step during which the file was touched, which would update a slot twice.
@@ -241,6 +254,10 @@ size_t Context::batch() const {
 
 bool Context::has_slots() const {
   return state_->store.has_slots();
+}
+
+size_t Context::longest_draft() const {
+  return has_slots() ? std::max(kMostDraftSlotBytes / state_->store.slot_bytes(), kAlwaysAllowedDrafts) : SIZE_MAX;
 }
 
 std::string_view Context::kv_format() const {

@@ -70,6 +70,8 @@ class Context {
   size_t batch() const;
   /// Whether the model has recurrent state, of which a snapshot is a large copy.
   bool has_slots() const;
+  /// The most rows of a step that should be drafts, for the memory that they take.
+  size_t longest_draft() const;
   std::string_view kv_format() const;
   size_t kv_bytes() const;
   /// Those of them that some sequence holds.

@@ -12,6 +12,8 @@ struct Row {
   size_t position;  ///< Must be the sequence's length so far.
   Token token;
   bool wants_logits;
+  /// Whether a rewind may take it back, though it updates slots. Such rows end their sequence's, within one batch.
+  bool is_draft = false;
 };
 
 }  // namespace lowbit

@@ -46,7 +46,7 @@ def test_saved_by_transformers(lowbit, reference, tmp_path, name):
 @pytest.mark.parametrize("name", CONVERTIBLE_CASES)
 def test_converted_by_llama_cpp(lowbit, reference, converted, name):
     # The converter drops the rows of Gemma's embedding that no token reaches.
-    vocabulary = tiny.tokenizer().get_vocab_size() if name.startswith("gemma3") else None
+    vocabulary = tiny.tokenizer().get_vocab_size() if name.startswith("gemma") else None
     tiny.assert_close(tiny.logits(lowbit, converted[name]), live(reference(name))[:, :vocabulary])
 
 
@@ -129,7 +129,9 @@ def test_pangu_against_llama_cpp(lowbit, converted, llama_cpp_bin, tmp_path):
     ],
 )
 def test_llama_cpp_runs_what_unpack_writes(lowbit, llama_cpp_bin, tmp_path, name):
-    folder = tiny.write_folder(tmp_path / "folder", CASES[name])
+    # llama.cpp takes the norms' epsilon for the length of DeltaNet's keys too. In published models the two are equal.
+    case = CASES[name].changed(rms_norm_eps=1e-6) if name.startswith("qwen35") else CASES[name]
+    folder = tiny.write_folder(tmp_path / "folder", case)
     lowbit("pack", folder, "-o", tmp_path / "a.lowbit", "--weights", "f32")
     lowbit("unpack", tmp_path / "a.lowbit", "-o", tmp_path / "a.gguf")
     # llama.cpp reads GELU from a table of f16, which is exact to one part in a thousand, in each of seven layers.

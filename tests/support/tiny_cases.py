@@ -129,13 +129,13 @@ def granite_hybrid(**settings):
     return granite("granitemoehybrid", "GraniteMoeHybrid", tie_word_embeddings=True, **common | settings)
 
 
-def gemma4(model_type="gemma4_text", name="Gemma4", **settings):
+def gemma4(model_type="gemma4_text", **settings):
     full = {"rope_type": "proportional", "partial_rotary_factor": 0.25, "rope_theta": 1e4}
     common = {"rope_parameters": {GLOBAL: full, LOCAL: {"rope_type": "default", "rope_theta": 300.0}}}
     common |= {"layer_types": [LOCAL, GLOBAL], "sliding_window": 40, "head_dim": 16, "global_head_dim": 32}
     common |= {"hidden_size_per_layer_input": 0, "num_kv_shared_layers": 0, "use_double_wide_mlp": False}
     common |= {"final_logit_softcapping": 4.0, "tie_word_embeddings": True, "use_bidirectional_attention": "vision"}
-    return family(model_type, name, **common | settings)
+    return family(model_type, "Gemma4", **common | settings)
 
 
 def gpt_oss(**settings):
@@ -263,7 +263,9 @@ UNPACKED_CASES = {
     "gemma4-moe": Case(
         gemma4(enable_moe_block=True, num_experts=5, top_k_experts=2, moe_intermediate_size=32, **KEYS_AS_VALUES)
     ),
-    "gemma4-unified": Case(gemma4("gemma4_unified_text", "Gemma4Unified", **KEYS_AS_VALUES)),
+    "gemma4-unified": Case(
+        gemma4("gemma4_unified_text", architectures=["Gemma4UnifiedForConditionalGeneration"], **KEYS_AS_VALUES)
+    ),
     "gpt-oss": Case(gpt_oss(), "BF16"),
     "ministral3": Case(ministral3()),
 }

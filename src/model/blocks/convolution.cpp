@@ -19,8 +19,10 @@ Convolution::Convolution(Binder& binder, const TensorName& weights, const Tensor
 void Convolution::run(const Step& step, const Matrix& x, size_t first, size_t count, const Matrix& y) const {
   for (size_t row = 0; row < x.rows; ++row) {
     const Place place = step.places()[row];
-    float* ring = step.state().slot(slot_, place.sequence).data() + first;
-    const auto earlier = [&](size_t tap) { return ring + (place.position + tap) % earlier_taps_ * channels_; };
+    const StateStore::SlotUpdate ring = step.state().slot(slot_, place);
+    const auto earlier = [&](size_t tap) {
+      return ring.open((place.position + tap) % earlier_taps_ * channels_ + first, count);
+    };
     std::copy_n(&bias_[first], count, y[row] + first);
     for (size_t tap = 0; tap <= earlier_taps_; ++tap) {
       const float* input = tap < earlier_taps_ ? earlier(tap) : x[row] + first;

@@ -43,8 +43,10 @@ float Recurrence::decay(size_t head, double step_size) const {
 void Recurrence::run(const Step& step, const Head& head) const {
   const std::span<const Place> places = step.places();
   for (size_t first = 0, end = 0; first < places.size(); first = end) {
-    while (end < places.size() && places[end].sequence == places[first].sequence) ++end;
-    float* state = step.state().slot(slot_, places[first].sequence).data() + head.index * head_floats_;
+    // The tokens that update one slot in place are one run.
+    const StateStore::SlotUpdate slot = step.state().slot(slot_, places[first]);
+    while (end < places.size() && step.state().slot(slot_, places[end]).state == slot.state) ++end;
+    float* state = slot.open(head.index * head_floats_, head_floats_);
     step.kernels().recur({state, head.keys.columns, head.values.columns, end - first, head.queries[first],
                           head.keys[first], head.values[first], head.outputs[first], head.keys.stride,
                           head.decays + first, head.rates + first, corrects_});

@@ -129,13 +129,16 @@ void Loader::read_layer_embeddings() {
     const Stem stem = stem_of(name);
     add_names_to_plan(stem);
     const Tensor& tensor = source_.take(full_name(stem, "weight"), shape);
-    return linear(stem, {&tensor, 0, shape[0]}, {}, FormatPolicy::Role::head, names_of(stem));
+    return linear(stem, {&tensor, 0, tensor.shape[0]}, {}, FormatPolicy::Role::head, names_of(stem));
   };
   const size_t columns = spec_.layers.size() * spec_.layer_input_width;
   LayerEmbeddings& stage = stack_->layer_embeddings.emplace();
   stage.projection = whole({"model.per_layer_model_projection", "per_layer_model_proj"}, {columns, spec_.width});
-  stage.table =
-      whole({"model.embed_tokens_per_layer", "per_layer_token_embd"}, {stack_->embedding.outputs, columns}).weights();
+  stage.table = whole({"model.embed_tokens_per_layer", "per_layer_token_embd"}, {0, columns}).weights();
+  if (stage.table.outputs < stack_->embedding.outputs) {
+    fail("{} has per-layer embeddings for {} of its {} tokens; download or convert it again",
+         checkpoint_.path().string(), stage.table.outputs, stack_->embedding.outputs);
+  }
   read_norm({"model.per_layer_projection_norm", "per_layer_proj_norm"}, spec_.layer_input_width, stage.norm);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -33,7 +32,7 @@ const StateStore::History& StateStore::find(size_t sequence) const {
 }
 
 double StateStore::bytes_for(size_t length, size_t batch) const {
-  double bytes = length == 0 ? 0 : std::accumulate(slot_bytes_.begin(), slot_bytes_.end(), 0.0);
+  double bytes = length == 0 ? 0 : static_cast<double>(slot_bytes());
   for (const KvLayout& cache : caches_) {
     bytes +=
         static_cast<double>(most_pages(cache.shape().window, length, batch)) * static_cast<double>(cache.page_bytes());
@@ -62,8 +61,9 @@ double StateStore::bytes_to_extend(size_t sequence, size_t count, size_t batch) 
   return static_cast<double>(bytes);
 }
 
-void StateStore::extend(size_t sequence, size_t count) {
+void StateStore::extend(size_t sequence, size_t count, size_t drafts) {
   State& state = sequences_[sequence].live;
+  state.before_drafts.clear();
   state.caches.resize(caches_.size());
   slide(state);
   for (size_t index = 0; index < caches_.size(); ++index) {
@@ -78,6 +78,12 @@ void StateStore::extend(size_t sequence, size_t count) {
       std::fill_n(state.slots.back().get(), slot_bytes_[index], std::byte{0});
     }
     pool_.unshare(state.slots[index], slot_bytes_[index]);
+  }
+  for (size_t draft = 0; draft < drafts && has_slots(); ++draft) {
+    std::vector<Page> own;
+    own.reserve(slot_bytes_.size());
+    for (const size_t bytes : slot_bytes_) own.push_back(pool_.take(bytes));
+    state.before_drafts.push_back(std::exchange(state.slots, std::move(own)));
   }
   state.length += count;
 }
@@ -125,7 +131,7 @@ bool StateStore::reaches(const State& state, size_t earlier_length) const {
   for (size_t index = 0; index < caches_.size(); ++index) {
     if (first_visible(earlier_length, caches_[index].shape().window) / kChunk < state.caches[index].first) return false;
   }
-  return !has_slots();
+  return !has_slots() || state.length - earlier_length <= state.before_drafts.size();
 }
 
 StateStore::Return StateStore::best_return(const History& history, size_t length) const {
@@ -154,7 +160,12 @@ size_t StateStore::rewind(size_t sequence, size_t length) {
     if (from != &live && caches_[index].shape().window != 0) run = from->caches[index];
     run.pages.resize(ceil_div(reached, kChunk) - run.first);
   }
-  if (from != &live) live.slots = from->slots;
+  if (from != &live) {
+    live.slots = from->slots;
+  } else if (reached < live.length && has_slots()) {
+    live.slots = live.before_drafts[live.before_drafts.size() - (live.length - reached)];
+  }
+  live.before_drafts.clear();
   while (!snapshots.empty() && snapshots.back()->length > reached) snapshots.pop_back();
   return live.length = reached;
 }
@@ -231,9 +242,16 @@ void StateStore::store_value(size_t cache, Place place, size_t head, const float
                              chunk(cache, place.sequence, head, place.position / kChunk));
 }
 
-std::span<float> StateStore::slot(size_t index, size_t sequence) const {
-  return {reinterpret_cast<float*>(sequences_.at(sequence).live.slots[index].get()),
-          slot_bytes_[index] / sizeof(float)};
+StateStore::SlotUpdate StateStore::slot(size_t index, Place place) const {
+  const State& state = sequences_.at(place.sequence).live;
+  const size_t drafts = state.before_drafts.size();
+  const auto after = [&](size_t draft_count) {
+    return reinterpret_cast<float*>(
+        (draft_count == drafts ? state.slots : state.before_drafts[draft_count])[index].get());
+  };
+  const size_t first_draft = state.length - drafts;
+  if (place.position < first_draft) return {after(0), nullptr};
+  return {after(place.position - first_draft + 1), after(place.position - first_draft)};
 }
 
 }  // namespace lowbit

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -41,6 +43,8 @@ class StateStore {
   size_t bytes() const { return pool_.bytes(); }
   /// The part of `bytes()` that some sequence or snapshot holds. The rest waits for the next tokens.
   size_t bytes_held() const { return pool_.bytes_held(); }
+  /// Of all the slots of one sequence.
+  size_t slot_bytes() const { return std::accumulate(slot_bytes_.begin(), slot_bytes_.end(), size_t{0}); }
   /// How many more bytes a sequence holds, at most, while it takes `count` tokens in steps of `batch`.
   double bytes_to_extend(size_t sequence, size_t count, size_t batch) const;
   /// The most bytes that a new sequence holds on its way to `length`, without snapshots.
@@ -48,7 +52,8 @@ class StateStore {
 
   size_t length(size_t sequence) const { return find(sequence).live.length; }
   /// Gives up the pages that the sequence's next token will not attend to, and makes room for `count` more tokens.
-  void extend(size_t sequence, size_t count);
+  /// The last `drafts` of them get slots of their own, so that `rewind` can take them back until the next `extend`.
+  void extend(size_t sequence, size_t count, size_t drafts = 0);
 
   /// Takes a snapshot at the sequence's present length. It also serves for a length within the last step, unless there
   /// are slots. Where `rewind` is always exact, it does nothing.
@@ -75,8 +80,18 @@ class StateStore {
   /// Threads may store different places, heads or sides at once.
   void store_key(size_t cache, Place place, size_t head, const float* key);
   void store_value(size_t cache, Place place, size_t head, const float* value);
-  /// Starts as zeros. It may be written after `extend`.
-  std::span<float> slot(size_t index, size_t sequence) const;
+  /// The slot that a token of the last `extend` updates. A sequence's slots start as zeros.
+  struct SlotUpdate {
+    float* state;
+    const float* before;  ///< For a draft, the state so far, which is in other memory. Otherwise null.
+
+    /// Returns some floats of `state`, holding their values so far.
+    float* open(size_t first, size_t count) const {
+      if (before != nullptr) std::copy_n(before + first, count, state + first);
+      return state + first;
+    }
+  };
+  SlotUpdate slot(size_t index, Place place) const;
 
  private:
   struct PageRun {
@@ -90,6 +105,8 @@ class StateStore {
     size_t length = 0;
     std::vector<PageRun> caches{};  ///< In a snapshot, those without a window are empty: the sequence has them whole.
     std::vector<Page> slots{};
+    /// The slots as they were before each of the last step's drafts.
+    std::vector<std::vector<Page>> before_drafts{};
   };
 
   struct History {

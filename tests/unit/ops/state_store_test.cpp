@@ -58,7 +58,7 @@ TEST(StateStore, ASlotIsCopiedWhenWrittenAndRewindsToItsSnapshots) {
   // The slot sums its sequence's tokens.
   const auto add_token = [&](size_t sequence, float token) {
     store.extend(sequence, 1);
-    return store.slot(0, sequence)[99] += token;
+    return store.slot(0, {sequence, store.length(sequence) - 1}).state[99] += token;
   };
   EXPECT_EQ(add_token(0, 1), 1);
   store.snapshot(0);
