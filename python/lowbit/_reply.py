@@ -68,7 +68,7 @@ class Reply:
     reasoning: str = ""
     tool_calls: list[ToolCall] = field(default_factory=list)
     message: dict[str, Any] = field(default_factory=dict)
-    # No field, so that `dataclasses.asdict` gives plain data.
+    # An InitVar and not a field, so that `dataclasses.asdict` gives plain data.
     schema: InitVar[Schema | None] = None
 
     def __post_init__(self, schema: Schema | None) -> None:

@@ -39,16 +39,25 @@ class Request(Closable):
 
     @property
     def prompt(self) -> list[int]:
-        request, info = self._handle("request"), c.RequestInfo()
-        c.library.lowbit_request_describe(request, info)
+        info = self._info()
         return list(info.prompt[: info.prompt_length])
+
+    @property
+    def prompt_length(self) -> int:
+        """`len(prompt)`, without building the list."""
+        return int(self._info().prompt_length)
 
     @property
     def starts_in_reasoning(self) -> bool:
         """Whether the prompt leaves reasoning open. Some templates do so whatever `think` is."""
+        return bool(self._info().starts_in_reasoning)
+
+    def _info(self) -> c.RequestInfo:
         info = c.RequestInfo()
-        c.library.lowbit_request_describe(self._handle("request"), info)
-        return bool(info.starts_in_reasoning)
+        # The attribute keeps `info.prompt` valid, should another thread close the request.
+        info.handle = self._handle("request")
+        c.library.lowbit_request_describe(info.handle, info)
+        return info
 
 
 def checked_request(request: Request) -> Request:

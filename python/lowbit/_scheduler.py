@@ -38,7 +38,7 @@ class Scheduler(Responder):
         scheduler = Handle(c.library.lowbit_scheduler_free, c.library.lowbit_scheduler_create, model, options)
         super().__init__(model=model, scheduler=scheduler)
         self._request_ids = itertools.count()
-        # It guards the next two.
+        # Guards `_channels` and `_poller`.
         self._lock = threading.Lock()
         self._channels: dict[int, Channel] = {}
         # One thread polls for all the replies, while there are any.

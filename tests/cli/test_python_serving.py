@@ -95,6 +95,8 @@ def test_the_official_types_read_a_completion(scheduler, complete):
         ({"messages": [{"role": "user"}]}, "messages[0].content", "invalid_value"),
         ({"temperature": "0"}, "temperature", "invalid_value"),
         ({"max_tokens": True}, "max_tokens", "invalid_value"),
+        ({"max_tokens": 0}, "max_tokens", "invalid_value"),
+        ({"stop": ["a"] * 65}, "stop", "invalid_value"),
         ({"tool_choice": "weather"}, "tool_choice", "invalid_value"),
         ({"response_format": {}}, "response_format.type", "invalid_value"),
         ({"user": 1}, "user", "invalid_value"),
@@ -107,6 +109,40 @@ def test_what_is_not_honoured_is_refused(scheduler, fields, param, code):
         answer(scheduler, **fields)
     error = refusal.value.in_openai_form()["error"]
     assert (refusal.value.status, error["param"], error["code"]) == (400, param, code)
+
+
+def test_a_limit_of_minus_one_is_none_and_a_result_may_be_null(scheduler):
+    assert whole(scheduler, max_tokens=-1).usage.completion_tokens == len(SCRIPT)
+    assert whole(scheduler, max_tokens=-1, max_completion_tokens=2).usage.completion_tokens == 2
+    assert task_of(messages=[{"role": "tool", "content": None}]).arguments["messages"][0]["content"] == ""
+
+
+@pytest.mark.parametrize("complete", [whole, streamed])
+def test_a_continued_message_comes_back_with_only_its_new_text(scheduler, complete):
+    messages = [QUESTION, {"role": "assistant", "content": "So", "reasoning_content": "Old."}]
+    biases = {str(scheduler.tokenize("z")[0]): 100}
+    completion = complete(scheduler, messages=messages, continue_final_message=True, logit_bias=biases, max_tokens=2)
+    message = completion.choices[0].message
+    assert message.content == "zz" and not hasattr(message, "reasoning_content")
+
+
+def test_warnings_do_not_travel_with_every_piece(scheduler):
+    tools = [*TOOLS, {"function": {"name": "set", "parameters": {"properties": {"a": {"uniqueItems": True}}}}}]
+    first, *between, last = answer(scheduler, tools=tools, stream=True)
+    assert first.warnings == last.warnings != [] and between and not any(update.warnings for update in between)
+
+
+@pytest.mark.parametrize("fields", [{"stop": ["a"] * 65}, {"stop": "a" * 1025}, {"prompt": ["a", 1]}])
+def test_the_native_route_has_limits(fields):
+    with pytest.raises(errors.ApiError) as refusal:
+        native.read_native_task({"prompt": "a"} | fields, "")
+    assert (refusal.value.status, [refusal.value.param]) == (400, list(fields))
+
+
+def test_a_prompt_is_measured_without_listing_its_tokens(scheduler, monkeypatch):
+    monkeypatch.delattr(lb.Request, "prompt")
+    with pytest.raises(errors.ApiError, match="the prompt has 600"):
+        updates.prepare(scheduler, native.read_native_task({"prompt": [1] * 600}, ""))
 
 
 def test_reasoning_that_cannot_be_turned_off_is_refused(folder):

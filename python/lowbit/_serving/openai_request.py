@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from lowbit._serving.errors import invalid, unsupported
-from lowbit._serving.task import SCOPE_FIELDS, Task, cache_scope, random_seed
+from lowbit._serving.task import SCOPE_FIELDS, Task, cache_scope, random_seed, stop_strings
 
 LARGEST_COUNT = 2**31 - 1
-MOST_STOP_STRINGS = 64
-LONGEST_STOP_STRING = 1024
 
 IGNORED_FIELDS = ("model", "metadata", "store", "service_tier", "prediction", "prompt_cache_retention")
 # Each of these is accepted with this value alone.
@@ -92,7 +90,7 @@ def read_chat_completion(body: dict[str, Any], key: str) -> ChatCompletionReques
         "cache_scope": scope,
     }
     fields.refuse_the_rest((*IGNORED_FIELDS, *SCOPE_FIELDS))
-    task = Task(arguments, "events" if streams else "end", enforces_think=True)
+    task = Task(arguments, "events" if streams else "end", enforces_think=True, only_new_text=not streams)
     return ChatCompletionRequest(task, streams, includes_usage)
 
 
@@ -113,7 +111,7 @@ def read_message(fields: Fields) -> dict[str, Any]:
     role = fields.take("role", str, required=True)
     if role not in ("system", "developer", "user", "assistant", "tool"):
         raise invalid(fields.name("role"), "must be system, developer, user, assistant or tool")
-    content = fields.take("content", str, list, required=role != "assistant") or ""
+    content = fields.take("content", str, list, required=role not in ("assistant", "tool")) or ""
     if isinstance(content, list):
         parts = (Fields(part, f"{fields.name('content')}[{index}]") for index, part in enumerate(content))
         content = "\n".join(map(read_text_part, parts))
@@ -161,16 +159,19 @@ def read_sampling(fields: Fields) -> dict[str, Any]:
 
 
 def read_limits(fields: Fields) -> dict[str, Any]:
-    limits = [fields.number(name, 1, LARGEST_COUNT, whole=True) for name in ("max_completion_tokens", "max_tokens")]
-    stop = fields.take("stop", str, list) or []
-    stops = [stop] if isinstance(stop, str) else stop
-    if len(stops) > MOST_STOP_STRINGS or any(not isinstance(s, str) or len(s) > LONGEST_STOP_STRING for s in stops):
-        raise invalid("stop", f"may hold {MOST_STOP_STRINGS} strings at most, of {LONGEST_STOP_STRING} characters each")
+    limits = [read_token_limit(fields, name) for name in ("max_completion_tokens", "max_tokens")]
     return {
         "max_tokens": min(filter(None, limits), default=None),
-        "stop": [text for text in stops if text],
+        "stop": [text for text in stop_strings(fields.take("stop", str, list)) if text],
         "ignore_eos": fields.take("ignore_eos", bool),
     }
+
+
+def read_token_limit(fields: Fields, name: str) -> int | None:
+    limit = fields.take(name)
+    if limit is not None and (type(limit) is not int or not (limit == -1 or 1 <= limit <= LARGEST_COUNT)):
+        raise invalid(name, f"must be an integer from 1 to {LARGEST_COUNT}, or -1 for no limit")
+    return None if limit == -1 else limit
 
 
 def read_tools(fields: Fields) -> dict[str, Any]:

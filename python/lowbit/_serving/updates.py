@@ -1,9 +1,9 @@
 """A reply on its way from a replica to the ingress."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lowbit._errors import Error
 from lowbit._reply import Event, Reply
@@ -18,7 +18,10 @@ RETRY_SECONDS = 0.2
 
 @dataclass(frozen=True)
 class Update:
-    """`item` is a piece of text or an event, or at last the reply or an error. `warnings` are the request's."""
+    """`item` is a piece of text or an event, or at last the reply or an error.
+
+    `warnings` are the request's. They can be long, so only the first update and the reply have them.
+    """
 
     replica: str
     item: str | Event | Reply | ApiError
@@ -35,9 +38,14 @@ async def compute(scheduler: Scheduler, task: Task, replica: str) -> Updates:
         request = await asyncio.to_thread(prepare, scheduler, task)
         with scheduler.respond(request) as stream:
             if task.detail != "end":
+                warnings = request.notices
                 async for item in stream if task.detail == "text" else stream.events():
-                    yield Update(replica, item, request.notices)
-            yield Update(replica, await stream, request.notices)
+                    yield Update(replica, item, warnings)
+                    warnings = []
+            reply = await stream
+            if task.only_new_text:
+                reply = with_new_text_only(reply, stream.events())
+            yield Update(replica, reply, request.notices)
     except ApiError as error:
         yield Update(replica, error, [])
     except MemoryError as error:
@@ -46,13 +54,24 @@ async def compute(scheduler: Scheduler, task: Task, replica: str) -> Updates:
         yield Update(replica, ApiError(500, str(error)), [])
 
 
+def with_new_text_only(reply: Reply, events: Iterable[Event]) -> Reply:
+    """Rebuilds the reply's message from all of its events, which lack the text of a message that it continues."""
+    pieces = list(events)
+    content = "".join(event.text for event in pieces if event.kind in ("content", "call_cut"))
+    reasoning = "".join(event.text for event in pieces if event.kind == "reasoning")
+    message = reply.message | {"content": content or (None if reply.tool_calls else ""), "reasoning_content": reasoning}
+    if not reasoning:
+        del message["reasoning_content"]
+    return replace(reply, content=content, reasoning=reasoning, message=message)
+
+
 def prepare(scheduler: Scheduler, task: Task) -> Request:
     is_chat = "messages" in task.arguments
     try:
         request = scheduler.chat_request(**task.arguments) if is_chat else scheduler.generate_request(**task.arguments)
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise ApiError(400, str(error)) from None
-    field, length, context = "messages" if is_chat else "prompt", len(request.prompt), scheduler.status().context
+    field, length, context = "messages" if is_chat else "prompt", request.prompt_length, scheduler.status().context
     if length == 0:
         raise ApiError(400, "the prompt is empty; give the model some text to go on from", param=field)
     if length > context:
