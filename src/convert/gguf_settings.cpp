@@ -82,6 +82,7 @@ void add_gguf_text_settings(const Checkpoint& checkpoint, size_t vocabulary, Ggu
   const ChatTemplateSource chat = read_chat_template_source(checkpoint, tokenizer);
   const ModelDefaults defaults = model_defaults(checkpoint, tokenizer);
   add_special_tokens(tokenizer, chat, defaults.stop_tokens, gguf);
+  if (!defaults.suppressed_tokens.empty()) gguf.add_array("tokenizer.ggml.suppress_tokens", defaults.suppressed_tokens);
   add_sampling(defaults.sampling, checkpoint.read_json("generation_config.json"), gguf);
   // Whether other programs drop a space before punctuation as they decode.
   const Json settings = checkpoint.read_json("tokenizer_config.json");

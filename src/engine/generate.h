@@ -29,6 +29,8 @@ struct LogitBias {
 struct GenerationOptions {
   SamplingOptions sampling{};
   std::vector<Token> stop_tokens{};
+  /// These are never sampled, whatever their bias.
+  std::vector<Token> suppressed_tokens{};
   std::vector<std::string> stop_strings{};
   size_t max_tokens = kUnlimited;
   /// Whether the reply goes on from the prompt's text. Otherwise it begins a text, and loses the space that a

@@ -13,7 +13,7 @@ ModelText::ModelText(const Checkpoint& checkpoint, const std::optional<std::stri
     : tokenizer_(checkpoint) {
   try {
     ModelDefaults defaults = model_defaults(checkpoint, tokenizer_);
-    defaults_ = {defaults.sampling, std::move(defaults.stop_tokens)};
+    defaults_ = {defaults.sampling, std::move(defaults.stop_tokens), std::move(defaults.suppressed_tokens)};
   } catch (const Error&) {
     defaults_fault_ = std::current_exception();
   }

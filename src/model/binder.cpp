@@ -61,8 +61,8 @@ const Projections& Binder::expert(std::string_view operation, ExpertIndex expert
   return added;
 }
 
-const Projections& Binder::exact(std::string_view operation, const ProjectionInput& input,
-                                 const std::vector<MatrixName>& matrices) {
+const Projections& Binder::unquantized_projections(std::string_view operation, const ProjectionInput& input,
+                                                   const std::vector<MatrixName>& matrices) {
   Projections& added = add_projections(operation, input);
   added.is_exact = true;
   loader_.read_matrices(matrices, input.width, std::nullopt, added);

@@ -60,8 +60,8 @@ class Binder {
   const Projections& expert(std::string_view operation, ExpertIndex expert, size_t used, const ProjectionInput& input,
                             std::initializer_list<MatrixName> matrices);
   /// Small matrices that steer a block, such as a router. Neither they nor their input are rounded.
-  const Projections& exact(std::string_view operation, const ProjectionInput& input,
-                           const std::vector<MatrixName>& matrices);
+  const Projections& unquantized_projections(std::string_view operation, const ProjectionInput& input,
+                                             const std::vector<MatrixName>& matrices);
 
   /// These return the index of the new state in the StateStore.
   size_t pages(CacheShape shape, const Linear& keys, const Linear& values);

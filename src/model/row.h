@@ -12,7 +12,8 @@ struct Row {
   size_t position;  ///< Must be the sequence's length so far.
   Token token;
   bool wants_logits;
-  /// Whether a rewind may take it back, though it updates slots. Such rows end their sequence's, within one batch.
+  /// Whether a rewind may take it back, though it updates slots. Draft rows come last in their sequence, and fit in one
+  /// batch.
   bool is_draft = false;
 };
 

@@ -77,7 +77,7 @@ struct RecurrenceSpec {
 };
 
 /// Queries are multiplied by 1 + growth * ln(1 + floor(position / period)), which keeps long attention sharp.
-struct QueryGrowth {
+struct AttentionTemperature {
   float growth = 0;
   size_t period = 1;
 };
@@ -103,7 +103,7 @@ struct ModelSpec {
   Gate gate = Gate::silu;
   ExpertsSpec experts;
   RecurrenceSpec recurrence;
-  QueryGrowth query_growth;
+  AttentionTemperature attention_temperature;
   size_t layer_input_width = 0;  ///< Of the embedding that a token has for each layer, in Gemma 4.
   std::vector<RopeSpec> ropes;
   std::vector<LayerSpec> layers;

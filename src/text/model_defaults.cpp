@@ -130,13 +130,25 @@ SamplingOptions folder_sampling(const Json& generation) {
   return options;
 }
 
+std::vector<Token> suppressed_tokens(const Checkpoint& checkpoint, const Tokenizer& tokenizer, const Json& generation) {
+  std::vector<int64_t> ids =
+      checkpoint.metadata().integers("tokenizer.ggml.suppress_tokens").value_or(std::vector<int64_t>());
+  for (const Json& id : member(generation, "suppress_tokens")) {
+    if (!id.is_number_integer()) fail("generation_config.json: suppress_tokens must be a list of integers");
+    ids.push_back(id.get<int64_t>());
+  }
+  std::erase_if(ids, [&](int64_t id) { return static_cast<uint64_t>(id) >= tokenizer.size(); });
+  return {ids.begin(), ids.end()};
+}
+
 }  // namespace
 
 ModelDefaults model_defaults(const Checkpoint& checkpoint, const Tokenizer& tokenizer) {
   const Json generation = checkpoint.read_json("generation_config.json");
   const bool is_gguf = checkpoint.container() == Container::gguf;
   return {.sampling = is_gguf ? gguf_sampling(checkpoint.metadata()) : folder_sampling(generation),
-          .stop_tokens = stop_tokens(checkpoint, tokenizer, generation)};
+          .stop_tokens = stop_tokens(checkpoint, tokenizer, generation),
+          .suppressed_tokens = suppressed_tokens(checkpoint, tokenizer, generation)};
 }
 
 }  // namespace lowbit

@@ -14,6 +14,8 @@ class Tokenizer;
 struct ModelDefaults {
   SamplingOptions sampling;
   std::vector<Token> stop_tokens;
+  /// Tokens that the model must never write, such as the placeholder of a picture.
+  std::vector<Token> suppressed_tokens;
 };
 
 ModelDefaults model_defaults(const Checkpoint& checkpoint, const Tokenizer& tokenizer);

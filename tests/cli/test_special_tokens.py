@@ -9,7 +9,7 @@ from support.packed_files import pack, rewrite
 from support.scripted_model import write_scripted
 from support.tiny_cases import CASES
 from support.tokenizer_pipelines import BYTES, SPECIAL, save_gguf
-from tokenizers import Tokenizer, models, processors
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 BOS, EOS = 257, 258
 TURNS = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
@@ -137,3 +137,35 @@ def test_tables_that_an_older_release_packed_are_built_again(lowbit, tmp_path):
 
     packed = pack(lowbit, llama_gguf(tmp_path), tmp_path / "new.lowbit")
     assert chat(lowbit, rewrite(packed, tmp_path / "old.lowbit", make_stale), tmp_path)["text"] == "<s>a</s>"
+
+
+def test_suppressed_tokens_are_never_written(lowbit, tmp_path):
+    folder = tiny.write_folder(tmp_path / "model", CASES["llama"])
+    options = ("-p", "Hello", "-n", 20, "--temp", 0, "--ignore-eos", "-t", 1)
+    favourites = sorted({token for token in lowbit.json("run", folder, *options)["ids"] if token <= EOS})
+    (folder / "generation_config.json").write_text(json.dumps({"suppress_tokens": favourites}))
+    lowbit("unpack", pack(lowbit, folder, tmp_path / "model.lowbit"), "-o", tmp_path / "model.gguf")
+    for model in (folder, tmp_path / "model.gguf"):
+        assert not set(lowbit.json("run", model, *options)["ids"]) & set(favourites)
+
+
+def test_ollamas_gemma_4_takes_its_merges_and_a_bos(lowbit, tmp_path):
+    tokens = ["<unk>", "<s>", "</s>", "a", "b", "c", "ab", "bc"]
+    tokenizer = Tokenizer(models.BPE({token: id for id, token in enumerate(tokens)}, [("a", "b"), ("b", "c")]))
+    keys = {"model": "llama", "pre": "gemma4", "scores": [float(id) for id in range(8)], "add_bos_token": False}
+    assert ids(lowbit, save_gguf(tokenizer, tmp_path / "model.gguf", **keys), "abc") == [1, 6, 5]
+
+
+def test_qwen35s_tokenizer_fits_gguf(lowbit, tmp_path):
+    pattern = (
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+    tokenizer = tiny.tokenizer()
+    tokenizer.normalizer = normalizers.NFC()
+    steps = [pre_tokenizers.Split(Regex(pattern), "isolated"), pre_tokenizers.ByteLevel(False, use_regex=False)]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    folder = tiny.write_folder(tmp_path / "model", CASES["qwen35"])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    lowbit("unpack", pack(lowbit, folder, tmp_path / "model.lowbit"), "-o", tmp_path / "model.gguf")
+    assert ids(lowbit, tmp_path / "model.gguf", "the cafe\u0301") == tokenizer.encode("the caf\u00e9").ids

@@ -46,8 +46,14 @@ void Batcher::add(std::unique_ptr<Job> job, Sequence* sequence) {
   if (feed.tokens.empty()) return job->finish(nullptr, 0);
   Job::Scope scope = job->cache_scope();
   Slot& slot = slots_.emplace_back(Slot{std::move(job), std::move(scope), feed, sequence});
-  slot.turn_point = feed.tokens.size() - (context_.has_slots() ? std::min(kReplyOpeningTokens, feed.tokens.size()) : 0);
+  slot.turn_point = turn_point_of(feed);
   if (sequence != nullptr) counts_.reused += slot.reused = sequence->keep_prefix_of(slot.reusable());
+}
+
+/// A job that scores several endings goes back to where its logits start.
+size_t Batcher::turn_point_of(const Job::Feed& feed) const {
+  if (!context_.has_slots()) return feed.tokens.size();
+  return std::min(feed.first_logits, feed.tokens.size() - std::min(kReplyOpeningTokens, feed.tokens.size()));
 }
 
 TokenCounts Batcher::step(const Pace& pace) {
@@ -244,6 +250,7 @@ void Batcher::note_computed(Slot& slot) {
     sequence.snapshot();
   }
   if (is_cached && (is_turn_point || is_cheap || sequence.size() == slot.branch_point)) sequence.snapshot();
+  if (is_turn_point && context_.has_slots()) sequence.snapshot();
   if (is_cached && ends_prompt) prefixes_.remember(slot.scope, sequence);
 }
 

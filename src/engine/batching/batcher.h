@@ -86,6 +86,7 @@ class Batcher {
   };
 
   void run_step(const Pace& pace);
+  size_t turn_point_of(const Job::Feed& feed) const;
   void open_sequences();
   bool waits_for_shared_prefill(const Slot& slot);
   /// These return the logits of `wanted_`.

@@ -8,10 +8,10 @@ namespace lowbit {
 
 namespace {
 
-/// A text serves for another that it starts with, if it can be rewound to before the other's last token.
+/// A text serves for another that it starts with, if it can be rewound as near to the other's last token.
 bool serves_for(const Sequence& text, const Sequence& start) {
   return shared_length(text.tokens(), start.tokens()) == start.size() &&
-         (text.size() == start.size() || text.rewindable(start.size() - 1) == start.size() - 1);
+         (text.size() == start.size() || text.rewindable(start.size() - 1) >= start.rewindable(start.size() - 1));
 }
 
 }  // namespace

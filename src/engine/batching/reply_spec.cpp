@@ -7,7 +7,8 @@
 namespace lowbit {
 
 size_t ReplySpec::footprint() const {
-  size_t bytes = sizeof(ReplySpec) + (prompt.size() + options.stop_tokens.size()) * sizeof(Token) +
+  size_t bytes = sizeof(ReplySpec) +
+                 (prompt.size() + options.stop_tokens.size() + options.suppressed_tokens.size()) * sizeof(Token) +
                  options.biases.size() * sizeof(LogitBias) + (cache_scope ? cache_scope->size() : 0);
   for (const std::string& stop : options.stop_strings) bytes += sizeof(std::string) + stop.size();
   return bytes;

@@ -16,7 +16,8 @@ ConstrainedSampler::ConstrainedSampler(const GenerationOptions& options)
 /// vocabulary, and models mostly follow the grammar anyway.
 Token ConstrainedSampler::choose(std::span<const float> logits, std::span<const Token> history) {
   if (!options_.penalizes_prompt) history = history.last(chosen_);
-  Token token = sampler_.sample(options_.biases.empty() ? logits : biased(logits), history);
+  const bool is_unbiased = options_.biases.empty() && options_.suppressed_tokens.empty();
+  Token token = sampler_.sample(is_unbiased ? logits : biased(logits), history);
   if (constraint_) {
     if (!is_allowed(token)) token = sampler_.sample(masked(logits), history);
     if (!is_stop(token)) constraint_->accept(token);
@@ -36,6 +37,9 @@ std::span<float> ConstrainedSampler::biased(std::span<const float> logits) {
       fail("token {} has a bias, but is outside the vocabulary of {}", token, logits.size());
     }
     changed_logits_[token] += bias;
+  }
+  for (const Token token : options_.suppressed_tokens) {
+    if (static_cast<size_t>(token) < logits.size()) changed_logits_[token] = -std::numeric_limits<float>::infinity();
   }
   return changed_logits_;
 }

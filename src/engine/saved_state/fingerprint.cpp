@@ -81,7 +81,7 @@ uint64_t weights_fingerprint(const Model& model) {
   // Context lengths and RoPE are hashed in cache_fingerprint. The KV cache does not depend on the output head.
   const auto& [family, vocabulary, trained_context, default_context, width, ffn_width, heads, kv_heads, head_size,
                norm_epsilon, embedding_scale, attention_scale, residual_scale, logit_divisor, logit_cap, gate, experts,
-               recurrence, query_growth, layer_input_width, ropes, layer_specs] = model.spec();
+               recurrence, attention_temperature, layer_input_width, ropes, layer_specs] = model.spec();
   const auto& [count, used, expert_width, renormalizes, scores_by_sigmoid, weight_scale, shared_width] = experts;
   Fingerprint fingerprint;
   fingerprint.add_text(model.isa().name);
@@ -94,7 +94,8 @@ uint64_t weights_fingerprint(const Model& model) {
   }
   if (scores_by_sigmoid) fingerprint.add_numbers(weight_scale);
   if (recurrence.taps != 0) fingerprint.add_numbers(recurrence.key_heads, recurrence.tiles_heads);
-  if (query_growth.growth != 0) fingerprint.add_numbers(query_growth.growth, query_growth.period);
+  if (attention_temperature.growth != 0)
+    fingerprint.add_numbers(attention_temperature.growth, attention_temperature.period);
   if (const auto& stage = model.stack().layer_embeddings) {
     fingerprint.add(stage->table);
     fingerprint.add(stage->projection);

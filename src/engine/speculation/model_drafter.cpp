@@ -49,12 +49,9 @@ std::vector<Token> ModelDrafter::draft(size_t count, const Sampler& sampler) {
   // tokens at any temperature.
   Sampler copy = sampler;
   std::vector<Token> draft_tokens;
-  std::span<const Token> next = rewind_to_text();
-  const bool has_slots = sequence_.context().has_slots();
-  if (has_slots) sequence_.drop_snapshots();
-  for (; draft_tokens.size() < count; next = std::span(draft_tokens).last(1)) {
+  for (auto next = rewind_to_text(); draft_tokens.size() < count; next = std::span(draft_tokens).last(1)) {
     // Recurrent state can go back only to a snapshot, and any token of the draft may be the last that is accepted.
-    if (has_slots && !draft_tokens.empty()) sequence_.snapshot();
+    if (sequence_.context().has_slots() && !draft_tokens.empty()) sequence_.snapshot();
     const std::span<const float> logits = sequence_.append(next, Sequence::Logits::last);
     draft_tokens.push_back(copy.sample(logits, sequence_.tokens()));
   }

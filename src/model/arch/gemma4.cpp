@@ -12,8 +12,8 @@
 #include "model/blocks/ffn_and_experts.h"
 #include "model/blocks/layer_input.h"
 #include "model/family.h"
+#include "model/load/kv_heads_by_layer.h"
 #include "model/load/read_spec.h"
-#include "model/load/recurrent_layers.h"
 #include "model/load/rope_scaling.h"
 #include "model/load/windows.h"
 

@@ -27,7 +27,7 @@ void add_gpt_oss_settings(const Config& /*config*/, const ModelSpec& spec, Json&
   settings["moe_intermediate_size"] = spec.experts.width;
 }
 
-/// In a folder, the experts' names are those of ExpertViews.
+/// In a folder, the experts' names are those of GptOssExperts.
 void add_gpt_oss_blocks(Binder& binder) {
   add_attention(binder, {.sinks = {"self_attn.sinks", "attn_sinks.weight"}});
   add_experts(binder, {.norm = {"post_attention_layernorm", "post_attention_norm"},

@@ -9,6 +9,7 @@
 #include "model/blocks/ffn.h"
 #include "model/blocks/short_conv.h"
 #include "model/family.h"
+#include "model/load/kv_heads_by_layer.h"
 #include "model/load/recurrent_layers.h"
 
 namespace lowbit::arch {

@@ -16,12 +16,12 @@ void refine_ministral3(const Config& config, ModelSpec& spec) {
   // transformers would assume the published models' YaRN.
   if (!config.from_gguf() && !rope.has("rope_type")) config.reject("rope_parameters", "an object");
   if (const float growth = rope.number("llama_4_scaling_beta").value_or(0); growth != 0) {
-    spec.query_growth = {growth, rope.size("original_max_position_embeddings")};
+    spec.attention_temperature = {growth, rope.size("original_max_position_embeddings")};
   }
 }
 
 void add_ministral3_settings(const Config& config, const ModelSpec& spec, Json& settings) {
-  settings["llama_4_scaling_beta"] = spec.query_growth.growth;
+  settings["llama_4_scaling_beta"] = spec.attention_temperature.growth;
   if (const auto strength = stated_rope(config, spec.head_size).settings.number("mscale_all_dim"))
     settings["mscale_all_dim"] = *strength;
 }

@@ -7,27 +7,29 @@
 #include "model/blocks/experts.h"
 #include "model/blocks/ffn.h"
 #include "model/family.h"
+#include "model/load/kv_heads_by_layer.h"
 #include "model/load/recurrent_layers.h"
 
 namespace lowbit::arch {
 namespace {
 
-constexpr FamilyKey kQwen35Keys[] = {kKvHeadsByLayer,
-                                     {"attention.recurrent_layers", "recurrent_layers"},
-                                     {"full_attention_interval", "full_attention_interval"},
-                                     {"ssm.conv_kernel", "linear_conv_kernel_dim"},
-                                     {"ssm.state_size", "linear_key_head_dim"},
-                                     {"ssm.group_count", "linear_num_key_heads"},
-                                     {"ssm.time_step_rank", "linear_num_value_heads"},
-                                     {"ssm.inner_size", "linear_value_width"},
-                                     {"ssm.v_head_reordered", "tiles_value_heads", true},
-                                     // Ollama's files with experts have a 0 here.
-                                     {"feed_forward_length", "intermediate_size"},
-                                     {"expert_shared_feed_forward_length", "shared_expert_intermediate_size"},
-                                     // These share RoPE's pairs among three axes of position, which are equal for text.
-                                     {"rope.dimension_sections", "mrope_sections"},
-                                     {"rope.mrope_section", "mrope_section"},
-                                     {"rope.mrope_interleaved", "mrope_interleaved", true}};
+constexpr FamilyKey kQwen35Keys[] = {
+    kKvHeadsByLayer,
+    {"attention.recurrent_layers", "recurrent_layers"},
+    {"full_attention_interval", "full_attention_interval"},
+    {"ssm.conv_kernel", "linear_conv_kernel_dim"},
+    {"ssm.state_size", "linear_key_head_dim"},
+    {"ssm.group_count", "linear_num_key_heads"},
+    {"ssm.time_step_rank", "linear_num_value_heads"},
+    {"ssm.inner_size", "linear_value_width"},
+    {"ssm.v_head_reordered", "tiles_value_heads", true},
+    // Ollama's files with experts have a 0 here, which counts as absent only in a family's own key.
+    {"feed_forward_length", "intermediate_size"},
+    {"expert_shared_feed_forward_length", "shared_expert_intermediate_size"},
+    // These share RoPE's pairs among three axes of position, which are equal for text.
+    {"rope.dimension_sections", "mrope_sections"},
+    {"rope.mrope_section", "mrope_section"},
+    {"rope.mrope_interleaved", "mrope_interleaved", true}};
 
 void refine_qwen35(const Config& config, ModelSpec& spec) {
   RecurrenceSpec& sizes = spec.recurrence;

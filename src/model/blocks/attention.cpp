@@ -126,7 +126,7 @@ class AttentionBlock final : public Block {
   }
 
   void grow_query(const Step& step, size_t position, float* query) const {
-    const auto& [growth, period] = step.spec().query_growth;
+    const auto& [growth, period] = step.spec().attention_temperature;
     if (growth == 0 || position < period) return;
     const size_t periods = position / period;
     step.kernels().scale(query, static_cast<float>(1 + growth * exact::log(static_cast<double>(1 + periods))),

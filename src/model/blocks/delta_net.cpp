@@ -36,12 +36,13 @@ class DeltaNetBlock final : public Block {
             "delta_input", {binder.spec().width},
             {{.name = tensors.qkv, .outputs = channels_, .row_tiling = tiling(sizes_.value_size, 2 * key_width_)},
              {.name = tensors.z, .outputs = value_width_, .row_tiling = tiling(sizes_.value_size)}})),
-        steering_(binder.exact("delta_rates", {binder.spec().width},
-                               {{.name = tensors.beta, .outputs = sizes_.value_heads, .row_tiling = tiling(1)},
-                                {.name = tensors.alpha, .outputs = sizes_.value_heads, .row_tiling = tiling(1)}})),
+        beta_and_alpha_(binder.unquantized_projections(
+            "delta_rates", {binder.spec().width},
+            {{.name = tensors.beta, .outputs = sizes_.value_heads, .row_tiling = tiling(1)},
+             {.name = tensors.alpha, .outputs = sizes_.value_heads, .row_tiling = tiling(1)}})),
         convolution_(binder, {"linear_attn.conv1d.weight", "ssm_conv1d.weight"}, {}, channels_,
                      tiling(sizes_.value_size, 2 * key_width_)),
-        recurrence_(binder, {"linear_attn.A_log", "ssm_a"}, tensors.dt_bias, true, tiling(1)),
+        recurrence_(binder, {"linear_attn.A_log", "ssm_a"}, tensors.dt_bias, Recurrence::Rule::delta, tiling(1)),
         head_norm_(binder.parameter({{"linear_attn.norm.weight", "ssm_norm.weight"}, {sizes_.value_size}})),
         query_scales_(sizes_.key_size, 1 / static_cast<float>(sizes_.key_size)),
         key_scales_(sizes_.key_size, 1 / std::sqrt(static_cast<float>(sizes_.key_size))),
@@ -59,7 +60,7 @@ class DeltaNetBlock final : public Block {
                     .decays = step.scratch(sizes_.value_heads, x.rows),
                     .rates = step.scratch(sizes_.value_heads, x.rows)};
     step.multiply(input_, x, {rows.projected, rows.z});
-    step.multiply(steering_, x, {rows.beta, rows.alpha});
+    step.multiply(beta_and_alpha_, x, {rows.beta, rows.alpha});
     if (step.is_cut_short()) return {};
     step.pool().for_each(2 * sizes_.key_heads,
                          [&](size_t head, int /*worker*/) { finish_query_or_key(step, rows, head); });
@@ -128,8 +129,8 @@ class DeltaNetBlock final : public Block {
   size_t key_width_;
   size_t value_width_;
   size_t channels_;
-  const Projections& input_;     ///< [channels, width] and [value width, width]
-  const Projections& steering_;  ///< Twice [value heads, width]
+  const Projections& input_;           ///< [channels, width] and [value width, width]
+  const Projections& beta_and_alpha_;  ///< Twice [value heads, width]
   Convolution convolution_;
   Recurrence recurrence_;
   const Parameter& head_norm_;  ///< [value size]. Unlike Qwen3.5's other norms, a folder has it as it acts.

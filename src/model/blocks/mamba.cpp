@@ -22,7 +22,7 @@ class MambaBlock final : public Block {
                                   {{{"mamba.in_proj", "ssm_in"}, inner_ + channels_ + sizes_.value_heads}})),
         convolution_(binder, {"mamba.conv1d.weight", "ssm_conv1d.weight"}, {"mamba.conv1d.bias", "ssm_conv1d.bias"},
                      channels_),
-        recurrence_(binder, {"mamba.A_log", "ssm_a"}, {"mamba.dt_bias", "ssm_dt.bias"}, false),
+        recurrence_(binder, {"mamba.A_log", "ssm_a"}, {"mamba.dt_bias", "ssm_dt.bias"}, Recurrence::Rule::mamba),
         skips_(binder.parameter({{"mamba.D", "ssm_d"}, {sizes_.value_heads, 1}})),
         norm_(binder.parameter({{"mamba.norm.weight", "ssm_norm.weight"}, {1, inner_}})),
         output_(binder.projections("mamba_output", {.width = inner_, .source = &input_, .can_rescale = false},

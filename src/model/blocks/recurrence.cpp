@@ -12,21 +12,23 @@ namespace {
 /// A smaller decay counts as 0, which keeps the state clear of denormals.
 constexpr double kLeastLogDecay = -64;
 
+/// llama.cpp takes Mamba's A as a column.
+std::vector<size_t> shape_of_a(size_t heads, Recurrence::Rule rule) {
+  if (rule == Recurrence::Rule::mamba) return {heads, 1};
+  return {heads};
+}
+
 float a_from_log(float a_log) {
   return static_cast<float>(-exact::exp(a_log));
 }
 
 }  // namespace
 
-Recurrence::Recurrence(Binder& binder, const TensorName& a, const TensorName& dt_bias, bool corrects,
+Recurrence::Recurrence(Binder& binder, const TensorName& a, const TensorName& dt_bias, Rule rule,
                        const HeadTiling& tiling)
-    // llama.cpp takes Mamba's A as a column.
-    : a_(binder.parameter({a,
-                           corrects ? std::vector{binder.spec().recurrence.value_heads}
-                                    : std::vector<size_t>{binder.spec().recurrence.value_heads, 1},
-                           tiling, a_from_log})),
+    : a_(binder.parameter({a, shape_of_a(binder.spec().recurrence.value_heads, rule), tiling, a_from_log})),
       dt_bias_(binder.parameter({dt_bias, {a_.size()}, tiling})),
-      corrects_(corrects),
+      rule_(rule),
       head_floats_(binder.spec().recurrence.key_size *
                    round_up(binder.spec().recurrence.value_size, kStateStripColumns)),
       slot_(binder.slot(a_.size() * head_floats_)) {}
@@ -49,7 +51,7 @@ void Recurrence::run(const Step& step, const Head& head) const {
     float* state = slot.open(head.index * head_floats_, head_floats_);
     step.kernels().recur({state, head.keys.columns, head.values.columns, end - first, head.queries[first],
                           head.keys[first], head.values[first], head.outputs[first], head.keys.stride,
-                          head.decays + first, head.rates + first, corrects_});
+                          head.decays + first, head.rates + first, rule_ == Rule::delta});
   }
 }
 

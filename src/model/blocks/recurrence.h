@@ -8,9 +8,10 @@ namespace lowbit {
 /// Mamba-2 give it: exp(A * step size), where the step size is softplus(dt + dt_bias).
 class Recurrence {
  public:
+  enum class Rule { delta, mamba };
+
   /// The parameters have a value for each value head. A folder has ln(-A) in place of A.
-  Recurrence(Binder& binder, const TensorName& a, const TensorName& dt_bias, bool corrects,
-             const HeadTiling& tiling = {});
+  Recurrence(Binder& binder, const TensorName& a, const TensorName& dt_bias, Rule rule, const HeadTiling& tiling = {});
 
   /// One head's columns of the step's rows. The four matrices have one stride.
   struct Head {
@@ -31,7 +32,7 @@ class Recurrence {
  private:
   const Parameter& a_;
   const Parameter& dt_bias_;
-  bool corrects_;
+  Rule rule_;
   size_t head_floats_;
   size_t slot_;  ///< [value heads, head_floats_]
 };

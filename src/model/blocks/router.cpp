@@ -19,8 +19,8 @@ Router::Router(Binder& binder, const RouterTensors& tensors, bool can_rescale)
     : experts_(binder.spec().experts),
       choice_bias_(read_if(binder.has_parameter(tensors.choice_bias), binder, tensors.choice_bias)),
       expert_scales_(read_if(!tensors.expert_scales.gguf.empty(), binder, tensors.expert_scales)),
-      matrix_(binder.exact("router", {.width = binder.spec().width, .can_rescale = can_rescale},
-                           {{tensors.matrix, experts_.count}})) {}
+      matrix_(binder.unquantized_projections("router", {.width = binder.spec().width, .can_rescale = can_rescale},
+                                             {{tensors.matrix, experts_.count}})) {}
 
 std::vector<Assignment> Router::route(Step& step, const Matrix& x) const {
   const Matrix logits = step.scratch(x.rows, experts_.count);

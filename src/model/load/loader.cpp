@@ -87,7 +87,7 @@ void Loader::build_stack(Reporter& reporter) {
     binder.start_layer(layer);
     family_.add_blocks(binder);
   }
-  for (size_t layer = 0; layer < prediction_layers(config_); ++layer)
+  for (size_t layer = 0; layer < nextn_layers(config_); ++layer)
     source_.pass_over(fmt::format("blk.{}.", spec_.layers.size() + layer));
   if (spec_.layer_input_width != 0) read_layer_embeddings();
   source_.refuse_leftovers();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/reporter.h"
-#include "model/load/expert_views.h"
+#include "model/load/gpt_oss_experts.h"
 #include "model/load/packing.h"
 #include "model/load/read_spec.h"
 #include "model/model.h"
@@ -53,7 +53,7 @@ struct ModelPlan : ModelSettings {
   std::map<const Norm*, const Tensor*> norms{};
   std::map<const Tensor*, PlannedParameter> parameters{};
   /// Owns those of `tensors` that the checkpoint has in another arrangement.
-  std::shared_ptr<const ExpertViews> views{};
+  std::shared_ptr<const GptOssExperts> views{};
   /// The file that holds the tensors that the quantizer has put in the plan, if any.
   const MappedFile* revised = nullptr;
 

@@ -35,7 +35,7 @@ struct Translation {
 
 constexpr Translation kKeys[] = {
     {"block_count", "/num_hidden_layers"},
-    {"nextn_predict_layers", "/prediction_layers"},
+    {"nextn_predict_layers", "/nextn_layers"},
     {"context_length", "/max_position_embeddings"},
     {"embedding_length", "/hidden_size"},
     {"feed_forward_length", "/intermediate_size", Kind::same_in_each_layer},

@@ -64,8 +64,8 @@ void check_head_size(const Config& config, size_t head_size) {
   }
 }
 
-size_t prediction_layers(const Config& config) {
-  return config.from_gguf() ? config.count("prediction_layers").value_or(0) : 0;
+size_t nextn_layers(const Config& config) {
+  return config.from_gguf() ? config.count("nextn_layers").value_or(0) : 0;
 }
 
 bool is_ternary_folder(const Config& config) {
@@ -93,8 +93,8 @@ ModelSpec read_spec(const Config& config, const Family& family) {
   check_head_size(config, spec.head_size);
   const size_t layers = config.size("num_hidden_layers");
   if (layers > kMostLayers) config.reject("num_hidden_layers", fmt::format("at most {}", kMostLayers));
-  if (prediction_layers(config) >= layers) config.reject("prediction_layers", "fewer than all the layers");
-  spec.layers.resize(layers - prediction_layers(config));
+  if (nextn_layers(config) >= layers) config.reject("nextn_layers", "fewer than all the layers");
+  spec.layers.resize(layers - nextn_layers(config));
 
   spec.norm_epsilon = config.positive("rms_norm_eps");
   spec.attention_scale = 1 / std::sqrt(static_cast<float>(spec.head_size));

@@ -26,7 +26,7 @@ ModelSpec read_spec(const Config& config, const Family& family);
 void check_head_size(const Config& config, size_t head_size);
 
 /// The layers at the end of a GGUF file that predict further tokens, and are no part of the model's own pass.
-size_t prediction_layers(const Config& config);
+size_t nextn_layers(const Config& config);
 
 /// Whether a folder states a quantization other than gpt-oss's MXFP4 experts. Of those, lowbit reads BitNet's.
 bool is_ternary_folder(const Config& config);

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
 
+#include "model/load/kv_heads_by_layer.h"
 #include "model/load/read_spec.h"
 
 namespace lowbit {
@@ -22,8 +23,9 @@ void check_sizes(const Config& config, const RecurrenceSpec& sizes) {
   if (sizes.taps >= 2 && sizes.taps <= kMostTaps && sizes.value_heads <= kMostRecurrentHeads && has_whole_groups)
     return;
   fail(
-      "{} has recurrent layers of {} taps, and of {} value heads for {} key heads; download or convert the model again",
-      config.origin(), sizes.taps, sizes.value_heads, sizes.key_heads);
+      "{} has recurrent layers of {} taps, and of {} value heads for {} key heads, with values of size {}; download or "
+      "convert the model again",
+      config.origin(), sizes.taps, sizes.value_heads, sizes.key_heads, sizes.value_size);
 }
 
 bool names_recurrent_layer(const Config& config, const std::string& type) {
@@ -49,12 +51,6 @@ void mark_recurrent_layers(const Config& config, ModelSpec& spec,
                                          : is_recurrent(index);
     if (!layer.is_recurrent && kv_heads[index] != 0) spec.kv_heads = layer.shape.kv_heads = kv_heads[index];
   }
-}
-
-void add_kv_heads_by_layer(const ModelSpec& spec, Json& settings) {
-  settings.erase("num_key_value_heads");
-  for (const LayerSpec& layer : spec.layers)
-    settings[kKvHeadsByLayer.config].push_back(layer.is_recurrent ? 0 : layer.shape.kv_heads);
 }
 
 }  // namespace lowbit

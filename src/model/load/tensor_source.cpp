@@ -55,7 +55,7 @@ std::vector<size_t> squeezed(std::vector<size_t> shape) {
 }  // namespace
 
 TensorSource::TensorSource(const Checkpoint& checkpoint)
-    : checkpoint_(checkpoint), views_(std::make_shared<ExpertViews>(checkpoint)) {
+    : checkpoint_(checkpoint), views_(std::make_shared<GptOssExperts>(checkpoint)) {
   for (const Tensor& tensor : checkpoint.tensors()) add(tensor);
   for (const Tensor& tensor : views_->tensors()) add(tensor);
 }

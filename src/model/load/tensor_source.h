@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "io/checkpoint.h"
-#include "model/load/expert_views.h"
+#include "model/load/gpt_oss_experts.h"
 
 namespace lowbit {
 
@@ -39,13 +39,13 @@ class TensorSource {
   void refuse_leftovers() const;
 
   /// The tensors that this source has beside the checkpoint's own.
-  const std::shared_ptr<const ExpertViews>& views() const { return views_; }
+  const std::shared_ptr<const GptOssExperts>& views() const { return views_; }
 
  private:
   void add(const Tensor& tensor);
 
   const Checkpoint& checkpoint_;
-  std::shared_ptr<const ExpertViews> views_;
+  std::shared_ptr<const GptOssExperts> views_;
   std::map<std::string, const Tensor*, std::less<>> tensors_;
   std::set<const Tensor*> taken_;
 };

@@ -11,6 +11,10 @@ namespace {
 
 /// Positions kept behind a window, so that a rejected draft can always be taken back.
 constexpr size_t kRewindSlack = 16;
+/// Each snapshot copies the slots, so a sequence keeps as many as fit in this, within these limits.
+constexpr size_t kSnapshotBytes = size_t{256} << 20;
+constexpr size_t kFewestSnapshots = 4;
+constexpr size_t kMostSnapshots = 8;
 
 size_t most_pages(size_t window, size_t length, size_t batch) {
   const size_t all = ceil_div(length, kChunk);
@@ -79,12 +83,13 @@ void StateStore::extend(size_t sequence, size_t count, size_t drafts) {
     }
     pool_.unshare(state.slots[index], slot_bytes_[index]);
   }
-  for (size_t draft = 0; draft < drafts && has_slots(); ++draft) {
-    std::vector<Page> own;
-    own.reserve(slot_bytes_.size());
-    for (const size_t bytes : slot_bytes_) own.push_back(pool_.take(bytes));
-    state.before_drafts.push_back(std::exchange(state.slots, std::move(own)));
+  // All are taken first, so that running out of memory leaves the sequence its state.
+  std::vector<std::vector<Page>> versions(has_slots() ? drafts : 0);
+  for (std::vector<Page>& version : versions) {
+    for (const size_t bytes : slot_bytes_) version.push_back(pool_.take(bytes));
   }
+  for (std::vector<Page>& version : versions) version.swap(state.slots);
+  state.before_drafts = std::move(versions);
   state.length += count;
 }
 
@@ -120,6 +125,18 @@ void StateStore::snapshot(size_t sequence) {
     if (has_window(caches_[index])) kept.caches[index] = live.caches[index];
   }
   snapshots.push_back(std::make_shared<const State>(std::move(kept)));
+  if (has_slots()) thin_out(snapshots);
+}
+
+/// Keeps the first and the last two. Of the others, it drops the one whose neighbours are the nearest to each other.
+void StateStore::thin_out(Snapshots& snapshots) const {
+  if (snapshots.size() <= std::clamp(kSnapshotBytes / slot_bytes(), kFewestSnapshots, kMostSnapshots)) return;
+  const auto gap_without = [&](size_t index) { return snapshots[index + 1]->length - snapshots[index - 1]->length; };
+  size_t dropped = 1;
+  for (size_t index = 2; index + 2 < snapshots.size(); ++index) {
+    if (gap_without(index) < gap_without(dropped)) dropped = index;
+  }
+  snapshots.erase(snapshots.begin() + static_cast<ptrdiff_t>(dropped));
 }
 
 void StateStore::drop_snapshots(size_t sequence) {

@@ -56,7 +56,7 @@ class StateStore {
   void extend(size_t sequence, size_t count, size_t drafts = 0);
 
   /// Takes a snapshot at the sequence's present length. It also serves for a length within the last step, unless there
-  /// are slots. Where `rewind` is always exact, it does nothing.
+  /// are slots. Where `rewind` is always exact, it does nothing. With slots, only a few snapshots are kept.
   void snapshot(size_t sequence);
   void drop_snapshots(size_t sequence);
   /// Whether the next `extend` will give up a page behind a sliding window.
@@ -109,9 +109,11 @@ class StateStore {
     std::vector<std::vector<Page>> before_drafts{};
   };
 
+  using Snapshots = std::vector<std::shared_ptr<const State>>;  ///< By rising length.
+
   struct History {
     State live{};
-    std::vector<std::shared_ptr<const State>> snapshots{};  ///< By rising length.
+    Snapshots snapshots{};
   };
 
   /// How far back a rewind gets, and from which state.
@@ -125,6 +127,7 @@ class StateStore {
   bool reaches(const State& state, size_t earlier_length) const;
   size_t first_needed_page(const State& state, size_t cache) const;
   void slide(State& state) const;
+  void thin_out(Snapshots& snapshots) const;
 
   CacheFormats formats_;
   std::vector<KvLayout> caches_;

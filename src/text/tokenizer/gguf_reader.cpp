@@ -132,8 +132,16 @@ std::vector<float> read_scores(const Metadata& metadata, size_t tokens) {
   return scores;
 }
 
+/// Ollama's files of Gemma 4 say "llama", though their scores do not give the order of its merges.
+std::string_view tokenizer_model(const Metadata& metadata) {
+  const std::string_view model = required(metadata.string("tokenizer.ggml.model"), "tokenizer.ggml.model");
+  const bool is_gemma4 =
+      metadata.string("tokenizer.ggml.pre") == "gemma4" && metadata.contains("tokenizer.ggml.merges");
+  return model == "llama" && is_gemma4 ? "gemma4" : model;
+}
+
 const GgufPreset& preset_of(const Metadata& metadata) {
-  if (metadata.string("tokenizer.ggml.model") == "gemma4") return gguf_preset("gemma4");
+  if (tokenizer_model(metadata) == "gemma4") return gguf_preset("gemma4");
   const auto repaired = repaired_pre_tokenizer(metadata);
   return gguf_preset(repaired ? *repaired : required(metadata.string("tokenizer.ggml.pre"), "tokenizer.ggml.pre"));
 }
@@ -190,7 +198,7 @@ std::vector<Token> read_affix(const Metadata& metadata, std::string_view role, b
 }  // namespace
 
 TokenizerDescription read_gguf_tokenizer(const Metadata& metadata) {
-  const std::string_view model = required(metadata.string("tokenizer.ggml.model"), "tokenizer.ggml.model");
+  const std::string_view model = tokenizer_model(metadata);
   if (model != "gpt2" && model != "llama" && model != "gemma4") {
     fail("unknown tokenizer model \"{}\" (lowbit knows gpt2, llama and gemma4); use another model", printable(model));
   }

@@ -1,4 +1,4 @@
-#include "model/load/expert_views.h"
+#include "model/load/gpt_oss_experts.h"
 
 #include <string_view>
 
@@ -25,7 +25,7 @@ bool holds_floats(const Tensor& tensor) {
 
 }  // namespace
 
-ExpertViews::ExpertViews(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {
+GptOssExperts::GptOssExperts(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {
   if (checkpoint.container() == Container::gguf || checkpoint.packed() != nullptr) return;
   for (const Tensor& tensor : checkpoint.tensors()) {
     if (!tensor.name.ends_with(kGateAndUpBias)) continue;
@@ -42,7 +42,7 @@ ExpertViews::ExpertViews(const Checkpoint& checkpoint) : checkpoint_(checkpoint)
   }
 }
 
-void ExpertViews::add_bias(const Tensor& bias, const Part& part) {
+void GptOssExperts::add_bias(const Tensor& bias, const Part& part) {
   const size_t size = bias.format->block_bytes;
   std::vector<std::byte>& bytes = biases_.emplace_back(bias.bytes.size() / part.stride);
   for (size_t i = 0; i < bytes.size() / size; ++i) {
@@ -52,7 +52,7 @@ void ExpertViews::add_bias(const Tensor& bias, const Part& part) {
       {part.name + ".bias", bias.type_name, bias.format, {bias.shape[0], bias.shape[1] / part.stride}, bytes});
 }
 
-void ExpertViews::add_weights(const std::string& stored_name, const Tensor& bias, const Part& part) {
+void GptOssExperts::add_weights(const std::string& stored_name, const Tensor& bias, const Part& part) {
   const size_t experts = bias.shape[0];
   const size_t outputs = bias.shape[1];
   Tensor& view = views_.emplace_back(
@@ -94,7 +94,7 @@ void ExpertViews::add_weights(const std::string& stored_name, const Tensor& bias
   };
 }
 
-const Tensor& ExpertViews::take(const std::string& name) {
+const Tensor& GptOssExperts::take(const std::string& name) {
   const Tensor* tensor = checkpoint_.find_tensor(name);
   if (tensor == nullptr)
     fail("tensor '{}' is missing from {}; download the model again", printable(name), checkpoint_.path().string());
@@ -102,7 +102,7 @@ const Tensor& ExpertViews::take(const std::string& name) {
   return *tensor;
 }
 
-void ExpertViews::require(bool fits, const Tensor& tensor) const {
+void GptOssExperts::require(bool fits, const Tensor& tensor) const {
   if (fits) return;
   fail(
       "tensor '{}' in {} has a type or a shape that does not fit the other tensors of its experts; download the model "

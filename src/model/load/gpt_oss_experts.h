@@ -13,10 +13,10 @@ namespace lowbit {
 /// with a weight [experts, outputs, inputs] and a bias [experts, outputs].
 ///
 /// The folder interleaves gate and up. It has float weights transposed, and MXFP4 as "_blocks" beside "_scales".
-class ExpertViews {
+class GptOssExperts {
  public:
   /// It is empty for any other checkpoint. The checkpoint must outlive it.
-  explicit ExpertViews(const Checkpoint& checkpoint);
+  explicit GptOssExperts(const Checkpoint& checkpoint);
 
   const std::deque<Tensor>& tensors() const { return views_; }
   bool replaces(const Tensor& tensor) const { return replaced_.contains(&tensor); }
