@@ -152,7 +152,8 @@ def test_suppressed_tokens_are_never_written(lowbit, tmp_path):
 def test_ollamas_gemma_4_takes_its_merges_and_a_bos(lowbit, tmp_path):
     tokens = ["<unk>", "<s>", "</s>", "a", "b", "c", "ab", "bc"]
     tokenizer = Tokenizer(models.BPE({token: id for id, token in enumerate(tokens)}, [("a", "b"), ("b", "c")]))
-    keys = {"model": "llama", "pre": "gemma4", "scores": [float(id) for id in range(8)], "add_bos_token": False}
+    keys = {"model": "llama", "pre": "gemma4", "scores": [float(id) for id in range(8)]}
+    keys |= {"add_bos_token": False, "add_eos_token": False}
     assert ids(lowbit, save_gguf(tokenizer, tmp_path / "model.gguf", **keys), "abc") == [1, 6, 5]
 
 
