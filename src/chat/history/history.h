@@ -26,8 +26,8 @@ struct PastMessage {
 
 using History = std::vector<PastMessage>;
 
-/// Reads messages in OpenAI's form, or throws an Error. Calls without an id get one, and a result without one belongs to
-/// the next call of its tool. Results are put in the order of their calls.
+/// Reads messages in OpenAI's form, or throws an Error. Calls without an id get one, and a result without one belongs
+/// to the next call of its tool. Results are put in the order of their calls.
 History read_history(const Json& messages, const ChatTemplate& chat_template);
 
 /// The template's `messages`.
