@@ -51,7 +51,7 @@ run: configure-default
 	@cmake --build build --target lowbit
 	build/lowbit run "$(MODEL)" --weights $(WEIGHTS) -p "$$LOWBIT_PROMPT"
 
-test: test-unit test-parsers test-emulated test-cli
+test: test-unit test-emulated test-cli
 
 test-unit: unit-tests-default
 
@@ -83,7 +83,7 @@ test-tsan: configure-tsan build/venv/requirements.txt
 	  tests/cli/test_serve_http.py tests/cli/test_serve_tools.py \
 	  tests/cli/test_serve_models.py tests/cli/test_serve_protocols.py $(PYTEST_OPTIONS)
 
-test-full: shells test unit-tests-clang test-sanitize test-tsan fuzz \
+test-full: shells test test-parsers unit-tests-clang test-sanitize test-tsan fuzz \
   $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	$(VENV)/python -m pytest -n auto tests/emulated -m slow $(PYTEST_OPTIONS)
 	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver ccache dpkg-dev file git iproute2
