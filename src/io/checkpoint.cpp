@@ -63,7 +63,7 @@ struct Checkpoint::Contents {
   }
 };
 
-Checkpoint::Checkpoint(const fs::path& path, Parts parts) : contents_(std::make_unique<Contents>()) {
+Checkpoint::Checkpoint(const fs::path& path, Parts parts) : contents_(std::make_shared<Contents>()) {
   const Location& location = contents_->location = resolve(path, parts);
   if (location.container == Container::hugging_face) {
     contents_->weights = open_model_folder(location.path, parts);
@@ -75,7 +75,7 @@ Checkpoint::Checkpoint(const fs::path& path, Parts parts) : contents_(std::make_
   contents_->index_tensors();
 }
 
-Checkpoint::Checkpoint(int descriptor, uint64_t offset, uint64_t length) : contents_(std::make_unique<Contents>()) {
+Checkpoint::Checkpoint(int descriptor, uint64_t offset, uint64_t length) : contents_(std::make_shared<Contents>()) {
   contents_->location.path = fmt::format("descriptor {}", descriptor);
   contents_->open_packed(MappedFile(descriptor, offset, length), Parts::everything);
   contents_->index_tensors();
@@ -85,7 +85,7 @@ Checkpoint::Checkpoint(std::span<const std::byte> gguf, std::string_view name)
     : Checkpoint(std::span(&gguf, 1), name, Parts::everything) {}
 
 Checkpoint::Checkpoint(std::span<const std::span<const std::byte>> gguf_parts, std::string_view name, Parts parts)
-    : contents_(std::make_unique<Contents>()) {
+    : contents_(std::make_shared<Contents>()) {
   contents_->location = {name, Container::gguf};
   contents_->weights = view_gguf(gguf_parts, name, parts);
   contents_->index_tensors();
@@ -162,6 +162,15 @@ const PackedFile* Checkpoint::packed() const {
 const StoredTensor* Checkpoint::stored(const Tensor& tensor) const {
   if (packed() == nullptr) return nullptr;
   return &packed()->manifest().tensors[static_cast<size_t>(&tensor - tensors().data())];
+}
+
+std::shared_ptr<const MappedFile> Checkpoint::file_of(const Tensor& tensor) const {
+  for (const MappedFile& file : contents_->weights.files) {
+    const auto offset =
+        reinterpret_cast<uintptr_t>(tensor.bytes.data()) - reinterpret_cast<uintptr_t>(file.bytes().data());
+    if (offset < file.bytes().size()) return {contents_, &file};
+  }
+  return nullptr;
 }
 
 void Checkpoint::release(std::span<const std::byte> bytes) const {

@@ -16,6 +16,7 @@
 
 namespace lowbit {
 
+class MappedFile;
 class PackedFile;
 struct StoredTensor;
 
@@ -72,6 +73,10 @@ class Checkpoint {
   /// How one of `tensors` is stored. Null unless this is a packed file.
   const StoredTensor* stored(const Tensor& tensor) const;
 
+  /// The file that has a tensor's bytes, which stays mapped while the result lives. Null for a packed file or for
+  /// memory.
+  std::shared_ptr<const MappedFile> file_of(const Tensor& tensor) const;
+
   /// Takes the pages under some of a tensor's bytes out of this process's memory. They stay readable. Thread-safe.
   void release(std::span<const std::byte> bytes) const;
 
@@ -82,7 +87,7 @@ class Checkpoint {
 
  private:
   struct Contents;
-  std::unique_ptr<Contents> contents_;
+  std::shared_ptr<Contents> contents_;
 };
 
 }  // namespace lowbit

@@ -90,3 +90,15 @@ def test_a_server_whose_weights_stay_the_same_goes_on(lowbit, live):
         for change in (Path.touch, copy_the_same_over, rename_another_over):
             change(live)
             assert server.post("/v1/completions", REQUEST)["choices"] == expected
+
+
+def test_gemmas_table_stays_in_its_file_and_an_overwritten_one_is_an_error(lowbit, tmp_path):
+    folder = tiny.write_folder(tmp_path / "model", CASES["gemma4-small"].changed(hidden_size_per_layer_input=1024))
+    packed = pack(lowbit, folder, tmp_path / "model.lowbit")
+    mapped, whole = (lowbit.json("inspect", model)["weight_bytes"] for model in (folder, packed))
+    assert whole - mapped >= 272 * 4 * 1024
+    with Server(lowbit, folder, "-t", 1) as server:
+        assert server.request("POST", "/v1/completions", {"prompt": "a", "max_tokens": 2}).status == 200
+        (folder / "model.safetensors").write_bytes(b"")
+        refusal = server.request("POST", "/v1/completions", {"prompt": "b", "max_tokens": 2})
+    assert refusal.status >= 500 and b"model.safetensors" in refusal.data

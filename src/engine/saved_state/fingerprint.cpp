@@ -35,6 +35,11 @@ class Fingerprint {
     add(std::span(matrix.tiles, matrix.bytes()));
   }
 
+  void add(const MappedTable& table) {
+    add_text(table.format->name);
+    add(table.rows);
+  }
+
   void add(const Linear& linear) {
     if (linear.weights().format == nullptr) return;
     add(linear.weights());
@@ -97,7 +102,7 @@ uint64_t weights_fingerprint(const Model& model) {
   if (attention_temperature.growth != 0)
     fingerprint.add_numbers(attention_temperature.growth, attention_temperature.period);
   if (const auto& stage = model.stack().layer_embeddings) {
-    fingerprint.add(stage->table);
+    std::visit([&](const auto& table) { fingerprint.add(table); }, stage->table);
     fingerprint.add(stage->projection);
     fingerprint.add(stage->norm);
   }

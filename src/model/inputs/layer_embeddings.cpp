@@ -13,7 +13,7 @@ void LayerEmbeddings::run(Step& step) const {
   step.start_block(false);
   const Matrix looked_up = step.scratch(inputs.rows, inputs.columns);
   const auto finish_row = [&](size_t row, int /*worker*/) {
-    table.decode_row(step.token(row), looked_up[row]);
+    std::visit([&](const auto& rows) { rows.decode_row(step.token(row), looked_up[row]); }, table);
     combine(step.spec(), step.kernels(), looked_up[row], inputs[row]);
   };
   step.pool().for_each(inputs.rows, finish_row);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <variant>
+
+#include "model/inputs/mapped_table.h"
 #include "model/spec.h"
 #include "model/tensor_table.h"
 
@@ -16,9 +19,10 @@ struct LayerEmbeddings {
   /// Turns one token's `projected` into its inputs. Both it and `looked_up`, which is changed too, are [layers * n].
   void combine(const ModelSpec& spec, const RowKernels& kernels, float* looked_up, float* projected) const;
 
-  PackedMatrix table;  ///< [vocabulary, layers * n]
-  Linear projection;   ///< [layers * n, width]
-  Norm norm;           ///< [n]
+  /// [vocabulary, layers * n], half of a small model's weights. A packed file has it in tiles.
+  std::variant<PackedMatrix, MappedTable> table;
+  Linear projection;  ///< [layers * n, width]
+  Norm norm;          ///< [n]
 };
 
 }  // namespace lowbit

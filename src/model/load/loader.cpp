@@ -34,6 +34,12 @@ bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
   return true;
 }
 
+SourceRows all_rows_of(const Tensor& tensor) {
+  SourceRows rows{&tensor, 0, tensor.shape[0]};
+  if (tensor.format->tensor_trailer_bytes != 0) rows.ternary = TernaryRows::stored(tensor);
+  return rows;
+}
+
 std::string source_format(const Checkpoint& checkpoint, const Tensor& tensor) {
   const StoredTensor* stored = checkpoint.stored(tensor);
   // Hugging Face's packed trits are the one type in use that is no Format.
@@ -98,9 +104,8 @@ void Loader::build_stack(Reporter& reporter) {
 
 void Loader::read_embedding_and_head() {
   const auto whole = [&](const TensorName& name, const Tensor& tensor, Epilogue after) {
-    SourceRows rows{&tensor, 0, tensor.shape[0]};
-    if (tensor.format->tensor_trailer_bytes != 0) rows.ternary = TernaryRows::stored(tensor);
-    return linear(stem_of(name), rows, std::move(after), FormatPolicy::Role::head, names_of(stem_of(name)));
+    return linear(stem_of(name), all_rows_of(tensor), std::move(after), FormatPolicy::Role::head,
+                  names_of(stem_of(name)));
   };
   const std::string embedding_name = full_name(stem_of(kEmbedding), "weight");
   const std::string head_name = full_name(stem_of(kHead), "weight");
@@ -125,19 +130,31 @@ void Loader::read_embedding_and_head() {
 
 void Loader::read_layer_embeddings() {
   prefix_ = {};
-  const auto whole = [&](const TensorName& name, const std::vector<size_t>& shape) {
-    const Stem stem = stem_of(name);
+  const size_t columns = spec_.layers.size() * spec_.layer_input_width;
+  const Stem projection = stem_of({"model.per_layer_model_projection", "per_layer_model_proj"});
+  const Stem table = stem_of({"model.embed_tokens_per_layer", "per_layer_token_embd"});
+  const auto take_rows = [&](const Stem& stem, const std::vector<size_t>& shape) {
     add_names_to_plan(stem);
     const Tensor& tensor = source_.take(full_name(stem, "weight"), shape);
-    return linear(stem, {&tensor, 0, tensor.shape[0]}, {}, FormatPolicy::Role::head, names_of(stem));
+    return all_rows_of(tensor);
   };
-  const size_t columns = spec_.layers.size() * spec_.layer_input_width;
+  constexpr auto kRole = FormatPolicy::Role::head;
   LayerEmbeddings& stage = stack_->layer_embeddings.emplace();
-  stage.projection = whole({"model.per_layer_model_projection", "per_layer_model_proj"}, {columns, spec_.width});
-  stage.table = whole({"model.embed_tokens_per_layer", "per_layer_token_embd"}, {0, columns}).weights();
-  if (stage.table.outputs < stack_->embedding.outputs) {
+  stage.projection = linear(projection, take_rows(projection, {columns, spec_.width}), {}, kRole, names_of(projection));
+
+  const SourceRows rows = take_rows(table, {0, columns});
+  if (rows.count < stack_->embedding.outputs) {
     fail("{} has per-layer embeddings for {} of its {} tokens; download or convert it again",
-         checkpoint_.path().string(), stage.table.outputs, stack_->embedding.outputs);
+         checkpoint_.path().string(), rows.count, stack_->embedding.outputs);
+  }
+  const Format& format = policy_.choose(rows, kRole, names_of(table), 0);
+  const auto file = checkpoint_.file_of(*rows.tensor);
+  if (plan_ == nullptr && file != nullptr && !rows.ternary && !format.scales_whole_tensors() && !format.holds_trits()) {
+    stage.table = MappedTable{file, rows.tensor->bytes, &rows.format(), &format, columns};
+    reports_.push_back(
+        {rows.tensor->name, rows.tensor->shape, std::string(rows.format().name), std::string(format.name)});
+  } else {
+    stage.table = linear(table, rows, {}, kRole, names_of(table)).weights();
   }
   read_norm({"model.per_layer_projection_norm", "per_layer_proj_norm"}, spec_.layer_input_width, stage.norm);
 }

@@ -60,8 +60,10 @@ void TileStore::read_ahead(Stack& stack) {
   if (stack.embedding.tiles != stack.head.exact.weights().tiles) {
     std::erase_if(in_place_, [&](auto part) { return part.data() == stack.embedding.tiles; });
   }
-  if (stack.layer_embeddings)
-    std::erase_if(in_place_, [&](auto part) { return part.data() == stack.layer_embeddings->table.tiles; });
+  if (const auto* table =
+          stack.layer_embeddings ? std::get_if<PackedMatrix>(&stack.layer_embeddings->table) : nullptr) {
+    std::erase_if(in_place_, [&](auto part) { return part.data() == table->tiles; });
+  }
   // If the weights do not all fit in memory, reading ahead would evict those in use. An MoE step needs only some.
   double bytes = 0;
   for (const auto part : in_place_) bytes += static_cast<double>(part.size());
