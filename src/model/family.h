@@ -15,6 +15,8 @@ class Binder;
 /// Attention and then an FFN, with Llama's names.
 void add_llama_blocks(Binder& binder);
 
+inline constexpr TensorName kUsualFinalNorm{"model.norm", "output_norm"};
+
 /// A GGUF key that only some families have, or read in a way of their own: a flag, a number or a list of whole numbers.
 /// A zero stands for the default.
 struct FamilyKey {
@@ -36,9 +38,11 @@ struct Family {
   std::string_view defaults = "{}";
   /// Adds the blocks of one layer.
   void (*add_blocks)(Binder& binder) = add_llama_blocks;
-  TensorName final_norm{"model.norm", "output_norm"};
+  TensorName final_norm = kUsualFinalNorm;
   /// Beside the keys that every GGUF file has.
   std::span<const FamilyKey> gguf_keys{};
+  /// The RoPE scaling of a GGUF file that gives a factor and no type.
+  std::string_view gguf_rope_scaling = "linear";
   /// Its GGUF files order the rows of each query and key head so that RoPE's pairs are neighbours.
   bool gguf_interleaves_heads = false;
   /// Other programs read a sliding window from its GGUF files, so one may be written there.

@@ -6,6 +6,7 @@ import gguf
 import numpy as np
 import pytest
 from support import tiny_models as tiny
+from support.gguf_layouts import as_gguf, rewritten
 from support.packed_files import logits_hash, pack
 from support.recorded_logits import recorded, sample
 from support.servers import Server, user
@@ -14,34 +15,6 @@ from support.tiny_cases import CASES
 RECURRENT = ["qwen35", "lfm2", "granite4"]
 # As Qwen3.5's does, it opens the reply with a block of reasoning, and leaves that out of earlier turns.
 FORGETFUL_TEMPLATE = tiny.TEMPLATE + "<think>"
-
-
-def as_gguf(lowbit, tmp_path, case, *options):
-    folder = tiny.write_folder(tmp_path / "folder", case)
-    lowbit("quantize", folder, "-o", tmp_path / "ours.gguf", *(options or ("--weights", "f32")))
-    return tmp_path / "ours.gguf"
-
-
-def rewritten(source, edit):
-    """`edit` gets the architecture's keys without their prefix, and the tensors, as two dicts to change."""
-    reader = gguf.GGUFReader(source)
-    architecture = reader.fields["general.architecture"].contents()
-    fields = {key: field.contents() for key, field in reader.fields.items()}
-    keys = {key.split(".", 1)[1]: value for key, value in fields.items() if key.startswith(architecture)}
-    tensors = {tensor.name: np.array(tensor.data) for tensor in reader.tensors}
-    edit(keys, tensors)
-
-    out = gguf.GGUFWriter(source.with_name("theirs.gguf"), architecture)
-    kept = {key: value for key, value in fields.items() if key.startswith("tokenizer.")}
-    for key, value in (kept | {f"{architecture}.{key}": value for key, value in keys.items()}).items():
-        out.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
-    for name, values in tensors.items():
-        out.add_tensor(name, values)
-    out.write_header_to_file()
-    out.write_kv_data_to_file()
-    out.write_tensors_to_file()
-    out.close()
-    return source.with_name("theirs.gguf")
 
 
 def joined(_keys, tensors):

@@ -12,7 +12,8 @@ namespace {
 
 void refine_gpt_oss(const Config& config, ModelSpec& spec) {
   spec.gate = Gate::clamped_swiglu;
-  spec.experts = read_experts(config, expert_count_key(config), "intermediate_size");
+  spec.experts = read_experts(config, expert_count_key(config),
+                              config.has("first_gate_rows") ? "first_gate_rows" : "intermediate_size");
   for (LayerSpec& layer : spec.layers) layer.has_experts = true;
   apply_window(config, spec, [](size_t layer) { return layer % 2 == 0; });
   if (config.from_gguf()) {
@@ -29,8 +30,10 @@ void add_gpt_oss_settings(const Config& /*config*/, const ModelSpec& spec, Json&
 
 /// In a folder, the experts' names are those of GptOssExperts.
 void add_gpt_oss_blocks(Binder& binder) {
-  add_attention(binder, {.sinks = {"self_attn.sinks", "attn_sinks.weight"}});
-  add_experts(binder, {.norm = {"post_attention_layernorm", "post_attention_norm"},
+  const bool is_ollamas = binder.has({.gguf = "attn_out"});
+  add_attention(binder, {.output = {"self_attn.o_proj", is_ollamas ? "attn_out" : "attn_output"},
+                         .sinks = {"self_attn.sinks", is_ollamas ? "attn_sinks" : "attn_sinks.weight"}});
+  add_experts(binder, {.norm = {"post_attention_layernorm", is_ollamas ? "ffn_norm" : "post_attention_norm"},
                        .router = {{"mlp.router", "ffn_gate_inp"}},
                        .gate = {"mlp.experts.gate_proj", "ffn_gate_exps"},
                        .up = {"mlp.experts.up_proj", "ffn_up_exps"},
@@ -44,10 +47,11 @@ extern constexpr Family kGptOss{
     .name = "gpt-oss",
     .model_types = {"gpt_oss"},
     .classes = {"GptOssForCausalLM"},
-    .gguf_architectures = {"gpt-oss"},
+    .gguf_architectures = {"gpt-oss", "gptoss"},
     .defaults = R"({"rms_norm_eps": 1e-5, "max_position_embeddings": 131072, "num_key_value_heads": 8, "head_dim": 64,
-                    "sliding_window": 128, "rope_theta": 150000, "num_experts_per_tok": 4})",
+                    "sliding_window": 128, "rope_theta": 150000, "num_experts_per_tok": 4, "intermediate_size": 2880})",
     .add_blocks = add_gpt_oss_blocks,
+    .gguf_rope_scaling = "yarn",
     .gguf_records_window = true,
     .refine = refine_gpt_oss,
     .add_gguf_settings = add_gpt_oss_settings,

@@ -36,9 +36,9 @@ void refine_lfm2_layers(const Config& config, ModelSpec& spec) {
 
 void refine_lfm2(const Config& config, ModelSpec& spec) {
   refine_lfm2_layers(config, spec);
-  if (config.from_gguf()) return;
-  spec.ffn_width = config.size("block_ff_dim", spec.ffn_width);
-  if (!config.flag("block_auto_adjust_ff_dim").value_or(true)) return;
+  // Some of Ollama's files state the width before its adjustment.
+  spec.ffn_width = config.size(config.from_gguf() ? "first_gate_rows" : "block_ff_dim", spec.ffn_width);
+  if (config.from_gguf() || !config.flag("block_auto_adjust_ff_dim").value_or(true)) return;
   const size_t two_thirds = 2 * spec.ffn_width / 3;
   const double multiplier = std::min(config.positive("block_ffn_dim_multiplier", 1), 64.0F);
   spec.ffn_width = round_up(std::max<size_t>(static_cast<size_t>(multiplier * static_cast<double>(two_thirds)), 1),
@@ -98,7 +98,7 @@ void add_lfm2_blocks(Binder& binder) {
 constexpr std::string_view kLfm2Defaults =
     R"({"rms_norm_eps": 1e-5, "max_position_embeddings": 128000, "rope_theta": 1e6, "intermediate_size": 12288,
         "conv_L_cache": 3, "tie_word_embeddings": true})";
-/// Despite its name, it comes last.
+/// Despite its name, it comes last. Ollama's files have Llama's name for it.
 constexpr TensorName kLfm2FinalNorm{"model.embedding_norm", "token_embd_norm"};
 
 }  // namespace

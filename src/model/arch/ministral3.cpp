@@ -8,7 +8,13 @@ namespace lowbit::arch {
 namespace {
 
 constexpr FamilyKey kMinistral3Keys[] = {{"attention.temperature_scale", "llama_4_scaling_beta"},
-                                         {"rope.scaling.yarn_log_multiplier", "mscale_all_dim"}};
+                                         {"rope.scaling.yarn_log_multiplier", "mscale_all_dim"},
+                                         // Ollama's names.
+                                         {"rope.scaling_beta", "llama_4_scaling_beta"},
+                                         {"rope.scaling.mscale", "mscale"},
+                                         {"rope.scaling.mscale_all_dim", "mscale_all_dim"},
+                                         {"rope.scaling.beta_fast", "beta_fast"},
+                                         {"rope.scaling.beta_slow", "beta_slow"}};
 
 void refine_ministral3(const Config& config, ModelSpec& spec) {
   apply_window_everywhere(config, spec);

@@ -8,11 +8,15 @@
 namespace lowbit {
 namespace {
 
-constexpr ExpertTensors kGemmaExperts{.router = {.matrix = {"router.proj", "ffn_gate_inp"},
-                                                 .expert_scales = {"router.per_expert_scale", "ffn_down_exps.scale"}},
-                                      .gate = {"experts.gate_up_proj", "ffn_gate_exps"},
-                                      .up = {"experts.gate_up_proj", "ffn_up_exps"},
-                                      .down = {"experts.down_proj", "ffn_down_exps"}};
+ExpertTensors expert_tensors(const Binder& binder) {
+  constexpr std::string_view kOllamasScales = "ffn_gate_inp.per_expert_scale";
+  const std::string_view scales =
+      binder.has_parameter({.gguf = kOllamasScales}) ? kOllamasScales : "ffn_down_exps.scale";
+  return {.router = {.matrix = {"router.proj", "ffn_gate_inp"}, .expert_scales = {"router.per_expert_scale", scales}},
+          .gate = {"experts.gate_up_proj", "ffn_gate_exps"},
+          .up = {"experts.gate_up_proj", "ffn_up_exps"},
+          .down = {"experts.down_proj", "ffn_down_exps"}};
+}
 
 Norm read_router_norm(Binder& binder) {
   const size_t width = binder.spec().width;
@@ -28,7 +32,7 @@ class FfnAndExpertsBlock final : public Block {
         after_ffn_(binder.norm({"post_feedforward_layernorm_1", "post_ffw_norm_1"}, binder.spec().width)),
         before_router_(read_router_norm(binder)),
         before_experts_(binder.norm({"pre_feedforward_layernorm_2", "pre_ffw_norm_2"}, binder.spec().width)),
-        experts_(binder, kGemmaExperts, false),
+        experts_(binder, expert_tensors(binder), false),
         after_experts_(binder.norm({"post_feedforward_layernorm_2", "post_ffw_norm_2"}, binder.spec().width)) {}
 
   Matrix run(Step& step, const Matrix& x) const override {

@@ -87,7 +87,8 @@ void Loader::plan(ModelPlan& plan, Reporter& reporter) {
 
 void Loader::build_stack(Reporter& reporter) {
   read_embedding_and_head();
-  read_norm(family_.final_norm, spec_.width, stack_->final_norm);
+  const bool has_usual_name = gguf_ && !has(family_.final_norm) && has(kUsualFinalNorm);
+  read_norm(has_usual_name ? kUsualFinalNorm : family_.final_norm, spec_.width, stack_->final_norm);
   Binder binder(*this, spec_, *stack_);
   for (size_t layer = 0; layer < spec_.layers.size(); ++layer) {
     binder.start_layer(layer);

@@ -150,11 +150,11 @@ bool is_idle(const Metadata& metadata, std::string_view key, std::string_view se
 }
 
 /// Fills in llama.cpp's defaults for the RoPE keys that a file omits, under config.json's names.
-void complete_rope_scaling(Json& config, const std::string& origin) {
+void complete_rope_scaling(Json& config, std::string_view unstated_type, const std::string& origin) {
   if (!config.contains("rope_scaling")) return;
   const Json magnitude = config.value("rope_magnitude", Json(1));
   Json& scaling = config["rope_scaling"];
-  scaling.emplace("rope_type", "linear");
+  scaling.emplace("rope_type", unstated_type);
   scaling.emplace("factor", 1);
   if (!scaling.contains("long_factor") && !scaling.contains("short_factor")) return;
   if (scaling["factor"] != 1 && scaling["rope_type"] != "none") {
@@ -203,7 +203,12 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
     tensor->format->decode(tensor->bytes.data(), values.size(), values.data());
     config[Json::json_pointer(translation.config)] = values;
   }
-  complete_rope_scaling(config, origin);
+  // For the families whose files may leave out the FFN's width, or misstate it.
+  for (const char* name : {"blk.0.ffn_gate_exps.weight", "blk.0.ffn_gate.weight"}) {
+    const Tensor* gate = checkpoint.find_tensor(name);
+    if (gate != nullptr && gate->holds_matrices()) config["first_gate_rows"] = gate->shape[gate->shape.size() - 2];
+  }
+  complete_rope_scaling(config, family != nullptr ? family->gguf_rope_scaling : "linear", origin);
   return {std::move(config), origin};
 }
 
