@@ -1,6 +1,7 @@
 #include "server/models/loaded_models.h"
 
 #include <algorithm>
+#include <exception>
 #include <limits>
 #include <tuple>
 #include <utility>
@@ -81,7 +82,8 @@ ModelLease LoadedModels::lease(const OfferedModel& model, const std::function<bo
   ++waiting_requests_;
   while (!load->lease && !load->error && !is_cancelled_ && !is_abandoned()) has_changed_.wait_for(lock, kPollInterval);
   --waiting_requests_;
-  if (load->error) std::rethrow_exception(load->error);
+  if (load->error)
+    throw ApiError(load->lacks_memory ? 503 : 500, *load->error, load->lacks_memory ? "out_of_memory" : "load_failed");
   if (is_cancelled_) refuse_as_stopping();
   if (!load->lease) throw ApiError(kClientHasLeft, "the client has closed the connection");
   return load->lease;
@@ -155,10 +157,8 @@ void LoadedModels::work() {
         // With no other owner than the queue and this thread, all of its requests have left.
         if (next.use_count() > 2) next->lease = load(next->model, lock);
       } catch (const std::exception& error) {
-        const bool is_memory = dynamic_cast<const OutOfMemory*>(&error) != nullptr;
-        next->error = std::make_exception_ptr(
-            ApiError(is_memory ? 503 : 500, fmt::format("cannot load {}: {}", next->model.name, error.what()),
-                     is_memory ? "out_of_memory" : "load_failed"));
+        next->error = fmt::format("cannot load {}: {}", next->model.name, error.what());
+        next->lacks_memory = dynamic_cast<const OutOfMemory*>(&error) != nullptr;
       }
       loads_.pop_front();
       has_changed_.notify_all();

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
-#include <exception>
 #include <filesystem>
 #include <functional>
 #include <list>
@@ -86,7 +85,8 @@ class LoadedModels {
   struct Load {
     OfferedModel model;
     ModelLease lease{};
-    std::exception_ptr error{};
+    std::optional<std::string> error{};
+    bool lacks_memory = false;
   };
   using Lock = std::unique_lock<std::mutex>;
 
