@@ -130,8 +130,7 @@ def check_python(outside, smol, expected, check_program):
 @pytest.fixture
 def check_example(outside, smol, expected):
     def check(program, model=smol, **variables):
-        messages = json.dumps([{"role": "user", "content": QUESTION}])
-        assert outside.run(program, model, messages, **variables) == expected + "\n"
+        assert outside.run(program, model, QUESTION, **variables) == expected + "\n"
 
     return check
 
