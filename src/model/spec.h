@@ -90,7 +90,7 @@ struct ModelSpec {
   size_t default_context = 0;
   size_t width = 0;
   size_t heads = 0;
-  /// Blocks take these three from their layer's shape.
+  /// The next three are defaults for LayerSpec::shape, which is what blocks read.
   size_t ffn_width = 0;
   size_t kv_heads = 0;
   size_t head_size = 0;

@@ -50,7 +50,7 @@ void Batcher::add(std::unique_ptr<Job> job, Sequence* sequence) {
   if (sequence != nullptr) counts_.reused += slot.reused = sequence->keep_prefix_of(slot.reusable());
 }
 
-/// A job that scores several endings goes back to where its logits start.
+/// A multiple-choice job rewinds to its first scored position for each choice, so the snapshot must not be later.
 size_t Batcher::turn_point_of(const Job::Feed& feed) const {
   if (!context_.has_slots()) return feed.tokens.size();
   return std::min(feed.first_logits, feed.tokens.size() - std::min(kReplyOpeningTokens, feed.tokens.size()));

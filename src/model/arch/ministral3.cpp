@@ -9,7 +9,7 @@ namespace {
 
 constexpr FamilyKey kMinistral3Keys[] = {{"attention.temperature_scale", "llama_4_scaling_beta"},
                                          {"rope.scaling.yarn_log_multiplier", "mscale_all_dim"},
-                                         // Ollama's names.
+                                         // Ollama's converter uses these keys instead.
                                          {"rope.scaling_beta", "llama_4_scaling_beta"},
                                          {"rope.scaling.mscale", "mscale"},
                                          {"rope.scaling.mscale_all_dim", "mscale_all_dim"},

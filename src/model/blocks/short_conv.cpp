@@ -8,7 +8,7 @@
 namespace lowbit {
 namespace {
 
-/// The channels that a thread takes through all the rows at a time.
+/// One work item convolves this many channels, for every token of the step.
 constexpr size_t kChannelsPerItem = 256;
 
 struct ShortConvNorms {

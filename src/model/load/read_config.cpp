@@ -203,7 +203,7 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
     tensor->format->decode(tensor->bytes.data(), values.size(), values.data());
     config[Json::json_pointer(translation.config)] = values;
   }
-  // For the families whose files may leave out the FFN's width, or misstate it.
+  // Ollama's gpt-oss and LFM2 files may omit or misstate the FFN's width, so it is also read from a tensor's shape.
   for (const char* name : {"blk.0.ffn_gate_exps.weight", "blk.0.ffn_gate.weight"}) {
     const Tensor* gate = checkpoint.find_tensor(name);
     if (gate != nullptr && gate->holds_matrices()) config["first_gate_rows"] = gate->shape[gate->shape.size() - 2];
