@@ -48,7 +48,7 @@ lowbit_status lowbit_cast(const char* format, const float* values, size_t rows, 
 lowbit_status lowbit_row_bytes(const char* format, size_t columns, size_t* bytes) {
   return guarded([&] {
     size_t& result = cleared(bytes, "bytes");
-    const lowbit::Format& named = lowbit::format_named(required(format, "format"));
+    const lowbit::Format& named = lowbit::readable_format_named(required(format, "format"));
     if (columns != 0) result = bytes_of_row(named, columns);
   });
 }
@@ -66,7 +66,7 @@ lowbit_status lowbit_encode(const char* format, const float* values, size_t rows
 
 lowbit_status lowbit_decode(const char* format, const void* encoded, size_t rows, size_t columns, float* values) {
   return guarded([&] {
-    const lowbit::Format& named = lowbit::format_named(required(format, "format"));
+    const lowbit::Format& named = lowbit::readable_format_named(required(format, "format"));
     if (array_of(values, rows, columns, "values").empty()) return;
     const size_t row_bytes = bytes_of_row(named, columns);
     const auto bytes = array_of(static_cast<const std::byte*>(encoded), rows, row_bytes, "encoded");

@@ -142,20 +142,29 @@ struct Block {
   }
 };
 
-/// The format of the Block `B`. `quantize(values, group)` chooses the codes and scales for one block of values.
-template <class B, void (*quantize)(const float*, Group&)>
-constexpr Format block_format(std::string_view name, std::optional<uint32_t> gguf_type,
-                              const Format* fallback = nullptr) noexcept {
+/// The format of the Block `B`, with no way to quantize to it.
+template <class B>
+constexpr Format read_only_format(std::string_view name, std::optional<uint32_t> gguf_type) noexcept {
   return {.name = name,
           .gguf_type = gguf_type,
           .block_values = B::kValues,
           .block_bytes = B::kBytes,
           .encoding = &B::kEncoding,
           .decode = B::decode,
-          .encode = B::template encode<quantize>,
+          .encode = nullptr,
           .lower = B::lower,
           .raise = B::raise,
-          .fallback = fallback};
+          .fallback = nullptr};
+}
+
+/// The format of the Block `B`. `quantize(values, group)` chooses the codes and scales for one block of values.
+template <class B, void (*quantize)(const float*, Group&)>
+constexpr Format block_format(std::string_view name, std::optional<uint32_t> gguf_type,
+                              const Format* fallback = nullptr) noexcept {
+  Format format = read_only_format<B>(name, gguf_type);
+  format.encode = B::template encode<quantize>;
+  format.fallback = fallback;
+  return format;
 }
 
 constexpr Format padding_rows(Format format) noexcept {

@@ -38,7 +38,7 @@ struct Format {
 
   /// Dequantizes one row, and so defines the format. A partial last block is taken to end in zeros.
   void (*decode)(const std::byte* blocks, size_t count, float* values);
-  /// Quantizes finite values, to the same bytes on every CPU.
+  /// Quantizes finite values, to the same bytes on every CPU. Null for a format that we only read.
   void (*encode)(const float* values, size_t count, std::byte* blocks);
 
   /// Converts one block to a Group of `encoding`, and back to the same bytes. Null for floats and ternary rows, which
@@ -70,12 +70,17 @@ struct Format {
   }
 };
 
+/// The formats that we can quantize to.
 std::span<const Format* const> all_formats();
+/// Those, and the formats that we only read.
+std::span<const Format* const> readable_formats();
 
-/// Takes a name in any case, with "-" and "_" alike. Null for an unknown one.
+/// Takes a name in any case, with "-" and "_" alike. Null unless it is one of `all_formats`.
 const Format* find_format(std::string_view name);
 /// Like `find_format`, but an unknown name is an Error that lists the known ones.
 const Format& format_named(std::string_view name);
+/// Like `format_named`, but a format that we only read is no error.
+const Format& readable_format_named(std::string_view name);
 
 /// The first format with this id; null for a type that we lack.
 const Format* find_gguf_format(uint32_t gguf_type);

@@ -54,6 +54,14 @@ constexpr const Format* kFormats[] = {
     &formats::kNvFp4Direct,
     &formats::kNvFp4Token,
     &formats::kNvFp4Calibrated,
+    // The formats that we only read come last.
+    &formats::kIQ1_S,
+    &formats::kIQ1_M,
+    &formats::kIQ2_XXS,
+    &formats::kIQ2_XS,
+    &formats::kIQ2_S,
+    &formats::kIQ3_XXS,
+    &formats::kIQ3_S,
 };
 // clang-format on
 
@@ -66,13 +74,7 @@ std::string plain_spelling(std::string_view name) {
   return spelling;
 }
 
-}  // namespace
-
-std::span<const Format* const> all_formats() {
-  return kFormats;
-}
-
-const Format* find_format(std::string_view name) {
+const Format* find_readable_format(std::string_view name) {
   const std::string wanted = plain_spelling(name);
   for (const Format* format : kFormats) {
     if (plain_spelling(format->name) == wanted) return format;
@@ -83,9 +85,35 @@ const Format* find_format(std::string_view name) {
   return nullptr;
 }
 
+bool is_writable(const Format* format) {
+  return format != nullptr && format->encode != nullptr;
+}
+
+}  // namespace
+
+std::span<const Format* const> all_formats() {
+  return {std::begin(kFormats), std::ranges::partition_point(kFormats, is_writable)};
+}
+
+std::span<const Format* const> readable_formats() {
+  return kFormats;
+}
+
+const Format* find_format(std::string_view name) {
+  const Format* format = find_readable_format(name);
+  return is_writable(format) ? format : nullptr;
+}
+
+const Format& readable_format_named(std::string_view name) {
+  if (const Format* format = find_readable_format(name)) return *format;
+  fail("unknown number format '{}'; use one of: {}", name, list_names(all_formats(), &Format::name));
+}
+
 const Format& format_named(std::string_view name) {
-  if (const Format* format = find_format(name)) return *format;
-  fail("unknown number format '{}'; use one of: {}", name, list_names(kFormats, &Format::name));
+  const Format& format = readable_format_named(name);
+  if (is_writable(&format)) return format;
+  fail("lowbit runs files that hold {}, but cannot quantize to it; use one of: {}", format.name,
+       list_names(all_formats(), &Format::name));
 }
 
 const Format* find_gguf_format(uint32_t gguf_type) {

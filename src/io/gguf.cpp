@@ -42,7 +42,7 @@ class TypeResolver {
 
     // Once one tensor has fixed the meaning of a type id in this file, a wrong size means corruption.
     const Format*& meaning = meanings_[info.type];
-    for (const Format* format : all_formats()) {
+    for (const Format* format : readable_formats()) {
       if (meaning != nullptr || format->gguf_type != info.type) continue;
       if (const auto size = size_in(*format, tensor, origin_); size && fits(*size)) meaning = format;
     }

@@ -32,7 +32,7 @@ std::string gguf_type_name(uint32_t type) {
 
 std::string supported_gguf_types() {
   std::string list;
-  for (const Format* format : all_formats()) {
+  for (const Format* format : readable_formats()) {
     if (!format->gguf_type || find_gguf_format(*format->gguf_type) != format) continue;
     list += (list.empty() ? "" : ", ") + gguf_type_name(*format->gguf_type);
   }

@@ -237,6 +237,9 @@ struct RowKernels {
   /// Merges the softmax state of a later chunk into the running `total`.
   void (*merge)(const SoftmaxState& chunk, size_t query_count, size_t padded_head, const SoftmaxState& total);
   void (*recur)(const RecurrenceRun& run);
+  /// Turns `count` tiles of a codebook encoding into tiles of `encoding.expanded`.
+  void (*expand)(const Encoding& encoding, const std::byte* tiles, size_t count, std::byte* expanded);
+  size_t tile_rows;  ///< The height of those tiles.
 };
 
 // ---- Peak bandwidth and throughput ----

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "layout/codebook.h"
+
 namespace lowbit {
 
 /// The type of a weight's code. e4m3, e5m2 and hif8 are the 8-bit floats (minifloats) of minifloat.h.
@@ -70,11 +72,21 @@ struct Encoding {
   /// If set, this encoding is `unscaled` plus one f32 scale per row. That scale multiplies the row's finished dot
   /// product, so the kernels of `unscaled` serve both.
   const Encoding* unscaled = nullptr;
+  /// With a codebook, a tile is a compressed tile of `expanded`, whose kernels multiply it once its indices have been
+  /// looked up. A sub-code s expands to the sub-scale 2 s + 1.
+  Codebook codebook{};
+  const Encoding* expanded = nullptr;
+  bool is_expanded = false;  ///< Whether this is what codebooks expand to. No format lowers to it.
 };
 
 /// The number of consecutive weights that share one scale.
 constexpr int scale_span(const Encoding& encoding) {
   return encoding.scale == ScaleType::e4m3 ? 16 : encoding.group;
+}
+
+/// The number of codebook indices in a group; 0 without a codebook.
+constexpr int index_count(const Encoding& encoding) {
+  return encoding.codebook.entry_size == 0 ? 0 : encoding.group / encoding.codebook.entry_size;
 }
 
 constexpr int scale_bytes(const Encoding& encoding) {
@@ -110,6 +122,13 @@ inline constexpr int8_t kSigns[16] = {-1, 1};
 
 inline constexpr int8_t kDoubledE2M1[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
+/// Codes 0 to 2 are IQ2's magnitudes, which bit 3 negates. Codes 3 to 5 are IQ1's 8 * trit + 1, and 11 to 13 its
+/// 8 * trit - 1. The two share a table so that they share kernels.
+inline constexpr int8_t kIq2Levels[16] = {8, 25, 43, -7, 1, 9, 0, 0, -8, -25, -43, -9, -1, 7, 0, 0};
+/// Half of ggml's values, all of which are even.
+inline constexpr int8_t kIq3XxsLevels[16] = {2, 6, 10, 14, 18, 22, 26, 31, -2, -6, -10, -14, -18, -22, -26, -31};
+inline constexpr int8_t kIq3SLevels[16] = {1, 3, 5, 7, 9, 11, 13, 15, -1, -3, -5, -7, -9, -11, -13, -15};
+
 inline constexpr Encoding kF32{.name = "f32", .element = Element::f32};
 inline constexpr Encoding kF16{.name = "f16", .element = Element::f16};
 inline constexpr Encoding kBF16{.name = "bf16", .element = Element::bf16};
@@ -141,6 +160,15 @@ inline constexpr Encoding kNestedInt6{.name = "i6/16/256", .codes = {4, 2, 32}, 
                                       .sub_group = 16, .sub_codes = {8, 0, 128}};
 inline constexpr Encoding kNestedTable4{.name = "t4/32/256", .codes = {4, 0, 0}, .table = kNonLinear4, .group = 256,
                                         .sub_group = 32, .sub_codes = {8, 0, 32}};
+
+constexpr Encoding expanded_codes(const char* name, const int8_t* table, int sub_group, int scale_exponent) {
+  return {.name = name, .codes = {4, 0, 0}, .table = table, .group = 256, .sub_group = sub_group,
+          .sub_codes = {8, 0, 0}, .scale_exponent = scale_exponent, .is_expanded = true};
+}
+
+inline constexpr Encoding kExpandedIq2 = expanded_codes("t4/16/256 iq2", kIq2Levels, 16, -3);
+inline constexpr Encoding kExpandedIq3Xxs = expanded_codes("t4/32/256 iq3_xxs", kIq3XxsLevels, 32, -1);
+inline constexpr Encoding kExpandedIq3S = expanded_codes("t4/32/256 iq3_s", kIq3SLevels, 32, 0);
 
 inline constexpr Encoding kMxFp4{.name = "e2m1/32 e8m0", .codes = {4, 0, 0}, .table = kDoubledE2M1, .group = 32,
                                  .scale = ScaleType::e8m0, .scale_exponent = -1};
@@ -176,12 +204,12 @@ inline constexpr Encoding kTritPlanes{.name = "popcount", .element = Element::tr
 
 /// Every instruction set builds its kernels for each of these.
 inline constexpr const Encoding* kAll[] = {
-    &kF32,        &kF16,           &kBF16,          &kInt4,          &kInt4By64,     &kInt4By128,
-    &kInt5,       &kInt8,          &kOffset4,       &kOffset5,       &kTable4,       &kNestedInt3,
-    &kNestedInt6, &kNestedOffset2, &kNestedOffset4, &kNestedOffset5, &kNestedTable4, &kSign,
-    &kInt2By64,   &kInt2By128,     &kInt2By256,     &kMxFp4,         &kNvFp4,        &kHif4,
-    &kMxInt8,     &kBareInt4,      &kBareInt8,      &kE4M3,          &kE5M2,         &kHif8,
-    &kMxE4M3,     &kMxE5M2,        &kTritCodes,     &kTritPairs,     &kTritTriples,  &kTritPlanes};
+    &kF32,           &kF16,           &kBF16,           &kInt4,        &kInt4By64,   &kInt4By128,  &kInt5,
+    &kInt8,          &kOffset4,       &kOffset5,        &kTable4,      &kNestedInt3, &kNestedInt6, &kNestedOffset2,
+    &kNestedOffset4, &kNestedOffset5, &kNestedTable4,   &kSign,        &kInt2By64,   &kInt2By128,  &kInt2By256,
+    &kMxFp4,         &kNvFp4,         &kHif4,           &kMxInt8,      &kBareInt4,   &kBareInt8,   &kE4M3,
+    &kE5M2,          &kHif8,          &kMxE4M3,         &kMxE5M2,      &kTritCodes,  &kTritPairs,  &kTritTriples,
+    &kTritPlanes,    &kExpandedIq2,   &kExpandedIq3Xxs, &kExpandedIq3S};
 
 constexpr Encoding with_row_scale(const char* name, const Encoding& unscaled) {
   Encoding scaled = unscaled;
@@ -196,6 +224,26 @@ inline constexpr Encoding kE4M3Rows = with_row_scale("e4m3/row", kE4M3);
 inline constexpr Encoding kE5M2Rows = with_row_scale("e5m2/row", kE5M2);
 inline constexpr Encoding kHif8Rows = with_row_scale("hif8/row", kHif8);
 inline constexpr Encoding kNvFp4Rows = with_row_scale("e2m1/16 e4m3/row", kNvFp4);
+
+constexpr Encoding with_codebook(const char* name, Codebook codebook, int sub_group, const Encoding& expanded) {
+  return {.name = name,
+          .group = 256,
+          .sub_group = sub_group,
+          .sub_codes = {4, 0, 0},
+          .codebook = codebook,
+          .expanded = &expanded};
+}
+
+inline constexpr Encoding kIq1S = with_codebook("iq1_s", {codebooks::kIq1, 8, 4, false}, 32, kExpandedIq2);
+inline constexpr Encoding kIq1M = with_codebook("iq1_m", {codebooks::kIq1, 8, 4, false}, 16, kExpandedIq2);
+inline constexpr Encoding kIq2Xxs = with_codebook("iq2_xxs", {codebooks::kIq2Xxs, 8, 0, true}, 32, kExpandedIq2);
+inline constexpr Encoding kIq2Xs = with_codebook("iq2_xs", {codebooks::kIq2Xs, 8, 1, true}, 16, kExpandedIq2);
+inline constexpr Encoding kIq2S = with_codebook("iq2_s", {codebooks::kIq2S, 8, 2, true}, 16, kExpandedIq2);
+inline constexpr Encoding kIq3Xxs = with_codebook("iq3_xxs", {codebooks::kIq3Xxs, 4, 0, true}, 32, kExpandedIq3Xxs);
+inline constexpr Encoding kIq3S = with_codebook("iq3_s", {codebooks::kIq3S, 4, 1, true}, 32, kExpandedIq3S);
+
+/// Every instruction set can expand each of these.
+inline constexpr const Encoding* kWithCodebooks[] = {&kIq1S, &kIq1M, &kIq2Xxs, &kIq2Xs, &kIq2S, &kIq3Xxs, &kIq3S};
 
 }  // namespace encodings
 }  // namespace lowbit

@@ -39,6 +39,24 @@ float stored_scale(ScaleType type, uint32_t bits, int index) {
 
 }  // namespace
 
+Group expand_group(const Encoding& encoding, const Group& group) {
+  const Codebook& codebook = encoding.codebook;
+  Group expanded{};
+  expanded.scale = group.scale;
+  for (int first = 0, i = 0; first < encoding.group; first += encoding.expanded->sub_group) {
+    expanded.sub_codes[i++] = static_cast<uint8_t>(2 * group.sub_codes[first / encoding.sub_group] + 1);
+  }
+  for (int i = 0, weight = 0; i < index_count(encoding); ++i) {
+    const int high = codebook.high_bits == 0 ? 0 : group.codes[kIndexHighAt + i];
+    const uint32_t entry = codebook.entries[group.codes[kIndexLowAt + i] | high << 8];
+    for (int j = 0; j < codebook.entry_size; ++j, ++weight) {
+      const uint32_t sign = codebook.has_signs ? group.codes[kSignsAt + weight / 8] >> (weight % 8) & 1 : 0;
+      expanded.codes[weight] = static_cast<uint8_t>((entry >> (j % 4 * 8 + j / 4 * 4) & 15) | sign << 3);
+    }
+  }
+  return expanded;
+}
+
 float level_of(const Encoding& encoding, uint8_t code) {
   if (is_minifloat(encoding.element)) return minifloat_table(encoding.element)[code];
   return static_cast<float>(encoding.table != nullptr ? encoding.table[code] : code - encoding.codes.zero);
@@ -78,6 +96,8 @@ void decode_levels(const Encoding& encoding, const Group& group, float* __restri
 }
 
 void decode_group(const Encoding& encoding, const Group& group, float* __restrict values, float row_scale) {
+  if (encoding.expanded != nullptr)
+    return decode_group(*encoding.expanded, expand_group(encoding, group), values, row_scale);
   decode_levels(encoding, group, values);
   const int span = encoding.sub_group != 0 ? encoding.sub_group : scale_span(encoding);
   for (int first = 0; first < encoding.group; first += span) {

@@ -11,6 +11,9 @@ struct ScaleOffset {
   float offset = 0;
 };
 
+/// Looks up a codebook's indices, which gives a Group of `encoding.expanded`.
+Group expand_group(const Encoding& encoding, const Group& group);
+
 /// The integer or minifloat value that a code stands for, before any scale.
 float level_of(const Encoding& encoding, uint8_t code);
 

@@ -46,6 +46,12 @@ constexpr int sub_code_count(const Encoding& encoding) {
 ///     sub-codes    words x n x 4 bytes          if it has sub-groups; one run, low plane then high plane
 ///     codes        runs x words x n x 4 bytes   each run of 32 has its low plane, then its high plane
 ///
+/// With a codebook, three fields of words x n x 4 bytes take the place of the codes:
+///
+///     low          the low byte of each index
+///     high         their other bits, as planes of runs of 32 indices
+///     signs        a word for each run; bit w + 4 h of byte j is the sign of weight j in quad 2 w + h
+///
 /// Minifloat codes are [k, n] bytes, and a float tile is the n weights of one input. ternary_packer.h describes ternary
 /// tiles. The last tile of a strip is padded with zero weights. If rows have f32 scales, as ternary rows always do, a
 /// strip starts with its n row scales.
@@ -60,7 +66,14 @@ struct Layout {
   }
   constexpr size_t run_bytes() const { return tile_rows * plane_bytes(encoding->codes, kRun); }
 
+  constexpr size_t index_high_at() const { return codes_at() + tile_rows * index_count(*encoding); }
+  constexpr size_t signs_at() const {
+    return index_high_at() + tile_rows * index_count(*encoding) * encoding->codebook.high_bits / 8;
+  }
+
   constexpr size_t tile_bytes() const {
+    if (index_count(*encoding) != 0)
+      return signs_at() + (encoding->codebook.has_signs ? tile_rows * encoding->group / 8 : 0);
     if (is_grouped(encoding->element)) return codes_at() + encoding->group / kRun * run_bytes();
     if (encoding->element == Element::trit) return tile_rows * (encoding->packing == TritPacking::triples ? 5 : 8);
     return tile_rows * (encoding->element == Element::f32 ? 4 : 2);
@@ -75,8 +88,11 @@ struct Layout {
   constexpr size_t strips(size_t outputs) const { return (outputs + tile_rows - 1) / tile_rows; }
   constexpr size_t bytes(size_t outputs, size_t inputs) const { return strips(outputs) * strip_bytes(inputs); }
 
-  /// This layout without row scales. Its kernels multiply the tiles of both.
-  constexpr Layout unscaled() const { return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows}; }
+  /// The layout whose kernels multiply these tiles: this one without row scales, or with its codebook expanded.
+  constexpr Layout for_kernels() const {
+    if (encoding->expanded != nullptr) return {encoding->expanded, tile_rows};
+    return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows};
+  }
 
   friend constexpr bool operator==(const Layout&, const Layout&) = default;
 };

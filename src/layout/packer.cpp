@@ -95,6 +95,39 @@ void move_scales(const Layout& layout, PlainGroup& group, size_t row, Byte* tile
   if (layout.encoding->has_offset) move_field<uint16_t>(group.offset, tile + layout.offset_at() + row * 2);
 }
 
+/// Packs or unpacks the 32 signs of a run, in the order of layout.h. Each multiplication moves four bits between a
+/// nibble and the lowest bits of four bytes.
+void move_signs(const uint8_t* signs, Words<std::byte>& words) {
+  uint32_t word = 0;
+  for (int quad = 0; quad < kRun / kQuad; ++quad) {
+    const uint32_t nibble = read<uint32_t>(signs) >> (4 * quad) & 15;
+    word |= (nibble * 0x00204081U & kFieldMask<1>) << (quad / 2 + quad % 2 * 4);
+  }
+  write(words.take(), word);
+}
+
+void move_signs(uint8_t* signs, Words<const std::byte>& words) {
+  const auto word = read<uint32_t>(words.take());
+  uint32_t in_order = 0;
+  for (int quad = 0; quad < kRun / kQuad; ++quad) {
+    const uint32_t lowest_bits = word >> (quad / 2 + quad % 2 * 4) & kFieldMask<1>;
+    in_order |= lowest_bits * 0x10204080U >> 28 << (4 * quad);
+  }
+  write(signs, in_order);
+}
+
+template <class Code, class Byte>
+void move_indices(const Encoding& encoding, Code* codes, Words<Byte>& words) {
+  const int count = index_count(encoding);
+  for (int first = 0; first < count; first += kRun) move_run<kRun>({8}, codes + kIndexLowAt + first, words);
+  for (int first = 0; first < count; first += kRun) {
+    move_run<kRun>({encoding.codebook.high_bits}, codes + kIndexHighAt + first, words);
+  }
+  for (int first = 0; first < encoding.group && encoding.codebook.has_signs; first += kRun) {
+    move_signs(codes + kSignsAt + first / 8, words);
+  }
+}
+
 template <class PlainGroup, class Byte>
 void move_codes(const Layout& layout, PlainGroup& group, size_t row, Byte* tile) {
   const Encoding encoding = *layout.encoding;
@@ -108,6 +141,7 @@ void move_codes(const Layout& layout, PlainGroup& group, size_t row, Byte* tile)
   if (sub_codes == 8) move_run<8>(encoding.sub_codes, group.sub_codes, words);
   if (sub_codes == 16) move_run<16>(encoding.sub_codes, group.sub_codes, words);
   if (sub_codes == 32) move_run<32>(encoding.sub_codes, group.sub_codes, words);
+  if (encoding.expanded != nullptr) return move_indices(encoding, group.codes, words);
   for (int first = 0; first < encoding.group; first += kRun) move_run<kRun>(encoding.codes, group.codes + first, words);
 }
 

@@ -48,7 +48,7 @@ std::string to_string(const InputFormat& input) {
 Layout layout_for(const Isa& isa, const Encoding& encoding) {
   for (const MatmulKernel& kernel : isa.matmuls()) {
     const Layout layout{&encoding, kernel.layout.tile_rows};
-    if (kernel.layout == layout.unscaled()) return layout;
+    if (kernel.layout == layout.for_kernels()) return layout;
   }
   fail_on(ErrorCode::bad_input, "isa", "the {} kernels do not cover the encoding {}; try {}", isa.name, encoding.name,
           option_setting("isa", "portable"));
@@ -58,7 +58,8 @@ Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, c
     : weights_(weights), epilogue_(std::move(epilogue)), input_(settle_input(input, *weights.layout.encoding)) {
   // The first matching kernel fixes the fold (the inputs per activation scale), which affects the result's bits.
   for (const MatmulKernel& kernel : isa.matmuls()) {
-    if (kernel.layout != weights.layout.unscaled() || !takes(kernel.input, input_)) continue;
+    const bool reads_tiles = kernel.layout == weights.layout || kernel.layout == weights.layout.for_kernels();
+    if (!reads_tiles || !takes(kernel.input, input_)) continue;
     const KernelRole role = kernels_.empty() ? kernel.role : kernels_.front()->role;
     if (kernel.role == role) kernels_.push_back(&kernel);
     if (kernel.role == KernelRole::matrix_unit && role == KernelRole::usual) matrix_kernels_.push_back(&kernel);
@@ -67,7 +68,7 @@ Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, c
     fail("no {} kernel multiplies {} by {} activations", isa.name, to_string(weights.layout), to_string(input_));
   }
   for (const MatmulKernel& rival : isa.rivals()) {
-    const bool fits = rival.layout == weights.layout.unscaled() && takes(rival.input, input_);
+    const bool fits = rival.layout == weights.layout.for_kernels() && takes(rival.input, input_);
     if (fits && rival.role == kernels_.front()->role) rivals_.push_back(&rival);
   }
   if (weights.layout.encoding == &encodings::kInt8Rows && weights.inputs > kLongestWholeRow) {

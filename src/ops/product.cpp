@@ -65,15 +65,31 @@ std::optional<KernelInput> InputPreparer::share_with(const InputFormat& format, 
   return shared;
 }
 
+void KernelCaller::multiply_expanded(const Layout& layout, const MatmulKernel& kernel, const MatmulArgs& product) {
+  const size_t rows = round_up(kernel.role == KernelRole::matrix_unit ? kMatrixUnitOutputs : 1, layout.tile_rows);
+  auto* expanded = expanded_.room_for<std::byte>(kernel.layout.bytes(rows, product.inputs));
+  MatmulArgs part = product;
+  part.weights = expanded;
+  part.strip_bytes = kernel.layout.strip_bytes(product.inputs);
+  part.access.prefetch_bytes = 0;
+  for (size_t first = 0; first < product.outputs; first += rows) {
+    part.outputs = std::min(rows, product.outputs - first);
+    part.y = product.y + first;
+    rows_->expand(*layout.encoding, product.weights + layout.bytes(first, product.inputs),
+                  layout.strips(part.outputs) * layout.tiles(product.inputs), expanded);
+    kernel.multiply(part);
+  }
+}
+
 void KernelCaller::multiply(const PackedMatrix& weights, float scale, const KernelInput& input, size_t first_output,
                             const Matrix& y) {
   const Layout& layout = weights.layout;
   const size_t strip_bytes = layout.strip_bytes(weights.inputs);
   const std::byte* strips = weights.tiles + first_output / layout.tile_rows * strip_bytes;
-  const size_t row_scale_bytes = layout.tiles_at() - layout.unscaled().tiles_at();
+  const size_t row_scale_bytes = layout.tiles_at() - layout.for_kernels().tiles_at();
   // `scale` is folded into the row scales of ternary weights, so that it rounds as in files that have only row scales.
   const bool joins_scale = weights.format->is_ternary();
-  input.kernel->multiply({
+  const MatmulArgs product{
       .weights = strips + row_scale_bytes,
       .strip_bytes = strip_bytes,
       .outputs = y.columns,
@@ -88,7 +104,12 @@ void KernelCaller::multiply(const PackedMatrix& weights, float scale, const Kern
       .scratch = scratch_.data(),
       .ternary_scale = joins_scale ? scale : 1,
       .access = input.access,
-  });
+  };
+  if (input.kernel->layout.encoding == layout.encoding->expanded) {
+    multiply_expanded(layout, *input.kernel, product);
+  } else {
+    input.kernel->multiply(product);
+  }
   if (row_scale_bytes != 0) {
     const size_t count = layout.strips(y.columns);
     auto* scales = row_scales_.room_for<float>(count * layout.tile_rows);

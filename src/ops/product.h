@@ -56,9 +56,13 @@ class KernelCaller {
                 const Matrix& y);
 
  private:
+  /// Runs a product on tiles with a codebook, expanding a few strips at a time so that they stay in the CPU's cache.
+  void multiply_expanded(const Layout& layout, const MatmulKernel& kernel, const MatmulArgs& product);
+
   const RowKernels* rows_;
   Buffer scratch_{kMatmulScratchBytes};
   Buffer row_scales_;
+  Buffer expanded_;
 };
 
 }  // namespace lowbit

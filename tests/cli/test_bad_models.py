@@ -184,9 +184,9 @@ def test_unknown_tensor_type(refused, folder, write_gguf):
     tiny.write_safetensors(folder / "model.safetensors", tiny.weights(LLAMA), "I8")
     refused(folder, "I8", "embed_tokens", "BF16")
 
-    blocks = np.zeros((256, gguf.GGML_QUANT_SIZES[tiny_gguf.Type.IQ2_XXS][1]), np.uint8)
-    model = write_gguf(WIDE, tiny_gguf.weights(WIDE) | {"blk.0.attn_q.weight": blocks}, "IQ2_XXS")
-    refused(model, "IQ2_XXS", "blk.0.attn_q.weight", "Q4_K")
+    blocks = np.zeros((256, gguf.GGML_QUANT_SIZES[tiny_gguf.Type.Q8_K][1]), np.uint8)
+    model = write_gguf(WIDE, tiny_gguf.weights(WIDE) | {"blk.0.attn_q.weight": blocks}, "Q8_K")
+    refused(model, "Q8_K", "blk.0.attn_q.weight", "Q4_K")
 
 
 @pytest.mark.parametrize(

@@ -40,14 +40,14 @@ def test_gguf_is_chosen_by_default_by_tag_and_in_parts(lowbit, hub, tmp_path):
 
 
 def test_types_are_judged_by_the_header_and_not_by_the_name(lowbit, hub, tmp_path):
-    lacking = with_tensor("blk.0.ffn_up.weight", tiny_gguf.Raw(data=bytes(98), shape=(1, 256), type_id=18))
+    lacking = with_tensor("blk.0.ffn_up.weight", tiny_gguf.Raw(data=bytes(292), shape=(1, 256), type_id=15))
     hub.files = {
         "m-Q3_K_S.gguf": tiny_file(tmp_path, **lacking),
         "m-IQ3_M.gguf": tiny_file(tmp_path),
         "m-Q8_0.gguf": b"",
     }
     refusal = lowbit.fails("pull", f"{REPO}:Q3_K_S")
-    assert "IQ3_XXS" in refusal and "m-Q8_0.gguf" in refusal
+    assert "Q8_K" in refusal and "m-Q8_0.gguf" in refusal
     assert not hub.folder.exists()
     lowbit("pull", f"{REPO}:IQ3_M")
     lowbit("tokenize", f"{REPO}:Q3_K_S", "-p", "hi")

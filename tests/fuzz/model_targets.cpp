@@ -75,9 +75,9 @@ void fit_matrices(Json& manifest) {
     if (!tensor.contains("matrices")) continue;
     for (Json& matrix : tensor.at("matrices")) {
       const auto is_named = [&](const Format* format) { return matrix.at("format") == std::string(format->name); };
-      const auto format = std::ranges::find_if(all_formats(), is_named);
+      const auto format = std::ranges::find_if(readable_formats(), is_named);
       const size_t tile_rows = whole(matrix.at("tile_rows"));
-      if (format == all_formats().end() || tile_rows == 0) continue;
+      if (format == readable_formats().end() || tile_rows == 0) continue;
       matrix["encoding"] = (*format)->encoding->name;
       manifest.at("blobs").at(whole(matrix.at("blob")))["size"] =
           Layout{(*format)->encoding, tile_rows}.bytes(whole(matrix.at("rows")), whole(tensor.at("shape").at(1)));

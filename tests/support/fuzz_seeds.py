@@ -67,7 +67,7 @@ def gguf_models():
         yield case, tiny_gguf.weights(case), None
     wide = WIDE.changed(intermediate_size=256, num_attention_heads=8, num_key_value_heads=1, tie_word_embeddings=True)
     for type_name in tiny_gguf.SCALE_OFFSETS:
-        case = wide if type_name.endswith(("_K", "_XS")) else small(CASES["llama"])
+        case = wide if type_name.endswith(("_K", "XS", "_S", "_M")) else small(CASES["llama"])
         yield case, tiny_gguf.seeded_quantized_weights(case, type_name), type_name
     for name, type_name in [("packed-odd", "i2_s"), ("packed", "tq1_0"), ("packed", "tq2_0"), ("packed", "q1_0")]:
         case = small(tiny_ternary.CASES[name])

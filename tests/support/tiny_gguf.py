@@ -37,6 +37,8 @@ SCALE_OFFSETS = {
     "Q6_K": [208],
     "IQ4_NL": [0],
     "IQ4_XS": [0],
+    **dict.fromkeys(["IQ1_S", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S"], (0,)),
+    "IQ1_M": [48],  # Its scale is spread over the top nibbles of the four words from here on.
 }
 
 
@@ -171,7 +173,12 @@ def seeded_blocks(name, shape, type_name):
     def set_scales(unit):
         for offset in SCALE_OFFSETS[type_name]:
             scales = tiny.seeded_bytes(f"{name} {offset}", 2 * count).view("<i2") / 32768 * unit
-            blocks[:, offset : offset + 2] = scales.astype("<f2").view(np.uint8).reshape(count, 2)
+            halves = scales.astype("<f2").view(np.uint8).reshape(count, 2)
+            if type_name == "IQ1_M":
+                tops = blocks[:, offset + 1 :: 2]
+                tops[:] = tops & 15 | np.stack([halves << 4, halves & 0xF0], axis=-1).reshape(count, 4)
+            else:
+                blocks[:, offset : offset + 2] = halves
 
     set_scales(1)
     largest = float(np.abs(gguf.dequantize(blocks, Type[type_name])).max())

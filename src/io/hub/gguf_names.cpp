@@ -18,10 +18,10 @@ constexpr std::string_view kDigits = "0123456789";
 
 /// The standard tags in order of preference: four bits, then more, then ternary, then floats, and fewer bits last.
 constexpr auto kStandardTags = std::to_array<std::string_view>(
-    {kDefaultTag, "Q4_K",   "Q4_K_S", "Q4_K_L", "IQ4_NL", "IQ4_XS", "Q4_0",   "Q4_1", "Q5_K_M",
-     "Q5_K",      "Q5_K_S", "Q5_K_L", "Q5_0",   "Q5_1",   "Q6_K",   "Q6_K_L", "Q8_0", "I2_S",
-     "TQ2_0",     "Q2_0",   "TQ1_0",  "Q1_0",   "BF16",   "F16",    "FP16",   "F32",  "FP32",
-     "Q3_K_L",    "Q3_K_M", "Q3_K",   "Q3_K_S", "Q2_K_L", "Q2_K",   "Q2_K_S"});
+    {kDefaultTag, "Q4_K",    "Q4_K_S", "Q4_K_L", "IQ4_NL", "IQ4_XS", "Q4_0",   "Q4_1",   "Q5_K_M",  "Q5_K",  "Q5_K_S",
+     "Q5_K_L",    "Q5_0",    "Q5_1",   "Q6_K",   "Q6_K_L", "Q8_0",   "I2_S",   "TQ2_0",  "Q2_0",    "TQ1_0", "Q1_0",
+     "BF16",      "F16",     "FP16",   "F32",    "FP32",   "Q3_K_L", "Q3_K_M", "Q3_K",   "Q3_K_S",  "IQ3_M", "IQ3_S",
+     "IQ3_XS",    "IQ3_XXS", "Q2_K_L", "Q2_K",   "Q2_K_S", "IQ2_M",  "IQ2_S",  "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"});
 
 /// A tag is one of these words, such as Q4 for any digit, and then any of the suffixes, joined by underscores.
 constexpr auto kTagHeads = std::to_array<std::string_view>(
@@ -72,7 +72,7 @@ std::string tag_of(const std::vector<std::string>& words) {
 Types types_of(const std::string& tag, const std::vector<std::string>& words) {
   // "UD" files choose a type for each tensor, whatever their tag says.
   if (has(kStandardTags, tag)) return has(words, "UD") ? Types::unknown : Types::known;
-  const auto formats = all_formats();
+  const auto formats = readable_formats();
   const auto is_tag = [&](const Format* format) { return format->gguf_type && upper_case(format->name) == tag; };
   if (std::any_of(formats.begin(), formats.end(), is_tag)) return Types::known;
   if (tag.starts_with("TL")) return Types::lacking;

@@ -48,6 +48,7 @@ Json describe(const Encoding& encoding) {
   Json json = Json::object();
   if (!is_grouped(encoding.element) && encoding.element != Element::trit) return json;
   if (encoding.element == Element::trit || encoding.unscaled != nullptr) json["row_scale"] = "f32";
+  if (encoding.expanded != nullptr) json["expands_to"] = describe(*encoding.expanded);
   json["codes"] = describe(encoding.codes);
   json["group"] = encoding.group;
   if (encoding.table != nullptr) json["table"] = std::vector<int>(encoding.table, encoding.table + 16);
@@ -156,14 +157,14 @@ class Reader {
 
   const Format* format(const Json& object) const {
     const std::string& name = text(object.at("format"));
-    for (const Format* known : all_formats()) {
+    for (const Format* known : readable_formats()) {
       if (known->name == name) return known;
     }
     refuse("number format", name);
   }
 
   const Encoding* encoding(const std::string& name) const {
-    for (const Format* format : all_formats()) {
+    for (const Format* format : readable_formats()) {
       const Encoding* known = format->encoding;
       if (known->name != name) continue;
       if (root_.at("encodings").at(name) != describe(*known)) refuse("variant of the encoding", name);

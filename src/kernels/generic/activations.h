@@ -21,6 +21,11 @@ LOWBIT_INLINE HalfSums quantize_span(const float* x, float to_code, int8_t* code
   return {static_cast<int16_t>(by_place[0] + by_place[1]), static_cast<int16_t>(by_place[2] + by_place[3])};
 }
 
+/// The HalfSums of a span of 8 codes, which is less than a vector of floats on some instruction sets.
+LOWBIT_INLINE HalfSums sum_short_span(const int8_t* codes) {
+  return {codes[0] + codes[1] + codes[4] + codes[5], codes[2] + codes[3] + codes[6] + codes[7]};
+}
+
 /// The quantized activations of one token for one fold, like ggml's block_q8_0 or block_q8_K. A block of tokens is
 /// stored [fold][token], so a kernel reads it sequentially.
 template <const Encoding& kEncoding>
@@ -40,7 +45,10 @@ struct ActivationGroup {
   LOWBIT_INLINE void fill(const float* x, Scaling scaling) {
     const float to_code = scaling.to_code;
     scale = scaling.scale;
-    if constexpr (!kEncoding.has_offset) {
+    if constexpr (Plan::kSpan == 8) {
+      for (size_t at = 0; at < kFold; at += kRun) quantize_span<kRun>(x + at, to_code, codes + at);
+      for (int span = 0; span < Plan::kSpans; ++span) terms[span] = Plan::start(sum_short_span(codes + span * 8));
+    } else if constexpr (!kEncoding.has_offset) {
       for (int span = 0, at = 0; span < Plan::kSpans; ++span, at += Plan::kSpan) {
         terms[span] = Plan::start(quantize_span<Plan::kSpan>(x + at, to_code, codes + at));
       }

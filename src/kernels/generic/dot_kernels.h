@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/generic/codebook_matmul.h"
 #include "kernels/generic/fine_matmul.h"
 #include "kernels/generic/integer_matmul.h"
 #include "kernels/generic/integer_values.h"
@@ -14,14 +15,22 @@ namespace {
 
 enum class Panels { generic, own };
 
+constexpr MatmulRows kLookUpKernels =
+    for_each_encoding<encodings::kWithCodebooks>(MatmulRows{}, []<const Encoding & kEncoding>(MatmulRows& rows) {
+      rows.add({"look-up", kLayoutOf<kEncoding>, in_passes(kIntegerInput<*kEncoding.expanded>), 1,
+                multiply_by_look_ups<kEncoding>, TunedParams::prefetch});
+    });
+
 template <Panels kPanels>
 constexpr MatmulRows dot_kernels() {
-  return for_each_encoding(MatmulRows{}, []<const Encoding & kEncoding>(MatmulRows& rows) {
+  return for_each_encoding(kLookUpKernels, []<const Encoding & kEncoding>(MatmulRows& rows) {
     constexpr Layout kLayout = kLayoutOf<kEncoding>;
     constexpr bool kIntegers = kEncoding.element == Element::integer;
     constexpr bool kTrits = kEncoding.packing == TritPacking::codes;
     if constexpr (kIntegers) {
-      rows.add({"fused", kLayout, in_passes(kIntegerInput<kEncoding>), 1, multiply_fused<kEncoding>, kTunesStreams});
+      constexpr size_t kLeastTokens = kEncoding.is_expanded ? 2 : 1;
+      rows.add({"fused", kLayout, in_passes(kIntegerInput<kEncoding>), kLeastTokens, multiply_fused<kEncoding>,
+                kTunesStreams});
     }
     if constexpr (kTrits) {
       rows.add({"i2_s-fused", kLayout, in_passes(kTernaryInput<TritMultiply>), 1, TritMultiply::fused, kTunesStreams});

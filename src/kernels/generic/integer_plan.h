@@ -39,7 +39,7 @@ struct IntegerPlan {
     return kEncoding.scale == ScaleType::hif4 ? 4 * furthest : furthest;
   }
   static constexpr int kLargestInteger = larger(-extreme(-1), extreme(+1));
-  static constexpr bool kFullBytes = kLargestInteger > 32;
+  static constexpr bool kFullBytes = kLargestInteger >= 64;
 
   /// Two int8 products can overflow a 16-bit sum, so then a weight is split into two nibbles, its pieces: 16 * (high -
   /// 8) + low. That takes two multiplications, where moving the signs onto the activations takes three.
@@ -59,10 +59,12 @@ struct IntegerPlan {
   using Total = std::conditional_t<kWholeRow, I32, F32>;
 
   /// A span is the inputs that one Partial accumulates. A 16-bit half takes every other pair of products, and may wrap
-  /// as long as its true sum fits: span / 2 * 127 * |piece| <= 32767. So a span is 32 for pieces up to ±16, and 16 for
-  /// pieces up to ±32.
+  /// as long as its true sum fits: span / 2 * 127 * |piece| <= 32767. So a span is 32 for pieces up to ±16, 16 for
+  /// pieces up to ±32, and 8 for larger ones.
   static constexpr int kLargestPiece = kPieces == 2 ? 15 : kLargestInteger;
-  static constexpr int kSpan = kFold == 16 || kEncoding.sub_group == 16 || (kPairs && kLargestPiece > 16) ? 16 : kRun;
+  static constexpr int kSpan = kPairs && kLargestPiece > 32                                                 ? 8
+                               : kFold == 16 || kEncoding.sub_group == 16 || (kPairs && kLargestPiece > 16) ? 16
+                                                                                                            : kRun;
   static_assert(!kPairs || kSpan / 2 * 127 * kLargestPiece <= 32767);
 
   /// HiF4's integers reach 28, but few are large at once. The panel kernel checks each tile, and uses spans of 32 where

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/generic/codebooks.h"
 #include "kernels/generic/dot_kernels.h"
 #include "kernels/generic/float_matmul.h"
 #include "kernels/generic/packed_values.h"
@@ -62,7 +63,9 @@ constexpr KernelSet kGenericKernels{
              .rotate = rotate,
              .exponentiate = exponentiate_scores,
              .merge = merge_softmax,
-             .recur = recur},
+             .recur = recur,
+             .expand = expand_codebook,
+             .tile_rows = kTileRows},
     .probes = {.read = probe_reads, .integers = probe_dots, .floats = probe_fmas},
 };
 

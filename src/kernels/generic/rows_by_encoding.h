@@ -18,16 +18,16 @@ struct RowList {
   constexpr Table<Row> table() const { return {rows, count}; }
 };
 
-template <class Row, class AddRows, int... kIndex>
+template <const auto& kEncodings, class Row, class AddRows, int... kIndex>
 constexpr RowList<Row> add_rows(RowList<Row> list, const AddRows& add, std::integer_sequence<int, kIndex...> /*all*/) {
-  (add.template operator()<*encodings::kAll[kIndex]>(list), ...);
+  (add.template operator()<*kEncodings[kIndex]>(list), ...);
   return list;
 }
 
-/// `list`, and after it the rows that `add<encoding>(list)` adds for each encoding.
-template <class Row, class AddRows>
+/// `list`, and after it the rows that `add<encoding>(list)` adds for each of `kEncodings`.
+template <const auto& kEncodings = encodings::kAll, class Row, class AddRows>
 constexpr RowList<Row> for_each_encoding(const RowList<Row>& list, const AddRows& add) {
-  return add_rows(list, add, std::make_integer_sequence<int, kEncodingCount>{});
+  return add_rows<kEncodings>(list, add, std::make_integer_sequence<int, sizeof kEncodings / sizeof *kEncodings>{});
 }
 
 using MatmulRows = RowList<MatmulKernel>;

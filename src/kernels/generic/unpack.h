@@ -64,6 +64,7 @@ struct PackedTile {
     LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) {
       if constexpr (kEncoding.scale == ScaleType::f16) {
         scales[0][v] = load_f16(bytes + v * kLanes * 2);
+        if constexpr (kEncoding.scale_exponent != 0) scales[0][v] *= kFactor;
       } else if constexpr (kEncoding.scale == ScaleType::none) {
         scales[0][v] = splat(1.0F);
       } else if constexpr (kEncoding.scale == ScaleType::e8m0) {

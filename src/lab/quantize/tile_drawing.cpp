@@ -90,6 +90,27 @@ std::string draw_field(const Layout& layout, std::string_view heading, size_t co
   });
 }
 
+std::string draw_indices(const Layout& layout) {
+  const Codebook& codebook = layout.encoding->codebook;
+  const auto draw = [&](std::string_view heading, size_t count, int bits, const auto& set) {
+    return draw_table(heading, layout.tile_rows, count, [&](size_t row, size_t index) {
+      return probe(layout, bits, [&](uint32_t value, std::byte* tile) {
+        Group group{};
+        set(group.codes, index, value);
+        pack_group(layout, group, row, tile);
+      });
+    });
+  };
+  const std::string indices = draw("index", index_count(*layout.encoding), 8 + codebook.high_bits,
+                                   [](uint8_t* codes, size_t i, uint32_t index) {
+                                     codes[kIndexLowAt + i] = index & 0xFF;
+                                     codes[kIndexHighAt + i] = index >> 8;
+                                   });
+  if (!codebook.has_signs) return indices;
+  return indices + draw("sign", layout.encoding->group, 1,
+                        [](uint8_t* codes, size_t k, uint32_t sign) { codes[kSignsAt + k / 8] = sign << k % 8; });
+}
+
 std::string draw_groups(const Layout& layout) {
   const Encoding& encoding = *layout.encoding;
   const auto bits_of = [](const Planes& planes) { return planes.low_bits + planes.high_bits; };
@@ -109,6 +130,7 @@ std::string draw_groups(const Layout& layout) {
     text += draw_sub_codes("sub-scale", 0);
     if (encoding.has_offset) text += draw_sub_codes("sub-offset", count);
   }
+  if (encoding.expanded != nullptr) return text + draw_indices(layout);
   return text + draw_field(layout, "k", encoding.group, bits_of(encoding.codes),
                            [](Group& group, size_t i) { return &group.codes[i]; });
 }

@@ -58,6 +58,11 @@ inline Group random_group(const Encoding& encoding, std::mt19937& random, Codes 
   for (int i = 0; i < encoding.group; ++i) {
     while (!std::isfinite(level_of(encoding, group.codes[i]))) --group.codes[i];
   }
+  for (int i = 0; i < index_count(encoding); ++i) {
+    group.codes[kIndexLowAt + i] = code({8});
+    group.codes[kIndexHighAt + i] = code({encoding.codebook.high_bits});
+  }
+  for (int i = 0; i < encoding.group / 8 && encoding.codebook.has_signs; ++i) group.codes[kSignsAt + i] = code({8});
   group.scale = random_scale(encoding.scale, random);
   group.offset = encoding.has_offset ? random_scale(ScaleType::f16, random) : 0;
   if (encoding.scale == ScaleType::hif4 && codes != Codes::random) group.scale |= 0xFFFFFF;

@@ -110,6 +110,26 @@ Floats run_recur(const RowKernels& rows, size_t count, std::mt19937& random) {
   return values;
 }
 
+/// The weights of `count` rows of each codebook encoding, read from its expanded tiles.
+Floats run_expand(const RowKernels& rows, size_t count, std::mt19937& random) {
+  Floats values;
+  for (const Encoding* encoding : encodings::kWithCodebooks) {
+    const Layout layout{encoding, rows.tile_rows};
+    const Layout expanded = layout.for_kernels();
+    const Buffer tiles = RandomWeights(*encoding, count, kLargestGroup, random).pack(layout);
+    Buffer results(expanded.bytes(count, kLargestGroup));
+    rows.expand(*encoding, tiles.data(), layout.strips(count), results.data());
+    for (size_t row = 0; row < count; ++row) {
+      Group group{};
+      unpack_group(expanded, results.data() + row / rows.tile_rows * expanded.tile_bytes(), row % rows.tile_rows,
+                   group);
+      values.resize(values.size() + kLargestGroup);
+      decode_group(*expanded.encoding, group, &values[values.size() - kLargestGroup]);
+    }
+  }
+  return values;
+}
+
 constexpr RowUse kRowUses[] = {
     {"rms_norm", share<&RowKernels::rms_norm>, run_in_place<call_rms_norm>},
     {"add", share<&RowKernels::add>, run_in_place<call_add>},
@@ -128,8 +148,9 @@ constexpr RowUse kRowUses[] = {
     {"merge", share<&RowKernels::merge>, run_merge},
     {"delta_rule", share<&RowKernels::recur>, run_recur<true>},
     {"mamba_scan", share<&RowKernels::recur>, run_recur<false>},
+    {"expand", share<&RowKernels::expand>, run_expand},
 };
-static_assert(sizeof(RowKernels) == 12 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
+static_assert(sizeof(RowKernels) == 14 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
 
 class RowTrial {
  public:

@@ -19,7 +19,7 @@ const CacheKernels* own_kernels(const Isa& isa, const Format& format) {
 
 const PackedCacheKernels* packed_kernels(const Isa& isa, const Format& format) {
   for (const PackedCacheKernels& kernels : isa.packed_caches()) {
-    if (kernels.layout == Layout{format.encoding, kernels.layout.tile_rows}.unscaled()) return &kernels;
+    if (kernels.layout == Layout{format.encoding, kernels.layout.tile_rows}.for_kernels()) return &kernels;
   }
   return nullptr;
 }

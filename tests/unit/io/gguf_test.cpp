@@ -16,7 +16,7 @@ using testing::Not;
 
 constexpr uint32_t kF32 = 0;
 constexpr uint32_t kQ4_0 = 2;
-constexpr uint32_t kIq2Xxs = 16;
+constexpr uint32_t kQ8K = 15;
 
 GgufBuilder sample() {
   GgufBuilder file;
@@ -110,13 +110,13 @@ TEST_F(Gguf, ReadsVersion2AndOtherAlignments) {
 
 TEST_F(Gguf, TextNeedsNoTensorData) {
   EXPECT_TRUE(open(GgufBuilder().key("a", GgufValue::u8, "x").build()).tensors().empty());
-  const std::string file = sample().tensor("odd", {256}, kIq2Xxs, "").build();
+  const std::string file = sample().tensor("odd", {256}, kQ8K, "").build();
   EXPECT_EQ(open(file.substr(0, file.size() - 90), Parts::text_only).metadata().string("name"), "tiny");
 }
 
 TEST_F(Gguf, RefusesATypeThatWeLack) {
-  EXPECT_THAT(refusal(sample().tensor("odd", {256}, kIq2Xxs, "")),
-              AllOf(HasSubstr("tensor odd"), HasSubstr("IQ2_XXS"), HasSubstr("Q4_K")));
+  EXPECT_THAT(refusal(sample().tensor("odd", {256}, kQ8K, "")),
+              AllOf(HasSubstr("tensor odd"), HasSubstr("Q8_K"), HasSubstr("Q4_K")));
   EXPECT_THAT(refusal(sample().tensor("a\n\x1b", {1}, 97, "")), AllOf(HasSubstr("type 97"), HasSubstr("a\\x0a\\x1b")));
 }
 

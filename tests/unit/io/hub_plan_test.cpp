@@ -94,7 +94,8 @@ TEST(HubGguf, TakesQ4KMAndSaysSo) {
 
 TEST(HubGguf, OtherwiseTakesTheNextBestThatWeHave) {
   EXPECT_EQ(plan({"m-F16.gguf", "m-Q2_K.gguf", "m-Q8_0.gguf", "m-IQ3_M.gguf"}).entry, "m-Q8_0.gguf");
-  EXPECT_EQ(plan({"a-IQ1_S.gguf", "mmproj-F16.gguf", "model.gguf"}).entry, "model.gguf");
+  EXPECT_EQ(plan({"a-IQ4_K.gguf", "mmproj-F16.gguf", "model.gguf"}).entry, "model.gguf");
+  EXPECT_EQ(plan({"m-IQ1_S.gguf", "m-IQ3_M.gguf", "m-Q2_K.gguf"}).entry, "m-IQ3_M.gguf");
   EXPECT_EQ(plan({"m-f16.gguf", "m-tl2.gguf", "m-TQ1_0.gguf", "m-i2_s.gguf"}).entry, "m-i2_s.gguf");
   EXPECT_EQ(plan({"model.gguf"}).notice, "");
 }
@@ -123,10 +124,10 @@ TEST(HubGguf, SelectsByTagOrNameInAnyCase) {
 
 TEST(HubGguf, RefusesATypeThatWeLackAndNamesAFileThatWorks) {
   const auto refuse = [](const Files& files) {
-    return error_of([&] { refuse_type(gguf_models(files), "m-IQ2_XXS.gguf", "IQ2_S", {"owner/name"}); });
+    return error_of([&] { refuse_type(gguf_models(files), "m-IQ2_XXS.gguf", "IQ2_BN", {"owner/name"}); });
   };
-  EXPECT_THAT(refuse(many_ggufs()), AllOf(HasSubstr("type IQ2_S"), HasSubstr("owner/name:m-Q4_K_M.gguf")));
-  EXPECT_THAT(refuse({"m-IQ2_XXS.gguf", "m-IQ3_M.gguf"}), HasSubstr("use a repository"));
+  EXPECT_THAT(refuse(many_ggufs()), AllOf(HasSubstr("type IQ2_BN"), HasSubstr("owner/name:m-Q4_K_M.gguf")));
+  EXPECT_THAT(refuse({"m-IQ2_XXS.gguf", "m-IQ4_K.gguf"}), HasSubstr("use a repository"));
 }
 
 TEST(HubGguf, TakesEveryPartOfASplitFile) {

@@ -40,13 +40,18 @@ struct PlainWeight {
 };
 
 PlainWeight plain_weight(const RandomWeights& weights, size_t row, size_t k) {
-  const Encoding& encoding = weights.encoding;
+  const bool has_codebook = weights.encoding.expanded != nullptr;
+  const Encoding& encoding = has_codebook ? *weights.encoding.expanded : weights.encoding;
   if (encoding.element == Element::trit) {
     float scale = 0;
     std::memcpy(&scale, weights.plain_row(row), sizeof scale);
     return {static_cast<int32_t>(weights.plain_row(row)[sizeof scale + k]) - 1, {scale}};
   }
-  const Group& group = weights.groups[row * ceil_div(weights.inputs, encoding.group) + k / encoding.group];
+  const Group& stored = weights.groups[row * ceil_div(weights.inputs, encoding.group) + k / encoding.group];
+  // Neighbouring weights share a group, and expanding it for each would take most of the test's time.
+  static Group expanded;
+  if (has_codebook && k % encoding.group == 0) expanded = expand_group(weights.encoding, stored);
+  const Group& group = has_codebook ? expanded : stored;
   const auto i = static_cast<int>(k % encoding.group);
   PlainWeight weight{static_cast<int32_t>(level_of(encoding, group.codes[i])) * (1 << shift_at(encoding, group, i)),
                      scale_offset_at(encoding, group, i)};
@@ -54,7 +59,7 @@ PlainWeight plain_weight(const RandomWeights& weights, size_t row, size_t k) {
     const uint8_t* sub_code = group.sub_codes + i / encoding.sub_group;
     weight.sub_scale = *sub_code - encoding.sub_codes.zero;
     if (encoding.has_offset) weight.sub_offset = sub_code[sub_code_count(encoding) / 2] - encoding.sub_codes.zero;
-    weight.of_group = {f16_to_f32(group.scale), f16_to_f32(group.offset)};
+    weight.of_group = {std::ldexp(f16_to_f32(group.scale), encoding.scale_exponent), f16_to_f32(group.offset)};
   }
   return weight;
 }

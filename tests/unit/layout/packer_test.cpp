@@ -7,7 +7,9 @@ namespace {
 
 TEST(Packer, UnpacksWhatItPackedAtAnyTileHeight) {
   std::mt19937 random(4);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
-  for (const Encoding* encoding : encodings::kAll) {
+  std::vector<const Encoding*> every(std::begin(encodings::kAll), std::end(encodings::kAll));
+  every.insert(every.end(), std::begin(encodings::kWithCodebooks), std::end(encodings::kWithCodebooks));
+  for (const Encoding* encoding : every) {
     for (const size_t tile_rows : {1, 8, 32}) {
       const Layout layout{encoding, tile_rows};
       const RandomWeights weights(*encoding, tile_rows, 256, random);

@@ -174,6 +174,7 @@ TEST(TileDrawing, FollowsTheEnginesLayout) {
   EXPECT_THAT(draw(encodings::kTritCodes), HasSubstr("\nn1 4:0-1 5:0-1 6:0-1 7:0-1 4:2-3 "));
   EXPECT_THAT(draw(encodings::kTritTriples), HasSubstr("\nn0 0L+8:0 0L+8:0 0L+8:0 0H+8:1 "));
   EXPECT_THAT(draw(encodings::kF32), HasSubstr("k0\nn0 0-3\nn1 4-7\n"));
+  EXPECT_THAT(draw(encodings::kIq2Xs), AllOf(HasSubstr("\nn0 20+84:0 21+85:0 "), HasSubstr("sign255\n")));
   for (const Encoding* encoding : encodings::kAll) {
     EXPECT_THAT(draw(*encoding), HasSubstr(fmt::format("k{}\n", encoding->group - 1))) << encoding->name;
   }
