@@ -14,6 +14,8 @@ from support import c_library, emulators
 
 ROOT = Path(__file__).resolve().parent.parent
 LLAMA_CPP = Path(os.environ.get("LLAMA_CPP_DIR", ROOT / "build/llama.cpp")).resolve()
+# The reference is transformers' own PyTorch code, not the kernels that it would otherwise download.
+os.environ["USE_HUB_KERNELS"] = "0"
 
 
 class Program:

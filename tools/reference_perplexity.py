@@ -25,7 +25,7 @@ def main() -> None:
 
     # Not AutoTokenizer: it replaces some models' pre-tokenizer with its own.
     tokenizer = Tokenizer.from_file(cached_file(args.model, "tokenizer.json"))
-    model = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32).eval()
+    model = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32, use_kernels=False).eval()
     ids = tokenizer.encode(args.text.read_text(encoding="utf-8"), add_special_tokens=False).ids
     start = tokenizer.encode("").ids  # the beginning-of-text token, where the model has one
     step = args.c - len(start)

@@ -40,11 +40,13 @@ def load_in_transformers(case, folder, tensors=None):
         tiny.write_folder(folder, case, tensors),
         dtype=torch.float32,
         attn_implementation="eager",
+        use_kernels=False,
         output_loading_info=True,
     )
     unmatched = [*report["missing_keys"], *report["unexpected_keys"]]
     assert all(re.search(r"vision_tower|multi_modal_projector|visual\.|mtp\.", name) for name in unmatched), unmatched
-    return model.eval()
+    # Parts of a packed BitNet keep the checkpoint's type, whatever `dtype` says, and its own `float` refuses.
+    return torch.nn.Module.float(model).eval()
 
 
 def live(model, length=tiny.LENGTH):
