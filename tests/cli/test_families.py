@@ -7,6 +7,8 @@ from support import tiny_models as tiny
 from support.recorded_logits import recorded, sample
 from support.tiny_cases import CASES, GEMMA_ROPES, GGUF_CASES, GLOBAL, LOCAL, YARN, long_rope
 
+LFM3_ROPES = CASES["lfm3"].config["rope_parameters"]
+
 
 @pytest.mark.parametrize("name", CASES)
 def test_folder_matches_transformers(lowbit, tmp_path, name):
@@ -70,6 +72,13 @@ def test_gguf_may_list_the_local_layers(lowbit, tmp_path):
         ("lfm2", {"norm_eps": 1e-5}),
         ("lfm2-moe", {"routed_scaling_factor": 1.1}),
         ("lfm2-moe", {"norm_topk_prob": False}),
+        ("lfm3", {"norm_eps": 1e-5}),
+        ("lfm3", {"sliding_window": 41}),
+        ("lfm3", {"layer_types": ["conv", LOCAL, "conv", GLOBAL]}),
+        ("lfm3", {"rope_parameters": LFM3_ROPES | {GLOBAL: LFM3_ROPES[GLOBAL] | {"partial_rotary_factor": 1.0}}}),
+        ("lfm3", {"rope_parameters": LFM3_ROPES | {LOCAL: LFM3_ROPES[LOCAL] | {"rope_theta": 1e4}}}),
+        ("lfm3", {"use_attention_gate": False}),
+        ("lfm3", {"use_sandwich_norm": False}),
         ("granite4", {"position_embedding_type": "rope"}),
         ("gemma4-moe", {"final_logit_softcapping": 5.0}),
         ("gemma4-moe", {"sliding_window": 41}),
@@ -100,6 +109,12 @@ def test_a_tied_head_that_is_written_twice_is_held_once(lowbit, tmp_path):
     model = tiny.write_folder(tmp_path, case, tensors | {"lm_head.weight": tensors["model.embed_tokens.weight"]})
     tiny.assert_close(sample(tiny.logits(lowbit, model)), recorded("llama-tied-f16"))
     assert "lm_head.weight" not in [tensor["name"] for tensor in lowbit.json("inspect", model)["kernels"]]
+
+
+def test_lfm3s_gates_may_have_the_name_that_transformers_gives_them(lowbit, tmp_path):
+    tensors = {name.replace("gate_proj", "g_proj"): values for name, values in tiny.weights(CASES["lfm3"]).items()}
+    model = tiny.write_folder(tmp_path, CASES["lfm3"], tensors)
+    tiny.assert_close(sample(tiny.logits(lowbit, model)), recorded("lfm3"))
 
 
 def test_a_stored_rope_table_is_passed_over(lowbit, tmp_path):

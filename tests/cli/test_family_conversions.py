@@ -28,7 +28,7 @@ def test_smoothing_and_gguf_keep_the_logits(lowbit, tmp_path, name):
         tiny.assert_close(sample(tiny.logits(lowbit, model)), recorded(name))
 
 
-@pytest.mark.parametrize("name", ["qwen35-moe", "lfm2", "granite4", "gemma4-small", "gemma4-moe", "gpt-oss"])
+@pytest.mark.parametrize("name", ["qwen35-moe", "lfm2", "lfm3", "granite4", "gemma4-small", "gemma4-moe", "gpt-oss"])
 def test_gptq_beats_rounding(lowbit, tmp_path, name):
     """It can only if calibration gives each block the inputs that it has in a real step."""
     model = tiny.write_folder(tmp_path / "model", CASES[name], tiny.with_weak_directions(CASES[name]))

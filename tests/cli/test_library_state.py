@@ -45,6 +45,7 @@ def sealed(contents):
         ("mistral-window", "hif4,f32", 191),
         ("phi3-long", "q4_0", 1),
         ("qwen35", "f16", 99),
+        ("lfm3", "f16", 150),
         ("gemma4-small", "q8_0", 150),
     ],
 )

@@ -31,6 +31,7 @@ NOT_IN_GGUF = {
     "gemma3-scalar": "sliding window",
     "qwen3-moe-sparse": "experts",
     "lfm2-biases": "biases",
+    "lfm3-bare": "biases",
 }
 # GGUF reorders their heads, and with them the terms of a sum. test_family_conversions checks their logits.
 REORDERED_IN_GGUF = ("qwen35", "qwen35-moe")

@@ -12,7 +12,7 @@ from support.recorded_logits import recorded, sample
 from support.servers import Server, user
 from support.tiny_cases import CASES
 
-RECURRENT = ["qwen35", "lfm2", "granite4"]
+RECURRENT = ["qwen35", "lfm2", "lfm3", "granite4"]
 # As Qwen3.5's does, it opens the reply with a block of reasoning, and leaves that out of earlier turns.
 FORGETFUL_TEMPLATE = tiny.TEMPLATE + "<think>"
 
@@ -131,6 +131,9 @@ def test_a_prediction_layer_in_a_multimodal_folder_is_left_out_of_its_packed_fil
         ("qwen35", {"linear_key_head_dim": 1 << 20}, "heads larger than the limit"),
         ("qwen35", {"layer_types": ["linear_attention"]}, "a list of 3"),
         ("lfm2", {"layer_types": ["conv", "sliding_attention", "conv"]}, "layer_types"),
+        ("lfm3", {"layer_types": ["conv", "chunked_attention", "conv", "conv"]}, "layer_types"),
+        ("lfm3", {"sliding_window": None}, "sliding_window"),
+        ("lfm3", {"rope_parameters": None}, "rope_parameters"),
         ("granite4", {"mamba_n_groups": 2}, "mamba_n_groups"),
         ("granite4", {"mamba_n_heads": 1000}, "1000 value heads"),
     ],

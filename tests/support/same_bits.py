@@ -24,6 +24,7 @@ FAMILIES = [
     "qwen35-multimodal",
     "qwen35-moe",
     "lfm2-moe",
+    "lfm3",
     "granite4",
     "gemma4-small",
     "gpt-oss",

@@ -122,6 +122,24 @@ def lfm2(model_type="lfm2", name="Lfm2", **settings):
     return config
 
 
+def lfm3(**settings):
+    """Its last layer attends, so that a step drops rows between the gates and their use."""
+    full = {"rope_type": "proportional", "partial_rotary_factor": 0.5, "rope_theta": 1e4}
+    common = {"rope_parameters": {GLOBAL: full, LOCAL: {"rope_type": "default", "rope_theta": 300.0}}}
+    common |= {"num_hidden_layers": 4, "layer_types": ["conv", GLOBAL, "conv", LOCAL], "sliding_window": 40}
+    common |= {"head_dim": 32, "conv_L_cache": 7, "use_sandwich_norm": True, "use_attention_gate": True}
+    config = lfm2("lfm3", "Lfm3", **common | settings)
+    del config["rope_theta"]
+    return config
+
+
+def bare_lfm3():
+    """Without gates and the norms after the blocks, with biases, and with the default order of layers."""
+    config = lfm3(num_hidden_layers=5, use_sandwich_norm=False, use_attention_gate=False, conv_bias=True)
+    del config["layer_types"]
+    return Case(config, assumed={"layer_types": ["conv", "conv", GLOBAL, "conv", LOCAL]}, fits_gguf=False)
+
+
 def granite_hybrid(**settings):
     common = {"num_hidden_layers": 3, "layer_types": ["mamba", "attention", "mamba"], "position_embedding_type": "nope"}
     common |= {"mamba_n_heads": 4, "mamba_d_head": 32, "mamba_d_state": 16, "mamba_d_conv": 4, "mamba_n_groups": 1}
@@ -246,6 +264,8 @@ UNPACKED_CASES = {
     ),
     "lfm2-biases": Case(lfm2(conv_bias=True, conv_L_cache=5, block_auto_adjust_ff_dim=False), fits_gguf=False),
     "lfm2-moe": Case(lfm2("lfm2_moe", "Lfm2Moe", num_dense_layers=1, **EXPERTS)),
+    "lfm3": Case(lfm3(), "BF16"),
+    "lfm3-bare": bare_lfm3(),
     "granite4": Case(granite_hybrid(), "BF16"),
     "granite4-moe": Case(granite_hybrid(num_local_experts=4, num_experts_per_tok=2, intermediate_size=32)),
     "granite4-attention": Case(granite_hybrid(layer_types=["attention"] * 3, position_embedding_type="rope")),

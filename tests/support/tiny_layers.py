@@ -44,6 +44,15 @@ def qwen35(settings, layer):
     return shapes | stacked_experts("mlp.experts.", settings["num_experts"], width, settings["moe_intermediate_size"])
 
 
+def short_conv(settings):
+    width = settings["hidden_size"]
+    taps = (width, 1, settings["conv_L_cache"])
+    shapes = matrices("conv.", in_proj=(3 * width, width), conv=taps, out_proj=(width, width))
+    if settings.get("conv_bias"):
+        shapes |= {"conv.in_proj.bias": (3 * width,), "conv.conv.bias": (width,), "conv.out_proj.bias": (width,)}
+    return shapes
+
+
 def lfm2(settings, layer):
     width = settings["hidden_size"]
     head = width // settings["num_attention_heads"]
@@ -52,10 +61,7 @@ def lfm2(settings, layer):
         shapes |= attention(settings, head, output="out_proj")
         shapes |= norms(head, "self_attn.q_layernorm", "self_attn.k_layernorm")
     else:
-        taps = (width, 1, settings["conv_L_cache"])
-        shapes |= matrices("conv.", in_proj=(3 * width, width), conv=taps, out_proj=(width, width))
-        if settings.get("conv_bias"):
-            shapes |= {"conv.in_proj.bias": (3 * width,), "conv.conv.bias": (width,), "conv.out_proj.bias": (width,)}
+        shapes |= short_conv(settings)
     names = ("w1", "w3", "w2")
     if layer < settings.get("num_dense_layers", settings["num_hidden_layers"]):
         return shapes | ffn("feed_forward.", width, settings.get("ffn_width", settings["intermediate_size"]), names)
@@ -63,6 +69,19 @@ def lfm2(settings, layer):
     for index in range(count):
         shapes |= ffn(f"feed_forward.experts.{index}.", width, settings["moe_intermediate_size"], names)
     return shapes | {"feed_forward.gate.weight": (count, width), "feed_forward.expert_bias": (count,)}
+
+
+def lfm3(settings, layer):
+    width, head = settings["hidden_size"], settings["head_dim"]
+    shapes = norms(width, "operator_norm", "ffn_norm")
+    shapes |= ffn("feed_forward.", width, settings["intermediate_size"], ("w1", "w3", "w2"))
+    if settings["use_sandwich_norm"]:
+        shapes |= norms(width, "post_operator_norm", "post_ffn_norm")
+    if settings["layer_types"][layer] == "conv":
+        return shapes | short_conv(settings)
+    if settings["use_attention_gate"]:
+        shapes |= matrices("self_attn.", gate_proj=(settings["num_attention_heads"], width))
+    return shapes | attention(settings, head) | norms(head, "self_attn.q_norm", "self_attn.k_norm")
 
 
 def granite_hybrid(settings, layer):
@@ -125,6 +144,7 @@ LAYERS = {
     "qwen3_5_moe_text": qwen35,
     "lfm2": lfm2,
     "lfm2_moe": lfm2,
+    "lfm3": lfm3,
     "granitemoehybrid": granite_hybrid,
     "gemma4_text": gemma4,
     "gemma4_unified_text": gemma4,
@@ -135,7 +155,7 @@ LAYERS = {
 def outside_layers(settings):
     """The final norm, and Gemma 4's embeddings for each layer."""
     width = settings["hidden_size"]
-    shapes = norms(width, "model.embedding_norm" if settings["model_type"].startswith("lfm2") else "model.norm")
+    shapes = norms(width, "model.embedding_norm" if settings["model_type"].startswith("lfm") else "model.norm")
     if size := settings.get("hidden_size_per_layer_input"):
         columns = size * settings["num_hidden_layers"]
         shapes |= matrices("model.", embed_tokens_per_layer=(settings["vocab_size"], columns))

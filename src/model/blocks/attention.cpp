@@ -44,18 +44,28 @@ class AttentionBlock final : public Block {
         cache_(has_side(kKeys) ? binder.pages({kv_heads_, head_size_, binder.layer().window}, qkv_.linears[kKeys],
                                               qkv_.linears.back())
                                : binder.shared_pages(*binder.layer().kv_source)),
+        head_gates_(
+            tensors.head_gates.gguf.empty()
+                ? nullptr
+                : &binder.unquantized_projections("head_gates", {binder.spec().width}, {{tensors.head_gates, heads_}})),
         output_(binder.projections(
             "attention_output",
             {heads_ * head_size_, &qkv_, tensors.output_norm, head_size_, has_side(kValues) && value_norm_.empty()},
             {{tensors.output, binder.spec().width}})) {}
 
   Matrix run(Step& step, const Matrix& x) const override {
-    const Matrix projected = step.drop_finished_rows(project_and_cache(step, x));
+    // The heads' gates stand beside the queries, so that both lose the same rows.
+    const size_t query_width = qkv_.linears[kQueries].weights().outputs;
+    const Matrix pending = step.scratch(x.rows, query_width + (head_gates_ != nullptr ? heads_ : 0));
+    project_and_cache(step, x, pending.column_range(0, query_width));
+    if (head_gates_ != nullptr) step.multiply(*head_gates_, x, {pending.column_range(query_width, heads_)});
+    const Matrix projected = step.drop_finished_rows(pending).column_range(0, query_width);
     if (projected.rows == 0) return {};
     const Matrix attended = step.scratch(projected.rows, heads_ * head_size_);
     step.attend(cache_, step.spec().attention_scale, sinks_, has_gates_ ? without_gates(step, projected) : projected,
                 attended);
     if (has_gates_) apply_gates(step, projected, attended);
+    if (head_gates_ != nullptr) apply_head_gates(step, pending.column_range(query_width, heads_), attended);
     const Matrix update = step.scratch(projected.rows, x.columns);
     step.multiply(output_, attended, {update});
     return update;
@@ -70,11 +80,9 @@ class AttentionBlock final : public Block {
   /// Whether the side has a matrix of its own.
   bool has_side(Side side) const { return side < qkv_.linears.size(); }
 
-  /// Returns the queries.
-  Matrix project_and_cache(Step& step, const Matrix& x) const {
+  void project_and_cache(Step& step, const Matrix& x, const Matrix& queries) const {
     const size_t kv_width = has_side(kKeys) ? kv_heads_ * head_size_ : 0;
-    const Sides sides = {step.scratch(x.rows, qkv_.linears[kQueries].weights().outputs), step.scratch(x.rows, kv_width),
-                         step.scratch(x.rows, kv_width)};
+    const Sides sides = {queries, step.scratch(x.rows, kv_width), step.scratch(x.rows, kv_width)};
     const auto finish = [&](size_t side, size_t head) { finish_head(step, sides, side, head, 0, x.rows); };
     const Multiplier::HeadEpilogue epilogue{head_size_, std::cref(finish)};
     const bool finishes_in_product = x.rows <= kMostRowsFinishedInProduct;
@@ -85,7 +93,6 @@ class AttentionBlock final : public Block {
       step.show({Site::Kind::keys, cache_}, sides[kKeys]);
       step.show({Site::Kind::values, cache_}, sides[kValues]);
     }
-    return sides[kQueries];
   }
 
   /// Neighbouring positions share the cache lines of a head's keys, so a thread takes a head, not a row.
@@ -155,6 +162,19 @@ class AttentionBlock final : public Block {
     step.profiler().finish("attention");
   }
 
+  /// `gates` is [rows, heads], before the sigmoid.
+  void apply_head_gates(Step& step, const Matrix& gates, const Matrix& attended) const {
+    if (step.is_cut_short()) return;
+    const auto gate_row = [&](size_t row, int /*worker*/) {
+      for (size_t head = 0; head < heads_; ++head) {
+        float* output = attended[row] + head * head_size_;
+        step.kernels().scale(output, static_cast<float>(exact::sigmoid(gates[row][head])), head_size_, output);
+      }
+    };
+    step.pool().for_each(attended.rows, gate_row, kMostRowsAlone);
+    step.profiler().finish("attention");
+  }
+
   size_t heads_;
   size_t kv_heads_;
   size_t head_size_;
@@ -166,7 +186,8 @@ class AttentionBlock final : public Block {
   Norm value_norm_;
   Parameter sinks_;  ///< [heads], or empty
   size_t cache_;
-  const Projections& output_;  ///< [width, heads * head_size]
+  const Projections* head_gates_;  ///< [heads, width], or null
+  const Projections& output_;      ///< [width, heads * head_size]
 };
 
 }  // namespace

@@ -20,6 +20,8 @@ struct AttentionTensors {
   TensorName post_norm{};
   /// A parameter with a score for each head, which enters only the softmax's denominator.
   TensorName sinks{};
+  /// A matrix [heads, width] on the block's input. The sigmoid of each of its outputs multiplies one head's output.
+  TensorName head_gates{};
   /// Each head of `query` is followed by a gate of the same size, whose sigmoid multiplies the head's output.
   bool has_gates = false;
   /// Values get an RMS norm without weights.

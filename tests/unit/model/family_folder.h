@@ -44,6 +44,7 @@ inline constexpr const char* kFamilySettings[] = {
     R"("model_type": "lfm2", "full_attn_idxs": [1], "block_auto_adjust_ff_dim": false)",
     R"("model_type": "lfm2_moe", "full_attn_idxs": [1], "num_dense_layers": 0, "num_experts": 4,
        "num_experts_per_tok": 2, "moe_intermediate_size": 96)",
+    R"("model_type": "lfm3", "layer_types": ["conv", "sliding_attention"], "sliding_window": 9, "rope_parameters": {})",
     R"("model_type": "granitemoehybrid", "layer_types": ["mamba", "attention"], "mamba_n_heads": 4,
        "mamba_d_state": 16, "attention_multiplier": 0.1)",
     R"("model_type": "gemma4_text", "layer_types": ["full_attention", "full_attention"], "global_head_dim": 32,
@@ -63,11 +64,11 @@ class FamilyFolder : public TempFolder {
     write("config.json", config);
     family_ = find_family(parse_config(config)).name;
     shapes_ = {{"model.embed_tokens.weight", {kVocabulary, 64}},
-               {is("lfm2") ? "model.embedding_norm.weight" : "model.norm.weight", {64}}};
+               {is("lfm") ? "model.embedding_norm.weight" : "model.norm.weight", {64}}};
     if (is("gemma4")) add_layer_embeddings();
     for (layer_ = 0; layer_ < 2; ++layer_) {
       add_norms();
-      layer_ == 0 && (is("qwen35") || is("lfm2") || is("granitehybrid")) ? add_recurrence() : add_attention();
+      layer_ == 0 && (is("qwen35") || is("lfm") || is("granitehybrid")) ? add_recurrence() : add_attention();
       add_ffn();
     }
     write_weights();
@@ -98,7 +99,8 @@ class FamilyFolder : public TempFolder {
   }
 
   void add_norms() {
-    if (is("lfm2")) return add({"operator_norm", "ffn_norm"}, {64});
+    if (is("lfm3")) add({"post_operator_norm", "post_ffn_norm"}, {64});
+    if (is("lfm")) return add({"operator_norm", "ffn_norm"}, {64});
     add({"input_layernorm", "post_attention_layernorm"}, {64});
     if (is("gemma")) add({"pre_feedforward_layernorm", "post_feedforward_layernorm"}, {64});
     if (!is("bitnet")) return;
@@ -108,8 +110,9 @@ class FamilyFolder : public TempFolder {
 
   void add_attention() {
     add({is("lfm2") ? "self_attn.out_proj" : "self_attn.o_proj"}, {64, 64});
-    if (is("qwen3") || is("gemma")) add({"self_attn.q_norm", "self_attn.k_norm"}, {32});
+    if (is("qwen3") || is("gemma") || is("lfm3")) add({"self_attn.q_norm", "self_attn.k_norm"}, {32});
     if (is("lfm2")) add({"self_attn.q_layernorm", "self_attn.k_layernorm"}, {32});
+    if (is("lfm3")) add({"self_attn.gate_proj"}, {2, 64});
     if (is("gpt-oss")) add_parameters({"self_attn.sinks"}, {2});
     if (is("phi3")) return add({"self_attn.qkv_proj"}, {128, 64});
     add({"self_attn.q_proj"}, {is("qwen35") ? 128U : 64U, 64});
@@ -117,9 +120,9 @@ class FamilyFolder : public TempFolder {
   }
 
   void add_recurrence() {
-    if (is("lfm2")) {
+    if (is("lfm")) {
       add({"conv.in_proj"}, {192, 64});
-      add({"conv.conv"}, {64, 1, 3});
+      add({"conv.conv"}, {64, 1, is("lfm3") ? 7U : 3U});
       add({"conv.out_proj"}, {64, 64});
     } else if (is("qwen35")) {
       add({"linear_attn.in_proj_qkv"}, {96, 64});
@@ -138,12 +141,12 @@ class FamilyFolder : public TempFolder {
   }
 
   void add_gated(const std::string& prefix, size_t hidden) {
-    add({prefix + (is("lfm2") ? ".w1" : ".gate_proj"), prefix + (is("lfm2") ? ".w3" : ".up_proj")}, {hidden, 64});
-    add({prefix + (is("lfm2") ? ".w2" : ".down_proj")}, {64, hidden});
+    add({prefix + (is("lfm") ? ".w1" : ".gate_proj"), prefix + (is("lfm") ? ".w3" : ".up_proj")}, {hidden, 64});
+    add({prefix + (is("lfm") ? ".w2" : ".down_proj")}, {64, hidden});
   }
 
   void add_ffn() {
-    const std::string prefix = is("lfm2") ? "feed_forward" : "mlp";
+    const std::string prefix = is("lfm") ? "feed_forward" : "mlp";
     if (is("granitemoe")) {
       add({"block_sparse_moe.router.layer"}, {4, 64});
       add({"block_sparse_moe.input_linear"}, {4, 192, 64});
