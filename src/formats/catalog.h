@@ -9,7 +9,7 @@ extern const Format kF32, kF16, kBF16;
 extern const Format kQ8_0, kQ4_0, kQ4_1, kQ5_0, kQ5_1;
 extern const Format kQ2_K, kQ3_K, kQ4_K, kQ5_K, kQ6_K;
 extern const Format kIQ4_NL, kIQ4_XS;
-extern const Format kTQ1_0, kTQ2_0, kQ1_0, kQ2_0, kQ2_0By128, kI2_S, kTernary;
+extern const Format kTQ1_0, kTQ2_0, kQ1_0, kQ2_0, kQ2_0By128, kPQ2_0, kPTQ1_0, kI2_S, kTernary;
 extern const Format kInt8, kInt4, kInt8By32, kInt4By32, kInt4By64, kInt4By128;
 extern const Format kE4M3, kE4M3Scaled, kE5M2, kE5M2Scaled, kHif8, kHif8Scaled;
 extern const Format kMxFp4, kMxFp8, kMxFp8E5M2, kMxInt8;

@@ -31,6 +31,8 @@ constexpr const Format* kFormats[] = {
     &formats::kQ1_0,
     &formats::kQ2_0,
     &formats::kQ2_0By128,
+    &formats::kPQ2_0,
+    &formats::kPTQ1_0,
     &formats::kI2_S,
     &formats::kTernary,
     &formats::kInt8,

@@ -89,6 +89,7 @@ using Tq2Block = Block<encodings::kInt2By256, Codes<256, 2, 32>, Scale>;
 using Q1Block = Block<encodings::kSign, Scale, Codes<128, 1, 1>>;
 using Q2Block = Block<encodings::kInt2By64, Scale, Codes<64, 2, 1>>;
 using LongQ2Block = Block<encodings::kInt2By128, Scale, Codes<128, 2, 1>>;
+using Ptq1Block = Block<encodings::kInt2By128, Base3<0, 16, 5>, Base3<80, 8, 5>, Base3<120, 2, 4>, Scale>;
 using I2Block = Block<encodings::kInt2By128, UnscaledCodes>;
 
 consteval Format with_trailer(Format format, size_t bytes) noexcept {
@@ -117,6 +118,8 @@ constinit const Format kTQ2_0 = block_format<Tq2Block, round_to_trits<256>>("tq2
 constinit const Format kQ1_0 = block_format<Q1Block, round_to_signs>("q1_0", 41);
 constinit const Format kQ2_0 = block_format<Q2Block, round_to_trits<64>>("q2_0", 42);
 constinit const Format kQ2_0By128 = block_format<LongQ2Block, round_to_trits<128>>("q2_0_g128", 42);
+constinit const Format kPQ2_0 = block_format<LongQ2Block, round_to_trits<128>>("pq2_0", 142);
+constinit const Format kPTQ1_0 = block_format<Ptq1Block, round_to_trits<128>>("ptq1_0", 143);
 /// The trailer is an f32 scale and 28 bytes of padding.
 constinit const Format kI2_S = with_trailer(block_format<I2Block, round_to_trits<128>>("i2_s", 36), 32);
 

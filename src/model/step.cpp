@@ -43,6 +43,7 @@ void Step::begin(std::span<const Row> rows) {
 void Step::embed(const PackedMatrix& table, const Norm& norm) {
   const auto embed_row = [&](size_t row, int /*worker*/) {
     table.decode_row(rows_[row].token, residual_[row]);
+    if (table.rotation) table.rotation->restore_row(residual_[row]);
     kernels_.scale(residual_[row], spec_.embedding_scale, spec_.width, residual_[row]);
     normalize(residual_[row], norm, normed_[row]);
   };
@@ -76,7 +77,8 @@ Matrix Step::scratch(size_t rows, size_t columns) {
 
 bool Step::prepare_input(const Projections& projections, const Matrix& x) {
   if (projections.source != nullptr && projections.norm != nullptr) normalize(x, *projections.norm, x);
-  if (observer_) observer_({Site::Kind::input, projections.index}, x);
+  if (observer_)
+    observer_({Site::Kind::input, projections.index}, multiplier_.input_for(projections.linears.front(), x));
   if (projections.linears.front().weights().tiles == nullptr) is_cut_short_ = true;
   return !is_cut_short_;
 }

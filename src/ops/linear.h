@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "formats/rounding.h"
@@ -48,6 +49,9 @@ class Linear {
   /// Uses integer kernels if both weights and activations lower to integers, and float kernels otherwise.
   /// Activations::grouped becomes f32 for float weights, and per-token int8 for weights with one scale per row.
   Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, const InputFormat& input);
+
+  /// See PackedMatrix::rotation. A low-rank branch reads the rotated input too.
+  void set_rotation(std::shared_ptr<const InputRotation> rotation) { weights_.rotation = std::move(rotation); }
 
   const PackedMatrix& weights() const { return weights_; }
   const Epilogue& epilogue() const { return epilogue_; }

@@ -40,10 +40,45 @@ const KernelRace& Multiplier::race_for(const Linear& linear, size_t tokens) {
       .first->second;
 }
 
+Matrix Multiplier::input_for(const Linear& linear, const Matrix& x) {
+  jobs_.assign(1, {&linear, x});
+  rotate_inputs();
+  return jobs_.front().x;
+}
+
+void Multiplier::rotate_inputs() {
+  rows_to_rotate_.clear();
+  const InputRotation* last = nullptr;
+  Matrix source;
+  Matrix rotated;
+  size_t buffers = 0;
+  size_t most_rows = 0;
+  for (Job& job : jobs_) {
+    const InputRotation* rotation = job.linear->weights().rotation.get();
+    if (rotation == nullptr) continue;
+    if (rotation != last || job.x.data != source.data || job.x.rows != source.rows) {
+      last = rotation;
+      source = job.x;
+      if (buffers == rotated_.size()) rotated_.emplace_back();
+      rotated = matrix_in(rotated_[buffers++], source.rows, source.columns);
+      for (size_t row = 0; row < source.rows; ++row) rows_to_rotate_.push_back({rotation, source[row], rotated[row]});
+      most_rows = std::max(most_rows, source.rows);
+    }
+    job.x = rotated;
+  }
+  if (rows_to_rotate_.empty()) return;
+  const auto rotate_row = [&](size_t index, int /*worker*/) {
+    const RowToRotate& row = rows_to_rotate_[index];
+    row.rotation->apply(row.x, row.rotated);
+  };
+  pool_.for_each(rows_to_rotate_.size(), rotate_row, most_rows <= kMostRowsAlone ? rows_to_rotate_.size() : 1);
+}
+
 /// The loop is timed for the first job's race. Jobs in other layouts, or with other numbers of rows, take the leaders
 /// of their own races.
 template <class Compute>
 void Multiplier::run_jobs(const Compute& compute) {
+  rotate_inputs();
   const Matrix& x = jobs_.front().x;
   size_t bytes = 0;
   for (const Job& job : jobs_) bytes += job.linear->weights().bytes();

@@ -34,7 +34,7 @@ class Multiplier {
   /// Without an autotuner it takes the likeliest kernels, and times nothing.
   Multiplier(const Isa& isa, ThreadPool& pool, Autotuner* autotuner = nullptr);
 
-  /// ys[i] = linears[i] x. They share the quantization of x, and one parallel loop.
+  /// ys[i] = linears[i] x. They share the rotation and quantization of x, and one parallel loop.
   void multiply(const Matrix& x, std::span<const Linear> linears, std::initializer_list<Matrix> ys,
                 const HeadEpilogue* heads = nullptr);
 
@@ -43,6 +43,10 @@ class Multiplier {
 
   /// The products of groups with matrices of one shape, such as experts and their rows, in one parallel loop.
   void multiply_groups(std::span<const RowGroup> groups, Gate activation = {});
+
+  /// x as the weights meet it before it is rounded: rotated, if they have a rotation. It lasts until the next call of
+  /// any member.
+  Matrix input_for(const Linear& linear, const Matrix& x);
 
  private:
   /// A Linear with its input made ready.
@@ -69,6 +73,16 @@ class Multiplier {
     Buffer ups{}, branch{};
   };
 
+  /// One row of an input, on its way to `rotated`.
+  struct RowToRotate {
+    const InputRotation* rotation;
+    const float* x;
+    float* rotated;
+  };
+
+  /// Replaces the x of each job whose weights have a rotation. Neighbours with the same x and rotation share the
+  /// result.
+  void rotate_inputs();
   /// Makes every job's input ready, and calls `compute()`.
   template <class Compute>
   void run_jobs(const Compute& compute);
@@ -100,6 +114,8 @@ class Multiplier {
   /// The unit that threads share out: whole strips of every job, and whole cache lines of y.
   size_t outputs_per_item_ = kFloatsPerLine;
   std::vector<Buffer> reduced_;  ///< By job.
+  std::vector<Buffer> rotated_;  ///< By distinct rotated input.
+  std::vector<RowToRotate> rows_to_rotate_;
   std::vector<InputPreparer> preparers_;
   size_t busy_preparers_ = 0;
   std::vector<std::pair<size_t, size_t>> input_blocks_;  ///< Each is a preparer, and a block of its tokens.

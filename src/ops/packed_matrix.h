@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 #include "formats/format.h"
 #include "layout/layout.h"
+#include "ops/hadamard.h"
 
 namespace lowbit {
 
@@ -14,6 +16,8 @@ struct PackedMatrix {
   size_t outputs = 0;
   size_t inputs = 0;
   const std::byte* tiles = nullptr;
+  /// If it is set, the tiles and `decode_row` hold W Rᵀ, and a Multiplier feeds them R x.
+  std::shared_ptr<const InputRotation> rotation{};
 
   size_t bytes() const { return layout.bytes(outputs, inputs); }
   size_t strips() const { return layout.strips(outputs); }

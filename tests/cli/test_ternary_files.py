@@ -58,7 +58,7 @@ def test_a_type_is_known_by_its_id_and_size(lowbit, write_gguf, type_name):
         (38, 2, ["TL1", "tiling", "ggml-model-i2_s.gguf"]),
         (39, 5 / 3, ["TL2", "tiling", "ggml-model-i2_s.gguf"]),
         (42, 5 / 3, ["TL2", "tiling", "ggml-model-i2_s.gguf"]),
-        (142, 2.125, ["PQ2_0", "not supported"]),
+        (135, 2, ["IQ2_BN", "not supported"]),
     ],
 )
 def test_types_that_cannot_be_read(refused, tmp_path, type_id, bits, words):
@@ -74,10 +74,6 @@ def test_a_cut_file_is_not_taken_for_another_type(refused, write_gguf, type_name
     model = write_gguf(type_name)
     model.write_bytes(model.read_bytes()[:-20_000])
     refused(model, "truncated")
-
-
-def test_a_hadamard_transform_is_refused(refused, write_gguf):
-    refused(write_gguf("q2_0", lambda out: out.add_uint32("prism.hadamard.version", 1)), "prism.hadamard")
 
 
 def like_the_official_file(out):
@@ -137,7 +133,7 @@ def test_a_kernel_that_does_not_apply(lowbit, refused, tmp_path):
     refused(model, "tl3", "auto, i2_s, tl1, tl2, popcount", options=("--ternary-kernel", "tl3"))
 
 
-@pytest.mark.parametrize("weights", ["ternary", "i2_s", "tq1_0", "tq2_0", "q1_0", "q2_0", "q2_0_g128"])
+@pytest.mark.parametrize("weights", ["ternary", "i2_s", "tq1_0", "tq2_0", "q1_0", "q2_0", "q2_0_g128", "ptq1_0"])
 def test_an_ordinary_model_cannot_be_made_ternary(refused, tmp_path, smol, weights):
     for model in (tiny.write_folder(tmp_path, tiny_cases.WIDE), smol):
         refused(model, "not trained", "--weights q4_0", options=("--weights", weights))

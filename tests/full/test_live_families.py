@@ -12,6 +12,7 @@ from support import tiny_models as tiny
 from support.recorded_logits import live, load_in_transformers, recorded, sample
 from support.tiny_cases import CASES, CONVERTIBLE_CASES, GGUF_CASES, long_rope
 from support.tiny_mxfp4 import with_mxfp4_experts
+from support.tiny_rotated import ROTATED_CASES
 from support.tiny_variants import FOLDER_VARIANTS, GGUF_VARIANTS
 
 
@@ -23,6 +24,9 @@ def reference(tmp_path_factory):
 @pytest.fixture(scope="module")
 def converted(tmp_path_factory, llama_cpp_source):
     folders = {name: tiny.write_folder(tmp_path_factory.mktemp(name), CASES[name]) for name in CONVERTIBLE_CASES}
+    # The converter cannot rotate experts that have a tensor each.
+    for name in ROTATED_CASES.keys() - {"experts"}:
+        folders[name] = ROTATED_CASES[name].write_folder(tmp_path_factory.mktemp(name))
     command = [sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, *folders.values()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
@@ -121,6 +125,7 @@ def test_pangu_against_llama_cpp(lowbit, converted, llama_cpp_bin, tmp_path):
         "qwen35-moe",
         "lfm2",
         "lfm2-moe",
+        "lfm3",
         "granite4",
         "granite4-moe",
         "gemma4-small",
@@ -137,6 +142,19 @@ def test_llama_cpp_runs_what_unpack_writes(lowbit, llama_cpp_bin, tmp_path, name
     # llama.cpp reads GELU from a table of f16, which is exact to one part in a thousand, in each of seven layers.
     tolerance = 7e-3 if name.startswith("gemma") else tiny.TOLERANCE
     assert_as_llama_cpp(lowbit, llama_cpp_bin, tmp_path, tmp_path / "a.gguf", [folder], tolerance)
+
+
+@pytest.mark.parametrize("name", ROTATED_CASES)
+def test_rotated_weights_against_transformers_and_llama_cpp(lowbit, converted, llama_cpp_bin, tmp_path, name):
+    rotated, ours = ROTATED_CASES[name], tmp_path / "ours.gguf"
+    folder = rotated.write_folder(tmp_path / "folder")
+    theirs = converted.get(name) or rotated.write_gguf(tmp_path / "theirs.gguf")
+    expected = live(load_in_transformers(rotated.case, tmp_path / "plain", rotated.plain_weights()))
+    for model in (theirs, folder):
+        tiny.assert_close(tiny.logits(lowbit, model), expected)
+    lowbit("quantize", folder, "-o", ours, "--weights", "f32")
+    for file in (theirs, ours):
+        assert_as_llama_cpp(lowbit, llama_cpp_bin, tmp_path, file, [file])
 
 
 def test_llama_cpp_runs_a_llama_with_long_rope(lowbit, llama_cpp_bin, tmp_path):

@@ -20,8 +20,8 @@ constexpr std::string_view kDigits = "0123456789";
 constexpr auto kStandardTags = std::to_array<std::string_view>(
     {kDefaultTag, "Q4_K",   "Q4_K_S", "Q4_K_L", "IQ4_NL", "IQ4_XS", "Q4_0",   "Q4_1", "Q5_K_M",
      "Q5_K",      "Q5_K_S", "Q5_K_L", "Q5_0",   "Q5_1",   "Q6_K",   "Q6_K_L", "Q8_0", "I2_S",
-     "TQ2_0",     "Q2_0",   "TQ1_0",  "Q1_0",   "BF16",   "F16",    "FP16",   "F32",  "FP32",
-     "Q3_K_L",    "Q3_K_M", "Q3_K",   "Q3_K_S", "Q2_K_L", "Q2_K",   "Q2_K_S"});
+     "TQ2_0",     "PQ2_0",  "Q2_0",   "TQ1_0",  "PTQ1_0", "Q1_0",   "BF16",   "F16",  "FP16",
+     "F32",       "FP32",   "Q3_K_L", "Q3_K_M", "Q3_K",   "Q3_K_S", "Q2_K_L", "Q2_K", "Q2_K_S"});
 
 /// A tag is one of these words, such as Q4 for any digit, and then any of the suffixes, joined by underscores.
 constexpr auto kTagHeads = std::to_array<std::string_view>(

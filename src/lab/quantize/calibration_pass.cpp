@@ -50,7 +50,10 @@ CalibrationPass::CalibrationPass(const ModelReader& reader, const CalibrationTok
   for (size_t place = 0; place < tokens.ids.size(); ++place) places.emplace(tokens.ids[place], place);
   reader.visit(reader.embedding(), [&](size_t token, const float* values) {
     for (auto [place, end] = places.equal_range(token); place != end; ++place) {
-      compute_.isa.rows().scale(values, plan_.spec.embedding_scale, residual_.columns, residual_[place->second]);
+      float* row = residual_[place->second];
+      std::copy_n(values, residual_.columns, row);
+      if (const auto& rotation = plan_.stack->embedding.rotation) rotation->restore_row(row);
+      compute_.isa.rows().scale(row, plan_.spec.embedding_scale, residual_.columns, row);
     }
   });
   if (plan_.stack->layer_embeddings) embed_for_layers(reader, tokens.ids);

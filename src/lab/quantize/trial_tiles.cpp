@@ -29,6 +29,7 @@ void TrialTiles::lend_fine(const FloatBlock& block) {
 
 void TrialTiles::lend(const FloatProjections& projections, const FloatMatrix& matrix, Linear linear) {
   Linear& place = projections.entry.linears[&matrix - projections.matrices.data()];
+  linear.set_rotation(place.weights().rotation);
   replaced_.emplace_back(&place, std::exchange(place, std::move(linear)));
 }
 

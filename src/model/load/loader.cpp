@@ -64,6 +64,7 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
       gguf_(checkpoint.container() == Container::gguf),
       tied_head_(settings.config.flag("tie_word_embeddings").value_or(false)),
       source_(checkpoint),
+      rotations_(checkpoint),
       policy_(options, is_float_folder(checkpoint, settings.config)),
       ternary_(checkpoint, settings.config, options, pool) {}
 
@@ -98,15 +99,16 @@ void Loader::build_stack(Reporter& reporter) {
     source_.pass_over(fmt::format("blk.{}.", spec_.layers.size() + layer));
   if (spec_.layer_input_width != 0) read_layer_embeddings();
   source_.refuse_leftovers();
+  rotations_.refuse_leftovers(spec_.layers.size());
   if (config_.has("vision_config") || config_.has("audio_config"))
     reporter.notice("this model also takes pictures or sound; lowbit runs only its text part");
   policy_.finish(reporter);
 }
 
 void Loader::read_embedding_and_head() {
-  const auto whole = [&](const TensorName& name, const Tensor& tensor, Epilogue after) {
+  const auto whole = [&](const TensorName& name, const Tensor& tensor, Epilogue after, const Rotation& rotation) {
     return linear(stem_of(name), all_rows_of(tensor), std::move(after), FormatPolicy::Role::head,
-                  names_of(stem_of(name)));
+                  names_of(stem_of(name)), rotation);
   };
   const std::string embedding_name = full_name(stem_of(kEmbedding), "weight");
   const std::string head_name = full_name(stem_of(kHead), "weight");
@@ -122,11 +124,14 @@ void Loader::read_embedding_and_head() {
   if (const std::string bias = full_name(stem_of(kHead), "bias"); gguf_ && source_.find(bias) != nullptr) {
     after.bias = source_.take_vector(bias, embedding.shape[0]);
   }
+  const Rotation embedding_rotation = rotations_.of_embedding(embedding, !has_head);
+  const Rotation head_rotation = has_head ? rotations_.of_matrix(head) : embedding_rotation;
   // Some checkpoints write a tied head out a second time.
-  const bool is_shared = !has_head || (after.scale == 1 && are_equal(checkpoint_, embedding, head));
-  stack_->head.exact = whole(kEmbedding, embedding, is_shared ? after : Epilogue());
+  const bool is_shared =
+      !has_head || (after.scale == 1 && head_rotation == embedding_rotation && are_equal(checkpoint_, embedding, head));
+  stack_->head.exact = whole(kEmbedding, embedding, is_shared ? after : Epilogue(), embedding_rotation);
   stack_->embedding = stack_->head.exact.weights();
-  if (!is_shared) stack_->head.exact = whole(kHead, head, std::move(after));
+  if (!is_shared) stack_->head.exact = whole(kHead, head, std::move(after), head_rotation);
 }
 
 void Loader::read_layer_embeddings() {
@@ -281,8 +286,21 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
     const std::optional<SourceRows> bias = find_bias(stem, matrix, rows, shape);
     Epilogue after{output_scale(stem), read_bias(bias, taken.bias_scale), low_rank_branch(stem, rows, tensor_rows)};
     const auto role = into.is_exact ? FormatPolicy::Role::router : FormatPolicy::Role::layer;
-    const size_t moved_head = !gguf_ && matrix.column_tiling.groups != 0 ? matrix.column_tiling.head_size : 0;
-    last_stems_[&into.linears.emplace_back(linear(stem, rows, std::move(after), role, names, moved_head))] = stem;
+    const Rotation rotation =
+        rotations_.of_matrix(*taken.tensor, spec_.recurrence.tiles_heads ? matrix.column_tiling : HeadTiling());
+    if (!into.linears.empty() && rotation != into.linears.front().weights().rotation) {
+      fail("{} has a Hadamard rotation for only some of the matrices that share an input with '{}'; use another file",
+           checkpoint_.path().string(), printable(taken.tensor->name));
+    }
+    // A rotation mixes the columns, so they can neither be scaled one by one nor moved to GGUF's order.
+    HeadTiling column_tiling = matrix.column_tiling;
+    if (rotation) {
+      into.can_rescale = false;
+      column_tiling.groups = 0;
+    }
+    const size_t moved_head = !gguf_ && column_tiling.groups != 0 ? column_tiling.head_size : 0;
+    last_stems_[&into.linears.emplace_back(linear(stem, rows, std::move(after), role, names, rotation, moved_head))] =
+        stem;
     add_names_to_plan(stem);
     if (plan_ == nullptr) continue;
     PlannedMatrix& planned = plan_->matrices.back();
@@ -291,7 +309,7 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
     planned.bias_scale = taken.bias_scale;
     planned.rope_head = matrix.rope_head;
     planned.row_tiling = matrix.row_tiling;
-    planned.column_tiling = matrix.column_tiling;
+    planned.column_tiling = column_tiling;
     planned.is_expert = expert.has_value();
     if (expert || is_apart_in_gguf) planned.gguf_tensor = stem_of(matrix.name).gguf + ".weight";
   }
@@ -357,7 +375,7 @@ std::optional<float> Loader::calibrated(const Stem& stem, std::string_view suffi
 }
 
 Linear Loader::linear(const Stem& stem, const SourceRows& rows, Epilogue after, FormatPolicy::Role role,
-                      const FormatPolicy::Names& names, size_t moved_head) {
+                      const FormatPolicy::Names& names, const Rotation& rotation, size_t moved_head) {
   const Tensor& tensor = *rows.tensor;
   const Format& format = policy_.choose(rows, role, names, moved_head);
   const Encoding& encoding = *format.encoding;
@@ -368,6 +386,7 @@ Linear Loader::linear(const Stem& stem, const SourceRows& rows, Epilogue after, 
          printable(tensor.name), after.scale, format.name);
   }
   PackedMatrix matrix{&format, layout_for(isa_, policy_.encoding_for(format)), rows.count, rows.inputs()};
+  matrix.rotation = rotation;
   if (plan_ != nullptr) {
     plan_->matrices.push_back({rows, &format});
   } else {
@@ -385,6 +404,7 @@ std::byte* Loader::place_coarse_head(const Format& format) {
   check_coarser(copy, head);
   std::byte* tiles = stack_->memory.allocate(copy.bytes()).data();
   copy.tiles = tiles;
+  copy.rotation = head.rotation;
   report("head_screen", std::string(head.format->name),
          stack_->head.coarse.emplace(copy, stack_->head.exact.epilogue(), isa_, Activations::grouped));
   return tiles;
@@ -402,7 +422,7 @@ void Loader::report(const std::string& name, std::string source, const Linear& l
                       .source_format = std::move(source),
                       .format = std::string(matrix.format->name),
                       .layout = to_string(matrix.layout),
-                      .activations = to_string(linear.input()),
+                      .activations = to_string(linear.input()) + (matrix.rotation ? ", rotated" : ""),
                       .decode_kernel = kernel_name(1),
                       .prefill_kernel = kernel_name(std::numeric_limits<size_t>::max()),
                       .bytes = matrix.bytes()});

@@ -151,7 +151,7 @@ TEST(TritFormats, AnyBytesGiveValidCodesThatComeBack) {
       format->lower(raised.data(), again);
       ASSERT_TRUE(std::ranges::equal(again.codes, group.codes));
       // Five trits take 243 of a byte's values, and the others repeat some of those.
-      ASSERT_TRUE(raised == original || format == &formats::kTQ1_0);
+      ASSERT_TRUE(raised == original || format == &formats::kTQ1_0 || format == &formats::kPTQ1_0);
     }
   }
 }

@@ -37,7 +37,8 @@ Golden golden_for(std::string_view name) {
 
 TEST(GoldenVectors, EveryIntegerFormatDecodesExactly) {
   std::vector<const Format*> checked = gguf_integer_formats();
-  checked.insert(checked.end(), {&formats::kTQ1_0, &formats::kTQ2_0, &formats::kQ1_0, &formats::kQ2_0});
+  checked.insert(checked.end(), {&formats::kTQ1_0, &formats::kTQ2_0, &formats::kQ1_0, &formats::kQ2_0, &formats::kPQ2_0,
+                                 &formats::kPTQ1_0});
   for (const Format* format : checked) {
     SCOPED_TRACE(format->name);
     const Golden golden = golden_for(format->name);
@@ -49,7 +50,8 @@ TEST(GoldenVectors, EveryIntegerFormatDecodesExactly) {
 }
 
 TEST(GoldenVectors, LinearFormatsEncodeToTheSameBytes) {
-  for (const char* name : {"q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "tq1_0", "tq2_0", "q1_0", "q2_0"}) {
+  for (const char* name :
+       {"q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "tq1_0", "tq2_0", "q1_0", "q2_0", "pq2_0", "ptq1_0"}) {
     const Golden golden = golden_for(name);
     EXPECT_EQ(encoded(format_named(name), golden.input), golden.bytes) << name;
   }

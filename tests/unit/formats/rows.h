@@ -12,8 +12,8 @@ using Bytes = std::vector<std::byte>;
 
 /// These suit only weights that were trained for them.
 inline std::vector<const Format*> trit_formats() {
-  return {&formats::kTQ1_0,     &formats::kTQ2_0, &formats::kQ1_0,   &formats::kQ2_0,
-          &formats::kQ2_0By128, &formats::kI2_S,  &formats::kTernary};
+  return {&formats::kTQ1_0, &formats::kTQ2_0,  &formats::kQ1_0, &formats::kQ2_0,   &formats::kQ2_0By128,
+          &formats::kPQ2_0, &formats::kPTQ1_0, &formats::kI2_S, &formats::kTernary};
 }
 
 /// Those that suit any weights.

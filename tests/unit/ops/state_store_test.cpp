@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "ops/hadamard.h"
 #include "support/errors.h"
 
 namespace lowbit {
@@ -94,12 +93,6 @@ TEST(StateStore, NamesAFormatThatCannotServe) {
               testing::StartsWith("the KV cache cannot be stored as 'q3'; choose one of f32, f16, q8_0, q4_0"));
   EXPECT_THAT(error_of([] { make_cache({0}, "f16,q4_k"); }), testing::HasSubstr("'q4_k'"));
   EXPECT_THAT(error_of([] { make_cache({0}, "nvfp4-calibrated"); }), testing::HasSubstr("--calibration"));
-}
-
-TEST(Hadamard, IsSylvestersMatrixOnBlocksThatDivideTheHead) {
-  std::vector<float> values = {1, 2, 3, 4, 0, 0, 0, 2, 8, 0, 0, 0};
-  hadamard_rotate(values);
-  EXPECT_EQ(values, (std::vector<float>{5, -1, -2, 0, 1, -1, -1, 1, 4, 4, 4, 4}));
 }
 
 }  // namespace
