@@ -17,12 +17,13 @@
 namespace lowbit {
 namespace {
 
-/// llama_ftype by tensor type. A K-quant counts as its medium mix, as when llama.cpp guesses. I2_S's is bitnet.cpp's.
+/// llama_ftype by tensor type. A K-quant counts as its medium mix, as when llama.cpp guesses. I2_S's is bitnet.cpp's,
+/// and the last two are Prism's.
 constexpr std::pair<std::string_view, uint32_t> kFileTypes[] = {
-    {"F32", 0},     {"F16", 1},     {"Q4_0", 2},  {"Q4_1", 3},   {"Q8_0", 7},    {"Q5_0", 8},
-    {"Q5_1", 9},    {"Q2_K", 10},   {"Q3_K", 12}, {"Q4_K", 15},  {"Q5_K", 17},   {"Q6_K", 18},
-    {"IQ4_NL", 25}, {"IQ4_XS", 30}, {"BF16", 32}, {"TQ1_0", 36}, {"TQ2_0", 37},  {"MXFP4", 38},
-    {"NVFP4", 39},  {"Q1_0", 40},   {"I2_S", 40}, {"Q2_0", 41},  {"F8_E4M3", 42}};
+    {"F32", 0},   {"F16", 1},      {"Q4_0", 2},    {"Q4_1", 3},    {"Q8_0", 7},   {"Q5_0", 8},    {"Q5_1", 9},
+    {"Q2_K", 10}, {"Q3_K", 12},    {"Q4_K", 15},   {"Q5_K", 17},   {"Q6_K", 18},  {"IQ4_NL", 25}, {"IQ4_XS", 30},
+    {"BF16", 32}, {"TQ1_0", 36},   {"TQ2_0", 37},  {"MXFP4", 38},  {"NVFP4", 39}, {"Q1_0", 40},   {"I2_S", 40},
+    {"Q2_0", 41}, {"F8_E4M3", 42}, {"PQ2_0", 141}, {"PTQ1_0", 143}};
 /// llama.cpp's LLAMA_FTYPE_GUESSED.
 constexpr uint32_t kUnstatedFileType = 1024;
 /// ggml's GGML_QNT_VERSION, of the block layouts.

@@ -9,6 +9,10 @@ void Binder::start_layer(size_t layer) {
   loader_.start_layer(layer);
 }
 
+const Config& Binder::config() const {
+  return loader_.config();
+}
+
 bool Binder::has(const TensorName& name) const {
   return loader_.has(name);
 }

@@ -11,6 +11,7 @@
 
 namespace lowbit {
 
+class Config;
 class Loader;
 
 /// What a block knows of the input of some matrices. See Projections for the members.
@@ -32,6 +33,8 @@ class Binder {
 
   void start_layer(size_t layer);
   const ModelSpec& spec() const { return spec_; }
+  /// For a setting that only says which tensors a layer has.
+  const Config& config() const;
   size_t layer_index() const { return layer_; }
   const LayerSpec& layer() const { return spec_.layers[layer_]; }
   /// Whether this layer of the checkpoint has weights of that name.

@@ -14,7 +14,8 @@ namespace lowbit {
 namespace arch {
 // NOLINTBEGIN(readability-redundant-declaration): only a unity build has seen the definitions.
 extern const Family kBitNet, kEarlyBitNet, kGemma3, kGemma4, kGptOss, kGranite, kGraniteHybrid, kGraniteMoe, kLfm2,
-    kLfm2Moe, kLlama, kMinistral3, kMistral, kPangu, kPhi3, kQwen2, kQwen3, kQwen35, kQwen35Moe, kQwen3Moe, kSmolLm3;
+    kLfm2Moe, kLfm3, kLlama, kMinistral3, kMistral, kPangu, kPhi3, kQwen2, kQwen3, kQwen35, kQwen35Moe, kQwen3Moe,
+    kSmolLm3;
 // NOLINTEND(readability-redundant-declaration)
 }  // namespace arch
 
@@ -22,10 +23,10 @@ namespace {
 
 /// The first that fits is taken.
 constexpr const Family* kFamilies[] = {
-    &arch::kGemma3,  &arch::kGemma4,  &arch::kGptOss,     &arch::kGranite,    &arch::kGraniteMoe, &arch::kGraniteHybrid,
-    &arch::kLfm2,    &arch::kLfm2Moe, &arch::kLlama,      &arch::kMinistral3, &arch::kMistral,    &arch::kPangu,
-    &arch::kPhi3,    &arch::kQwen2,   &arch::kQwen3,      &arch::kQwen3Moe,   &arch::kQwen35,     &arch::kQwen35Moe,
-    &arch::kSmolLm3, &arch::kBitNet,  &arch::kEarlyBitNet};
+    &arch::kGemma3,    &arch::kGemma4,  &arch::kGptOss, &arch::kGranite,    &arch::kGraniteMoe, &arch::kGraniteHybrid,
+    &arch::kLfm2,      &arch::kLfm2Moe, &arch::kLfm3,   &arch::kLlama,      &arch::kMinistral3, &arch::kMistral,
+    &arch::kPangu,     &arch::kPhi3,    &arch::kQwen2,  &arch::kQwen3,      &arch::kQwen3Moe,   &arch::kQwen35,
+    &arch::kQwen35Moe, &arch::kSmolLm3, &arch::kBitNet, &arch::kEarlyBitNet};
 
 bool lists(const std::array<std::string_view, 2>& names, std::string_view name) {
   return !name.empty() &&

@@ -79,7 +79,7 @@ struct TensorTable {
   }
 };
 
-/// Activations that are about to be rounded.
+/// Activations that are about to be rounded. An input is shown after any rotation that its matrices have.
 struct Site {
   enum class Kind {
     input,  ///< Of TensorTable::projections[index].

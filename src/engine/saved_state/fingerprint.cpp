@@ -33,6 +33,11 @@ class Fingerprint {
     add_text(matrix.format->name);
     add_text(to_string(matrix.layout));
     add(std::span(matrix.tiles, matrix.bytes()));
+    if (!matrix.rotation) return;
+    const auto& [block, signs, source_heads] = *matrix.rotation;
+    add_numbers(block);
+    add(signs);
+    add(std::as_bytes(std::span(source_heads)));
   }
 
   void add(const MappedTable& table) {

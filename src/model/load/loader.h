@@ -14,6 +14,7 @@
 #include "model/load/format_policy.h"
 #include "model/load/plan.h"
 #include "model/load/read_spec.h"
+#include "model/load/rotations.h"
 #include "model/load/tensor_source.h"
 #include "model/load/ternary_policy.h"
 #include "model/load/tile_store.h"
@@ -38,6 +39,7 @@ class Loader {
 
   // ---- For the Binder ----
 
+  const Config& config() const { return config_; }
   void start_layer(size_t layer);
   bool has(const TensorName& name) const;
   bool has_parameter(const TensorName& name) const;
@@ -56,6 +58,8 @@ class Loader {
     std::string hugging_face;
     std::string gguf;
   };
+
+  using Rotation = std::shared_ptr<const InputRotation>;
 
   void build_stack(Reporter& reporter);
   void read_embedding_and_head();
@@ -76,7 +80,7 @@ class Loader {
   /// The positive calibration scalar stored beside a matrix under this suffix, if any.
   std::optional<float> calibrated(const Stem& stem, std::string_view suffix);
   Linear linear(const Stem& stem, const SourceRows& rows, Epilogue after, FormatPolicy::Role role,
-                const FormatPolicy::Names& names, size_t moved_head = 0);
+                const FormatPolicy::Names& names, const Rotation& rotation = nullptr, size_t moved_head = 0);
   void report(const std::string& name, std::string source, const Linear& linear);
   /// Allocates the low-precision copy of the output head for screening, and returns its tiles, still unfilled.
   std::byte* place_coarse_head(const Format& format);
@@ -90,6 +94,7 @@ class Loader {
   const bool gguf_;
   const bool tied_head_;
   TensorSource source_;
+  Rotations rotations_;
   FormatPolicy policy_;
   TernaryPolicy ternary_;
   Stem prefix_;

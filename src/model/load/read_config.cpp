@@ -189,7 +189,7 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
       translate(metadata, key, {own->gguf, fmt::format("/{}", own->config).c_str(), kind}, config);
     } else if (translation != std::end(kKeys)) {
       translate(metadata, key, *translation, config);
-    } else if ((changes_answer(setting) && !is_idle(metadata, key, setting)) || key.starts_with("prism.hadamard.")) {
+    } else if (changes_answer(setting) && !is_idle(metadata, key, setting)) {
       config["unknown_setting"] = std::string(key);
     }
   }

@@ -14,13 +14,6 @@
 namespace lowbit {
 namespace {
 
-/// Strips the wrapper prefixes from a folder's tensor name. A base model saved alone has none, and a multimodal one has
-/// "language_model." before or after "model.".
-std::string_view without_wrappers(std::string_view name) {
-  while (name.starts_with("model.") || name.starts_with("language_model.")) name.remove_prefix(name.find('.') + 1);
-  return name;
-}
-
 /// The name that a text-only ...ForCausalLM class would give the tensor.
 std::string causal_model_name(std::string_view name) {
   name = without_wrappers(name);
@@ -53,6 +46,11 @@ std::vector<size_t> squeezed(std::vector<size_t> shape) {
 }
 
 }  // namespace
+
+std::string_view without_wrappers(std::string_view name) {
+  while (name.starts_with("model.") || name.starts_with("language_model.")) name.remove_prefix(name.find('.') + 1);
+  return name;
+}
 
 TensorSource::TensorSource(const Checkpoint& checkpoint)
     : checkpoint_(checkpoint), views_(std::make_shared<GptOssExperts>(checkpoint)) {

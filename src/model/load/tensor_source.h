@@ -12,6 +12,10 @@
 
 namespace lowbit {
 
+/// Strips the wrapper prefixes from a folder's tensor name. A base model saved alone has none, and a multimodal one has
+/// "language_model." before or after "model.".
+std::string_view without_wrappers(std::string_view name);
+
 /// A checkpoint's tensors by name. It records which were taken, since ignoring one could change the logits.
 class TensorSource {
  public:

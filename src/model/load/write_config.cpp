@@ -27,7 +27,8 @@ Json rope_scaling(const ModelPlan& plan, const StatedRope& rope) {
   const std::string architecture = architecture_of(plan.family);
   Json scaling = Json::object();
   if (!rope.divisors.empty()) {
-    if (architecture != "llama" && architecture != "gemma4") refuse(plan, rope.kind + " RoPE scaling");
+    if (architecture != "llama" && architecture != "gemma4" && architecture != "lfm3")
+      refuse(plan, rope.kind + " RoPE scaling");
     scaling["rope_freqs"] = rope.divisors;
   } else if (spec.long_rope) {
     // llama.cpp uses the factors of these two architectures alone, and Llama's only if the type is stated.

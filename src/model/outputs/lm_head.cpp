@@ -31,7 +31,7 @@ void LmHead::run(Step& step, const Matrix& x, const Matrix& logits) const {
   }
   const Linear& first = coarse ? *coarse : exact;
   step.multiplier().multiply({{&first, 1}, x, logits});
-  if (coarse) step.rescorer().rescore(exact, x, logits);
+  if (coarse) step.rescorer().rescore(exact, step.multiplier().input_for(exact, x), logits);
   if (spec.logit_cap != 0) soft_cap(logits, spec.logit_cap, step.pool());
   step.profiler().finish("head", [&] { return first.demand(x.rows); });
 }
