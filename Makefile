@@ -59,6 +59,7 @@ test-emulated: all arm-programs build/venv/requirements.txt
 	$(VENV)/python -m pytest -n auto tests/emulated -m "not slow" $(PYTEST_OPTIONS)
 
 test-cli: all hexagon-program java build/venv/requirements.txt
+	cmake --build build --target prediction_logits
 	$(VENV)/python -m pytest -n auto tests/cli $(PYTEST_OPTIONS)
 
 test-parsers: all configure-parsers build/venv/requirements.txt

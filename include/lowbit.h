@@ -75,6 +75,7 @@ typedef struct lowbit_load_options {
   void* user;
   const lowbit_cancel* cancel; /* Heeded whenever there is progress to tell. */
   const char* chat_template;   /* Jinja source that replaces the model's own. */
+  size_t no_mtp;               /* If not 0, leave out the prediction layer, which drafts tokens. */
 } lowbit_load_options;
 
 /* `name` is a GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag] on the hub. */
@@ -142,7 +143,7 @@ typedef struct lowbit_session_options {
   lowbit_notice_callback on_notice; /* Called during any call on the session. */
   void* user;
   const char* queries;             /* A format for attention's queries. By default they follow the keys. */
-  const char* speculation;         /* "auto", the default, or "none", "ngram" or "draft". It never changes a reply. */
+  const char* speculation;         /* "auto" (default), "none", "ngram", "mtp" or "draft". It never changes a reply. */
   const lowbit_model* draft_model; /* A smaller model with the same vocabulary. It may be freed before the session. */
   size_t draft_max;                /* The most draft tokens in a step. The default, and the limit, is 15. */
 } lowbit_session_options;

@@ -22,6 +22,10 @@ foreach(folder IN LISTS folders)
   endforeach()
 endforeach()
 
+# tests/cli runs this program.
+add_executable(prediction_logits programs/prediction_logits.cpp)
+target_link_libraries(prediction_logits PRIVATE lowbit_engine)
+
 # Only clang's sanitizers bring libFuzzer. Elsewhere the target is here for the linter.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 if(LOWBIT_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")

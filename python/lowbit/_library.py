@@ -45,6 +45,7 @@ class LoadOptions(Sized):
         ("user", c_void_p),
         ("cancel", c_void_p),
         ("chat_template", c_char_p),
+        ("no_mtp", c_size_t),
     ]
 
 

@@ -35,6 +35,7 @@ class Model(Session):
         activations: str | None = None,
         isa: str | None = None,
         chat_template: str | None = None,
+        no_mtp: bool = False,
         on_progress: Callable[[str, int, int], object] | None = None,
         **options: Unpack[SessionOptions],
     ) -> None:
@@ -48,6 +49,7 @@ class Model(Session):
             threads=session_options.threads,
             on_notice=log_notice,
             chat_template=c_text("chat_template", chat_template),
+            no_mtp=bool(no_mtp),
         )
         failures: list[BaseException] = []
 

@@ -11,10 +11,10 @@ constexpr size_t kLongestContext = size_t{1} << 30;
 DraftSource draft_source_of(const lowbit_session_options& given) {
   const std::string name = text_or_empty(given.speculation);
   const std::optional<DraftSource> source = find_draft_source(name.empty() ? "auto" : name);
-  if (!source) refuse_argument("speculation is \"{}\", and must be auto, none, ngram or draft", name);
+  if (!source) refuse_argument("speculation is \"{}\", and must be auto, none, ngram, mtp or draft", name);
   if (source == DraftSource::draft && given.draft_model == nullptr)
     refuse_argument("speculation=draft needs a draft_model");
-  if (given.draft_model != nullptr && (source == DraftSource::none || source == DraftSource::ngram)) {
+  if (given.draft_model != nullptr && !uses_draft_model(*source)) {
     refuse_argument("a draft_model needs speculation=auto or speculation=draft");
   }
   return *source;

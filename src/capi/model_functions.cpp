@@ -21,7 +21,8 @@ class Load {
       : options_{.weights = text_or_empty(given.weights),
                  .head = text_or_empty(given.head),
                  .activations = text_or_empty(given.activations),
-                 .isa = text_or_empty(given.isa)},
+                 .isa = text_or_empty(given.isa),
+                 .omits_prediction_layer = given.no_mtp != 0},
         threads_(thread_count(given.threads)),
         cancel_(given.cancel),
         reporter_(given.user, given.on_notice, given.on_progress, given.cancel) {

@@ -288,9 +288,12 @@ void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan) {
 
 void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter) {
   const StandardFloatMode mode;
-  const ModelPlan plan = plan_model(checkpoint, {.weights = "keep"}, pool, reporter);
+  // The tensors of a GGUF source are copied whether they are planned or not, and its prediction layer may be unpacked.
+  const bool is_from_gguf = checkpoint.container() == Container::gguf;
+  const ModelPlan plan =
+      plan_model(checkpoint, {.weights = "keep", .omits_prediction_layer = is_from_gguf}, pool, reporter);
   GgufOutput output(plan.family);
-  if (checkpoint.container() == Container::gguf) {
+  if (is_from_gguf) {
     copy_gguf_settings(checkpoint, output.gguf);
     copy_gguf_tensors(checkpoint, output, pool);
   } else {

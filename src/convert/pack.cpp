@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "base/option_names.h"
 #include "convert/gguf_settings.h"
 #include "formats/catalog.h"
 #include "io/mapped_checksum.h"
@@ -126,6 +127,10 @@ class Packer {
       const auto tail = after_rows(tensor);
       if (!tail.empty()) stored.verbatim = writer_.add(tensor.name + ".tail", tail);
     } else {
+      if (is_tiled(checkpoint_, tensor) && plan_.omits_prediction_layer) {
+        fail("{} holds all of a GGUF file, with its prediction layer packed; leave out {}, or start from that file",
+             checkpoint_.path().native(), option_name("no_mtp"));
+      }
       if (is_tiled(checkpoint_, tensor)) fail_damaged(checkpoint_.path().native(), "an unused tensor is in tiles");
       stored.verbatim = writer_.add(tensor.name, tensor.bytes);
       if (before == nullptr) stored.checksum = checksum_of(checkpoint_, tensor);

@@ -15,7 +15,8 @@ void check_loadable(const Checkpoint& outline) {
   ThreadPool pool(1);
   if (outline.container() == Container::gguf) {
     Reporter silent;
-    plan_model(outline, {}, pool, silent);
+    // The model can run without its prediction layer, so a fault in that is no reason to refuse the file.
+    plan_model(outline, {.omits_prediction_layer = true}, pool, silent);
   } else {
     // A folder's tensors are not known yet. Constructing the policy validates its "quantization_config".
     const TernaryPolicy checked(outline, read_settings(outline).config, {}, pool);

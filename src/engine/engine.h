@@ -11,8 +11,16 @@
 
 namespace lowbit {
 
-/// Where drafts come from. "automatic" takes n-grams, and the draft model too if there is one.
-enum class DraftSource { automatic, none, ngram, draft };
+/// Where drafts come from. "automatic" takes n-grams, and the prediction layer and the draft model if there are any.
+enum class DraftSource { automatic, none, ngram, mtp, draft };
+
+inline bool uses_prediction_layer(DraftSource source) {
+  return source == DraftSource::automatic || source == DraftSource::mtp;
+}
+
+inline bool uses_draft_model(DraftSource source) {
+  return source == DraftSource::automatic || source == DraftSource::draft;
+}
 
 /// From a name as users give it. Nothing for an unknown one.
 std::optional<DraftSource> find_draft_source(std::string_view name);

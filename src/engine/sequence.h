@@ -55,6 +55,8 @@ class Sequence {
 
   std::span<const Token> tokens() const { return tokens_; }
   size_t size() const { return tokens_.size(); }
+  /// Its name in the context.
+  size_t id() const { return id_; }
   Context& context() const { return context_; }
 
  private:

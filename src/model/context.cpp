@@ -74,7 +74,8 @@ struct Context::State {
         autotuner(owner.tuning(), owner.weight_bytes()),
         thread_tuner(threads, options.is_primary ? &autotuner : nullptr, owner.weight_bytes()),
         step(owner.spec(), owner.isa(), store, threads, autotuner, {max_length, options.observer, options.profile}),
-        row_bytes(activation_bytes_per_row(owner)) {}
+        row_bytes(activation_bytes_per_row(owner)),
+        hidden_states(options.hidden_states) {}
 
   void check(std::span<const Row> rows) const {
     std::map<size_t, size_t> lengths;
@@ -103,10 +104,11 @@ struct Context::State {
           store.bytes_to_extend(sequence, count.all, batch) + static_cast<double>(count.drafts * store.slot_bytes());
     }
     const size_t widest = std::max(widest_batch, std::min(batch, rows.size()));
+    const size_t hidden_bytes = std::min(rows.size(), hidden_states.most()) * model.spec().width * sizeof(float);
     const double growth = cache_growth(pages) + row_bytes * static_cast<double>(widest - widest_batch) +
-                          static_cast<double>(logit_bytes - std::min(logit_bytes, logits.size()));
-    const double taken =
-        static_cast<double>(store.bytes() + logits.size()) + row_bytes * static_cast<double>(widest_batch);
+                          static_cast<double>(hidden_bytes + logit_bytes - std::min(logit_bytes, logits.size()));
+    const double taken = static_cast<double>(store.bytes() + logits.size() + hidden_states.bytes()) +
+                         row_bytes * static_cast<double>(widest_batch);
     if (growth > 0 && taken + growth > approved_bytes) {
       const Row& last = rows.back();
       require_memory(growth, fmt::format("going on to {} tokens", last.position + 1),
@@ -114,6 +116,19 @@ struct Context::State {
       approved_bytes = taken + growth + kUnaskedBytes;
     }
     widest_batch = widest;
+  }
+
+  /// Keeps the `hidden` states of the rows that reached the final norm, and returns those that want logits.
+  Matrix keep_hidden_states(std::span<const Row> rows, const Matrix& hidden) {
+    size_t next = 0;
+    size_t wanted = 0;
+    for (const Row& row : rows) {
+      if (!row.reaches_final_norm()) continue;
+      const std::span<const float> state(hidden[next++], hidden.columns);
+      hidden_states.add(row.sequence, row.position, state);
+      if (row.wants_logits && ++wanted != next) std::ranges::copy(state, hidden[wanted - 1]);
+    }
+    return hidden.first_rows(wanted);
   }
 
   void run_batch(std::span<const Row> rows, const Matrix& batch_logits) {
@@ -125,7 +140,8 @@ struct Context::State {
         fail("the model's file was touched during a step; try again");
       thread_tuner.run_step(rows.size(), [&] {
         step.begin(rows);
-        model.stack().forward(step, batch_logits);
+        const Matrix hidden = keep_hidden_states(rows, model.stack().forward(step));
+        if (hidden.rows != 0) model.stack().head.run(step, hidden, batch_logits);
       });
     };
     if (const auto& verifier = model.stack().verifier) {
@@ -145,6 +161,7 @@ struct Context::State {
   ThreadTuner thread_tuner;
   Step step;
   const double row_bytes;
+  HiddenStates hidden_states;
   std::vector<bool> is_open;  ///< By sequence.
   Buffer logits;
   size_t widest_batch = 0;
@@ -217,7 +234,9 @@ bool Context::will_slide(size_t sequence) const {
 }
 
 size_t Context::rewind(size_t sequence, size_t length) {
-  return state_->store.rewind(sequence, length);
+  const size_t reached = state_->store.rewind(sequence, length);
+  state_->hidden_states.rewind(sequence, reached);
+  return reached;
 }
 
 size_t Context::rewindable(size_t sequence, size_t length) const {
@@ -226,6 +245,7 @@ size_t Context::rewindable(size_t sequence, size_t length) const {
 
 void Context::fork(size_t from, size_t to) {
   state_->store.fork(from, to);
+  state_->hidden_states.rewind(to, 0);
 }
 
 void Context::save(size_t sequence, const std::function<void(std::span<const std::byte>)>& write) const {
@@ -238,6 +258,7 @@ void Context::restore(size_t sequence, size_t length, std::span<const std::byte>
     require_memory(growth, fmt::format("{} saved tokens", length), "free some, or start a new conversation");
   }
   state_->store.restore(sequence, length, saved);
+  state_->hidden_states.rewind(sequence, 0);
 }
 
 size_t Context::length(size_t sequence) const {
@@ -274,6 +295,10 @@ size_t Context::kv_bytes_held() const {
 
 ThreadPool& Context::pool() const {
   return state_->step.pool();
+}
+
+const HiddenStates& Context::hidden_states() const {
+  return state_->hidden_states;
 }
 
 const Model& Context::model() const {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/thread_pool.h"
+#include "model/hidden_states.h"
 #include "model/row.h"
 #include "model/tensor_table.h"
 
@@ -34,6 +35,8 @@ struct ContextOptions {
   /// False for one that serves another, such as a draft model's. Its steps then do not settle the pool's choice of
   /// threads, and its length is no claim on memory.
   bool is_primary = true;
+  /// How many of each sequence's latest hidden states are kept, for a prediction layer to draft from.
+  size_t hidden_states = 0;
 };
 
 /// All the mutable state of running a model. The model and the pool must outlive it.
@@ -76,6 +79,8 @@ class Context {
   size_t kv_bytes() const;
   /// Those of them that some sequence holds.
   size_t kv_bytes_held() const;
+  /// Those of the rows that reached the final norm. A fork and a restored sequence start without any.
+  const HiddenStates& hidden_states() const;
   const Model& model() const;
   ThreadPool& pool() const;
 

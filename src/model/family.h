@@ -53,6 +53,8 @@ struct Family {
   bool has_partial_rope = false;
   /// Its safetensors files hold each norm's weights less one.
   bool stores_norms_less_one = false;
+  /// Its checkpoints may have a PredictionLayer, whose blocks are those of one more layer with attention.
+  bool may_have_prediction_layer = false;
   /// Adjusts what the common settings gave.
   void (*refine)(const Config& config, ModelSpec& spec) = nullptr;
   /// For writing GGUF: adds the values of `gguf_keys` to the common settings, under their names in a config.

@@ -33,6 +33,10 @@ Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPoo
 
 Model::~Model() = default;
 
+bool Model::has_prediction_layer() const {
+  return stack_->prediction_layer != nullptr;
+}
+
 size_t Model::weight_bytes() const {
   size_t bytes = 0;
   for (const TensorReport& tensor : tensors_) bytes += tensor.bytes;

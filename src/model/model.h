@@ -40,6 +40,8 @@ struct LoadOptions {
   std::string screen_head{};
   /// As TuningOptions::named takes it.
   std::string tuning{};
+  /// Passes over the checkpoint's prediction layer, which serves only to draft tokens.
+  bool omits_prediction_layer = false;
 };
 
 /// What became of one of the checkpoint's tensors. Layout, activations and kernels are empty for a plain vector.
@@ -67,6 +69,7 @@ class Model {
   /// What the autotuners of its contexts must keep to.
   const TuningOptions& tuning() const { return tuning_; }
   size_t weight_bytes() const;
+  bool has_prediction_layer() const;
   const Stack& stack() const { return *stack_; }
   const std::vector<TensorReport>& tensors() const { return tensors_; }
 

@@ -15,6 +15,10 @@ struct Row {
   /// Whether a rewind may take it back, though it updates slots. Draft rows come last in their sequence, and fit in one
   /// batch.
   bool is_draft = false;
+  /// Whether it goes through the last layer even without logits, so that the context can keep its hidden state.
+  bool wants_hidden_state = false;
+
+  bool reaches_final_norm() const { return wants_logits || wants_hidden_state; }
 };
 
 }  // namespace lowbit

@@ -4,18 +4,22 @@
 
 namespace lowbit {
 
-void Stack::forward(Step& step, const Matrix& logits) const {
+Matrix Stack::forward(Step& step) const {
   step.embed(embedding, *blocks.front().norm);
   if (layer_embeddings) layer_embeddings->run(step);
+  return run_blocks(step);
+}
+
+Matrix Stack::run_blocks(Step& step) const {
   for (size_t index = 0; index < blocks.size(); ++index) {
     const StackedBlock& stacked = blocks[index];
     step.start_block(index == last_stateful_block);
     const Matrix update = step.drop_finished_rows(stacked.block->run(step, step.normed()));
-    if (step.rows() == 0) return;
+    if (step.rows() == 0) return {};
     step.add_and_normalize(update, *stacked.post_norm, stacked.residual_factor,
                            index + 1 < blocks.size() ? *blocks[index + 1].norm : final_norm);
   }
-  head.run(step, step.normed(), logits);
+  return step.normed();
 }
 
 void Stack::run_block(Step& step, size_t index) const {

@@ -16,6 +16,7 @@
 namespace lowbit {
 
 class BlobVerifier;
+struct PredictionLayer;
 
 /// residual = (residual + residual_scale * post_norm(block(norm(residual)))) * residual_factor
 struct StackedBlock {
@@ -28,8 +29,11 @@ struct StackedBlock {
 
 /// A model's weights and forward pass: token embeddings, a list of blocks on the residual, and the output head.
 struct Stack {
-  /// Computes the rows that the step has begun with. `logits` is [rows that want them, vocabulary].
-  void forward(Step& step, const Matrix& logits) const;
+  /// Computes the rows that the step has begun with, up to the head. Returns the hidden states after the final norm,
+  /// [rows that reach it, width].
+  Matrix forward(Step& step) const;
+  /// The same, from a step whose residual is filled and normalized for the first block.
+  Matrix run_blocks(Step& step) const;
 
   /// Adds one block's branch to the step's residual, for calibration, which goes through a model block by block.
   void run_block(Step& step, size_t index) const;
@@ -39,6 +43,8 @@ struct Stack {
   std::vector<StackedBlock> blocks;
   Norm final_norm;
   LmHead head;
+  /// Null unless the checkpoint has one and it was loaded. It changes no logit, and its tensors are not in `table`.
+  std::shared_ptr<const PredictionLayer> prediction_layer;
 
   TensorTable table;
   size_t last_stateful_block = 0;

@@ -24,10 +24,8 @@ def joined(_keys, tensors):
             tensors[f"blk.{layer}.{name}.weight"] = np.concatenate(halves)
 
 
-def with_prediction_layer(keys, tensors):
+def with_only_the_settings_of_a_prediction_layer(keys, _tensors):
     keys |= {"block_count": 4, "nextn_predict_layers": 1, "attention.recurrent_layers": [True, False, True, False]}
-    tensors |= {name.replace("blk.1", "blk.3"): values for name, values in tensors.items() if "blk.1" in name}
-    tensors["blk.3.nextn.enorm.weight"] = np.ones(64, np.float32)
 
 
 def by_interval(keys, _tensors):
@@ -41,10 +39,12 @@ def as_ollama_writes_it(keys, tensors):
     keys |= {"rope.dimension_sections": [2, 1, 1], "rope.mrope_section": [2, 1, 1], "vision.block_count": 1}
     for layer in (0, 2):
         tensors[f"blk.{layer}.ssm_dt"] = tensors.pop(f"blk.{layer}.ssm_dt.bias")
-    tensors |= {name: np.ones(16, np.float32) for name in ("v.blk.0.norm1.weight", "mtp.norm.weight")}
+    tensors["v.blk.0.norm1.weight"] = np.ones(16, np.float32)
 
 
-@pytest.mark.parametrize("layout", [joined, with_prediction_layer, by_interval, as_ollama_writes_it])
+@pytest.mark.parametrize(
+    "layout", [joined, with_only_the_settings_of_a_prediction_layer, by_interval, as_ollama_writes_it]
+)
 def test_every_layout_of_qwen35_gives_its_logits(lowbit, tmp_path, layout):
     model = rewritten(as_gguf(lowbit, tmp_path, CASES["qwen35"]), layout)
     tiny.assert_close(sample(tiny.logits(lowbit, model)), recorded("qwen35"))
@@ -115,11 +115,11 @@ def test_a_draft_model_leaves_the_reply_unchanged(lowbit, tmp_path, name):
     assert drafted["drafted"] > 0
 
 
-def test_a_prediction_layer_in_a_multimodal_folder_is_left_out_of_its_packed_file(lowbit, tmp_path):
+def test_the_vision_tower_of_a_multimodal_folder_is_left_out_of_its_packed_file(lowbit, tmp_path):
     folder = tiny.write_folder(tmp_path / "folder", CASES["qwen35-multimodal"])
     assert "only its text part" in lowbit("inspect", folder).stderr
     packed = pack(lowbit, folder, tmp_path / "a.lowbit")
-    assert b"mtp.norm" not in packed.read_bytes()
+    assert b"visual.merger" not in packed.read_bytes()
     assert logits_hash(lowbit, packed) == logits_hash(lowbit, folder)
 
 

@@ -23,8 +23,9 @@ def main(source, *folders):
     TextModel.prepare_metadata = with_byte_level_vocabulary
     for folder in folders:
         sys.argv[1:] = [folder, "--outtype", "f32", "--outfile", str(Path(folder) / "model.gguf")]
-        # The tiny folders have no whole prediction layer.
-        if "Qwen3_5" in (Path(folder) / "config.json").read_text():
+        # The converter refuses a Qwen3.5 folder without a prediction layer, unless it is told so.
+        config = (Path(folder) / "config.json").read_text()
+        if "Qwen3_5" in config and "mtp_num_hidden_layers" not in config:
             sys.argv.append("--no-mtp")
         runpy.run_path(f"{source}/convert_hf_to_gguf.py", run_name="__main__")
 

@@ -164,7 +164,7 @@ class Chat : public Command {
     const ChatModel chat(*text);
     const ChatRequest opening = template_.request(*chat_template, reporter);
     const GenerationOptions options = generation_.applied_to(text->defaults());
-    const auto loaded = model_.load_model(checkpoint, text, reporter);
+    const auto loaded = speculation_.load_model(model_, checkpoint, text, reporter);
     Engine engine(loaded, speculation_.engine_options(model_));
     model_.announce(engine, reporter);
     ChatRequest shortest = opening;

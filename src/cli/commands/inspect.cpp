@@ -67,6 +67,7 @@ Json describe_model(const Engine& engine) {
   }
   if (const auto recurrent = std::ranges::count(spec.layers, true, &LayerSpec::is_recurrent); recurrent != 0)
     facts["recurrent_layers"] = recurrent;
+  if (engine.model().has_prediction_layer()) facts["prediction_layers"] = 1;
   if (const auto& coarse = engine.model().stack().head.coarse) {
     facts["screen_head"] = coarse->weights().format->name;
     facts["rescored_rows"] = rescored_rows(spec.vocabulary);
@@ -168,6 +169,7 @@ class Inspect : public Command {
   Inspect()
       : Command("inspect", "Show this CPU's instruction sets and tuning, and a model's formats, layouts and kernels") {
     model_.use = ModelUse::load;
+    model_.loads_prediction_layer = true;
   }
 
   void declare(Options& options) override {

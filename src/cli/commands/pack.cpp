@@ -25,6 +25,7 @@ class Pack : public Command {
                  "Quantize the weights, or keep (default: q8_0 for floats)");
     options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head");
     model_.declare_tensors(options);
+    model_.declare_no_mtp(options);
     options.count("-t,--threads", model_.threads, {1, kMostThreads}, "Threads (default: one per core)");
     tiles_.declare(options);
     options.flag("--json", json_, "Print one JSON object");

@@ -108,7 +108,7 @@ class Run : public Command {
 
   void answer(const Checkpoint& checkpoint, const std::shared_ptr<const ModelText>& text, const PreparedChat& chat) {
     const Prompt& prompt = chat.prompt;
-    const auto loaded = model_.load_model(checkpoint, text, reporter_);
+    const auto loaded = speculation_.load_model(model_, checkpoint, text, reporter_);
     Engine engine(loaded, speculation_.engine_options(model_));
     model_.announce(engine, reporter_);
     check_prompt_length(prompt.ids.size(), engine.context());

@@ -85,8 +85,8 @@ std::unique_ptr<ServedModel> ServedModelFlags::load(const OfferedModel& model, c
   flags.name = model.source;
   const Checkpoint checkpoint = flags.open_to_run(model.path, reporter);
   const auto text = std::make_shared<const ModelText>(checkpoint, chat_template_);
-  auto engine =
-      std::make_unique<Engine>(flags.load_model(checkpoint, text, reporter), speculation_.engine_options(flags));
+  auto engine = std::make_unique<Engine>(speculation_.load_model(flags, checkpoint, text, reporter),
+                                         speculation_.engine_options(flags));
   flags.announce(*engine, reporter);
   // The defaults are upper limits that few servers reach, so memory is checked only if both -np and -c are given.
   if (parallel_ && flags.context.length != 0) engine->context().require_room_for(*parallel_, flags.context.length);

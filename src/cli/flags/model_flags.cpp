@@ -43,6 +43,7 @@ void ModelFlags::declare_settings(Options& options) {
   options.text("--screen-head", "FORMAT", load.screen_head,
                "Decode faster: find the best logits with a copy of the head in q4_0, say");
   declare_tensors(options);
+  declare_no_mtp(options);
   options.text("--activations", "FORMAT", load.activations, "Format of activations (default: 8 bits, in groups)");
   options.text("--ternary-kernel", "NAME", load.ternary_kernel, "auto, i2_s, tl1, tl2 or popcount");
   options.text("--tuning", "CHOICES", load.tuning, "auto, off, or choices to fix, as in streams=1,prefetch=4096");
@@ -59,6 +60,10 @@ void ModelFlags::declare_tensors(Options& options) {
                  }
                  load.tensors.push_back({value.substr(0, equals), value.substr(equals + 1)});
                }});
+}
+
+void ModelFlags::declare_no_mtp(Options& options) {
+  options.flag("--no-mtp", load.omits_prediction_layer, "Leave out the model's prediction layer, which drafts tokens");
 }
 
 void ModelFlags::declare_cache(Options& options) {
@@ -111,7 +116,9 @@ Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& 
 std::shared_ptr<const LoadedModel> ModelFlags::load_model(const Checkpoint& checkpoint,
                                                           std::shared_ptr<const ModelText> text,
                                                           Reporter& reporter) const {
-  return std::make_shared<const LoadedModel>(checkpoint, std::move(text), load, static_cast<int>(threads), reporter);
+  LoadOptions options = load;
+  options.omits_prediction_layer |= !loads_prediction_layer;
+  return std::make_shared<const LoadedModel>(checkpoint, std::move(text), options, static_cast<int>(threads), reporter);
 }
 
 EngineOptions ModelFlags::engine_options() const {

@@ -19,8 +19,9 @@ struct ModelFlags {
   void declare_running(Options& options);
   /// All of `declare` but MODEL, -t and --isa.
   void declare_settings(Options& options);
-  /// These two declare the --tensor and KV cache options, which `declare_settings` includes.
+  /// These three declare --tensor, --no-mtp and the KV cache options, which `declare_settings` includes.
   void declare_tensors(Options& options);
+  void declare_no_mtp(Options& options);
   void declare_cache(Options& options);
 
   /// An Error for a format or another name that does not exist.
@@ -46,6 +47,9 @@ struct ModelFlags {
   size_t threads = 0;
   size_t prefill_threads = 0;
   LoadOptions load;
+  /// Whether `load_model` takes the prediction layer, if `load` allows it. The cache of packed files has it either way,
+  /// so that all commands share one entry.
+  bool loads_prediction_layer = false;
   ContextOptions context;
   bool kv_given = false;
 };

@@ -1,15 +1,17 @@
 #include "cli/flags/speculation_flags.h"
 
 #include <memory>
+#include <utility>
 
 namespace lowbit {
 
 void SpeculationFlags::declare(Options& options) {
-  options.add({"--speculation,--spec-type", "KIND", "Draft tokens ahead, for speed alone: auto, none, ngram or draft",
-               [this](const std::string& name) {
+  options.add({"--speculation,--spec-type", "KIND",
+               "Draft tokens ahead, for speed alone: auto, none, ngram, mtp or draft", [this](const std::string& name) {
                  const std::optional<DraftSource> source = find_draft_source(name);
                  if (!source)
-                   throw UsageError(fmt::format("--speculation takes auto, none, ngram or draft, not \"{}\"", name));
+                   throw UsageError(
+                       fmt::format("--speculation takes auto, none, ngram, mtp or draft, not \"{}\"", name));
                  source_ = *source;
                }});
   options.operand("-md,--draft-model,--model-draft,--spec-draft-model,-hfd", "PATH|NAME", draft_model_,
@@ -21,9 +23,16 @@ void SpeculationFlags::declare(Options& options) {
 void SpeculationFlags::check() const {
   if (draft_model_ && draft_model_->empty()) throw UsageError("--draft-model takes a name that is not empty");
   if (source_ == DraftSource::draft && !draft_model_) throw UsageError("--speculation draft needs a --draft-model");
-  if (draft_model_ && (source_ == DraftSource::none || source_ == DraftSource::ngram)) {
+  if (draft_model_ && !uses_draft_model(source_)) {
     throw UsageError("--draft-model needs --speculation auto or draft");
   }
+}
+
+std::shared_ptr<const LoadedModel> SpeculationFlags::load_model(ModelFlags model, const Checkpoint& checkpoint,
+                                                                std::shared_ptr<const ModelText> text,
+                                                                Reporter& reporter) const {
+  model.loads_prediction_layer = uses_prediction_layer(source_);
+  return model.load_model(checkpoint, std::move(text), reporter);
 }
 
 EngineOptions SpeculationFlags::engine_options(const ModelFlags& model) const {

@@ -127,10 +127,10 @@ std::span<const float> Batcher::decode_with_draft(Slot& slot) {
   if (std::exchange(drafted_slot_, &slot) != &slot) {
     // How soon a draft model catches up would tell one client what another has sent.
     const bool is_same_client = slot.scope ? slot.scope == drafted_scope_ : slot.job.get() == drafted_job_;
-    if (!is_same_client) speculator_->begin({});
+    if (!is_same_client) speculator_->forget_text();
     drafted_scope_ = slot.scope;
     drafted_job_ = slot.job.get();
-    speculator_->begin(slot.sequence->tokens());
+    speculator_->begin(*slot.sequence);
   }
   if (speculator_->prefill_batch()) return {};
   const Job::Feed& feed = slot.feed;
@@ -196,6 +196,7 @@ size_t Batcher::plan_rows(size_t most_prefill_rows) {
 void Batcher::plan_rows_of(Slot& slot, size_t most) {
   const size_t most_wanted = kMostLogitsPerStep / context_.model().spec().vocabulary;
   const size_t first = slot.sequence->size();
+  const size_t hidden_states = speculator_ != nullptr ? speculator_->hidden_states_wanted() : 0;
   size_t end = std::min(slot.feed.tokens.size(), first + most);
   for (const size_t point : {slot.branch_point, slot.turn_point}) {
     if (slot.is_first_feed && first < point) end = std::min(end, point);
@@ -204,6 +205,7 @@ void Batcher::plan_rows_of(Slot& slot, size_t most) {
     const bool wants_logits = position >= slot.feed.first_logits;
     if (wants_logits && position > first && wanted_.size() >= most_wanted) break;
     rows_.push_back(slot.sequence->row(position, slot.feed.tokens[position], wants_logits));
+    rows_.back().wants_hidden_state = position + hidden_states >= slot.feed.tokens.size();
     if (wants_logits) wanted_.push_back({&slot, position});
   }
 }

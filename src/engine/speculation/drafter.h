@@ -18,6 +18,11 @@ class Drafter {
  public:
   virtual ~Drafter() = default;
 
+  /// For a drafter that reads the target model's hidden states: those of how many of a prompt's last tokens.
+  virtual size_t hidden_states_wanted() const { return 0; }
+  /// Called before `begin`, with the sequence of the target model's context that holds the text.
+  virtual void follow(size_t /*sequence*/) {}
+
   /// Starts over with `text` as the tokens so far.
   virtual void begin(std::span<const Token> text) = 0;
   /// Appends the sampled token, which accepts or rejects the drafter's prediction for that position.
@@ -25,7 +30,7 @@ class Drafter {
 
   /// For each token that it could draft now, up to `most`: the probability of acceptance if all before it are accepted.
   virtual std::vector<double> chances(size_t most) const = 0;
-  /// Drafts `count` tokens, at most as many as `chances` returned. `sampler` is the target model's.
+  /// Drafts `count` tokens or none. `count` is at most what `chances` returned. `sampler` is the target model's.
   virtual std::vector<Token> draft(size_t count, const Sampler& sampler) = 0;
 
   /// The number of tokens, not counting the last, that it must prefill before it can draft. Its acceptance rate is not

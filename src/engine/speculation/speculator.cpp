@@ -16,9 +16,26 @@ Speculator::Speculator(std::vector<std::unique_ptr<Drafter>> drafters, Speculati
   if (!clock_) clock_ = [stopwatch = Stopwatch()] { return stopwatch.seconds(); };
 }
 
-void Speculator::begin(std::span<const Token> text) {
-  for (const auto& drafter : drafters_) drafter->begin(text);
+size_t Speculator::hidden_states_wanted() const {
+  size_t most = 0;
+  for (size_t index = 0; index < drafters_.size(); ++index) {
+    const Drafter& drafter = *drafters_[index];
+    if (drafter.hidden_states_wanted() > most && policy_.expects_gain(index, drafter.chances(max_draft_length_)))
+      most = drafter.hidden_states_wanted();
+  }
+  return most;
+}
+
+void Speculator::begin(const Sequence& sequence) {
+  for (const auto& drafter : drafters_) {
+    drafter->follow(sequence.id());
+    drafter->begin(sequence.tokens());
+  }
   has_advanced_ = false;
+}
+
+void Speculator::forget_text() {
+  for (const auto& drafter : drafters_) drafter->begin({});
 }
 
 bool Speculator::prefill_batch() {
@@ -70,7 +87,8 @@ std::vector<Token> Speculator::draft(size_t most, const Sampler& sampler) {
 
   const double start = clock_();
   std::vector<Token> draft_tokens = drafters_[plan_.drafter]->draft(plan_.length, sampler);
-  policy_.record_drafting(plan_, offers[plan_.drafter].backlog, clock_() - start);
+  plan_.length = draft_tokens.size();
+  if (plan_.length > 0) policy_.record_drafting(plan_, offers[plan_.drafter].backlog, clock_() - start);
   return draft_tokens;
 }
 

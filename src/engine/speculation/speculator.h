@@ -32,8 +32,14 @@ class Speculator {
   /// Without drafters, each step decodes one token.
   explicit Speculator(std::vector<std::unique_ptr<Drafter>> drafters = {}, SpeculationOptions options = {});
 
-  /// Starts a reply. `text` is the tokens that the sequence holds.
-  void begin(std::span<const Token> text);
+  /// How many of a prompt's last rows should want their hidden states, for a drafter that is expected to give a
+  /// speedup.
+  size_t hidden_states_wanted() const;
+
+  /// Starts a reply after the tokens that the sequence holds.
+  void begin(const Sequence& sequence);
+  /// Makes the drafters drop the text that they have read.
+  void forget_text();
   /// Call between `begin` and the first `advance`. Prefills one batch of the text in a drafter that is expected to give
   /// a speedup. Returns false if no such drafter has a backlog.
   bool prefill_batch();

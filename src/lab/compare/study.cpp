@@ -99,6 +99,7 @@ class StudyRun {
     LoadOptions options = study_.shared.formats;
     options.weights = variant.weights;
     options.activations = variant.activations;
+    options.omits_prediction_layer = true;
     return options;
   }
 
@@ -128,7 +129,8 @@ class StudyRun {
   }
 
   void measure_baseline() {
-    const LoadOptions exact{.weights = "keep", .activations = "f32", .isa = study_.shared.formats.isa};
+    const LoadOptions exact{
+        .weights = "keep", .activations = "f32", .isa = study_.shared.formats.isa, .omits_prediction_layer = true};
     // Loading leaves floats unread, and a NaN among them would show only in the logits. Reading them names its place.
     const ModelPlan plan = plan_model(checkpoint_, exact, pool_, notices_);
     ModelReader(checkpoint_, plan, {isa_named(exact.isa), pool_}).check_finite(false);
@@ -159,8 +161,11 @@ class StudyRun {
     const auto activations_of = [](const Variant& variant) { return variant.activations; };
     for_each_run(rows, activations_of, [&](Rows alike) {
       const Variant& first = alike.front()->variant;
-      const LoadOptions kept{
-          .weights = "keep", .head = "keep", .activations = first.activations, .isa = study_.shared.formats.isa};
+      const LoadOptions kept{.weights = "keep",
+                             .head = "keep",
+                             .activations = first.activations,
+                             .isa = study_.shared.formats.isa,
+                             .omits_prediction_layer = true};
       std::optional<Model> model;
       naming_row(first, [&] {
         model.emplace(quantized ? *quantized : checkpoint_, quantized ? kept : load_options(first), pool_, notices_);

@@ -127,8 +127,10 @@ Quantizer::~Quantizer() = default;
 size_t Quantizer::write(const Recipe& recipe, const std::filesystem::path& output) {
   const StandardFloatMode mode;
   State& state = *state_;
-  const LoadOptions formats{
-      .weights = recipe.formats.weights, .head = recipe.formats.head, .tensors = recipe.formats.tensors};
+  const LoadOptions formats{.weights = recipe.formats.weights,
+                            .head = recipe.formats.head,
+                            .tensors = recipe.formats.tensors,
+                            .omits_prediction_layer = recipe.formats.omits_prediction_layer};
   const ModelPlan plan = plan_model(state.checkpoint, formats, state.pool, state.reporter);
   const ComputeContext compute(isa_named(recipe.formats.isa), state.pool);
   const ModelReader reader(state.checkpoint, plan, compute);

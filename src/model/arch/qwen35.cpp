@@ -62,6 +62,7 @@ void add_qwen35_settings(const Config& config, const ModelSpec& spec, Json& sett
   }
   settings["linear_value_width"] = spec.recurrence.value_heads * spec.recurrence.value_size;
   for (const LayerSpec& layer : spec.layers) settings["recurrent_layers"].push_back(layer.is_recurrent ? 1 : 0);
+  if (settings.contains("nextn_layers")) settings["recurrent_layers"].push_back(0);
   // llama.cpp needs the key, and these are the sections of every published model.
   settings["mrope_sections"] = {11, 11, 10, 0};
   if (spec.experts.count != 0) settings["shared_expert_intermediate_size"] = spec.experts.shared_width;
@@ -102,6 +103,7 @@ extern constexpr Family kQwen35{
     .gguf_keys = kQwen35Keys,
     .has_partial_rope = true,
     .stores_norms_less_one = true,
+    .may_have_prediction_layer = true,
     .refine = refine_qwen35,
     .add_gguf_settings = add_qwen35_settings,
 };
@@ -116,6 +118,7 @@ extern constexpr Family kQwen35Moe{
     .gguf_keys = kQwen35Keys,
     .has_partial_rope = true,
     .stores_norms_less_one = true,
+    .may_have_prediction_layer = true,
     .refine = refine_qwen35_moe,
     .add_gguf_settings = add_qwen35_settings,
 };

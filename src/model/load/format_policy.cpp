@@ -103,7 +103,8 @@ InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) 
   if (role == Role::branch || role == Role::router || input_ == Activations::f32) return Activations::f32;
   const Format* format = input_.rounding.format;
   // The head's activations stay as fine as its weights allow, and no coarser than the layers'.
-  if (role == Role::head) return format != nullptr && format->is_float() ? Activations::f32 : Activations::grouped;
+  if (role == Role::head || role == Role::prediction)
+    return format != nullptr && format->is_float() ? Activations::f32 : Activations::grouped;
   if (format == nullptr || !format->needs_calibration()) return input_;
   if (!calibrated) {
     fail(
@@ -116,6 +117,7 @@ InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) 
 
 FormatPolicy::Wish FormatPolicy::wish_for(Role role, const Names& names) {
   Wish wish = role == Role::head ? head_ : layers_;
+  if (role == Role::prediction && wish.format != nullptr && wish.format->holds_trits()) wish = {};
   for (Override& chosen : overrides_) {
     const std::string wildcards = wildcards_for(chosen.pattern);
     const auto fits = [&](const std::string& name) { return fnmatch(wildcards.c_str(), name.c_str(), 0) == 0; };

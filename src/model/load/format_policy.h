@@ -23,8 +23,9 @@ bool rounds_activations_by_default(const Model& model, const LoadOptions& option
 /// Decides the number formats that each matrix runs in, and tells the user of what they did not ask for.
 class FormatPolicy {
  public:
-  /// The factors of a low-rank branch are always kept, and a router's floats become f32. Both meet f32.
-  enum class Role { layer, head, branch, router };
+  /// The factors of a low-rank branch are always kept, and a router's floats become f32. Both meet f32. The prediction
+  /// layer takes the layers' format unless that is ternary, and the head's activations, since it is never calibrated.
+  enum class Role { layer, head, branch, router, prediction };
 
   /// All that a matrix goes by, in either container.
   using Names = std::vector<std::string>;

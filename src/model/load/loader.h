@@ -60,6 +60,10 @@ class Loader {
   void build_stack(Reporter& reporter);
   void read_embedding_and_head();
   void read_layer_embeddings();
+  /// Reads the prediction layer if there is one and it is wanted, and else passes over its tensors.
+  void read_prediction_layer();
+  /// `block` is the prefix of its names in GGUF.
+  void bind_prediction_layer(const std::string& block, bool has_ollama_names);
   void report_floats(const Tensor& tensor);
   Stem stem_of(const TensorName& name, std::optional<ExpertIndex> expert = {}) const;
   /// The tensor's name in this checkpoint.
@@ -89,10 +93,14 @@ class Loader {
   ThreadPool& pool_;
   const bool gguf_;
   const bool tied_head_;
+  const bool omits_prediction_layer_;
   TensorSource source_;
   FormatPolicy policy_;
   TernaryPolicy ternary_;
   Stem prefix_;
+  FormatPolicy::Role layer_role_ = FormatPolicy::Role::layer;  ///< Of the matrices that blocks ask for.
+  /// Whether this layer of a GGUF file has a tensor for each expert, under the name that it has in a folder.
+  bool has_unstacked_experts_ = false;
   std::unique_ptr<Stack> stack_ = std::make_unique<Stack>();
   TileStore tiles_{checkpoint_};
   std::map<const Linear*, Stem> last_stems_;

@@ -11,6 +11,7 @@ ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, T
   const StandardFloatMode mode;
   checkpoint.verify_weights(reporter);
   ModelPlan plan{read_settings(checkpoint), {}, {}};
+  plan.omits_prediction_layer = options.omits_prediction_layer;
   Loader(checkpoint, plan, options, isa_named("portable"), pool).plan(plan, reporter);
   for (const Tensor& tensor : checkpoint.tensors()) plan.tensors.push_back(&tensor);
   for (const Tensor& tensor : plan.views->tensors()) plan.tensors.push_back(&tensor);

@@ -56,6 +56,7 @@ struct ModelPlan : ModelSettings {
   std::shared_ptr<const GptOssExperts> views{};
   /// The file that holds the tensors that the quantizer has put in the plan, if any.
   const MappedFile* revised = nullptr;
+  bool omits_prediction_layer = false;  ///< As in LoadOptions.
 
   /// For a tensor that the model uses. Parameters and experts' biases may have two dimensions too.
   bool holds_matrices(const Tensor& tensor) const {

@@ -28,7 +28,7 @@ std::string causal_model_name(std::string_view name) {
 }
 
 /// Tensors that do not affect the logits of text: towers for pictures and sound with their projectors, under their
-/// names in folders and in Ollama's files, Qwen's prediction layer, TRL's value head, and RoPE tables.
+/// names in folders and in Ollama's files, TRL's value head, and RoPE tables.
 bool is_unneeded(std::string_view name) {
   constexpr std::string_view kParts[] = {"vision_tower",
                                          "visual",
@@ -40,7 +40,6 @@ bool is_unneeded(std::string_view name) {
                                          "v",
                                          "a",
                                          "mm",
-                                         "mtp",
                                          "v_head"};
   name = without_wrappers(name);
   return std::ranges::count(kParts, name.substr(0, name.find('.'))) != 0 ||
@@ -74,6 +73,18 @@ void TensorSource::add(const Tensor& tensor) {
 
 void TensorSource::rename(const std::string& name, const std::string& new_name) {
   if (const auto entry = tensors_.extract(name)) tensors_.emplace(new_name, entry.mapped());
+}
+
+void TensorSource::rename_all(const std::string& prefix, const std::string& new_prefix) {
+  while (has_any(prefix)) {
+    const std::string name = tensors_.lower_bound(prefix)->first;
+    rename(name, new_prefix + name.substr(prefix.size()));
+  }
+}
+
+bool TensorSource::has_any(std::string_view prefix) const {
+  const auto first = tensors_.lower_bound(prefix);
+  return first != tensors_.end() && first->first.starts_with(prefix);
 }
 
 const Tensor* TensorSource::find(std::string_view name) const {
@@ -138,9 +149,9 @@ void TensorSource::pass_over(std::string_view prefix) {
     taken_.insert(entry->second);
 }
 
-void TensorSource::refuse_leftovers() const {
+void TensorSource::refuse_leftovers(std::string_view prefix) const {
   for (const auto& [name, tensor] : tensors_) {
-    if (taken_.contains(tensor)) continue;
+    if (taken_.contains(tensor) || !name.starts_with(prefix)) continue;
     fail("{} has the unknown tensor '{}', and ignoring it could change the answer; use a plain export of the model",
          checkpoint_.path().string(), printable(tensor->name));
   }

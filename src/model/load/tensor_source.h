@@ -21,6 +21,10 @@ class TensorSource {
   const Tensor* find(std::string_view name) const;
   /// Does nothing if there is no such tensor.
   void rename(const std::string& name, const std::string& new_name);
+  /// Replaces the start of every name that has it. `new_prefix` must not start with `prefix`.
+  void rename_all(const std::string& prefix, const std::string& new_prefix);
+  /// Whether any tensor's name starts so.
+  bool has_any(std::string_view prefix) const;
 
   /// A missing tensor, an unsupported type or a wrong shape is an Error. A leading 0 in `shape` matches any size.
   const Tensor& take(const std::string& name, std::vector<size_t> shape);
@@ -36,7 +40,8 @@ class TensorSource {
 
   /// Lets the checkpoint have tensors whose names start so, though nothing takes them.
   void pass_over(std::string_view prefix);
-  void refuse_leftovers() const;
+  /// An Error for a tensor whose name starts so, and which was neither taken nor passed over.
+  void refuse_leftovers(std::string_view prefix = "") const;
 
   /// The tensors that this source has beside the checkpoint's own.
   const std::shared_ptr<const GptOssExperts>& views() const { return views_; }

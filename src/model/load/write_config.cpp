@@ -56,6 +56,10 @@ Json gguf_settings(const ModelPlan& plan) {
   const StatedRope rope = stated_rope(plan.config, spec.head_size);
   Json settings = Json::object();
   settings["num_hidden_layers"] = spec.layers.size();
+  if (plan.stack->prediction_layer) {
+    settings["num_hidden_layers"] = spec.layers.size() + 1;
+    settings["nextn_layers"] = 1;
+  }
   settings["max_position_embeddings"] = spec.trained_context;
   settings["hidden_size"] = spec.width;
   settings["intermediate_size"] = spec.ffn_width;
