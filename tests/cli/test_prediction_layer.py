@@ -117,12 +117,26 @@ def test_without_the_layer_nothing_drafts_a_text_that_never_repeats(lowbit, tmp_
 
 
 @each_model
-def test_bad_drafts_stop_and_leave_a_sampled_reply_unchanged(lowbit, tmp_path, name):
-    run = ("run", prediction.write_folder(tmp_path, name), "--raw", "-p", "Hello", "-n", 900, "--ignore-eos", "-t", 1)
+def test_bad_drafts_leave_a_sampled_reply_unchanged(lowbit, tmp_path, name):
+    run = ("run", prediction.write_folder(tmp_path, name), "--raw", "-p", "Hello", "-n", 100, "--ignore-eos", "-t", 1)
     run += ("--temp", 0.3, "--seed", 3, "--repeat-penalty", 1.2)
-    drafted = lowbit.json(*run, "--speculation", "mtp", "--draft-max", 1)
+    drafted = lowbit.json(*run, "--speculation", "mtp")
     assert drafted["ids"] == lowbit.json(*run, *PLAIN)["ids"]
-    assert 0 < drafted["drafted"] < 450
+    assert drafted["accepted"] < drafted["drafted"]
+
+
+def test_a_good_layer_goes_on_drafting_and_a_bad_one_stops(lowbit, tmp_path):
+    """In a model this deep, a draft token costs a small part of a step, as in a published one."""
+    layers = PREDICTING["qwen35"].config["layer_types"] * 8
+    case = PREDICTING["qwen35"].changed(num_hidden_layers=len(layers), layer_types=layers, intermediate_size=1024)
+    good = prediction.counting_weights(case)
+    bad = good | {"mtp.fc.weight": -good["mtp.fc.weight"]}
+    run = ("--raw", "-p", "Hello", "-n", 250, "--temp", 0, "--ignore-eos", "-t", 1, "--speculation", "mtp")
+    right = lowbit.json("run", tiny.write_folder(tmp_path / "good", case, good), *run)
+    wrong = lowbit.json("run", tiny.write_folder(tmp_path / "bad", case, bad), *run)
+    assert right["ids"] == wrong["ids"]
+    assert right["accepted"] == right["drafted"] > 30
+    assert wrong["accepted"] == 0 < wrong["drafted"] < 125
 
 
 @pytest.mark.parametrize(
@@ -154,14 +168,17 @@ def test_a_chat_that_overflows_is_drafted_and_unchanged(lowbit, tmp_path):
     assert "guesses accepted" in drafted.stderr
 
 
-def test_the_server_drafts_by_default_and_after_reused_prefixes(lowbit, tmp_path):
+def test_the_server_drafts_by_default_after_a_reused_prefix(lowbit, tmp_path):
     model, texts = counting_model(tmp_path), []
     for options in (PLAIN, ()):
         with Server(lowbit, model, "-t", 1, "--temp", 0, "-n", 12, *options) as server:
-            replies = [server.chat(user("x" * 60 + ending)) for ending in ("a", "b", "b", "c")]
+            # Only the first drafts are certain, so the cache is filled by replies too short for any.
+            for ending in "ab":
+                server.chat(user("x" * 60 + ending), max_tokens=1)
+            replies = [server.chat(user("x" * 60 + ending)) for ending in "ccd"]
             drafted, accepted = (server.metric(f"{kind}draft_tokens_total") for kind in ("", "accepted_"))
         texts.append([reply.choices[0].message.content for reply in replies])
-        assert replies[-1].usage.prompt_tokens_details.cached_tokens > 0
+        assert replies[0].usage.prompt_tokens_details.cached_tokens > 0
     assert texts[0] == texts[1]
     assert_mostly_accepted(drafted, accepted)
 
