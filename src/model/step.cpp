@@ -129,7 +129,7 @@ Matrix Step::drop_finished_rows(Matrix pending) {
   if (!std::exchange(writes_last_state_, false)) return pending;
   size_t kept = 0;
   for (size_t row = 0; row < rows_.size(); ++row) {
-    if (!rows_[row].wants_logits) continue;
+    if (!rows_[row].reaches_final_norm()) continue;
     if (kept != row) {
       for (const Matrix& each : {residual_, layer_inputs_, angles_, pending}) {
         std::copy_n(each[row], each.columns, each[kept]);

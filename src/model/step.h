@@ -82,7 +82,7 @@ class Step {
   void rotate(size_t rope, size_t row, float* head) const;
 
   /// A block may call this as soon as it has written its state. After the last such block, later tokens need nothing
-  /// more of the rows that want no logits. So those are dropped: from the step, and from `pending`, which is returned.
+  /// more of the rows that want no output. So those are dropped: from the step, and from `pending`, which is returned.
   Matrix drop_finished_rows(Matrix pending);
   /// As Attention::attend, at the rows' places.
   void attend(size_t cache, float scale, std::span<const float> sinks, const Matrix& queries, const Matrix& outputs);

@@ -162,10 +162,7 @@ def write_safetensors(path, tensors, dtype):
 
 def with_vision(tensors, case):
     if case.config["model_type"] == "qwen3_5":
-        unused = {
-            "model.visual.merger.norm.weight": np.ones(16, np.float32),
-            "mtp.norm.weight": np.ones(64, np.float32),
-        }
+        unused = {"model.visual.merger.norm.weight": np.ones(16, np.float32)}
         return {name.replace("model.", case.prefix, 1): values for name, values in tensors.items()} | unused
     outer = "model." if case.prefix.startswith("model.") else ""
     vision = {

@@ -63,6 +63,7 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
       pool_(pool),
       gguf_(checkpoint.container() == Container::gguf),
       tied_head_(settings.config.flag("tie_word_embeddings").value_or(false)),
+      omits_prediction_layer_(options.omits_prediction_layer),
       source_(checkpoint),
       policy_(options, is_float_folder(checkpoint, settings.config)),
       ternary_(checkpoint, settings.config, options, pool) {}
@@ -94,8 +95,7 @@ void Loader::build_stack(Reporter& reporter) {
     binder.start_layer(layer);
     family_.add_blocks(binder);
   }
-  for (size_t layer = 0; layer < nextn_layers(config_); ++layer)
-    source_.pass_over(fmt::format("blk.{}.", spec_.layers.size() + layer));
+  read_prediction_layer();
   if (spec_.layer_input_width != 0) read_layer_embeddings();
   source_.refuse_leftovers();
   if (config_.has("vision_config") || config_.has("audio_config"))
@@ -170,6 +170,7 @@ Loader::Stem Loader::stem_of(const TensorName& name, std::optional<ExpertIndex> 
     stem.hugging_face.replace(number, 2, std::to_string(expert->index));
     // GGUF has no name for one expert's tensor, and a plan needs one that no other has.
     if (!gguf_) stem.gguf += fmt::format(".{}", expert->index);
+    if (has_unstacked_experts_) stem.gguf = prefix_.gguf + stem.hugging_face.substr(prefix_.hugging_face.size());
   }
   return stem;
 }
@@ -265,7 +266,7 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
       is_apart_in_gguf |= other.name.gguf != matrix.name.gguf;
       std::ranges::move(names_of(stem_of(other.name, expert)), std::back_inserter(names));
     }
-    if (expert && (gguf_ || matrix.name.hugging_face.find("{}") == std::string_view::npos)) {
+    if (expert && !has_unstacked_experts_ && (gguf_ || matrix.name.hugging_face.find("{}") == std::string_view::npos)) {
       first_row += expert->index * shape[0];
       shape.insert(shape.begin(), expert->count);
     }
@@ -280,7 +281,7 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
     const SourceRows rows{taken.tensor, first_row, matrix.outputs, interleaved_head, taken.rows};
     const std::optional<SourceRows> bias = find_bias(stem, matrix, rows, shape);
     Epilogue after{output_scale(stem), read_bias(bias, taken.bias_scale), low_rank_branch(stem, rows, tensor_rows)};
-    const auto role = into.is_exact ? FormatPolicy::Role::router : FormatPolicy::Role::layer;
+    const auto role = into.is_exact ? FormatPolicy::Role::router : layer_role_;
     const size_t moved_head = !gguf_ && matrix.column_tiling.groups != 0 ? matrix.column_tiling.head_size : 0;
     last_stems_[&into.linears.emplace_back(linear(stem, rows, std::move(after), role, names, moved_head))] = stem;
     add_names_to_plan(stem);
