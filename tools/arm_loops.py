@@ -47,6 +47,9 @@ KINDS = [
     Kind("panel", r"multiply_panel_block<|::multiply_block|TritMultiply::multiply_panel", DOT_PRODUCTS, True),
     Kind("fused", r"multiply_strips<(.*, )?1>|(stream_packed|bytes_fused)<", DOT_PRODUCTS),
     Kind("fused, several tokens", r"multiply_strips<(.*, )?[24]>", DOT_PRODUCTS),
+    Kind("look-up", r"look_up_strip<", DOT_PRODUCTS),
+    # An expansion multiplies nothing. Each vector that it stores counts for its 32 weights.
+    Kind("expand", r"expand_tiles<", {r"stu?r q": 32, r"stp q": 64}),
     Kind("panel, whole rows", r"stream_panel<true>", DOT_PRODUCTS),
     Kind("panel, groups", r"stream_panel<false>", DOT_PRODUCTS),
     Kind("fine-panel", r"multiply_plain_runs<[34]>", DOT_PRODUCTS, True),
@@ -55,6 +58,7 @@ KINDS = [
     Kind("float-fused", r"multiply_minifloats_fused<", FLOAT_PRODUCTS),
     Kind("f16 keys, 4 queries", r"score_slots<.*CacheF16, 4>", FLOAT_PRODUCTS),
     Kind("f16 values, 4 queries", r"weigh_slots<.*CacheF16, 4>", FLOAT_PRODUCTS),
+    Kind("recurrence", r"::recur", FLOAT_PRODUCTS, True),
     # Two look-ups make 16 sums of two or three products. Nine counts, of eight planes and the signs, make 128.
     Kind("tl1", r"TritLookup<.*kTritPairs>::sum_strip<2>", {r"tbl": 16}),
     Kind("tl2", r"TritLookup<.*kTritTriples>::sum_strip<2>", {r"tbl": 24}),

@@ -188,7 +188,8 @@ struct PackedCacheKernels {
 // ---- Rows ----
 
 /// `clamped_swiglu` is gpt-oss's, and changes the up projection too: (clamp(u, ±7) + 1) g sigmoid(1.702 g), with g ≤ 7.
-enum class Gate : uint8_t { silu, gelu_tanh, squared_relu, sigmoid, clamped_swiglu };
+/// The values enter the fingerprints of saved states, so a new one goes last.
+enum class Gate : uint8_t { silu, gelu_tanh, squared_relu, sigmoid, clamped_swiglu, gelu };
 
 /// A recurrence's state is stored in strips of this many columns, so that a strip stays in L1 over many tokens.
 inline constexpr size_t kStateStripColumns = 32;
@@ -219,6 +220,8 @@ struct RecurrenceRun {
 /// Kernels on single rows of floats. An output may be the same array as an input.
 struct RowKernels {
   void (*rms_norm)(const float* x, const float* weights, size_t count, float epsilon, float* y);
+  /// y = x - mean(x). An RMS norm of that is a LayerNorm.
+  void (*center)(const float* x, size_t count, float* y);
   /// y[i] += x[i]
   void (*add)(const float* x, size_t count, float* y);
   /// y[i] *= x[i]
@@ -227,7 +230,8 @@ struct RowKernels {
   void (*add_products)(const float* a, const float* b, size_t count, float* y);
   float (*dot)(const float* a, const float* b, size_t count);
   void (*scale)(const float* x, float factor, size_t count, float* y);
-  void (*silu)(size_t count, float* x);
+  /// x[i] = gate(x[i])
+  void (*activate)(Gate gate, size_t count, float* x);
   /// gates[i] = gate(gates[i]) * ups[i]
   void (*gate)(Gate gate, const float* ups, size_t count, float* gates);
   /// RoPE: rotates each pair (x[i], x[i + pairs]) by the angle of cos[i] and sin[i].

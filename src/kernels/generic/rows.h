@@ -25,6 +25,18 @@ inline void rms_norm(const float* x, const float* weights, size_t count, float e
   });
 }
 
+inline void center(const float* x, size_t count, float* y) {
+  LaneSum sum;
+  for (size_t first = 0; first < count; first += LaneSum::kVirtualLanes) {
+    LOWBIT_UNROLL for (int v = 0; v < LaneSum::kVectors; ++v) {
+      const size_t at = smaller(first + v * kLanes, count);
+      sum.parts[v] += load_first(x + at, count - at);
+    }
+  }
+  const float mean = sum.total() / static_cast<float>(count);
+  for_vectors(count, [&](size_t i, size_t n) LOWBIT_LAMBDA { store_first(y + i, n, load_first(x + i, n) - mean); });
+}
+
 inline void add(const float* x, size_t count, float* y) {
   for_vectors(count, [&](size_t i, size_t n)
                          LOWBIT_LAMBDA { store_first(y + i, n, load_first(y + i, n) + load_first(x + i, n)); });
@@ -47,6 +59,17 @@ inline void scale_row(const float* x, float factor, size_t count, float* y) {
 
 constexpr float kSwigluLimit = 7;
 
+/// The standard normal distribution function, to within 3e-7, by formula 26.2.17 of Abramowitz and Stegun.
+LOWBIT_INLINE F32 normal_distribution(F32 x) {
+  // The formula's coefficients, over the root of 2 pi.
+  constexpr float kTerms[] = {-0.7265760135F, 0.7107068705F, -0.142248368F, 0.127414796F};
+  const F32 t = 1 / fma(as<F32>(as<I32>(x) & 0x7FFFFFFF), splat(0.2316419F), splat(1.0F));
+  F32 series = splat(0.5307027145F);
+  LOWBIT_UNROLL for (const float term : kTerms) series = fma(series, t, splat(term));
+  const F32 tail = series * t * exp(x * x * -0.5F);
+  return x < 0 ? tail : 1 - tail;
+}
+
 template <Gate kGate>
 LOWBIT_INLINE F32 activate(F32 x) {
   switch (kGate) {
@@ -59,6 +82,8 @@ LOWBIT_INLINE F32 activate(F32 x) {
       return x / (1 + exp(-1.702F * x));
     case Gate::squared_relu:
       return x < 0 ? F32{} : x * x;
+    case Gate::gelu:
+      return x * normal_distribution(x);
     case Gate::gelu_tanh: {
       // (1 + tanh(u)) / 2 is the logistic function of 2u.
       constexpr float kTwiceRootOfTwoOverPi = 1.5957691216F;
@@ -68,29 +93,32 @@ LOWBIT_INLINE F32 activate(F32 x) {
   return x;
 }
 
-template <Gate kGate>
-LOWBIT_INLINE void gate_row(const float* ups, size_t count, float* gates) {
-  for_vectors(count, [&](size_t i, size_t n) LOWBIT_LAMBDA {
-    F32 up = load_first(ups + i, n);
-    if constexpr (kGate == Gate::clamped_swiglu) {
-      up = up > kSwigluLimit ? splat(kSwigluLimit) : up;
-      up = (up < -kSwigluLimit ? splat(-kSwigluLimit) : up) + 1;
-    }
-    store_first(gates + i, n, activate<kGate>(load_first(gates + i, n)) * up);
+/// Calls `body(gate)` with a constant whose value is the Gate's.
+template <class Body>
+LOWBIT_INLINE void with_gate(Gate gate, const Body& body) {
+  unroll<static_cast<int>(Gate::gelu) + 1>([&](auto index) LOWBIT_LAMBDA {
+    if (static_cast<int>(gate) == index) body(std::integral_constant<Gate, static_cast<Gate>(int{index})>{});
   });
 }
 
 inline void apply_gate(Gate gate, const float* ups, size_t count, float* gates) {
-  if (gate == Gate::silu) return gate_row<Gate::silu>(ups, count, gates);
-  if (gate == Gate::gelu_tanh) return gate_row<Gate::gelu_tanh>(ups, count, gates);
-  if (gate == Gate::sigmoid) return gate_row<Gate::sigmoid>(ups, count, gates);
-  if (gate == Gate::clamped_swiglu) return gate_row<Gate::clamped_swiglu>(ups, count, gates);
-  gate_row<Gate::squared_relu>(ups, count, gates);
+  with_gate(gate, [&]<Gate kGate>(std::integral_constant<Gate, kGate>) LOWBIT_LAMBDA {
+    for_vectors(count, [&](size_t i, size_t n) LOWBIT_LAMBDA {
+      F32 up = load_first(ups + i, n);
+      if constexpr (kGate == Gate::clamped_swiglu) {
+        up = up > kSwigluLimit ? splat(kSwigluLimit) : up;
+        up = (up < -kSwigluLimit ? splat(-kSwigluLimit) : up) + 1;
+      }
+      store_first(gates + i, n, activate<kGate>(load_first(gates + i, n)) * up);
+    });
+  });
 }
 
-inline void silu_row(size_t count, float* x) {
-  for_vectors(count, [&](size_t i, size_t n)
-                         LOWBIT_LAMBDA { store_first(x + i, n, activate<Gate::silu>(load_first(x + i, n))); });
+inline void activate_row(Gate gate, size_t count, float* x) {
+  with_gate(gate, [&]<Gate kGate>(std::integral_constant<Gate, kGate>) LOWBIT_LAMBDA {
+    for_vectors(
+        count, [&](size_t i, size_t n) LOWBIT_LAMBDA { store_first(x + i, n, activate<kGate>(load_first(x + i, n))); });
+  });
 }
 
 inline void rotate(const float* cos, const float* sin, size_t pairs, float* x) {

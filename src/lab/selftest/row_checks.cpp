@@ -52,8 +52,13 @@ void call_dot(const RowKernels& rows, const float* x, size_t count, float* y) {
   y[0] = rows.dot(x, y, count);
 }
 
-void call_silu(const RowKernels& rows, const float* /*x*/, size_t count, float* y) {
-  rows.silu(count, y);
+void call_center(const RowKernels& rows, const float* /*x*/, size_t count, float* y) {
+  rows.center(y, count, y);
+}
+
+template <Gate kGate>
+void call_activate(const RowKernels& rows, const float* /*x*/, size_t count, float* y) {
+  rows.activate(kGate, count, y);
 }
 
 void call_scale(const RowKernels& rows, const float* x, size_t count, float* y) {
@@ -137,7 +142,9 @@ constexpr RowUse kRowUses[] = {
     {"add_products", share<&RowKernels::add_products>, run_in_place<call_add_products>},
     {"dot", share<&RowKernels::dot>, run_in_place<call_dot>},
     {"scale", share<&RowKernels::scale>, run_in_place<call_scale>},
-    {"silu", share<&RowKernels::silu>, run_in_place<call_silu>},
+    {"center", share<&RowKernels::center>, run_in_place<call_center>},
+    {"silu", share<&RowKernels::activate>, run_in_place<call_activate<Gate::silu>>},
+    {"gelu", share<&RowKernels::activate>, run_in_place<call_activate<Gate::gelu>>},
     {"swiglu", share<&RowKernels::gate>, run_in_place<call_gate<Gate::silu>>},
     {"gelu_tanh", share<&RowKernels::gate>, run_in_place<call_gate<Gate::gelu_tanh>>},
     {"squared_relu", share<&RowKernels::gate>, run_in_place<call_gate<Gate::squared_relu>>},
@@ -150,7 +157,7 @@ constexpr RowUse kRowUses[] = {
     {"mamba_scan", share<&RowKernels::recur>, run_recur<false>},
     {"expand", share<&RowKernels::expand>, run_expand},
 };
-static_assert(sizeof(RowKernels) == 14 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
+static_assert(sizeof(RowKernels) == 15 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
 
 class RowTrial {
  public:

@@ -98,7 +98,7 @@ class DeltaNetBlock final : public Block {
     convolution_.run(step, rows.projected, head * size, size, rows.convolved);
     for (size_t row = 0; row < step.rows(); ++row) {
       float* values = rows.convolved[row] + head * size;
-      step.kernels().silu(size, values);
+      step.kernels().activate(Gate::silu, size, values);
       step.kernels().rms_norm(values, scales, size, kLengthEpsilon / static_cast<float>(size), values);
     }
   }
@@ -108,7 +108,7 @@ class DeltaNetBlock final : public Block {
     const Matrix values = rows.convolved.column_range(2 * key_width_ + head * size, size);
     convolution_.run(step, rows.projected, 2 * key_width_ + head * size, size, rows.convolved);
     for (size_t row = 0; row < values.rows; ++row) {
-      step.kernels().silu(size, values[row]);
+      step.kernels().activate(Gate::silu, size, values[row]);
       rows.decays[head][row] = recurrence_.decay(head, recurrence_.step_size(head, rows.alpha[row][head]));
       rows.rates[head][row] = static_cast<float>(exact::sigmoid(rows.beta[row][head]));
     }

@@ -68,7 +68,8 @@ class MambaBlock final : public Block {
 
   void convolve(const Step& step, const Rows& rows, size_t first, size_t count) const {
     convolution_.run(step, rows.projected, first, count, rows.convolved);
-    for (size_t row = 0; row < step.rows(); ++row) step.kernels().silu(count, rows.convolved[row] + first);
+    for (size_t row = 0; row < step.rows(); ++row)
+      step.kernels().activate(Gate::silu, count, rows.convolved[row] + first);
   }
 
   void run_head(const Step& step, const Rows& rows, size_t head) const {

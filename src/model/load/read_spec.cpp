@@ -39,9 +39,10 @@ Gate read_gate(const Config& config, const Family& family) {
     std::string_view name;
     Gate gate;
   };
-  static constexpr Named kGates[] = {
-      {"silu", Gate::silu},          {"swish", Gate::silu},          {"gelu_pytorch_tanh", Gate::gelu_tanh},
-      {"gelu_new", Gate::gelu_tanh}, {"gelu_fast", Gate::gelu_tanh}, {"relu2", Gate::squared_relu}};
+  static constexpr Named kGates[] = {{"silu", Gate::silu},          {"gelu", Gate::gelu},
+                                     {"swish", Gate::silu},         {"gelu_pytorch_tanh", Gate::gelu_tanh},
+                                     {"gelu_new", Gate::gelu_tanh}, {"gelu_fast", Gate::gelu_tanh},
+                                     {"relu2", Gate::squared_relu}};
   const char* key = parse_config(family.defaults).has("hidden_activation") ? "hidden_activation" : "hidden_act";
   const auto* found = std::ranges::find(kGates, config.text(key).value_or("silu"), &Named::name);
   if (found == std::end(kGates)) config.reject(key, "one of " + list_names(kGates, &Named::name));

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "lab/selftest/random_weights.h"
 #include "support/errors.h"
@@ -67,6 +68,22 @@ TEST_P(Rows, Gates) {
           return v / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v))) * up[i];
         });
   }
+}
+
+TEST_P(Rows, ExactGelu) {
+  for (const float size : {4.0F, 200.0F}) {
+    check(
+        size, [](const RowKernels& k, float* x, const float*, size_t n) { k.activate(Gate::gelu, n, x); },
+        [](Row x, Row, size_t i, size_t) { return x[i] * std::erfc(-x[i] / std::numbers::sqrt2) / 2; });
+  }
+}
+
+TEST_P(Rows, Center) {
+  check(
+      1, [](const RowKernels& k, float* x, const float*, size_t n) { k.center(x, n, x); },
+      [](Row x, Row, size_t i, size_t n) {
+        return x[i] - std::accumulate(x.data(), x.data() + n, 0.0) / static_cast<double>(n);
+      });
 }
 
 TEST_P(Rows, SquaredRelu) {
