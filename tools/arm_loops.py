@@ -25,7 +25,7 @@ ORYON_STAND_INS = {
     r"scvtf": "frintn",
     r"ushl ": "add ",
     r"\.4b\[\d\]": ".16b",
-    r"(prfu?m|ldr [xw]).*": "ldp x16, x17, [sp]",
+    r"(prfu?m|ldu?r[bh]? [xw]).*": "ldp x16, x17, [sp]",
 }
 ITERATIONS = 100
 LEAST_SHARE_OF_BOUND = 0.9
@@ -58,7 +58,7 @@ KINDS = [
     Kind("float-fused", r"multiply_minifloats_fused<", FLOAT_PRODUCTS),
     Kind("f16 keys, 4 queries", r"score_slots<.*CacheF16, 4>", FLOAT_PRODUCTS),
     Kind("f16 values, 4 queries", r"weigh_slots<.*CacheF16, 4>", FLOAT_PRODUCTS),
-    Kind("recurrence", r"::recur", FLOAT_PRODUCTS, True),
+    Kind("recurrence", r"::recur", FLOAT_PRODUCTS),
     # Two look-ups make 16 sums of two or three products. Nine counts, of eight planes and the signs, make 128.
     Kind("tl1", r"TritLookup<.*kTritPairs>::sum_strip<2>", {r"tbl": 16}),
     Kind("tl2", r"TritLookup<.*kTritTriples>::sum_strip<2>", {r"tbl": 24}),

@@ -194,7 +194,7 @@ void free_cancel(JNIEnv* /*env*/, jlong cancel) {
 
 /// From the descriptor if `name` is null. `choices` are the weights, head, activations and instruction set.
 jlong load_model(JNIEnv* env, jbyteArray name, jint descriptor, jlong offset, jlong length, jobjectArray choices,
-                 jbyteArray chat_template, jint threads) {
+                 jbyteArray chat_template, jint threads, jboolean no_mtp) {
   auto model = std::make_unique<Model>();
   const std::vector<std::string> texts = from_java(env, choices);
   const OptionalText source(env, chat_template);
@@ -205,6 +205,7 @@ jlong load_model(JNIEnv* env, jbyteArray name, jint descriptor, jlong offset, jl
   options.activations = texts[2].c_str();
   options.isa = texts[3].c_str();
   options.threads = threads;
+  options.no_mtp = no_mtp;
   options.on_notice = Model::add_notice;
   options.user = model.get();
   check(name != nullptr ? lowbit_model_load(from_java(env, name).c_str(), &options, &model->object)
@@ -475,7 +476,7 @@ extern "C" JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {
       method<create_cancel>("createCancel", "()J"),
       method<request_cancel>("requestCancel", "(J)V"),
       method<free_cancel>("freeCancel", "(J)V"),
-      method<load_model>("loadModel", "([BIJJ[[B[BI)J"),
+      method<load_model>("loadModel", "([BIJJ[[B[BIZ)J"),
       method<Model::take_notices>("takeModelNotices", "(J)[B"),
       method<Model::destroy>("freeModel", "(J)V"),
       method<has_chat_template>("hasChatTemplate", "(J)Z"),

@@ -19,7 +19,7 @@ Rounding rounding_of(const char* format, const float* values, size_t rows, size_
 
 std::vector<std::string> format_names() {
   std::vector<std::string> names;
-  for (const Format* format : all_formats()) names.emplace_back(format->name);
+  for (const Format* format : writable_formats()) names.emplace_back(format->name);
   return names;
 }
 

@@ -66,7 +66,7 @@ bool takes_format(std::string_view flag, const std::string& name) {
 
 ChoiceNames formats_taken_by(std::string_view flag) {
   ChoiceNames names = {"auto", "keep"};
-  for (const Format* format : all_formats()) names.emplace_back(format->name);
+  for (const Format* format : writable_formats()) names.emplace_back(format->name);
   std::erase_if(names, [&](const std::string& name) { return !takes_format(flag, name); });
   return names;
 }

@@ -59,13 +59,24 @@ std::optional<Checkpoint> open_entry(const fs::path& path, Reporter& reporter) {
   }
 }
 
+/// Loading reports the fault, unless it is in a part that the command does without, such as a prediction layer.
+std::optional<ModelPlan> plan_if_sound(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool,
+                                       Reporter& reporter) {
+  try {
+    return plan_model(checkpoint, options, pool, reporter);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 /// Nothing if these options quantize nothing, or the cache cannot be written.
 std::optional<Checkpoint> open_cached(const CacheSource& source, const Checkpoint& checkpoint,
                                       const LoadOptions& options, int threads, Reporter& reporter) {
   HeldNotices held;
   ThreadPool pool(threads);
-  const ModelPlan plan = plan_model(checkpoint, options, pool, held);
-  if (std::ranges::none_of(plan.matrices, quantizes)) return std::nullopt;
+  const std::optional<ModelPlan> planned = plan_if_sound(checkpoint, options, pool, held);
+  if (!planned || std::ranges::none_of(planned->matrices, quantizes)) return std::nullopt;
+  const ModelPlan& plan = *planned;
   const Target& target = target_named(remembered_isa(checkpoint, options, pool).name);
 
   std::optional<Checkpoint> entry;

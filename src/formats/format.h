@@ -71,11 +71,11 @@ struct Format {
 };
 
 /// The formats that we can quantize to.
-std::span<const Format* const> all_formats();
+std::span<const Format* const> writable_formats();
 /// Those, and the formats that we only read.
 std::span<const Format* const> readable_formats();
 
-/// Takes a name in any case, with "-" and "_" alike. Null unless it is one of `all_formats`.
+/// Takes a name in any case, with "-" and "_" alike. Null unless it is one of `writable_formats`.
 const Format* find_format(std::string_view name);
 /// Like `find_format`, but an unknown name is an Error that lists the known ones.
 const Format& format_named(std::string_view name);

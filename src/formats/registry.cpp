@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <string>
 #include <utility>
 
@@ -56,7 +57,8 @@ constexpr const Format* kFormats[] = {
     &formats::kNvFp4Direct,
     &formats::kNvFp4Token,
     &formats::kNvFp4Calibrated,
-    // The formats that we only read come last.
+};
+constexpr const Format* kReadOnlyFormats[] = {
     &formats::kIQ1_S,
     &formats::kIQ1_M,
     &formats::kIQ2_XXS,
@@ -66,6 +68,12 @@ constexpr const Format* kFormats[] = {
     &formats::kIQ3_S,
 };
 // clang-format on
+
+constexpr auto kReadableFormats = [] {
+  std::array<const Format*, std::size(kFormats) + std::size(kReadOnlyFormats)> both{};
+  std::ranges::copy(kReadOnlyFormats, std::ranges::copy(kFormats, both.begin()).out);
+  return both;
+}();
 
 constexpr std::pair<std::string_view, const Format*> kAliases[] = {
     {"f8_e4m3", &formats::kE4M3}, {"mxfp8-e4m3", &formats::kMxFp8}, {"nvfp4-row", &formats::kNvFp4Token}};
@@ -78,7 +86,7 @@ std::string plain_spelling(std::string_view name) {
 
 const Format* find_readable_format(std::string_view name) {
   const std::string wanted = plain_spelling(name);
-  for (const Format* format : kFormats) {
+  for (const Format* format : kReadableFormats) {
     if (plain_spelling(format->name) == wanted) return format;
   }
   for (const auto& [alias, format] : kAliases) {
@@ -93,12 +101,12 @@ bool is_writable(const Format* format) {
 
 }  // namespace
 
-std::span<const Format* const> all_formats() {
-  return {std::begin(kFormats), std::ranges::partition_point(kFormats, is_writable)};
+std::span<const Format* const> writable_formats() {
+  return kFormats;
 }
 
 std::span<const Format* const> readable_formats() {
-  return kFormats;
+  return kReadableFormats;
 }
 
 const Format* find_format(std::string_view name) {
@@ -108,18 +116,18 @@ const Format* find_format(std::string_view name) {
 
 const Format& readable_format_named(std::string_view name) {
   if (const Format* format = find_readable_format(name)) return *format;
-  fail("unknown number format '{}'; use one of: {}", name, list_names(all_formats(), &Format::name));
+  fail("unknown number format '{}'; use one of: {}", name, list_names(writable_formats(), &Format::name));
 }
 
 const Format& format_named(std::string_view name) {
   const Format& format = readable_format_named(name);
   if (is_writable(&format)) return format;
   fail("lowbit runs files that hold {}, but cannot quantize to it; use one of: {}", format.name,
-       list_names(all_formats(), &Format::name));
+       list_names(writable_formats(), &Format::name));
 }
 
 const Format* find_gguf_format(uint32_t gguf_type) {
-  for (const Format* format : kFormats) {
+  for (const Format* format : kReadableFormats) {
     if (format->gguf_type == gguf_type) return format;
   }
   return nullptr;

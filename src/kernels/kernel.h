@@ -190,6 +190,7 @@ struct PackedCacheKernels {
 /// `clamped_swiglu` is gpt-oss's, and changes the up projection too: (clamp(u, ±7) + 1) g sigmoid(1.702 g), with g ≤ 7.
 /// The values enter the fingerprints of saved states, so a new one goes last.
 enum class Gate : uint8_t { silu, gelu_tanh, squared_relu, sigmoid, clamped_swiglu, gelu };
+inline constexpr int kGateCount = static_cast<int>(Gate::gelu) + 1;
 
 /// A recurrence's state is stored in strips of this many columns, so that a strip stays in L1 over many tokens.
 inline constexpr size_t kStateStripColumns = 32;
@@ -241,9 +242,8 @@ struct RowKernels {
   /// Merges the softmax state of a later chunk into the running `total`.
   void (*merge)(const SoftmaxState& chunk, size_t query_count, size_t padded_head, const SoftmaxState& total);
   void (*recur)(const RecurrenceRun& run);
-  /// Turns `count` tiles of a codebook encoding into tiles of `encoding.expanded`.
+  /// Turns `count` tiles of a codebook encoding into tiles of `encoding.expands_to`.
   void (*expand)(const Encoding& encoding, const std::byte* tiles, size_t count, std::byte* expanded);
-  size_t tile_rows;  ///< The height of those tiles.
 };
 
 // ---- Peak bandwidth and throughput ----

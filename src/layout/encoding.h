@@ -72,10 +72,10 @@ struct Encoding {
   /// If set, this encoding is `unscaled` plus one f32 scale per row. That scale multiplies the row's finished dot
   /// product, so the kernels of `unscaled` serve both.
   const Encoding* unscaled = nullptr;
-  /// With a codebook, a tile is a compressed tile of `expanded`, whose kernels multiply it once its indices have been
+  /// With a codebook, a tile is a compressed tile of `expands_to`, whose kernels multiply it once its indices have been
   /// looked up. A sub-code s expands to the sub-scale 2 s + 1.
   Codebook codebook{};
-  const Encoding* expanded = nullptr;
+  const Encoding* expands_to = nullptr;
   bool is_expanded = false;  ///< Whether this is what codebooks expand to. No format lowers to it.
 };
 
@@ -231,7 +231,7 @@ constexpr Encoding with_codebook(const char* name, Codebook codebook, int sub_gr
           .sub_group = sub_group,
           .sub_codes = {4, 0, 0},
           .codebook = codebook,
-          .expanded = &expanded};
+          .expands_to = &expanded};
 }
 
 inline constexpr Encoding kIq1S = with_codebook("iq1_s", {codebooks::kIq1, 8, 4, false}, 32, kExpandedIq2);

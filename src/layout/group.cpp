@@ -43,7 +43,7 @@ Group expand_group(const Encoding& encoding, const Group& group) {
   const Codebook& codebook = encoding.codebook;
   Group expanded{};
   expanded.scale = group.scale;
-  for (int first = 0, i = 0; first < encoding.group; first += encoding.expanded->sub_group) {
+  for (int first = 0, i = 0; first < encoding.group; first += encoding.expands_to->sub_group) {
     expanded.sub_codes[i++] = static_cast<uint8_t>(2 * group.sub_codes[first / encoding.sub_group] + 1);
   }
   for (int i = 0, weight = 0; i < index_count(encoding); ++i) {
@@ -96,8 +96,8 @@ void decode_levels(const Encoding& encoding, const Group& group, float* __restri
 }
 
 void decode_group(const Encoding& encoding, const Group& group, float* __restrict values, float row_scale) {
-  if (encoding.expanded != nullptr)
-    return decode_group(*encoding.expanded, expand_group(encoding, group), values, row_scale);
+  if (encoding.expands_to != nullptr)
+    return decode_group(*encoding.expands_to, expand_group(encoding, group), values, row_scale);
   decode_levels(encoding, group, values);
   const int span = encoding.sub_group != 0 ? encoding.sub_group : scale_span(encoding);
   for (int first = 0; first < encoding.group; first += span) {

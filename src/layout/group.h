@@ -11,7 +11,7 @@ struct ScaleOffset {
   float offset = 0;
 };
 
-/// Looks up a codebook's indices, which gives a Group of `encoding.expanded`.
+/// Looks up a codebook's indices, which gives a Group of `encoding.expands_to`.
 Group expand_group(const Encoding& encoding, const Group& group);
 
 /// The integer or minifloat value that a code stands for, before any scale.

@@ -90,7 +90,7 @@ struct Layout {
 
   /// The layout whose kernels multiply these tiles: this one without row scales, or with its codebook expanded.
   constexpr Layout for_kernels() const {
-    if (encoding->expanded != nullptr) return {encoding->expanded, tile_rows};
+    if (encoding->expands_to != nullptr) return {encoding->expands_to, tile_rows};
     return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows};
   }
 

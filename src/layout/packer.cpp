@@ -141,7 +141,7 @@ void move_codes(const Layout& layout, PlainGroup& group, size_t row, Byte* tile)
   if (sub_codes == 8) move_run<8>(encoding.sub_codes, group.sub_codes, words);
   if (sub_codes == 16) move_run<16>(encoding.sub_codes, group.sub_codes, words);
   if (sub_codes == 32) move_run<32>(encoding.sub_codes, group.sub_codes, words);
-  if (encoding.expanded != nullptr) return move_indices(encoding, group.codes, words);
+  if (encoding.expands_to != nullptr) return move_indices(encoding, group.codes, words);
   for (int first = 0; first < encoding.group; first += kRun) move_run<kRun>(encoding.codes, group.codes + first, words);
 }
 

@@ -9,7 +9,6 @@
 #include "base/thread_sets.h"
 #include "io/packed/blob_verifier.h"
 #include "model/context.h"
-#include "model/load/prediction_fault.h"
 #include "model/model.h"
 #include "model/prediction_layer.h"
 #include "model/step.h"
@@ -114,8 +113,8 @@ std::span<const float> Predictor::predict(std::span<const Input> inputs, size_t 
     state.head = trimmed_head(state.model, rows);
   }
   state.run(inputs, true);
-  if (!std::ranges::all_of(state.hidden, [](float value) { return std::isfinite(value); }))
-    fail_on_prediction_layer("it computes a NaN or an infinity; the checkpoint is damaged, so download it again");
+  // A draft is never worth a reply, so a NaN or an infinity only leaves the caller without one.
+  if (!std::ranges::all_of(state.hidden, [](float value) { return std::isfinite(value); })) return {};
   return state.logits;
 }
 

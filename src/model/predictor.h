@@ -27,7 +27,7 @@ class Predictor {
   /// Adds rows to the KV cache, and computes no more of them than their keys and values.
   void append(std::span<const Input> inputs);
   /// As `append`, for at least one row. Returns the last row's logits, [vocabulary], valid until the next call. Only
-  /// the first `scored` are computed, and the others are minus infinity.
+  /// the first `scored` are computed, and the others are minus infinity. Empty if the layer computes a NaN.
   std::span<const float> predict(std::span<const Input> inputs, size_t scored);
   /// The hidden state of the last prediction, [width], which may be the input of the next.
   std::span<const float> hidden() const;

@@ -105,7 +105,7 @@ void KernelCaller::multiply(const PackedMatrix& weights, float scale, const Kern
       .ternary_scale = joins_scale ? scale : 1,
       .access = input.access,
   };
-  if (input.kernel->layout.encoding == layout.encoding->expanded) {
+  if (input.kernel->layout.encoding == layout.encoding->expands_to) {
     multiply_expanded(layout, *input.kernel, product);
   } else {
     input.kernel->multiply(product);

@@ -206,8 +206,6 @@ def test_the_library_drafts_by_default_and_from_a_state_saved_without_the_layer(
         ("mtp.layers.0.mlp.up_proj.weight", None, "up_proj.weight' is missing"),
         ("mtp.fc.weight", np.ones((64, 64)), "has the shape [64, 64]"),
         ("mtp.layers.0.self_attn.sinks", np.ones(4), "unknown tensor 'mtp.layers.0.self_attn.sinks'"),
-        ("mtp.pre_fc_norm_hidden.weight", np.full(64, np.nan), "NaN"),
-        ("mtp.norm.weight", np.full(64, np.inf), "NaN or an infinity"),
     ],
 )
 def test_a_damaged_layer_is_named_and_can_be_left_out(lowbit, tmp_path, tensor, values, words):
@@ -223,3 +221,11 @@ def test_settings_without_tensors_mean_no_layer(lowbit, tmp_path):
     assert json.loads((model / "config.json").read_text())["mtp_num_hidden_layers"] == 1
     assert len(lowbit.json("run", model, *GREEDY)["ids"]) == 120
     assert "--speculation mtp needs a prediction layer" in lowbit.fails("run", model, *GREEDY, "--speculation", "mtp")
+
+
+@pytest.mark.parametrize(("tensor", "value"), [("mtp.pre_fc_norm_hidden.weight", np.nan), ("mtp.norm.weight", np.inf)])
+def test_a_layer_that_computes_no_number_drafts_nothing(lowbit, tmp_path, tensor, value):
+    tensors = prediction.weights(PREDICTING["qwen35"]) | {tensor: np.full(64, value)}
+    model = prediction.write_folder(tmp_path, "qwen35", tensors)
+    drafted = lowbit.json("run", model, *GREEDY, "--speculation", "mtp")
+    assert drafted["ids"] == lowbit.json("run", model, *GREEDY, *PLAIN)["ids"]

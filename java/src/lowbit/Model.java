@@ -14,6 +14,7 @@ public final class Model implements AutoCloseable {
     private String isa;
     private String chatTemplate;
     private int threads;
+    private boolean noMtp;
 
     public Options weights(String format) {
       weights = format;
@@ -41,6 +42,12 @@ public final class Model implements AutoCloseable {
       return this;
     }
 
+    /** Leaves out the model's prediction layer, which only drafts tokens, and so saves its memory. */
+    public Options noMtp(boolean leavesItOut) {
+      noMtp = leavesItOut;
+      return this;
+    }
+
     /** For loading, and the default of the sessions. */
     public Options threads(int count) {
       threads = Native.count(count, "threads");
@@ -58,7 +65,7 @@ public final class Model implements AutoCloseable {
     byte[][] choices = {Native.cString(options.weights), Native.cString(options.head),
         Native.cString(options.activations), Native.cString(options.isa)};
     byte[] chatTemplate = Native.cString(options.chatTemplate);
-    handle = Native.loadModel(name, descriptor, offset, length, choices, chatTemplate, options.threads);
+    handle = Native.loadModel(name, descriptor, offset, length, choices, chatTemplate, options.threads, options.noMtp);
     notices = Native.lines(Native.takeModelNotices(handle));
   }
 

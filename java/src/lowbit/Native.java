@@ -90,7 +90,8 @@ final class Native {
   static native void freeCancel(long cancel);
 
   static native long loadModel(
-      byte[] name, int descriptor, long offset, long length, byte[][] choices, byte[] chatTemplate, int threads);
+      byte[] name, int descriptor, long offset, long length, byte[][] choices, byte[] chatTemplate, int threads,
+      boolean noMtp);
   static native byte[] takeModelNotices(long model);
   static native void freeModel(long model);
   static native boolean hasChatTemplate(long model);

@@ -43,7 +43,7 @@ public final class Session implements AutoCloseable {
       return this;
     }
 
-    /** "auto", the default, or "none", "ngram" or "draft". It changes only the speed. */
+    /** "auto", the default, or "none", "ngram", "mtp" or "draft". It changes only the speed. */
     public Options speculation(String kind) {
       speculation = kind;
       return this;

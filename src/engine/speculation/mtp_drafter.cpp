@@ -54,7 +54,7 @@ std::vector<Token> MtpDrafter::draft(size_t count, const Sampler& sampler) {
   // A copy of the sampler draws the same random numbers as the target model will.
   Sampler copy = sampler;
   std::vector<Token> history = text_;
-  while (true) {
+  while (!logits.empty()) {
     history.push_back(copy.sample(logits, history));
     if (history.size() >= text_.size() + count) break;
     logits = next_logits(history.back());

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "io/printable.h"
+#include "io/rotation_list.h"
 #include "io/weight_files.h"
 
 namespace lowbit {
@@ -48,7 +49,11 @@ Json describe(const Encoding& encoding) {
   Json json = Json::object();
   if (!is_grouped(encoding.element) && encoding.element != Element::trit) return json;
   if (encoding.element == Element::trit || encoding.unscaled != nullptr) json["row_scale"] = "f32";
-  if (encoding.expanded != nullptr) json["expands_to"] = describe(*encoding.expanded);
+  if (const Codebook& codebook = encoding.codebook; encoding.expands_to != nullptr) {
+    json["codebook"] = {
+        {"entry_size", codebook.entry_size}, {"high_bits", codebook.high_bits}, {"signs", codebook.has_signs}};
+    json["expands_to"] = describe(*encoding.expands_to);
+  }
   json["codes"] = describe(encoding.codes);
   json["group"] = encoding.group;
   if (encoding.table != nullptr) json["table"] = std::vector<int>(encoding.table, encoding.table + 16);
@@ -100,7 +105,7 @@ class Reader {
   Reader(const Json& root, std::string_view origin) : root_(root), origin_(origin) {}
 
   Manifest read() && {
-    allow(root_, {"container", "target", "encodings", "files", "tensors", "blobs"});
+    allow(root_, {"container", "target", "encodings", "files", "tensors", "blobs", "rotated"});
     const std::string& container = text(root_.at("container"));
     if (container != "gguf" && container != "hugging_face") refuse("container", container);
     manifest_.container = container == "gguf" ? Container::gguf : Container::hugging_face;
@@ -251,6 +256,8 @@ std::string write_manifest(const Manifest& manifest) {
   root["encodings"] = Json::object();
   for (const StoredFile& file : manifest.files) {
     root["files"].push_back({{"name", file.name}, {"blob", file.blob}, {"source_size", file.source_size}});
+    // A reader that knows no rotations would pass over the file, but it refuses this member.
+    if (file.name == kRotationFile) root["rotated"] = true;
   }
   for (const StoredTensor& tensor : manifest.tensors) {
     root["tensors"].push_back(describe(tensor));

@@ -8,7 +8,7 @@
 namespace lowbit {
 namespace {
 
-template <const Encoding& kEncoding, const Encoding& kExpanded = *kEncoding.expanded>
+template <const Encoding& kEncoding, const Encoding& kExpanded = *kEncoding.expands_to>
 [[gnu::noinline]] void look_up_strip(const MatmulArgs& product, const std::byte* strip, size_t output,
                                      TokenSlice token) {
   using Tile = CodebookTile<kEncoding>;

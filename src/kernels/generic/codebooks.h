@@ -19,7 +19,7 @@ template <const Encoding& kEncoding>
 class CodebookTile {
  public:
   using Packed = PackedTile<kEncoding>;
-  using Expanded = PackedTile<*kEncoding.expanded>;
+  using Expanded = PackedTile<*kEncoding.expands_to>;
 
   /// Joins the high bits of the indices to their low bytes.
   LOWBIT_INLINE void open(const std::byte* bytes) {
@@ -55,7 +55,7 @@ class CodebookTile {
 
   /// Writes the scales and sub-scales that start a tile of the expanded encoding.
   LOWBIT_INLINE void expand_scales(std::byte* to) const {
-    constexpr int kCopies = kEncoding.sub_group / kEncoding.expanded->sub_group;
+    constexpr int kCopies = kEncoding.sub_group / kEncoding.expands_to->sub_group;
     __builtin_memcpy(to, bytes_, Packed::kSubCodesAt);
     unroll<Expanded::kSubCodes / kQuad * kTileVectors>([&](auto i) LOWBIT_LAMBDA {
       constexpr int kQuadIndex = i / kTileVectors;

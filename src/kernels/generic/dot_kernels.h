@@ -17,7 +17,7 @@ enum class Panels { generic, own };
 
 constexpr MatmulRows kLookUpKernels =
     for_each_encoding<encodings::kWithCodebooks>(MatmulRows{}, []<const Encoding & kEncoding>(MatmulRows& rows) {
-      rows.add({"look-up", kLayoutOf<kEncoding>, in_passes(kIntegerInput<*kEncoding.expanded>), 1,
+      rows.add({"look-up", kLayoutOf<kEncoding>, in_passes(kIntegerInput<*kEncoding.expands_to>), 1,
                 multiply_by_look_ups<kEncoding>, TunedParams::prefetch});
     });
 

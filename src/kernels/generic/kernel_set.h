@@ -65,8 +65,7 @@ constexpr KernelSet kGenericKernels{
              .exponentiate = exponentiate_scores,
              .merge = merge_softmax,
              .recur = recur,
-             .expand = expand_codebook,
-             .tile_rows = kTileRows},
+             .expand = expand_codebook},
     .probes = {.read = probe_reads, .integers = probe_dots, .floats = probe_fmas},
 };
 

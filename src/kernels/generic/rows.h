@@ -96,7 +96,7 @@ LOWBIT_INLINE F32 activate(F32 x) {
 /// Calls `body(gate)` with a constant whose value is the Gate's.
 template <class Body>
 LOWBIT_INLINE void with_gate(Gate gate, const Body& body) {
-  unroll<static_cast<int>(Gate::gelu) + 1>([&](auto index) LOWBIT_LAMBDA {
+  unroll<kGateCount>([&](auto index) LOWBIT_LAMBDA {
     if (static_cast<int>(gate) == index) body(std::integral_constant<Gate, static_cast<Gate>(int{index})>{});
   });
 }

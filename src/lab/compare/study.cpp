@@ -142,6 +142,7 @@ class StudyRun {
   Checkpoint quantize(Rows rows) {
     Recipe recipe = study_.shared;
     recipe.formats.weights = rows.front()->variant.weights;
+    recipe.formats.omits_prediction_layer = checkpoint_.packed() == nullptr;
     recipe.methods = Methods::named(rows.front()->variant.method);
     recipe.records_scales =
         std::ranges::any_of(rows, [](const MeasuredRow* row) { return row->variant.needs_scales(); });

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "io/printable.h"
+#include "io/rotation_list.h"
 #include "io/weight_files.h"
 #include "lab/quantize/weight_source.h"
 #include "model/family.h"
@@ -213,6 +214,8 @@ TileFileSummary write_tile_file(const fs::path& source, const fs::path& output, 
   const auto matrices = static_cast<size_t>(std::ranges::count_if(weights.tensors(), is_matrix));
   if (matrices == 0) fail("{} has no matrix to tile; give weights with two dimensions, neither empty", source.native());
   announce_surprises(weights, reporter);
+  if (read_rotation_list(checkpoint))
+    reporter.notice("some matrices are in a Hadamard basis, so your kernel must rotate their inputs");
 
   const Header header = plan_file(weights.tensors(), tiling);
   const std::string header_bytes = header.bytes();

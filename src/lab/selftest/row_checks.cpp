@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "lab/selftest/seeded_chunk.h"
 #include "lab/selftest/twins.h"
+#include "ops/linear.h"
 
 namespace lowbit {
 namespace {
@@ -13,7 +14,7 @@ using Floats = std::vector<float>;
 struct RowUse {
   const char* name;
   bool (*is_shared)(const RowKernels& a, const RowKernels& b);
-  Floats (*run)(const RowKernels& rows, size_t count, std::mt19937& random);
+  Floats (*run)(const Isa& isa, size_t count, std::mt19937& random);
 };
 
 template <auto kMember>
@@ -23,7 +24,8 @@ bool share(const RowKernels& a, const RowKernels& b) {
 
 /// The results extend past `count`, to catch writes beyond the end.
 template <void (*kCall)(const RowKernels& rows, const float* x, size_t count, float* y)>
-Floats run_in_place(const RowKernels& rows, size_t count, std::mt19937& random) {
+Floats run_in_place(const Isa& isa, size_t count, std::mt19937& random) {
+  const RowKernels& rows = isa.rows();
   const Floats x = random_floats(count, random);
   Floats y = random_floats(count + kMostLanes, random, 4);
   // These reach past both ends of the range of exp.
@@ -80,13 +82,15 @@ Floats with_maxima_and_sums(Floats results, const SeededChunk& chunk) {
   return results;
 }
 
-Floats run_exponentiate(const RowKernels& rows, size_t count, std::mt19937& random) {
+Floats run_exponentiate(const Isa& isa, size_t count, std::mt19937& random) {
+  const RowKernels& rows = isa.rows();
   SeededChunk chunk(count, kHeadBlock, random);
   rows.exponentiate(chunk.attention());
   return with_maxima_and_sums(chunk.scores, chunk);
 }
 
-Floats run_merge(const RowKernels& rows, size_t count, std::mt19937& random) {
+Floats run_merge(const Isa& isa, size_t count, std::mt19937& random) {
+  const RowKernels& rows = isa.rows();
   SeededChunk total(count, 2 * kHeadBlock, random);
   SeededChunk chunk = total;
   for (int i = 0; i < 3; ++i) {
@@ -100,7 +104,8 @@ Floats run_merge(const RowKernels& rows, size_t count, std::mt19937& random) {
 
 /// Returns the outputs, and then the state.
 template <bool kCorrects>
-Floats run_recur(const RowKernels& rows, size_t count, std::mt19937& random) {
+Floats run_recur(const Isa& isa, size_t count, std::mt19937& random) {
+  const RowKernels& rows = isa.rows();
   constexpr size_t kTokens = 3;
   constexpr size_t kKeySize = 19;
   const size_t stride = count + kKeySize;
@@ -116,17 +121,18 @@ Floats run_recur(const RowKernels& rows, size_t count, std::mt19937& random) {
 }
 
 /// The weights of `count` rows of each codebook encoding, read from its expanded tiles.
-Floats run_expand(const RowKernels& rows, size_t count, std::mt19937& random) {
+Floats run_expand(const Isa& isa, size_t count, std::mt19937& random) {
+  const RowKernels& rows = isa.rows();
   Floats values;
   for (const Encoding* encoding : encodings::kWithCodebooks) {
-    const Layout layout{encoding, rows.tile_rows};
+    const Layout layout = layout_for(isa, *encoding);
     const Layout expanded = layout.for_kernels();
     const Buffer tiles = RandomWeights(*encoding, count, kLargestGroup, random).pack(layout);
     Buffer results(expanded.bytes(count, kLargestGroup));
     rows.expand(*encoding, tiles.data(), layout.strips(count), results.data());
     for (size_t row = 0; row < count; ++row) {
       Group group{};
-      unpack_group(expanded, results.data() + row / rows.tile_rows * expanded.tile_bytes(), row % rows.tile_rows,
+      unpack_group(expanded, results.data() + row / layout.tile_rows * expanded.tile_bytes(), row % layout.tile_rows,
                    group);
       values.resize(values.size() + kLargestGroup);
       decode_group(*expanded.encoding, group, &values[values.size() - kLargestGroup]);
@@ -157,23 +163,23 @@ constexpr RowUse kRowUses[] = {
     {"mamba_scan", share<&RowKernels::recur>, run_recur<false>},
     {"expand", share<&RowKernels::expand>, run_expand},
 };
-static_assert(sizeof(RowKernels) == 15 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
+static_assert(sizeof(RowKernels) == 14 * sizeof(RowKernels::add), "give the new row kernel a place in kRowUses");
 
 class RowTrial {
  public:
   struct Kernel {
     const RowUse* use;
-    const RowKernels* rows;
+    const Isa* isa;
   };
 
   static std::vector<Kernel> kernels_of(const Isa& isa) {
     std::vector<Kernel> kernels;
-    for (const RowUse& use : kRowUses) kernels.push_back({&use, &isa.rows()});
+    for (const RowUse& use : kRowUses) kernels.push_back({&use, &isa});
     return kernels;
   }
   static std::string name_of(const Kernel& kernel) { return kernel.use->name; }
   static bool are_twins(const Kernel& a, const Kernel& b) { return a.use == b.use; }
-  static bool are_same(const Kernel& a, const Kernel& b) { return a.use->is_shared(*a.rows, *b.rows); }
+  static bool are_same(const Kernel& a, const Kernel& b) { return a.use->is_shared(a.isa->rows(), b.isa->rows()); }
 
   explicit RowTrial(const Kernel& portable) : portable_(portable) {}
 
@@ -189,7 +195,7 @@ class RowTrial {
  private:
   static Floats results_of(const Kernel& kernel, size_t count) {
     std::mt19937 random = seeded_random();
-    return kernel.use->run(*kernel.rows, count, random);
+    return kernel.use->run(*kernel.isa, count, random);
   }
 
   const Kernel& portable_;

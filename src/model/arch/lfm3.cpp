@@ -68,6 +68,7 @@ void add_lfm3_settings(const Config& config, const ModelSpec& spec, Json& settin
   }
   if (config.flag("use_attention_gate") == false) config.reject("use_attention_gate", "gates in order to write GGUF");
   if (settings["sliding_window"] == 0) config.reject("layer_types", "a layer with a window in order to write GGUF");
+  // llama.cpp requires this tensor, even where no frequency is divided.
   settings["rope_scaling"].emplace("rope_freqs", std::vector<float>(spec.ropes[0].rope.pairs(), 1));
 
   add_kv_heads_by_layer(spec, settings);

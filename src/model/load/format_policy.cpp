@@ -28,7 +28,7 @@ InputFormat input_named(const std::string& name) {
   if (format == &formats::kNvFp4) return Rounding{&formats::kNvFp4Token};
   if (format != nullptr && !format->holds_trits()) return Rounding{format};
 
-  std::vector<const Format*> usable(all_formats().begin(), all_formats().end());
+  std::vector<const Format*> usable(writable_formats().begin(), writable_formats().end());
   std::erase_if(usable, [](const Format* other) { return other->holds_trits(); });
   fail("activations cannot be '{}'; choose auto (8 bits, in the weights' groups) or one of {}", name,
        list_names(usable, &Format::name));

@@ -99,7 +99,7 @@ void Loader::build_stack(Reporter& reporter) {
   read_prediction_layer();
   if (spec_.layer_input_width != 0) read_layer_embeddings();
   source_.refuse_leftovers();
-  rotations_.refuse_leftovers(spec_.layers.size());
+  rotations_.refuse_leftovers();
   if (config_.has("vision_config") || config_.has("audio_config"))
     reporter.notice("this model also takes pictures or sound; lowbit runs only its text part");
   policy_.finish(reporter);

@@ -9,9 +9,10 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
+#include "base/option_names.h"
 #include "model/binder.h"
 #include "model/load/loader.h"
-#include "model/load/prediction_fault.h"
 #include "model/prediction_layer.h"
 
 namespace lowbit {
@@ -49,13 +50,14 @@ void Loader::read_prediction_layer() {
     try {
       bind_prediction_layer(block, has_ollama_names);
     } catch (const Error& error) {
-      fail_on_prediction_layer(error.what());
+      fail("the prediction layer is unusable ({} leaves it out): {}", option_name("no_mtp"), error.what());
     }
   }
   // Of several such layers, only the first is used.
   source_.pass_over(prefix);
   for (size_t layer = 0; layer < nextn_layers(config_); ++layer)
     source_.pass_over(fmt::format("blk.{}.", index + layer));
+  if (stack_->prediction_layer == nullptr) rotations_.pass_over(has_own_block ? block : without_wrappers(prefix));
 }
 
 void Loader::bind_prediction_layer(const std::string& block, bool has_ollama_names) {

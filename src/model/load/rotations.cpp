@@ -56,38 +56,18 @@ std::shared_ptr<const InputRotation> Rotations::rotation_for(const Tensor& tenso
   return made;
 }
 
-void Rotations::refuse_leftovers(size_t layers) const {
-  const std::string prediction_layer = fmt::format("blk.{}.", layers);
+void Rotations::pass_over(std::string_view prefix) {
+  for (auto& [name, is_taken] : matrices_) is_taken |= name.starts_with(prefix);
+}
+
+void Rotations::refuse_leftovers() const {
   for (const Listed* listed : {&matrices_, &tables_}) {
     for (const auto& [name, is_taken] : *listed) {
-      if (is_taken || name.starts_with("mtp.") || name.starts_with(prediction_layer)) continue;
+      if (is_taken) continue;
       fail("{} lists '{}' for a Hadamard rotation, but that is not {}; convert the model again", origin_,
            printable(name), listed == &tables_ ? "its embedding table" : "a projection or the head of the model");
     }
   }
-}
-
-void write_gguf_rotations(const Checkpoint& checkpoint, const ModelPlan& plan, GgufWriter& gguf) {
-  std::optional<RotationList> list = read_rotation_list(checkpoint);
-  if (!list) return;
-  list->matrices.clear();
-  list->tables.clear();
-  if (plan.stack->embedding.rotation) list->tables.insert("token_embd.weight");
-  if (plan.stack->head.exact.weights().rotation && !list->has_tied_head) list->matrices.insert("output.weight");
-
-  std::map<std::string, bool> is_rotated;
-  for (const PlannedMatrix& matrix : plan.matrices) {
-    if (matrix.linear == nullptr) continue;
-    const std::string& name = matrix.gguf_tensor.empty() ? plan.gguf_names.at(matrix.rows.tensor) : matrix.gguf_tensor;
-    const bool rotates = matrix.linear->weights().rotation != nullptr;
-    if (is_rotated.try_emplace(name, rotates).first->second != rotates)
-      fail("GGUF needs all or none of the experts of tensor {} to be rotated; keep a .lowbit file", name);
-    if (!rotates) continue;
-    list->matrices.insert(name);
-    // A rotation mixes the heads, so their columns cannot be moved to GGUF's order.
-    list->keeps_head_order |= matrix.column_tiling.heads != 0;
-  }
-  write_rotation_list(*list, gguf);
 }
 
 }  // namespace lowbit

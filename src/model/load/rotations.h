@@ -10,7 +10,6 @@
 
 #include "io/checkpoint.h"
 #include "io/rotation_list.h"
-#include "model/load/plan.h"
 #include "model/tensor_name.h"
 #include "ops/hadamard.h"
 
@@ -27,8 +26,10 @@ class Rotations {
   std::shared_ptr<const InputRotation> of_matrix(const Tensor& tensor, const HeadTiling& input_tiling = {});
   std::shared_ptr<const InputRotation> of_embedding(const Tensor& tensor, bool is_also_head);
 
-  /// An Error if a listed tensor was not asked for, unless it is in a prediction layer, which follows the `layers`.
-  void refuse_leftovers(size_t layers) const;
+  /// Lets the list have matrices whose names start so, though nothing asks for them.
+  void pass_over(std::string_view prefix);
+  /// An Error if a listed tensor was neither asked for nor passed over.
+  void refuse_leftovers() const;
 
  private:
   /// Whether each listed tensor has been asked for, by its name without wrappers.
@@ -44,8 +45,5 @@ class Rotations {
   /// By the number of inputs, and by HeadTiling::groups.
   std::map<std::pair<size_t, size_t>, std::shared_ptr<const InputRotation>> made_;
 };
-
-/// For a folder that is written as GGUF: adds the keys that list its rotated tensors, if it has any.
-void write_gguf_rotations(const Checkpoint& checkpoint, const ModelPlan& plan, GgufWriter& gguf);
 
 }  // namespace lowbit

@@ -28,7 +28,7 @@ const Format& cache_format_named(std::string_view name) {
   // Every instruction set has the same formats.
   const Isa& isa = isa_named("portable");
   std::vector<const Format*> usable;
-  for (const Format* format : all_formats()) {
+  for (const Format* format : writable_formats()) {
     if (own_kernels(isa, *format) != nullptr || packed_kernels(isa, *format) != nullptr) usable.push_back(format);
   }
   const Format* format = find_format(name);

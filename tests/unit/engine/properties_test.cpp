@@ -94,7 +94,7 @@ class Property : public testing::TestWithParam<unsigned> {
  private:
   void add_matrix(const std::string& name, size_t outputs, size_t inputs) {
     std::vector<const Format*> fitting;
-    for (const Format* format : all_formats()) {
+    for (const Format* format : writable_formats()) {
       const bool is_plain_gguf = format->gguf_type && find_gguf_format(*format->gguf_type) == format;
       if (is_plain_gguf && format->tensor_trailer_bytes == 0 && inputs % format->block_values == 0) {
         fitting.push_back(format);

@@ -60,7 +60,7 @@ bool fit_in(const Planes& planes, const uint8_t* codes, int count) {
 }
 
 TEST(Registry, FindsEachFormatByNameAndType) {
-  for (const Format* format : all_formats()) {
+  for (const Format* format : writable_formats()) {
     EXPECT_EQ(&format_named(format->name), format);
     if (!format->gguf_type) continue;
     // Where formats share a type, they are the same blocks, or else Q2_0's two sizes.
@@ -79,7 +79,7 @@ TEST(Registry, FindsEachFormatByNameAndType) {
 TEST(Registry, RefusesAnUnknownNameAndListsTheKnown) {
   const std::string message = error_of([] { format_named("q4"); });
   EXPECT_NE(message.find("'q4'"), std::string::npos) << message;
-  for (const Format* format : all_formats()) EXPECT_NE(message.find(format->name), std::string::npos) << message;
+  for (const Format* format : writable_formats()) EXPECT_NE(message.find(format->name), std::string::npos) << message;
 }
 
 TEST(Registry, EveryLargeBlockFallsBackToASmallOne) {
@@ -195,7 +195,7 @@ TEST(Encoders, Q4KeepsTheFirstOfTwoOppositeExtremes) {
 
 TEST(Encoders, ZerosStayZeros) {
   const Floats zeros(256);
-  for (const Format* format : all_formats()) EXPECT_EQ(rounded(*format, zeros), zeros) << format->name;
+  for (const Format* format : writable_formats()) EXPECT_EQ(rounded(*format, zeros), zeros) << format->name;
 }
 
 TEST(Encoders, ConstantRowsAndLoneValuesSurvive) {

@@ -19,7 +19,7 @@ inline std::vector<const Format*> trit_formats() {
 /// Those that suit any weights.
 inline std::vector<const Format*> block_formats() {
   std::vector<const Format*> found;
-  for (const Format* format : all_formats()) {
+  for (const Format* format : writable_formats()) {
     if (!format->is_float() && !format->holds_trits()) found.push_back(format);
   }
   return found;

@@ -40,8 +40,8 @@ struct PlainWeight {
 };
 
 PlainWeight plain_weight(const RandomWeights& weights, size_t row, size_t k) {
-  const bool has_codebook = weights.encoding.expanded != nullptr;
-  const Encoding& encoding = has_codebook ? *weights.encoding.expanded : weights.encoding;
+  const bool has_codebook = weights.encoding.expands_to != nullptr;
+  const Encoding& encoding = has_codebook ? *weights.encoding.expands_to : weights.encoding;
   if (encoding.element == Element::trit) {
     float scale = 0;
     std::memcpy(&scale, weights.plain_row(row), sizeof scale);

@@ -91,7 +91,7 @@ TEST_F(Products, ThreadsThatShareTheTokensGiveTheBitsOfOne) {
 }
 
 TEST_F(Products, EveryFormatSharesALoopWithAnother) {
-  for (const Format* format : all_formats()) {
+  for (const Format* format : writable_formats()) {
     if (format == &formats::kI2_S) continue;  // It runs as kTernary.
     for (const size_t tokens : {1, 21}) {
       const Linear first = make_linear(*format, 37, Activations::grouped, {.bias = random_floats(37, random)});
@@ -112,7 +112,7 @@ TEST_F(Products, AnyWeightsMeetAnyActivations) {
   const Matrix x = floats(5, kInputs);
   const Matrix rounded = floats(5, kInputs);
   const Matrix y = floats(5, 3);
-  for (const Format* weights : all_formats()) {
+  for (const Format* weights : writable_formats()) {
     if (weights == &formats::kI2_S) continue;
     for (const char* name : {"hif4", "mxfp4", "nvfp4-token", "mxint8", "int4-g128", "q6_k", "q4_1", "hif8", "mxfp8"}) {
       const Rounding rounding{&format_named(name)};
