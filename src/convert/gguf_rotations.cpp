@@ -1,4 +1,4 @@
-#include "src/convert/gguf_rotations.h"
+#include "convert/gguf_rotations.h"
 
 #include <map>
 #include <optional>

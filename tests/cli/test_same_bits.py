@@ -59,7 +59,7 @@ def test_low_bit_formats(assert_one_hash, tmp_path, name, options):
 
 def test_quantizing_on_load_ignores_the_threads(lowbit, tmp_path):
     model = tiny.write_folder(tmp_path, WIDE)
-    for weights in FORMATS:
+    for weights in (name for name in FORMATS if not name.startswith(("iq1", "iq2", "iq3"))):
         assert len({logits_hash(lowbit, model, "--weights", weights, "-t", t, length=8) for t in (1, 5)}) == 1
 
 

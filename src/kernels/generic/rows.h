@@ -59,12 +59,12 @@ inline void scale_row(const float* x, float factor, size_t count, float* y) {
 
 constexpr float kSwigluLimit = 7;
 
-/// The standard normal distribution function, to within 3e-7, by formula 26.2.17 of Abramowitz and Stegun.
+/// The standard normal distribution function. Its tail is exp(-x²/2) times a polynomial in t = 1 / (1 + 0.278 |x|),
+/// whose coefficients are fitted to an error of 1e-8.
 LOWBIT_INLINE F32 normal_distribution(F32 x) {
-  // The formula's coefficients, over the root of 2 pi.
-  constexpr float kTerms[] = {-0.7265760135F, 0.7107068705F, -0.142248368F, 0.127414796F};
-  const F32 t = 1 / fma(as<F32>(as<I32>(x) & 0x7FFFFFFF), splat(0.2316419F), splat(1.0F));
-  F32 series = splat(0.5307027145F);
+  constexpr float kTerms[] = {0.416574095F, -0.277143914F, 0.296849554F, 0.0565827351F, 0.117158375F};
+  const F32 t = 1 / fma(as<F32>(as<I32>(x) & 0x7FFFFFFF), splat(0.278F), splat(1.0F));
+  F32 series = splat(-0.110020853F);
   LOWBIT_UNROLL for (const float term : kTerms) series = fma(series, t, splat(term));
   const F32 tail = series * t * exp(x * x * -0.5F);
   return x < 0 ? tail : 1 - tail;

@@ -191,6 +191,8 @@ void announce_surprises(const WeightSource& source, Reporter& reporter) {
     reporter.notice(fmt::format("tensors of more than two dimensions ({} here) are kept as F32, not tiled", stacks));
   }
   if (source.checkpoint() == nullptr) return;
+  if (read_rotation_list(*source.checkpoint()))
+    reporter.notice("some matrices are in a Hadamard basis, so your kernel must rotate their inputs");
   const auto architecture = source.checkpoint()->metadata().string("general.architecture");
   const Family* family = find_gguf_family(architecture.value_or(""));
   if (family != nullptr && family->gguf_interleaves_heads) {
@@ -214,8 +216,6 @@ TileFileSummary write_tile_file(const fs::path& source, const fs::path& output, 
   const auto matrices = static_cast<size_t>(std::ranges::count_if(weights.tensors(), is_matrix));
   if (matrices == 0) fail("{} has no matrix to tile; give weights with two dimensions, neither empty", source.native());
   announce_surprises(weights, reporter);
-  if (read_rotation_list(checkpoint))
-    reporter.notice("some matrices are in a Hadamard basis, so your kernel must rotate their inputs");
 
   const Header header = plan_file(weights.tensors(), tiling);
   const std::string header_bytes = header.bytes();
