@@ -13,6 +13,7 @@
 #include "formats/catalog.h"
 #include "io/packed/packed_file.h"
 #include "io/printable.h"
+#include "model/load/embedder_files.h"
 #include "model/load/stored_rows.h"
 #include "model/load/tensor_suffixes.h"
 #include "model/load/write_config.h"
@@ -270,6 +271,7 @@ void add_folder_settings(const Checkpoint& checkpoint, const ModelPlan& plan, Gg
   check_experts_stack(plan);
   for (const auto& [name, values] : write_gguf_config(plan, output.gguf)) output.add_vector(name, values);
   write_gguf_rotations(checkpoint, plan, output.gguf);
+  write_gguf_embedder(checkpoint, plan, output.gguf);
   add_gguf_name(checkpoint, plan, output.gguf);
   add_gguf_text_settings(checkpoint, plan.spec.vocabulary, output.gguf);
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "io/byte_reader.h"
+#include "io/folder_files.h"
 #include "io/foreign_file.h"
 #include "io/printable.h"
 #include "io/safetensors.h"
@@ -50,7 +51,8 @@ Names models_among(const Names& names, std::string_view extension) {
 }
 
 bool tokenizer_suffices(const Names& names, Parts parts) {
-  return parts == Parts::text_only && (names.contains("tokenizer.json") || names.contains("tokenizer.model"));
+  return parts == Parts::text_only &&
+         (names.contains("tokenizer.json") || names.contains("tokenizer.model") || names.contains("vocab.txt"));
 }
 
 /// Judges the name alone: the files of a hub snapshot are symbolic links that do lead elsewhere.
@@ -119,6 +121,19 @@ WeightFiles open_indexed_shards(const fs::path& folder, const std::string& index
   fail("{} has no weights; download its model.safetensors", folder.native());
 }
 
+WeightFiles open_main_weights(const fs::path& folder, const Names& names) {
+  const fs::path config = folder / "config.json";
+  if (const auto name = weights_named_by_config(read_model_file(config).value_or(""), config.native())) {
+    if (!has_model_file(folder / *name)) {
+      fail("{} is missing, and config.json names it as the weights; download it", (folder / *name).native());
+    }
+    return name->ends_with(".json") ? open_indexed_shards(folder, *name) : open_shards(folder, {*name});
+  }
+  if (names.contains(kSingleFile)) return open_shards(folder, {kSingleFile});
+  if (names.contains(kIndexFile)) return open_indexed_shards(folder, kIndexFile);
+  return open_shards(folder, unindexed_shards(folder, names));
+}
+
 }  // namespace
 
 Names unindexed_shards(const fs::path& folder, const Names& names) {
@@ -181,16 +196,17 @@ WeightFiles open_model_folder(const fs::path& folder, Parts parts) {
   }
   if (parts == Parts::text_only) return {};
   refuse_adapter(folder, names);
-  const fs::path config = folder / "config.json";
-  if (const auto name = weights_named_by_config(read_model_file(config).value_or(""), config.native())) {
-    if (!has_model_file(folder / *name)) {
-      fail("{} is missing, and config.json names it as the weights; download it", (folder / *name).native());
+  WeightFiles model = open_main_weights(folder, names);
+  // Each dense layer's file has the same names for its tensors, so they get their folder's in front.
+  for (const fs::path name : module_weights([&](const std::string& file) { return has_model_file(folder / file); })) {
+    WeightFiles module = open_shards(folder, {name.string()});
+    model.files.push_back(std::move(module.files.front()));
+    for (Tensor& tensor : module.tensors) {
+      tensor.name = fmt::format("{}.{}", name.parent_path().string(), tensor.name);
+      model.tensors.push_back(std::move(tensor));
     }
-    return name->ends_with(".json") ? open_indexed_shards(folder, *name) : open_shards(folder, {*name});
   }
-  if (names.contains(kSingleFile)) return open_shards(folder, {kSingleFile});
-  if (names.contains(kIndexFile)) return open_indexed_shards(folder, kIndexFile);
-  return open_shards(folder, unindexed_shards(folder, names));
+  return model;
 }
 
 /// Parsed JSON takes many times the room of its text, so only files that list tokens or tensors may be large.

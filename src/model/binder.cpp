@@ -17,6 +17,10 @@ bool Binder::has(const TensorName& name) const {
   return loader_.has(name);
 }
 
+size_t Binder::parameter_size(const TensorName& name) const {
+  return loader_.parameter_size(name);
+}
+
 bool Binder::has_parameter(const TensorName& name) const {
   return loader_.has_parameter(name);
 }
@@ -33,7 +37,7 @@ const Parameter& Binder::parameter(const ParameterName& name) {
 
 Norm& Binder::bind_norm(const TensorName& name, size_t size) {
   Norm& norm = stack_.table.norms.emplace_back();
-  if (!name.gguf.empty()) loader_.read_norm(name, size, norm);
+  if (!name.gguf.empty()) loader_.read_norm(name, size, norm, spec_.has_layer_norms);
   return norm;
 }
 
@@ -43,8 +47,9 @@ Projections& Binder::add_projections(std::string_view operation, const Projectio
       Projections{table.projections.size(), stack_.blocks.size() - 1, layer_, operation});
   added.source = input.source;
   added.head_size = input.head_size;
-  added.can_rescale = input.can_rescale;
-  if (input.source == nullptr && input.can_rescale) added.norm = stack_.blocks.back().norm;
+  // A LayerNorm's bias would have to be rescaled too, and an encoder's also feeds the residual.
+  added.can_rescale = input.can_rescale && (input.source != nullptr || !spec_.has_layer_norms);
+  if (input.source == nullptr && added.can_rescale) added.norm = stack_.blocks.back().norm;
   if (!input.norm.gguf.empty()) added.norm = &bind_norm(input.norm, input.width);
   return added;
 }

@@ -41,6 +41,8 @@ class Binder {
   bool has(const TensorName& name) const;
 
   bool has_parameter(const TensorName& name) const;
+  /// How many values it has; 0 if it is absent.
+  size_t parameter_size(const TensorName& name) const;
   /// Lets the checkpoint have weights of that name, which the model does not use.
   void pass_over(const TensorName& name);
 

@@ -45,6 +45,27 @@ std::map<size_t, RowCount> count_by_sequence(std::span<const Row> rows) {
   return counts;
 }
 
+/// The first rows that make a batch. It takes more than `most` where a span whose rows see each other would be cut.
+std::span<const Row> first_batch(std::span<const Row> rows, size_t most) {
+  const size_t count = std::min(most, rows.size());
+  const Row& last = rows[count - 1];
+  return rows.first(count + std::max(last.visible_end, last.position + 1) - (last.position + 1));
+}
+
+size_t context_length(const ModelSpec& spec, const ContextOptions& options) {
+  if (spec.pools() && !options.takes_embedders) {
+    fail("this model is {}, so it gives no text and no logits; use {}",
+         spec.embedder->reranks ? "a reranker" : "an embedder", spec.embedder->reranks ? "rerank" : "embed");
+  }
+  if (options.length == 0)
+    return spec.embedder ? std::min(spec.embedder->max_tokens, spec.default_context) : spec.default_context;
+  if (spec.is_bidirectional && options.length > spec.trained_context) {
+    fail_on(ErrorCode::too_long, "context", "this encoder has {} positions, so {} cannot be {}", spec.trained_context,
+            option_name("context"), options.length);
+  }
+  return options.length;
+}
+
 /// The activations of one row: the residual, its norm, and the inputs and outputs of the widest block's matrices.
 double activation_bytes_per_row(const Model& model) {
   std::vector<double> floats(model.stack().blocks.size());
@@ -66,7 +87,7 @@ size_t default_batch(const ModelSpec& spec) {
 struct Context::State {
   State(const Model& owner, ThreadPool& threads, const ContextOptions& options)
       : model(owner),
-        max_length(options.length != 0 ? options.length : owner.spec().default_context),
+        max_length(context_length(owner.spec(), options)),
         batch(options.batch != 0 ? options.batch : default_batch(owner.spec())),
         store(owner.stack().table.state, owner.isa(),
               CacheFormats::named(options.kv, options.queries, options.rotate_keys)),
@@ -89,6 +110,10 @@ struct Context::State {
                 max_length, option_name("context"));
       }
       check_tokenizer_fits(row.token, model.spec().vocabulary);
+      if (row.visible_end <= row.position + 1) continue;
+      const Row* next = &row != &rows.back() ? &row + 1 : nullptr;
+      if (next == nullptr || next->sequence != row.sequence || next->visible_end != row.visible_end)
+        fail("the row at position {} sees later rows that do not follow it in this step", row.position);
     }
   }
 
@@ -103,7 +128,7 @@ struct Context::State {
       pages +=
           store.bytes_to_extend(sequence, count.all, batch) + static_cast<double>(count.drafts * store.slot_bytes());
     }
-    const size_t widest = std::max(widest_batch, std::min(batch, rows.size()));
+    const size_t widest = std::max(widest_batch, rows.empty() ? 0 : first_batch(rows, batch).size());
     const size_t hidden_bytes = std::min(rows.size(), hidden_states.most()) * model.spec().width * sizeof(float);
     const double growth = cache_growth(pages) + row_bytes * static_cast<double>(widest - widest_batch) +
                           static_cast<double>(hidden_bytes + logit_bytes - std::min(logit_bytes, logits.size()));
@@ -141,7 +166,8 @@ struct Context::State {
       thread_tuner.run_step(rows.size(), [&] {
         step.begin(rows);
         const Matrix hidden = keep_hidden_states(rows, model.stack().forward(step));
-        if (hidden.rows != 0) model.stack().head.run(step, hidden, batch_logits);
+        if (hidden.rows != 0 && !model.spec().pools()) return model.stack().head.run(step, hidden, batch_logits);
+        for (size_t row = 0; row < hidden.rows; ++row) std::copy_n(hidden[row], hidden.columns, batch_logits[row]);
       });
     };
     if (const auto& verifier = model.stack().verifier) {
@@ -178,14 +204,15 @@ Context::~Context() = default;
 std::span<const float> Context::step(std::span<const Row> rows) {
   const StandardFloatMode mode;
   state_->check(rows);
-  const size_t vocabulary = model().spec().vocabulary;
+  const size_t columns = model().spec().output_width();
   const size_t wanted = count_wanting_logits(rows);
-  state_->require_room_for_step(rows, wanted * vocabulary * sizeof(float));
-  const Matrix logits{state_->logits.room_for<float>(wanted * vocabulary), wanted, vocabulary, vocabulary};
+  state_->require_room_for_step(rows, wanted * columns * sizeof(float));
+  const Matrix logits{state_->logits.room_for<float>(wanted * columns), wanted, columns, columns};
 
   size_t logit_rows = 0;
-  for (size_t first = 0; first < rows.size(); first += batch()) {
-    const std::span<const Row> part = rows.subspan(first, std::min(batch(), rows.size() - first));
+  for (size_t first = 0; first < rows.size();) {
+    const std::span<const Row> part = first_batch(rows.subspan(first), batch());
+    first += part.size();
     try {
       state_->run_batch(part, logits.row_range(logit_rows, count_wanting_logits(part)));
     } catch (...) {
@@ -194,7 +221,7 @@ std::span<const float> Context::step(std::span<const Row> rows) {
     }
     logit_rows += count_wanting_logits(part);
   }
-  return {logits.data, wanted * vocabulary};
+  return {logits.data, wanted * columns};
 }
 
 void Context::require_room_for(size_t sequences, size_t length) const {

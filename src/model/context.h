@@ -37,6 +37,8 @@ struct ContextOptions {
   bool is_primary = true;
   /// How many of each sequence's latest hidden states are kept, for a prediction layer to draft from.
   size_t hidden_states = 0;
+  /// Set by a caller that can use an embedder or a reranker. Otherwise one that gives no logits is refused.
+  bool takes_embedders = false;
 };
 
 /// All the mutable state of running a model. The model and the pool must outlive it.
@@ -46,8 +48,8 @@ class Context {
   ~Context();
 
   /// Appends any number of rows to their sequences. Returns a vocabulary of logits for each row that wants them, in
-  /// order, valid until the next step. A bad row is an Error, and rows that do not fit are an OutOfMemory; either
-  /// leaves every sequence as it was.
+  /// order, valid until the next step; if ModelSpec::pools, its hidden state instead. A bad row is an Error, and rows
+  /// that do not fit are an OutOfMemory; either leaves every sequence as it was.
   std::span<const float> step(std::span<const Row> rows);
   /// Throws OutOfMemory unless that many new sequences of that length would fit.
   void require_room_for(size_t sequences, size_t length) const;

@@ -13,9 +13,9 @@ namespace lowbit {
 
 namespace arch {
 // NOLINTBEGIN(readability-redundant-declaration): only a unity build has seen the definitions.
-extern const Family kBitNet, kEarlyBitNet, kGemma3, kGemma4, kGptOss, kGranite, kGraniteHybrid, kGraniteMoe, kLfm2,
-    kLfm2Moe, kLfm3, kLlama, kMinistral3, kMistral, kPangu, kPhi3, kQwen2, kQwen3, kQwen35, kQwen35Moe, kQwen3Moe,
-    kSmolLm3;
+extern const Family kBert, kEmbeddingGemma, kNomicBert, kRoberta, kBitNet, kEarlyBitNet, kGemma3, kGemma4, kGptOss,
+    kGranite, kGraniteHybrid, kGraniteMoe, kLfm2, kLfm2Moe, kLfm3, kLlama, kMinistral3, kMistral, kPangu, kPhi3, kQwen2,
+    kQwen3, kQwen35, kQwen35Moe, kQwen3Moe, kSmolLm3;
 // NOLINTEND(readability-redundant-declaration)
 }  // namespace arch
 
@@ -23,10 +23,11 @@ namespace {
 
 /// The first that fits is taken.
 constexpr const Family* kFamilies[] = {
-    &arch::kGemma3,    &arch::kGemma4,  &arch::kGptOss, &arch::kGranite,    &arch::kGraniteMoe, &arch::kGraniteHybrid,
-    &arch::kLfm2,      &arch::kLfm2Moe, &arch::kLfm3,   &arch::kLlama,      &arch::kMinistral3, &arch::kMistral,
-    &arch::kPangu,     &arch::kPhi3,    &arch::kQwen2,  &arch::kQwen3,      &arch::kQwen3Moe,   &arch::kQwen35,
-    &arch::kQwen35Moe, &arch::kSmolLm3, &arch::kBitNet, &arch::kEarlyBitNet};
+    &arch::kEmbeddingGemma, &arch::kGemma3,    &arch::kGemma4,  &arch::kGptOss, &arch::kGranite,     &arch::kGraniteMoe,
+    &arch::kGraniteHybrid,  &arch::kLfm2,      &arch::kLfm2Moe, &arch::kLfm3,   &arch::kLlama,       &arch::kMinistral3,
+    &arch::kMistral,        &arch::kPangu,     &arch::kPhi3,    &arch::kQwen2,  &arch::kQwen3,       &arch::kQwen3Moe,
+    &arch::kQwen35,         &arch::kQwen35Moe, &arch::kSmolLm3, &arch::kBitNet, &arch::kEarlyBitNet, &arch::kBert,
+    &arch::kRoberta,        &arch::kNomicBert};
 
 bool lists(const std::array<std::string_view, 2>& names, std::string_view name) {
   return !name.empty() &&
@@ -43,6 +44,12 @@ std::optional<std::string> class_stem(std::string_view name) {
 }
 
 bool has_class(const Family& family, std::string_view name) {
+  if (family.bind_encoder_inputs != nullptr) {
+    for (const std::string_view head : {"ForSequenceClassification", "ForMaskedLM", "ForPreTraining"}) {
+      if (name.ends_with(head))
+        return has_class(family, fmt::format("{}Model", name.substr(0, name.size() - head.size())));
+    }
+  }
   const std::optional<std::string> stem = class_stem(name);
   return stem && std::ranges::any_of(family.classes, [&](std::string_view known) { return class_stem(known) == stem; });
 }
@@ -75,15 +82,17 @@ const Family& find_family(const Config& config) {
   const auto type = config.text("model_type");
   const auto classes = config.texts("architectures").value_or(std::vector<std::string>{});
   if (!type && classes.empty()) config.reject("model_type", "a string");
+  const auto has_type = [&](const Family& family) {
+    return (!type || lists(family.model_types, *type)) && (family.claims == nullptr || family.claims(config));
+  };
   for (const Family* family : kFamilies) {
-    const bool type_fits = !type || lists(family->model_types, *type);
-    if (type_fits && (classes.empty() || has_class(*family, classes[0]))) return *family;
+    if (has_type(*family) && (classes.empty() || has_class(*family, classes[0]))) return *family;
   }
   // Where the two name different families, transformers goes by the type.
   const auto is_class_of = [&](const Family* family) { return has_class(*family, classes[0]); };
   if (type && !classes.empty() && std::ranges::any_of(kFamilies, is_class_of)) {
     for (const Family* family : kFamilies) {
-      if (lists(family->model_types, *type)) return *family;
+      if (has_type(*family)) return *family;
     }
   }
   if (!type || classes.empty()) refuse(config, fmt::format("'{}'", type ? *type : classes[0]));

@@ -3,6 +3,7 @@
 #include <array>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "model/load/config.h"
 #include "model/spec.h"
@@ -11,6 +12,7 @@
 namespace lowbit {
 
 class Binder;
+struct EncoderInputs;
 
 /// Attention and then an FFN, with Llama's names.
 void add_llama_blocks(Binder& binder);
@@ -39,6 +41,15 @@ struct Family {
   /// Adds the blocks of one layer.
   void (*add_blocks)(Binder& binder) = add_llama_blocks;
   TensorName final_norm = kUsualFinalNorm;
+  TensorName embedding{"model.embed_tokens", "token_embd"};
+  /// What a folder has before a layer's number.
+  std::string_view layer_prefix = "model.layers.";
+  /// Set for an encoder such as BERT, which is always an embedder or a reranker: binds what is added to its embeddings.
+  EncoderInputs (*bind_encoder_inputs)(Binder& binder) = nullptr;
+  /// For a family that shares its model type with another: whether these settings are its own.
+  bool (*claims)(const Config& config) = nullptr;
+  /// Each pair is an older name of a setting, and then its usual one.
+  std::span<const std::pair<const char*, const char*>> older_keys{};
   /// Beside the keys that every GGUF file has.
   std::span<const FamilyKey> gguf_keys{};
   /// The RoPE scaling of a GGUF file that gives a factor and no type.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "base/token.h"
 
@@ -17,6 +18,10 @@ struct Row {
   bool is_draft = false;
   /// Whether it goes through the last layer even without logits, so that the context can keep its hidden state.
   bool wants_hidden_state = false;
+  /// If not 0, the row also sees the later positions before this one, as in an encoder. The rows of such a span must be
+  /// consecutive in one step.
+  size_t visible_end = 0;
+  uint8_t token_type = 0;  ///< BERT marks the second text of a pair with 1.
 
   bool reaches_final_norm() const { return wants_logits || wants_hidden_state; }
 };

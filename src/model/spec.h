@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/option_names.h"
 #include "kernels/kernel.h"
+#include "model/outputs/embedder_spec.h"
 #include "ops/rope.h"
 
 namespace lowbit {
@@ -104,9 +105,19 @@ struct ModelSpec {
   ExpertsSpec experts;
   RecurrenceSpec recurrence;
   AttentionTemperature attention_temperature;
-  size_t layer_input_width = 0;  ///< Of the embedding that a token has for each layer, in Gemma 4.
+  size_t layer_input_width = 0;   ///< Of the embedding that a token has for each layer, in Gemma 4.
+  bool is_bidirectional = false;  ///< Whether each token of a text also sees the later ones.
+  bool has_layer_norms = false;   ///< In place of RMS norms.
+  /// As in BERT: a block's input has no norm, and its `post_norm` is applied to the residual after the addition.
+  bool norms_follow_addition = false;
+  std::optional<EmbedderSpec> embedder;
   std::vector<RopeSpec> ropes;
   std::vector<LayerSpec> layers;
+
+  /// Whether a step gives hidden states for pooling, in place of logits.
+  bool pools() const { return embedder && !embedder->asks_yes_or_no; }
+  /// The floats that a step gives for each row that wants them.
+  size_t output_width() const { return pools() ? width : vocabulary; }
 };
 
 }  // namespace lowbit

@@ -7,6 +7,7 @@ namespace lowbit {
 Matrix Stack::forward(Step& step) const {
   step.embed(embedding, *blocks.front().norm);
   if (layer_embeddings) layer_embeddings->run(step);
+  if (encoder_inputs) encoder_inputs->run(step);
   return run_blocks(step);
 }
 

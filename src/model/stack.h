@@ -8,8 +8,10 @@
 #include "base/memory.h"
 #include "base/read_ahead.h"
 #include "model/block.h"
+#include "model/inputs/encoder_inputs.h"
 #include "model/inputs/layer_embeddings.h"
 #include "model/outputs/lm_head.h"
+#include "model/outputs/pooler.h"
 #include "model/spec.h"
 #include "model/tensor_table.h"
 
@@ -40,9 +42,11 @@ struct Stack {
 
   PackedMatrix embedding;  ///< [vocabulary, width]. With a tied head, the same tiles as the head's.
   std::optional<LayerEmbeddings> layer_embeddings;
+  std::optional<EncoderInputs> encoder_inputs;
   std::vector<StackedBlock> blocks;
   Norm final_norm;
   LmHead head;
+  Pooler pooler;  ///< Takes the head's place if ModelSpec::pools.
   /// Null unless the checkpoint has one and it was loaded. It changes no logit, and its tensors are not in `table`.
   std::shared_ptr<const PredictionLayer> prediction_layer;
 

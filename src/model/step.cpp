@@ -16,6 +16,7 @@ Step::Step(const ModelSpec& spec, const Isa& isa, StateStore& state, ThreadPool&
       rescorer_(kernels_, pool),
       observer_(std::move(options.observer)),
       profiler_(options.profile) {
+  if (std::ranges::none_of(spec.layers, [](const LayerSpec& layer) { return layer.rope.has_value(); })) return;
   for (const RopeSpec& rope : spec.ropes) {
     ropes_.push_back(&rope.for_context(options.context_length));
     angles_per_rope_ = std::max(angles_per_rope_, 2 * ropes_.back()->pairs());
@@ -26,9 +27,9 @@ void Step::begin(std::span<const Row> rows) {
   profiler_.start();
   rows_ = rows;
   places_.clear();
-  for (const Row& row : rows) places_.push_back({row.sequence, row.position});
+  for (const Row& row : rows) places_.push_back({row.sequence, row.position, row.visible_end});
   residual_ = matrix_in(memory_.residual, rows.size(), spec_.width);
-  normed_ = matrix_in(memory_.normed, rows.size(), spec_.width);
+  normed_ = spec_.norms_follow_addition ? residual_ : matrix_in(memory_.normed, rows.size(), spec_.width);
   layer_inputs_ = matrix_in(memory_.layer_inputs, rows.size(), spec_.layers.size() * spec_.layer_input_width);
   angles_ = matrix_in(memory_.angles, rows.size(), ropes_.size() * angles_per_rope_);
   const auto fill_angles = [&](size_t row, int /*worker*/) {
@@ -60,9 +61,10 @@ void Step::start_block(bool writes_last_state) {
 void Step::add_and_normalize(const Matrix& update, const Norm& post_norm, float residual_factor,
                              const Norm& next_norm) {
   const auto add_row = [&](size_t row, int /*worker*/) {
-    normalize(update[row], post_norm, update[row]);
+    if (!spec_.norms_follow_addition) normalize(update[row], post_norm, update[row]);
     if (spec_.residual_scale != 1) kernels_.scale(update[row], spec_.residual_scale, spec_.width, update[row]);
     kernels_.add(update[row], spec_.width, residual_[row]);
+    if (spec_.norms_follow_addition) normalize(residual_[row], post_norm, residual_[row]);
     if (residual_factor != 1) kernels_.scale(residual_[row], residual_factor, spec_.width, residual_[row]);
     normalize(residual_[row], next_norm, normed_[row]);
   };
@@ -98,7 +100,8 @@ void Step::multiply(const Projections& projections, const Matrix& x, std::initia
 }
 
 void Step::multiply_gated(const Projections& projections, Gate activation, const Matrix& x, const Matrix& y) {
-  if (!is_cut_short_ && prepare_input(projections, x)) multiplier_.multiply({projections.linears, x, y}, activation);
+  if (!is_cut_short_ && prepare_input(projections, x))
+    multiplier_.multiply({projections.linears, x, y, true}, activation);
   charge(projections, x.rows);
 }
 
@@ -118,7 +121,12 @@ void Step::normalize(const Matrix& x, const Norm& norm, const Matrix& y) {
 }
 
 void Step::normalize(const float* x, const Norm& norm, float* y) const {
-  if (!norm.empty()) kernels_.rms_norm(x, norm.data(), norm.size(), spec_.norm_epsilon, y);
+  if (norm.empty()) return;
+  const size_t size = norm.weights.size();
+  if (norm.bias.empty()) return kernels_.rms_norm(x, norm.weights.data(), size, spec_.norm_epsilon, y);
+  kernels_.center(x, size, y);
+  kernels_.rms_norm(y, norm.weights.data(), size, spec_.norm_epsilon, y);
+  kernels_.add(norm.bias.data(), size, y);
 }
 
 void Step::rotate(size_t rope, size_t row, float* head) const {

@@ -45,8 +45,9 @@ class Step {
   const Matrix& residual() const { return residual_; }
   const Matrix& normed() const { return normed_; }
 
-  /// Of a row as the step began.
+  /// These two are of a row as the step began.
   Token token(size_t row) const { return rows_[row].token; }
+  size_t token_type(size_t row) const { return rows_[row].token_type; }
   /// [rows, layers * layer_input_width]: what LayerEmbeddings gives each layer.
   const Matrix& layer_inputs() const { return layer_inputs_; }
 
@@ -62,7 +63,7 @@ class Step {
   /// ys[i] = linears[i] x.
   void multiply(const Projections& projections, const Matrix& x, std::initializer_list<Matrix> ys,
                 const Multiplier::HeadEpilogue* heads = nullptr);
-  /// y = activation(gate x) * (up x), for the two linears gate and up.
+  /// y = activation(gate x) * (up x), for the two linears gate and up, or activation(up x) for one.
   void multiply_gated(const Projections& projections, Gate activation, const Matrix& x, const Matrix& y);
 
   /// An expert's projections, with the rows that are routed to it.
@@ -76,7 +77,7 @@ class Step {
 
   /// y = norm(x), row by row. With an empty norm, y is left as it is.
   void normalize(const Matrix& x, const Norm& norm, const Matrix& y);
-  /// Applies an RMS norm to one row or head, on this thread.
+  /// Applies a norm to one row or head, on this thread.
   void normalize(const float* x, const Norm& norm, float* y) const;
   /// Applies ModelSpec::ropes[rope] to one head of a row, on this thread.
   void rotate(size_t rope, size_t row, float* head) const;

@@ -39,6 +39,9 @@ struct ParameterName {
   HeadTiling row_tiling{};
   /// Turns a value in a folder into the one that GGUF would have.
   float (*from_folder)(float) = nullptr;
+  /// The rows that a folder has before those of `shape`.
+  size_t unused_rows = 0;
+  bool may_be_quantized = false;
 };
 
 /// A matrix that a block asks for. Those of one input that have the same name are stacked in one tensor, in order.

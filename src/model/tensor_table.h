@@ -13,8 +13,13 @@
 
 namespace lowbit {
 
-/// The weights of an RMS norm, [width]. Empty where a family has no such norm.
-using Norm = std::vector<float>;
+/// An RMS norm, or with a bias a LayerNorm, which first subtracts the mean. Empty where a family has no such norm.
+struct Norm {
+  std::vector<float> weights{};  ///< [width]
+  std::vector<float> bias{};     ///< [width], or empty
+
+  bool empty() const { return weights.empty(); }
+};
 
 /// The values of a ParameterName, row after row.
 using Parameter = std::vector<float>;

@@ -86,7 +86,7 @@ Demand Attention::demand(std::span<const Place> places) const {
   size_t pairs = 0;
   size_t positions_read = 0;
   for (size_t row = 0; row < places.size(); ++row) {
-    const size_t seen = places[row].position + 1 - first_visible(places[row].position, shape.window);
+    const size_t seen = visible_end(places[row]) - first_visible(places[row].position, shape.window);
     pairs += seen;
     positions_read += row > 0 && places[row - 1].sequence == places[row].sequence ? 1 : seen;
   }
@@ -98,6 +98,12 @@ Demand Attention::demand(std::span<const Place> places) const {
   return {.bytes = static_cast<double>(positions_read * position_bytes),
           .integer_products = integer_passes * products,
           .float_products = (2 - integer_passes) * products};
+}
+
+size_t Attention::visible_end(const Place& first, size_t tokens_later) const {
+  const size_t position = first.position + tokens_later;
+  const size_t window = layout_->shape().window;
+  return std::max(position + 1, window == 0 ? first.visible_end : std::min(first.visible_end, position + window));
 }
 
 void Attention::plan(std::span<const Place> places, const Matrix& queries, const Matrix& outputs) {
@@ -112,7 +118,8 @@ void Attention::plan(std::span<const Place> places, const Matrix& queries, const
     for (size_t row = 0, tokens = 0; row < places.size(); row += tokens) {
       const Place first = places[row];
       const auto continues = [&](size_t i) {
-        return places[row + i].sequence == first.sequence && places[row + i].position == first.position + i;
+        return places[row + i].sequence == first.sequence && places[row + i].position == first.position + i &&
+               places[row + i].visible_end == first.visible_end;
       };
       for (tokens = 1; tokens < most_tokens && row + tokens < places.size() && continues(tokens);) ++tokens;
       tasks_.push_back({
@@ -121,7 +128,7 @@ void Attention::plan(std::span<const Place> places, const Matrix& queries, const
           .queries = queries.row_range(row, tokens).column_range(head * width, width),
           .outputs = outputs.row_range(row, tokens).column_range(head * width, width),
           .first_chunk = first_visible(first.position, shape.window) / kChunk,
-          .end_chunk = ceil_div(first.position + tokens, kChunk),
+          .end_chunk = ceil_div(visible_end(first, tokens - 1), kChunk),
       });
     }
   }
@@ -231,7 +238,8 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const KernelInput& 
   memory.visible.resize(query_count(task));
   for (size_t token = 0; token < task.queries.rows; ++token) {
     const size_t position = task.first.position + token;
-    const VisibleSlots visible{slot(first_visible(position, layout_->shape().window)), slot(position + 1)};
+    const VisibleSlots visible{slot(first_visible(position, layout_->shape().window)),
+                               slot(visible_end(task.first, token))};
     std::fill_n(&memory.visible[token * group_], group_, visible);
   }
   const auto chunk_at = [&](size_t index) { return state_.chunk(cache_, task.first.sequence, task.kv_head, index); };

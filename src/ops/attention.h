@@ -14,7 +14,7 @@
 
 namespace lowbit {
 
-/// Causal attention over a KV cache, across a pool's threads.
+/// Attention over a KV cache, across a pool's threads. It is causal, except where a Place has a `visible_end`.
 class Attention {
  public:
   Attention(const StateStore& state, const Isa& isa, ThreadPool& pool, Autotuner& autotuner);
@@ -54,6 +54,8 @@ class Attention {
   void run_whole_tasks();
   void run_split_tasks();
 
+  /// The position after the last that a token attends to. A window reaches as far ahead as behind.
+  size_t visible_end(const Place& first, size_t tokens_later = 0) const;
   size_t query_count(const Task& task) const { return task.queries.rows * group_; }
   size_t softmax_floats(size_t queries) const;
   SoftmaxState softmax_at(float* memory, size_t queries) const;

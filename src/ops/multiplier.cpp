@@ -185,14 +185,18 @@ void Multiplier::multiply_groups(std::span<const RowGroup> groups, Gate activati
 }
 
 void Multiplier::run_group(const RowGroup& group, const Job* jobs, Gate activation, const Piece& piece, int worker) {
-  if (group.linears.size() == 1) return run(jobs[0], piece, piece.of(group.y), worker);
+  if (group.linears.size() == 1 && !group.activates) return run(jobs[0], piece, piece.of(group.y), worker);
   const size_t stretch = round_up(ceil_div(kGatedFloats, group.x.rows), outputs_per_item_);
   for (size_t done = 0; done < piece.outputs; done += stretch) {
     const Piece part{piece.first_token, piece.tokens, piece.first_output + done,
                      std::min(stretch, piece.outputs - done)};
     const Matrix gates = part.of(group.y);
-    const Matrix ups = matrix_in(workers_[worker].ups, gates.rows, stretch).column_range(0, gates.columns);
     run(jobs[0], part, gates, worker);
+    if (group.linears.size() == 1) {
+      for (size_t row = 0; row < gates.rows; ++row) rows_.activate(activation, gates.columns, gates[row]);
+      continue;
+    }
+    const Matrix ups = matrix_in(workers_[worker].ups, gates.rows, stretch).column_range(0, gates.columns);
     run(jobs[1], part, ups, worker);
     for (size_t row = 0; row < gates.rows; ++row) rows_.gate(activation, ups[row], gates.columns, gates[row]);
   }

@@ -20,8 +20,9 @@ class Multiplier {
   /// y = W x for one linear, or y = activation(gate x) * (up x) for the two linears gate and up.
   struct RowGroup {
     std::span<const Linear> linears;
-    Matrix x;  ///< [rows, inputs]
-    Matrix y;  ///< [rows, outputs]
+    Matrix x;                ///< [rows, inputs]
+    Matrix y;                ///< [rows, outputs]
+    bool activates = false;  ///< With one linear: y = activation(W x).
   };
 
   /// Work that follows a product head by head, in the same parallel loop. `finish(projection, head)` is called once for

@@ -153,8 +153,8 @@ std::span<const float> Batcher::compute_batch() {
       logits = context_.step(rows_);
       break;
     } catch (const OutOfMemory&) {
-      if (prefill_rows > 1) {
-        most_prefill_rows = prefill_rows / 2;
+      if (const size_t tried = std::min(prefill_rows, most_prefill_rows); tried > 1) {
+        most_prefill_rows = tried / 2;
       } else if (!prefixes_.forget_oldest() && !drop_snapshots() && !(make_room_ && make_room_())) {
         end_longest(std::current_exception());
       }
@@ -182,6 +182,8 @@ size_t Batcher::plan_rows(size_t most_prefill_rows) {
       prefilling.push_back(&slot);
     }
   }
+  if (context_.model().spec().is_bidirectional)
+    return plan_whole_texts(prefilling, std::min(context_.batch(), most_prefill_rows));
   std::ranges::sort(prefilling, {}, &Slot::pending);
   const size_t decode_rows = rows_.size();
   size_t room =
@@ -193,8 +195,21 @@ size_t Batcher::plan_rows(size_t most_prefill_rows) {
   return rows_.size() - decode_rows;
 }
 
+/// An encoder's tokens see each other, so a text is never split. The oldest one goes even if it is longer than the
+/// room.
+size_t Batcher::plan_whole_texts(std::span<Slot* const> slots, size_t room) {
+  for (Slot* slot : slots) {
+    const size_t length = slot->feed.tokens.size();
+    if (!rows_.empty() && rows_.size() + length > room) continue;
+    plan_rows_of(*slot, length);
+    for (Row& row : std::span(rows_).last(length)) row.visible_end = length;
+  }
+  return rows_.size();
+}
+
 void Batcher::plan_rows_of(Slot& slot, size_t most) {
-  const size_t most_wanted = kMostLogitsPerStep / context_.model().spec().vocabulary;
+  const ModelSpec& spec = context_.model().spec();
+  const size_t most_wanted = spec.is_bidirectional ? SIZE_MAX : kMostLogitsPerStep / spec.output_width();
   const size_t first = slot.sequence->size();
   const size_t hidden_states = speculator_ != nullptr ? speculator_->hidden_states_wanted() : 0;
   size_t end = std::min(slot.feed.tokens.size(), first + most);
@@ -202,10 +217,11 @@ void Batcher::plan_rows_of(Slot& slot, size_t most) {
     if (slot.is_first_feed && first < point) end = std::min(end, point);
   }
   for (size_t position = first; position < end; ++position, ++slot.rows) {
-    const bool wants_logits = position >= slot.feed.first_logits;
+    const bool wants_logits = position >= slot.feed.first_logits && position < slot.feed.end_of_logits;
     if (wants_logits && position > first && wanted_.size() >= most_wanted) break;
     rows_.push_back(slot.sequence->row(position, slot.feed.tokens[position], wants_logits));
     rows_.back().wants_hidden_state = position + hidden_states >= slot.feed.tokens.size();
+    rows_.back().token_type = position >= slot.feed.second_type_from ? 1 : 0;
     if (wants_logits) wanted_.push_back({&slot, position});
   }
 }
@@ -257,13 +273,12 @@ void Batcher::note_computed(Slot& slot) {
 }
 
 void Batcher::hand_out(std::span<const float> logits) {
-  const size_t vocabulary = context_.model().spec().vocabulary;
+  const size_t width = context_.model().spec().output_width();
   context_.pool().for_each(wanted_.size(), [&](size_t index, int worker) {
     WantedRow& row = wanted_[index];
     if (row.slot->has_ended) return;
     try {
-      row.generated =
-          row.slot->job->take(row.position, logits.subspan(index * vocabulary, vocabulary), scratch_[worker]);
+      row.generated = row.slot->job->take(row.position, logits.subspan(index * width, width), scratch_[worker]);
     } catch (...) {
       row.error = std::current_exception();
     }
@@ -276,7 +291,7 @@ void Batcher::hand_out(std::span<const float> logits) {
     }
     if (slot.error) slot.has_ended = true;
     if (slot.has_ended) continue;
-    slot.job->take_rows(wanted_[first].position, logits.subspan(first * vocabulary, (end - first) * vocabulary));
+    slot.job->take_rows(wanted_[first].position, logits.subspan(first * width, (end - first) * width));
   }
 }
 

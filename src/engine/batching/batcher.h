@@ -95,6 +95,7 @@ class Batcher {
   std::span<const float> compute_batch();
   /// Returns how many of the rows are prefill.
   size_t plan_rows(size_t most_prefill_rows);
+  size_t plan_whole_texts(std::span<Slot* const> slots, size_t room);
   void plan_rows_of(Slot& slot, size_t most);
   bool drop_snapshots();
   void end_longest(const std::exception_ptr& error);

@@ -14,7 +14,8 @@ namespace lowbit {
 class Sampler;
 
 /// Work that needs one sequence, such as generating a reply or scoring a text. It gives a Batcher one feed of tokens
-/// after another, and takes their logits. All but `take` is called on the batcher's thread.
+/// after another, and takes their logits, which for an embedder are hidden states. All but `take` is called on the
+/// batcher's thread.
 class Job {
  public:
   /// Jobs share cached prefixes only if their scopes are equal. A job without one neither reads nor fills the cache.
@@ -31,6 +32,10 @@ class Job {
     const Sampler* sampler = nullptr;
     /// For decode: the most tokens that the sampler may still draw, which bounds a draft.
     size_t tokens_left = 0;
+    /// No logits are wanted from this position on.
+    size_t end_of_logits = SIZE_MAX;
+    /// The tokens from this position on have type 1.
+    size_t second_type_from = SIZE_MAX;
 
     bool is_decode() const { return sampler != nullptr; }
   };

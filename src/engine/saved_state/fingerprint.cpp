@@ -29,6 +29,11 @@ class Fingerprint {
   void add_text(std::string_view text) { add(std::as_bytes(std::span(text))); }
   void add(const std::vector<float>& values) { add(std::as_bytes(std::span(values))); }
 
+  void add(const Norm& norm) {
+    add(norm.weights);
+    if (!norm.bias.empty()) add(norm.bias);
+  }
+
   void add(const PackedMatrix& matrix) {
     add_text(matrix.format->name);
     add_text(to_string(matrix.layout));
@@ -88,10 +93,12 @@ ModelIdentity::ModelIdentity(const Model& model) {
 }
 
 uint64_t weights_fingerprint(const Model& model) {
-  // Context lengths and RoPE are hashed in cache_fingerprint. The KV cache does not depend on the output head.
+  // Context lengths and RoPE are hashed in cache_fingerprint. The KV cache does not depend on the output head,
+  // and an embedder saves no state.
   const auto& [family, vocabulary, trained_context, default_context, width, ffn_width, heads, kv_heads, head_size,
                norm_epsilon, embedding_scale, attention_scale, residual_scale, logit_divisor, logit_cap, gate, experts,
-               recurrence, attention_temperature, layer_input_width, ropes, layer_specs] = model.spec();
+               recurrence, attention_temperature, layer_input_width, is_bidirectional, has_layer_norms,
+               norms_follow_addition, embedder, ropes, layer_specs] = model.spec();
   const auto& [count, used, expert_width, renormalizes, scores_by_sigmoid, weight_scale, shared_width] = experts;
   Fingerprint fingerprint;
   fingerprint.add_text(model.isa().name);

@@ -79,6 +79,8 @@ Plan plan_model(const Files& files, const Name& name, Parts parts,
     const std::string origin = name.repository + "/" + *entry;
     weights = parse_shard_index(decode_text(read(*entry), origin), origin);
   }
+  for (const std::string& dense : module_weights([&](const std::string& path) { return files.contains(path); }))
+    weights.insert(dense);
   for (const std::string& shard : weights) {
     if (!files.contains(shard)) fail("{} is missing the shard {}: use another repository", name.repository, shard);
     plan.weights.push_back(shard);

@@ -61,8 +61,9 @@ float factor_at(const ChannelFactors& factors, size_t index) {
 
 /// What smoothing took out of a norm, it put into the columns that follow.
 ChannelFactors factors_from_norm(const Norm& before, const Norm& after) {
-  ChannelFactors factors(before.size());
-  for (size_t i = 0; i < factors.size(); ++i) factors[i] = after[i] != 0 ? before[i] / after[i] : 1;
+  ChannelFactors factors(before.weights.size());
+  for (size_t i = 0; i < factors.size(); ++i)
+    factors[i] = after.weights[i] != 0 ? before.weights[i] / after.weights[i] : 1;
   return factors;
 }
 

@@ -71,6 +71,8 @@ std::string Methods::name() const {
 
 struct Quantizer::State {
   void check_calibration(const ModelPlan& plan, const Recipe& recipe) const {
+    if (plan.spec.is_bidirectional)
+      fail("calibration needs a causal model, and this one is an encoder; use --method rtn");
     if (tokens.ids.empty()) {
       fail("{} needs a text to calibrate on; name one with --calibration",
            recipe.methods.need_calibration() ? recipe.methods.name() : "nvfp4-calibrated");

@@ -101,7 +101,7 @@ std::vector<float> smooth_input(const InputReaders& readers, FloatMatrix* maker,
   if (maker != nullptr) {
     divide_outputs(shared, *maker);
   } else {
-    divide_by(factors, *entry.norm);
+    divide_by(factors, entry.norm->weights);
   }
   return shared;
 }

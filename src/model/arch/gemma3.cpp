@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include <nlohmann/json.hpp>
+
 #include "model/blocks/attention.h"
 #include "model/blocks/ffn.h"
 #include "model/family.h"
@@ -8,6 +10,12 @@
 
 namespace lowbit::arch {
 namespace {
+
+constexpr std::string_view kGemma3Defaults =
+    R"({"hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26, "num_attention_heads": 8,
+                    "num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256, "rms_norm_eps": 1e-6,
+                    "hidden_activation": "gelu_pytorch_tanh", "max_position_embeddings": 131072, "rope_theta": 1e6,
+                    "sliding_window": 4096, "sliding_window_pattern": 6, "tie_word_embeddings": true})";
 
 float attention_scale(const Config& config, const ModelSpec& spec) {
   // GGUF does not record it. It follows the head size, except in the 27B model.
@@ -39,6 +47,13 @@ void add_gemma3_blocks(Binder& binder) {
                    .post_norm = {"post_feedforward_layernorm", "post_ffw_norm"}});
 }
 
+/// The stated window is centred on a token, so half of it lies on each side.
+void refine_embedding_gemma(const Config& config, ModelSpec& spec) {
+  refine_gemma3(config, spec);
+  spec.is_bidirectional = true;
+  for (LayerSpec& layer : spec.layers) layer.window = layer.window == 0 ? 0 : layer.window / 2 + 1;
+}
+
 }  // namespace
 
 /// Gemma 3's text models, and the text part of its multimodal ones.
@@ -47,14 +62,26 @@ extern constexpr Family kGemma3{
     .model_types = {"gemma3_text", "gemma3"},
     .classes = {"Gemma3ForCausalLM", "Gemma3ForConditionalGeneration"},
     .gguf_architectures = {"gemma3"},
-    .defaults = R"({"hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26, "num_attention_heads": 8,
-                    "num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256, "rms_norm_eps": 1e-6,
-                    "hidden_activation": "gelu_pytorch_tanh", "max_position_embeddings": 131072, "rope_theta": 1e6,
-                    "sliding_window": 4096, "sliding_window_pattern": 6, "tie_word_embeddings": true})",
+    .defaults = kGemma3Defaults,
     .add_blocks = add_gemma3_blocks,
     .gguf_records_window = true,
     .stores_norms_less_one = true,
     .refine = refine_gemma3,
+};
+
+/// Gemma 3 as an embedder, whose tokens see in both directions.
+extern constexpr Family kEmbeddingGemma{
+    .name = "embeddinggemma",
+    .model_types = {"gemma3_text"},
+    .classes = {"Gemma3TextModel"},
+    .gguf_architectures = {"gemma-embedding"},
+    .defaults = kGemma3Defaults,
+    .add_blocks = add_gemma3_blocks,
+    .claims = [](const Config& config) { return config.flag("use_bidirectional_attention").value_or(false); },
+    .stores_norms_less_one = true,
+    .refine = refine_embedding_gemma,
+    .add_gguf_settings = [](const Config& config, const ModelSpec& /*spec*/,
+                            Json& settings) { settings["sliding_window"] = config.size("sliding_window"); },
 };
 
 }  // namespace lowbit::arch

@@ -39,7 +39,7 @@ class AttentionBlock final : public Block {
         qkv_(binder.projections("qkv", {binder.spec().width}, input_matrices(binder, tensors))),
         query_norm_(binder.norm(tensors.query_norm, head_size_)),
         key_norm_(binder.norm(has_side(kKeys) ? tensors.key_norm : TensorName(), head_size_)),
-        value_norm_(tensors.normalizes_values ? head_size_ : 0, 1.0F),
+        value_norm_{std::vector<float>(tensors.normalizes_values ? head_size_ : 0, 1.0F)},
         sinks_(tensors.sinks.gguf.empty() ? Parameter() : binder.parameter({tensors.sinks, {heads_}})),
         cache_(has_side(kKeys) ? binder.pages({kv_heads_, head_size_, binder.layer().window}, qkv_.linears[kKeys],
                                               qkv_.linears.back())

@@ -43,7 +43,7 @@ class DeltaNetBlock final : public Block {
         convolution_(binder, {"linear_attn.conv1d.weight", "ssm_conv1d.weight"}, {}, channels_,
                      tiling(sizes_.value_size, 2 * key_width_)),
         recurrence_(binder, {"linear_attn.A_log", "ssm_a"}, tensors.dt_bias, Recurrence::Rule::delta, tiling(1)),
-        head_norm_(binder.parameter({{"linear_attn.norm.weight", "ssm_norm.weight"}, {sizes_.value_size}})),
+        head_norm_{binder.parameter({{"linear_attn.norm.weight", "ssm_norm.weight"}, {sizes_.value_size}})},
         query_scales_(sizes_.key_size, 1 / static_cast<float>(sizes_.key_size)),
         key_scales_(sizes_.key_size, 1 / std::sqrt(static_cast<float>(sizes_.key_size))),
         output_(binder.projections("delta_output", {.width = value_width_, .source = &input_, .can_rescale = false},
@@ -133,7 +133,7 @@ class DeltaNetBlock final : public Block {
   const Projections& beta_and_alpha_;  ///< Twice [value heads, width]
   Convolution convolution_;
   Recurrence recurrence_;
-  const Parameter& head_norm_;  ///< [value size]. Unlike Qwen3.5's other norms, a folder has it as it acts.
+  Norm head_norm_;  ///< [value size]. Unlike Qwen3.5's other norms, a folder has it as it acts.
   std::vector<float> query_scales_;
   std::vector<float> key_scales_;
   const Projections& output_;  ///< [width, value width]

@@ -14,7 +14,7 @@ struct FfnTensors {
   TensorName post_norm{};
 };
 
-/// down(activation(gate x) * (up x))
+/// down(activation(gate x) * (up x)), or down(activation(up x)) if the gate has no name.
 class Ffn final : public Block {
  public:
   /// `width` is that of the hidden layer; 0 means the layer's.
@@ -24,7 +24,7 @@ class Ffn final : public Block {
 
  private:
   size_t width_;
-  const Projections& gate_and_up_;  ///< Twice [width_, the model's width]
+  const Projections& gate_and_up_;  ///< Each [width_, the model's width]
   const Projections& down_;         ///< [the model's width, width_]
 };
 

@@ -20,9 +20,9 @@ ExpertTensors expert_tensors(const Binder& binder) {
 
 Norm read_router_norm(Binder& binder) {
   const size_t width = binder.spec().width;
-  Norm norm = binder.parameter({{"router.scale", "ffn_gate_inp.scale"}, {width}});
+  std::vector<float> norm = binder.parameter({{"router.scale", "ffn_gate_inp.scale"}, {width}});
   for (float& weight : norm) weight /= std::sqrt(static_cast<float>(width));
-  return norm;
+  return {norm};
 }
 
 class FfnAndExpertsBlock final : public Block {

@@ -24,7 +24,7 @@ class MambaBlock final : public Block {
                      channels_),
         recurrence_(binder, {"mamba.A_log", "ssm_a"}, {"mamba.dt_bias", "ssm_dt.bias"}, Recurrence::Rule::mamba),
         skips_(binder.parameter({{"mamba.D", "ssm_d"}, {sizes_.value_heads, 1}})),
-        norm_(binder.parameter({{"mamba.norm.weight", "ssm_norm.weight"}, {1, inner_}})),
+        norm_{binder.parameter({{"mamba.norm.weight", "ssm_norm.weight"}, {1, inner_}})},
         output_(binder.projections("mamba_output", {.width = inner_, .source = &input_, .can_rescale = false},
                                    {{{"mamba.out_proj", "ssm_out"}, binder.spec().width}})) {}
 
@@ -101,7 +101,7 @@ class MambaBlock final : public Block {
   Convolution convolution_;
   Recurrence recurrence_;
   const Parameter& skips_;     ///< D, [heads]
-  const Parameter& norm_;      ///< [inner]
+  Norm norm_;                  ///< [inner]
   const Projections& output_;  ///< [width, inner]
 };
 

@@ -22,12 +22,12 @@ void LayerEmbeddings::run(Step& step) const {
 
 void LayerEmbeddings::combine(const ModelSpec& spec, const RowKernels& kernels, float* looked_up,
                               float* projected) const {
-  const size_t count = spec.layers.size() * norm.size();
+  const size_t count = spec.layers.size() * norm.weights.size();
   kernels.scale(projected, 1 / std::sqrt(static_cast<float>(spec.width)), count, projected);
-  for (size_t first = 0; first < count; first += norm.size()) {
-    kernels.rms_norm(projected + first, norm.data(), norm.size(), spec.norm_epsilon, projected + first);
+  for (size_t first = 0; first < count; first += norm.weights.size()) {
+    kernels.rms_norm(projected + first, norm.weights.data(), norm.weights.size(), spec.norm_epsilon, projected + first);
   }
-  kernels.scale(looked_up, std::sqrt(static_cast<float>(norm.size())), count, looked_up);
+  kernels.scale(looked_up, std::sqrt(static_cast<float>(norm.weights.size())), count, looked_up);
   kernels.add(looked_up, count, projected);
   kernels.scale(projected, std::numbers::sqrt2_v<float> / 2, count, projected);
 }

@@ -18,7 +18,6 @@
 namespace lowbit {
 namespace {
 
-constexpr TensorName kEmbedding{"model.embed_tokens", "token_embd"};
 constexpr TensorName kHead{"lm_head", "output"};
 
 bool are_equal(const Checkpoint& checkpoint, const Tensor& a, const Tensor& b) {
@@ -62,7 +61,7 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
       isa_(isa),
       pool_(pool),
       gguf_(checkpoint.container() == Container::gguf),
-      tied_head_(settings.config.flag("tie_word_embeddings").value_or(false)),
+      tied_head_(settings.config.flag("tie_word_embeddings").value_or(false) || spec_.pools()),
       omits_prediction_layer_(options.omits_prediction_layer),
       source_(checkpoint),
       rotations_(checkpoint),
@@ -90,8 +89,11 @@ void Loader::plan(ModelPlan& plan, Reporter& reporter) {
 void Loader::build_stack(Reporter& reporter) {
   read_embedding_and_head();
   const bool has_usual_name = gguf_ && !has(family_.final_norm) && has(kUsualFinalNorm);
-  read_norm(has_usual_name ? kUsualFinalNorm : family_.final_norm, spec_.width, stack_->final_norm);
+  if (!spec_.norms_follow_addition)
+    read_norm(has_usual_name ? kUsualFinalNorm : family_.final_norm, spec_.width, stack_->final_norm);
   Binder binder(*this, spec_, *stack_);
+  if (family_.bind_encoder_inputs != nullptr) stack_->encoder_inputs = family_.bind_encoder_inputs(binder);
+  if (spec_.pools()) read_pooler(binder);
   for (size_t layer = 0; layer < spec_.layers.size(); ++layer) {
     binder.start_layer(layer);
     family_.add_blocks(binder);
@@ -110,18 +112,19 @@ void Loader::read_embedding_and_head() {
     return linear(stem_of(name), all_rows_of(tensor), std::move(after), FormatPolicy::Role::head,
                   names_of(stem_of(name)), rotation);
   };
-  const std::string embedding_name = full_name(stem_of(kEmbedding), "weight");
+  const std::string embedding_name = full_name(stem_of(family_.embedding), "weight");
   const std::string head_name = full_name(stem_of(kHead), "weight");
   // safetensors keeps one name of a shared tensor, and that may be the head's.
   if (tied_head_ && !gguf_ && source_.find(embedding_name) == nullptr) source_.rename(head_name, embedding_name);
-  add_names_to_plan(stem_of(kEmbedding));
-  add_names_to_plan(stem_of(kHead));
+  add_names_to_plan(stem_of(family_.embedding));
+  if (!spec_.pools()) add_names_to_plan(stem_of(kHead));
 
   const Tensor& embedding = source_.take(embedding_name, {0, spec_.width});
-  const bool has_head = !tied_head_ || source_.find(head_name) != nullptr;
+  const bool has_head = !spec_.pools() && (!tied_head_ || source_.find(head_name) != nullptr);
   const Tensor& head = has_head ? source_.take(head_name, embedding.shape) : embedding;
   Epilogue after{.scale = has_head ? output_scale(stem_of(kHead)) : 1};
-  if (const std::string bias = full_name(stem_of(kHead), "bias"); gguf_ && source_.find(bias) != nullptr) {
+  if (const std::string bias = full_name(stem_of(kHead), "bias");
+      gguf_ && !spec_.pools() && source_.find(bias) != nullptr) {
     after.bias = source_.take_vector(bias, embedding.shape[0]);
   }
   const Rotation embedding_rotation = rotations_.of_embedding(embedding, !has_head);
@@ -129,7 +132,7 @@ void Loader::read_embedding_and_head() {
   // Some checkpoints write a tied head out a second time.
   const bool is_shared =
       !has_head || (after.scale == 1 && head_rotation == embedding_rotation && are_equal(checkpoint_, embedding, head));
-  stack_->head.exact = whole(kEmbedding, embedding, is_shared ? after : Epilogue(), embedding_rotation);
+  stack_->head.exact = whole(family_.embedding, embedding, is_shared ? after : Epilogue(), embedding_rotation);
   stack_->embedding = stack_->head.exact.weights();
   if (!is_shared) stack_->head.exact = whole(kHead, head, std::move(after), head_rotation);
 }
@@ -166,7 +169,7 @@ void Loader::read_layer_embeddings() {
 }
 
 void Loader::start_layer(size_t layer) {
-  prefix_ = {fmt::format("model.layers.{}.", layer), fmt::format("blk.{}.", layer)};
+  prefix_ = {fmt::format("{}{}.", family_.layer_prefix, layer), fmt::format("blk.{}.", layer)};
 }
 
 Loader::Stem Loader::stem_of(const TensorName& name, std::optional<ExpertIndex> expert) const {
@@ -189,8 +192,13 @@ bool Loader::has(const TensorName& name) const {
 }
 
 bool Loader::has_parameter(const TensorName& name) const {
+  return parameter_size(name) != 0;
+}
+
+size_t Loader::parameter_size(const TensorName& name) const {
   const Stem stem = stem_of(name);
-  return source_.find(gguf_ ? stem.gguf : stem.hugging_face) != nullptr;
+  const Tensor* tensor = source_.find(gguf_ ? stem.gguf : stem.hugging_face);
+  return tensor != nullptr ? tensor->values() : 0;
 }
 
 void Loader::pass_over(const TensorName& name) {
@@ -199,7 +207,7 @@ void Loader::pass_over(const TensorName& name) {
 
 FormatPolicy::Names Loader::names_of(const Stem& stem) const {
   FormatPolicy::Names names = {stem.gguf + ".weight", stem.hugging_face + ".weight"};
-  if (stem.gguf == kEmbedding.gguf && tied_head_) {
+  if (stem.gguf == family_.embedding.gguf && tied_head_) {
     for (const std::string_view head : {kHead.gguf, kHead.hugging_face})
       names.push_back(fmt::format("{}.weight", head));
   }
@@ -216,13 +224,14 @@ void Loader::add_names_to_plan(const Stem& stem) {
   }
 }
 
-void Loader::read_norm(const TensorName& name, size_t size, Norm& norm) {
+void Loader::read_norm(const TensorName& name, size_t size, Norm& norm, bool is_layer_norm) {
   const Stem stem = stem_of(name);
   add_names_to_plan(stem);
   const Tensor& tensor = source_.take(full_name(stem, "weight"), {size});
-  norm = source_.read_vector(tensor);
+  norm.weights = source_.read_vector(tensor);
+  if (is_layer_norm) norm.bias = source_.take_vector(full_name(stem, "bias"), size);
   if (family_.stores_norms_less_one && !gguf_) {
-    for (float& weight : norm) weight += 1;
+    for (float& weight : norm.weights) weight += 1;
   }
   if (plan_ != nullptr) plan_->norms[&norm] = &tensor;
   report_floats(tensor);
@@ -230,8 +239,13 @@ void Loader::read_norm(const TensorName& name, size_t size, Norm& norm) {
 
 void Loader::read_parameter(const ParameterName& name, Parameter& parameter) {
   const Stem stem = stem_of(name.name);
-  const Tensor& tensor = source_.take_floats(gguf_ ? stem.gguf : stem.hugging_face, name.shape);
+  const size_t unused_rows = gguf_ ? 0 : name.unused_rows;
+  std::vector<size_t> shape = name.shape;
+  shape[0] += unused_rows;
+  const Tensor& tensor = source_.take_floats(gguf_ ? stem.gguf : stem.hugging_face, shape, name.may_be_quantized);
   parameter = source_.read_vector(tensor);
+  parameter.erase(parameter.begin(),
+                  parameter.begin() + static_cast<ptrdiff_t>(parameter.size() / shape[0] * unused_rows));
   if (name.from_folder != nullptr && !gguf_) std::ranges::transform(parameter, parameter.begin(), name.from_folder);
   if (!std::ranges::all_of(parameter, [](float value) { return std::isfinite(value); })) {
     fail("tensor '{}' holds a NaN or an infinity; the checkpoint is damaged, so download it again",

@@ -43,9 +43,10 @@ class Loader {
   void start_layer(size_t layer);
   bool has(const TensorName& name) const;
   bool has_parameter(const TensorName& name) const;
+  size_t parameter_size(const TensorName& name) const;
   void pass_over(const TensorName& name);
   void read_parameter(const ParameterName& name, Parameter& parameter);
-  void read_norm(const TensorName& name, size_t size, Norm& norm);
+  void read_norm(const TensorName& name, size_t size, Norm& norm, bool is_layer_norm = false);
   /// Fills `into.linears`.
   void read_matrices(std::span<const MatrixName> matrices, size_t inputs, std::optional<ExpertIndex> expert,
                      Projections& into);
@@ -64,6 +65,7 @@ class Loader {
   void build_stack(Reporter& reporter);
   void read_embedding_and_head();
   void read_layer_embeddings();
+  void read_pooler(Binder& binder);
   /// Reads the prediction layer if there is one and it is wanted, and else passes over its tensors.
   void read_prediction_layer();
   /// `block` is the prefix of its names in GGUF.

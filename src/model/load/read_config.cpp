@@ -52,7 +52,7 @@ constexpr Translation kKeys[] = {
     {"attention.key_length_swa", "", Kind::ignored},
     {"attention.value_length_swa", "", Kind::ignored},
     {"attention.layer_norm_rms_epsilon", "/rms_norm_eps"},
-    {"attention.layer_norm_epsilon", "", Kind::ignored},  // No family has a LayerNorm.
+    {"attention.layer_norm_epsilon", "/layer_norm_eps"},
     {"attention.scale", "/attention_multiplier", Kind::number_unless_zero},
     {"attention.sliding_window", "/sliding_window"},
     {"attention.sliding_window_pattern", "/sliding_window_pattern", Kind::local_layers},

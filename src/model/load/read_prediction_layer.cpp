@@ -79,7 +79,7 @@ void Loader::bind_prediction_layer(const std::string& block, bool has_ollama_nam
   const auto read_outer_norm = [&](const TensorName& name, Norm& norm) {
     read_norm(name, spec.width, norm);
     // Ollama's converter added the 1 only to names that end in "_norm.weight", as those within the blocks do.
-    for (float& weight : norm) weight += has_ollama_names ? 1 : 0;
+    for (float& weight : norm.weights) weight += has_ollama_names ? 1 : 0;
     return &norm;
   };
   layer->embedding_norm = read_outer_norm(kEmbeddingNorm, layer->stack.table.norms.emplace_back());

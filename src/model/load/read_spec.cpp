@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "io/printable.h"
+#include "model/load/embedder_files.h"
 #include "model/load/read_config.h"
 #include "model/load/rope_scaling.h"
 
@@ -26,12 +27,14 @@ void refuse_what_we_lack(const Config& config) {
   if (config.number("attn_logit_softcapping").value_or(0) != 0) {
     config.reject("attn_logit_softcapping", "a model without soft caps");
   }
-  if (!config.flag("is_causal").value_or(true)) config.reject("is_causal", "a causal model");
+}
+
+/// The setting by which a decoder sees later tokens too, or null.
+const char* bidirectional_setting(const Config& config) {
+  if (!config.flag("is_causal").value_or(true)) return "is_causal";
   // Gemma 4 may have it for the tokens of pictures alone.
-  if (!config.says("use_bidirectional_attention", "vision") &&
-      config.flag("use_bidirectional_attention").value_or(false)) {
-    config.reject("use_bidirectional_attention", "a causal model");
-  }
+  constexpr const char* kKey = "use_bidirectional_attention";
+  return !config.says(kKey, "vision") && config.flag(kKey).value_or(false) ? kKey : nullptr;
 }
 
 Gate read_gate(const Config& config, const Family& family) {
@@ -77,8 +80,15 @@ bool is_ternary_folder(const Config& config) {
 ModelSettings read_settings(const Checkpoint& checkpoint) {
   const Config stated = read_config(checkpoint);
   const Family& family = find_family(stated);
-  const Config config = stated.over(parse_config(family.defaults));
-  return {family, config, read_spec(config, family)};
+  Config config = stated;
+  for (const auto& [older, usual] : family.older_keys) config = config.over(stated.only(older, usual));
+  config = config.over(parse_config(family.defaults));
+  ModelSpec spec = read_spec(config, family);
+  spec.embedder = read_embedder(checkpoint, config, family);
+  const bool has_recurrence = std::ranges::any_of(spec.layers, &LayerSpec::is_recurrent);
+  if (const char* key = bidirectional_setting(config); key != nullptr && (!spec.pools() || has_recurrence))
+    config.reject(key, "a causal model, or an embedder's files");
+  return {family, config, std::move(spec)};
 }
 
 ModelSpec read_spec(const Config& config, const Family& family) {
@@ -97,7 +107,10 @@ ModelSpec read_spec(const Config& config, const Family& family) {
   if (nextn_layers(config) >= layers) config.reject("nextn_layers", "fewer than all the layers");
   spec.layers.resize(layers - nextn_layers(config));
 
-  spec.norm_epsilon = config.positive("rms_norm_eps");
+  const bool is_encoder = family.bind_encoder_inputs != nullptr;
+  spec.has_layer_norms = spec.norms_follow_addition = is_encoder;
+  spec.is_bidirectional = is_encoder || bidirectional_setting(config) != nullptr;
+  spec.norm_epsilon = config.positive(is_encoder ? "layer_norm_eps" : "rms_norm_eps");
   spec.attention_scale = 1 / std::sqrt(static_cast<float>(spec.head_size));
   if (config.from_gguf()) spec.attention_scale = config.positive("attention_multiplier", spec.attention_scale);
   spec.gate = read_gate(config, family);

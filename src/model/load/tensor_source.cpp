@@ -17,11 +17,14 @@ namespace {
 /// The name that a text-only ...ForCausalLM class would give the tensor.
 std::string causal_model_name(std::string_view name) {
   name = without_wrappers(name);
+  // The first BERT checkpoints have TensorFlow's names for a norm's weight and bias.
+  if (name.ends_with("LayerNorm.gamma")) return "model." + with_suffix(name, "weight");
+  if (name.ends_with("LayerNorm.beta")) return "model." + with_suffix(name, "bias");
   return fmt::format("{}{}{}", name.starts_with("lm_head.") ? "" : "model.", name, lacks_suffix(name) ? ".weight" : "");
 }
 
 /// Tensors that do not affect the logits of text: towers for pictures and sound with their projectors, under their
-/// names in folders and in Ollama's files, TRL's value head, and RoPE tables.
+/// names in folders and in Ollama's files, TRL's value head, RoPE tables and BERT's list of positions.
 bool is_unneeded(std::string_view name) {
   constexpr std::string_view kParts[] = {"vision_tower",
                                          "visual",
@@ -36,7 +39,7 @@ bool is_unneeded(std::string_view name) {
                                          "v_head"};
   name = without_wrappers(name);
   return std::ranges::count(kParts, name.substr(0, name.find('.'))) != 0 ||
-         name.find("rotary_emb.") != std::string_view::npos;
+         name.find("rotary_emb.") != std::string_view::npos || name == "embeddings.position_ids";
 }
 
 std::vector<size_t> squeezed(std::vector<size_t> shape) {
@@ -47,7 +50,9 @@ std::vector<size_t> squeezed(std::vector<size_t> shape) {
 }  // namespace
 
 std::string_view without_wrappers(std::string_view name) {
-  while (name.starts_with("model.") || name.starts_with("language_model.")) name.remove_prefix(name.find('.') + 1);
+  constexpr std::string_view kWrappers[] = {"model.", "language_model.", "bert.", "roberta.", "nomic_bert."};
+  const auto is_wrapped_in = [&](std::string_view wrapper) { return name.starts_with(wrapper); };
+  while (std::ranges::any_of(kWrappers, is_wrapped_in)) name.remove_prefix(name.find('.') + 1);
   return name;
 }
 
@@ -111,11 +116,12 @@ const Tensor& TensorSource::take_raw(const std::string& name, std::vector<size_t
   return *tensor;
 }
 
-const Tensor& TensorSource::take_floats(const std::string& name, const std::vector<size_t>& shape) {
+const Tensor& TensorSource::take_floats(const std::string& name, const std::vector<size_t>& shape,
+                                        bool may_be_quantized) {
   const Tensor* found = find(name);
   const Tensor& tensor =
       take(name, found != nullptr && squeezed(found->shape) == squeezed(shape) ? found->shape : shape);
-  if (!tensor.format->is_float() || tensor.bytes.empty()) {
+  if (!(tensor.format->is_float() || (may_be_quantized && !tensor.format->holds_trits())) || tensor.bytes.empty()) {
     fail("tensor '{}' in {} is not a list of floats; convert the model again", printable(tensor.name),
          checkpoint_.path().string());
   }

@@ -13,7 +13,7 @@
 namespace lowbit {
 
 /// Strips the wrapper prefixes from a folder's tensor name. A base model saved alone has none, and a multimodal one has
-/// "language_model." before or after "model.".
+/// "language_model." before or after "model.". An encoder with a head has its family's name.
 std::string_view without_wrappers(std::string_view name);
 
 /// A checkpoint's tensors by name. It records which were taken, since ignoring one could change the logits.
@@ -35,7 +35,7 @@ class TensorSource {
   /// Like `take`, but accepts any type.
   const Tensor& take_raw(const std::string& name, std::vector<size_t> shape);
   /// Takes floats of this shape, give or take dimensions of size 1.
-  const Tensor& take_floats(const std::string& name, const std::vector<size_t>& shape);
+  const Tensor& take_floats(const std::string& name, const std::vector<size_t>& shape, bool may_be_quantized = false);
   std::vector<float> take_vector(const std::string& name, size_t size);
   /// The values of a small tensor that has been taken.
   std::vector<float> read_vector(const Tensor& tensor) const;

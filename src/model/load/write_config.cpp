@@ -67,7 +67,8 @@ Json gguf_settings(const ModelPlan& plan) {
   settings["num_attention_heads"] = spec.heads;
   settings["num_key_value_heads"] = spec.kv_heads;
   settings["head_dim"] = spec.head_size;
-  settings["rms_norm_eps"] = spec.norm_epsilon;
+  settings[spec.has_layer_norms ? "layer_norm_eps" : "rms_norm_eps"] = spec.norm_epsilon;
+  if (spec.is_bidirectional) settings["is_causal"] = false;
   settings["rotary_dim"] = 2 * spec.ropes[0].rope.pairs();
   settings["rope_theta"] = rope.base;
   settings["rope_scaling"] = rope_scaling(plan, rope);

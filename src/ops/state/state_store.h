@@ -18,6 +18,7 @@ namespace lowbit {
 struct Place {
   size_t sequence;
   size_t position;
+  size_t visible_end = 0;  ///< If not 0, it also attends to the later positions before this one.
 };
 
 /// The state that a model's blocks keep for each sequence.
