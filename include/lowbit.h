@@ -76,6 +76,8 @@ typedef struct lowbit_load_options {
   const lowbit_cancel* cancel; /* Heeded whenever there is progress to tell. */
   const char* chat_template;   /* Jinja source that replaces the model's own. */
   size_t no_mtp;               /* If not 0, leave out the prediction layer, which drafts tokens. */
+  const char* const* loras;    /* Adapters, each as PATH or PATH:SCALE. The model's sessions apply them all. */
+  size_t lora_count;
 } lowbit_load_options;
 
 /* `name` is a GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag] on the hub. */
@@ -98,6 +100,8 @@ typedef struct lowbit_model_info {
   int32_t has_chat_template;
   int32_t can_switch_thinking;
   int32_t can_show_tools;
+  size_t embedding_size; /* The length of an embedder's vectors; 0 for any other model. */
+  size_t is_reranker;
 } lowbit_model_info;
 
 LOWBIT_API lowbit_status lowbit_model_describe(const lowbit_model* model, lowbit_model_info* info);
@@ -401,6 +405,23 @@ LOWBIT_API lowbit_status lowbit_logits(lowbit_session* session, const lowbit_tok
  * and, unless `likeliest` is null, the token that was likeliest in its place. */
 LOWBIT_API lowbit_status lowbit_score(lowbit_session* session, const lowbit_token* tokens, size_t count, size_t scored,
                                       const lowbit_cancel* cancel, double* log_probabilities, lowbit_token* likeliest);
+
+/* Embedding and reranking. Texts end with a zero, and share steps. A result has the same bits in any batch. */
+
+typedef struct lowbit_embed_options {
+  size_t size;
+  const char* prompt_name; /* One of the model's own prompts, such as "query", to put in front. */
+  size_t dimensions;       /* Keep only so many of each vector's first numbers. 0 keeps all. */
+  const lowbit_cancel* cancel;
+  int32_t truncate; /* Cut an input that is too long, which is otherwise LOWBIT_BAD_INPUT. */
+} lowbit_embed_options;
+
+/* Fills vectors[count][dimensions, or else the model's embedding_size]. */
+LOWBIT_API lowbit_status lowbit_embed(lowbit_session* session, const char* const* texts, size_t count,
+                                      const lowbit_embed_options* options, float* vectors);
+/* Fills scores[count], in the order of the documents. A higher score is a better answer to the query. */
+LOWBIT_API lowbit_status lowbit_rerank(lowbit_session* session, const char* query, const char* const* documents,
+                                       size_t count, const lowbit_embed_options* options, float* scores);
 
 /* Pacing slows a session's replies down, and never changes a result. */
 

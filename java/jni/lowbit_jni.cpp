@@ -1,4 +1,5 @@
 // The native methods of lowbit.Native. Text crosses as arrays of UTF-8, because JNI's own "UTF" garbles emoji.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <exception>
@@ -194,7 +195,7 @@ void free_cancel(JNIEnv* /*env*/, jlong cancel) {
 
 /// From the descriptor if `name` is null. `choices` are the weights, head, activations and instruction set.
 jlong load_model(JNIEnv* env, jbyteArray name, jint descriptor, jlong offset, jlong length, jobjectArray choices,
-                 jbyteArray chat_template, jint threads, jboolean no_mtp) {
+                 jbyteArray chat_template, jint threads, jboolean no_mtp, jobjectArray loras) {
   auto model = std::make_unique<Model>();
   const std::vector<std::string> texts = from_java(env, choices);
   const OptionalText source(env, chat_template);
@@ -206,6 +207,10 @@ jlong load_model(JNIEnv* env, jbyteArray name, jint descriptor, jlong offset, jl
   options.isa = texts[3].c_str();
   options.threads = threads;
   options.no_mtp = no_mtp;
+  const std::vector<std::string> lora_paths = from_java(env, loras);
+  const std::vector<const char*> lora_pointers = pointers_to(lora_paths);
+  options.loras = lora_pointers.data();
+  options.lora_count = lora_pointers.size();
   options.on_notice = Model::add_notice;
   options.user = model.get();
   check(name != nullptr ? lowbit_model_load(from_java(env, name).c_str(), &options, &model->object)
@@ -432,6 +437,30 @@ void trim(JNIEnv* /*env*/, jlong session) {
   check(lowbit_session_trim(Session::of(session)));
 }
 
+/// Gives scores if there is a query.
+jfloatArray embed(JNIEnv* env, jlong model, jlong session, jbyteArray query, jobjectArray texts, jbyteArray prompt_name,
+                  jint dimensions, jboolean truncate, jlong cancel) {
+  const std::vector<std::string> given = from_java(env, texts);
+  const std::vector<const char*> pointers = pointers_to(given);
+  const std::string prompt = from_java(env, prompt_name);
+  const lowbit_embed_options options{sizeof options, prompt.c_str(), static_cast<size_t>(dimensions),
+                                     from_handle<lowbit_cancel>(cancel), truncate};
+  auto info = sized<lowbit_model_info>();
+  check(lowbit_model_describe(Model::of(model), &info));
+  const size_t size = query != nullptr  ? 1
+                      : dimensions != 0 ? std::min(options.dimensions, info.embedding_size)
+                                        : info.embedding_size;
+  if (given.size() * size > INT32_MAX) throw std::bad_alloc();
+  std::vector<float> results(given.size() * size);
+  check(query != nullptr ? lowbit_rerank(Session::of(session), from_java(env, query).c_str(), pointers.data(),
+                                         given.size(), &options, results.data())
+                         : lowbit_embed(Session::of(session), pointers.data(), given.size(), &options, results.data()));
+  jfloatArray array = env->NewFloatArray(static_cast<jsize>(results.size()));
+  if (array != nullptr && !results.empty())
+    env->SetFloatArrayRegion(array, 0, static_cast<jsize>(results.size()), results.data());
+  return array;
+}
+
 void save(JNIEnv* env, jlong session, jbyteArray path) {
   check(lowbit_session_save(Session::of(session), from_java(env, path).c_str()));
 }
@@ -476,7 +505,7 @@ extern "C" JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {
       method<create_cancel>("createCancel", "()J"),
       method<request_cancel>("requestCancel", "(J)V"),
       method<free_cancel>("freeCancel", "(J)V"),
-      method<load_model>("loadModel", "([BIJJ[[B[BIZ)J"),
+      method<load_model>("loadModel", "([BIJJ[[B[BIZ[[B)J"),
       method<Model::take_notices>("takeModelNotices", "(J)[B"),
       method<Model::destroy>("freeModel", "(J)V"),
       method<has_chat_template>("hasChatTemplate", "(J)Z"),
@@ -490,6 +519,7 @@ extern "C" JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {
       method<Session::destroy>("freeSession", "(J)V"),
       method<respond>("respond", "(JJJLlowbit/Native$Receiver;)V"),
       method<respond_batch>("respondBatch", "(J[JIJLlowbit/Native$Receiver;)V"),
+      method<embed>("embed", "(JJ[B[[B[BIZJ)[F"),
       method<session_tokens>("sessionTokens", "(J)[I"),
       method<trim>("trim", "(J)V"),
       method<save>("save", "(J[B)V"),

@@ -4,7 +4,7 @@ import ctypes
 import logging
 import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,13 @@ def c_text(name: str, text: str | None) -> bytes | None:
     if "\0" in text:
         raise InputError(f"{name} must not contain a zero character")
     return text.encode()
+
+
+def c_texts(name: str, texts: Iterable[str]) -> "ctypes.Array[ctypes.c_char_p]":
+    if isinstance(texts, str):
+        raise TypeError(f"{name} must be a list of texts, not one text")
+    encoded = [c_text(f"{name}[{index}]", text) for index, text in enumerate(texts)]
+    return (ctypes.c_char_p * len(encoded))(*encoded)
 
 
 def c_path(path: FilePath) -> bytes:

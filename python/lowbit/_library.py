@@ -46,6 +46,8 @@ class LoadOptions(Sized):
         ("cancel", c_void_p),
         ("chat_template", c_char_p),
         ("no_mtp", c_size_t),
+        ("loras", POINTER(c_char_p)),
+        ("lora_count", c_size_t),
     ]
 
 
@@ -62,6 +64,8 @@ class ModelInfo(Sized):
         ("has_chat_template", c_int32),
         ("can_switch_thinking", c_int32),
         ("can_show_tools", c_int32),
+        ("embedding_size", c_size_t),
+        ("is_reranker", c_size_t),
     ]
 
 
@@ -193,6 +197,10 @@ class SchedulerInfo(Sized):
     _fields_ = [("context", c_size_t), ("running", c_size_t), ("waiting", c_size_t), ("kv_bytes", c_size_t)]
 
 
+class EmbedOptions(Sized):
+    _fields_ = [("prompt_name", c_char_p), ("dimensions", c_size_t), ("cancel", c_void_p), ("truncate", c_int32)]
+
+
 class Pacing(Sized):
     _fields_ = [("tokens_per_second", c_double), ("celsius", c_double), ("watts", c_double), ("headroom", c_double)]
 
@@ -241,6 +249,8 @@ CHECKED: dict[str, list[Any]] = {
     "scheduler_poll": [c_void_p, c_uint32, POINTER(Listener)],
     "logits": [c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p],
     "score": [c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p, c_void_p],
+    "embed": [c_void_p, POINTER(c_char_p), c_size_t, POINTER(EmbedOptions), c_void_p],
+    "rerank": [c_void_p, c_char_p, POINTER(c_char_p), c_size_t, POINTER(EmbedOptions), c_void_p],
     "cast": [c_char_p, c_void_p, c_size_t, c_size_t, c_void_p],
     "row_bytes": [c_char_p, c_size_t, POINTER(c_size_t)],
     "encode": [c_char_p, c_void_p, c_size_t, c_size_t, c_void_p],

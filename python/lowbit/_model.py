@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from lowbit import _library as c
@@ -36,11 +37,13 @@ class Model(Session):
         isa: str | None = None,
         chat_template: str | None = None,
         no_mtp: bool = False,
+        lora: FilePath | Sequence[FilePath] = (),
         on_progress: Callable[[str, int, int], object] | None = None,
         **options: Unpack[SessionOptions],
     ) -> None:
         session_options = c_session_options(options)
         check_kv_names(options.get("kv"))
+        loras = [c_path(path) for path in ([lora] if isinstance(lora, str | os.PathLike) else lora)]
         loading = c.LoadOptions(
             weights=c_text("weights", weights),
             head=c_text("head", head),
@@ -50,6 +53,8 @@ class Model(Session):
             on_notice=log_notice,
             chat_template=c_text("chat_template", chat_template),
             no_mtp=bool(no_mtp),
+            loras=(ctypes.c_char_p * len(loras))(*loras),
+            lora_count=len(loras),
         )
         failures: list[BaseException] = []
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from lowbit import _library as c
 from lowbit._channel import Channel
-from lowbit._convert import FilePath, Tokens, c_count, c_path, received_tokens
+from lowbit._convert import FilePath, Tokens, c_count, c_path, c_text, c_texts, received_tokens
 from lowbit._errors import InputError
 from lowbit._handle import Handle
 from lowbit._job import Job
@@ -114,6 +114,46 @@ class Session(Responder):
         self._run(
             lambda session, cancel: c.library.lowbit_score(session, ids.ctypes, len(ids), count, cancel, *outputs)
         )
+        return scores
+
+    def embed(
+        self,
+        texts: str | Iterable[str],
+        *,
+        prompt_name: str | None = None,
+        dimensions: int | None = None,
+        truncate: bool = False,
+    ) -> NDArray[np.float32]:
+        """A row for each text, or for one text, its vector. `prompt_name` is one of the model's own, such as "query"."""
+        given = c_texts("texts", [texts] if isinstance(texts, str) else texts)
+        size = self.info.embedding_size
+        options = c.EmbedOptions(
+            prompt_name=c_text("prompt_name", prompt_name),
+            dimensions=c_count("dimensions", dimensions),
+            truncate=bool(truncate),
+        )
+        vectors = np.empty((len(given), min(options.dimensions or size, size)), np.float32)
+
+        def embed(session: Handle, cancel: Handle) -> None:
+            options.cancel = cancel._as_parameter_
+            c.library.lowbit_embed(session, given, len(given), options, vectors.ctypes)
+
+        self._run(embed)
+        return vectors[0] if isinstance(texts, str) else vectors
+
+    def rerank(
+        self, query: str, documents: Iterable[str], *, prompt_name: str | None = None, truncate: bool = False
+    ) -> NDArray[np.float32]:
+        """A score for each document, in their order. A higher one is a better answer to the query."""
+        given, asked = c_texts("documents", documents), c_text("query", query)
+        options = c.EmbedOptions(prompt_name=c_text("prompt_name", prompt_name), truncate=bool(truncate))
+        scores = np.empty(len(given), np.float32)
+
+        def rerank(session: Handle, cancel: Handle) -> None:
+            options.cancel = cancel._as_parameter_
+            c.library.lowbit_rerank(session, asked, given, len(given), options, scores.ctypes)
+
+        self._run(rerank)
         return scores
 
     def tokens(self) -> list[int]:

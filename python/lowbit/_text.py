@@ -26,6 +26,8 @@ class ModelInfo:
     has_chat_template: bool
     can_switch_thinking: bool
     can_show_tools: bool
+    embedding_size: int = 0
+    is_reranker: bool = False
 
 
 def c_messages(messages: Messages) -> bytes:
@@ -56,6 +58,8 @@ class Tokenizer(Closable):
             has_chat_template=bool(info.has_chat_template),
             can_switch_thinking=bool(info.can_switch_thinking),
             can_show_tools=bool(info.can_show_tools),
+            embedding_size=info.embedding_size,
+            is_reranker=bool(info.is_reranker),
         )
 
     def tokenize(self, text: str, *, add_special: bool = True, parse_special: bool = True) -> list[int]:

@@ -26,7 +26,8 @@ EngineOptions engine_options_of(const lowbit_model& model, const lowbit_session_
   EngineOptions options{.threads = given.threads != 0 ? thread_count(given.threads) : model.threads,
                         .context = {.length = at_most(given.context, kLongestContext, "context"),
                                     .batch = at_most(given.batch, kLongestContext, "batch"),
-                                    .queries = text_or_empty(given.queries)},
+                                    .queries = text_or_empty(given.queries),
+                                    .takes_embedders = true},
                         .speculation = draft_source_of(given)};
   if (!text_or_empty(given.kv).empty()) options.context.kv = given.kv;
   if (given.draft_model != nullptr) options.draft_model = given.draft_model->loaded;

@@ -9,6 +9,7 @@
 #include "io/packed/packed_file.h"
 #include "kernels/isa.h"
 #include "model/load/format_policy.h"
+#include "model/stack.h"
 #include "text/known_faults.h"
 
 namespace lowbit::capi {
@@ -27,6 +28,8 @@ class Load {
         cancel_(given.cancel),
         reporter_(given.user, given.on_notice, given.on_progress, given.cancel) {
     if (given.chat_template != nullptr) chat_template_ = given.chat_template;
+    for (const char* lora : array_of(given.loras, given.lora_count, "loras"))
+      options_.adapters.push_back(AdapterFile::parse(required(lora, "a lora")));
     isa_named(options_.isa);
     const FormatPolicy checked(options_, false);
     stop_if_cancelled(cancel_);
@@ -85,7 +88,9 @@ lowbit_model_info facts_of(const lowbit_model& handle) {
           .weight_bytes = loaded.model().weight_bytes(),
           .has_chat_template = chat != nullptr,
           .can_switch_thinking = chat != nullptr && chat->can_switch_thinking(),
-          .can_show_tools = chat != nullptr && chat->can_show_tools()};
+          .can_show_tools = chat != nullptr && chat->can_show_tools(),
+          .embedding_size = spec.embedder && !spec.embedder->reranks ? loaded.model().stack().pooler.outputs : 0,
+          .is_reranker = spec.embedder && spec.embedder->reranks};
 }
 
 }  // namespace

@@ -106,12 +106,14 @@ void Session::compute(std::span<const Token> tokens, size_t rows, const lowbit_c
 }
 
 void Session::save(const std::filesystem::path& path) {
+  require_logits(loaded_->model().spec());
   const bool has_cache = info().cached_tokens != 0;
   write_state(path, ModelIdentity(loaded_->model()), tokens_, has_cache ? &workspace_->sequence : nullptr,
               has_cache ? fingerprint() : 0);
 }
 
 void Session::restore(const std::filesystem::path& path) {
+  require_logits(loaded_->model().spec());
   const StateFile file(path, loaded_->model());
   std::vector<Token> tokens = file.tokens();
   const size_t cached = file.cached_tokens();
@@ -152,6 +154,7 @@ std::unique_ptr<Pacer> Session::make_pacer(const PacingLimits& limits) {
 }
 
 void Session::check(std::span<const Token> tokens) {
+  require_logits(loaded_->model().spec());
   check_prompt_length(tokens.size(), workspace().engine.context());
   check_tokens(tokens, loaded_->model().spec().vocabulary);
 }

@@ -40,6 +40,7 @@ class Session {
   AppReadings& readings() { return readings_; }
 
   const std::shared_ptr<const LoadedModel>& loaded() const { return loaded_; }
+  Context& context() { return workspace().engine.context(); }
   std::span<const Token> tokens() const { return tokens_; }
   lowbit_session_info info() const;
 

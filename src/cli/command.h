@@ -27,6 +27,8 @@ class Command {
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> chat_command();
 std::unique_ptr<Command> serve_command();
+std::unique_ptr<Command> embed_command();
+std::unique_ptr<Command> rerank_command();
 std::unique_ptr<Command> tokenize_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> bench_command();

@@ -18,13 +18,13 @@ int run_program(std::span<char*> arguments) {
     spell_options_as_flags();
     discard_partials_on_termination();
     const std::unique_ptr<Command> commands[] = {
-        run_command(),      chat_command(),
+        run_command(),    chat_command(),
 #if defined(LOWBIT_SERVER)
         serve_command(),
 #endif
-        tokenize_command(), inspect_command(),  bench_command(),     eval_command(),   cast_command(),
-        compare_command(),  pull_command(),     pack_command(),      unpack_command(), quantize_command(),
-        cache_command(),    selftest_command(), completion_command()};
+        embed_command(),  rerank_command(),   tokenize_command(), inspect_command(),  bench_command(),
+        eval_command(),   cast_command(),     compare_command(),  pull_command(),     pack_command(),
+        unpack_command(), quantize_command(), cache_command(),    selftest_command(), completion_command()};
     if (Command* command = parse_command_line({arguments.begin(), arguments.end()}, commands)) command->run();
     return 0;
   } catch (const OutputClosed&) {

@@ -305,6 +305,8 @@ void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool&
     add_folder_tensors(checkpoint, plan, output, pool);
     add_regrouped_matrices(checkpoint, plan, output, pool);
   }
+  if (checkpoint.has_rescaled_channels() && !checkpoint.metadata().contains(kRescaledChannelsKey))
+    output.gguf.add_bool(kRescaledChannelsKey, true);
   add_gguf_file_type(checkpoint, plan, output.gguf);
   output.write(file, reporter);
 }

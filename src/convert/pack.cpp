@@ -61,6 +61,7 @@ class Packer {
   size_t write(const fs::path& output) && {
     manifest_.container = checkpoint_.container();
     manifest_.target = target_.name;
+    manifest_.has_rescaled_channels = plan_.rescales_channels || checkpoint_.has_rescaled_channels();
     if (manifest_.container != Container::gguf) manifest_.name = checkpoint_.source_name();
     add_files();
     add_tokenizer();

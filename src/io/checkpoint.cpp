@@ -112,6 +112,11 @@ std::string Checkpoint::source_name() const {
   return repository ? repository_with_slash(*repository) : folder.filename().string();
 }
 
+bool Checkpoint::has_rescaled_channels() const {
+  return metadata().contains(kRescaledChannelsKey) ||
+         (packed() != nullptr && packed()->manifest().has_rescaled_channels);
+}
+
 const Metadata& Checkpoint::metadata() const {
   static const Metadata kNone;
   return gguf_headers().empty() ? kNone : gguf_headers().front().metadata;

@@ -25,6 +25,9 @@ enum class Container { gguf, hugging_face };
 /// Whether a caller needs a model's weights, or only its tokenizer, template and settings.
 enum class Parts { everything, text_only };
 
+/// The GGUF key behind Checkpoint::has_rescaled_channels.
+inline constexpr const char* kRescaledChannelsKey = "lowbit.rescaled_channels";
+
 /// A model on disk: a GGUF file (any part of a split one) or a Hugging Face folder. A packed file behaves like the GGUF
 /// file or folder that it was made from.
 /// Headers and offsets are checked on opening. Every view that it returns lives as long as the Checkpoint.
@@ -48,6 +51,9 @@ class Checkpoint {
   /// "owner/name" for a folder in the Hugging Face cache, and else the folder's name. A packed file has the name of the
   /// folder that it was made from, or failing that its own.
   std::string source_name() const;
+
+  /// Whether `lowbit quantize` has moved scales between the model's norms and matrices.
+  bool has_rescaled_channels() const;
 
   /// Empty for a folder.
   const Metadata& metadata() const;

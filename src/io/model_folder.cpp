@@ -155,8 +155,8 @@ void refuse_adapter(const fs::path& folder, const Names& names) {
   const bool has_weights = names.contains("adapter_model.safetensors") || names.contains("adapter_model.bin");
   if (!has_weights || !names.contains("adapter_config.json")) return;
   fail(
-      "{} has a PEFT adapter, which lowbit cannot apply; merge it with merge_and_unload, or if the weights include it, "
-      "use a copy without adapter_config.json",
+      "{} has a PEFT adapter; give that with --lora, beside a MODEL folder without adapter_config.json, or merge it "
+      "with merge_and_unload",
       folder.native());
 }
 

@@ -187,6 +187,14 @@ float NpyReader::value_at(size_t position) const {
 
 NpyWriter::NpyWriter(const std::filesystem::path& path, const std::vector<size_t>& shape)
     : file_(path), expected_(std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies())) {
+  write_header(shape);
+}
+
+NpyWriter::NpyWriter(const std::filesystem::path& path, size_t columns) : NpyWriter(path, 0, columns) {
+  open_columns_ = columns;
+}
+
+void NpyWriter::write_header(const std::vector<size_t>& shape) {
   // Signature, version 1.0 and 16 bits of length come before a description, padded to put the data on a boundary.
   constexpr size_t kLead = kSignature.size() + 4;
   constexpr size_t kBoundary = 64;
@@ -204,6 +212,12 @@ void NpyWriter::append(std::span<const float> values) {
 }
 
 void NpyWriter::commit() {
+  if (open_columns_ != 0) {
+    // The header of any matrix is padded to 128 bytes.
+    file_.rewind();
+    write_header({written_ / open_columns_, open_columns_});
+    expected_ = written_ / open_columns_ * open_columns_;
+  }
   if (written_ != expected_) fail("an .npy file of {} values was given {}", expected_, written_);
   file_.commit();
 }

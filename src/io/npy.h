@@ -44,6 +44,9 @@ class NpyWriter {
   NpyWriter(const std::filesystem::path& path, const std::vector<size_t>& shape);
   NpyWriter(const std::filesystem::path& path, size_t rows, size_t columns) : NpyWriter(path, {rows, columns}) {}
 
+  /// A matrix of as many rows as are appended.
+  NpyWriter(const std::filesystem::path& path, size_t columns);
+
   /// The next values, row after row, in pieces of any length.
   void append(std::span<const float> values);
 
@@ -51,7 +54,10 @@ class NpyWriter {
   void commit();
 
  private:
+  void write_header(const std::vector<size_t>& shape);
+
   AtomicFile file_;
+  size_t open_columns_ = 0;  ///< Set if the rows are counted on `commit`.
   size_t expected_;
   size_t written_ = 0;
 };

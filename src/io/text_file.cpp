@@ -7,6 +7,8 @@
 #include <iterator>
 #include <memory>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include <utf8.h>
 
@@ -66,20 +68,73 @@ struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
-}  // namespace
+const TextEncoding& encoding_of(std::string_view bytes) {
+  return *std::ranges::find_if(kTextEncodings,
+                               [&](const TextEncoding& known) { return bytes.starts_with(known.mark); });
+}
 
-std::string decode_text(std::string_view bytes, std::string_view origin) {
-  const TextEncoding& encoding =
-      *std::ranges::find_if(kTextEncodings, [&](const TextEncoding& known) { return bytes.starts_with(known.mark); });
+/// The bytes up to the last line end that is sure to be whole. A final CR may be half of a CR LF.
+size_t whole_lines(std::string_view bytes, const TextEncoding& encoding) {
+  const std::u32string units = code_units(bytes, encoding);
+  const size_t last =
+      std::u32string_view(units).substr(0, units.size() - (units.ends_with('\r') ? 1 : 0)).find_last_of(U"\r\n");
+  return last == std::u32string::npos ? 0 : (last + 1) * encoding.unit_bytes;
+}
+
+/// `bytes` has no byte-order mark, and follows so many lines.
+std::string decode_part(std::string_view bytes, const TextEncoding& encoding, std::string_view origin,
+                        size_t earlier_lines) {
   std::string text;
-  const bool is_valid = convert_to_utf8(bytes.substr(encoding.mark.size()), encoding, text);
+  const bool is_valid = convert_to_utf8(bytes, encoding, text);
   unify_line_ends(text);
   if (!is_valid) {
     const std::string_view line = std::string_view(text).substr(text.rfind('\n') + 1);
     fail("{} is truncated or not valid {} text (line {}, column {}); save it as UTF-8", origin, encoding.name,
-         std::ranges::count(text, '\n') + 1, utf8::distance(line.begin(), line.end()) + 1);
+         earlier_lines + std::ranges::count(text, '\n') + 1, utf8::distance(line.begin(), line.end()) + 1);
   }
   return text;
+}
+
+}  // namespace
+
+std::string decode_text(std::string_view bytes, std::string_view origin) {
+  const TextEncoding& encoding = encoding_of(bytes);
+  return decode_part(bytes.substr(encoding.mark.size()), encoding, origin, 0);
+}
+
+void read_lines(std::istream& stream, std::string_view origin, const TakeLines& take) {
+  constexpr size_t kPieceBytes = 65536;
+  const TextEncoding* encoding = nullptr;
+  std::string bytes;
+  uint64_t bytes_read = 0;
+  size_t lines_read = 0;
+  size_t held_blank_lines = 0;
+  while (stream) {
+    // A long line doubles the next piece, so that it is searched only a few times.
+    const size_t held = bytes.size();
+    bytes.resize(held + std::max(held, kPieceBytes));
+    stream.read(&bytes[held], static_cast<std::streamsize>(bytes.size() - held));
+    if (stream.bad()) fail("cannot read {}", origin);
+    bytes.resize(held + stream.gcount());
+    bytes_read += stream.gcount();
+    if (encoding == nullptr) bytes.erase(0, (encoding = &encoding_of(bytes))->mark.size());
+
+    const size_t size = stream ? whole_lines(bytes, *encoding) : bytes.size();
+    const std::string text = decode_part(std::string_view(bytes).substr(0, size), *encoding, origin, lines_read);
+    bytes.erase(0, size);
+    std::vector<std::string_view> lines;
+    for (size_t start = 0; start < text.size(); ++lines_read) {
+      const std::string_view line = std::string_view(text).substr(start, text.find('\n', start) - start);
+      start += line.size() + 1;
+      if (line.empty()) {
+        ++held_blank_lines;
+        continue;
+      }
+      lines.resize(lines.size() + std::exchange(held_blank_lines, 0));
+      lines.push_back(line);
+    }
+    if (!lines.empty()) take(lines, bytes_read);
+  }
 }
 
 std::string read_file(const std::filesystem::path& path) {

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <istream>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,5 +19,11 @@ std::string read_file(const std::filesystem::path& path);
 
 /// Reads a file, or a pipe, through decode_text.
 std::string read_text_file(const std::filesystem::path& path);
+
+/// Gets some lines without their ends, and how many bytes of the file have been read.
+using TakeLines = std::function<void(std::span<const std::string_view> lines, uint64_t bytes_read)>;
+
+/// Reads a stream as decode_text would, a piece at a time. Blank lines at its end are dropped.
+void read_lines(std::istream& stream, std::string_view origin, const TakeLines& take);
 
 }  // namespace lowbit

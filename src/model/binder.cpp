@@ -58,6 +58,7 @@ const Projections& Binder::projections(std::string_view operation, const Project
                                        const std::vector<MatrixName>& matrices) {
   Projections& added = add_projections(operation, input);
   loader_.read_matrices(matrices, input.width, std::nullopt, added);
+  added.names = matrices;
   return added;
 }
 
@@ -75,6 +76,7 @@ const Projections& Binder::unquantized_projections(std::string_view operation, c
   Projections& added = add_projections(operation, input);
   added.is_exact = true;
   loader_.read_matrices(matrices, input.width, std::nullopt, added);
+  added.names = matrices;
   return added;
 }
 

@@ -53,10 +53,7 @@ std::span<const Row> first_batch(std::span<const Row> rows, size_t most) {
 }
 
 size_t context_length(const ModelSpec& spec, const ContextOptions& options) {
-  if (spec.pools() && !options.takes_embedders) {
-    fail("this model is {}, so it gives no text and no logits; use {}",
-         spec.embedder->reranks ? "a reranker" : "an embedder", spec.embedder->reranks ? "rerank" : "embed");
-  }
+  if (!options.takes_embedders) require_logits(spec);
   if (options.length == 0)
     return spec.embedder ? std::min(spec.embedder->max_tokens, spec.default_context) : spec.default_context;
   if (spec.is_bidirectional && options.length > spec.trained_context) {
@@ -96,7 +93,8 @@ struct Context::State {
         thread_tuner(threads, options.is_primary ? &autotuner : nullptr, owner.weight_bytes()),
         step(owner.spec(), owner.isa(), store, threads, autotuner, {max_length, options.observer, options.profile}),
         row_bytes(activation_bytes_per_row(owner)),
-        hidden_states(options.hidden_states) {}
+        hidden_states(options.hidden_states),
+        applies_all_adapters(options.applies_all_adapters) {}
 
   void check(std::span<const Row> rows) const {
     std::map<size_t, size_t> lengths;
@@ -156,6 +154,13 @@ struct Context::State {
     return hidden.first_rows(wanted);
   }
 
+  std::vector<AdapterMask> adapter_masks(std::span<const Row> rows) {
+    std::vector<AdapterMask> masks;
+    masks.reserve(rows.size());
+    for (const Row& row : rows) masks.push_back(applies_all_adapters ? ~AdapterMask{0} : adapters[row.sequence]);
+    return masks;
+  }
+
   void run_batch(std::span<const Row> rows, const Matrix& batch_logits) {
     for (const auto& [sequence, count] : count_by_sequence(rows)) store.extend(sequence, count.all, count.drafts);
     bool has_run = false;
@@ -165,6 +170,7 @@ struct Context::State {
         fail("the model's file was touched during a step; try again");
       thread_tuner.run_step(rows.size(), [&] {
         step.begin(rows);
+        if (!model.adapters().empty()) step.use_adapters(model.adapters(), adapter_masks(rows));
         const Matrix hidden = keep_hidden_states(rows, model.stack().forward(step));
         if (hidden.rows != 0 && !model.spec().pools()) return model.stack().head.run(step, hidden, batch_logits);
         for (size_t row = 0; row < hidden.rows; ++row) std::copy_n(hidden[row], hidden.columns, batch_logits[row]);
@@ -188,7 +194,9 @@ struct Context::State {
   Step step;
   const double row_bytes;
   HiddenStates hidden_states;
-  std::vector<bool> is_open;  ///< By sequence.
+  const bool applies_all_adapters;
+  std::map<size_t, AdapterMask> adapters;  ///< By sequence.
+  std::vector<bool> is_open;               ///< By sequence.
   Buffer logits;
   size_t widest_batch = 0;
   double approved_bytes = kUnaskedBytes;
@@ -246,6 +254,10 @@ size_t Context::open_sequence() {
 void Context::close_sequence(size_t sequence) {
   rewind(sequence, 0);
   state_->is_open[sequence] = false;
+}
+
+void Context::set_adapters(size_t sequence, AdapterMask adapters) {
+  state_->adapters[sequence] = adapters;
 }
 
 void Context::snapshot(size_t sequence) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/thread_pool.h"
+#include "model/adapter_mask.h"
 #include "model/hidden_states.h"
 #include "model/row.h"
 #include "model/tensor_table.h"
@@ -39,6 +40,8 @@ struct ContextOptions {
   size_t hidden_states = 0;
   /// Set by a caller that can use an embedder or a reranker. Otherwise one that gives no logits is refused.
   bool takes_embedders = false;
+  /// Whether every sequence has all of the model's adapters. Otherwise each has those that `set_adapters` gives it.
+  bool applies_all_adapters = true;
 };
 
 /// All the mutable state of running a model. The model and the pool must outlive it.
@@ -57,6 +60,8 @@ class Context {
   /// A name for a sequence that `open_sequence` has given to nobody else. It is empty.
   size_t open_sequence();
   void close_sequence(size_t sequence);
+  /// What the sequence holds must have been computed with the same ones.
+  void set_adapters(size_t sequence, AdapterMask adapters);
 
   /// These are StateStore's. A rewind returns the length really reached, from which the caller computes again.
   void snapshot(size_t sequence);

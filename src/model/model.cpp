@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "base/float_mode.h"
+#include "model/load/load_adapter.h"
 #include "model/load/loader.h"
 #include "model/load/read_spec.h"
 #include "model/load/tile_probe.h"
@@ -29,6 +30,9 @@ Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPoo
   spec_ = settings.spec;
   spec_.vocabulary = stack_->embedding.outputs;
   tensors_ = loader.reports();
+  if (options.adapters.size() > kMostAdapters) fail("a model takes at most {} adapters", kMostAdapters);
+  for (const AdapterFile& file : options.adapters)
+    adapters_.push_back(load_adapter(file, checkpoint, settings.family, *this));
 }
 
 Model::~Model() = default;
@@ -40,6 +44,9 @@ bool Model::has_prediction_layer() const {
 size_t Model::weight_bytes() const {
   size_t bytes = 0;
   for (const TensorReport& tensor : tensors_) bytes += tensor.bytes;
+  for (const Adapter& adapter : adapters_) {
+    for (const Buffer& tiles : adapter.tiles) bytes += tiles.size();
+  }
   return bytes;
 }
 

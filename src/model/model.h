@@ -7,6 +7,7 @@
 
 #include "base/reporter.h"
 #include "base/thread_pool.h"
+#include "model/adapter.h"
 #include "model/spec.h"
 #include "ops/tuning_options.h"
 
@@ -21,6 +22,17 @@ struct Stack;
 struct TensorFormat {
   std::string pattern;
   std::string format;
+};
+
+/// A LoRA adapter: a PEFT folder or a GGUF file.
+struct AdapterFile {
+  /// From PATH or PATH:SCALE.
+  static AdapterFile parse(const std::string& argument);
+  /// The folder's name, or the file's without its ending.
+  std::string name() const;
+
+  std::string path;
+  float scale = 1;
 };
 
 struct LoadOptions {
@@ -42,6 +54,7 @@ struct LoadOptions {
   std::string tuning{};
   /// Passes over the checkpoint's prediction layer, which serves only to draft tokens.
   bool omits_prediction_layer = false;
+  std::vector<AdapterFile> adapters{};
 };
 
 /// What became of one of the checkpoint's tensors. Layout, activations and kernels are empty for a plain vector.
@@ -71,6 +84,7 @@ class Model {
   size_t weight_bytes() const;
   bool has_prediction_layer() const;
   const Stack& stack() const { return *stack_; }
+  const std::vector<Adapter>& adapters() const { return adapters_; }
   const std::vector<TensorReport>& tensors() const { return tensors_; }
 
  private:
@@ -78,6 +92,7 @@ class Model {
   TuningOptions tuning_;
   const Isa* isa_;
   std::unique_ptr<const Stack> stack_;
+  std::vector<Adapter> adapters_;
   std::vector<TensorReport> tensors_;
 };
 

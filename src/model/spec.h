@@ -120,4 +120,11 @@ struct ModelSpec {
   size_t output_width() const { return pools() ? width : vocabulary; }
 };
 
+/// An Error for an embedder or a reranker that has no language head.
+inline void require_logits(const ModelSpec& spec) {
+  if (!spec.pools()) return;
+  fail("this model is {}, so it gives no text and no logits; use {}",
+       spec.embedder->reranks ? "a reranker" : "an embedder", spec.embedder->reranks ? "rerank" : "embed");
+}
+
 }  // namespace lowbit

@@ -41,6 +41,25 @@ void Step::begin(std::span<const Row> rows) {
   pool_.for_each(rows.size(), fill_angles, kMostRowsAlone);
 }
 
+void Step::use_adapters(std::span<const Adapter> adapters, std::vector<AdapterMask> masks) {
+  adapters_ = adapters;
+  adapter_masks_ = std::move(masks);
+}
+
+/// Adapters come in ascending order, so a row's sum does not depend on the rows beside it.
+std::span<const Multiplier::AdaptedRows> Step::adapted_rows(const Projections& projections) {
+  adapted_rows_.clear();
+  for (size_t index = 0; index < adapters_.size(); ++index) {
+    const auto has_it = [&](size_t row) { return (adapter_masks_[row] >> index & 1) != 0; };
+    for (size_t row = 0; row < rows(); ++row) {
+      if (!has_it(row)) continue;
+      if (row == 0 || !has_it(row - 1)) adapted_rows_.push_back({row, 0, adapters_[index].branches[projections.index]});
+      ++adapted_rows_.back().count;
+    }
+  }
+  return adapted_rows_;
+}
+
 void Step::embed(const PackedMatrix& table, const Norm& norm) {
   const auto embed_row = [&](size_t row, int /*worker*/) {
     table.decode_row(rows_[row].token, residual_[row]);
@@ -95,13 +114,14 @@ void Step::charge(const Projections& projections, size_t rows) {
 
 void Step::multiply(const Projections& projections, const Matrix& x, std::initializer_list<Matrix> ys,
                     const Multiplier::HeadEpilogue* heads) {
-  if (!is_cut_short_ && prepare_input(projections, x)) multiplier_.multiply(x, projections.linears, ys, heads);
+  if (!is_cut_short_ && prepare_input(projections, x))
+    multiplier_.multiply(x, projections.linears, ys, heads, adapted_rows(projections));
   charge(projections, x.rows);
 }
 
 void Step::multiply_gated(const Projections& projections, Gate activation, const Matrix& x, const Matrix& y) {
   if (!is_cut_short_ && prepare_input(projections, x))
-    multiplier_.multiply({projections.linears, x, y, true}, activation);
+    multiplier_.multiply({projections.linears, x, y, true, adapted_rows(projections)}, activation);
   charge(projections, x.rows);
 }
 
@@ -145,6 +165,7 @@ Matrix Step::drop_finished_rows(Matrix pending) {
         std::copy_n(each[row], each.columns, each[kept]);
       }
       places_[kept] = places_[row];
+      if (!adapters_.empty()) adapter_masks_[kept] = adapter_masks_[row];
     }
     ++kept;
   }

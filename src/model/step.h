@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "model/adapter.h"
 #include "model/outputs/head_rescorer.h"
 #include "model/profile.h"
 #include "model/row.h"
@@ -33,6 +34,8 @@ class Step {
 
   /// The state store has room for the rows already.
   void begin(std::span<const Row> rows);
+  /// After `begin`: gives each row the adapters of its mask.
+  void use_adapters(std::span<const Adapter> adapters, std::vector<AdapterMask> masks);
   /// residual = the rows' embeddings, and normed = norm(residual).
   void embed(const PackedMatrix& table, const Norm& norm);
   void start_block(bool writes_last_state);
@@ -101,6 +104,7 @@ class Step {
  private:
   /// Returns whether the projections have tiles.
   bool prepare_input(const Projections& projections, const Matrix& x);
+  std::span<const Multiplier::AdaptedRows> adapted_rows(const Projections& projections);
   void charge(const Projections& projections, size_t rows);
 
   const ModelSpec& spec_;
@@ -116,6 +120,9 @@ class Step {
 
   std::span<const Row> rows_;  ///< As the step began.
   std::vector<Place> places_;
+  std::span<const Adapter> adapters_;
+  std::vector<AdapterMask> adapter_masks_;  ///< By row; empty without adapters.
+  std::vector<Multiplier::AdaptedRows> adapted_rows_;
   Matrix residual_;
   Matrix normed_;
   Matrix layer_inputs_;

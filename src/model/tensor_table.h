@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/tensor_name.h"
 #include "ops/linear.h"
 #include "ops/matrix.h"
 #include "ops/state/state_store.h"
@@ -49,6 +50,9 @@ struct Projections {
   double row_share = 1;
   /// A router's weights and input are never rounded.
   bool is_exact = false;
+
+  /// For each linear, by which an adapter finds it. Empty for an expert.
+  std::vector<MatrixName> names{};
 
   size_t inputs() const { return linears.front().weights().inputs; }
 };

@@ -74,10 +74,24 @@ void Multiplier::rotate_inputs() {
   pool_.for_each(rows_to_rotate_.size(), rotate_row, most_rows <= kMostRowsAlone ? rows_to_rotate_.size() : 1);
 }
 
+void Multiplier::reduce_adapted(std::span<const AdaptedRows> adapted) {
+  adapted_.clear();
+  for (const auto& [first, count, branches] : adapted) {
+    for (size_t index = 0; index < branches.size(); ++index) {
+      if (branches[index] == nullptr) continue;
+      if (adapted_.size() == adapted_memory_.size()) adapted_memory_.emplace_back();
+      const Matrix reduced =
+          reduce(jobs_[index].x.row_range(first, count), branches[index]->v, adapted_memory_[adapted_.size()]);
+      adapted_.push_back({&jobs_[index], first, branches[index].get(), reduced});
+    }
+  }
+}
+
 /// The loop is timed for the first job's race. Jobs in other layouts, or with other numbers of rows, take the leaders
 /// of their own races.
 template <class Compute>
-void Multiplier::run_jobs(const Compute& compute) {
+void Multiplier::run_jobs(std::span<const AdaptedRows> adapted, const Compute& compute) {
+  reduce_adapted(adapted);
   rotate_inputs();
   const Matrix& x = jobs_.front().x;
   size_t bytes = 0;
@@ -118,10 +132,10 @@ void Multiplier::for_pieces(size_t tokens, size_t outputs, const Body& body) {
 }
 
 void Multiplier::multiply(const Matrix& x, std::span<const Linear> linears, std::initializer_list<Matrix> ys,
-                          const HeadEpilogue* heads) {
+                          const HeadEpilogue* heads, std::span<const AdaptedRows> adapted) {
   jobs_.clear();
   for (const Linear& linear : linears) jobs_.push_back({&linear, x});
-  run_jobs([&] {
+  run_jobs(adapted, [&] {
     // The projections stand side by side, each at the start of an item.
     const size_t item = outputs_per_item_;
     size_t outputs = 0;
@@ -157,7 +171,7 @@ void Multiplier::finish_heads(const HeadEpilogue& heads, size_t projection, size
 void Multiplier::multiply(const RowGroup& group, Gate activation) {
   jobs_.clear();
   for (const Linear& linear : group.linears) jobs_.push_back({&linear, group.x});
-  run_jobs([&] {
+  run_jobs(group.adapted, [&] {
     for_pieces(group.x.rows, group.y.columns,
                [&](const Piece& piece, int worker) { run_group(group, jobs_.data(), activation, piece, worker); });
   });
@@ -168,7 +182,7 @@ void Multiplier::multiply_groups(std::span<const RowGroup> groups, Gate activati
   for (const RowGroup& group : groups) {
     for (const Linear& linear : group.linears) jobs_.push_back({&linear, group.x});
   }
-  run_jobs([&] {
+  run_jobs({}, [&] {
     const size_t outputs = groups.front().y.columns;
     const size_t item = outputs_per_item_;
     const size_t items = ceil_div(outputs, item);
@@ -261,12 +275,21 @@ void Multiplier::run(const Job& job, const Piece& piece, const Matrix& y, int wo
   const bool has_seat = job.matrix_input.kernel != nullptr && worker < matrix_unit_seats(pool_);
   const KernelInput input = (has_seat ? job.matrix_input : job.input).token_range(piece.first_token, piece.tokens);
   workers_[worker].caller.multiply(job.linear->weights(), scale, input, first_output, y);
-  if (branch) {
-    const Matrix low_rank = matrix_in(workers_[worker].branch, y.rows, y.columns);
-    run_factor(branch->u, job.reduced.row_range(piece.first_token, piece.tokens), first_output, low_rank, worker);
-    for (size_t row = 0; row < y.rows; ++row) rows_.add(low_rank[row], y.columns, y[row]);
+  if (branch) add_branch(branch->u, job.reduced.row_range(piece.first_token, piece.tokens), first_output, y, worker);
+  for (const ReducedRows& rows : adapted_) {
+    const size_t first = std::max(rows.first, piece.first_token);
+    const size_t end = std::min(rows.first + rows.reduced.rows, piece.first_token + piece.tokens);
+    if (rows.job != &job || first >= end) continue;
+    add_branch(rows.branch->u, rows.reduced.row_range(first - rows.first, end - first), first_output,
+               y.row_range(first - piece.first_token, end - first), worker);
   }
   for (size_t row = 0; row < y.rows && !bias.empty(); ++row) rows_.add(bias.data() + first_output, y.columns, y[row]);
+}
+
+void Multiplier::add_branch(const Linear& u, const Matrix& reduced, size_t first_output, const Matrix& y, int worker) {
+  const Matrix low_rank = matrix_in(workers_[worker].branch, y.rows, y.columns);
+  run_factor(u, reduced, first_output, low_rank, worker);
+  for (size_t row = 0; row < y.rows; ++row) rows_.add(low_rank[row], y.columns, y[row]);
 }
 
 void Multiplier::run_factor(const Linear& factor, const Matrix& x, size_t first_output, const Matrix& y, int worker) {

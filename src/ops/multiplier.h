@@ -17,12 +17,20 @@ namespace lowbit {
 /// Applies Linears to activations across a pool's threads, and owns the memory that this takes.
 class Multiplier {
  public:
+  /// Consecutive rows of x whose products get an adapter's branches added, one for each linear or null.
+  struct AdaptedRows {
+    size_t first;
+    size_t count;
+    std::span<const std::unique_ptr<const LowRankBranch>> branches;
+  };
+
   /// y = W x for one linear, or y = activation(gate x) * (up x) for the two linears gate and up.
   struct RowGroup {
     std::span<const Linear> linears;
     Matrix x;                ///< [rows, inputs]
     Matrix y;                ///< [rows, outputs]
     bool activates = false;  ///< With one linear: y = activation(W x).
+    std::span<const AdaptedRows> adapted{};
   };
 
   /// Work that follows a product head by head, in the same parallel loop. `finish(projection, head)` is called once for
@@ -37,7 +45,7 @@ class Multiplier {
 
   /// ys[i] = linears[i] x. They share the rotation and quantization of x, and one parallel loop.
   void multiply(const Matrix& x, std::span<const Linear> linears, std::initializer_list<Matrix> ys,
-                const HeadEpilogue* heads = nullptr);
+                const HeadEpilogue* heads = nullptr, std::span<const AdaptedRows> adapted = {});
 
   /// The product of RowGroup. A gated one is finished while each stretch of it is still in the cache.
   void multiply(const RowGroup& group, Gate activation = {});
@@ -57,6 +65,14 @@ class Multiplier {
     KernelInput input{};
     KernelInput matrix_input{};  ///< For the workers on the matrix unit, if it has a kernel.
     Matrix reduced{};            ///< V x, if there is a low-rank branch.
+  };
+
+  /// A x for one job and some of its rows.
+  struct ReducedRows {
+    const Job* job;
+    size_t first;
+    const LowRankBranch* branch;
+    Matrix reduced;
   };
 
   /// What one call of a kernel computes.
@@ -84,9 +100,11 @@ class Multiplier {
   /// Replaces the x of each job whose weights have a rotation. Neighbours with the same x and rotation share the
   /// result.
   void rotate_inputs();
+  /// An adapter reads its input before any rotation.
+  void reduce_adapted(std::span<const AdaptedRows> adapted);
   /// Makes every job's input ready, and calls `compute()`.
   template <class Compute>
-  void run_jobs(const Compute& compute);
+  void run_jobs(std::span<const AdaptedRows> adapted, const Compute& compute);
   const KernelRace& race_for(const Linear& linear, size_t tokens);
   void start_job(size_t index, const KernelChoice& choice);
   void prepare_inputs();
@@ -102,6 +120,8 @@ class Multiplier {
   void run_group(const RowGroup& group, const Job* jobs, Gate activation, const Piece& piece, int worker);
   /// Fills `y` with a piece of the job's product.
   void run(const Job& job, const Piece& piece, const Matrix& y, int worker);
+  /// y += U reduced
+  void add_branch(const Linear& u, const Matrix& reduced, size_t first_output, const Matrix& y, int worker);
   /// y = factor x, for V or U of a low-rank branch.
   void run_factor(const Linear& factor, const Matrix& x, size_t first_output, const Matrix& y, int worker);
 
@@ -115,6 +135,8 @@ class Multiplier {
   /// The unit that threads share out: whole strips of every job, and whole cache lines of y.
   size_t outputs_per_item_ = kFloatsPerLine;
   std::vector<Buffer> reduced_;  ///< By job.
+  std::vector<ReducedRows> adapted_;
+  std::vector<Buffer> adapted_memory_;
   std::vector<Buffer> rotated_;  ///< By distinct rotated input.
   std::vector<RowToRotate> rows_to_rotate_;
   std::vector<InputPreparer> preparers_;

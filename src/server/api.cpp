@@ -33,6 +33,8 @@ HttpResponse Api::answer(HttpRequest& request, ParsedBody body, const Reader& re
   }
 
   const size_t key = *access.key_index(request);
+  const AdapterMask adapter = model->adapter_for(Field(body.json)["model"].text());
+  request.log_note = " model=" + model->name_for(Field(body.json)["model"].text());
   auto result = read({Field(body.json), *model, request.account, key});
   body.json = nullptr;
   body.memory = {};
@@ -41,6 +43,8 @@ HttpResponse Api::answer(HttpRequest& request, ParsedBody body, const Reader& re
 
   auto& generation = std::get<GenerationRequest>(result);
   for (ReplySpec& job : generation.jobs) {
+    if (!job.pooling) require_logits(model->loaded.model().spec());
+    job.adapters = adapter;
     if (job.cache_scope) job.cache_scope->insert(0, fmt::format("{}:", key));
   }
   return respond_to(std::move(generation), std::move(model), request, metrics);

@@ -17,6 +17,8 @@ struct ModelCall {
   const ServedModel& model;
   SharedAccount account;
   size_t key;  ///< The index of the client's API key.
+
+  const std::string& model_name() const { return model.name_for(body["model"].text()); }
 };
 
 /// Whether a request to turn thinking off is refused if the model's template begins it all the same.

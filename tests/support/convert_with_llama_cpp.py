@@ -25,6 +25,8 @@ def main(source, *folders):
         sys.argv[1:] = [folder, "--outtype", "f32", "--outfile", str(Path(folder) / "model.gguf")]
         # The converter refuses a Qwen3.5 folder without a prediction layer, unless it is told so.
         config = (Path(folder) / "config.json").read_text()
+        if (Path(folder) / "2_Dense").is_dir():
+            sys.argv.append("--sentence-transformers-dense-modules")
         if "Qwen3_5" in config and "mtp_num_hidden_layers" not in config:
             sys.argv.append("--no-mtp")
         runpy.run_path(f"{source}/convert_hf_to_gguf.py", run_name="__main__")

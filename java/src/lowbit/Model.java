@@ -1,6 +1,7 @@
 package lowbit;
 
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 
@@ -15,6 +16,7 @@ public final class Model implements AutoCloseable {
     private String chatTemplate;
     private int threads;
     private boolean noMtp;
+    private final List<byte[]> loras = new ArrayList<>();
 
     public Options weights(String format) {
       weights = format;
@@ -48,6 +50,12 @@ public final class Model implements AutoCloseable {
       return this;
     }
 
+    /** Adds a LoRA adapter, as PATH or PATH:SCALE. The model's sessions apply all that are added. */
+    public Options lora(String path) {
+      loras.add(Native.cString(Objects.requireNonNull(path, "path")));
+      return this;
+    }
+
     /** For loading, and the default of the sessions. */
     public Options threads(int count) {
       threads = Native.count(count, "threads");
@@ -65,7 +73,8 @@ public final class Model implements AutoCloseable {
     byte[][] choices = {Native.cString(options.weights), Native.cString(options.head),
         Native.cString(options.activations), Native.cString(options.isa)};
     byte[] chatTemplate = Native.cString(options.chatTemplate);
-    handle = Native.loadModel(name, descriptor, offset, length, choices, chatTemplate, options.threads, options.noMtp);
+    handle = Native.loadModel(name, descriptor, offset, length, choices, chatTemplate, options.threads, options.noMtp,
+        options.loras.toArray(new byte[0][]));
     notices = Native.lines(Native.takeModelNotices(handle));
   }
 

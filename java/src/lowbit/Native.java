@@ -91,7 +91,7 @@ final class Native {
 
   static native long loadModel(
       byte[] name, int descriptor, long offset, long length, byte[][] choices, byte[] chatTemplate, int threads,
-      boolean noMtp);
+      boolean noMtp, byte[][] loras);
   static native byte[] takeModelNotices(long model);
   static native void freeModel(long model);
   static native boolean hasChatTemplate(long model);
@@ -110,6 +110,9 @@ final class Native {
   static native void freeSession(long session);
   static native void respond(long session, long request, long cancel, Receiver receiver);
   static native void respondBatch(long session, long[] requests, int parallel, long cancel, Receiver receiver);
+  /** The results side by side. With a query they are scores, and else vectors. */
+  static native float[] embed(long model, long session, byte[] query, byte[][] texts, byte[] promptName, int dimensions,
+      boolean truncate, long cancel);
   static native int[] sessionTokens(long session);
   static native void trim(long session);
   static native void save(long session, byte[] path);

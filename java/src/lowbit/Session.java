@@ -119,6 +119,22 @@ public final class Session implements AutoCloseable {
         (handles, receiver) -> Native.respondBatch(handle, handles, parallel, running, receiver));
   }
 
+  /** A vector for each text, from an embedder. */
+  public float[][] embed(List<String> texts, EmbedOptions options) {
+    float[] all = results(null, texts, options);
+    float[][] vectors = new float[texts.size()][];
+    for (int index = 0; index < vectors.length; ++index) {
+      int size = all.length / vectors.length;
+      vectors[index] = Arrays.copyOfRange(all, index * size, (index + 1) * size);
+    }
+    return vectors;
+  }
+
+  /** A score for each document, in their order, from a reranker. A higher one is a better answer to the query. */
+  public float[] rerank(String query, List<String> documents, EmbedOptions options) {
+    return results(Native.cString(Objects.requireNonNull(query, "query")), documents, options);
+  }
+
   /** Ends the running reply, if any. A {@link Cancellation} also reaches one that has not begun. */
   public void cancel() {
     synchronized (lock) {
@@ -191,6 +207,14 @@ public final class Session implements AutoCloseable {
         free();
       }
     }
+  }
+
+  private float[] results(byte[] query, List<String> texts, EmbedOptions options) {
+    byte[][] given = new byte[texts.size()][];
+    int index = 0;
+    for (String text : texts) given[index++] = Native.cString(Objects.requireNonNull(text, "text"));
+    return alone(() -> Native.embed(model.handle, handle, query, given, Native.cString(options.promptName),
+        options.dimensions, options.truncate, running));
   }
 
   private static ReplyListener textOnly(TextListener listener) {

@@ -193,6 +193,7 @@ class Inspect : public Command {
       TerminalReporter reporter;
       const Checkpoint checkpoint = model_.open_to_run(reporter);
       facts.update(describe_file(checkpoint, reporter));
+      model_.context.takes_embedders = true;
       engine.emplace(model_.load_model(checkpoint, nullptr, reporter), model_.engine_options());
       reporter.release();
       if (layout_) return print_drawing(draw_layouts(engine->model()));

@@ -53,6 +53,7 @@ std::vector<OfferedModel> ServedModelFlags::locate() {
   if (names_.size() == 1 && !aliases_.empty()) aliases_ = {aliases_.back()};
   if (!aliases_.empty() && aliases_.size() != names_.size())
     throw UsageError("give one --alias for each MODEL, or none");
+  if (!model_.load.adapters.empty() && names_.size() != 1) throw UsageError("--lora needs exactly one MODEL");
   scheduling_.parallel = parallel_.value_or(scheduling_.parallel);
   if (cache_megabytes_) scheduling_.prefixes.bytes = *cache_megabytes_ * 1'000'000;
   chat_template_ = template_file_.read();
@@ -64,6 +65,7 @@ std::vector<OfferedModel> ServedModelFlags::locate() {
     const std::filesystem::path path = flags.locate(Parts::everything);
     const std::string alias = aliases_.empty() ? "" : aliases_[models.size()];
     models.push_back(OfferedModel::describe(alias.empty() ? public_name(name, path) : alias, name, path));
+    for (const AdapterFile& adapter : model_.load.adapters) models.back().adapters.push_back(adapter.name());
   }
   return models;
 }
@@ -83,6 +85,8 @@ std::unique_ptr<ServedModel> ServedModelFlags::load(const OfferedModel& model, c
                                                     Reporter& reporter) const {
   ModelFlags flags = model_;
   flags.name = model.source;
+  flags.context.takes_embedders = true;
+  flags.context.applies_all_adapters = false;
   const Checkpoint checkpoint = flags.open_to_run(model.path, reporter);
   const auto text = std::make_shared<const ModelText>(checkpoint, chat_template_);
   auto engine = std::make_unique<Engine>(speculation_.load_model(flags, checkpoint, text, reporter),
@@ -94,7 +98,7 @@ std::unique_ptr<ServedModel> ServedModelFlags::load(const OfferedModel& model, c
   const ServingOptions options{generation_.applied_to(text->defaults()), admits_unlisted_, scheduling,
                                [&](ThreadPool& pool) { return pacing_.pacer(pool, reporter); }};
   auto served = std::make_unique<ServedModel>(model.name, std::move(engine), options);
-  if (!served->chat_fault().empty()) reporter.notice(served->chat_fault());
+  if (!served->chat_fault().empty() && !served->loaded.model().spec().embedder) reporter.notice(served->chat_fault());
   return served;
 }
 

@@ -30,6 +30,8 @@ void ModelFlags::declare(Options& options) {
 void ModelFlags::declare_running(Options& options) {
   options.count("-t,--threads", threads, {1, kMostThreads}, "Threads (default: one per core)");
   options.text("--isa", "NAME", load.isa, "Instruction set (default: the quickest; see inspect)");
+  options.add({"--lora,--lora-scaled", "PATH[:SCALE]", "A LoRA adapter, as a PEFT folder or GGUF; may be repeated",
+               [this](const std::string& value) { load.adapters.push_back(AdapterFile::parse(value)); }});
   declare_settings(options);
 }
 

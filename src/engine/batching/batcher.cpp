@@ -45,6 +45,7 @@ void Batcher::add(std::unique_ptr<Job> job, Sequence* sequence) {
   const Job::Feed feed = job->next_feed();
   if (feed.tokens.empty()) return job->finish(nullptr, 0);
   Job::Scope scope = job->cache_scope();
+  if (scope && !context_.model().adapters().empty()) scope = fmt::format("{}:{}", job->adapters(), *scope);
   Slot& slot = slots_.emplace_back(Slot{std::move(job), std::move(scope), feed, sequence});
   slot.turn_point = turn_point_of(feed);
   if (sequence != nullptr) counts_.reused += slot.reused = sequence->keep_prefix_of(slot.reusable());
@@ -87,6 +88,7 @@ void Batcher::open_sequences() {
     const PrefixCache::Match match = prefixes_.best_match(slot.scope, slot.reusable());
     slot.cached_sequence = prefixes_.open(match);
     slot.sequence = slot.cached_sequence.get();
+    context_.set_adapters(slot.sequence->id(), slot.job->adapters());
     // Where two prompts have parted, a third is likely to.
     slot.sequence->snapshot();
     if (match.shared >= match.reusable + kWorthWaitingFor) slot.branch_point = match.shared;

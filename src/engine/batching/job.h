@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/token.h"
+#include "model/adapter_mask.h"
 
 namespace lowbit {
 
@@ -43,6 +44,8 @@ class Job {
   virtual ~Job() = default;
 
   virtual Scope cache_scope() const { return ""; }
+  /// Cached prefixes are shared only among jobs with the same adapters.
+  virtual AdapterMask adapters() const { return 0; }
   /// Asked before each step, and again before the step's logits are taken.
   virtual bool is_cancelled() const { return false; }
   /// Called at the start, and whenever the last feed has been computed.

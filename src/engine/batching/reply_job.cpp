@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/float_mode.h"
+#include "engine/embedding/embedding_job.h"
 #include "engine/sampling/logits.h"
 #include "model/check_tokens.h"
 #include "model/model.h"
@@ -44,6 +45,17 @@ size_t bytes_of_score(size_t alternatives) {
 /// A reply's text is held in a string that doubles, and once more while it is serialized.
 constexpr size_t kBytesPerTextByte = 3;
 
+std::unique_ptr<Job> embedding_job_for(ReplySpec spec, const ReplyHooks& hooks, const Model& model) {
+  const auto on_end = [on_event = hooks.on_event, tokens = spec.prompt.size()](std::vector<float> result,
+                                                                               const std::exception_ptr& error) {
+    if (error) return on_event({.end = ReplyEnd{.error = message_of(error), .cause = error}});
+    on_event({.end = ReplyEnd{result.empty() ? Finish::cancelled : Finish::max_tokens, tokens},
+              .embedding = std::move(result)});
+  };
+  return std::make_unique<EmbeddingJob>(EmbeddingInput{std::move(spec.prompt), *spec.pooling}, model,
+                                        EmbeddingJob::Hooks{on_end, hooks.is_cancelled}, spec.cache_scope);
+}
+
 }  // namespace
 
 ReplyJob::ReplyJob(ReplySpec spec, ReplyHooks hooks, const Tokenizer& tokenizer, const Context& context)
@@ -54,6 +66,7 @@ ReplyJob::ReplyJob(ReplySpec spec, ReplyHooks hooks, const Tokenizer& tokenizer,
       tokens_(spec_.prompt),
       sampler_(spec_.options),
       text_(tokenizer, spec_.options) {
+  require_logits(context.model().spec());
   check_prompt_length(tokens_.size(), context);
   if (!spec_.scores_prompt) return;
   lease_output(tokens_.size() * bytes_of_score(spec_.alternatives.value_or(0)));
@@ -148,6 +161,7 @@ void ReplyJob::send_news() {
 
 void add_reply(Batcher& batcher, ReplySpec spec, const ReplyHooks& hooks, const Tokenizer& tokenizer) {
   try {
+    if (spec.pooling) return batcher.add(embedding_job_for(std::move(spec), hooks, batcher.context().model()));
     // In a step, a bad token would fail every job.
     check_tokens(spec.prompt, batcher.context().model().spec().vocabulary);
     batcher.add(std::make_unique<ReplyJob>(std::move(spec), hooks, tokenizer, batcher.context()));

@@ -35,6 +35,7 @@ class ReplyJob final : public Job {
   ReplyJob& operator=(const ReplyJob&) = delete;
 
   Scope cache_scope() const override { return spec_.cache_scope; }
+  AdapterMask adapters() const override { return spec_.adapters; }
   bool is_cancelled() const override { return hooks_.is_cancelled && hooks_.is_cancelled(); }
   Feed next_feed() override;
   std::vector<Token> forced_tokens(size_t most) override { return sampler_.forced_tokens(tokens_.back(), most); }
@@ -65,7 +66,8 @@ class ReplyJob final : public Job {
   std::optional<ScoredToken> stop_token_;
 };
 
-/// Adds a ReplyJob among other clients' jobs. One that cannot run ends at once, with an error in its last event.
+/// Adds a ReplyJob, or an EmbeddingJob, among other clients' jobs. One that cannot run ends at once, with an error in
+/// its last event.
 void add_reply(Batcher& batcher, ReplySpec spec, const ReplyHooks& hooks, const Tokenizer& tokenizer);
 
 }  // namespace lowbit

@@ -19,6 +19,7 @@ void ReplyEvent::append(ReplyEvent next) {
   text += next.text;
   std::ranges::move(next.scores, std::back_inserter(scores));
   end = std::move(next.end);
+  embedding = std::move(next.embedding);
   next.memory.resize(next.memory.bytes() - std::min(next.memory.bytes(), kBytesPerEvent));
   memory.absorb(std::move(next.memory));
 }

@@ -8,6 +8,7 @@
 
 #include "engine/batching/job.h"
 #include "engine/batching/request_memory.h"
+#include "engine/embedding/embedding_input.h"
 #include "engine/generate.h"
 
 namespace lowbit {
@@ -23,6 +24,9 @@ struct ReplySpec {
   Job::Scope cache_scope = "";
   /// If set, the job's buffers and events are charged to this account. The job fails if the budget has no room.
   SharedAccount account{};
+  AdapterMask adapters = 0;  ///< Those that the job has beside the context's own.
+  /// If set, nothing is generated, and the job's one event has the prompt's embedding or score.
+  std::optional<PoolingRequest> pooling{};
 
   /// The approximate size of a copy, in bytes.
   size_t footprint() const;
@@ -62,6 +66,7 @@ struct ReplyEvent {
   std::vector<ScoredToken> scores{};
   std::optional<ReplyEnd> end{};
   MemoryLease memory{};  ///< Covers the members above.
+  std::vector<float> embedding{};
 
   /// Merges the job's next event into this one.
   void append(ReplyEvent next);

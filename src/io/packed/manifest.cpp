@@ -126,6 +126,7 @@ class Reader {
       const Json& entry = root_.at("optional").at("tokenizer");
       manifest_.tokenizer = StoredTokenizer{count(entry.at("version")), blob(entry.at("blob"))};
     }
+    manifest_.has_rescaled_channels = member(root_, "optional").contains("rescaled_channels");
     if (root_.contains("optional") && root_.at("optional").contains("name")) {
       manifest_.name = text(root_.at("optional").at("name"));
     }
@@ -271,6 +272,7 @@ std::string write_manifest(const Manifest& manifest) {
   if (const auto& tokenizer = manifest.tokenizer) {
     root["optional"]["tokenizer"] = {{"version", tokenizer->version}, {"blob", tokenizer->blob}};
   }
+  if (manifest.has_rescaled_channels) root["optional"]["rescaled_channels"] = true;
   if (manifest.name) root["optional"]["name"] = *manifest.name;
   return root.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

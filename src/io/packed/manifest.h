@@ -75,6 +75,7 @@ struct Manifest {
   std::optional<StoredTokenizer> tokenizer;
   /// Of a folder: its Checkpoint::source_name.
   std::optional<std::string> name;
+  bool has_rescaled_channels = false;
   std::vector<Blob> blobs;
 };
 

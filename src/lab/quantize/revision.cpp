@@ -100,6 +100,7 @@ void Revision::replace_bias(std::span<const FloatMatrix> parts) {
 }
 
 void Revision::replace_norm(const Norm& norm) {
+  plan_.rescales_channels = true;
   std::vector<float> stored = norm.weights;
   for (float& value : stored) value -= reader_.norm_offset();
   put_vector(*plan_.norms.at(&norm), "weight", stored);

@@ -57,6 +57,7 @@ struct ModelPlan : ModelSettings {
   /// The file that holds the tensors that the quantizer has put in the plan, if any.
   const MappedFile* revised = nullptr;
   bool omits_prediction_layer = false;  ///< As in LoadOptions.
+  bool rescales_channels = false;       ///< Whether the quantizer has smoothed it.
 
   /// For a tensor that the model uses. Parameters and experts' biases may have two dimensions too.
   bool holds_matrices(const Tensor& tensor) const {

@@ -13,15 +13,6 @@
 namespace lowbit {
 namespace {
 
-std::string comparable_name(std::string_view name) {
-  constexpr std::string_view kDefaultTag = ":latest";
-  if (name.ends_with(kDefaultTag)) name.remove_suffix(kDefaultTag.size());
-  for (const std::string_view host : {"hf.co/", "huggingface.co/"}) {
-    if (name.starts_with(host)) name.remove_prefix(host.size());
-  }
-  return lower_case(name);
-}
-
 /// A repository's name also stands for the first of its GGUF models.
 std::optional<OfferedModel> find_among(const std::vector<OfferedModel>& models, std::string_view name) {
   const std::string wanted = comparable_name(name);
@@ -41,6 +32,10 @@ ModelCatalog::ModelCatalog(std::vector<OfferedModel> given) : given_(std::move(g
   for (const OfferedModel& model : given_) {
     if (!names.insert(comparable_name(model.name)).second)
       fail("two models are called {}; give each an --alias", model.name);
+    for (const std::string& adapter : model.adapters) {
+      if (!names.insert(comparable_name(adapter)).second)
+        fail("the adapter {} has the name of its model or of another adapter; rename it", adapter);
+    }
   }
 }
 
@@ -58,8 +53,9 @@ std::optional<OfferedModel> ModelCatalog::find(std::string_view name) {
 }
 
 OfferedModel ModelCatalog::resolve(const std::optional<std::string>& name) {
-  if (const auto model = name ? find(*name) : std::nullopt) return *model;
-  if (single() != nullptr) return *single();
+  if (const auto model = name ? find(*name) : std::nullopt) return model->is_adapter ? *single() : *model;
+  // A mistyped adapter must not get the base model's answers.
+  if (single() != nullptr && (!name || single()->adapters.empty())) return *single();
   const std::vector<OfferedModel> models = list();
   if (!name && models.size() == 1) return models.front();
   const std::string choices = models.empty() ? "none has been downloaded; see lowbit pull"
@@ -81,6 +77,13 @@ void ModelCatalog::offer(OfferedModel model) {
 
 std::vector<OfferedModel> ModelCatalog::known() const {
   std::vector<OfferedModel> models = given_;
+  for (const OfferedModel& base : given_) {
+    for (const std::string& name : base.adapters) {
+      models.push_back(base);
+      models.back().name = name;
+      models.back().is_adapter = true;
+    }
+  }
   models.insert(models.end(), others_.begin(), others_.end());
   return models;
 }

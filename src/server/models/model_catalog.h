@@ -14,13 +14,14 @@ namespace lowbit {
 class ModelCatalog {
  public:
   /// Without any models, it offers all that are downloaded, also those that come later. A single one answers to every
-  /// name that is not another's.
+  /// name that is not another's, unless it has adapters.
   explicit ModelCatalog(std::vector<OfferedModel> given);
 
   std::vector<OfferedModel> list();
   /// The model of this name, in any case, and also in Ollama's spellings: hf.co/NAME and NAME:latest.
   std::optional<OfferedModel> find(std::string_view name);
-  /// The model for a request, or an ApiError. The name may be absent if there is no choice.
+  /// The model for a request, or an ApiError. An adapter's name gives its base. The name may be absent if there is no
+  /// choice.
   OfferedModel resolve(const std::optional<std::string>& name);
   /// Adds a model that has been downloaded, in place of any older one of its name that was not given at the start.
   void offer(OfferedModel model);

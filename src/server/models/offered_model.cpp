@@ -8,6 +8,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/names.h"
 #include "engine/download_check.h"
 #include "io/checkpoint.h"
 
@@ -41,6 +42,15 @@ void describe_settings(const Checkpoint& checkpoint, OfferedModel& model) {
 }
 
 }  // namespace
+
+std::string comparable_name(std::string_view name) {
+  constexpr std::string_view kDefaultTag = ":latest";
+  if (name.ends_with(kDefaultTag)) name.remove_suffix(kDefaultTag.size());
+  for (const std::string_view host : {"hf.co/", "huggingface.co/"}) {
+    if (name.starts_with(host)) name.remove_prefix(host.size());
+  }
+  return lower_case(name);
+}
 
 OfferedModel OfferedModel::describe(std::string name, std::string source, const std::filesystem::path& path) {
   const Checkpoint checkpoint(path);

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lowbit {
@@ -26,7 +27,13 @@ struct OfferedModel {
   uint64_t file_bytes = 0;
   uint64_t trained_context = 0;  ///< 0 if its files do not say.
   std::time_t modified = 0;
+
+  std::vector<std::string> adapters{};  ///< The names of those that it is loaded with.
+  bool is_adapter = false;              ///< Whether this stands for one of those in a list.
 };
+
+/// A model's name in lower case, without what Ollama adds to it.
+std::string comparable_name(std::string_view name);
 
 /// The downloaded models whose architecture we can run. It remembers its verdicts, and one thread uses it at a time.
 class DownloadedModels {

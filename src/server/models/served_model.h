@@ -33,9 +33,15 @@ class ServedModel {
   /// Refuses a text too long for the context before it is tokenized, which takes about 50 times its size in memory.
   void check_size(size_t text_bytes, const std::string& field) const;
 
+  /// The adapter that a request's "model" names, or none.
+  AdapterMask adapter_for(const std::optional<std::string>& requested) const;
+  /// What a response calls the model: that adapter's name, or else its own.
+  const std::string& name_for(const std::optional<std::string>& requested) const;
+
   Scheduler& scheduler() const { return *scheduler_; }
 
   const std::string name;
+  const LoadedModel& loaded;
   const ModelText& text;
   const Tokenizer& tokenizer;
   const GenerationOptions defaults;

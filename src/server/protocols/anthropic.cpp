@@ -131,7 +131,7 @@ class AnthropicWriter final : public ChatResponseWriter {
         message_({{"id", fresh_id("msg_")},
                   {"type", "message"},
                   {"role", "assistant"},
-                  {"model", call.model.name},
+                  {"model", call.model_name()},
                   {"content", Json::array()},
                   {"stop_reason", nullptr},
                   {"stop_sequence", nullptr},

@@ -41,7 +41,7 @@ ChoicesWriter& ChoicesWriter::attach(GenerationRequest& request, const ModelCall
   writer->envelope_ = unclosed({{"id", fresh_id(names.id_prefix)},
                                 {"object", request.streams ? names.chunk : names.whole},
                                 {"created", std::time(nullptr)},
-                                {"model", call.model.name}});
+                                {"model", call.model_name()}});
   ChoicesWriter& attached = *writer;
   request.writer = std::move(writer);
   return attached;

@@ -50,7 +50,7 @@ Json ollama_chunk(OllamaRoute route, const std::string& model, const ChatReply& 
 class OllamaWriter final : public ChatResponseWriter {
  public:
   OllamaWriter(OllamaRoute route, const PreparedChat& chat, bool streams, const ModelCall& call)
-      : ChatResponseWriter(chat, streams, call.account), route_(route), model_(call.model.name) {}
+      : ChatResponseWriter(chat, streams, call.account), route_(route), model_(call.model_name()) {}
 
   void write_end(const Usage& usage, JsonStream& out) override {
     const auto nanoseconds = [](double seconds) { return static_cast<int64_t>(seconds * 1e9); };
@@ -190,7 +190,7 @@ HttpResponse answer_ollama(Api& api, OllamaRoute route, HttpRequest& request) {
   return api.answer(request, std::move(parsed),
                     [&](const ModelCall& call) -> std::variant<HttpResponse, GenerationRequest> {
                       if (keep_alive) api.models.keep_for(call.model.name, *keep_alive);
-                      if (!has_text) return without_reply(call.model.name, "load");
+                      if (!has_text) return without_reply(call.model_name(), "load");
                       return read_ollama(call, route);
                     });
 }
@@ -203,6 +203,11 @@ Protocol ollama_protocol(Api& api) {
       {"POST", "/api/chat", [&api](HttpRequest& request) { return answer_ollama(api, OllamaRoute::chat, request); }});
   routes.push_back({"POST", "/api/generate",
                     [&api](HttpRequest& request) { return answer_ollama(api, OllamaRoute::generate, request); }});
+  routes.push_back(api.post("/api/embed", [&api](const ModelCall& call) {
+    if (const auto keep_alive = read_keep_alive(call.body["keep_alive"]))
+      api.models.keep_for(call.model.name, *keep_alive);
+    return read_ollama_embed(call);
+  }));
   return {std::move(routes), ollama_error, "/api/"};
 }
 

@@ -14,6 +14,7 @@
 
 #include "base/checksum.h"
 #include "io/checkpoint.h"
+#include "model/load/read_spec.h"
 #include "server/models/download.h"
 #include "server/protocols/protocols.h"
 
@@ -68,7 +69,8 @@ HttpResponse list_running(Api& api) {
   return json_response({{"models", std::move(models)}});
 }
 
-Json capabilities_of(const ModelText& text) {
+Json capabilities_of(const ModelText& text, const ModelSpec& spec) {
+  if (spec.embedder) return Json::array({spec.embedder->reranks ? "rerank" : "embedding"});
   Json capabilities = Json::array({"completion"});
   if (text.can_chat()) capabilities.push_back("tools");
   if (text.can_chat() && ChatModel(text).is_known_to_think()) capabilities.push_back("thinking");
@@ -93,12 +95,13 @@ HttpResponse show(Api& api, HttpRequest& request) {
   Json capabilities;
   if (const ModelLease loaded = api.models.try_lease(model)) {
     facts[model.family + ".context_length"] = loaded->max_length;
-    capabilities = capabilities_of(loaded->text);
+    capabilities = capabilities_of(loaded->text, loaded->loaded.model().spec());
   } else {
     // A tokenizer takes tens of megabytes, so they are read one at a time.
     static std::mutex reading;
     const std::scoped_lock lock(reading);
-    capabilities = capabilities_of(ModelText(Checkpoint(model.path, Parts::text_only)));
+    const Checkpoint checkpoint(model.path);
+    capabilities = capabilities_of(ModelText(checkpoint), read_settings(checkpoint).spec);
   }
   return json_response({{"modelfile", ""},
                         {"parameters", ""},

@@ -136,7 +136,7 @@ Json response_in_progress(const ModelCall& call, const GenerationOptions& option
                    {"status", "in_progress"},
                    {"error", nullptr},
                    {"incomplete_details", nullptr},
-                   {"model", call.model.name},
+                   {"model", call.model_name()},
                    {"output", Json::array()},
                    {"usage", nullptr},
                    {"truncation", "disabled"},
