@@ -20,8 +20,8 @@
 namespace lowbit {
 namespace {
 
-void add_special_tokens(const Tokenizer& tokenizer, const ChatTemplateSource& chat, std::vector<Token> stops,
-                        GgufWriter& gguf) {
+void add_special_tokens(const Tokenizer& tokenizer, const TokenizerDescription& description,
+                        const ChatTemplateSource& chat, std::vector<Token> stops, GgufWriter& gguf) {
   std::map<std::string_view, Token> ids;
   // "seperator" is how GGUF spells it.
   for (const auto& [role, variable] :
@@ -33,6 +33,9 @@ void add_special_tokens(const Tokenizer& tokenizer, const ChatTemplateSource& ch
   }
   if (!tokenizer.prefix().empty()) ids["bos"] = tokenizer.prefix()[0];
   if (!tokenizer.suffix().empty()) ids["eos"] = tokenizer.suffix()[0];
+  if (const auto separator = gguf_separator(description)) ids["seperator"] = *separator;
+  if (const auto* model = std::get_if<WordPieceModel>(&description.model)) ids["unknown"] = model->unknown;
+  if (const auto* model = std::get_if<UnigramModel>(&description.model)) ids["unknown"] = model->unknown;
   // GGUF has only three keys for stop tokens. Those that loaders cannot recognize by their text sort last, and are
   // taken first.
   const auto is_unknown = [&](Token id) { return std::ranges::count(kEndsOfTurn, tokenizer.piece(id)) == 0; };
@@ -77,11 +80,12 @@ void copy_gguf_settings(const Checkpoint& checkpoint, GgufWriter& gguf) {
 }
 
 void add_gguf_text_settings(const Checkpoint& checkpoint, size_t vocabulary, GgufWriter& gguf) {
-  write_gguf_tokenizer(read_folder_tokenizer(checkpoint), vocabulary, gguf);
+  const TokenizerDescription description = read_folder_tokenizer(checkpoint);
+  write_gguf_tokenizer(description, vocabulary, gguf);
   const Tokenizer tokenizer(checkpoint);
   const ChatTemplateSource chat = read_chat_template_source(checkpoint, tokenizer);
   const ModelDefaults defaults = model_defaults(checkpoint, tokenizer);
-  add_special_tokens(tokenizer, chat, defaults.stop_tokens, gguf);
+  add_special_tokens(tokenizer, description, chat, defaults.stop_tokens, gguf);
   if (!defaults.suppressed_tokens.empty()) gguf.add_array("tokenizer.ggml.suppress_tokens", defaults.suppressed_tokens);
   add_sampling(defaults.sampling, checkpoint.read_json("generation_config.json"), gguf);
   // Whether other programs drop a space before punctuation as they decode.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <variant>
 
 #include "base/error.h"
 #include "text/tokenizer/added_tokens.h"
@@ -12,6 +13,8 @@
 #include "text/tokenizer/pre_tokenizer.h"
 #include "text/tokenizer/saved_tables.h"
 #include "text/tokenizer/unicode.h"
+#include "text/tokenizer/unigram.h"
+#include "text/tokenizer/word_piece.h"
 
 namespace lowbit {
 namespace {
@@ -37,6 +40,16 @@ void walk(size_t size, const std::vector<AddedTokens::Match>& matches, OnGap on_
   if (done < size) on_gap(TextRange{done, size});
 }
 
+using WordEncoder = std::variant<Bpe, WordPiece, Unigram>;
+
+/// Moves a BPE model out of the description. The others stay there, and must outlive the result.
+WordEncoder make_word_encoder(TokenizerDescription& description, std::optional<HashIndex> merge_index) {
+  const Vocabulary& vocabulary = description.vocabulary;
+  if (const auto* model = std::get_if<WordPieceModel>(&description.model)) return WordPiece(vocabulary, *model);
+  if (const auto* model = std::get_if<UnigramModel>(&description.model)) return Unigram(vocabulary, *model);
+  return Bpe(vocabulary, std::move(std::get<BpeModel>(description.model)), std::move(merge_index));
+}
+
 }  // namespace
 
 bool overlaps(std::span<const TextRange> ranges, TextRange range) {
@@ -52,7 +65,7 @@ struct Tokenizer::Pipeline {
         normalized_tokens(description, true),
         decoder(description, std::move(from.pieces)),
         pre_tokenizer(description.pre_tokenizer),
-        bpe(description.vocabulary, std::move(description.model), std::move(from.merge_index)) {}
+        word_encoder(make_word_encoder(description, std::move(from.merge_index))) {}
 
   bool is_special(Token token) const {
     const Vocabulary& vocabulary = description.vocabulary;
@@ -63,7 +76,9 @@ struct Tokenizer::Pipeline {
     check_text(text);
     std::vector<Token> tokens;
     const auto add_match = [&](const AddedTokens::Match& match) { tokens.push_back(match.id); };
-    const PreTokenizer::WordSink add_word = [&](std::string_view word) { bpe.encode(word, tokens); };
+    const PreTokenizer::WordSink add_word = [&](std::string_view word) {
+      std::visit([&](const auto& encoder) { encoder.encode(word, tokens); }, word_encoder);
+    };
     const auto add_gap = [&](TextRange gap) {
       const NormalizedText normalized(text.substr(gap.begin, gap.end - gap.begin), description.normalizer);
       const std::string_view part = normalized.text();
@@ -79,13 +94,13 @@ struct Tokenizer::Pipeline {
     return tokens;
   }
 
-  /// `description.model` has been moved into `bpe`.
+  /// A BPE model has been moved from here into `word_encoder`.
   TokenizerDescription description;
   AddedTokens raw_tokens;
   AddedTokens normalized_tokens;
   Detokenizer decoder;
   PreTokenizer pre_tokenizer;
-  Bpe bpe;
+  WordEncoder word_encoder;
 };
 
 Tokenizer::Tokenizer(const Checkpoint& checkpoint)
@@ -110,6 +125,9 @@ std::span<const Token> Tokenizer::prefix() const {
 }
 std::span<const Token> Tokenizer::suffix() const {
   return pipeline_->description.suffix;
+}
+const PairFraming& Tokenizer::pair_framing() const {
+  return pipeline_->description.pair_framing;
 }
 bool Tokenizer::is_special(Token token) const {
   return pipeline_->is_special(token);

@@ -24,6 +24,14 @@ struct TextRange {
 /// Whether `range` shares a byte with any of `ranges`, which are ascending and disjoint.
 bool overlaps(std::span<const TextRange> ranges, TextRange range);
 
+/// How the model frames two texts, such as a query and a passage: prefix(), the first, `separator`, the second,
+/// suffix().
+struct PairFraming {
+  std::vector<Token> separator;
+  /// The tokens from this index of `separator` on have type 1. Nothing if all have type 0.
+  std::optional<size_t> second_type_from;
+};
+
 /// Text to token ids and back, as the model's tokenizer.json or GGUF vocabulary defines it. Immutable and thread-safe.
 class Tokenizer {
  public:
@@ -46,6 +54,7 @@ class Tokenizer {
   /// What the model expects before, and after, a raw text: usually a beginning-of-text token or nothing.
   std::span<const Token> prefix() const;
   std::span<const Token> suffix() const;
+  const PairFraming& pair_framing() const;
 
   /// The bytes that a token adds to a text, which may be part of a character. Empty for an id beyond the vocabulary.
   std::string_view piece(Token token) const;

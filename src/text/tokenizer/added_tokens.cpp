@@ -26,16 +26,6 @@ bool touches_word(std::string_view text, TextRange range) {
          (range.end < text.size() && is_word_character(character_at(text, range.end).code));
 }
 
-size_t skip_space_left(std::string_view text, size_t at, size_t limit) {
-  while (at > limit && is_white_space(character_before(text, at).code)) at -= character_before(text, at).size;
-  return at;
-}
-
-size_t skip_space_right(std::string_view text, size_t at) {
-  while (at < text.size() && is_white_space(character_at(text, at).code)) at += character_at(text, at).size;
-  return at;
-}
-
 }  // namespace
 
 AddedTokens::AddedTokens(const TokenizerDescription& description, bool normalized) {

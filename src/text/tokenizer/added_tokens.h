@@ -12,7 +12,7 @@
 
 namespace lowbit {
 
-/// Finds the tokens that are matched whole before BPE runs: the leftmost first, and there the longest.
+/// Finds the tokens that are matched whole before words are cut: the leftmost first, and there the longest.
 class AddedTokens {
  public:
   struct Match {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "base/token.h"
+#include "text/tokenizer.h"
 #include "text/tokenizer/vocabulary.h"
 
 namespace lowbit {
@@ -47,6 +49,49 @@ struct Prepend {
   bool operator==(const Prepend&) const = default;
 };
 
+/// BertNormalizer. Its stages run in this order.
+struct BertNormalize {
+  /// Drops control characters, and turns all white space into spaces.
+  bool clean = true;
+  /// Puts a space on each side of a CJK ideograph.
+  bool space_ideographs = true;
+  /// NFD, and then the nonspacing marks are dropped.
+  bool strip_accents = true;
+  bool lowercase = true;
+
+  bool operator==(const BertNormalize&) const = default;
+};
+
+/// SentencePiece's normalization rule, which tokenizer.json calls Precompiled. character_map.h has the layout.
+struct MapCharacters {
+  std::string bytes;
+
+  bool operator==(const MapCharacters&) const = default;
+};
+
+/// Drops the white space at the ends of a text.
+struct Strip {
+  bool left = false;
+  bool right = false;
+
+  bool operator==(const Strip&) const = default;
+};
+
+/// Replaces each run of two or more spaces by one character.
+struct CollapseSpaces {
+  std::string to;
+
+  bool operator==(const CollapseSpaces&) const = default;
+};
+
+/// Cuts at white space, and drops it.
+struct SplitWords {
+  /// Each punctuation mark is a word too, as in BERT.
+  bool at_punctuation = false;
+
+  bool operator==(const SplitWords&) const = default;
+};
+
 /// Cuts a word at each delimiter.
 struct Split {
   enum class At { regex, string, digit, punctuation };
@@ -69,8 +114,9 @@ struct SpellBytes {
 
 }  // namespace step
 
-using NormalizerStep = std::variant<step::Nfc, step::Replace, step::Prepend>;
-using PreTokenizerStep = std::variant<step::Split, step::Replace, step::Prepend, step::SpellBytes>;
+using NormalizerStep = std::variant<step::Nfc, step::Replace, step::Prepend, step::BertNormalize, step::MapCharacters,
+                                    step::Strip, step::CollapseSpaces>;
+using PreTokenizerStep = std::variant<step::Split, step::Replace, step::Prepend, step::SpellBytes, step::SplitWords>;
 
 /// How a token is matched whole in the text.
 struct AddedToken {
@@ -102,23 +148,54 @@ struct BpeModel {
   Token end = 0;
 };
 
+struct WordPieceModel {
+  /// What a token starts with if it continues a word.
+  std::string continuation_mark = "##";
+  /// A longer word is unknown.
+  uint32_t max_word_characters = 100;
+  Token unknown = 0;
+  /// The ids from here on are added tokens alone, which WordPiece does not know.
+  Token end = 0;
+  /// Decoding puts no space before ".", "?", "!", "," and English contractions.
+  bool tidies_spaces = true;
+};
+
+struct UnigramModel {
+  /// Each token's log probability. The ids beyond are added tokens alone.
+  std::vector<double> scores;
+  Token unknown = 0;
+};
+
 /// A tokenizer, in terms that do not depend on the file that it came from. Every id in it is in the vocabulary.
 struct TokenizerDescription {
   Vocabulary vocabulary;
   std::vector<AddedToken> added_tokens;
   std::vector<NormalizerStep> normalizer;
   std::vector<PreTokenizerStep> pre_tokenizer;
-  BpeModel model;
+  std::variant<BpeModel, WordPieceModel, UnigramModel> model;
   std::vector<Token> prefix;
   std::vector<Token> suffix;
+  /// With no post-processor, `tokenizers` puts nothing between two texts, and gives the second type 1.
+  PairFraming pair_framing{{}, 0};
 };
+
+/// "[CLS] first [SEP] second [SEP]", with type 1 from the second text on.
+PairFraming bert_framing(Token separator);
+/// "<s> first </s> </s> second </s>", all of type 0.
+PairFraming roberta_framing(Token separator);
+/// Each text has its own prefix and suffix, and those of the second have type 1.
+PairFraming repeated_framing(const TokenizerDescription& description);
+
+/// The pre-tokenizer of a SentencePiece Unigram model: Metaspace, after WhitespaceSplit if it `drops_white_space`.
+std::vector<PreTokenizerStep> unigram_steps(bool drops_white_space, bool adds_prefix);
 
 TokenizerDescription read_gguf_tokenizer(const Metadata& metadata);
 
-/// From tokenizer.json, or else from tokenizer.model.
+/// From tokenizer.json, or else from tokenizer.model, or else from vocab.txt.
 TokenizerDescription read_folder_tokenizer(const Checkpoint& folder);
-/// Each takes the contents of tokenizer.json or tokenizer.model, and reads the settings beside it.
+/// Each takes the contents of its file, and reads the settings beside it.
 TokenizerDescription read_json_tokenizer(std::string text, const Checkpoint& folder);
 TokenizerDescription read_sentencepiece_tokenizer(std::string_view bytes, const Checkpoint& folder);
+TokenizerDescription read_vocab_txt_tokenizer(std::string_view text, const Checkpoint& folder);
 
 }  // namespace lowbit

@@ -1,5 +1,6 @@
 #include "text/tokenizer/detokenizer.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 
@@ -17,6 +18,15 @@ std::optional<char> parse_byte(std::string_view spelling) {
   return static_cast<char>(byte);
 }
 
+/// A token that starts a word has a space before it, and one that continues a word loses its mark.
+std::string spaced_word_piece(std::string_view spelling, const WordPieceModel& model) {
+  if (spelling.starts_with(model.continuation_mark))
+    return std::string(spelling.substr(model.continuation_mark.size()));
+  constexpr std::string_view kClinging[] = {".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"};
+  const auto starts = [&](std::string_view start) { return spelling.starts_with(start); };
+  return (model.tidies_spaces && std::ranges::any_of(kClinging, starts) ? "" : " ") + std::string(spelling);
+}
+
 }  // namespace
 
 Detokenizer::Detokenizer(const TokenizerDescription& description, std::optional<StringList> pieces)
@@ -24,13 +34,15 @@ Detokenizer::Detokenizer(const TokenizerDescription& description, std::optional<
   const auto note_step = [this](const auto& step) { this->note(step); };
   for (const NormalizerStep& step : description.normalizer) std::visit(note_step, step);
   for (const PreTokenizerStep& step : description.pre_tokenizer) std::visit(note_step, step);
+  if (const auto* model = std::get_if<WordPieceModel>(&description.model)) word_piece_ = *model;
   if (pieces) {
     pieces_ = std::move(*pieces);
     return;
   }
+  const auto* bpe = std::get_if<BpeModel>(&description.model);
   pieces_.reserve(vocabulary_.size(), vocabulary_.bytes());
   for (size_t token = 0; token < vocabulary_.size(); ++token) {
-    pieces_.push_back(piece_of(static_cast<Token>(token), description.model.byte_fallback));
+    pieces_.push_back(piece_of(static_cast<Token>(token), bpe != nullptr && bpe->byte_fallback));
   }
 }
 
@@ -48,6 +60,7 @@ std::string Detokenizer::piece_of(Token token, bool byte_fallback) const {
   const TokenKind kind = vocabulary_.kind(token);
   if (kind == TokenKind::unused) return {};
   if (kind == TokenKind::special) return std::string(spelling);
+  if (word_piece_) return spaced_word_piece(spelling, *word_piece_);
   if (byte_level_) return kind == TokenKind::added ? std::string(spelling) : unspell_bytes(spelling);
   if (const auto byte = byte_fallback ? parse_byte(spelling) : std::nullopt) return {*byte};
   return replace_all(spelling, space_mark_, " ");
@@ -60,14 +73,30 @@ std::string_view Detokenizer::piece(Token token) const {
 
 std::optional<Token> Detokenizer::find(std::string_view piece) const {
   if (piece.empty()) return std::nullopt;
-  const std::string spelled = byte_level_ ? spell_bytes(piece) : replace_all(piece, " ", space_mark_);
+  std::string spelled = byte_level_ ? spell_bytes(piece) : replace_all(piece, " ", space_mark_);
+  if (word_piece_) spelled = piece[0] == ' ' ? std::string(piece.substr(1)) : word_piece_->continuation_mark + spelled;
   for (const auto token : {vocabulary_.find(piece), vocabulary_.find(spelled), vocabulary_.find_byte(piece[0])}) {
     if (token && this->piece(*token) == piece) return token;
   }
   return std::nullopt;
 }
 
+/// As in `tokenizers`, the first token keeps its mark, and a special token is a word.
+std::string Detokenizer::decode_word_pieces(std::span<const Token> tokens) const {
+  std::string text;
+  for (const Token token : tokens) {
+    if (piece(token).empty()) continue;
+    const bool is_first = text.empty();
+    if (!is_first && vocabulary_.kind(token) == TokenKind::special) text += ' ';
+    text += is_first ? vocabulary_.spelling(token) : piece(token);
+  }
+  Utf8Stream stream;
+  text = stream.push(text);
+  return text + stream.finish();
+}
+
 std::string Detokenizer::decode(std::span<const Token> tokens) const {
+  if (word_piece_) return decode_word_pieces(tokens);
   const bool prefix_after_special = dummy_prefix_ && *dummy_prefix_ != step::Prepend::When::if_absent_at_text_start;
   bool has_prefix = strips_leading_space();
   Utf8Stream stream;

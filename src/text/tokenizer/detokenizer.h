@@ -21,18 +21,20 @@ class Detokenizer {
   std::string_view piece(Token token) const;
   std::optional<Token> find(std::string_view piece) const;
   std::string decode(std::span<const Token> tokens) const;
-  bool strips_leading_space() const { return dummy_prefix_.has_value(); }
+  bool strips_leading_space() const { return dummy_prefix_ || word_piece_; }
 
  private:
   void note(const step::Replace& replace);
   void note(const step::Prepend& prepend);
   void note(step::SpellBytes) { byte_level_ = true; }
-  void note(const step::Split&) {}
-  void note(step::Nfc) {}
+  /// The other steps cannot be undone.
+  void note(const auto&) {}
 
   std::string piece_of(Token token, bool byte_fallback) const;
+  std::string decode_word_pieces(std::span<const Token> tokens) const;
 
   const Vocabulary& vocabulary_;
+  std::optional<WordPieceModel> word_piece_;
   bool byte_level_ = false;
   std::string space_mark_ = " ";
   /// When the encoder puts a space before a text.

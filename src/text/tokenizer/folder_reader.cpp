@@ -9,7 +9,9 @@ namespace lowbit {
 TokenizerDescription read_folder_tokenizer(const Checkpoint& folder) {
   if (auto text = folder.read_text("tokenizer.json")) return read_json_tokenizer(std::move(*text), folder);
   if (const auto bytes = folder.read_bytes("tokenizer.model")) return read_sentencepiece_tokenizer(*bytes, folder);
-  fail("{} has no tokenizer.json or tokenizer.model; download one from the model's repository", folder.path().string());
+  if (const auto text = folder.read_text("vocab.txt")) return read_vocab_txt_tokenizer(*text, folder);
+  fail("{} has no tokenizer.json, tokenizer.model or vocab.txt; download one from the model's repository",
+       folder.path().string());
 }
 
 }  // namespace lowbit

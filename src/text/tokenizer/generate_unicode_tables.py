@@ -4,6 +4,7 @@ Its parts follow different versions of Unicode. Run with Python 3.11, whose Unic
 lowbit supports, and pass the output through clang-format.
 """
 
+import struct
 import unicodedata
 from collections.abc import Iterable
 
@@ -61,6 +62,51 @@ def stand_ins() -> list[tuple[int, int, int]]:
     return sorted(result)
 
 
+def bert_normalizer(option: str) -> normalizers.Normalizer:
+    off = dict.fromkeys(["clean_text", "handle_chinese_chars", "strip_accents", "lowercase"], False)
+    return normalizers.BertNormalizer(**off | {option: True})
+
+
+def changed_by(normalizer: normalizers.Normalizer, characters: Iterable[str] = CHARACTERS) -> dict[str, str]:
+    return {c: result for c in characters if (result := normalizer.normalize_str(c)) != c}
+
+
+def case_ranges() -> list[tuple[int, int, int, int]]:
+    rows: list[tuple[int, int, int, int]] = []
+    for upper, lower in changed_by(bert_normalizer("lowercase")).items():
+        code, target = ord(upper), ord(lower[0])
+        if rows:
+            first, last, stride, first_target = rows[-1]
+            if target - code == first_target - first and code - last in ((1, 2) if first == last else (stride,)):
+                rows[-1] = (first, code, code - last, first_target)
+                continue
+        rows.append((code, code, 1, target))
+    return rows
+
+
+def new_extenders() -> list[str]:
+    """A character map replaces a short grapheme cluster whole, so what joins an "a" vanishes with it."""
+    units = [0] * 512
+    units[0] = 256 << 10
+    units[256 ^ ord("a")] = 1 << 10 | 1 << 8 | ord("a")
+    units[256 ^ ord("a") ^ 1] = 1 << 31
+    a_to_b = normalizers.Precompiled(struct.pack("<513I", 4 * 512, *units) + b"b\0")
+    return [c for c in CHARACTERS if unicodedata.category(c) == "Cn" and a_to_b.normalize_str("a" + c) == "b"]
+
+
+def print_bert_tables() -> None:
+    everything = map(chr, [*range(0xD800), *range(0xE000, 0x110000)])
+    dropped = [c for c, result in changed_by(bert_normalizer("clean_text"), everything).items() if not result]
+    print_table("What BertNormalizer drops as it cleans a text.", "CodeRange kControls", runs(dropped))
+    ideographs = changed_by(bert_normalizer("handle_chinese_chars"))
+    print_table("What BertNormalizer puts spaces around.", "CodeRange kIdeographs", runs(ideographs))
+    composed = changed_by(normalizers.NFD())
+    print_table("What NFD takes apart.", "CodeRange kComposed", runs(composed))
+    accents = changed_by(bert_normalizer("strip_accents")).keys() - composed.keys()
+    print_table("What BertNormalizer strips as accents, after NFD.", "CodeRange kAccents", runs(accents))
+    print_table("What has a lower case.", "CaseRange kUpperCase", case_ranges())
+
+
 def print_table(comment: str, declaration: str, rows: Iterable[tuple[int, ...]]) -> None:
     cells = ", ".join("{" + ", ".join(f"0x{value:05X}" for value in row) + "}" for row in rows)
     print(f"\n/// {comment}\ninline constexpr {declaration}[] = {{{cells}}};")
@@ -79,6 +125,8 @@ def main() -> None:
         "What NFC may replace, move, or join to what precedes it.", "CodeRange kNfcActive", runs(changed_by_nfc())
     )
     print_table("Characters that are new, or in another category, since Unicode 14.", "StandIn kStandIns", stand_ins())
+    print_table("What extends a grapheme cluster since Unicode 15.", "CodeRange kNewExtenders", runs(new_extenders()))
+    print_bert_tables()
     print("\n}  // namespace lowbit")
 
 

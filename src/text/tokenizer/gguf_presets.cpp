@@ -216,7 +216,7 @@ std::optional<std::string_view> find_gguf_preset(const TokenizerDescription& des
     TokenizerDescription known;
     add_preset_steps(preset, known);
     if (!preset.marks_spaces && known.normalizer == description.normalizer && known.pre_tokenizer == steps &&
-        preset.ignore_merges == description.model.ignore_merges) {
+        preset.ignore_merges == std::get<BpeModel>(description.model).ignore_merges) {
       return preset.names.front();
     }
   }

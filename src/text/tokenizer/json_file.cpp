@@ -25,19 +25,14 @@ class Reader {
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
-  bool number_integer(int64_t value) { return add(value); }
-  bool number_float(double value, const std::string&) { return add(value); }
+  bool number_integer(int64_t value) { return add_number(value); }
+  bool number_float(double value, const std::string&) { return add_number(value); }
   bool binary(const Tree::binary_t&) { return add(nullptr); }
 
-  bool number_unsigned(uint64_t value) {
-    if (place_ != Place::vocab) return add(value);
-    if (file_.ids.size() == kMaxTokens) refuse_size(kMaxTokens, "tokens");
-    file_.spellings.push_back(key_);
-    file_.ids.push_back(value);
-    return true;
-  }
+  bool number_unsigned(uint64_t value) { return place_ == Place::vocab ? add_token(key_, value) : add_number(value); }
 
   bool string(const std::string& value) {
+    if (place_ == Place::scored_pair && file_.ids.size() == pair_start_) return add_token(value, pair_start_);
     if (place_ != Place::merges && place_ != Place::merge_pair) return add(value);
     if (file_.merges_are_pairs != (place_ == Place::merge_pair)) refuse_list();
     if (file_.merges.size() == kMaxMerges * (file_.merges_are_pairs ? 2 : 1)) refuse_size(kMaxMerges, "merges");
@@ -56,6 +51,12 @@ class Reader {
   bool start_object(size_t) { return at_model_key("vocab") ? enter(Place::vocab) : open(Tree::object()); }
 
   bool start_array(size_t) {
+    if (at_model_key("vocab")) return enter(Place::scored_vocab);
+    if (place_ == Place::scored_vocab) {
+      pair_start_ = file_.ids.size();
+      if (file_.scores.size() != pair_start_) refuse_list();
+      return enter(Place::scored_pair);
+    }
     if (place_ != Place::merges) return at_model_key("merges") ? enter(Place::merges) : open(Tree::array());
     pair_start_ = file_.merges.size();
     if (pair_start_ == 0) file_.merges_are_pairs = true;
@@ -65,6 +66,10 @@ class Reader {
   bool end_object() { return close(); }
 
   bool end_array() {
+    if (place_ == Place::scored_pair) {
+      if (file_.scores.size() != pair_start_ + 1) refuse_list();
+      return enter(Place::scored_vocab);
+    }
     if (place_ != Place::merge_pair) return close();
     if (file_.merges.size() != pair_start_ + 2) refuse_list();
     return enter(Place::merges);
@@ -75,11 +80,11 @@ class Reader {
   }
 
  private:
-  enum class Place { tree, vocab, merges, merge_pair };
+  enum class Place { tree, vocab, scored_vocab, scored_pair, merges, merge_pair };
 
   [[noreturn]] void refuse_list() const {
     fail("{} has a malformed entry in model.{}; download it again", origin_,
-         place_ == Place::vocab ? "vocab" : "merges");
+         place_ == Place::merges || place_ == Place::merge_pair ? "merges" : "vocab");
   }
 
   [[noreturn]] void refuse_size(size_t limit, std::string_view what) const {
@@ -117,6 +122,20 @@ class Reader {
   bool add(Tree value) {
     if (is_among_added_tokens()) fail("{} has a malformed entry in {}; download it again", origin_, added_list_);
     next_value() = std::move(value);
+    return true;
+  }
+
+  bool add_token(std::string_view spelling, uint64_t id) {
+    if (file_.ids.size() == kMaxTokens) refuse_size(kMaxTokens, "tokens");
+    file_.spellings.push_back(spelling);
+    file_.ids.push_back(id);
+    return true;
+  }
+
+  template <class Number>
+  bool add_number(Number value) {
+    if (place_ != Place::scored_pair || file_.scores.size() == file_.ids.size()) return add(value);
+    file_.scores.push_back(static_cast<double>(value));
     return true;
   }
 

@@ -25,6 +25,8 @@ struct TokenizerJson {
   /// The keys and values of model.vocab.
   StringList spellings;
   std::vector<uint64_t> ids;
+  /// Unigram's model.vocab is a list of spellings with scores, in the order of their ids.
+  std::vector<double> scores;
   /// The strings of model.merges: one "left right" per merge, or two if `merges_are_pairs`.
   StringList merges;
   bool merges_are_pairs = false;

@@ -1,5 +1,6 @@
 #include <algorithm>
-#include <initializer_list>
+#include <limits>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -8,37 +9,20 @@
 #include "io/printable.h"
 #include "text/markers.h"
 #include "text/named_tokens.h"
+#include "text/tokenizer/character_map.h"
 #include "text/tokenizer/description.h"
+#include "text/tokenizer/json_component.h"
 #include "text/tokenizer/json_file.h"
+#include "text/tokenizer/json_post_processor.h"
+#include "text/tokenizer/tokenizer_classes.h"
 #include "text/tokenizer/unicode.h"
 
 namespace lowbit {
+namespace json_component {
 namespace {
 
-using Tree = nlohmann::json;
 using step::Prepend;
 using step::Split;
-
-[[noreturn]] void refuse(std::string_view what, std::string_view name) {
-  fail("tokenizer.json uses the {} \"{}\", which lowbit does not support; use another model", what, printable(name));
-}
-
-/// A member, or null if it is absent.
-const Tree& tree_member(const Tree& object, const char* key) {
-  static const Tree absent;
-  return object.contains(key) ? object.at(key) : absent;
-}
-
-std::string type_of(const Tree& component) {
-  return component.at("type").get<std::string>();
-}
-
-/// Refuses a component with any key other than "type" and `options`.
-void allow(const Tree& component, std::initializer_list<std::string_view> options) {
-  for (const auto& [name, value] : component.get_ref<const Tree::object_t&>()) {
-    if (name != "type" && std::ranges::find(options, name) == options.end()) refuse("option", name);
-  }
-}
 
 /// The components in order, with each Sequence replaced by its list.
 void flatten(const Tree& component, const char* list, std::vector<const Tree*>& parts) {
@@ -72,19 +56,68 @@ std::string read_string_pattern(const Tree& component) {
   return text;
 }
 
-NormalizerStep read_normalizer(const Tree& part) {
+std::string decode_character_map(std::string_view base64) {
+  constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  size_t bits = 0;
+  int count = 0;
+  for (const char letter : base64.substr(0, base64.find_last_not_of('=') + 1)) {
+    const size_t value = kAlphabet.find(letter);
+    if (value == std::string_view::npos) {
+      fail("the character map in tokenizer.json is damaged: it is not base64; download the model again");
+    }
+    bits = (bits & 0xFF) << 6 | value;
+    count += 6;
+    if (count < 8) continue;
+    count -= 8;
+    bytes += static_cast<char>(bits >> count);
+  }
+  return bytes;
+}
+
+void read_precompiled(const Tree& part, std::vector<NormalizerStep>& steps) {
+  allow(part, {"precompiled_charsmap"});
+  const auto maps = [](const NormalizerStep& step) { return std::holds_alternative<step::MapCharacters>(step); };
+  if (std::ranges::any_of(steps, maps)) refuse("repeated normalizer", "Precompiled");
+  const auto& base64 = part.at("precompiled_charsmap").get_ref<const std::string&>();
+  steps.emplace_back(checked_character_map(decode_character_map(base64), "tokenizer.json"));
+}
+
+step::BertNormalize read_bert_normalizer(const Tree& part) {
+  allow(part, {"clean_text", "handle_chinese_chars", "strip_accents", "lowercase"});
+  const bool lowercase = part.at("lowercase").get<bool>();
+  const Tree& strips = tree_member(part, "strip_accents");
+  return {part.at("clean_text").get<bool>(), part.at("handle_chinese_chars").get<bool>(),
+          strips.is_null() ? lowercase : strips.get<bool>(), lowercase};
+}
+
+NormalizerStep read_replace(const Tree& part) {
+  allow(part, {"pattern", "content"});
+  std::string to = read_character(part.at("content"), "replacement");
+  if (tree_member(part.at("pattern"), "Regex") == " {2,}") return step::CollapseSpaces{std::move(to)};
+  return step::Replace{read_string_pattern(part), std::move(to)};
+}
+
+void read_normalizer(const Tree& part, std::vector<NormalizerStep>& steps) {
   const std::string type = type_of(part);
   if (type == "NFC") {
     allow(part, {});
-    return step::Nfc{};
-  }
-  if (type == "Prepend") {
+    steps.emplace_back(step::Nfc{});
+  } else if (type == "Prepend") {
     allow(part, {"prepend"});
-    return Prepend{read_character(part.at("prepend"), "prefix")};
+    steps.emplace_back(Prepend{read_character(part.at("prepend"), "prefix")});
+  } else if (type == "Replace") {
+    steps.push_back(read_replace(part));
+  } else if (type == "Strip") {
+    allow(part, {"strip_left", "strip_right"});
+    steps.emplace_back(step::Strip{part.at("strip_left").get<bool>(), part.at("strip_right").get<bool>()});
+  } else if (type == "BertNormalizer") {
+    steps.emplace_back(read_bert_normalizer(part));
+  } else if (type == "Precompiled") {
+    read_precompiled(part, steps);
+  } else {
+    refuse("normalizer", type);
   }
-  if (type != "Replace") refuse("normalizer", type);
-  allow(part, {"pattern", "content"});
-  return step::Replace{read_string_pattern(part), read_character(part.at("content"), "replacement")};
 }
 
 Split::Behavior read_behavior(const Tree& part) {
@@ -137,6 +170,9 @@ void read_pre_tokenizer(const Tree& part, std::vector<PreTokenizerStep>& steps) 
     read_metaspace(part, steps);
   } else if (type == "Split") {
     steps.emplace_back(read_split(part));
+  } else if (type == "WhitespaceSplit" || type == "BertPreTokenizer") {
+    allow(part, {});
+    steps.emplace_back(step::SplitWords{.at_punctuation = type == "BertPreTokenizer"});
   } else if (type == "Digits") {
     allow(part, {"individual_digits"});
     const bool individual = part.at("individual_digits").get<bool>();
@@ -151,39 +187,18 @@ void read_pre_tokenizer(const Tree& part, std::vector<PreTokenizerStep>& steps) 
 }
 
 /// Decoding is derived from the encoder, so the file's decoder may only be one that undoes it.
-void check_decoder(const Tree& part) {
+void read_decoder(const Tree& part, TokenizerDescription& description) {
   const std::string type = type_of(part);
+  auto* model = std::get_if<WordPieceModel>(&description.model);
+  if (model != nullptr && type == "WordPiece" && part.at("prefix") == model->continuation_mark) {
+    model->tidies_spaces = part.value("cleanup", true);
+    return;
+  }
   const bool restores_spaces = type == "Replace" && part.at("content") == " ";
   const bool strips_prefix =
       type == "Strip" && part.at("content") == " " && part.at("start") <= 1 && part.at("stop") == 0;
   const bool plain = type == "ByteLevel" || type == "Metaspace" || type == "ByteFallback" || type == "Fuse";
   if (!restores_spaces && !strips_prefix && !plain) refuse("decoder", type);
-}
-
-Token read_id(const Tree& id, size_t limit) {
-  return checked_token_id(id.get_ref<const Tree::number_unsigned_t&>(), limit);
-}
-
-/// Wraps the prefix and suffix so far in those of one more post-processor.
-void read_post_processor(const Tree& part, TokenizerDescription& description) {
-  const std::string type = type_of(part);
-  if (type == "ByteLevel") return;  // It changes offsets only.
-  if (type != "TemplateProcessing") refuse("post-processor", type);
-  allow(part, {"single", "pair", "special_tokens"});
-  std::vector<Token> before;
-  int sequences = 0;
-  for (const Tree& item : part.at("single")) {
-    if (item.contains("Sequence")) {
-      ++sequences;
-      continue;
-    }
-    const Tree& ids = part.at("special_tokens").at(item.at("SpecialToken").at("id").get<std::string>()).at("ids");
-    std::vector<Token>& side = sequences == 0 ? before : description.suffix;
-    for (const Tree& id : ids) side.push_back(read_id(id, description.vocabulary.size()));
-    if (side.size() > kMaxTokenizerSteps) refuse("template", part.at("single").dump());
-  }
-  if (sequences != 1) refuse("template", part.at("single").dump());
-  description.prefix.insert(description.prefix.begin(), before.begin(), before.end());
 }
 
 /// Gathers tokens by id, from the model's vocabulary and then from the lists of added tokens.
@@ -250,11 +265,12 @@ class TokenSlots {
   std::unordered_set<std::string> added_contents_;
 };
 
-void read_tokens(const TokenizerJson& file, const TokenizerJson& config, TokenizerDescription& description) {
+/// Returns the end of the ids that the model itself has.
+Token read_tokens(const TokenizerJson& file, const TokenizerJson& config, TokenizerDescription& description) {
   const size_t listed = file.ids.size() + file.added_tokens.size() + config.added_tokens.size();
   const size_t limit = std::min(listed + kMaxUnusedIds, kMaxTokens);
   TokenSlots slots(file, limit);
-  description.model.end = static_cast<Token>(slots.size());
+  const auto end = static_cast<Token>(slots.size());
   for (size_t row = 0; row < file.added_tokens.size(); ++row) {
     const Tree entry = Tree::parse(file.added_tokens[row]);
     allow(entry, {"id", "content", "special", "lstrip", "rstrip", "single_word", "normalized"});
@@ -266,11 +282,40 @@ void read_tokens(const TokenizerJson& file, const TokenizerJson& config, Tokeniz
     slots.add(checked_token_id(config.added_id(row), limit), Tree::parse(config.added_tokens[row]));
   }
   slots.move_into(description);
+  return end;
 }
 
-void check_model(const Tree& model) {
-  const std::string type = model.value("type", "BPE");
-  if (type != "BPE") refuse("model", type);
+/// Old files do not name the type.
+std::string model_type(const TokenizerJson& file) {
+  const Tree& model = file.tree.at("model");
+  if (model.contains("type")) return type_of(model);
+  if (!file.scores.empty()) return "Unigram";
+  return model.contains("max_input_chars_per_word") ? "WordPiece" : "BPE";
+}
+
+WordPieceModel read_word_piece(const Tree& options, const Vocabulary& vocabulary, Token end) {
+  allow(options, {"unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
+  const auto spelling = options.at("unk_token").get<std::string>();
+  const auto unknown = vocabulary.find(spelling);
+  if (!unknown)
+    fail("the tokenizer's vocabulary lacks its unk_token, {}; download the model again", printable(spelling));
+  auto mark = options.at("continuing_subword_prefix").get<std::string>();
+  if (mark.size() > kMaxTokenBytes) refuse("continuing_subword_prefix", mark);
+  const uint64_t most = options.at("max_input_chars_per_word").get_ref<const Tree::number_unsigned_t&>();
+  return {std::move(mark), static_cast<uint32_t>(std::min<uint64_t>(most, std::numeric_limits<int32_t>::max())),
+          *unknown, end};
+}
+
+UnigramModel read_unigram(const TokenizerJson& file) {
+  const Tree& options = file.tree.at("model");
+  allow(options, {"unk_id", "byte_fallback"});
+  if (tree_member(options, "byte_fallback") == true) refuse("Unigram option", "byte_fallback");
+  if (tree_member(options, "unk_id").is_null()) refuse("Unigram option", "unk_id: null");
+  if (file.scores.size() != file.ids.size()) fail("tokenizer.json has no scores in model.vocab; download it again");
+  return {file.scores, read_id(options.at("unk_id"), file.scores.size())};
+}
+
+void check_bpe_options(const Tree& model) {
   allow(model, {"dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "fuse_unk", "byte_fallback",
                 "ignore_merges"});
   for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
@@ -279,8 +324,11 @@ void check_model(const Tree& model) {
   }
 }
 
-void read_model(const TokenizerJson& file, const Vocabulary& vocabulary, BpeModel& model) {
+BpeModel read_bpe(const TokenizerJson& file, const Vocabulary& vocabulary, Token end) {
   const Tree& options = file.tree.at("model");
+  check_bpe_options(options);
+  BpeModel model;
+  model.end = end;
   model.ignore_merges = tree_member(options, "ignore_merges") == true;
   model.byte_fallback = tree_member(options, "byte_fallback") == true;
   model.fuse_unknown = tree_member(options, "fuse_unk") == true;
@@ -297,31 +345,65 @@ void read_model(const TokenizerJson& file, const Vocabulary& vocabulary, BpeMode
       vocabulary.append_merge(merges[row], model.merges);
     }
   }
+  return model;
 }
 
 TokenizerDescription describe(const TokenizerJson& file, const TokenizerJson& config) {
   const Tree& root = file.tree;
-  check_model(root.at("model"));
+  const std::string type = model_type(file);
+  if (type != "BPE" && type != "WordPiece" && type != "Unigram") refuse("model", type);
   TokenizerDescription description;
   for (const Tree* part : parts_of(tree_member(root, "normalizer"), "normalizers")) {
-    description.normalizer.push_back(read_normalizer(*part));
+    read_normalizer(*part, description.normalizer);
   }
   for (const Tree* part : parts_of(tree_member(root, "pre_tokenizer"), "pretokenizers")) {
     read_pre_tokenizer(*part, description.pre_tokenizer);
   }
-  for (const Tree* part : parts_of(tree_member(root, "decoder"), "decoders")) check_decoder(*part);
-  read_tokens(file, config, description);
-  read_model(file, description.vocabulary, description.model);
+  const Token end = read_tokens(file, config, description);
+  if (type == "BPE") {
+    description.model = read_bpe(file, description.vocabulary, end);
+  } else if (type == "WordPiece") {
+    description.model = read_word_piece(root.at("model"), description.vocabulary, end);
+  } else {
+    description.model = read_unigram(file);
+  }
+  for (const Tree* part : parts_of(tree_member(root, "decoder"), "decoders")) read_decoder(*part, description);
   for (const Tree* part : parts_of(tree_member(root, "post_processor"), "processors")) {
     read_post_processor(*part, description);
   }
   return description;
 }
 
-/// Without the "[json.exception.type_error.302] " that it starts with.
-std::string_view reason_of(const Tree::exception& error) {
+/// The tokens of vocab.txt, one a line, and those of added_tokens.json. Of two equal lines, the last has the token.
+TokenizerJson list_tokens(std::string_view text, const Json& added) {
+  std::vector<std::string_view> lines;
+  std::unordered_map<std::string_view, size_t> ids;
+  while (!text.empty()) {
+    if (lines.size() == kMaxTokens) fail("vocab.txt is too large: the limit is {} tokens", kMaxTokens);
+    const size_t end = std::min(text.find('\n'), text.size());
+    const std::string_view line = text.substr(0, skip_space_left(text, end, 0));
+    ids[line] = lines.size();
+    lines.push_back(line);
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  TokenizerJson file("{}", "vocab.txt", "added_tokens");
+  for (size_t id = 0; id < lines.size(); ++id) {
+    if (ids[lines[id]] != id) continue;
+    file.spellings.push_back(lines[id]);
+    file.ids.push_back(id);
+  }
+  if (!added.is_object()) return file;
+  for (const auto& [content, id] : added.get_ref<const Json::object_t&>()) {
+    if (!ids.contains(content)) file.added_tokens.push_back(Json{{"id", id}, {"content", content}}.dump());
+  }
+  return file;
+}
+
+[[noreturn]] void refuse_malformed(std::string_view files, const Tree::exception& error) {
+  // The message starts with a tag such as "[json.exception.type_error.302] ".
   const std::string_view message = error.what();
-  return message.substr(message.find(' ') + 1);
+  fail("{} or tokenizer_config.json is malformed ({}); download the model again", files,
+       printable(message.substr(message.find(' ') + 1)));
 }
 
 /// transformers makes special what the settings name, even if tokenizer.json has it as a plain token.
@@ -337,17 +419,38 @@ void promote_named_markers(const NamedTokens& named, TokenizerDescription& descr
 }
 
 }  // namespace
+}  // namespace json_component
 
 TokenizerDescription read_json_tokenizer(std::string text, const Checkpoint& folder) {
   // The text is freed as soon as it is parsed.
   const TokenizerJson file(std::string(std::move(text)), "tokenizer.json", "added_tokens");
   try {
-    TokenizerDescription description = describe(file, read_tokenizer_config(folder));
-    promote_named_markers(read_named_tokens(folder, folder.read_json("tokenizer_config.json")), description);
+    TokenizerDescription description = json_component::describe(file, read_tokenizer_config(folder));
+    const Json config = folder.read_json("tokenizer_config.json");
+    const NamedTokens named = read_named_tokens(folder, config);
+    json_component::promote_named_markers(named, description);
+    apply_tokenizer_class(folder, config, named, description);
     return description;
-  } catch (const Tree::exception& error) {
-    fail("tokenizer.json or tokenizer_config.json is malformed ({}); download the model again",
-         printable(reason_of(error)));
+  } catch (const nlohmann::json::exception& error) {
+    json_component::refuse_malformed("tokenizer.json", error);
+  }
+}
+
+TokenizerDescription read_vocab_txt_tokenizer(std::string_view text, const Checkpoint& folder) {
+  if (find_invalid_utf8(text) != std::string_view::npos) fail("vocab.txt is not UTF-8; download the model again");
+  try {
+    const Json config = folder.read_json("tokenizer_config.json");
+    const Json added = config.contains("added_tokens_decoder") ? Json() : folder.read_json("added_tokens.json");
+    TokenizerDescription description;
+    const TokenizerJson file = json_component::list_tokens(text, added);
+    const Token end = json_component::read_tokens(file, read_tokenizer_config(folder), description);
+    description.model = WordPieceModel{.end = end};
+    const NamedTokens named = read_named_tokens(folder, config);
+    json_component::promote_named_markers(named, description);
+    rebuild_as_bert(config, named, description);
+    return description;
+  } catch (const nlohmann::json::exception& error) {
+    json_component::refuse_malformed("added_tokens.json", error);
   }
 }
 

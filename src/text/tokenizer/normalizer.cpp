@@ -8,6 +8,8 @@
 
 #include <utf8proc.h>
 
+#include "text/tokenizer/bert_normalizer.h"
+#include "text/tokenizer/character_map.h"
 #include "text/tokenizer/unicode_tables.h"
 
 namespace lowbit {
@@ -52,6 +54,26 @@ std::string to_nfc(std::string_view text) {
   return result;
 }
 
+/// The end of the extended grapheme cluster that starts at `at`.
+size_t end_of_grapheme(std::string_view text, size_t at) {
+  int32_t state = 0;
+  char32_t previous = 0;
+  for (const size_t first = at; at < text.size();) {
+    auto [code, size] = character_at(text, at);
+    if (code >= kNewExtenders[0].first && find_range(kNewExtenders, code) != nullptr) code = U'\u0301';
+    if (at != first) {
+      const bool is_plain = previous < 0x80 && code < 0x80 && previous != '\r';
+      if (is_plain ||
+          utf8proc_grapheme_break_stateful(static_cast<int32_t>(previous), static_cast<int32_t>(code), &state)) {
+        break;
+      }
+    }
+    previous = code;
+    at += size;
+  }
+  return at;
+}
+
 }  // namespace
 
 /// Runs one step, as replacements from left to right.
@@ -86,6 +108,54 @@ class NormalizedText::Editor {
     }
   }
 
+  void operator()(const step::BertNormalize& options) {
+    output_.reserve(input_.size());
+    std::string normalized;
+    while (done_ < input_.size()) {
+      const char first = input_[done_];
+      const int ascii = static_cast<uint8_t>(first) < 0x80 ? bert_normalize_ascii(options, first) : -1;
+      if (ascii >= 0) {
+        output_ += static_cast<char>(ascii);
+        ++done_;
+      } else {
+        normalized.clear();
+        const size_t end = append_bert_normalized(options, input_, done_, normalized);
+        replace(done_, end, normalized);
+      }
+    }
+  }
+
+  /// As in `tokenizers`, a key replaces the whole of a grapheme cluster under 6 bytes that starts with it. In other
+  /// clusters, each character is looked up alone.
+  void operator()(const step::MapCharacters& map) {
+    const auto apply = [&](size_t begin, size_t end) {
+      const auto replacement = find_replacement(map, input_.substr(begin, end - begin));
+      if (replacement) replace(begin, end, *replacement);
+      return replacement.has_value();
+    };
+    for (size_t at = 0; at < input_.size();) {
+      const size_t end = end_of_grapheme(input_, at);
+      if (end - at < 6 && apply(at, end)) at = end;
+      while (at < end) {
+        const size_t size = character_at(input_, at).size;
+        apply(at, at + size);
+        at += size;
+      }
+    }
+  }
+
+  void operator()(const step::Strip& strip) {
+    const size_t begin = strip.left ? skip_space_right(input_, 0) : 0;
+    replace(0, begin, "");
+    if (strip.right) replace(skip_space_left(input_, input_.size(), begin), input_.size(), "");
+  }
+
+  void operator()(const step::CollapseSpaces& collapse) {
+    for (size_t at = input_.find("  "); at != std::string_view::npos; at = input_.find("  ", done_)) {
+      replace(at, std::min(input_.find_first_not_of(' ', at), input_.size()), collapse.to);
+    }
+  }
+
  private:
   size_t end_of_active_run(size_t at) const {
     while (at < input_.size()) {
@@ -98,7 +168,8 @@ class NormalizedText::Editor {
 
   void replace(size_t begin, size_t end, std::string_view text) {
     output_ += input_.substr(done_, begin - done_);
-    edits_.push_back({begin, end, output_.size(), output_.size() + text.size()});
+    // An edit that keeps the length moves no offset.
+    if (text.size() != end - begin) edits_.push_back({begin, end, output_.size(), output_.size() + text.size()});
     output_ += text;
     done_ = end;
   }

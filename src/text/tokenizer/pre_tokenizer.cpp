@@ -77,6 +77,29 @@ std::vector<TextRange> cut(size_t size, const std::vector<TextRange>& matches, c
   return words;
 }
 
+bool is_punctuation(char32_t code) {
+  if (code >= 0x80) return find_range(kPunctuation, code) != nullptr;
+  const bool is_letter = (code | 0x20) >= 'a' && (code | 0x20) <= 'z';
+  return !is_letter && code > ' ' && code < 0x7F && (code < '0' || code > '9');
+}
+
+/// Calls `on_word(begin, end)` for each word, and for some empty ranges.
+template <class OnWord>
+void for_each_word(std::string_view text, step::SplitWords options, OnWord on_word) {
+  size_t begin = 0;
+  for (size_t at = 0; at < text.size();) {
+    const auto [code, size] = character_at(text, at);
+    const bool is_space = is_white_space(code);
+    if (is_space || (options.at_punctuation && is_punctuation(code))) {
+      on_word(begin, at);
+      if (!is_space) on_word(at, at + size);
+      begin = at + size;
+    }
+    at += size;
+  }
+  on_word(begin, text.size());
+}
+
 bool applies(const Prepend& prepend, std::string_view word, bool at_start) {
   if (prepend.when == Prepend::When::always) return true;
   return !word.starts_with(prepend.text) && (at_start || prepend.when == Prepend::When::if_absent);
@@ -101,10 +124,14 @@ void PreTokenizer::run(size_t index, std::string_view word, bool at_start, const
   if (word.empty()) return;
   if (index == stages_.size()) return sink(word);
   const Stage& stage = stages_[index];
+  const auto pass_on = [&](size_t begin, size_t end) {
+    run(index + 1, word.substr(begin, end - begin), at_start && begin == 0, sink);
+  };
   if (const auto* split = std::get_if<Split>(&stage.step)) {
-    for (const auto [begin, end] : cut(word.size(), find_matches(word, *split, stage.regex), *split)) {
-      run(index + 1, word.substr(begin, end - begin), at_start && begin == 0, sink);
-    }
+    for (const auto [begin, end] : cut(word.size(), find_matches(word, *split, stage.regex), *split))
+      pass_on(begin, end);
+  } else if (const auto* options = std::get_if<step::SplitWords>(&stage.step)) {
+    for_each_word(word, *options, pass_on);
   } else if (const auto* replace = std::get_if<step::Replace>(&stage.step)) {
     run(index + 1, replace_all(word, replace->from, replace->to), at_start, sink);
   } else if (const auto* prepend = std::get_if<Prepend>(&stage.step)) {

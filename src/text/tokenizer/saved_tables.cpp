@@ -8,6 +8,7 @@
 #include "io/byte_reader.h"
 #include "io/packed/packed_file.h"
 #include "text/tokenizer/bpe.h"
+#include "text/tokenizer/character_map.h"
 #include "text/tokenizer/detokenizer.h"
 #include "text/tokenizer/unicode.h"
 
@@ -29,6 +30,21 @@ void fields(auto& archive, step::Prepend& step) {
 void fields(auto& archive, step::Split& step) {
   archive(step.at, step.pattern, step.behavior, step.invert);
 }
+void fields(auto& archive, step::BertNormalize& step) {
+  archive(step.clean, step.space_ideographs, step.strip_accents, step.lowercase);
+}
+void fields(auto& archive, step::MapCharacters& step) {
+  archive(step.bytes);
+}
+void fields(auto& archive, step::Strip& step) {
+  archive(step.left, step.right);
+}
+void fields(auto& archive, step::CollapseSpaces& step) {
+  archive(step.to);
+}
+void fields(auto& archive, step::SplitWords& step) {
+  archive(step.at_punctuation);
+}
 void fields(auto& archive, AddedToken& token) {
   archive(token.id, token.lstrip, token.rstrip, token.single_word, token.normalized, token.spelled_normalized);
 }
@@ -36,10 +52,22 @@ void fields(auto& archive, BpeModel& model) {
   archive(model.merges, model.scores, model.ignore_merges, model.byte_fallback, model.unknown, model.fuse_unknown,
           model.end);
 }
+void fields(auto& archive, WordPieceModel& model) {
+  archive(model.continuation_mark, model.max_word_characters, model.unknown, model.end, model.tidies_spaces);
+}
+void fields(auto& archive, UnigramModel& model) {
+  archive(model.scores, model.unknown);
+}
+/// The index is saved as 64 bits, whatever the width of size_t.
+void fields(auto& archive, PairFraming& framing) {
+  std::optional<uint64_t> index = framing.second_type_from;
+  archive(framing.separator, index);
+  framing.second_type_from = index;
+}
 void fields(auto& archive, TokenizerTables& tables) {
   TokenizerDescription& all = tables.description;
   archive(all.vocabulary, all.added_tokens, all.normalizer, all.pre_tokenizer, all.model, all.prefix, all.suffix,
-          tables.merge_index, tables.pieces);
+          all.pair_framing, tables.merge_index, tables.pieces);
 }
 template <class Archive, class Table>
 auto fields(Archive& archive, Table& table) -> decltype(table.fields(archive)) {
@@ -154,11 +182,17 @@ bool is_up_to(Enum value, Enum last) {
   return static_cast<unsigned>(value) <= static_cast<unsigned>(last);
 }
 
-bool is_sound(step::Nfc) {
+/// Steps that hold at most flags.
+template <class Step>
+  requires std::is_trivially_copyable_v<Step>
+bool is_sound(Step) {
   return true;
 }
-bool is_sound(step::SpellBytes) {
-  return true;
+bool is_sound(const step::MapCharacters& step) {
+  return !character_map_fault(step.bytes);
+}
+bool is_sound(const step::CollapseSpaces& step) {
+  return is_character(step.to);
 }
 bool is_sound(const step::Replace& step) {
   return !step.from.empty() && is_text(step.from) && is_character(step.to);
@@ -175,9 +209,11 @@ bool is_sound(const step::Split& step) {
 bool has_sound_steps(const TokenizerDescription& all) {
   const auto sound = [](const auto& any) { return std::visit([](const auto& step) { return is_sound(step); }, any); };
   const auto spells_bytes = [](const PreTokenizerStep& step) { return std::holds_alternative<step::SpellBytes>(step); };
+  const auto maps = [](const NormalizerStep& step) { return std::holds_alternative<step::MapCharacters>(step); };
   return all.normalizer.size() <= kMaxTokenizerSteps && all.pre_tokenizer.size() <= kMostPreTokenizers &&
          std::ranges::all_of(all.normalizer, sound) && std::ranges::all_of(all.pre_tokenizer, sound) &&
-         std::ranges::count_if(all.pre_tokenizer, spells_bytes) <= 1;
+         std::ranges::count_if(all.pre_tokenizer, spells_bytes) <= 1 &&
+         std::ranges::count_if(all.normalizer, maps) <= 1;
 }
 
 bool has_sound_ids(const TokenizerDescription& all) {
@@ -189,16 +225,31 @@ bool has_sound_ids(const TokenizerDescription& all) {
     seen[token.id] = true;
   }
   return std::ranges::all_of(all.prefix, is_token) && std::ranges::all_of(all.suffix, is_token) &&
-         is_token(all.model.unknown.value_or(0));
+         std::ranges::all_of(all.pair_framing.separator, is_token) &&
+         all.pair_framing.second_type_from.value_or(0) <= all.pair_framing.separator.size() &&
+         std::visit([&](const auto& model) { return is_token(std::optional<Token>(model.unknown).value_or(0)); },
+                    all.model);
+}
+
+bool has_sound_model(const TokenizerTables& tables) {
+  const TokenizerDescription& all = tables.description;
+  const size_t tokens = all.vocabulary.size();
+  if (const auto* model = std::get_if<UnigramModel>(&all.model)) return model->scores.size() <= tokens;
+  if (const auto* model = std::get_if<WordPieceModel>(&all.model)) {
+    return is_text(model->continuation_mark) && model->continuation_mark.size() <= kMaxTokenBytes;
+  }
+  const auto& model = std::get<BpeModel>(all.model);
+  return (model.scores.empty() || model.scores.size() == tokens) && tables.merge_index &&
+         tables.merge_index->is_sound(model.merges.size());
 }
 
 bool is_sound(const TokenizerTables& tables) {
   const TokenizerDescription& all = tables.description;
   const size_t tokens = all.vocabulary.size();
-  return all.vocabulary.is_sound() && has_sound_steps(all) && has_sound_ids(all) &&
-         (all.model.scores.empty() || all.model.scores.size() == tokens) && tables.merge_index &&
-         tables.merge_index->is_sound(all.model.merges.size()) && tables.pieces &&
-         tables.pieces->is_sound(tokens, kMaxTokenBytes) && tables.pieces->bytes() <= kMaxVocabularyBytes;
+  // A piece may be a space longer than its spelling.
+  return all.vocabulary.is_sound() && has_sound_steps(all) && has_sound_ids(all) && has_sound_model(tables) &&
+         tables.pieces && tables.pieces->is_sound(tokens, kMaxTokenBytes + 1) &&
+         tables.pieces->bytes() <= kMaxVocabularyBytes + tokens;
 }
 
 }  // namespace
@@ -220,7 +271,9 @@ TokenizerTables read_tokenizer(const Checkpoint& checkpoint) {
 std::string save_tokenizer(const Checkpoint& checkpoint) {
   TokenizerTables tables{read_tokenizer(checkpoint).description};
   const TokenizerDescription& description = tables.description;
-  tables.merge_index = Bpe(description.vocabulary, description.model).merge_index();
+  if (const auto* model = std::get_if<BpeModel>(&description.model)) {
+    tables.merge_index = Bpe(description.vocabulary, *model).merge_index();
+  }
   tables.pieces = Detokenizer(description).pieces();
   Saver saver;
   saver(tables);

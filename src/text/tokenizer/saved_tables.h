@@ -10,11 +10,12 @@ namespace lowbit {
 
 /// Increase this with any change to what is saved, or to how the readers interpret a file. Tables of another version
 /// are ignored, and built again from the source that the packed file also holds.
-inline constexpr size_t kSavedTablesVersion = 2;
+inline constexpr size_t kSavedTablesVersion = 3;
 
 /// A description, and the tables that would otherwise be built from it.
 struct TokenizerTables {
   TokenizerDescription description;
+  /// Only BPE has one.
   std::optional<HashIndex> merge_index{};
   std::optional<StringList> pieces{};
 };

@@ -192,6 +192,7 @@ TokenizerDescription read_sentencepiece_tokenizer(std::string_view bytes, const 
   const Vocabulary& vocabulary = description.vocabulary;
   description.prefix = affix_of(config_switch(config, "add_bos_token", true), named.by_role["bos_token"], vocabulary);
   description.suffix = affix_of(config_switch(config, "add_eos_token", false), named.by_role["eos_token"], vocabulary);
+  description.pair_framing = repeated_framing(description);
   return description;
 }
 

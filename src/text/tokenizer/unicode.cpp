@@ -52,7 +52,7 @@ Character character_at(std::string_view text, size_t offset) {
 
 Character character_before(std::string_view text, size_t offset) {
   size_t start = offset - 1;
-  while ((static_cast<uint8_t>(text[start]) & 0xC0) == 0x80) --start;
+  while (!starts_character(text[start])) --start;
   return decode(text, start);
 }
 
@@ -67,9 +67,20 @@ void append_character(std::string& text, char32_t code) {
 }
 
 bool is_white_space(char32_t code) {
+  if (code < 0x80) return code == ' ' || (code >= '\t' && code <= '\r');
   const utf8proc_category_t category = utf8proc_category(static_cast<int32_t>(code));
-  return (code >= '\t' && code <= '\r') || code == 0x85 || category == UTF8PROC_CATEGORY_ZS ||
-         category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
+  return code == 0x85 || category == UTF8PROC_CATEGORY_ZS || category == UTF8PROC_CATEGORY_ZL ||
+         category == UTF8PROC_CATEGORY_ZP;
+}
+
+size_t skip_space_left(std::string_view text, size_t at, size_t limit) {
+  while (at > limit && is_white_space(character_before(text, at).code)) at -= character_before(text, at).size;
+  return at;
+}
+
+size_t skip_space_right(std::string_view text, size_t at) {
+  while (at < text.size() && is_white_space(character_at(text, at).code)) at += character_at(text, at).size;
+  return at;
 }
 
 std::string spell_bytes(std::string_view bytes) {

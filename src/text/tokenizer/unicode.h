@@ -16,6 +16,11 @@ struct Character {
 /// The offset of the first byte that is not valid UTF-8, or npos.
 size_t find_invalid_utf8(std::string_view text);
 
+/// Whether a byte of UTF-8 is the first of its character.
+constexpr bool starts_character(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xC0) != 0x80;
+}
+
 /// `character_at` and `character_before` need valid UTF-8.
 Character character_at(std::string_view text, size_t offset);
 Character character_before(std::string_view text, size_t offset);
@@ -23,6 +28,10 @@ Character character_before(std::string_view text, size_t offset);
 void append_character(std::string& text, char32_t code);
 
 bool is_white_space(char32_t code);
+/// The start of the white space that ends at `at`, but not before `limit`.
+size_t skip_space_left(std::string_view text, size_t at, size_t limit);
+/// The end of the white space that starts at `at`.
+size_t skip_space_right(std::string_view text, size_t at);
 
 /// Both ends are included.
 struct CodeRange {
@@ -35,6 +44,14 @@ struct StandIn {
   char32_t first;
   char32_t last;
   char32_t older;
+};
+
+/// Every `stride`-th character of a range is in upper case, and is as far from its lower case as `first` from `lower`.
+struct CaseRange {
+  char32_t first;
+  char32_t last;
+  char32_t stride;
+  char32_t lower;
 };
 
 /// The row of a sorted table of ranges that holds `code`, or null.

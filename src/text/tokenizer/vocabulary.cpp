@@ -7,18 +7,6 @@
 #include "text/tokenizer/unicode.h"
 
 namespace lowbit {
-namespace {
-
-/// FNV-1a of head + tail, which does not depend on where the spelling is cut.
-uint64_t hash_of(std::string_view head, std::string_view tail) {
-  uint64_t hash = 0xCBF29CE484222325;
-  for (const std::string_view part : {head, tail}) {
-    for (const char byte : part) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
-  }
-  return HashIndex::mix(hash);
-}
-
-}  // namespace
 
 Token checked_token_id(uint64_t id, size_t limit) {
   if (id >= limit) fail("the tokenizer uses the id {}, but its ids end at {}; download the model again", id, limit);
@@ -51,6 +39,14 @@ std::optional<Token> Vocabulary::find(std::string_view head, std::string_view ta
   const uint32_t token = index_.find(hash_of(head, tail), [&](uint32_t row) { return is_spelled(row, head, tail); });
   if (token == HashIndex::kNone) return std::nullopt;
   return static_cast<Token>(token);
+}
+
+size_t Vocabulary::longest_spelling() const {
+  size_t longest = 0;
+  for (size_t token = 0; token < size(); ++token) {
+    if (kinds_[token] != TokenKind::unused) longest = std::max(longest, spellings_[token].size());
+  }
+  return longest;
 }
 
 std::optional<Token> Vocabulary::find_byte(char byte) const {

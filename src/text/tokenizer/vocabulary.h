@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,6 +9,7 @@
 
 #include "base/token.h"
 #include "text/tokenizer/tables.h"
+#include "text/tokenizer/unicode.h"
 
 namespace lowbit {
 
@@ -23,9 +25,9 @@ inline constexpr size_t kMaxUnusedIds = 1 << 16;
 Token checked_token_id(uint64_t id, size_t limit);
 
 enum class TokenKind : uint8_t {
-  /// Part of the BPE model.
+  /// Part of the model that cuts words.
   normal,
-  /// Matched in the text before BPE runs.
+  /// Matched in the text before that model runs.
   added,
   /// An added token that is markup, not text.
   special,
@@ -58,6 +60,21 @@ class Vocabulary {
 
   /// The token spelled as the two strings joined.
   std::optional<Token> find(std::string_view head, std::string_view tail = {}) const;
+  /// Calls `on_token(token, n)` for each token that is spelled as `head` and then the first n bytes of `text`, for n
+  /// from 1 to `most_bytes` in turn. No n ends inside a character.
+  template <class OnToken>
+  void for_each_prefix(std::string_view head, std::string_view text, size_t most_bytes, OnToken on_token) const {
+    uint64_t hash = extend_hash(kEmptyHash, head);
+    for (size_t size = 1; size <= std::min(text.size(), most_bytes); ++size) {
+      hash = extend_hash(hash, {&text[size - 1], 1});
+      if (size < text.size() && !starts_character(text[size])) continue;
+      const auto has_key = [&](uint32_t row) { return is_spelled(row, head, text.substr(0, size)); };
+      const uint32_t token = index_.find(HashIndex::mix(hash), has_key);
+      if (token != HashIndex::kNone) on_token(static_cast<Token>(token), size);
+    }
+  }
+  /// In bytes. It takes a pass over the tokens.
+  size_t longest_spelling() const;
   /// SentencePiece's token for a byte that is part of no other: "<0x0A>".
   std::optional<Token> find_byte(char byte) const;
 
@@ -74,6 +91,17 @@ class Vocabulary {
   }
 
  private:
+  static constexpr uint64_t kEmptyHash = 0xCBF29CE484222325;
+
+  /// FNV-1a, which does not depend on where a spelling is cut.
+  static uint64_t extend_hash(uint64_t hash, std::string_view bytes) {
+    for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
+    return hash;
+  }
+  static uint64_t hash_of(std::string_view head, std::string_view tail) {
+    return HashIndex::mix(extend_hash(extend_hash(kEmptyHash, head), tail));
+  }
+
   bool is_spelled(uint32_t token, std::string_view head, std::string_view tail) const;
 
   StringList spellings_;
