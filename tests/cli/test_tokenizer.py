@@ -19,7 +19,7 @@ from support.tokenizer_pipelines import (
     assemble,
     save_gguf,
 )
-from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, processors, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, trainers
 from tokenizers import pre_tokenizers as pre
 
 
@@ -215,9 +215,8 @@ def test_a_megabyte_without_a_break(lowbit, byte_model, tmp_path, unit):
         ("normalizer", normalizers.Replace(Regex(" +"), " "), "Regex"),
         ("pre_tokenizer", pre.Whitespace(), "Whitespace"),
         ("pre_tokenizer", pre.Split(Regex(r"\w+"), "isolated"), r"\w"),
-        ("post_processor", processors.BertProcessing(("</s>", 2), ("<s>", 1)), "BertProcessing"),
-        ("model", models.Unigram([("a", 0.0)]), "Unigram"),
-        ("model", models.WordPiece({"a": 0}), "WordPiece"),
+        ("model", models.Unigram([("a", 0.0)], 0, byte_fallback=True), "byte_fallback"),
+        ("model", models.WordLevel({"a": 0}), "WordLevel"),
         ("model", models.BPE({"a": 0}, [], dropout=0.5), "dropout"),
     ],
 )
@@ -231,7 +230,8 @@ def test_unknown_components_are_refused_by_name(lowbit, byte_model, tmp_path, pa
     ("keys", "cause"),
     [
         ({"pre": "quipu"}, "quipu"),
-        ({"model": "t5"}, "t5"),
+        ({"model": "rwkv"}, "rwkv"),
+        ({"model": "t5", "precompiled_charsmap": [9, 0, 0, 0]}, "character map"),
         ({"merges": ["nothing here"]}, "nothing"),
         ({"token_type": [1]}, "token_type"),
         ({"model": "llama", "scores": [0.0]}, "scores"),

@@ -47,6 +47,9 @@ void use_tokenizer_files(std::string_view main_file, std::string_view input) {
   const Tokenizer read(folder);
   refusable([&] { use_tokenizer(read, sections[std::size(names)]); });
   refusable([&] { use_text(folder); });
+  const PairFraming& framing = read.pair_framing();
+  require(framing.second_type_from.value_or(0) <= framing.separator.size(), "the second type starts in the separator");
+  for (const Token id : framing.separator) require(static_cast<size_t>(id) < read.size(), "separators are tokens");
   const TokenTrie trie(read);
   GgufWriter writer;
   write_gguf_tokenizer(read_folder_tokenizer(folder), read.size(), writer);
@@ -55,7 +58,7 @@ void use_tokenizer_files(std::string_view main_file, std::string_view input) {
 }  // namespace
 
 void tokenizer(std::string_view input) {
-  use_tokenizer_files("tokenizer.json", input);
+  use_tokenizer_files(input.starts_with('[') ? "vocab.txt" : "tokenizer.json", input);
 }
 
 void sentencepiece(std::string_view input) {

@@ -11,6 +11,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 from support import chat_cases, jinja_cases, sentencepiece_models, tiny_gguf, tiny_ternary
+from support import encoder_tokenizers as encoders
 from support import tiny_models as tiny
 from support import tokenizer_pipelines as pipelines
 from support.c_library import Model, Session
@@ -60,6 +61,19 @@ def tokenizers():
         yield pipelines.assemble(model, *steps)
 
 
+def small_character_map(bench):
+    rules = bench.path(".tsv")
+    rules.write_text("A\t20\n65 301\tE9\nE9\t65 65\n1F642\t\n34\t66 6F 75 72\n")
+    return encoders.character_map(normalization_rule_tsv=str(rules))
+
+
+def encoder_tokenizers(bench):
+    yield encoders.word_piece(80)
+    yield encoders.word_piece(80, lowercase=False)
+    for name in encoders.UNIGRAM_STEPS:
+        yield encoders.unigram(name, small_character_map(bench), 300)
+
+
 def gguf_models():
     """Each as a case, its tensors, and the type of those that are bytes."""
     for name in GGUF_CASES:
@@ -85,6 +99,11 @@ def gguf_seeds(bench):
         scores = [-float(token) for token in range(tokenizer.get_vocab_size())]
         keys = {"model": "llama", "scores": scores} if name in pipelines.SENTENCEPIECE else {"pre": name}
         yield pipelines.save_gguf(tokenizer, bench.path(".gguf"), **keys).read_bytes()
+    tokens = [*pipelines.SPECIAL, "▁", "▁the", "▁a", "b", "e"]
+    keys = {"tokens": tokens, "token_type": [2, 3, 3, 1, 1, 1, 1, 1], "merges": None, "seperator_token_id": 2}
+    unigram = {"scores": [-1.0] * 8, "precompiled_charsmap": small_character_map(bench), "add_space_prefix": True}
+    for more in ({"model": "bert"}, {"model": "t5", **unigram}):
+        yield pipelines.save_gguf(next(tokenizers()), bench.path(".gguf"), **keys, **more).read_bytes()
     odd = tiny_ternary.CASES["packed-odd"].changed(num_hidden_layers=1, hidden_size=16, head_dim=8, intermediate_size=8)
     yield tiny_gguf.write_gguf(bench.path(".gguf"), odd.changed(model_type="llama")).read_bytes()
 
@@ -110,7 +129,7 @@ def packed_seeds(bench):
     llama = tiny.write_folder(bench.path(), small(CASES["llama-biases"]))
     for weights, target in [("q8_0", "neon"), ("hif4", "avx512"), ("nvfp4", "portable"), ("int8", "avx2")]:
         paths.append(pack(bench.lowbit, llama, bench.path(".lowbit"), "--weights", weights, "--target", target))
-    for tokenizer in list(tokenizers())[::3]:
+    for tokenizer in [*list(tokenizers())[::3], *list(encoder_tokenizers(bench))[::4]]:
         tokenizer.add_tokens(pipelines.ADDED)
         folder = tiny.write_folder(bench.path(), small(CASES["qwen3"]).changed(vocab_size=tokenizer.get_vocab_size()))
         tokenizer.save(str(folder / "tokenizer.json"))
@@ -143,9 +162,9 @@ def npy_seeds(_):
             yield file.getvalue()
 
 
-def tokenizer_seeds(_):
+def tokenizer_seeds(bench):
     """tokenizer.json, tokenizer_config.json, special_tokens_map.json, added_tokens.json, generation_config.json,
-    config.json, and a text."""
+    config.json, and a text. A first part that starts with "[" is vocab.txt."""
     generation = {"eos_token_id": [2], "temperature": 0.6, "top_k": 20, "top_p": 0.9, "repetition_penalty": 1.1}
     for number, tokenizer in enumerate(tokenizers()):
         tokenizer.add_tokens(pipelines.ADDED[number % 2 :: 2])
@@ -155,6 +174,11 @@ def tokenizer_seeds(_):
         settings |= {"added_tokens_decoder": {"2": {"content": "</s>", "special": True, "lstrip": False}}}
         config = {"model_type": "llama", "eos_token_id": 2}
         yield [tokenizer.to_str(), settings, {"unk_token": "<unk>"}, {"<s>": 1}, generation, config, TEXT]
+    for number, tokenizer in enumerate(encoder_tokenizers(bench)):
+        settings = {"tokenizer_class": "BertTokenizer" if number < 2 else "XLMRobertaTokenizer"} if number % 2 else {}
+        yield [tokenizer.to_str(), settings, "", "", "", "", TEXT]
+    settings = {"do_lower_case": False, "strip_accents": True, "cls_token": "[CLS]"}
+    yield [encoders.vocab_txt(encoders.word_piece(80)), settings, "", {"solo": 99}, "", {"model_type": "bert"}, TEXT]
 
 
 def sentencepiece_seeds(_):

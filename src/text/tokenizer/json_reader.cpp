@@ -294,7 +294,6 @@ std::string model_type(const TokenizerJson& file) {
 }
 
 WordPieceModel read_word_piece(const Tree& options, const Vocabulary& vocabulary, Token end) {
-  allow(options, {"unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
   const auto spelling = options.at("unk_token").get<std::string>();
   const auto unknown = vocabulary.find(spelling);
   if (!unknown)
@@ -308,9 +307,6 @@ WordPieceModel read_word_piece(const Tree& options, const Vocabulary& vocabulary
 
 UnigramModel read_unigram(const TokenizerJson& file) {
   const Tree& options = file.tree.at("model");
-  allow(options, {"unk_id", "byte_fallback"});
-  if (tree_member(options, "byte_fallback") == true) refuse("Unigram option", "byte_fallback");
-  if (tree_member(options, "unk_id").is_null()) refuse("Unigram option", "unk_id: null");
   if (file.scores.size() != file.ids.size()) fail("tokenizer.json has no scores in model.vocab; download it again");
   return {file.scores, read_id(options.at("unk_id"), file.scores.size())};
 }
@@ -324,9 +320,22 @@ void check_bpe_options(const Tree& model) {
   }
 }
 
+void check_model(const std::string& type, const Tree& model) {
+  if (type == "BPE") {
+    check_bpe_options(model);
+  } else if (type == "WordPiece") {
+    allow(model, {"unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
+  } else if (type == "Unigram") {
+    allow(model, {"unk_id", "byte_fallback"});
+    if (tree_member(model, "byte_fallback") == true) refuse("Unigram option", "byte_fallback");
+    if (tree_member(model, "unk_id").is_null()) refuse("Unigram option", "unk_id: null");
+  } else {
+    refuse("model", type);
+  }
+}
+
 BpeModel read_bpe(const TokenizerJson& file, const Vocabulary& vocabulary, Token end) {
   const Tree& options = file.tree.at("model");
-  check_bpe_options(options);
   BpeModel model;
   model.end = end;
   model.ignore_merges = tree_member(options, "ignore_merges") == true;
@@ -351,7 +360,7 @@ BpeModel read_bpe(const TokenizerJson& file, const Vocabulary& vocabulary, Token
 TokenizerDescription describe(const TokenizerJson& file, const TokenizerJson& config) {
   const Tree& root = file.tree;
   const std::string type = model_type(file);
-  if (type != "BPE" && type != "WordPiece" && type != "Unigram") refuse("model", type);
+  check_model(type, root.at("model"));
   TokenizerDescription description;
   for (const Tree* part : parts_of(tree_member(root, "normalizer"), "normalizers")) {
     read_normalizer(*part, description.normalizer);

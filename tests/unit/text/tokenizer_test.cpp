@@ -36,6 +36,22 @@ constexpr std::string_view kSentencePiece = R"({
   "model": {"vocab": {"<s>": 0, "<0xC3>": 1, "<0xA9>": 2, "<0x61>": 3, "▁": 4, "a": 5, "▁a": 6, "<": 7, "n": 8, ">": 9},
             "merges": [["▁", "a"]], "byte_fallback": true}})";
 
+constexpr std::string_view kWordPiece = R"({
+  "added_tokens": [{"id": 1, "content": "[CLS]", "special": true},
+                   {"id": 2, "content": "[SEP]", "special": true, "normalized": true}],
+  "normalizer": {"type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": true, "strip_accents": true,
+                 "lowercase": false},
+  "pre_tokenizer": {"type": "WhitespaceSplit"},
+  "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
+  "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": true},
+  "model": {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100,
+            "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "e": 3, "##e": 4, ".": 5}}})";
+
+constexpr std::string_view kUnigram = R"({
+  "added_tokens": [{"id": 1, "content": "<s>", "special": true}],
+  "pre_tokenizer": {"type": "Metaspace", "replacement": "▁"},
+  "model": {"unk_id": 0, "vocab": [["<unk>", 0], ["<s>", 0.0], ["▁", -1], ["▁a", -1.5], ["s", -2.0]]}})";
+
 Tokenizer load(std::string_view json) {
   const TempFolder folder;
   folder.write("tokenizer.json", json);
@@ -95,6 +111,47 @@ TEST(Tokenizer, SentencePiecePieces) {
   for (const std::string_view text : {"", "a", "  a é", "<s>a<s> a"}) {
     EXPECT_EQ(tokenizer.decode(tokenizer.encode(text)), text);
   }
+}
+
+TEST(Tokenizer, WordPiecePieces) {
+  const Tokenizer tokenizer = load(kWordPiece);
+  EXPECT_EQ(decode(tokenizer, {1, 3, 4, 3, 5, 2}), "[CLS] ee e. [SEP]");
+  EXPECT_EQ(decode(tokenizer, {4, 4}), "##ee");
+  EXPECT_EQ(decode(load(replace_all(kWordPiece, R"("cleanup": true)", R"("cleanup": false)")), {3, 5}), "e .");
+  EXPECT_EQ(tokenizer.find(" e"), 3);
+  EXPECT_EQ(tokenizer.find("e"), 4);
+  EXPECT_EQ(tokenizer.find("[SEP]"), 2);
+  EXPECT_THAT(encode(tokenizer, "ééééé [SEP] [SEP]", {{11, 12}}), ElementsAre(3, 4, 4, 4, 4, 0, 2));
+}
+
+TEST(Tokenizer, UnigramPieces) {
+  const Tokenizer tokenizer = load(kUnigram);
+  EXPECT_EQ(decode(tokenizer, {3, 4, 3}), "as a");
+  EXPECT_THAT(encode(tokenizer, "<s>", {{0, 3}}), ElementsAre(2, 0, 4, 0));
+  for (const std::string_view bad : {R"(["s"])", R"([-2, "s"])", R"(["s", -2, -2])", R"(["s", "s"])", "[]", "1"}) {
+    EXPECT_THAT(error_of([&] { load(replace_all(kUnigram, R"(["s", -2.0])", bad)); }), HasSubstr("model.vocab"));
+  }
+}
+
+TEST(Tokenizer, FramesPairs) {
+  const Tokenizer bert = load(kWordPiece);
+  EXPECT_THAT(bert.pair_framing(), FieldsAre(ElementsAre(2), 1U));
+  const Tokenizer roberta = load(replace_all(kWordPiece, "BertProcessing", "RobertaProcessing"));
+  EXPECT_THAT(roberta.pair_framing(), FieldsAre(ElementsAre(2, 2), std::nullopt));
+
+  const auto templated = [](int separator_type, int second_type) {
+    const std::string processor = fmt::format(
+        R"("TemplateProcessing", "special_tokens": {{"s": {{"ids": [2]}}}},
+           "single": [{{"Sequence": {{}}}}, {{"SpecialToken": {{"id": "s"}}}}],
+           "pair": [{{"Sequence": {{}}}}, {{"SpecialToken": {{"id": "s", "type_id": {}}}}},
+                    {{"Sequence": {{"type_id": {}}}}}, {{"SpecialToken": {{"id": "s"}}}}])",
+        separator_type, second_type);
+    return load(replace_all(kWordPiece, R"("BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2])", processor))
+        .pair_framing();
+  };
+  EXPECT_THAT(templated(0, 1), FieldsAre(ElementsAre(2), 1U));
+  EXPECT_THAT(templated(1, 1), FieldsAre(ElementsAre(2), 0U));
+  EXPECT_THAT(templated(0, 0), FieldsAre(ElementsAre(2), std::nullopt));
 }
 
 TEST(Tokenizer, RefusesInvalidUtf8) {
