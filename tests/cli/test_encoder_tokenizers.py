@@ -1,4 +1,4 @@
-"""WordPiece and Unigram against Hugging Face `tokenizers`, from folders, packed files and the GGUF that lowbit writes."""
+"""WordPiece and Unigram against Hugging Face `tokenizers`, from folders, packed files and GGUF."""
 
 import json
 import struct

@@ -101,7 +101,7 @@ def gguf_seeds(bench):
         yield pipelines.save_gguf(tokenizer, bench.path(".gguf"), **keys).read_bytes()
     tokens = [*pipelines.SPECIAL, "▁", "▁the", "▁a", "b", "e"]
     keys = {"tokens": tokens, "token_type": [2, 3, 3, 1, 1, 1, 1, 1], "merges": None, "seperator_token_id": 2}
-    unigram = {"scores": [-1.0] * 8, "precompiled_charsmap": small_character_map(bench), "add_space_prefix": True}
+    unigram = {"scores": [-1.0] * 8, "precompiled_charsmap": list(small_character_map(bench)), "add_space_prefix": True}
     for more in ({"model": "bert"}, {"model": "t5", **unigram}):
         yield pipelines.save_gguf(next(tokenizers()), bench.path(".gguf"), **keys, **more).read_bytes()
     odd = tiny_ternary.CASES["packed-odd"].changed(num_hidden_layers=1, hidden_size=16, head_dim=8, intermediate_size=8)

@@ -84,7 +84,11 @@ void write_tokens(const TokenizerDescription& description, size_t rows, GgufWrit
     std::string spelling(vocabulary.spelling(token));
     if (word_piece != nullptr && type == kNormal) {
       const std::string& mark = word_piece->continuation_mark;
-      spelling = spelling.starts_with(mark) ? spelling.substr(mark.size()) : std::string(kSpaceMark) + spelling;
+      if (spelling.starts_with(mark)) {
+        spelling.erase(0, mark.size());
+      } else {
+        spelling.insert(0, kSpaceMark);
+      }
     }
     spellings.push_back(with_spaces ? replace_all(spelling, kSpaceMark, " ") : spelling);
     types.push_back(static_cast<int32_t>(type));
