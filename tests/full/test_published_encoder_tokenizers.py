@@ -95,8 +95,8 @@ def test_llama_cpp_reads_our_gguf(lowbit, llama_cpp_bin, tmp_path, name):
     written = tmp_path / "model.gguf"
     lowbit("unpack", pack(lowbit, folder, tmp_path / "model.lowbit"), "-o", written)
     assert_same_ids(lowbit, written, lambda text: reference.encode(text).ids, markers_of(name))
-    # llama.cpp's NFD keeps only the first part of a Hangul syllable.
-    text = PROSE.replace("한국어", "") if name == UNCASED else PROSE
+    # As it strips accents, llama.cpp also drops spacing marks, and all but the first part of a Hangul syllable.
+    text = PROSE.replace("한국어", "").replace("दुनिया", "") if name == UNCASED else PROSE
     arguments = ["-m", written, "-p", text, "--ids", "--no-escape", "--log-disable"]
     theirs = json.loads(subprocess.check_output([llama_cpp_bin / "llama-tokenize", *arguments]))
     assert theirs == reference.encode(text).ids
