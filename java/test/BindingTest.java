@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import lowbit.Cancellation;
+import lowbit.EmbedOptions;
 import lowbit.Event;
 import lowbit.LowbitException;
 import lowbit.Message;
@@ -43,6 +44,7 @@ public final class BindingTest {
     test.parsesCalls();
     test.takesSchemasBiasesAndTemplates();
     test.batches();
+    test.embedsAndReranks();
     test.cancels();
     test.letsAListenerThrow();
     test.trimsSavesAndRestores();
@@ -65,6 +67,25 @@ public final class BindingTest {
       same(true, model.hasChatTemplate() && model.notices().toString().contains("int8"));
       same(true, session.takeNotices().toString().contains("KV cache") && session.takeNotices().isEmpty());
     }
+  }
+
+  private void embedsAndReranks() throws Exception {
+    List<String> texts = Arrays.asList("a", "b c");
+    try (Model model = Model.load(path("bert")); Session session = model.newSession()) {
+      same(read("bert.txt"), bitsOf(session.embed(texts, new EmbedOptions())[1]));
+      same(8, session.embed(texts, new EmbedOptions().dimensions(8))[0].length);
+    }
+    try (Model model = Model.load(path("bert-reranker")); Session session = model.newSession()) {
+      same(read("bert-reranker.txt"), bitsOf(session.rerank("Which is it?", texts, new EmbedOptions())[1]));
+    }
+    throwsWith(LowbitException.class, "does not exist",
+        () -> Model.load(path("model.lowbit"), new Model.Options().lora(path("missing"))));
+  }
+
+  private static String bitsOf(float... values) {
+    int[] bits = new int[values.length];
+    for (int i = 0; i < bits.length; ++i) bits[i] = Float.floatToIntBits(values[i]);
+    return Arrays.toString(bits);
   }
 
   private void streamsEmojiWhole() throws Exception {

@@ -21,6 +21,7 @@ OPTIONAL_FILES = {
     "chat_template.json": b'{"chat_template": "{{ 2 }}"}',
     "additional_chat_templates/tool_use.jinja": b"{{ 3 }}",
     "hadamard_packing.json": b"{  }",
+    "modules.json": b"[]",
 }
 
 

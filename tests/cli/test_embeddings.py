@@ -119,6 +119,6 @@ def test_python_gives_the_same_bits(lowbit, bert, tmp_path):
         assert (model.info.embedding_size, other.info.is_reranker, model.embed([]).shape) == (64, True, (0, 64))
         with pytest.raises(lb.InputError, match=r"texts\[3\] has"):
             model.embed(TEXTS)
-        for misuse in (lambda: model.logits("a"), lambda: model.generate("a"), lambda: other.embed("a")):
+        for misuse in (lambda: model.logits("a"), lambda: model.generate("a").result(), lambda: other.embed("a")):
             with pytest.raises(lb.InputError, match="this model is a"):
                 misuse()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import tiny_models
+from support import tiny_embedders, tiny_models
 from support.scripted_model import write_scripted
 from support.tiny_cases import CASES
 
@@ -44,6 +44,10 @@ def test_the_binding(lowbit, tmp_path):
     expected = lowbit.json("run", model, "-p", QUESTION, *FLAGS.split()) | {"question": QUESTION}
     for name in "question", "prompt_ids", "ids", "text":
         (tmp_path / f"{name}.txt").write_bytes(str(expected[name]).encode())
+
+    for name in "bert", "bert-reranker":
+        results = tiny_embedders.results(lowbit, tiny_embedders.write_folder(tmp_path / name, name), name, texts=["a", "b c"])
+        (tmp_path / f"{name}.txt").write_text(str(results[-1:].ravel().view(np.int32).tolist()))
 
     options = ["-Xcheck:jni", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", f"-Djava.library.path={build}"]
     options += ["--add-opens=java.base/java.io=ALL-UNNAMED", "-XX:+AllowUserSignalHandlers"]

@@ -1,6 +1,7 @@
 """Every emulated CPU gives this machine's `logits_hash`."""
 
 import pytest
+from support import tiny_embedders as embedders
 from support import tiny_models as tiny
 from support import tiny_ternary as ternary
 from support.emulators import CPUS, cpus
@@ -40,6 +41,14 @@ def test_options(assert_same_hash, tmp_path, name, options):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_family(assert_same_hash, tmp_path, name):
     assert_same_hash(tiny.write_folder(tmp_path, CASES[name]), options=("-t", 2, "-b", 68))
+
+
+@pytest.mark.parametrize("cpu", cpus("cortex-a53", "sme-512"))
+@pytest.mark.parametrize("name", ["bert-dense", "embeddinggemma"])
+def test_embedding(lowbit, lowbit_on, cpu, tmp_path, name):
+    folder = embedders.write_folder(tmp_path, name)
+    emulated, native = (embedders.results(program, folder, name, "-t", 1, texts=embedders.TEXTS[:3]) for program in (lowbit_on(cpu), lowbit))
+    assert emulated.tobytes() == native.tobytes()
 
 
 @pytest.mark.parametrize("cpu", cpus("nehalem", "cortex-a53", "cortex-a710"))

@@ -60,9 +60,11 @@ const TempFolder& scratch() {
 
 const std::filesystem::path& write_folder(std::span<const std::string_view> names,
                                           std::span<const std::string_view> contents) {
-  for (const auto& entry : std::filesystem::directory_iterator(scratch().path())) std::filesystem::remove(entry);
+  for (const auto& entry : std::filesystem::directory_iterator(scratch().path())) std::filesystem::remove_all(entry);
   for (size_t i = 0; i < names.size(); ++i) {
-    if (!contents[i].empty()) scratch().write(names[i], contents[i]);
+    if (contents[i].empty()) continue;
+    std::filesystem::create_directories((scratch().path() / names[i]).parent_path());
+    scratch().write(names[i], contents[i]);
   }
   return scratch().path();
 }

@@ -147,6 +147,34 @@ void safetensors(std::string_view input) {
   use_weights(Checkpoint(folder), input);
 }
 
+void embedder(std::string_view input) {
+  constexpr std::string_view kNames[] = {"config.json",
+                                         "tokenizer.json",
+                                         "tokenizer_config.json",
+                                         "modules.json",
+                                         "sentence_bert_config.json",
+                                         "config_sentence_transformers.json",
+                                         "1_Pooling/config.json",
+                                         "1_LogitScore/config.json",
+                                         "2_Dense/config.json"};
+  const auto sections = sections_of(input, std::size(kNames) + 3);
+  const auto tensors = std::span(sections).subspan(std::size(kNames));
+  const std::filesystem::path& folder = write_folder(kNames, sections);
+  scratch().write("model.safetensors", assemble_safetensors(tensors[0], tensors[2]));
+  if (std::filesystem::exists(folder / "2_Dense"))
+    scratch().write("2_Dense/model.safetensors", assemble_safetensors(tensors[1], tensors[2]));
+  use_embedder(Checkpoint(folder));
+}
+
+void adapter(std::string_view input) {
+  constexpr std::string_view kNames[] = {"adapter_config.json"};
+  const auto sections = sections_of(input, 3);
+  const std::filesystem::path& folder = write_folder(kNames, sections);
+  if (sections[0].empty()) return use_adapter(scratch().write("adapter.gguf", assemble_gguf(sections[1], sections[2])));
+  scratch().write("adapter_model.safetensors", assemble_safetensors(sections[1], sections[2]));
+  use_adapter(folder);
+}
+
 void packed(std::string_view input) {
   const auto sections = sections_of(input);
   use_model(scratch().write("model.lowbit", sections.size() == 1 ? input : assemble_packed(sections)), input);

@@ -8,6 +8,8 @@ namespace lowbit::fuzz {
 
 void gguf(std::string_view input);
 void safetensors(std::string_view input);
+void embedder(std::string_view input);
+void adapter(std::string_view input);
 void packed(std::string_view input);
 void state(std::string_view input);
 void npy(std::string_view input);

@@ -1,12 +1,14 @@
 #include "fuzz/usage.h"
 
 #include <algorithm>
+#include <memory>
 
 #include <nlohmann/json.hpp>
 
 #include "base/checksum.h"
 #include "convert/pack.h"
 #include "convert/unpack.h"
+#include "engine/embedding/embedding_job.h"
 #include "fuzz/harness.h"
 #include "model/context.h"
 #include "model/model.h"
@@ -53,6 +55,23 @@ void use_text(const Checkpoint& checkpoint) {
   refusable([&] { use_tokenizer(tokenizer, "<s> the cafe\xCC\x81's 42\n\xF0\x9F\x99\x82 ab</s>"); });
   refusable([&] { model_defaults(checkpoint, tokenizer); });
   if (const auto chat = ChatTemplate::load(checkpoint, tokenizer)) chat->apply(messages);
+}
+
+void use_embedder(const Checkpoint& checkpoint) {
+  Reporter silent;
+  const LoadedModel loaded(checkpoint, std::make_shared<const ModelText>(checkpoint), {}, 1, silent);
+  const bool reranks = loaded.model().spec().embedder && loaded.model().spec().embedder->reranks;
+  Context context(loaded.model(), one_thread(), {.takes_embedders = true});
+  const EmbeddingInputs inputs(loaded, reranks ? EmbeddingInputs::Task::rerank : EmbeddingInputs::Task::embed,
+                               context.max_length(), {.truncates = true});
+  const auto result = embed_all(
+      context, {reranks ? inputs.of_pair("Who?", "A cat.", "the pair") : inputs.of_text("A cat.", "the text")});
+  require(result && result->size() == inputs.dimensions(), "a result has the stated size");
+}
+
+void use_adapter(const std::filesystem::path& path) {
+  static const Checkpoint base(LOWBIT_TEST_DATA "/packed/v1-folder.lowbit");
+  compute(base, {.adapters = {{path.string()}}});
 }
 
 void use_weights(const Checkpoint& checkpoint, std::string_view input) {

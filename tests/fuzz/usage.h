@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string_view>
 
 #include "io/checkpoint.h"
@@ -16,5 +17,11 @@ void use_text(const Checkpoint& checkpoint);
 
 /// Loads the weights and computes a few tokens. Now and then it also packs or unpacks them.
 void use_weights(const Checkpoint& checkpoint, std::string_view input);
+
+/// Embeds a text, or scores a pair.
+void use_embedder(const Checkpoint& checkpoint);
+
+/// Computes a few tokens of a small Llama with this adapter.
+void use_adapter(const std::filesystem::path& path);
 
 }  // namespace lowbit::fuzz

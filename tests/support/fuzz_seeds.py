@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from support import chat_cases, jinja_cases, sentencepiece_models, tiny_gguf, tiny_ternary
+from support import chat_cases, jinja_cases, sentencepiece_models, tiny_adapters, tiny_embedders, tiny_gguf, tiny_ternary
 from support import encoder_tokenizers as encoders
 from support import tiny_models as tiny
 from support import tokenizer_pipelines as pipelines
@@ -108,18 +108,55 @@ def gguf_seeds(bench):
     yield tiny_gguf.write_gguf(bench.path(".gguf"), odd.changed(model_type="llama")).read_bytes()
 
 
+def safetensors_header(path):
+    file = path.read_bytes()
+    return json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])
+
+
 def safetensors_seeds(bench):
     """config.json, generation_config.json, the shard index, the header, and a pattern for the data."""
     folders = [tiny.write_folder(bench.path(), small(case)) for case in CASES.values() if case.shards == 1]
     folders += [tiny_ternary.write_case(bench.path(), name) for name in tiny_ternary.CASES]
     for number, folder in enumerate(folders):
-        file = (folder / "model.safetensors").read_bytes()
-        header = json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])
+        header = safetensors_header(folder / "model.safetensors")
         index = {"weight_map": {"model.norm.weight": "model-all.safetensors"}} if number % 8 == 0 else ""
         yield [(folder / "config.json").read_bytes(), "", index, header, WEIGHTS]
     for dtype in ("F32", "F16", "BF16", "I8"):
         tiny.write_safetensors(path := bench.path(), {"a": np.ones((2, 3), "f"), "b": np.ones(0, "f")}, dtype)
         yield path.read_bytes()
+
+
+def embedder_seeds(bench):
+    """The files below, the headers of the model's weights and of its dense layer's, and a pattern for the data."""
+    names = ["config", "tokenizer", "tokenizer_config", "modules", "sentence_bert_config", "config_sentence_transformers"]
+    names += ["1_Pooling/config", "1_LogitScore/config", "2_Dense/config"]
+    for name in tiny_embedders.EMBEDDERS:
+        folder = tiny_embedders.write_folder(bench.path(), name)
+        if (folder / "3_Dense").exists():
+            continue
+        files = [path.read_bytes() if (path := folder / f"{file}.json").exists() else "" for file in names]
+        weights = [folder / "model.safetensors", folder / "2_Dense/model.safetensors"]
+        yield [*files, *(safetensors_header(path) if path.exists() else "" for path in weights), WEIGHTS]
+
+
+def adapter_seeds(bench):
+    """adapter_config.json, or nothing for GGUF; the header; and a pattern for the data. They fit v1-folder.lowbit."""
+    tensors = manifest_of(gguf.GGUFReader(PACKED / "v1-folder.lowbit"))["tensors"]
+    rows, inputs = next(tensor["shape"] for tensor in tensors if "layers.0.self_attn.q_proj.weight" in tensor["name"])
+    a, b = np.ones((tiny_adapters.RANK, inputs), "f"), np.ones((rows, tiny_adapters.RANK), "f")
+    for settings in ({}, {"use_rslora": True, "alpha_pattern": {"q_proj": 2}}):
+        folder = tiny_adapters.write_adapter(bench.path(), {"model.layers.0.self_attn.q_proj": (a, b)}, **settings)
+        yield [(folder / "adapter_config.json").read_bytes(), safetensors_header(folder / "adapter_model.safetensors"), WEIGHTS]
+    writer = gguf.GGUFWriter(path := bench.path(".gguf"), "llama")
+    writer.add_type("adapter")
+    writer.add_string("adapter.type", "lora")
+    writer.add_tensor("blk.0.attn_q.weight.lora_a", a)
+    writer.add_tensor("blk.0.attn_q.weight.lora_b", b)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    yield ["", path.read_bytes()[: gguf.GGUFReader(path).data_offset], WEIGHTS]
 
 
 def packed_seeds(bench):
@@ -263,6 +300,8 @@ def hub_seeds(_):
 TARGETS = {
     "gguf": gguf_seeds,
     "safetensors": safetensors_seeds,
+    "embedder": embedder_seeds,
+    "adapter": adapter_seeds,
     "packed": packed_seeds,
     "state": state_seeds,
     "npy": npy_seeds,

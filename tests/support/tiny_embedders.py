@@ -59,6 +59,7 @@ def prompts(default=None, **texts):
 
 NORMALIZE = ("Normalize", None)
 TANH, IDENTITY = "torch.nn.modules.activation.Tanh", "torch.nn.modules.linear.Identity"
+LOGITS = {"method": "forward", "method_output_name": "logits"}
 ONE_LABEL = {"id2label": {"0": "LABEL_0"}}
 LIMIT = {"sentence_bert_config.json": {"max_seq_length": 130, "do_lower_case": False}}
 ROBERTA = {"pad_token_id": 1, "type_vocab_size": 1}
@@ -70,7 +71,7 @@ NOMIC |= {"rotary_emb_interleaved": False, "rotary_emb_scale_base": None, "layer
 QWEN = family("qwen3", "Qwen3", head_dim=16, rope_theta=1e6, tie_word_embeddings=True)
 GEMMA = family("gemma3_text", "Gemma3", head_dim=16, query_pre_attn_scalar=16, tie_word_embeddings=True)
 GEMMA |= {"architectures": ["Gemma3TextModel"], "use_bidirectional_attention": True, "sliding_window": 20}
-GEMMA |= {"layer_types": ["sliding_attention", "full_attention"], "rope_theta": 1e6, "rope_local_base_freq": 1e4}
+GEMMA |= {"num_hidden_layers": 6, "rope_theta": 1e6, "rope_local_base_freq": 1e4}
 
 EMBEDDERS = {
     "bert": Embedder(encoder("bert", "BertModel"), (pooling("mean_tokens"), NORMALIZE), LIMIT),
@@ -94,7 +95,8 @@ EMBEDDERS = {
         QWEN,
         (("LogitScore", {"true_token_id": 88, "false_token_id": 77}),),
         {
-            "sentence_bert_config.json": {"transformer_task": "text-generation"},
+            "sentence_bert_config.json": {"transformer_task": "text-generation", "module_output_name": "causal_logits",
+"modality_config": {"text": LOGITS, "message": LOGITS | {"format": "flat"}}},
             "config_sentence_transformers.json": {
                 "model_type": "CrossEncoder",
                 "prompts": {"query": "Judge it"},

@@ -13,7 +13,7 @@
 #include "io/printable.h"
 #include "model/check_tokens.h"
 #include "model/stack.h"
-#include "text/letter_case.h"
+#include "text/tokenizer/unicode.h"
 
 namespace lowbit {
 namespace {
@@ -95,7 +95,8 @@ void EmbeddingInputs::prepare_decoder_prompt() {
 }
 
 std::vector<Token> EmbeddingInputs::plain_tokens(std::string text) const {
-  if (spec_.lowers_case) text = lower_case_text(text);
+  // The tokenizer refuses invalid UTF-8, and says where it is.
+  if (spec_.lowers_case && find_invalid_utf8(text) == std::string::npos) text = lower_case_text(text);
   return encode_text(tokenizer_, text, {.are_parsed = false, .are_added = false});
 }
 

@@ -102,7 +102,8 @@ class Search {
     if (!std::ranges::all_of(plan.small_files, is_present) || !std::ranges::all_of(plan.weights, is_present)) {
       return std::nullopt;
     }
-    const bool can_tokenize = !plan.entry.empty() || is_present("tokenizer.json") || is_present("tokenizer.model");
+    const bool can_tokenize =
+        !plan.entry.empty() || is_present("tokenizer.json") || is_present("tokenizer.model") || is_present("vocab.txt");
     if (!listed && !can_tokenize) return std::nullopt;
     return plan;
   } catch (const Error&) {

@@ -213,6 +213,13 @@ class EmbedderReader {
   void read_text_settings() {
     const Config lengths = optional_settings(kLengthFile);
     spec_.lowers_case = lengths.flag("do_lower_case").value_or(false);
+    // With this entry, sentence-transformers puts each input through the chat template.
+    const bool takes_messages = lengths.section("modality_config").has("message");
+    if (spec_.yes && !takes_messages)
+      fail("{} does not give this reranker's inputs to a chat template, and lowbit needs that; use another model",
+           origin(kLengthFile));
+    if (takes_messages && !spec_.asks_yes_or_no)
+      lengths.reject("modality_config", "a model that takes plain text, without a chat template");
     // A tokenizer without a limit states 1e30.
     const Json tokenizer = checkpoint_.read_json("tokenizer_config.json");
     const Json& stated = member(tokenizer, "model_max_length");
@@ -290,8 +297,10 @@ void write_gguf_embedder(const Checkpoint& checkpoint, const ModelPlan& plan, Gg
     add_file("1_Pooling/config.json", {{"pooling_mode", "mean"}});
   }
   if (!modules.is_null()) add_file(kModulesFile, modules);
-  add_file(kLengthFile, {{"max_seq_length", std::min(spec.max_tokens, plan.spec.trained_context)},
-                         {"do_lower_case", spec.lowers_case}});
+  Json lengths = {{"max_seq_length", std::min(spec.max_tokens, plan.spec.trained_context)},
+                  {"do_lower_case", spec.lowers_case}};
+  if (spec.yes) lengths["modality_config"]["message"] = Json::object();
+  add_file(kLengthFile, lengths);
   add_file(kPromptsFile, {{"prompts", spec.prompts},
                           {"default_prompt_name", spec.default_prompt},
                           {"activation_fn", spec.scores_by_sigmoid ? "Sigmoid" : "Identity"}});

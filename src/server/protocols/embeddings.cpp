@@ -179,7 +179,7 @@ GenerationRequest read_rerank(const ModelCall& call) {
   call.model.check_size(query.size(), "query");
   GenerationRequest request(call);
   std::vector<std::string> texts;
-  for (const Field& item : read_list(body["documents"].or_else(body["texts"]))) {
+  for (const Field& item : read_list(body[is_tei ? "texts" : "documents"])) {
     std::string document = read_rerank_text(item);
     const MemoryLease tokenizing(call.account, "tokenizing a document",
                                  bytes_to_tokenize(query.size() + document.size()));

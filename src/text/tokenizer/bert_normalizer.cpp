@@ -34,13 +34,6 @@ int known_combining_class(int32_t code) {
   return value != 0 && find_range(kNfcActive, static_cast<char32_t>(code)) != nullptr ? value : 0;
 }
 
-void append_lower_case(std::string& output, char32_t code) {
-  const CaseRange* range = find_range(kUpperCase, code);
-  const bool is_upper = range != nullptr && (code - range->first) % range->stride == 0;
-  append_character(output, is_upper ? range->lower + (code - range->first) : code);
-  if (code == U'İ') append_character(output, U'\u0307');  // The one lower case that has two characters.
-}
-
 /// Runs the normalizer's stages on one character after another.
 class BertStages {
  public:

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/base64.h"
 #include "base/error.h"
 #include "io/checkpoint.h"
 #include "io/printable.h"
@@ -56,31 +57,13 @@ std::string read_string_pattern(const Tree& component) {
   return text;
 }
 
-std::string decode_character_map(std::string_view base64) {
-  constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  size_t bits = 0;
-  int count = 0;
-  for (const char letter : base64.substr(0, base64.find_last_not_of('=') + 1)) {
-    const size_t value = kAlphabet.find(letter);
-    if (value == std::string_view::npos) {
-      fail("the character map in tokenizer.json is damaged: it is not base64; download the model again");
-    }
-    bits = (bits & 0xFF) << 6 | value;
-    count += 6;
-    if (count < 8) continue;
-    count -= 8;
-    bytes += static_cast<char>(bits >> count);
-  }
-  return bytes;
-}
-
 void read_precompiled(const Tree& part, std::vector<NormalizerStep>& steps) {
   allow(part, {"precompiled_charsmap"});
   const auto maps = [](const NormalizerStep& step) { return std::holds_alternative<step::MapCharacters>(step); };
   if (std::ranges::any_of(steps, maps)) refuse("repeated normalizer", "Precompiled");
-  const auto& base64 = part.at("precompiled_charsmap").get_ref<const std::string&>();
-  steps.emplace_back(checked_character_map(decode_character_map(base64), "tokenizer.json"));
+  std::optional<std::string> bytes = decode_base64(part.at("precompiled_charsmap").get_ref<const std::string&>());
+  if (!bytes) fail("the character map in tokenizer.json is damaged: it is not base64; download the model again");
+  steps.emplace_back(checked_character_map(std::move(*bytes), "tokenizer.json"));
 }
 
 step::BertNormalize read_bert_normalizer(const Tree& part) {

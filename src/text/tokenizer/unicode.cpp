@@ -5,6 +5,8 @@
 
 #include <utf8proc.h>
 
+#include "text/tokenizer/unicode_tables.h"
+
 namespace lowbit {
 namespace {
 
@@ -64,6 +66,23 @@ void append_character(std::string& text, char32_t code) {
   std::array<uint8_t, 4> bytes{};
   const auto size = utf8proc_encode_char(static_cast<int32_t>(code), bytes.data());
   text.append(reinterpret_cast<const char*>(bytes.data()), static_cast<size_t>(size));
+}
+
+void append_lower_case(std::string& text, char32_t code) {
+  const CaseRange* range = find_range(kUpperCase, code);
+  const bool is_upper = range != nullptr && (code - range->first) % range->stride == 0;
+  append_character(text, is_upper ? range->lower + (code - range->first) : code);
+  if (code == U'İ') append_character(text, U'\u0307');  // The one lower case that has two characters.
+}
+
+std::string lower_case_text(std::string_view text) {
+  std::string lowered;
+  for (size_t at = 0; at < text.size();) {
+    const Character character = character_at(text, at);
+    append_lower_case(lowered, character.code);
+    at += character.size;
+  }
+  return lowered;
 }
 
 bool is_white_space(char32_t code) {

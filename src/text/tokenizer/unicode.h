@@ -27,6 +27,10 @@ Character character_before(std::string_view text, size_t offset);
 
 void append_character(std::string& text, char32_t code);
 
+void append_lower_case(std::string& text, char32_t code);
+/// Needs valid UTF-8.
+std::string lower_case_text(std::string_view text);
+
 bool is_white_space(char32_t code);
 /// The start of the white space that ends at `at`, but not before `limit`.
 size_t skip_space_left(std::string_view text, size_t at, size_t limit);

@@ -93,7 +93,11 @@ TEST_P(StateOfEveryFamily, AnySplitForkRewindRejectedDraftOrRestoreGivesThePlain
 TEST(FamilySettings, CoverEveryFamily) {
   std::set<std::string_view> names;
   for (const char* settings : kFamilySettings) names.insert(FamilyFolder(settings).family());
-  EXPECT_EQ(names.size(), all_families().size());
+  // An encoder keeps no state between texts.
+  const auto generates = [](const Family* family) {
+    return family->bind_encoder_inputs == nullptr && family->name != "embeddinggemma";
+  };
+  EXPECT_EQ(names.size(), static_cast<size_t>(std::ranges::count_if(all_families(), generates)));
 }
 
 }  // namespace

@@ -169,9 +169,11 @@ TEST_F(Products, GroupsInOneLoopEqualEachAlone) {
                         floats(rows, kOutputs)});
     }
     multiplier.multiply_groups(groups, Gate::silu);
-    for (const auto& [own, x, y] : groups) {
+    for (const Multiplier::RowGroup& group : groups) {
+      const Matrix& x = group.x;
+      const Matrix& y = group.y;
       const Matrix alone = floats(x.rows, kOutputs);
-      multiplier.multiply({own, x, alone}, Gate::silu);
+      multiplier.multiply({group.linears, x, alone}, Gate::silu);
       EXPECT_TRUE(std::equal(y.data, y[y.rows], alone.data)) << x.rows;
     }
   }
