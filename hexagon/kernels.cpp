@@ -82,11 +82,39 @@ struct StepWeights {
   Vector last_four;
 };
 
+/// The codes of a run, and of the one before it.
+struct RunWords {
+  Window<const Vector> own;
+  Window<const Vector> previous;
+
+  Vector operator[](int index) const { return index < 0 ? previous[index + kSteps] : own[index]; }
+};
+
+/// What a trellis finds before a row's first run.
+alignas(Vector) constexpr uint8_t kZeroRun[kSteps * sizeof(Vector)] = {};
+
 template <class Codes>
-[[gnu::always_inline]] inline StepWeights unpack(const Codes& codes, Window<const Vector> words, int step) {
+[[gnu::always_inline]] inline StepWeights unpack(const Codes& codes, RunWords words, int step) {
   const int bit = step / kVectors * 2 * Codes::kBits;
   const Vector word = words[bit / 8 * kVectors + step % kVectors];
   return {codes.weights(word, bit % 8), codes.weights(word, bit % 8 + Codes::kBits)};
+}
+
+/// The table's index is the trellis's, with bit 4 set for the complement.
+struct TrellisCodes {
+  static constexpr int kBits = 4;
+  Vector table;
+  Vector flip_bit = Q6_Vb_vsplat_R(16);
+
+  explicit TrellisCodes(const Strip& strip) : table(load(*strip.table)) {}
+};
+
+[[gnu::always_inline]] inline StepWeights unpack(const TrellisCodes& codes, RunWords words, int step) {
+  const Vector mixed = Q6_V_vxor_VV(Q6_V_vxor_VV(words[step], words[step - kVectors]), words[step - 4 * kVectors]);
+  const Vector flips = words[step - 2 * kVectors];
+  const Vector changes = Q6_V_vand_VV(Q6_V_vxor_VV(Q6_Vb_vadd_VbVb(flips, flips), mixed), codes.flip_bit);
+  const Vector high = Q6_V_vor_VV(shift_bytes(mixed, 4), Q6_V_vand_VV(shift_bytes(flips, 3), codes.flip_bit));
+  return {look_up(codes.table, Q6_V_vxor_VV(mixed, changes)), look_up(codes.table, high)};
 }
 
 /// Keeps clang from loading a whole run at once, for which a block of four tokens leaves too few registers.
@@ -109,7 +137,7 @@ class Block {
 
   /// Unpacks a step ahead. Where the run is a fold, each sum is stored as soon as it is whole.
   template <class Codes>
-  [[gnu::always_inline]] void add_run(const Codes& codes, Window<const Vector> words, const InputRun* input,
+  [[gnu::always_inline]] void add_run(const Codes& codes, RunWords words, const InputRun* input,
                                       Window<Vector> out) {
     StepWeights next = unpack(codes, words, 0);
     uint64_t octets[kTokens];
@@ -152,12 +180,14 @@ template <class Codes, Fold kFold, int kTokens>
 [[gnu::noinline]] void multiply_block(Strip strip, const InputRun* input, size_t tokens, int32_t* sums) {
   const Codes codes(strip);
   Window words(reinterpret_cast<const Vector*>(strip.codes));
+  Window previous(reinterpret_cast<const Vector*>(kZeroRun));
   Window out(reinterpret_cast<Vector*>(sums));
   Block<kFold, kTokens> block;
   if (kFold == Fold::row) block.start(input);
   for (size_t run = 0; run < strip.runs; ++run, input += tokens) {
     if (kFold == Fold::run) block.start(input);
-    block.add_run(codes, words, input, out);
+    block.add_run(codes, {words, previous}, input, out);
+    previous = words;
     words.advance(Codes::kBits * kVectors);
     if (kFold == Fold::run) {
       out.advance(tokens * kVectors);
@@ -199,6 +229,10 @@ void two_bits_by_run(const Strip& strip, const InputRun* input, size_t tokens, i
 
 void two_bits_by_row(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums) {
   multiply<TwoBits, Fold::row>(strip, input, tokens, sums);
+}
+
+void trellis_by_row(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums) {
+  multiply<TrellisCodes, Fold::row>(strip, input, tokens, sums);
 }
 
 }  // namespace lowbit::hvx

@@ -41,6 +41,6 @@ struct Strip {
 /// Reads `input[runs][tokens]` and writes `sums[folds][tokens][kRows]`.
 using Kernel = void(const Strip& strip, const InputRun* input, size_t tokens, int32_t* sums);
 
-Kernel four_bits_by_run, four_bits_by_row, table_by_run, two_bits_by_run, two_bits_by_row;
+Kernel four_bits_by_run, four_bits_by_row, table_by_run, two_bits_by_run, two_bits_by_row, trellis_by_row;
 
 }  // namespace lowbit::hvx

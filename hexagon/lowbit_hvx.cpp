@@ -27,6 +27,7 @@ using Encoding = LowbitHvxEncoding;
 
 /// A row's sum is then within 2^30.
 constexpr size_t kMostInputs = size_t{1} << 20;
+constexpr size_t kMostTrellisInputs = size_t{1} << 17;
 
 constexpr int8_t kNonLinear4[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
 constexpr int8_t kDoubledE2M1[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
@@ -35,7 +36,12 @@ constexpr int kTableZero = 128;
 template <const int8_t* kIntegers>
 constexpr ByteTable kUnsigned{[](int bits) { return kIntegers[bits % 16] + kTableZero; }};
 
+constexpr int8_t kTrellis4[] = {0};
+constexpr int kTrellisZero = 32;
+constexpr ByteTable kUnsignedTrellis{[](int bits) { return (kTrellis4[bits % 16] ^ -(bits / 16)) + kTrellisZero; }};
+
 constexpr Encoding kEncodings[] = {
+    {"trellis4/row", 4, kTrellisZero, 64, Scale::row_f32, trellis_by_row, &kUnsignedTrellis},
     {"i4/row", 4, 8, 32, Scale::row_f32, four_bits_by_row},
     {"i4/32", 4, 8, 32, Scale::f16, four_bits_by_run},
     {"i4/64", 4, 8, 64, Scale::f16, four_bits_by_run},
@@ -130,6 +136,7 @@ LowbitHvxStatus lowbit_hvx_open(const LowbitHvxStored* stored, LowbitHvxMatrix* 
   if (encoding == nullptr) return LOWBIT_HVX_NO_KERNEL;
   if (stored->tile_rows != kRows) return LOWBIT_HVX_OTHER_TARGET;
   if (stored->rows == 0 || stored->inputs == 0 || stored->inputs > kMostInputs) return LOWBIT_HVX_BAD_SHAPE;
+  if (encoding->kernel == trellis_by_row && stored->inputs > kMostTrellisInputs) return LOWBIT_HVX_BAD_SHAPE;
   const size_t strips = divide_up(stored->rows, kRows);
   const size_t tiles = divide_up(stored->inputs, encoding->group);
   const size_t strip_bytes = strip_scale_bytes(*encoding) + tiles * tile_bytes(*encoding);

@@ -49,7 +49,7 @@ void check_matrix(std::string_view name, size_t inputs, const Format& format, co
 }
 
 void check_has_place_in_gguf(std::string_view name) {
-  for (const std::string_view suffix : {kLowRankVSuffix, kKeyScaleSuffix, kValueScaleSuffix}) {
+  for (const std::string_view suffix : {kLowRankVSuffix, kKeyScaleSuffix, kValueScaleSuffix, kChannelScalesSuffix}) {
     if (!name.ends_with(suffix)) continue;
     fail("GGUF has no place for tensor {}, a low-rank branch or a calibrated scale; keep a .lowbit file",
          printable(name));

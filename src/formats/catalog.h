@@ -16,5 +16,6 @@ extern const Format kE4M3, kE4M3Scaled, kE5M2, kE5M2Scaled, kHif8, kHif8Scaled;
 extern const Format kMxFp4, kMxFp8, kMxFp8E5M2, kMxInt8;
 extern const Format kNvFp4, kNvFp4Direct, kNvFp4Token, kNvFp4Calibrated;
 extern const Format kHif4;
+extern const Format kTrellis2, kTrellis3, kTrellis4, kTrellis5;
 
 }  // namespace lowbit::formats

@@ -58,7 +58,10 @@ struct Format {
   /// Whether it is f32, f16 or bf16.
   bool is_float() const { return !is_grouped(encoding->element) && !is_ternary(); }
   /// Whether the format suits only models that were trained with ternary or 1-bit weights.
-  bool holds_trits() const { return !is_float() && encoding->sub_group == 0 && encoding->codes.low_bits <= 2; }
+  bool holds_trits() const { return !is_float() && !is_trellis() && encoding->sub_group == 0 && encoding->codes.low_bits <= 2; }
+  /// Whether its codes are those of a trellis, which stand for rotated values. See trellis_rows.h.
+  bool is_trellis() const { return encoding->trellis.bits != 0; }
+  bool suits_activations() const { return !holds_trits() && !is_trellis(); }
   bool has_row_scale() const { return row_scale.encode != nullptr; }
   bool scales_whole_tensors() const { return row_scale.scope != RowScale::Scope::row; }
   /// Whether using the format for activations or the KV cache needs calibration data.

@@ -57,6 +57,10 @@ constexpr const Format* kFormats[] = {
     &formats::kNvFp4Direct,
     &formats::kNvFp4Token,
     &formats::kNvFp4Calibrated,
+    &formats::kTrellis2,
+    &formats::kTrellis3,
+    &formats::kTrellis4,
+    &formats::kTrellis5,
 };
 constexpr const Format* kReadOnlyFormats[] = {
     &formats::kIQ1_S,

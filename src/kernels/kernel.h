@@ -242,7 +242,7 @@ struct RowKernels {
   /// Merges the softmax state of a later chunk into the running `total`.
   void (*merge)(const SoftmaxState& chunk, size_t query_count, size_t padded_head, const SoftmaxState& total);
   void (*recur)(const RecurrenceRun& run);
-  /// Turns `count` tiles of a codebook encoding into tiles of `encoding.expands_to`.
+  /// Turns the `count` tiles of a strip with a codebook or a trellis into a strip of `encoding.expands_to`.
   void (*expand)(const Encoding& encoding, const std::byte* tiles, size_t count, std::byte* expanded);
 };
 

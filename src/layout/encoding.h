@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "layout/codebook.h"
+#include "layout/trellis.h"
 
 namespace lowbit {
 
@@ -72,16 +73,23 @@ struct Encoding {
   /// If set, this encoding is `unscaled` plus one f32 scale per row. That scale multiplies the row's finished dot
   /// product, so the kernels of `unscaled` serve both.
   const Encoding* unscaled = nullptr;
-  /// With a codebook, a tile is a compressed tile of `expands_to`, whose kernels multiply it once its indices have been
+  /// With a codebook or a trellis, a strip is a compressed strip of `expands_to`, whose kernels multiply it once its indices have been
   /// looked up. A sub-code s expands to the sub-scale 2 s + 1.
   Codebook codebook{};
+  Trellis trellis{};
   const Encoding* expands_to = nullptr;
-  bool is_expanded = false;  ///< Whether this is what codebooks expand to. No format lowers to it.
+  bool is_expanded = false;  ///< Whether others expand to this. No format lowers to it.
 };
 
 /// The number of consecutive weights that share one scale.
 constexpr int scale_span(const Encoding& encoding) {
   return encoding.scale == ScaleType::e4m3 ? 16 : encoding.group;
+}
+
+/// The number of different codes. Those of a whole byte lie evenly about their zero, and so may leave some bytes unused.
+constexpr int code_count(const Encoding& encoding) {
+  const Planes& codes = encoding.codes;
+  return codes.low_bits == 8 && codes.zero != 0 ? 2 * codes.zero : 1 << (codes.low_bits + codes.high_bits);
 }
 
 /// The number of codebook indices in a group; 0 without a codebook.
@@ -181,6 +189,12 @@ inline constexpr Encoding kMxInt8{.name = "i8/32 e8m0", .codes = {8, 0, 128}, .g
 inline constexpr Encoding kBareInt4{.name = "i4", .codes = {4, 0, 8}, .group = 32, .scale = ScaleType::none};
 inline constexpr Encoding kBareInt8{.name = "i8", .codes = {8, 0, 128}, .group = 32, .scale = ScaleType::none};
 
+/// What trellises expand to: integers of 6 or 7 bits, in a byte each.
+inline constexpr Encoding kExpandedInt6{.name = "i6", .codes = {8, 0, 32}, .group = 32, .scale = ScaleType::none,
+                                        .is_expanded = true};
+inline constexpr Encoding kExpandedInt7{.name = "i7", .codes = {8, 0, 64}, .group = 32, .scale = ScaleType::none,
+                                        .is_expanded = true};
+
 constexpr Encoding minifloats(const char* name, Element element, ScaleType scale) {
   return {.name = name, .element = element, .codes = {8, 0, 0}, .group = 32, .scale = scale};
 }
@@ -209,7 +223,7 @@ inline constexpr const Encoding* kAll[] = {
     &kNestedOffset4, &kNestedOffset5, &kNestedTable4,   &kSign,        &kInt2By64,   &kInt2By128,  &kInt2By256,
     &kMxFp4,         &kNvFp4,         &kHif4,           &kMxInt8,      &kBareInt4,   &kBareInt8,   &kE4M3,
     &kE5M2,          &kHif8,          &kMxE4M3,         &kMxE5M2,      &kTritCodes,  &kTritPairs,  &kTritTriples,
-    &kTritPlanes,    &kExpandedIq2,   &kExpandedIq3Xxs, &kExpandedIq3S};
+    &kTritPlanes,    &kExpandedIq2,   &kExpandedIq3Xxs, &kExpandedIq3S, &kExpandedInt6, &kExpandedInt7};
 
 constexpr Encoding with_row_scale(const char* name, const Encoding& unscaled) {
   Encoding scaled = unscaled;
@@ -244,6 +258,24 @@ inline constexpr Encoding kIq3S = with_codebook("iq3_s", {codebooks::kIq3S, 4, 1
 
 /// Every instruction set can expand each of these.
 inline constexpr const Encoding* kWithCodebooks[] = {&kIq1S, &kIq1M, &kIq2Xxs, &kIq2Xs, &kIq2S, &kIq3Xxs, &kIq3S};
+
+/// A code depends on at most 64 before it, so on no tile but its own and the one before.
+constexpr Encoding with_trellis(const char* name, const Trellis& trellis, const Encoding& expanded) {
+  return {.name = name, .codes = {trellis.low_bits(), trellis.bits % 2, 0}, .group = 64, .scale = ScaleType::none, .trellis = trellis, .expands_to = &expanded};
+}
+
+inline constexpr Encoding kBareTrellis2 = with_trellis("trellis2", trellises::k2, kExpandedInt6);
+inline constexpr Encoding kBareTrellis3 = with_trellis("trellis3", trellises::k3, kExpandedInt6);
+inline constexpr Encoding kBareTrellis4 = with_trellis("trellis4", trellises::k4, kExpandedInt6);
+inline constexpr Encoding kBareTrellis5 = with_trellis("trellis5", trellises::k5, kExpandedInt7);
+
+/// Every instruction set can expand each of these too.
+inline constexpr const Encoding* kWithTrellises[] = {&kBareTrellis2, &kBareTrellis3, &kBareTrellis4, &kBareTrellis5};
+
+inline constexpr Encoding kTrellis2 = with_row_scale("trellis2/row", kBareTrellis2);
+inline constexpr Encoding kTrellis3 = with_row_scale("trellis3/row", kBareTrellis3);
+inline constexpr Encoding kTrellis4 = with_row_scale("trellis4/row", kBareTrellis4);
+inline constexpr Encoding kTrellis5 = with_row_scale("trellis5/row", kBareTrellis5);
 
 }  // namespace encodings
 }  // namespace lowbit

@@ -96,7 +96,7 @@ void decode_levels(const Encoding& encoding, const Group& group, float* __restri
 }
 
 void decode_group(const Encoding& encoding, const Group& group, float* __restrict values, float row_scale) {
-  if (encoding.expands_to != nullptr)
+  if (index_count(encoding) != 0)
     return decode_group(*encoding.expands_to, expand_group(encoding, group), values, row_scale);
   decode_levels(encoding, group, values);
   const int span = encoding.sub_group != 0 ? encoding.sub_group : scale_span(encoding);

@@ -2,7 +2,7 @@
 
 #include "layout/encoding.h"
 
-/// Dequantizing a Group of an integer or minifloat encoding.
+/// Dequantizing a Group of an integer or minifloat encoding. A trellis spans groups, and has `decode_trellis` instead.
 namespace lowbit {
 
 /// The affine map that dequantizes: weight = scale * level + offset.

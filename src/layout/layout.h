@@ -88,10 +88,10 @@ struct Layout {
   constexpr size_t strips(size_t outputs) const { return (outputs + tile_rows - 1) / tile_rows; }
   constexpr size_t bytes(size_t outputs, size_t inputs) const { return strips(outputs) * strip_bytes(inputs); }
 
-  /// The layout whose kernels multiply these tiles: this one without row scales, or with its codebook expanded.
+  constexpr Layout without_row_scales() const { return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows}; }
+  /// The layout whose kernels multiply these tiles: this one without row scales, and with any codebook or trellis expanded.
   constexpr Layout for_kernels() const {
-    if (encoding->expands_to != nullptr) return {encoding->expands_to, tile_rows};
-    return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows};
+    return encoding->expands_to != nullptr ? Layout{encoding->expands_to, tile_rows} : without_row_scales();
   }
 
   friend constexpr bool operator==(const Layout&, const Layout&) = default;

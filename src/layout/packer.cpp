@@ -130,7 +130,7 @@ void move_indices(const Encoding& encoding, Code* codes, Words<Byte>& words) {
 
 template <class PlainGroup, class Byte>
 void move_codes(const Layout& layout, PlainGroup& group, size_t row, Byte* tile) {
-  const Encoding encoding = *layout.encoding;
+  const Encoding& encoding = *layout.encoding;
   if (is_minifloat(encoding.element)) {
     Words<Byte> bytes{tile + layout.codes_at() + row, layout.tile_rows};
     for (int i = 0; i < encoding.group; ++i) move_field<uint8_t>(group.codes[i], bytes.take());
@@ -141,7 +141,7 @@ void move_codes(const Layout& layout, PlainGroup& group, size_t row, Byte* tile)
   if (sub_codes == 8) move_run<8>(encoding.sub_codes, group.sub_codes, words);
   if (sub_codes == 16) move_run<16>(encoding.sub_codes, group.sub_codes, words);
   if (sub_codes == 32) move_run<32>(encoding.sub_codes, group.sub_codes, words);
-  if (encoding.expands_to != nullptr) return move_indices(encoding, group.codes, words);
+  if (index_count(encoding) != 0) return move_indices(encoding, group.codes, words);
   for (int first = 0; first < encoding.group; first += kRun) move_run<kRun>(encoding.codes, group.codes + first, words);
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/exact_math.h"
 #include "formats/catalog.h"
-#include "ops/hadamard.h"
+#include "base/hadamard.h"
 
 namespace lowbit {
 namespace {

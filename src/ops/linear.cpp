@@ -56,9 +56,13 @@ Layout layout_for(const Isa& isa, const Encoding& encoding) {
 
 Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, const InputFormat& input)
     : weights_(weights), epilogue_(std::move(epilogue)), input_(settle_input(input, *weights.layout.encoding)) {
+  input_.channel_scales = weights.channel_scales;
+  input_.rotates = weights.format->is_trellis();
+  if (input_.rotates && !weights.format->fits(weights.inputs))
+    fail("rows of {} weights are not whole blocks of {}; use iq4_nl", weights.inputs, weights.format->name);
   // The first matching kernel fixes the fold (the inputs per activation scale), which affects the result's bits.
   for (const MatmulKernel& kernel : isa.matmuls()) {
-    const bool reads_tiles = kernel.layout == weights.layout || kernel.layout == weights.layout.for_kernels();
+    const bool reads_tiles = kernel.layout == weights.layout.without_row_scales() || kernel.layout == weights.layout.for_kernels();
     if (!reads_tiles || !takes(kernel.input, input_)) continue;
     const KernelRole role = kernels_.empty() ? kernel.role : kernels_.front()->role;
     if (kernel.role == role) kernels_.push_back(&kernel);
@@ -71,8 +75,8 @@ Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, c
     const bool fits = rival.layout == weights.layout.for_kernels() && takes(rival.input, input_);
     if (fits && rival.role == kernels_.front()->role) rivals_.push_back(&rival);
   }
-  if (weights.layout.encoding == &encodings::kInt8Rows && weights.inputs > kLongestWholeRow) {
-    fail("rows of {} weights are too long for int8, which sums at most {}; use int8-g32", weights.inputs,
+  if ((weights.layout.encoding == &encodings::kInt8Rows || input_.rotates) && weights.inputs > kLongestWholeRow) {
+    fail("rows of {} weights are too long for {}, which sums at most {}; use int8-g32", weights.inputs, weights.format->name,
          kLongestWholeRow);
   }
 }

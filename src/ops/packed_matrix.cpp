@@ -61,6 +61,7 @@ void PackedMatrix::decode_row(size_t row, float* values) const {
   std::vector<std::byte> blocks(format->bytes_for(inputs));
   unpack_row(row, blocks.data());
   format->decode(blocks.data(), inputs, values);
+  for (size_t i = 0; i < inputs && channel_scales; ++i) values[i] *= (*channel_scales)[i];
 }
 
 }  // namespace lowbit

@@ -2,12 +2,16 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "formats/format.h"
 #include "layout/layout.h"
-#include "ops/hadamard.h"
+#include "ops/input_rotation.h"
 
 namespace lowbit {
+
+/// A factor for each input channel; null for none. Matrices that have the same object also share their prepared input.
+using ChannelScales = std::shared_ptr<const std::vector<float>>;
 
 /// A view of weights, [outputs, inputs], in tile order. `format` is the block format that they were packed from.
 struct PackedMatrix {
@@ -18,6 +22,8 @@ struct PackedMatrix {
   const std::byte* tiles = nullptr;
   /// If it is set, the tiles and `decode_row` hold W Rᵀ, and a Multiplier feeds them R x.
   std::shared_ptr<const InputRotation> rotation{};
+  /// A weight is the stored one times its column's scale. `decode_row` applies that to the weights, and a product to x.
+  ChannelScales channel_scales{};
 
   size_t bytes() const { return layout.bytes(outputs, inputs); }
   size_t strips() const { return layout.strips(outputs); }

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
+#include <span>
+
+#include "formats/trellis_rows.h"
 
 namespace lowbit {
 
@@ -11,6 +15,10 @@ namespace {
 
 size_t token_bytes(const MatmulKernel& kernel, const Matrix& x) {
   return kernel.input.token_bytes + kernel.layout.tiles(x.columns) * kernel.input.tile_bytes;
+}
+
+bool changes_floats(const InputFormat& format) {
+  return format.rounding.format != nullptr || format.rotates || format.channel_scales;
 }
 
 }  // namespace
@@ -30,7 +38,7 @@ KernelInput InputPreparer::start(const InputFormat& format, const MatmulKernel& 
   scales_ = lowers ? matrix_in(memory_.scales, x.rows, ceil_div(x.columns, kLoweredSpan)) : Matrix{};
   input_ = {.kernel = &kernel,
             .activations = format_.activations,
-            .x = format_.rounding.format != nullptr ? matrix_in(memory_.rounded, x.rows, x.columns) : x,
+            .x = changes_floats(format_) ? matrix_in(memory_.changed, x.rows, x.columns) : x,
             .prepared = memory_.prepared.room_for<std::byte>(prepared_bytes)};
   return input_;
 }
@@ -39,18 +47,29 @@ size_t InputPreparer::blocks() const {
   return format_ == Activations::f32 ? 0 : ceil_div(source_.rows, input_.kernel->input.block_tokens);
 }
 
+void InputPreparer::change_row(size_t row) const {
+  const std::span<float> x(input_.x[row], source_.columns);
+  const float* source = source_[row];
+  if (format_.channel_scales) {
+    std::transform(source, source + x.size(), format_.channel_scales->begin(), x.begin(), std::multiplies());
+  } else if (format_.rotates) {
+    std::copy_n(source, x.size(), x.begin());
+  }
+  if (format_.channel_scales || format_.rotates) source = x.data();
+  if (format_.rotates) rotate_blocks(x);
+  if (format_.activations == Activations::lowered) {
+    format_.rounding.lower(source, x.size(), x.data(), scales_[row]);
+  } else if (format_.rounding.format != nullptr) {
+    format_.rounding.round(source, x.size(), x.data());
+  }
+}
+
 void InputPreparer::prepare(size_t block) const {
   const ActivationLayout& form = input_.kernel->input;
   const Matrix& x = input_.x;
   const size_t first = block * form.block_tokens;
   const size_t tokens = std::min(form.block_tokens, x.rows - first);
-  for (size_t row = first; row < first + tokens && format_.rounding.format != nullptr; ++row) {
-    if (format_.activations == Activations::lowered) {
-      format_.rounding.lower(source_[row], x.columns, x[row], scales_[row]);
-    } else {
-      format_.rounding.round(source_[row], x.columns, x[row]);
-    }
-  }
+  for (size_t row = first; row < first + tokens && changes_floats(format_); ++row) change_row(row);
   if (form.prepare == nullptr) return;
   form.prepare({x[first], x.stride, tokens, x.columns, format_.activations, scales_[first], scales_.stride},
                memory_.prepared.data() + first * token_bytes(*input_.kernel, source_));
@@ -67,7 +86,7 @@ std::optional<KernelInput> InputPreparer::share_with(const InputFormat& format, 
 
 void KernelCaller::multiply_expanded(const Layout& layout, const MatmulKernel& kernel, const MatmulArgs& product) {
   const size_t rows = round_up(kernel.role == KernelRole::matrix_unit ? kMatrixUnitOutputs : 1, layout.tile_rows);
-  auto* expanded = expanded_.room_for<std::byte>(kernel.layout.bytes(rows, product.inputs));
+  auto* expanded = expanded_.room_for<std::byte>(kernel.layout.bytes(rows, round_up(product.inputs, layout.encoding->group)));
   MatmulArgs part = product;
   part.weights = expanded;
   part.strip_bytes = kernel.layout.strip_bytes(product.inputs);
@@ -75,8 +94,10 @@ void KernelCaller::multiply_expanded(const Layout& layout, const MatmulKernel& k
   for (size_t first = 0; first < product.outputs; first += rows) {
     part.outputs = std::min(rows, product.outputs - first);
     part.y = product.y + first;
-    rows_->expand(*layout.encoding, product.weights + layout.bytes(first, product.inputs),
-                  layout.strips(part.outputs) * layout.tiles(product.inputs), expanded);
+    for (size_t strip = 0; strip < layout.strips(part.outputs); ++strip) {
+      rows_->expand(*layout.encoding, product.weights + (first / layout.tile_rows + strip) * product.strip_bytes,
+                  layout.tiles(product.inputs), expanded + strip * part.strip_bytes);
+    }
     kernel.multiply(part);
   }
 }
@@ -106,7 +127,7 @@ void KernelCaller::multiply(const PackedMatrix& weights, float scale, const Kern
       .access = input.access,
   };
   if (input.kernel->layout.encoding == layout.encoding->expands_to) {
-    multiply_expanded(layout, *input.kernel, product);
+    multiply_expanded(layout.without_row_scales(), *input.kernel, product);
   } else {
     input.kernel->multiply(product);
   }

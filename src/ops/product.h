@@ -37,12 +37,15 @@ class InputPreparer {
   std::optional<KernelInput> share_with(const InputFormat& format, const MatmulKernel& kernel) const;
 
  private:
+  /// Scales, rotates and rounds a token, as far as the format asks, into the kernel's x.
+  void change_row(size_t row) const;
+
   InputFormat format_;
   Matrix source_;
   Matrix scales_;
   KernelInput input_;
   struct {
-    Buffer rounded, scales, prepared;
+    Buffer changed, scales, prepared;
   } memory_;
 };
 
@@ -56,7 +59,7 @@ class KernelCaller {
                 const Matrix& y);
 
  private:
-  /// Runs a product on tiles with a codebook, expanding a few strips at a time so that they stay in the CPU's cache.
+  /// Runs a product on tiles with a codebook or a trellis, expanding a few strips at a time so that they stay in the CPU's cache.
   void multiply_expanded(const Layout& layout, const MatmulKernel& kernel, const MatmulArgs& product);
 
   const RowKernels* rows_;

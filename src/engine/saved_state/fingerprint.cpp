@@ -38,6 +38,7 @@ class Fingerprint {
     add_text(matrix.format->name);
     add_text(to_string(matrix.layout));
     add(std::span(matrix.tiles, matrix.bytes()));
+    if (matrix.channel_scales) add(*matrix.channel_scales);
     if (!matrix.rotation) return;
     const auto& [block, signs, source_heads] = *matrix.rotation;
     add_numbers(block);

@@ -49,11 +49,13 @@ Json describe(const Encoding& encoding) {
   Json json = Json::object();
   if (!is_grouped(encoding.element) && encoding.element != Element::trit) return json;
   if (encoding.element == Element::trit || encoding.unscaled != nullptr) json["row_scale"] = "f32";
-  if (const Codebook& codebook = encoding.codebook; encoding.expands_to != nullptr) {
+  if (const Codebook& codebook = encoding.codebook; index_count(encoding) != 0) {
     json["codebook"] = {
         {"entry_size", codebook.entry_size}, {"high_bits", codebook.high_bits}, {"signs", codebook.has_signs}};
     json["expands_to"] = describe(*encoding.expands_to);
   }
+  if (const Trellis& trellis = encoding.trellis; trellis.bits != 0)
+    json["trellis"] = std::vector<int>(trellis.levels, trellis.levels + code_count(encoding));
   json["codes"] = describe(encoding.codes);
   json["group"] = encoding.group;
   if (encoding.table != nullptr) json["table"] = std::vector<int>(encoding.table, encoding.table + 16);

@@ -51,6 +51,10 @@ LOWBIT_INLINE U8 shuffle(U8 table, U8 indices) {
   return as<U8>(_mm256_shuffle_epi8(as<__m256i>(table), as<__m256i>(indices)));
 }
 
+LOWBIT_INLINE U8 unless_top_bit(U8 repeated, U8 bytes) {
+  return shuffle(repeated, bytes);
+}
+
 LOWBIT_INLINE void store_i8(void* to, I32 values) {
   const auto gathered = as<__m256i>(shuffle(as<U8>(values), as<U8>(splat(0x0C080400))));
   const __m128i both_halves =

@@ -52,6 +52,10 @@ LOWBIT_INLINE I32 load_i8(const void* from) {
   return as<I32>(_mm512_cvtepi8_epi32(load<__m128i>(from)));
 }
 
+LOWBIT_INLINE U8 unless_top_bit(U8 repeated, U8 bytes) {
+  return shuffle(repeated, bytes);
+}
+
 LOWBIT_INLINE void store_i8(void* to, I32 values) {
   store(to, _mm512_cvtepi32_epi8(as<__m512i>(values)));
 }

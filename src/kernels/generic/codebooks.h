@@ -118,12 +118,5 @@ template <const Encoding& kEncoding>
   }
 }
 
-inline void expand_codebook(const Encoding& encoding, const std::byte* tiles, size_t count, std::byte* expanded) {
-  unroll<std::extent_v<decltype(encodings::kWithCodebooks)>>([&](auto i) LOWBIT_LAMBDA {
-    constexpr const Encoding& kEncoding = *encodings::kWithCodebooks[i];
-    if (&encoding == &kEncoding) expand_tiles<kEncoding>(tiles, count, expanded);
-  });
-}
-
 }  // namespace
 }  // namespace lowbit

@@ -8,6 +8,7 @@
 #include "kernels/generic/rows_by_encoding.h"
 #include "kernels/generic/ternary_multiply.h"
 #include "kernels/generic/winograd_matmul.h"
+#include "kernels/generic/trellis_matmul.h"
 
 /// The kernels that use the primitive `dot`: all that an instruction set needs if it only adds a better one.
 namespace lowbit {
@@ -21,9 +22,13 @@ constexpr MatmulRows kLookUpKernels =
                 multiply_by_look_ups<kEncoding>, TunedParams::prefetch});
     });
 
+constexpr MatmulRows kExpandingKernels = for_each_encoding<encodings::kWithTrellises>(kLookUpKernels, []<const Encoding & kEncoding>(MatmulRows& rows) {
+      rows.add({"trellis", kLayoutOf<kEncoding>, kTrellisInput<kEncoding>, 1, multiply_by_trellis<kEncoding>, kTunesStreams});
+    });
+
 template <Panels kPanels>
 constexpr MatmulRows dot_kernels() {
-  return for_each_encoding(kLookUpKernels, []<const Encoding & kEncoding>(MatmulRows& rows) {
+  return for_each_encoding(kExpandingKernels, []<const Encoding & kEncoding>(MatmulRows& rows) {
     constexpr Layout kLayout = kLayoutOf<kEncoding>;
     constexpr bool kIntegers = kEncoding.element == Element::integer;
     constexpr bool kTrits = kEncoding.packing == TritPacking::codes;

@@ -32,14 +32,14 @@ struct IntegerPlan {
   /// The lowest (-1) or highest (+1) integer that a code can stand for.
   static constexpr int extreme(int direction) {
     int furthest = 0;
-    for (int code = 0; code < 1 << (kEncoding.codes.low_bits + kEncoding.codes.high_bits); ++code) {
+    for (int code = 0; code < code_count(kEncoding); ++code) {
       const int integer = kTable ? kEncoding.table[code] : code - kEncoding.codes.zero;
       if (integer * direction > furthest * direction) furthest = integer;
     }
     return kEncoding.scale == ScaleType::hif4 ? 4 * furthest : furthest;
   }
   static constexpr int kLargestInteger = larger(-extreme(-1), extreme(+1));
-  static constexpr bool kFullBytes = kLargestInteger >= 64;
+  static constexpr bool kFullBytes = kLargestInteger > 64;
 
   /// Two int8 products can overflow a 16-bit sum, so then a weight is split into two nibbles, its pieces: 16 * (high -
   /// 8) + low. That takes two multiplications, where moving the signs onto the activations takes three.

@@ -38,7 +38,7 @@ using CacheRows = RowList<PackedCacheKernels>;
 
 constexpr CacheRows kPackedCaches = for_each_encoding(CacheRows{}, []<const Encoding & kEncoding>(CacheRows& rows) {
   // A head is far shorter than a group with sub-groups, and lost in fewer than four bits.
-  if constexpr (is_grouped(kEncoding.element) && kEncoding.sub_group == 0 && kEncoding.codes.low_bits >= 4) {
+  if constexpr (is_grouped(kEncoding.element) && kEncoding.sub_group == 0 && kEncoding.codes.low_bits >= 4 && !kEncoding.is_expanded) {
     rows.add({kLayoutOf<kEncoding>, weigh_packed_values<kEncoding>});
   }
 });
@@ -47,6 +47,15 @@ constexpr CacheKernels kCaches[] = {kCacheKernelsOf<CacheF32>,
                                     kCacheKernelsOf<CacheF16>,
                                     {CacheQ8::kName, sizeof(CacheBlock<CacheQ8>), store_key<CacheQ8>,
                                      store_value_in_quads, score_keys<CacheQ8>, weigh_integer_values<ValueWords>}};
+
+inline void expand_strip(const Encoding& encoding, const std::byte* tiles, size_t count, std::byte* expanded) {
+  unroll<std::extent_v<decltype(encodings::kWithCodebooks)>>([&](auto i) LOWBIT_LAMBDA {
+    if (&encoding == encodings::kWithCodebooks[i]) expand_tiles<*encodings::kWithCodebooks[i]>(tiles, count, expanded);
+  });
+  unroll<std::extent_v<decltype(encodings::kWithTrellises)>>([&](auto i) LOWBIT_LAMBDA {
+    if (&encoding == encodings::kWithTrellises[i]) expand_trellis<*encodings::kWithTrellises[i]>(tiles, count, expanded);
+  });
+}
 
 constexpr KernelSet kGenericKernels{
     .matmuls = kMatmuls.table(),
@@ -65,7 +74,7 @@ constexpr KernelSet kGenericKernels{
              .exponentiate = exponentiate_scores,
              .merge = merge_softmax,
              .recur = recur,
-             .expand = expand_codebook},
+             .expand = expand_strip},
     .probes = {.read = probe_reads, .integers = probe_dots, .floats = probe_fmas},
 };
 

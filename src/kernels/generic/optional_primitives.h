@@ -42,6 +42,12 @@ LOWBIT_INLINE U8 shift_bits_down(Bytes bytes) {
   }
 }
 
+/// `repeated`, whose bytes are all the same, with zeros where `bytes` has its top bit.
+template <class Bytes>
+LOWBIT_INLINE U8 unless_top_bit(U8 repeated, Bytes bytes) {
+  return repeated & as<U8>(bytes < 0x80);
+}
+
 /// The population count of each byte.
 template <class Bytes>
 LOWBIT_INLINE U8 count_bits(Bytes bytes) {

@@ -4,7 +4,7 @@
 
 #include "formats/catalog.h"
 #include "model/stack.h"
-#include "ops/hadamard.h"
+#include "base/hadamard.h"
 
 namespace lowbit {
 namespace {

@@ -130,7 +130,7 @@ std::string draw_groups(const Layout& layout) {
     text += draw_sub_codes("sub-scale", 0);
     if (encoding.has_offset) text += draw_sub_codes("sub-offset", count);
   }
-  if (encoding.expands_to != nullptr) return text + draw_indices(layout);
+  if (index_count(encoding) != 0) return text + draw_indices(layout);
   return text + draw_field(layout, "k", encoding.group, bits_of(encoding.codes),
                            [](Group& group, size_t i) { return &group.codes[i]; });
 }

@@ -53,7 +53,7 @@ inline Group random_group(const Encoding& encoding, std::mt19937& random, Codes 
     return static_cast<uint8_t>(codes == Codes::random ? random() & highest : codes == Codes::lowest ? 0 : highest);
   };
   Group group{};
-  for (int i = 0; i < encoding.group; ++i) group.codes[i] = code(encoding.codes);
+  for (int i = 0; i < encoding.group; ++i) group.codes[i] = code(encoding.codes) & (code_count(encoding) - 1);
   for (int i = 0; i < sub_code_count(encoding); ++i) group.sub_codes[i] = code(encoding.sub_codes);
   for (int i = 0; i < encoding.group; ++i) {
     while (!std::isfinite(level_of(encoding, group.codes[i]))) --group.codes[i];
@@ -89,6 +89,7 @@ struct RandomWeights {
         std::copy_n(decoded, count, &values[at]);
         at += count;
       }
+      if (encoding.trellis.bits != 0) decode_trellises();
       return;
     }
     if (encoding.element == Element::trit) {
@@ -101,6 +102,18 @@ struct RandomWeights {
       const uint16_t half = encoding.element == Element::f16 ? f32_to_f16(values[i]) : f32_to_bf16(values[i]);
       if (size == 2) values[i] = encoding.element == Element::f16 ? f16_to_f32(half) : bf16_to_f32(half);
       std::memcpy(&elements[i * size], size == 2 ? static_cast<const void*>(&half) : &values[i], size);
+    }
+  }
+
+  /// The values are the integers, as a kernel meets them, and are not rotated back.
+  void decode_trellises() {
+    const size_t per_row = groups.size() / outputs;
+    std::vector<uint8_t> codes(per_row * encoding.group);
+    std::vector<int8_t> integers(codes.size());
+    for (size_t row = 0; row < outputs; ++row) {
+      for (size_t g = 0; g < per_row; ++g) std::copy_n(groups[row * per_row + g].codes, encoding.group, &codes[g * encoding.group]);
+      decode_trellis(encoding.trellis, codes.data(), codes.size(), integers.data());
+      std::copy_n(integers.begin(), inputs, &values[row * inputs]);
     }
   }
 

@@ -120,24 +120,28 @@ Floats run_recur(const Isa& isa, size_t count, std::mt19937& random) {
   return values;
 }
 
-/// The weights of `count` rows of each codebook encoding, read from its expanded tiles.
-Floats run_expand(const Isa& isa, size_t count, std::mt19937& random) {
-  const RowKernels& rows = isa.rows();
-  Floats values;
-  for (const Encoding* encoding : encodings::kWithCodebooks) {
-    const Layout layout = layout_for(isa, *encoding);
-    const Layout expanded = layout.for_kernels();
-    const Buffer tiles = RandomWeights(*encoding, count, kLargestGroup, random).pack(layout);
-    Buffer results(expanded.bytes(count, kLargestGroup));
-    rows.expand(*encoding, tiles.data(), layout.strips(count), results.data());
-    for (size_t row = 0; row < count; ++row) {
+/// Appends the weights of `count` rows of a codebook or trellis encoding, read from its expanded tiles.
+void expand_rows(const Isa& isa, const Encoding& encoding, size_t count, std::mt19937& random, Floats& values) {
+  const Layout layout = layout_for(isa, encoding);
+  const Layout expanded = layout.for_kernels();
+  const Buffer tiles = RandomWeights(encoding, count, kLargestGroup, random).pack(layout);
+  const Buffer strip(expanded.strip_bytes(kLargestGroup));
+  for (size_t row = 0; row < count; ++row) {
+    if (row % layout.tile_rows == 0)
+      isa.rows().expand(encoding, tiles.data() + layout.bytes(row, kLargestGroup), layout.tiles(kLargestGroup), strip.data());
+    for (size_t tile = 0; tile < expanded.tiles(kLargestGroup); ++tile) {
       Group group{};
-      unpack_group(expanded, results.data() + row / layout.tile_rows * expanded.tile_bytes(), row % layout.tile_rows,
-                   group);
-      values.resize(values.size() + kLargestGroup);
-      decode_group(*expanded.encoding, group, &values[values.size() - kLargestGroup]);
+      unpack_group(expanded, strip.data() + tile * expanded.tile_bytes(), row % layout.tile_rows, group);
+      values.resize(values.size() + expanded.encoding->group);
+      decode_group(*expanded.encoding, group, &values[values.size() - expanded.encoding->group]);
     }
   }
+}
+
+Floats run_expand(const Isa& isa, size_t count, std::mt19937& random) {
+  Floats values;
+  for (const Encoding* encoding : encodings::kWithCodebooks) expand_rows(isa, *encoding, count, random, values);
+  for (const Encoding* encoding : encodings::kWithTrellises) expand_rows(isa, *encoding, count, random, values);
   return values;
 }
 

@@ -26,10 +26,10 @@ InputFormat input_named(const std::string& name) {
   if (format == &formats::kInt4) return Activations::int4;
   // No scale found at run time may span tokens.
   if (format == &formats::kNvFp4) return Rounding{&formats::kNvFp4Token};
-  if (format != nullptr && !format->holds_trits()) return Rounding{format};
+  if (format != nullptr && format->suits_activations()) return Rounding{format};
 
   std::vector<const Format*> usable(writable_formats().begin(), writable_formats().end());
-  std::erase_if(usable, [](const Format* other) { return other->holds_trits(); });
+  std::erase_if(usable, [](const Format* other) { return !other->suits_activations(); });
   fail("activations cannot be '{}'; choose auto (8 bits, in the weights' groups) or one of {}", name,
        list_names(usable, &Format::name));
 }

@@ -115,7 +115,10 @@ void Loader::read_embedding_and_head() {
   const std::string embedding_name = full_name(stem_of(family_.embedding), "weight");
   const std::string head_name = full_name(stem_of(kHead), "weight");
   // safetensors keeps one name of a shared tensor, and that may be the head's.
-  if (tied_head_ && !gguf_ && source_.find(embedding_name) == nullptr) source_.rename(head_name, embedding_name);
+  if (tied_head_ && !gguf_ && source_.find(embedding_name) == nullptr) {
+    for (const std::string_view suffix : {std::string_view("weight"), kChannelScalesSuffix})
+      source_.rename(with_suffix(head_name, suffix), with_suffix(embedding_name, suffix));
+  }
   add_names_to_plan(stem_of(family_.embedding));
   if (!spec_.pools()) add_names_to_plan(stem_of(kHead));
 
@@ -389,6 +392,14 @@ std::optional<float> Loader::calibrated(const Stem& stem, std::string_view suffi
   return scale;
 }
 
+ChannelScales Loader::channel_scales(const Stem& stem, size_t inputs) {
+  const std::string tensor = full_name(stem, kChannelScalesSuffix);
+  if (source_.find(tensor) == nullptr) return nullptr;
+  std::vector<float> scales = source_.take_vector(tensor, inputs);
+  if (!last_channel_scales_ || *last_channel_scales_ != scales) last_channel_scales_ = std::make_shared<const std::vector<float>>(std::move(scales));
+  return last_channel_scales_;
+}
+
 Linear Loader::linear(const Stem& stem, const SourceRows& rows, Epilogue after, FormatPolicy::Role role,
                       const FormatPolicy::Names& names, const Rotation& rotation, size_t moved_head) {
   const Tensor& tensor = *rows.tensor;
@@ -402,8 +413,9 @@ Linear Loader::linear(const Stem& stem, const SourceRows& rows, Epilogue after, 
   }
   PackedMatrix matrix{&format, layout_for(isa_, policy_.encoding_for(format)), rows.count, rows.inputs()};
   matrix.rotation = rotation;
+  if (role != FormatPolicy::Role::branch) matrix.channel_scales = channel_scales(stem, rows.inputs());
   if (plan_ != nullptr) {
-    plan_->matrices.push_back({rows, &format});
+    plan_->matrices.push_back({.rows = rows, .format = &format, .is_free = policy_.is_free(role, names)});
   } else {
     matrix.tiles = tiles_.place(rows, matrix, *stack_);
   }
@@ -437,7 +449,7 @@ void Loader::report(const std::string& name, std::string source, const Linear& l
                       .source_format = std::move(source),
                       .format = std::string(matrix.format->name),
                       .layout = to_string(matrix.layout),
-                      .activations = to_string(linear.input()) + (matrix.rotation ? ", rotated" : ""),
+                      .activations = to_string(linear.input()) + (matrix.rotation || linear.input().rotates ? ", rotated" : ""),
                       .decode_kernel = kernel_name(1),
                       .prefill_kernel = kernel_name(std::numeric_limits<size_t>::max()),
                       .bytes = matrix.bytes()});

@@ -85,6 +85,8 @@ class Loader {
   float output_scale(const Stem& stem);
   /// The positive calibration scalar stored beside a matrix under this suffix, if any.
   std::optional<float> calibrated(const Stem& stem, std::string_view suffix);
+  /// Matrices that share an input come in turn, and get one object if their scales are equal.
+  ChannelScales channel_scales(const Stem& stem, size_t inputs);
   Linear linear(const Stem& stem, const SourceRows& rows, Epilogue after, FormatPolicy::Role role,
                 const FormatPolicy::Names& names, const Rotation& rotation = nullptr, size_t moved_head = 0);
   void report(const std::string& name, std::string source, const Linear& linear);
@@ -102,6 +104,7 @@ class Loader {
   const bool omits_prediction_layer_;
   TensorSource source_;
   Rotations rotations_;
+  ChannelScales last_channel_scales_;
   FormatPolicy policy_;
   TernaryPolicy ternary_;
   Stem prefix_;

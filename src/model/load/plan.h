@@ -20,6 +20,7 @@ class MappedFile;
 struct PlannedMatrix {
   SourceRows rows;
   const Format* format;
+  bool is_free = false;  ///< See FormatPolicy::is_free.
   /// The rows of its bias, if any. Fused weights may have a separate bias tensor for each matrix.
   std::optional<SourceRows> bias{};
   float bias_scale = 1;  ///< What the stored bias is multiplied by.

@@ -11,7 +11,7 @@
 #include "io/checkpoint.h"
 #include "io/rotation_list.h"
 #include "model/tensor_name.h"
-#include "ops/hadamard.h"
+#include "ops/input_rotation.h"
 
 namespace lowbit {
 

@@ -10,6 +10,9 @@ namespace lowbit {
 inline constexpr std::string_view kLowRankVSuffix = "lowrank_v";
 inline constexpr std::string_view kLowRankUSuffix = "lowrank_u";
 
+/// [inputs]: see PackedMatrix::channel_scales.
+inline constexpr std::string_view kChannelScalesSuffix = "channel_scales";
+
 /// Calibrated scalars, which only nvfp4-calibrated uses. The first is NVFP4's scale for the matrix's input. The others,
 /// on the K and V projections, are the largest magnitude in the KV cache divided by kCacheScaleTop.
 inline constexpr std::string_view kInputScaleSuffix = "input_scale";
@@ -20,7 +23,7 @@ inline constexpr float kCacheScaleTop = 448;
 
 inline constexpr std::string_view kTensorSuffixes[] = {
     "weight",        "weight_scale",    "scale",         "bias",           kLowRankVSuffix,
-    kLowRankUSuffix, kInputScaleSuffix, kKeyScaleSuffix, kValueScaleSuffix};
+    kLowRankUSuffix, kInputScaleSuffix, kKeyScaleSuffix, kValueScaleSuffix, kChannelScalesSuffix};
 
 /// transformers 5 saves stacked experts under a name without "weight", such as "experts.down_proj".
 inline bool lacks_suffix(std::string_view name) {

@@ -47,7 +47,7 @@ CacheFormats CacheFormats::named(std::string_view kv, std::string_view queries, 
                        .values = &cache_format_named(comma == std::string_view::npos ? kv : kv.substr(comma + 1)),
                        .queries = queries.empty() ? nullptr : &format_named(queries),
                        .rotates_keys = rotates_keys};
-  if (formats.queries != nullptr && (formats.queries->holds_trits() || formats.queries->needs_calibration())) {
+  if (formats.queries != nullptr && (!formats.queries->suits_activations() || formats.queries->needs_calibration())) {
     fail("queries cannot be rounded to {}; try int8, hif8, hif4 or nvfp4", formats.queries->name);
   }
   if (rotates_keys && formats.keys->needs_calibration()) {

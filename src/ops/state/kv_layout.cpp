@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ops/hadamard.h"
+#include "base/hadamard.h"
 
 namespace lowbit {
 

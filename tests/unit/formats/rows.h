@@ -16,11 +16,11 @@ inline std::vector<const Format*> trit_formats() {
           &formats::kPQ2_0, &formats::kPTQ1_0, &formats::kI2_S, &formats::kTernary};
 }
 
-/// Those that suit any weights.
+/// Those that suit any values, and round them a block at a time.
 inline std::vector<const Format*> block_formats() {
   std::vector<const Format*> found;
   for (const Format* format : writable_formats()) {
-    if (!format->is_float() && !format->holds_trits()) found.push_back(format);
+    if (!format->is_float() && format->suits_activations()) found.push_back(format);
   }
   return found;
 }

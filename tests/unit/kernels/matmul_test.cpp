@@ -40,6 +40,7 @@ struct PlainWeight {
 };
 
 PlainWeight plain_weight(const RandomWeights& weights, size_t row, size_t k) {
+  if (weights.encoding.trellis.bits != 0) return {static_cast<int32_t>(weights.values[row * weights.inputs + k]), {1}};
   const bool has_codebook = weights.encoding.expands_to != nullptr;
   const Encoding& encoding = has_codebook ? *weights.encoding.expands_to : weights.encoding;
   if (encoding.element == Element::trit) {

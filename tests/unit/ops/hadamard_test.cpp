@@ -1,4 +1,5 @@
-#include "ops/hadamard.h"
+#include "base/hadamard.h"
+#include "ops/input_rotation.h"
 
 #include <cmath>
 #include <random>

@@ -2,10 +2,13 @@
 
 #include <cmath>
 
+#include <numeric>
+
 #include <gtest/gtest.h>
 
 #include "formats/catalog.h"
 #include "lab/selftest/random_weights.h"
+#include "formats/trellis_rows.h"
 
 namespace lowbit {
 namespace {
@@ -113,7 +116,8 @@ TEST_F(Products, AnyWeightsMeetAnyActivations) {
   const Matrix rounded = floats(5, kInputs);
   const Matrix y = floats(5, 3);
   for (const Format* weights : writable_formats()) {
-    if (weights == &formats::kI2_S) continue;
+    // A trellis has its activations rotated before they are rounded, and a test of its own.
+    if (weights == &formats::kI2_S || weights->is_trellis()) continue;
     for (const char* name : {"hif4", "mxfp4", "nvfp4-token", "mxint8", "int4-g128", "q6_k", "q4_1", "hif8", "mxfp8"}) {
       const Rounding rounding{&format_named(name)};
       const Linear linear = make_linear(*weights, 3, rounding);
@@ -124,6 +128,29 @@ TEST_F(Products, AnyWeightsMeetAnyActivations) {
       rounding.round(x[4], kInputs, rounded[4]);
       for (size_t i = 0; i < 3; ++i)
         ASSERT_NEAR(y[4][i], exact(linear, rounded[4], i), 1e-5) << weights->name << " by " << name;
+    }
+  }
+}
+
+TEST_F(Products, ATrellisMeetsActivationsThatAreScaledAndRotatedAndThenRounded) {
+  const Matrix x = floats(5, kInputs);
+  const Matrix y = floats(5, 3);
+  PackedMatrix matrix = make_linear(formats::kTrellis3, 3, Activations::f32).weights();
+  const Linear unscaled(matrix, {}, isa, Activations::f32);
+  matrix.channel_scales = std::make_shared<std::vector<float>>(random_floats(kInputs, random));
+  for (const char* name : {"f32", "hif4", "hif8"}) {
+    const Rounding rounding{&format_named(name)};
+    const Linear linear(matrix, {}, isa, rounding);
+    multiplier.multiply({{&linear, 1}, x, y});
+    std::vector<float> rounded(kInputs);
+    for (size_t i = 0; i < kInputs; ++i) rounded[i] = x[4][i] * (*matrix.channel_scales)[i];
+    rotate_blocks(rounded);
+    rounding.round(rounded.data(), kInputs, rounded.data());
+    for (size_t output = 0; output < 3; ++output) {
+      std::vector<float> weights(kInputs);
+      unscaled.weights().decode_row(output, weights.data());
+      rotate_blocks(weights);
+      EXPECT_NEAR(y[4][output], std::inner_product(weights.begin(), weights.end(), rounded.begin(), 0.0), 1e-5) << name;
     }
   }
 }

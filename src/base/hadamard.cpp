@@ -1,4 +1,4 @@
-#include "ops/hadamard.h"
+#include "base/hadamard.h"
 
 #include <array>
 #include <bit>
@@ -71,20 +71,6 @@ void hadamard_rotate(std::span<float> values, size_t block) {
 
 void hadamard_rotate(std::span<float> values) {
   if (!values.empty()) hadamard_rotate(values, size_t{1} << std::countr_zero(values.size()));
-}
-
-void InputRotation::apply(const float* x, float* y) const {
-  const size_t size = signs.size() / source_heads.size();
-  for (size_t head = 0; head < source_heads.size(); ++head) {
-    const float* source = x + source_heads[head] * size;
-    for (size_t i = 0; i < size; ++i) y[head * size + i] = source[i] * signs[head * size + i];
-  }
-  hadamard_rotate({y, signs.size()}, block);
-}
-
-void InputRotation::restore_row(float* x) const {
-  hadamard_rotate({x, signs.size()}, block);
-  for (size_t i = 0; i < signs.size(); ++i) x[i] *= signs[i];
 }
 
 }  // namespace lowbit

@@ -1,16 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
 namespace lowbit {
-
-/// Applies the orthonormal Walsh-Hadamard transform, in Sylvester's order, to each `block` values. `block` is a power
-/// of two that divides their count. The transform spreads outliers, preserves dot products and is its own inverse.
-void hadamard_rotate(std::span<float> values, size_t block);
-/// The same, with the largest such block.
-void hadamard_rotate(std::span<float> values);
 
 /// An orthogonal map R = H S P of a matrix's inputs: P reorders heads, S flips signs, and H is `hadamard_rotate`.
 /// A matrix that is stored as W Rᵀ, which is R applied to each row, gives W x from the input R x.
