@@ -48,7 +48,7 @@ void judge_format(std::string_view flag, const std::string& name) {
     CacheFormats::named("f32", name);
   } else if (flag == "--weights" || flag == "--head" || flag == "--activations" || flag == "--screen-head") {
     LoadOptions load;
-    (flag == "--activations" ? load.activations : flag == "--screen-head" ? load.screen_head : load.weights) = name;
+    (flag == "--activations" ? load.activations : flag == "--screen-head" ? load.screen_head : flag == "--head" ? load.head : load.weights) = name;
     const FormatPolicy checked(load, false);
   } else {
     format_named(name);
@@ -67,6 +67,7 @@ bool takes_format(std::string_view flag, const std::string& name) {
 ChoiceNames formats_taken_by(std::string_view flag) {
   ChoiceNames names = {"auto", "keep"};
   for (const Format* format : writable_formats()) names.emplace_back(format->name);
+  for (const Preset& preset : all_presets()) names.emplace_back(preset.name);
   std::erase_if(names, [&](const std::string& name) { return !takes_format(flag, name); });
   return names;
 }

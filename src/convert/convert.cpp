@@ -96,6 +96,8 @@ class GgufOutput {
     add(name, shape, formats::kF32, [values](const ByteSink& sink) { sink(std::as_bytes(std::span(values))); });
   }
 
+  uint64_t tensor_bytes() const { return total_; }
+
   void write(AtomicFile& file, Reporter& reporter) const {
     file.write(gguf.header());
     uint64_t done = 0;
@@ -290,7 +292,34 @@ void check_fits_gguf(const Checkpoint& checkpoint, const ModelPlan& plan) {
   }
 }
 
-void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter) {
+size_t most_gguf_bytes(const Checkpoint& checkpoint, const ModelPlan& plan) {
+  // A tensor's entry in the header, with a name of 64 bytes, and its padding.
+  constexpr size_t kPerTensor = 160;
+  constexpr size_t kLaterKeys = 1024;
+  GgufOutput output(plan.family);
+  const bool is_from_gguf = checkpoint.container() == Container::gguf;
+  is_from_gguf ? copy_gguf_settings(checkpoint, output.gguf) : add_folder_settings(checkpoint, plan, output);
+  size_t bytes = output.gguf.header().size() + output.tensor_bytes() + kLaterKeys;
+  std::set<const Tensor*> tiled;
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    bytes += matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs()) + kPerTensor;
+    tiled.insert(matrix.rows.tensor);
+  }
+  for (const Tensor* tensor : plan.tensors) {
+    if (tiled.contains(tensor)) continue;
+    if (!plan.gguf_names.contains(tensor)) {
+      bytes += is_from_gguf ? tensor->bytes.size() + kPerTensor : 0;
+    } else if (plan.holds_matrices(*tensor)) {
+      // A tied head that the source repeats is written twice.
+      bytes += tensor->rows() * plan.matrices.back().format->bytes_for(tensor->shape.back()) + kPerTensor;
+    } else {
+      bytes += tensor->values() * sizeof(float) + kPerTensor;
+    }
+  }
+  return bytes;
+}
+
+void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter, const Preset* preset) {
   const StandardFloatMode mode;
   // The tensors of a GGUF source are copied whether they are planned or not, and its prediction layer may be unpacked.
   const bool is_from_gguf = checkpoint.container() == Container::gguf;
@@ -307,7 +336,7 @@ void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool&
   }
   if (checkpoint.has_rescaled_channels() && !checkpoint.metadata().contains(kRescaledChannelsKey))
     output.gguf.add_bool(kRescaledChannelsKey, true);
-  add_gguf_file_type(checkpoint, plan, output.gguf);
+  add_gguf_file_type(checkpoint, plan, preset, output.gguf);
   output.write(file, reporter);
 }
 

@@ -81,8 +81,8 @@ void add_gguf_name(const Checkpoint& checkpoint, const ModelPlan& plan, GgufWrit
   add("general.version", parts.version);
 }
 
-void add_gguf_file_type(const Checkpoint& checkpoint, const ModelPlan& plan, GgufWriter& gguf) {
-  gguf.add_u32("general.file_type", file_type(checkpoint, plan));
+void add_gguf_file_type(const Checkpoint& checkpoint, const ModelPlan& plan, const Preset* preset, GgufWriter& gguf) {
+  gguf.add_u32("general.file_type", preset != nullptr ? preset->gguf_file_type : file_type(checkpoint, plan));
   if (checkpoint.metadata().contains("general.quantization_version")) return;
   gguf.add_u32("general.quantization_version", kQuantizationVersion);
 }

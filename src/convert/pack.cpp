@@ -56,9 +56,7 @@ class Packer {
  public:
   Packer(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, ThreadPool& pool,
          Reporter& reporter)
-      : checkpoint_(checkpoint), plan_(plan), target_(target), pool_(pool), reporter_(reporter) {}
-
-  size_t write(const fs::path& output) && {
+      : checkpoint_(checkpoint), plan_(plan), target_(target), pool_(pool), reporter_(reporter) {
     manifest_.container = checkpoint_.container();
     manifest_.target = target_.name;
     manifest_.has_rescaled_channels = plan_.rescales_channels || checkpoint_.has_rescaled_channels();
@@ -68,8 +66,10 @@ class Packer {
     for (const Tensor* tensor : plan_.tensors) add_tensor(*tensor);
     for (const PlannedMatrix& matrix : plan_.matrices) add_matrix(matrix);
     tie_head();
-    return writer_.write(output, manifest_);
   }
+
+  size_t file_size() const { return writer_.file_size(manifest_); }
+  size_t write(const fs::path& output) && { return writer_.write(output, manifest_); }
 
  private:
   std::span<const std::byte> keep(std::string text) {
@@ -211,6 +211,11 @@ void protect_source(const Checkpoint& checkpoint, const fs::path& output) {
       fail("{} is the source, or part of it, and writing would destroy it; name another output", output.native());
     }
   }
+}
+
+size_t packed_size(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, ThreadPool& pool) {
+  Reporter silent;
+  return Packer(checkpoint, plan, target, pool, silent).file_size();
 }
 
 size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, const fs::path& output,

@@ -16,4 +16,7 @@ void protect_source(const Checkpoint& checkpoint, const std::filesystem::path& o
 size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target,
                   const std::filesystem::path& output, ThreadPool& pool, Reporter& reporter);
 
+/// What `pack_model` would return.
+size_t packed_size(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, ThreadPool& pool);
+
 }  // namespace lowbit

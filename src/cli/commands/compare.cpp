@@ -112,6 +112,7 @@ class Compare : public Command {
   void check_report(const std::string& report) const {
     std::vector<std::string> inputs = {model_.name, text_file_, calibration_file_.value_or("")};
     for (const TaskArgument& task : tasks_) inputs.push_back(task.file);
+    for (const Variant& variant : study_.variants) inputs.push_back(variant.file);
     check_output_name("--report", report, ".html", inputs);
   }
 

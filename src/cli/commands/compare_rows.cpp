@@ -17,6 +17,8 @@ void RowFlags::declare(Options& options) {
   list("--setting,--settings", "S,...", settings_, "Where: w, a, kv, wa, wkv, akv or wakv (default: w,wa)");
   options.add({"--row", "PART=F,...", "One row, as in weights=int8,activations=hif8,method=gptq; may be repeated",
                [this](const std::string& value) { rows_.push_back(value); }});
+  options.add({"--with", "FILE", "A row for a quantized copy of the model, from any program; may be repeated",
+               [this](const std::string& value) { files_.push_back(value); }});
   list("--weights", "F,...", choices_["weights"], "Formats of weights (default: keep). The lists multiply");
   list("--activations", "F,...", choices_["activations"], "Formats of activations, or auto (default: f32)");
   list("--kv", "F,...", choices_["kv"], "Formats of the KV cache, each F or KEYS/VALUES (default: f32)");
@@ -39,7 +41,8 @@ std::vector<VariantParts> RowFlags::starting_rows() const {
   if (!rows.empty()) return rows;
   const bool has_lists = !choices_.at("weights").empty() || !choices_.at("activations").empty() ||
                          !choices_.at("kv").empty() || !choices_.at("queries").empty();
-  return has_lists ? std::vector<VariantParts>(1) : usual_rows();
+  if (has_lists) return std::vector<VariantParts>(1);
+  return files_.empty() ? usual_rows() : rows;
 }
 
 std::vector<Variant> RowFlags::variants() const {
@@ -48,7 +51,9 @@ std::vector<Variant> RowFlags::variants() const {
     rows = multiply_rows(rows, part, choices_.at(part));
   }
   if (rotates_keys_) rows = multiply_rows(rows, "rotate-keys", {""});
-  return resolve_rows(rows);
+  std::vector<Variant> variants = resolve_rows(rows);
+  for (const std::string& file : files_) variants.push_back({.activations = "auto", .file = file});
+  return variants;
 }
 
 }  // namespace lowbit

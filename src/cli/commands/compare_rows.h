@@ -21,6 +21,7 @@ class RowFlags {
   std::vector<VariantParts> starting_rows() const;
 
   std::vector<std::string> rows_;
+  std::vector<std::string> files_;
   std::vector<std::string> formats_;
   std::vector<std::string> settings_;
   std::map<std::string, std::vector<std::string>> choices_;  ///< By part.

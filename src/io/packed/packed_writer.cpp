@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "base/atomic_file.h"
 #include "base/checksum.h"
@@ -58,6 +59,13 @@ std::string PackedWriter::header(const Manifest& manifest, const std::vector<siz
   const HeaderChecksum checksum = header_checksum(bytes, read_gguf_header(bytes, "the packed file"));
   std::memcpy(&text[checksum.offset], &checksum.value, sizeof checksum.value);
   return text;
+}
+
+size_t PackedWriter::file_size(Manifest manifest) const {
+  for (const Entry& entry : entries_) manifest.blobs.push_back({entry.size});
+  const size_t start = header(manifest, padded_sizes(0)).size();
+  const std::vector<size_t> sizes = padded_sizes(start);
+  return std::accumulate(sizes.begin(), sizes.end(), start);
 }
 
 size_t PackedWriter::write(const std::filesystem::path& path, Manifest& manifest) const {

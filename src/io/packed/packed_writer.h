@@ -26,6 +26,9 @@ class PackedWriter {
   /// Fills in the manifest's blobs. Producers may still set its checksums. Returns the size of the file.
   size_t write(const std::filesystem::path& path, Manifest& manifest) const;
 
+  /// What `write` would return.
+  size_t file_size(Manifest manifest) const;
+
  private:
   struct Entry {
     std::string name;

@@ -19,6 +19,7 @@ size_t bit_width(const std::string& name) {
 
 std::string setting_of(const MeasuredRow& row) {
   const Variant& variant = row.variant;
+  if (!variant.file.empty()) return "files";
   const auto part = [](const char* letters, const std::string& format) {
     return format == "f32" ? "" : fmt::format("{}{}", letters, bit_width(format));
   };

@@ -31,7 +31,8 @@ TextResult RowMeter::measure_text(const Model& model, const Variant& variant) {
     baseline_logits_.emplace(study_.cache, tokens * model.spec().vocabulary);
     result.histograms[kWeightValues] = baseline_weights_.emplace(model, pool_).histogram();
   }
-  result.noise[kWeightValues] = baseline_weights_->noise_of(model, Methods::named(variant.method).smooth(), pool_);
+  // A file may have been smoothed in any way, or have its heads in another order.
+  if (variant.file.empty()) result.noise[kWeightValues] = baseline_weights_->noise_of(model, Methods::named(variant.method).smooth(), pool_);
 
   ContextOptions options = context_options(variant, study_.windows.windows.front().size());
   const CacheFormats cache = CacheFormats::named(options.kv, options.queries, options.rotate_keys);

@@ -15,6 +15,7 @@
 #include "lab/compare/row_meter.h"
 #include "lab/quantize/model_reader.h"
 #include "model/load/plan.h"
+#include "text/tokenizer.h"
 
 namespace lowbit {
 namespace {
@@ -31,7 +32,7 @@ struct RowNotices : Reporter {
 
 /// Rows that agree in this share a quantized file; those that also agree in their activations, a loaded model.
 auto weights_of(const Variant& variant) {
-  return std::tuple(variant.method, variant.weights, variant.method == "rtn" && variant.needs_scales());
+  return std::tuple(variant.file, variant.method, variant.weights, variant.method == "rtn" && variant.needs_scales());
 }
 
 class StudyRun {
@@ -118,6 +119,10 @@ class StudyRun {
   void check(Rows rows) {
     Reporter silent;
     for (const MeasuredRow* row : rows) {
+      if (!row->variant.file.empty()) {
+        naming_row(row->variant, [&] { check_file(Checkpoint(row->variant.file)); });
+        continue;
+      }
       LoadOptions options = load_options(row->variant);
       // Its scales are yet to be recorded.
       if (row->variant.needs_scales()) options.activations = "f32";
@@ -126,6 +131,13 @@ class StudyRun {
         quantizer_.emplace(checkpoint_, study_.calibration, pool_, notices_);
       }
     }
+  }
+
+  void check_file(const Checkpoint& file) {
+    Reporter silent;
+    const LoadOptions kept{.weights = "keep", .omits_prediction_layer = true};
+    check_same_vocabulary(plan_model(file, kept, pool_, silent).spec, plan_model(checkpoint_, kept, pool_, silent).spec);
+    check_same_tokens(study_.windows, Tokenizer(checkpoint_), Tokenizer(file));
   }
 
   void measure_baseline() {
@@ -158,6 +170,8 @@ class StudyRun {
     std::optional<Checkpoint> quantized;
     if (const Variant& first = rows.front()->variant; first.needs_calibration()) {
       naming_row(first, [&] { quantized = quantize(rows); });
+    } else if (!first.file.empty()) {
+      quantized.emplace(first.file);
     }
     const auto activations_of = [](const Variant& variant) { return variant.activations; };
     for_each_run(rows, activations_of, [&](Rows alike) {

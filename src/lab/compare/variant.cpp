@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <fmt/ranges.h>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/names.h"
@@ -45,6 +46,7 @@ Variant resolve_row(const VariantParts& parts) {
 
 std::string Variant::name() const {
   const Variant plain;
+  if (!file.empty()) return file;
   std::vector<std::string> parts;
   for (const auto& [part, member] : kNamedParts) {
     if (this->*member != plain.*member) parts.push_back(fmt::format("{}={}", part, this->*member));
@@ -55,6 +57,7 @@ std::string Variant::name() const {
 
 std::string Variant::label() const {
   const Variant plain;
+  if (!file.empty()) return std::filesystem::path(file).filename().string();
   std::vector<std::string> formats;
   for (const auto member :
        {&Variant::weights, &Variant::activations, &Variant::keys, &Variant::values, &Variant::queries}) {

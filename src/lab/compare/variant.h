@@ -17,6 +17,8 @@ struct Variant {
   std::string values = "f32";
   std::string queries = "f32";
   bool rotates_keys = false;
+  /// If it is not empty, the row runs this quantized copy of the model as it is.
+  std::string file{};
 
   /// The variant in the syntax of `parse_parts`, without the parts that have their defaults.
   std::string name() const;

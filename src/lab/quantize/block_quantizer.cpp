@@ -8,6 +8,8 @@
 #include "lab/quantize/smoothing.h"
 #include "model/load/tensor_suffixes.h"
 #include "ops/multiplier.h"
+#include "base/error.h"
+#include "lab/quantize/head_quantizer.h"
 
 namespace lowbit {
 namespace {
@@ -46,8 +48,8 @@ void subtract(const Matrix& a, const Matrix& b, const Matrix& to, ThreadPool& po
 }  // namespace
 
 BlockQuantizer::BlockQuantizer(const ModelReader& reader, const Recipe& recipe, const CalibrationTokens& tokens,
-                               ActivationRanges ranges, Revision& revision)
-    : reader_(reader), recipe_(recipe), ranges_(std::move(ranges)), revision_(revision), compute_(reader.compute()) {
+                               ActivationRanges ranges, Revision& revision, Journal& journal)
+    : reader_(reader), recipe_(recipe), ranges_(std::move(ranges)), revision_(revision), journal_(journal), compute_(reader.compute()) {
   if (!recipe.methods.gptq) return;
   pass_.emplace(reader, tokens);
   if (!has_coarse_weights(reader.plan())) return;
@@ -58,11 +60,61 @@ BlockQuantizer::BlockQuantizer(const ModelReader& reader, const Recipe& recipe, 
 void BlockQuantizer::quantize(FloatBlock& block) {
   if (recipe_.methods.smooth()) smooth(block);
   if (recipe_.records_scales) record_scales(block);
-  if (recipe_.methods.gptq) return quantize_with_feedback(block);
+  record_ = {};
+  if (recipe_.methods.gptq) {
+    if (std::optional<std::vector<std::byte>> bytes = journal_.replay()) {
+      record_ = RowsRecord(std::move(*bytes));
+      return replay(block);
+    }
+    quantize_with_feedback(block);
+    return journal_.record(record_.bytes());
+  }
   for (const std::span<FloatProjections> operation : block.operations()) {
-    for (const FloatProjections& projections : operation) round(projections, nullptr, nullptr);
+    for (const FloatProjections& projections : operation) {
+      WeightEncoder encoder = encoder_by_importance(*projections.matrices[0].planned);
+      round(projections, &encoder, nullptr);
+    }
     store_rounded();
   }
+}
+
+void BlockQuantizer::finish() {
+  original_pass_.reset();
+  const PlannedMatrix& head = reader_.head();
+  if (pass_ && can_improve_head(head)) {
+    WeightEncoder encoder = encoder_for_head(reader_, pass_->residual());
+    quantize_head(reader_, encoder, revision_);
+  } else if (recipe_.importance && can_improve_head(head)) {
+    WeightEncoder encoder(recipe_.importance->find("output.weight", 0, head.rows.inputs()), compute_);
+    quantize_head(reader_, encoder, revision_);
+  }
+  if (recipe_.importance && with_importance_ == 0) fail("{} has none of this model's matrices; use the importance matrix of this model", recipe_.importance->origin());
+}
+
+WeightEncoder BlockQuantizer::encoder_by_importance(const PlannedMatrix& matrix) {
+  if (!recipe_.importance) return WeightEncoder(compute_);
+  const std::string& name = matrix.gguf_tensor.empty() ? reader_.plan().gguf_names.at(matrix.rows.tensor) : matrix.gguf_tensor;
+  const std::span<const float> stored = recipe_.importance->find(name, experts_seen_[name]++, matrix.rows.inputs());
+  std::vector<float> importance(stored.size());
+  const bool has_gguf_order = reader_.plan().spec.recurrence.tiles_heads;
+  for (size_t i = 0; i < stored.size(); ++i) importance[i] = stored[has_gguf_order ? i : matrix.column_tiling.gguf_index(i)];
+  with_importance_ += stored.empty() ? 0 : 1;
+  return {importance, compute_};
+}
+
+/// An earlier run has encoded the block, so the tokens only pass through it.
+void BlockQuantizer::replay(FloatBlock& block) {
+  if (original_pass_) {
+    TrialTiles fine(compute_);
+    fine.lend_fine(block);
+    original_pass_->run_block(block.index);
+  }
+  TrialTiles tiles(compute_);
+  for (const std::span<FloatProjections> operation : block.operations()) {
+    for (const FloatProjections& projections : operation) round(projections, nullptr, &tiles);
+    store_rounded();
+  }
+  pass_->run_block(block.index);
 }
 
 void BlockQuantizer::smooth(FloatBlock& block) {
@@ -125,13 +177,9 @@ void BlockQuantizer::quantize_with_feedback(FloatBlock& block) {
         pass_->collect_inputs(block.index, operation.front().entry.index, operation.size());
     for (size_t i = 0; i < operation.size(); ++i) {
       const FloatProjections& projections = operation[i];
-      std::optional<Gptq> gptq;
-      if (inputs[i].rows != 0 && !projections.entry.is_exact) {
-        const bool writes_residual = &projections == &block.projections.back() && !projections.is_routed();
-        gptq.emplace(
-            prepare_gptq(projections, {inputs[i], originals[projections.entry.index - first]}, writes_residual));
-      }
-      round(projections, gptq ? &*gptq : nullptr, &tiles);
+      const bool writes_residual = &projections == &block.projections.back() && !projections.is_routed();
+      WeightEncoder encoder = inputs[i].rows == 0 || projections.entry.is_exact ? WeightEncoder(compute_) : prepare_gptq(projections, {inputs[i], originals[projections.entry.index - first]}, writes_residual);
+      round(projections, &encoder, &tiles);
     }
     store_rounded();
   }
@@ -139,23 +187,21 @@ void BlockQuantizer::quantize_with_feedback(FloatBlock& block) {
 }
 
 /// Also moves the weights so as to make up for the errors of the matrices before them.
-Gptq BlockQuantizer::prepare_gptq(const FloatProjections& projections, const Inputs& inputs, bool writes_residual) {
+WeightEncoder BlockQuantizer::prepare_gptq(const FloatProjections& projections, const Inputs& inputs, bool writes_residual) {
   const std::vector<float> weights = writes_residual ? token_weights(pass_->residual()) : std::vector<float>();
-  Gptq gptq = [&] {
-    const Floats hessian = transposed_product(inputs.quantized, inputs.quantized, compute_, weights);
-    for (size_t k = 0; k < hessian.rows; ++k) check_activations(hessian[k][k] * Gptq::kHeadroom, projections);
-    return Gptq(hessian, inputs.quantized.rows, compute_);
-  }();
-  if (inputs.original.rows == 0) return gptq;
+  Floats hessian = transposed_product(inputs.quantized, inputs.quantized, compute_, weights);
+  for (size_t k = 0; k < hessian.rows; ++k) check_activations(hessian[k][k] * Gptq::kHeadroom, projections.matrices[0].tensor());
+  WeightEncoder encoder(std::move(hessian), inputs.quantized.rows, compute_);
+  if (inputs.original.rows == 0) return encoder;
 
   const Floats correlation =
       writes_residual ? residual_drift(projections, inputs, weights) : input_drift(projections, inputs);
   size_t first = 0;
   for (const FloatMatrix& matrix : projections.matrices) {
-    if (!matrix.is_frozen()) gptq.absorb(correlation.column_range(first, matrix.weights.rows), matrix.weights);
+    if (!matrix.is_frozen()) encoder.gptq()->absorb(correlation.column_range(first, matrix.weights.rows), matrix.weights);
     first += matrix.weights.rows;
   }
-  return gptq;
+  return encoder;
 }
 
 /// XᵀD, where D is what the outputs lack through the errors before them, were these weights exact. Such projections
@@ -193,7 +239,9 @@ Floats BlockQuantizer::residual_drift(const FloatProjections& projections, const
   return transposed_product(x, drift, compute_, weights);
 }
 
-void BlockQuantizer::round(const FloatProjections& projections, const Gptq* gptq, TrialTiles* tiles) {
+void BlockQuantizer::round(const FloatProjections& projections, WeightEncoder* encoder, TrialTiles* tiles) {
+  // A stack of experts is one tensor, and so could have only one set of channel scales.
+  if (encoder != nullptr && !projections.is_routed()) encoder->survey(projections.weights);
   for (const std::span<const FloatMatrix> parts : projections.by_tensor()) {
     if (parts[0].is_frozen()) {
       for (size_t i = 0; i < parts.size() && tiles != nullptr; ++i)
@@ -213,10 +261,8 @@ void BlockQuantizer::round(const FloatProjections& projections, const Gptq* gptq
       tensor.factors = take_low_rank(weights, recipe_.rank, compute_);
     }
     const EncodedRows rows =
-        encode(weights, projections.entry.is_exact ? formats::kF32 : *parts[0].planned->format, gptq);
-    tensor.rows.format = rows.format;
-    tensor.rows.inputs = rows.inputs;
-    tensor.rows.bytes.insert(tensor.rows.bytes.end(), rows.bytes.begin(), rows.bytes.end());
+        encode(weights, projections.entry.is_exact ? formats::kF32 : *parts[0].planned->format, encoder);
+    tensor.rows.append(rows);
 
     for (size_t i = 0, first = 0; i < parts.size() && tiles != nullptr; first += parts[i++].weights.rows) {
       tiles->lend(projections, parts[i],
@@ -225,14 +271,12 @@ void BlockQuantizer::round(const FloatProjections& projections, const Gptq* gptq
   }
 }
 
-EncodedRows BlockQuantizer::encode(const Matrix& weights, const Format& format, const Gptq* gptq) {
+EncodedRows BlockQuantizer::encode(const Matrix& weights, const Format& format, WeightEncoder* encoder) {
+  if (encoder == nullptr) return record_.take(weights, format);
   std::vector<float> largest;
   if (format.scales_whole_tensors()) widen_ranges(weights, largest);
-  const Rounding rounding = Rounding::of_tensor(format, largest_of(largest));
-  if (gptq == nullptr || format.is_float()) return encode_rows(weights, rounding, compute_.pool);
-  EncodedRows rows{&format, weights.columns};
-  rows.bytes.resize(weights.rows * rows.row_bytes());
-  gptq->quantize(weights, rounding, rows.bytes);
+  EncodedRows rows = encoder->encode(weights, Rounding::of_tensor(format, largest_of(largest)));
+  if (recipe_.methods.gptq) record_.add(rows);
   return rows;
 }
 

@@ -3,11 +3,15 @@
 #include <optional>
 #include <span>
 #include <vector>
+#include <map>
+#include <string>
 
 #include "lab/quantize/calibration.h"
-#include "lab/quantize/gptq.h"
 #include "lab/quantize/quantize.h"
 #include "lab/quantize/revision.h"
+#include "lab/quantize/journal.h"
+#include "lab/quantize/rows_record.h"
+#include "lab/quantize/weight_encoder.h"
 
 namespace lowbit {
 
@@ -16,9 +20,11 @@ class BlockQuantizer {
  public:
   /// `ranges` is needed only to smooth or to record scales.
   BlockQuantizer(const ModelReader& reader, const Recipe& recipe, const CalibrationTokens& tokens,
-                 ActivationRanges ranges, Revision& revision);
+                 ActivationRanges ranges, Revision& revision, Journal& journal);
 
   void quantize(FloatBlock& block);
+  /// After the last block.
+  void finish();
 
  private:
   /// A tensor's matrices, rounded so far. Those of stacked experts come one expert at a time.
@@ -36,18 +42,25 @@ class BlockQuantizer {
   void smooth(FloatBlock& block);
   void record_scales(FloatBlock& block);
   void quantize_with_feedback(FloatBlock& block);
-  Gptq prepare_gptq(const FloatProjections& projections, const Inputs& inputs, bool writes_residual);
+  void replay(FloatBlock& block);
+  WeightEncoder encoder_by_importance(const PlannedMatrix& matrix);
+  WeightEncoder prepare_gptq(const FloatProjections& projections, const Inputs& inputs, bool writes_residual);
   Floats input_drift(const FloatProjections& projections, const Inputs& inputs);
   Floats residual_drift(const FloatProjections& projections, const Inputs& inputs, std::span<const float> weights);
-  /// Rounds to nearest without `gptq`. With `tiles`, the projections can then run as they were rounded.
-  void round(const FloatProjections& projections, const Gptq* gptq, TrialTiles* tiles);
-  EncodedRows encode(const Matrix& weights, const Format& format, const Gptq* gptq);
+  /// Without an encoder, the rows come from `record_`. With `tiles`, the projections can then run as they were rounded.
+  void round(const FloatProjections& projections, WeightEncoder* encoder, TrialTiles* tiles);
+  EncodedRows encode(const Matrix& weights, const Format& format, WeightEncoder* encoder);
   void store_rounded();
 
   const ModelReader& reader_;
   const Recipe& recipe_;
   ActivationRanges ranges_;
   Revision& revision_;
+  Journal& journal_;
+  RowsRecord record_;  ///< Of the present block.
+  /// By a tensor's name in GGUF, how many of its experts have asked the importance matrix.
+  std::map<std::string, size_t> experts_seen_;
+  size_t with_importance_ = 0;
   ComputeContext compute_;
   /// GPTQ's tokens, on their way through the quantized model and through the original.
   std::optional<CalibrationPass> pass_;

@@ -8,7 +8,6 @@
 #include "formats/magnitude.h"
 #include "io/printable.h"
 #include "lab/quantize/trial_tiles.h"
-#include "text/tokenizer.h"
 
 namespace lowbit {
 namespace {
@@ -24,28 +23,6 @@ void add_squares(const Matrix& window, std::vector<float>& sums) {
 
 }  // namespace
 
-CalibrationTokens tokenize_calibration(const Checkpoint& checkpoint, const Calibration& calibration) {
-  if (calibration.text.find_first_not_of(" \t\r\n") == std::string::npos) {
-    fail("the calibration text in {} is empty; give some pages like those that the model will see", calibration.origin);
-  }
-  const Tokenizer tokenizer(checkpoint);
-  const std::vector<Token> text = tokenizer.encode(calibration.text);
-  if (text.size() < Calibration::kFewestTokens) {
-    fail("the calibration text in {} is too short: it has {} tokens, and needs at least {}; give some pages of text",
-         calibration.origin, text.size(), Calibration::kFewestTokens);
-  }
-  const size_t window = calibration.context != 0 ? calibration.context : Calibration::kUsualWindow;
-  std::vector<Token> tokens;
-  for (size_t next = 0; next < text.size() && tokens.size() < calibration.tokens; ++next) {
-    if (tokens.size() % window == 0) {
-      tokens.insert(tokens.end(), tokenizer.prefix().begin(), tokenizer.prefix().end());
-    }
-    tokens.push_back(text[next]);
-  }
-  tokens.resize(std::min(tokens.size(), calibration.tokens));
-  return {tokens, std::min(window, tokens.size()), calibration.context};
-}
-
 void widen_ranges(const Matrix& rows, std::vector<float>& largest) {
   largest.resize(rows.columns);
   for (size_t row = 0; row < rows.rows; ++row) {
@@ -57,10 +34,10 @@ void widen_ranges(const Matrix& rows, std::vector<float>& largest) {
   }
 }
 
-void check_activations(float statistic, const FloatProjections& projections) {
+void check_activations(float statistic, const Tensor& matrix) {
   if (std::isfinite(statistic)) return;
   fail("the input of tensor '{}' overflows on the calibration text; the checkpoint is damaged, so download it again",
-       printable(projections.matrices[0].tensor().name));
+       printable(matrix.name));
 }
 
 void for_each_block(const ModelReader& reader, std::string_view task, Reporter& reporter,
@@ -97,7 +74,7 @@ ActivationRanges measure_ranges(const ModelReader& reader, const CalibrationToke
       std::vector<float>& norms = ranges.input_norms[projections.entry.index];
       for (float& norm : norms) norm = std::sqrt(norm);
       for (const std::vector<float>* measured : {&ranges.inputs[projections.entry.index], &norms}) {
-        check_activations(largest_magnitude(measured->data(), measured->size()), projections);
+        check_activations(largest_magnitude(measured->data(), measured->size()), projections.matrices[0].tensor());
       }
     }
   });

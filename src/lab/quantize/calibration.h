@@ -10,9 +10,6 @@
 
 namespace lowbit {
 
-/// The start of the text, in windows that each begin as the model expects.
-CalibrationTokens tokenize_calibration(const Checkpoint& checkpoint, const Calibration& calibration);
-
 /// Statistics of each channel of the activations. They are empty for an expert that no token was routed to.
 struct ActivationRanges {
   /// By the row of TensorTable::projections: the largest magnitudes of its input.
@@ -34,7 +31,7 @@ void for_each_block(const ModelReader& reader, std::string_view task, Reporter& 
 /// Raises each of `largest`, which may start empty, to the magnitudes in its column.
 void widen_ranges(const Matrix& rows, std::vector<float>& largest);
 
-/// An Error unless some statistic of the projections' input is finite.
-void check_activations(float statistic, const FloatProjections& projections);
+/// An Error unless some statistic of the matrix's input is finite.
+void check_activations(float statistic, const Tensor& matrix);
 
 }  // namespace lowbit

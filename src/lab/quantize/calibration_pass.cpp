@@ -48,10 +48,12 @@ CalibrationPass::CalibrationPass(const ModelReader& reader, const CalibrationTok
                fmt::format("calibrating on {} tokens", tokens.ids.size()), "lower --calibration-tokens");
   std::multimap<size_t, size_t> places;
   for (size_t place = 0; place < tokens.ids.size(); ++place) places.emplace(tokens.ids[place], place);
+  const ChannelScales& scales = plan_.stack->embedding.channel_scales;
   reader.visit(reader.embedding(), [&](size_t token, const float* values) {
     for (auto [place, end] = places.equal_range(token); place != end; ++place) {
       float* row = residual_[place->second];
       std::copy_n(values, residual_.columns, row);
+      if (scales) compute_.isa.rows().multiply(scales->data(), residual_.columns, row);
       if (const auto& rotation = plan_.stack->embedding.rotation) rotation->restore_row(row);
       compute_.isa.rows().scale(row, plan_.spec.embedding_scale, residual_.columns, row);
     }

@@ -41,7 +41,7 @@ size_t write_text_files(const Checkpoint& packed, const std::filesystem::path& f
 
 bool is_merged_into_weights(const Tensor* tensor) {
   const std::string& name = tensor->name;
-  return name.ends_with(kLowRankUSuffix) || name.ends_with(kLowRankVSuffix) || name.ends_with("weight_scale");
+  return name.ends_with(kLowRankUSuffix) || name.ends_with(kLowRankVSuffix) || name.ends_with("weight_scale") || name.ends_with(kChannelScalesSuffix);
 }
 
 size_t f32_bytes(const Tensor& tensor) {
@@ -77,11 +77,13 @@ void write_decoded(const ModelReader& reader, const Tensor& tensor, AtomicFile& 
     file.write(std::as_bytes(std::span(values)));
     return;
   }
+  // A tied head that the source repeats has no channel scales beside it.
+  const Tensor& stored = reader.plan().gguf_names.at(&tensor) == "output.weight" ? *reader.head().rows.tensor : tensor;
   constexpr size_t kRows = 1024;
   const Floats piece(kRows, tensor.shape.back());
   for (size_t first = 0; first < tensor.rows(); first += kRows) {
     const size_t count = std::min(kRows, tensor.rows() - first);
-    reader.read({&tensor, first, count}, piece.first_rows(count));
+    reader.read({&stored, first, count}, piece.first_rows(count));
     for (size_t row = 0; row < count; ++row) file.write(std::as_bytes(std::span(piece[row], piece.columns)));
   }
 }

@@ -18,6 +18,7 @@ Destination::Destination(const fs::path& path, const Checkpoint& checkpoint, con
                          const Recipe& recipe)
     : checkpoint_(checkpoint),
       target_(target_named(recipe.target.empty() ? std::string(isa_named(recipe.formats.isa).name) : recipe.target)),
+      preset_(find_preset(recipe.formats.weights)),
       path_(path) {
   protect_source(checkpoint, path);
   kind_ = kind_of(path);
@@ -74,6 +75,14 @@ void Destination::move_into_place(PartialOutput& folder) const {
   for (const fs::path& file : files) fs::rename(file, path_ / file.filename());
 }
 
+size_t Destination::size_of(const ModelPlan& plan, ThreadPool& pool) const {
+  return is_gguf() ? most_gguf_bytes(checkpoint_, plan) : packed_size(checkpoint_, plan, target_, pool);
+}
+
+size_t Destination::size_of(const SourceRows& rows, const Format& format) const {
+  return is_gguf() ? rows.count * format.bytes_for(rows.inputs()) : target_layout(target_, *format.encoding).bytes(rows.count, rows.inputs());
+}
+
 size_t Destination::write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const {
   if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter);
 
@@ -85,7 +94,7 @@ size_t Destination::write(const ModelPlan& plan, const ComputeContext& compute, 
   fs::remove(packed_path);
   if (kind_ == Kind::gguf) {
     AtomicFile file(path_);
-    convert_to_gguf(packed, file, compute.pool, reporter);
+    convert_to_gguf(packed, file, compute.pool, reporter, preset_);
     file.commit();
     return fs::file_size(path_);
   }

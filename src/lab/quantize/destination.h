@@ -8,6 +8,7 @@
 #include "lab/quantize/dense.h"
 #include "lab/quantize/quantize.h"
 #include "model/load/plan.h"
+#include "model/load/presets.h"
 
 namespace lowbit {
 
@@ -21,6 +22,12 @@ class Destination {
   bool is_folder() const { return kind_ == Kind::folder; }
   /// Where unfinished work goes: a folder on the output's disk.
   const std::filesystem::path& workplace() const { return workplace_; }
+
+  bool is_gguf() const { return kind_ == Kind::gguf; }
+  /// The size of a file of the plan as it stands: exact for a packed file, and an upper bound for GGUF.
+  size_t size_of(const ModelPlan& plan, ThreadPool& pool) const;
+  /// The bytes that a matrix takes in a file.
+  size_t size_of(const SourceRows& rows, const Format& format) const;
 
   /// Returns the size in bytes.
   size_t write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const;
@@ -36,6 +43,7 @@ class Destination {
 
   const Checkpoint& checkpoint_;
   const Target& target_;
+  const Preset* preset_;
   Kind kind_ = Kind::packed;
   std::filesystem::path path_;
   std::filesystem::path workplace_;

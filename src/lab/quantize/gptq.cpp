@@ -7,6 +7,7 @@
 #include "lab/quantize/elimination.h"
 #include "lab/quantize/scale_search.h"
 #include "layout/group.h"
+#include "base/knob.h"
 
 namespace lowbit {
 namespace {
@@ -55,14 +56,14 @@ class RowBatch {
     for (size_t k = 0; k < errors.rows; ++k) std::fill_n(errors[k], rows, 0.0F);
     substitute<Sweep::up>(factors, errors, 0, errors.rows, kernel, [&](size_t k) {
       const float inverse = 1 / factors[k][k];
-      for (size_t row = 0; row < rows; ++row) {
-        const float scale = scales_[k][row];
-        const float wanted = weights_[k][row] + errors[k][row] * inverse;
-        const Levels::Level& level = levels_.nearest(scale != 0 ? wanted / scale : 0);
-        errors[k][row] = level.value * scale - weights_[k][row];
-        codes_[k * kRowsAtOnce + row] = level.code;
-      }
+      for (size_t row = 0; row < rows; ++row) errors[k][row] = round_weight(k, row, errors[k][row] * inverse);
     });
+  }
+
+  void round_to_nearest(size_t rows) {
+    for (size_t k = 0; k < places_.size(); ++k) {
+      for (size_t row = 0; row < rows; ++row) round_weight(k, row, 0);
+    }
   }
 
   void store(size_t row, std::byte* encoded) const {
@@ -74,6 +75,14 @@ class RowBatch {
 
  private:
   static constexpr size_t kQuadOfShifts = 4;
+
+  /// Takes the level that is nearest to the weight plus `shift`, and returns its error.
+  float round_weight(size_t k, size_t row, float shift) {
+    const float scale = scales_[k][row];
+    const Levels::Level& level = levels_.nearest(scale != 0 ? (weights_[k][row] + shift) / scale : 0);
+    codes_[k * kRowsAtOnce + row] = level.code;
+    return level.value * scale - weights_[k][row];
+  }
 
   template <class Byte, class Visit>
   void for_blocks(Byte* encoded, const Visit& visit) const {
@@ -94,14 +103,33 @@ class RowBatch {
   Floats errors_;
 };
 
+/// Searches each row's scales, and has `round(batch, rows)` choose the codes.
+template <class Round>
+void quantize_batches(const Matrix& weights, const Rounding& rounding, std::span<const size_t> order, std::span<const float> importance, ThreadPool& pool, std::span<std::byte> rows, const Round& round) {
+  const Levels levels(*rounding.format);
+  const size_t row_bytes = rounding.format->bytes_for(weights.columns);
+  pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
+    RowBatch batch(*rounding.format, levels, order);
+    for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
+      const size_t count = std::min(kRowsAtOnce, weights.rows - first);
+      for (size_t row = first; row < first + count; ++row) {
+        search_scales(rounding, levels, {weights[row], weights.columns}, importance, &rows[row * row_bytes]);
+        batch.load(row - first, weights[row], &rows[row * row_bytes]);
+      }
+      round(batch, count);
+      for (size_t row = first; row < first + count; ++row) batch.store(row - first, &rows[row * row_bytes]);
+    }
+  });
+}
+
 }  // namespace
 
 Gptq::Gptq(const Matrix& hessian, size_t tokens, const ComputeContext& compute)
-    : compute_(compute), order_(hessian.rows), factors_(hessian.rows, hessian.rows), importance_(hessian.rows) {
+    : compute_(compute), order_(hessian.rows), factors_(hessian.rows, hessian.rows), importance_(hessian.rows), damping_(hessian.rows) {
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::sort(order_, {}, [&](size_t input) { return std::pair(hessian[input][input], input); });
   // Fewer tokens per input give a noisier Hessian, which needs more damping.
-  float damping = 0.01F + 0.3F * static_cast<float>(hessian.rows) / static_cast<float>(tokens);
+  float damping = knob("X_D0", 0.01F) + knob("X_D1", 0.3F) * static_cast<float>(hessian.rows) / static_cast<float>(tokens);
   for (arrange(hessian, damping); !factor_in_place(factors_, compute); arrange(hessian, damping)) damping *= 4;
   for (size_t k = 0; k < order_.size(); ++k) importance_[order_[k]] = factors_[k][k];
 }
@@ -113,11 +141,12 @@ void Gptq::arrange(const Matrix& hessian, float damping) {
   const float least = std::max({energy(order_.size() / 2) * 0.1F, energy(order_.size() - 1) * 1e-12F, 1e-20F});
   compute_.pool.for_each(order_.size(), [&](size_t k, int /*worker*/) {
     for (size_t j = k; j < order_.size(); ++j) factors_[k][j] = hessian[order_[k]][order_[j]];
-    factors_[k][k] += damping * (energy(k) + least);
+    factors_[k][k] += damping_[order_[k]] = damping * (energy(k) + least);
   });
 }
 
 void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
+  const float share = knob("X_SHARE", kAbsorbedShare);
   compute_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
     const Floats memory(order_.size(), kRowsAtOnce);
     for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
@@ -125,27 +154,20 @@ void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
       for (size_t k = 0; k < moves.rows; ++k) std::copy_n(correlation[order_[k]] + first, moves.columns, moves[k]);
       solve_in_place(factors_, moves, compute_.float_kernel);
       for (size_t row = 0; row < moves.columns; ++row) {
-        for (size_t k = 0; k < moves.rows; ++k) weights[first + row][order_[k]] += kAbsorbedShare * moves[k][row];
+        for (size_t k = 0; k < moves.rows; ++k) weights[first + row][order_[k]] += share * moves[k][row];
       }
     }
   });
 }
 
 void Gptq::quantize(const Matrix& weights, const Rounding& rounding, std::span<std::byte> rows) const {
-  const Levels levels(*rounding.format);
-  const size_t row_bytes = rounding.format->bytes_for(weights.columns);
-  compute_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
-    RowBatch batch(*rounding.format, levels, order_);
-    for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
-      const size_t count = std::min(kRowsAtOnce, weights.rows - first);
-      for (size_t row = first; row < first + count; ++row) {
-        search_scales(rounding, levels, {weights[row], weights.columns}, importance_, &rows[row * row_bytes]);
-        batch.load(row - first, weights[row], &rows[row * row_bytes]);
-      }
-      batch.round(factors_, count, compute_.float_kernel);
-      for (size_t row = first; row < first + count; ++row) batch.store(row - first, &rows[row * row_bytes]);
-    }
-  });
+  quantize_batches(weights, rounding, order_, importance_, compute_.pool, rows, [&](RowBatch& batch, size_t count) { batch.round(factors_, count, compute_.float_kernel); });
+}
+
+void quantize_by_importance(const Matrix& weights, const Rounding& rounding, std::span<const float> importance, ThreadPool& pool, std::span<std::byte> rows) {
+  std::vector<size_t> order(weights.columns);
+  std::iota(order.begin(), order.end(), 0);
+  quantize_batches(weights, rounding, order, importance, pool, rows, [](RowBatch& batch, size_t count) { batch.round_to_nearest(count); });
 }
 
 }  // namespace lowbit

@@ -22,8 +22,11 @@ class Gptq {
   /// `correlation` is XᵀD, [inputs, outputs].
   void absorb(const Matrix& correlation, const Matrix& weights) const;
 
-  /// Writes the encoded rows to `rows`, end to end. The format must be neither a float nor a ternary one.
+  /// Writes the encoded rows to `rows`, end to end. The format must be no float, ternary or trellis.
   void quantize(const Matrix& weights, const Rounding& rounding, std::span<std::byte> rows) const;
+
+  /// What was added to each of the Hessian's diagonal entries.
+  std::span<const float> damping() const { return damping_; }
 
  private:
   void arrange(const Matrix& hessian, float damping);
@@ -35,6 +38,10 @@ class Gptq {
   Floats factors_;
   /// Per input, the cost of a squared error in its weight after later weights have compensated: the pivot D[k].
   std::vector<float> importance_;
+  std::vector<float> damping_;
 };
+
+/// As Gptq::quantize, where only the Hessian's diagonal is known: that guides the scales, and each weight is rounded to nearest.
+void quantize_by_importance(const Matrix& weights, const Rounding& rounding, std::span<const float> importance, ThreadPool& pool, std::span<std::byte> rows);
 
 }  // namespace lowbit

@@ -23,6 +23,8 @@ class ModelReader {
   /// One of the matrices outside the layers.
   const SourceRows& matrix(std::string_view gguf_name) const;
   const SourceRows& embedding() const { return matrix("token_embd.weight"); }
+  /// The output head, which may be the embedding table.
+  const PlannedMatrix& head() const;
   /// For a matrix of the plan's stack.
   const PlannedMatrix& planned(const Linear& linear) const { return *by_linear_.at(&linear); }
   /// What the model has under a matrix's name with this in place of "weight"; null if nothing.
@@ -30,7 +32,7 @@ class ModelReader {
 
   /// Shows the rows as they are stored, from any thread.
   void visit(const SourceRows& rows, const RowVisitor& visitor) const;
-  /// The rows as they act: with any scale and low-rank branch merged in.
+  /// The rows as they act: with any scales and low-rank branch merged in.
   void read(const SourceRows& rows, const Matrix& weights) const;
   static std::vector<float> read_vector(const Tensor& tensor);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <fmt/ranges.h>
+#include <cstring>
 
 #include "base/error.h"
 #include "base/float_mode.h"
@@ -13,6 +14,13 @@
 #include "lab/quantize/destination.h"
 #include "model/check_tokens.h"
 #include "model/load/tensor_suffixes.h"
+#include "base/knob.h"
+#include "base/checksum.h"
+#include "io/checkpoint_fingerprint.h"
+#include "lab/quantize/allocation.h"
+#include "lab/quantize/calibration_text.h"
+#include "lab/quantize/held_out_divergence.h"
+#include "lab/quantize/own_text.h"
 
 namespace lowbit {
 namespace {
@@ -32,6 +40,22 @@ bool has_recorded_scales(const ModelPlan& plan) {
     const std::string& name = entry.second;
     return name.ends_with(kInputScaleSuffix) || name.ends_with(kKeyScaleSuffix) || name.ends_with(kValueScaleSuffix);
   });
+}
+
+Quantized describe(const ModelReader& reader) {
+  Quantized result{.head = reader.head().format};
+  double weights = 0;
+  for (const PlannedMatrix& matrix : reader.plan().matrices) {
+    if (!reader.plan().is_in_layer(matrix)) continue;
+    auto known = std::ranges::find(result.formats, matrix.format, &std::pair<const Format*, size_t>::first);
+    if (known == result.formats.end()) known = result.formats.emplace(known, matrix.format, 0);
+    known->second += matrix.rows.count * matrix.rows.inputs();
+    weights += static_cast<double>(matrix.rows.count * matrix.rows.inputs());
+    result.bits_per_weight += 8 * static_cast<double>(matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs()));
+  }
+  result.bits_per_weight /= weights;
+  std::ranges::stable_sort(result.formats, std::greater(), &std::pair<const Format*, size_t>::second);
+  return result;
 }
 
 }  // namespace
@@ -70,13 +94,37 @@ std::string Methods::name() const {
 }
 
 struct Quantizer::State {
-  void check_calibration(const ModelPlan& plan, const Recipe& recipe) const {
-    if (plan.spec.is_bidirectional)
-      fail("calibration needs a causal model, and this one is an encoder; use --method rtn");
-    if (tokens.ids.empty()) {
-      fail("{} needs a text to calibrate on; name one with --calibration",
-           recipe.methods.need_calibration() ? recipe.methods.name() : "nvfp4-calibrated");
+  /// A hash of all that the work depends on.
+  uint64_t journal_key(const ModelPlan& plan, const Recipe& recipe) const {
+    std::string settings = fmt::format("{} {} {} {} {}", checkpoint_fingerprint(checkpoint), recipe.methods.name(), recipe.alpha.value_or(-1), calibration.tokens, calibration.context);
+    for (const PlannedMatrix& matrix : plan.matrices) settings += matrix.format->name;
+    return Checksum().add(std::as_bytes(std::span(settings))).add(std::as_bytes(std::span(text))).value();
+  }
+
+  void write_text(const Recipe& recipe, size_t count, Journal& journal) {
+    if (const auto bytes = journal.replay()) {
+      text.resize(bytes->size() / sizeof(Token));
+      std::memcpy(text.data(), bytes->data(), text.size() * sizeof(Token));
+      return;
     }
+    text = write_own_text(checkpoint, recipe.formats.isa, count, pool, reporter);
+    journal.record(std::as_bytes(std::span(text)));
+  }
+
+  /// Fills `tokens`, and returns the windows that it holds out for a size target.
+  Windows choose_tokens(const ModelPlan& plan, const Recipe& recipe, Journal& journal) {
+    const bool calibrates = recipe.methods.need_calibration() || recipe.records_scales;
+    const size_t wanted = calibrates ? calibration.tokens : 0;
+    if (text.empty()) write_text(recipe, recipe.size ? wanted + kHeldOutTokens : wanted, journal);
+    check_tokenizer_fits(std::ranges::max(text), plan.spec.vocabulary);
+    const Tokenizer tokenizer(checkpoint);
+    std::vector<Token> rest = text;
+    Windows held_out = recipe.size ? hold_out(tokenizer, calibration, rest) : Windows();
+    if (calibrates) tokens = sample_calibration(tokenizer, calibration, rest);
+    return held_out;
+  }
+
+  void check_calibration(const ModelPlan& plan, const Recipe& recipe) const {
     check_tokenizer_fits(std::ranges::max(tokens.ids), plan.spec.vocabulary);
     if (tokens.context != 0 && tokens.window > plan.spec.trained_context) {
       reporter.notice(
@@ -104,60 +152,76 @@ struct Quantizer::State {
     }
   }
 
-  void revise(const ModelReader& reader, const Recipe& recipe, Revision& revision) {
+  void revise(const ModelReader& reader, const Recipe& recipe, Revision& revision, Journal& journal) {
     if (ranges.inputs.empty() && (recipe.methods.smooth() || recipe.records_scales))
       ranges = measure_ranges(reader, tokens, reporter);
-    BlockQuantizer quantizer(reader, recipe, tokens, ranges, revision);
+    BlockQuantizer quantizer(reader, recipe, tokens, ranges, revision, journal);
     for_each_block(reader, "quantizing", reporter, [&](FloatBlock& block) { quantizer.quantize(block); });
+    quantizer.finish();
   }
 
   const Checkpoint& checkpoint;
   ThreadPool& pool;
   Reporter& reporter;
+  Calibration calibration;
+  std::vector<Token> text{};  ///< All of it. The model writes its own when a recipe first needs that.
   CalibrationTokens tokens{};
   ActivationRanges ranges{};  ///< Measured when a recipe first needs them.
 };
 
 Quantizer::Quantizer(const Checkpoint& checkpoint, const std::optional<Calibration>& calibration, ThreadPool& pool,
                      Reporter& reporter)
-    : state_(std::make_unique<State>(State{checkpoint, pool, reporter})) {
-  if (calibration) state_->tokens = tokenize_calibration(checkpoint, *calibration);
+    : state_(std::make_unique<State>(State{checkpoint, pool, reporter, calibration.value_or(Calibration())})) {
+  if (state_->calibration.text) state_->text = tokenize_calibration(Tokenizer(checkpoint), state_->calibration);
 }
 
 Quantizer::~Quantizer() = default;
 
-size_t Quantizer::write(const Recipe& recipe, const std::filesystem::path& output) {
+Quantized Quantizer::write(const Recipe& recipe, const std::filesystem::path& output) {
   const StandardFloatMode mode;
   State& state = *state_;
-  const LoadOptions formats{.weights = recipe.formats.weights,
+  const LoadOptions formats{.weights = recipe.size ? "keep" : recipe.formats.weights,
                             .head = recipe.formats.head,
                             .tensors = recipe.formats.tensors,
                             .omits_prediction_layer = recipe.formats.omits_prediction_layer};
-  const ModelPlan plan = plan_model(state.checkpoint, formats, state.pool, state.reporter);
+  ModelPlan plan = plan_model(state.checkpoint, formats, state.pool, state.reporter);
   const ComputeContext compute(isa_named(recipe.formats.isa), state.pool);
   const ModelReader reader(state.checkpoint, plan, compute);
-  const bool has_work = recipe.methods.need_calibration() || recipe.records_scales;
-  if (has_work) state.check_calibration(plan, recipe);
+  const bool calibrates = recipe.methods.need_calibration() || recipe.records_scales;
+  const bool has_work = calibrates || recipe.importance;
+  if (calibrates && plan.spec.is_bidirectional) fail("calibration needs a causal model, and this one is an encoder; use --method rtn");
+  if (calibrates && plan.spec.pools() && state.text.empty()) fail("an embedder cannot write its own calibration text; name one with --calibration");
   // Smoothing would leave the source's own scales wrong.
   Recipe complete = recipe;
   complete.records_scales |= recipe.methods.smooth() && has_recorded_scales(plan);
   const Destination destination(output, state.checkpoint, plan, complete);
+  if (recipe.size) allocate_formats(*recipe.size, destination, state.pool, plan);
   reader.check_finite(has_work);
   if (destination.is_folder()) {
     state.reporter.notice(fmt::format(
         "writing {} as a folder of the weights decoded to f32; a name that ends in .lowbit or .gguf keeps them small",
         output.native()));
   }
-  if (!has_work) return destination.write(plan, compute, state.reporter);
 
-  if (recipe.methods.need_calibration()) state.announce_frozen(plan);
-  Revision revision(reader, destination.workplace());
-  state.revise(reader, complete, revision);
-  return destination.write(revision.finish(), compute, state.reporter);
-}
+  const bool measures = recipe.size && !plan.spec.pools();
+  Journal journal;
+  if (recipe.size && recipe.methods.gptq) journal = {output.native() + ".resume", state.journal_key(plan, complete), state.reporter};
+  const Windows held_out = calibrates || measures ? state.choose_tokens(plan, recipe, journal) : Windows();
+  if (calibrates) state.check_calibration(plan, recipe);
 
-size_t Quantizer::calibration_tokens() const {
-  return state_->tokens.ids.size();
+  Quantized result = describe(reader);
+  result.calibration_tokens = calibrates ? state.tokens.ids.size() : 0;
+  if (has_work) {
+    if (recipe.methods.need_calibration()) state.announce_frozen(plan);
+    Revision revision(reader, destination.workplace());
+    state.revise(reader, complete, revision, journal);
+    result.bytes = destination.write(revision.finish(), compute, state.reporter);
+  } else {
+    result.bytes = destination.write(plan, compute, state.reporter);
+  }
+  journal.finish();
+  if (measures && knob("X_MEASURE", 1) != 0) result.kl = measure_divergence(state.checkpoint, output, held_out, destination.workplace(), compute, state.reporter);
+  return result;
 }
 
 }  // namespace lowbit

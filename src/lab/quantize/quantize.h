@@ -6,11 +6,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/reporter.h"
 #include "base/thread_pool.h"
 #include "io/checkpoint.h"
 #include "model/model.h"
+#include "io/importance_matrix.h"
 
 namespace lowbit {
 
@@ -30,6 +33,13 @@ struct Methods {
   bool need_calibration() const { return smooth() || gptq; }
 };
 
+/// How large the result may be.
+struct SizeTarget {
+  /// The whole file's bytes; or the mean bits of a weight, with all scales, among the matrices whose formats are chosen.
+  double amount;
+  bool in_bits;
+};
+
 struct Recipe {
   /// Of these, `weights`, `head`, `tensors` and `isa` count.
   LoadOptions formats{};
@@ -42,18 +52,36 @@ struct Recipe {
   bool records_scales = false;
   /// The instruction set that a packed file is for; when empty, the one that does the work.
   std::string target{};
+  /// If set, it takes the place of `formats.weights`. The result's KL is then measured, and an interrupted run can go on.
+  std::optional<SizeTarget> size{};
+  /// If set, it guides the rounding, without any of the methods.
+  std::shared_ptr<const ImportanceMatrix> importance{};
 };
 
 struct Calibration {
   static constexpr size_t kFewestTokens = 16;
   static constexpr size_t kUsualWindow = 512;
 
-  std::string text;
+  /// Without one, the model writes its own.
+  std::optional<std::string> text;
   std::string origin;  ///< Names the text in errors.
-  /// The most to take from its start.
+  /// The most to take from it.
   size_t tokens = 8192;
   /// The length of its windows, at least kFewestTokens. With 0, they are kUsualWindow in the model's default context.
   size_t context = 0;
+
+  size_t window() const { return context != 0 ? context : kUsualWindow; }
+};
+
+/// What a recipe gave.
+struct Quantized {
+  size_t bytes = 0;
+  /// The formats of the layers' matrices, each with its number of weights. The commonest comes first.
+  std::vector<std::pair<const Format*, size_t>> formats{};
+  const Format* head = nullptr;
+  double bits_per_weight = 0;  ///< In the layers' matrices, with their row and block scales.
+  size_t calibration_tokens = 0;
+  std::optional<double> kl{};  ///< On text that calibration did not see.
 };
 
 /// Quantizes one model by any number of recipes, which share what it has learned of the activations.
@@ -65,11 +93,8 @@ class Quantizer {
   ~Quantizer();
 
   /// Writes a packed file if `output` ends in .lowbit, GGUF if in .gguf, in any case, and else a Hugging Face folder of
-  /// decoded weights. Returns its size in bytes. The reporter hears of "calibrating" and "quantizing" in layers.
-  size_t write(const Recipe& recipe, const std::filesystem::path& output);
-
-  /// As many as the text gave.
-  size_t calibration_tokens() const;
+  /// decoded weights. The reporter hears of "calibrating" and "quantizing" in layers, and of "writing" and "measuring" in tokens.
+  Quantized write(const Recipe& recipe, const std::filesystem::path& output);
 
  private:
   struct State;

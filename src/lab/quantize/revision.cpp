@@ -63,7 +63,7 @@ const Tensor& Revision::put_rows(std::span<const FloatMatrix> parts, std::string
 void Revision::replace_matrix(std::span<const FloatMatrix> parts, const EncodedRows& rows,
                               const LowRankFactors* factors) {
   const Tensor& old = parts[0].tensor();
-  for (const std::string_view suffix : {std::string_view("scale"), kLowRankVSuffix, kLowRankUSuffix}) {
+  for (const std::string_view suffix : {std::string_view("scale"), kLowRankVSuffix, kLowRankUSuffix, kChannelScalesSuffix}) {
     remove(reader_.beside(old, suffix));
   }
   const auto is_old = [&](const PlannedMatrix& matrix) { return matrix.rows.tensor == &old; };
@@ -74,6 +74,11 @@ void Revision::replace_matrix(std::span<const FloatMatrix> parts, const EncodedR
     for (const FloatMatrix& part : parts) matrices.push_back(same_rows_of(tensor, part.planned->rows));
   };
   add_parts(put_rows(parts, "weight", rows));
+  if (const ChannelScales& scales = rows.channel_scales) {
+    std::vector<std::byte> halves(formats::kF16.bytes_for(scales->size()));
+    formats::kF16.encode(scales->data(), scales->size(), halves.data());
+    put(old, kChannelScalesSuffix, formats::kF16, {scales->size()}, halves);
+  }
   if (factors != nullptr) {
     const Matrix& v = factors->v;
     const Tensor& tensor =

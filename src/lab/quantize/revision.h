@@ -20,7 +20,7 @@ class Revision {
  public:
   Revision(const ModelReader& reader, const std::filesystem::path& folder);
 
-  /// `parts` are all the matrices of one tensor, and `rows` are theirs in turn. It loses any scale or low-rank
+  /// `parts` are all the matrices of one tensor, and `rows` are theirs in turn. It loses any scales or low-rank
   /// branch that it had beside it, which reading has merged in. `factors` may be null.
   void replace_matrix(std::span<const FloatMatrix> parts, const EncodedRows& rows, const LowRankFactors* factors);
   /// `parts` are all the matrices of some tensors of biases.

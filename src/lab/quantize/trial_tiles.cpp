@@ -7,6 +7,13 @@
 
 namespace lowbit {
 
+void EncodedRows::append(const EncodedRows& more) {
+  format = more.format;
+  inputs = more.inputs;
+  channel_scales = more.channel_scales;
+  bytes.insert(bytes.end(), more.bytes.begin(), more.bytes.end());
+}
+
 EncodedRows encode_rows(const Matrix& weights, const Rounding& rounding, ThreadPool& pool) {
   EncodedRows rows{rounding.format, weights.columns};
   rows.bytes.resize(weights.rows * rows.row_bytes());
@@ -54,6 +61,7 @@ Linear TrialTiles::pack_rows(const EncodedRows& rows, size_t first, size_t count
   PackedMatrix matrix{rows.format, layout_for(isa, *rows.format->encoding), count, rows.inputs};
   std::byte* tiles = tiles_.emplace_back(matrix.bytes()).data();
   matrix.tiles = tiles;
+  matrix.channel_scales = rows.channel_scales;
   const size_t height = matrix.layout.tile_rows;
   compute_.pool.for_ranges(matrix.strips(), [&](size_t begin, size_t end, int /*worker*/) {
     for (size_t row = begin * height; row < std::min(end * height, count); ++row) {

@@ -15,9 +15,12 @@ struct EncodedRows {
   const Format* format = nullptr;
   size_t inputs = 0;
   std::vector<std::byte> bytes{};
+  ChannelScales channel_scales{};
 
   size_t row_bytes() const { return format->bytes_for(inputs); }
   const std::byte* row(size_t index) const { return &bytes[index * row_bytes()]; }
+  /// `more` has the same format and channel scales, unless there are no rows yet.
+  void append(const EncodedRows& more);
 };
 
 /// Rounds to nearest.

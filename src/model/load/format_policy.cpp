@@ -61,18 +61,20 @@ bool rounds_activations_by_default(const Model& model, const LoadOptions& option
   return options.activations.empty() && std::ranges::any_of(model.tensors(), takes_int8);
 }
 
-FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder)
-    : is_float_folder_(is_float_folder),
+FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder, size_t layer_count)
+    : preset_(find_preset(options.weights)), layer_count_(layer_count), names_head_(!options.head.empty()), is_float_folder_(is_float_folder),
       input_(input_named(options.activations)),
       named_ternary_(ternary_encoding_named(options.ternary_kernel)),
       screen_(screen_named(options.screen_head)) {
   if (!options.weights.empty()) {
-    layers_ = {format_or_keep(options.weights), false};
+    layers_ = {preset_ != nullptr ? preset_->usual : format_or_keep(options.weights), false};
   } else if (is_float_folder) {
     layers_.format = &formats::kQ8_0;
   }
   if (!options.head.empty()) {
     head_ = {format_or_keep(options.head), false};
+  } else if (preset_ != nullptr) {
+    head_.format = &formats::kQ6_K;
   } else if (layers_.format != nullptr && !layers_.format->holds_trits()) {
     head_.format = layers_.format->is_float() ? layers_.format : &formats::kQ8_0;
   }
@@ -115,13 +117,30 @@ InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) 
   return Rounding{format, calibrated};
 }
 
+bool FormatPolicy::Override::fits(const Names& names) const {
+  const std::string wildcards = wildcards_for(pattern);
+  return std::ranges::any_of(names, [&](const std::string& name) { return fnmatch(wildcards.c_str(), name.c_str(), 0) == 0; });
+}
+
+bool FormatPolicy::is_free(Role role, const Names& names) const {
+  if (role == Role::branch || role == Role::router || (role == Role::head && names_head_)) return false;
+  return std::ranges::none_of(overrides_, [&](const Override& chosen) { return chosen.fits(names); });
+}
+
 FormatPolicy::Wish FormatPolicy::wish_for(Role role, const Names& names) {
   Wish wish = role == Role::head ? head_ : layers_;
+  if (preset_ != nullptr && role != Role::head) {
+    // The matrices that are stacked in one tensor all take the finest of their formats.
+    for (const std::string& name : names) {
+      const Format& format = preset_->format_for(name, layer_count_);
+      if (format.block_bytes > wish.format->block_bytes) wish.format = &format;
+    }
+  } else if (preset_ != nullptr && !names_head_ && std::ranges::count(names, "output.weight") == 0) {
+    wish.format = preset_->usual;  // A table that is only looked up.
+  }
   if (role == Role::prediction && wish.format != nullptr && wish.format->holds_trits()) wish = {};
   for (Override& chosen : overrides_) {
-    const std::string wildcards = wildcards_for(chosen.pattern);
-    const auto fits = [&](const std::string& name) { return fnmatch(wildcards.c_str(), name.c_str(), 0) == 0; };
-    if (std::ranges::none_of(names, fits)) continue;
+    if (!chosen.fits(names)) continue;
     chosen.matched = true;
     wish = {chosen.format, false};
   }

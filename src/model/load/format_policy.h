@@ -11,6 +11,7 @@
 #include "model/load/packing.h"
 #include "model/model.h"
 #include "ops/linear.h"
+#include "model/load/presets.h"
 
 namespace lowbit {
 
@@ -31,13 +32,15 @@ class FormatPolicy {
   using Names = std::vector<std::string>;
 
   /// Only a folder of float weights is quantized without being asked.
-  FormatPolicy(const LoadOptions& options, bool is_float_folder);
+  FormatPolicy(const LoadOptions& options, bool is_float_folder, size_t layer_count = 0);
 
   /// `choose` is called once, if the options name no ternary kernel and a matrix needs one.
   void leave_ternary_kernel_to(std::function<const Encoding&()> choose) { choose_ternary_ = std::move(choose); }
 
   /// Unless `head_size` is 0, a conversion to GGUF moves heads of that many columns, so no block may span two.
   const Format& choose(const SourceRows& rows, Role role, const Names& names, size_t head_size);
+  /// Whether the options leave this matrix's format to `weights`, so that a size target may choose it.
+  bool is_free(Role role, const Names& names) const;
   const Encoding& encoding_for(const Format& format) const;
   /// `calibrated` is the scale that the checkpoint has for this matrix's input.
   InputFormat input_for(Role role, std::optional<float> calibrated) const;
@@ -57,12 +60,17 @@ class FormatPolicy {
     std::string pattern;
     const Format* format;
     bool matched = false;
+
+    bool fits(const Names& names) const;
   };
 
   Wish wish_for(Role role, const Names& names);
   const Format& convert(const SourceRows& rows, Role role, Wish wish, size_t head_size);
   const Format& fitting(const Format& wanted, const SourceRows& rows, size_t head_size);
 
+  const Preset* preset_;
+  size_t layer_count_;
+  bool names_head_;
   Wish layers_;
   Wish head_;
   std::vector<Override> overrides_;

@@ -65,7 +65,7 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
       omits_prediction_layer_(options.omits_prediction_layer),
       source_(checkpoint),
       rotations_(checkpoint),
-      policy_(options, is_float_folder(checkpoint, settings.config)),
+      policy_(options, is_float_folder(checkpoint, settings.config), spec_.layers.size()),
       ternary_(checkpoint, settings.config, options, pool) {}
 
 std::unique_ptr<Stack> Loader::load(std::function<const Encoding&()> choose_ternary, Reporter& reporter) {

@@ -14,6 +14,7 @@
 #include "io/printable.h"
 #include "model/load/read_spec.h"
 #include "model/load/stored_rows.h"
+#include "model/load/presets.h"
 
 namespace lowbit {
 namespace {
@@ -24,6 +25,7 @@ constexpr size_t kScanValues = size_t{1} << 20;
 /// Whether the options ask for ternary weights, or for int8 or int4 activations. Otherwise float weights stay floats.
 bool asks_for_trits(const LoadOptions& options) {
   const std::string weights = lower_case(options.weights);
+  if (find_preset(weights) != nullptr) return false;
   if (!weights.empty() && weights != "keep") return format_named(weights).holds_trits();
   const Format* activations = find_format(options.activations);
   return activations == &formats::kInt8 || activations == &formats::kInt4;
