@@ -1,6 +1,7 @@
 """`embed` and `rerank`, on tiny models of every family."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -28,13 +29,14 @@ def test_matches_sentence_transformers_in_every_container(lowbit, tmp_path, name
 
 
 @pytest.mark.parametrize("name", ["bert", "bert-reranker", "qwen3", "qwen3-reranker", "embeddinggemma"])
-def test_same_bits_alone_in_any_batch_and_on_any_instruction_set(lowbit, tmp_path, name):
-    folder = embedders.write_folder(tmp_path, name)
-    expected = results(lowbit, folder, name, "-t", 1)
+@pytest.mark.parametrize("weights", ["keep", "q8_0"])
+def test_same_bits_alone_in_any_batch_and_on_any_instruction_set(lowbit, tmp_path, name, weights):
+    compute = partial(results, lowbit, embedders.write_folder(tmp_path, name), name, "--weights", weights)
+    expected = compute("-t", 1)
     for way in [("-t", 3, "-b", 5), *(("--isa", isa) for isa in lowbit.json("inspect")["available_isas"])]:
-        np.testing.assert_array_equal(results(lowbit, folder, name, *way), expected)
-    np.testing.assert_array_equal(results(lowbit, folder, name, texts=TEXTS[2:3]), expected[2:3])
-    np.testing.assert_array_equal(results(lowbit, folder, name, texts=TEXTS[::-1] * 12)[:4], expected[::-1])
+        np.testing.assert_array_equal(compute(*way), expected)
+    np.testing.assert_array_equal(compute(texts=TEXTS[2:3]), expected[2:3])
+    np.testing.assert_array_equal(compute(texts=TEXTS[::-1] * 12)[:4], expected[::-1])
 
 
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])

@@ -47,7 +47,7 @@ def test_family(assert_same_hash, tmp_path, name):
 @pytest.mark.parametrize("name", ["bert-dense", "embeddinggemma"])
 def test_embedding(lowbit, lowbit_on, cpu, tmp_path, name):
     folder = embedders.write_folder(tmp_path, name)
-    emulated, native = (embedders.results(program, folder, name, "-t", 1, texts=embedders.TEXTS[:3]) for program in (lowbit_on(cpu), lowbit))
+    emulated, native = (embedders.results(program, folder, name, "--weights", "q8_0", "-t", 1, texts=embedders.TEXTS[:3]) for program in (lowbit_on(cpu), lowbit))
     assert emulated.tobytes() == native.tobytes()
 
 

@@ -1,6 +1,5 @@
 """Embedders, rerankers and adapters against sentence-transformers, PEFT and llama.cpp's converters."""
 
-import json
 import math
 import subprocess
 import sys
@@ -52,6 +51,7 @@ def test_published_embedder(lowbit, model):
     exact = vectors(lowbit, model, *tiny.FULL_PRECISION)
     np.testing.assert_allclose(exact, SentenceTransformer(model, device="cpu").encode(PASSAGES), rtol=0, atol=1e-4)
     assert cosines(vectors(lowbit, model), exact).min() >= 0.999
+    assert cosines(vectors(lowbit, model, "--weights", "q8_0"), exact).mean() >= 0.999
 
 
 def test_published_reranker(lowbit, tmp_path):
@@ -84,6 +84,8 @@ def test_tiny_embedders_from_llama_cpps_converter(lowbit, llama_cpp_source, tmp_
             return server.post("/api/embed", {"input": ids})["embeddings"]
 
     expected = {name: embedding(folder) for name, folder in folders.items()}
+    tiny.tokenizer().save(str(folders["nomic"] / "tokenizer.json"))
+    (folders["nomic"] / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
     command = [sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, *folders.values()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
@@ -127,14 +129,15 @@ def test_tiny_adapter_against_peft(lowbit, tmp_path, name):
 def test_an_adapter_of_a_published_model_has_pefts_perplexity(lowbit, smol, llama_cpp_source, tmp_path):
     import torch
     from peft import LoraConfig, get_peft_model
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+    from tokenizers import Tokenizer
+    from transformers import AutoModelForCausalLM
 
     torch.manual_seed(0)
     base = AutoModelForCausalLM.from_pretrained(smol, dtype=torch.float32)
     model = get_peft_model(base, LoraConfig(r=8, lora_alpha=4, target_modules="all-linear", init_lora_weights=False))
     model.save_pretrained(tmp_path / "peft")
     text = (ROOT / "LICENSE").read_text()
-    ids = torch.tensor([AutoTokenizer.from_pretrained(smol)(text).input_ids[:256]])
+    ids = torch.tensor([Tokenizer.from_pretrained(smol).encode(text).ids[:256]])
     with torch.inference_mode():
         expected = math.exp(model.eval()(ids, labels=ids).loss)
     converter = [sys.executable, llama_cpp_source / "convert_lora_to_gguf.py", "--base", snapshot_download(smol)]
@@ -144,7 +147,6 @@ def test_an_adapter_of_a_published_model_has_pefts_perplexity(lowbit, smol, llam
         window = ("--text", "-", "-c", 256, "--chunks", 1)
         return lowbit.json("eval", smol, *window, *tiny.FULL_PRECISION, *options, input=text)["perplexity"]
 
-    print(json.dumps({"peft": expected, "ours": perplexity("--lora", tmp_path / "peft"), "base": perplexity()}))
     assert perplexity() != pytest.approx(expected, rel=0.02)
     for lora in ("peft", "a.gguf"):
         assert perplexity("--lora", tmp_path / lora) == pytest.approx(expected, rel=1e-4)

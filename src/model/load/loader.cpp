@@ -45,9 +45,11 @@ std::string source_format(const Checkpoint& checkpoint, const Tensor& tensor) {
   return std::string((stored != nullptr ? stored->format : tensor.format ? tensor.format : &formats::kTernary)->name);
 }
 
-/// GGUF files, packed files and ternary checkpoints have had their formats chosen.
-bool is_float_folder(const Checkpoint& checkpoint, const Config& config) {
-  return !config.from_gguf() && checkpoint.packed() == nullptr && !is_ternary_folder(config);
+/// GGUF files, packed files and ternary checkpoints have had their formats chosen. An embedder stays exact, since 8
+/// bits move the vector of a short text by up to 4 degrees.
+bool is_quantized_by_default(const Checkpoint& checkpoint, const ModelSettings& settings) {
+  const Config& config = settings.config;
+  return !config.from_gguf() && checkpoint.packed() == nullptr && !is_ternary_folder(config) && !settings.spec.embedder;
 }
 
 }  // namespace
@@ -65,7 +67,7 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
       omits_prediction_layer_(options.omits_prediction_layer),
       source_(checkpoint),
       rotations_(checkpoint),
-      policy_(options, is_float_folder(checkpoint, settings.config)),
+      policy_(options, is_quantized_by_default(checkpoint, settings)),
       ternary_(checkpoint, settings.config, options, pool) {}
 
 std::unique_ptr<Stack> Loader::load(std::function<const Encoding&()> choose_ternary, Reporter& reporter) {
