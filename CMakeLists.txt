@@ -8,6 +8,7 @@ cmake_dependent_option(LOWBIT_SERVER "Build `lowbit serve` (needs libmicrohttpd)
 option(LOWBIT_TESTS "Build the tests" ON)
 option(LOWBIT_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LOWBIT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
+option(LOWBIT_PICTURES "Decode pictures (needs libpng and libjpeg-turbo)" ON)
 cmake_dependent_option(LOWBIT_LINE_EDITOR "Edit lines and keep a history in `chat` (needs libedit)" ON
                        LOWBIT_PROGRAM OFF)
 option(LOWBIT_SIMD "Build the kernels of every instruction set, and not the portable ones alone" ON)

@@ -70,6 +70,11 @@ if(LOWBIT_HUB)
   target_compile_definitions(lowbit_io PUBLIC LOWBIT_HUB)
 endif()
 
+if(LOWBIT_PICTURES)
+  target_link_libraries(lowbit_io PRIVATE PNG::PNG JPEG::JPEG)
+  target_compile_definitions(lowbit_io PUBLIC LOWBIT_PICTURES)
+endif()
+
 if(LOWBIT_LIBRARY)
   add_subdirectory(capi)
 endif()

@@ -22,6 +22,9 @@ class MappedFile {
   /// The offset needs no alignment. The descriptor stays the caller's, and may be closed at once.
   MappedFile(int descriptor, uint64_t offset, uint64_t length);
 
+  /// Maps some of `bytes` again, as a file of its own.
+  MappedFile part(uint64_t offset, uint64_t length) const { return {descriptor_.get(), offset_ + offset, length}; }
+
   std::span<const std::byte> bytes() const { return bytes_; }
   /// Where `bytes` starts in the file.
   uint64_t offset() const { return offset_; }

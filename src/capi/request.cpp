@@ -150,7 +150,7 @@ lowbit_request prepare_messages(const lowbit_model& model, const lowbit_request_
   if (given.continues_text != 0) request.end = PromptEnd::last_message;
 
   PreparedChat chat = chat_model.prepare(request, generation_options_of(*model.loaded, given));
-  check_tokens(chat.prompt.ids, model.loaded->model().spec().vocabulary);
+  check_prompt_tokens(chat.prompt.ids, !chat.options.pictures.empty(), model.loaded->model().spec().vocabulary);
   ChatReply start = given.continues_text != 0 ? message_start_of(chat_model, request, *chat.layout) : ChatReply{};
   return {model.loaded, std::move(chat), std::move(start), text_or_empty(given.cache_scope)};
 }

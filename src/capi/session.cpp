@@ -108,14 +108,15 @@ void Session::compute(std::span<const Token> tokens, size_t rows, const lowbit_c
 void Session::save(const std::filesystem::path& path) {
   const bool has_cache = info().cached_tokens != 0;
   write_state(path, ModelIdentity(loaded_->model()), tokens_, has_cache ? &workspace_->sequence : nullptr,
-              has_cache ? fingerprint() : 0);
+              has_cache ? fingerprint(tokens_) : 0);
 }
 
 void Session::restore(const std::filesystem::path& path) {
   const StateFile file(path, loaded_->model());
   std::vector<Token> tokens = file.tokens();
   const size_t cached = file.cached_tokens();
-  const bool takes_cache = cached != 0 && cached <= options_.context.length && file.fingerprint() == fingerprint();
+  const bool takes_cache =
+      cached != 0 && cached <= options_.context.length && file.fingerprint() == fingerprint(tokens);
   if (takes_cache) {
     file.restore(workspace().sequence);
   } else if (workspace_) {
@@ -156,12 +157,13 @@ void Session::check(std::span<const Token> tokens) {
   check_tokens(tokens, loaded_->model().spec().vocabulary);
 }
 
-uint64_t Session::fingerprint() {
+uint64_t Session::fingerprint(std::span<const Token> tokens) {
   if (!fingerprint_) {
     fingerprint_ =
         cache_fingerprint(loaded_->model(), loaded_->fingerprint(), workspace().engine.pool(), options_.context);
   }
-  return *fingerprint_;
+  if (std::ranges::none_of(tokens, is_picture_row) || !loaded_->text().takes_pictures()) return *fingerprint_;
+  return *fingerprint_ ^ pictures_fingerprint(loaded_->model(), workspace().engine.pool());
 }
 
 }  // namespace lowbit::capi

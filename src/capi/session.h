@@ -59,7 +59,8 @@ class Session {
   Reply generate(const PreparedChat& chat, GenerationHooks hooks);
   Pace begin_pacing(const std::function<bool()>& is_cancelled);
   void check(std::span<const Token> tokens);
-  uint64_t fingerprint();
+  /// Of all that decides the cache of these tokens.
+  uint64_t fingerprint(std::span<const Token> tokens);
 
   std::shared_ptr<const LoadedModel> loaded_;
   EngineOptions options_;

@@ -88,14 +88,19 @@ const ToolSupport& ChatModel::tool_support() const {
 }
 
 Prompt ChatModel::prompt(const ChatRequest& request) const {
-  return render_chat(request, template_, [this]() -> const ToolSupport& { return tool_support(); });
+  std::vector<SharedPicture> pictures;
+  return prompt(request, pictures);
+}
+
+Prompt ChatModel::prompt(const ChatRequest& request, std::vector<std::shared_ptr<const Picture>>& pictures) const {
+  return render_chat(request, text_, [this]() -> const ToolSupport& { return tool_support(); }, pictures);
 }
 
 PreparedChat ChatModel::prepare(const ChatRequest& request, GenerationOptions options,
                                 const WatchMemory& watch_memory) const {
   if (request.tools.size() > kMostTools)
     fail_on(ErrorCode::out_of_range, "tools", "'tools' may hold {} at most", kMostTools);
-  PreparedChat chat{prompt(request), std::move(options)};
+  PreparedChat chat{prompt(request, options.pictures), std::move(options)};
   ReplyLayout layout{.frame = frame_,
                      .thinking = thinking_after(chat.prompt.text, request),
                      .continues_text = request.end == PromptEnd::last_message,

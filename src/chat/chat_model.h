@@ -46,7 +46,7 @@ class ChatModel {
   explicit ChatModel(const ModelText& text);
 
   Prompt prompt(const ChatRequest& request) const;
-  /// `options` gain the grammar. A fault in the request is an Error.
+  /// `options` gain the grammar and the pictures. A fault in the request is an Error.
   PreparedChat prepare(const ChatRequest& request, GenerationOptions options,
                        const WatchMemory& watch_memory = {}) const;
 
@@ -58,6 +58,7 @@ class ChatModel {
   const ToolSupport& tool_support() const;
 
  private:
+  Prompt prompt(const ChatRequest& request, std::vector<std::shared_ptr<const Picture>>& pictures) const;
   Thinking thinking_after(std::string_view prompt, const ChatRequest& request) const;
   /// Fills the layout's calls, and returns the schema of each tool's arguments.
   std::vector<ReplySchema> plan_calls(const ChatRequest& request, ReplyLayout& layout) const;

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "chat/history/rewrites.h"
+#include "chat/pictures.h"
+#include "io/pictures/data_url.h"
 #include "text/chat_messages.h"
 
 namespace lowbit {
@@ -25,17 +27,30 @@ jinja::Text describe_tools(const Json& tools, const CallForm& form) {
 
 class ChatRenderer {
  public:
-  ChatRenderer(const ChatRequest& request, const ChatTemplate& chat_template,
-               const std::function<const ToolSupport&()>& tool_support)
+  /// `messages` take the place of the request's.
+  ChatRenderer(const ChatRequest& request, const Json& messages, const ChatTemplate& chat_template,
+               const std::function<const ToolSupport&()>& tool_support, std::string_view picture_marker = {})
       : request_(request),
         template_(chat_template),
         tool_support_(tool_support),
         options_{.add_generation_prompt = request.end == PromptEnd::new_turn,
                  .think = request.think,
                  .effort = request.effort},
-        history_(read_history(request.messages, chat_template)) {}
+        history_(read_history(messages, chat_template, picture_marker)),
+        picture_marker_(picture_marker) {
+    for (const PastMessage& message : history_) {
+      const Json& content = member(message.fields, "content");
+      if (!content.is_array()) continue;
+      for (const Json& part : content) {
+        if (part["type"] == "image") picture_order_.push_back(part["picture"].get<size_t>());
+      }
+    }
+  }
 
-  Prompt render() && {
+  /// The numbers of the pictures as the prompt has them, since the results of tools may change places.
+  const std::vector<size_t>& picture_order() const { return picture_order_; }
+
+  jinja::Text render() {
     if (request_.end == PromptEnd::last_message) mark_continuation();
     if (request_.tool_choice != ToolChoice::none && !request_.tools.is_null()) offer_tools();
     const auto has_calls = [](const PastMessage& message) { return !message.calls.empty(); };
@@ -48,7 +63,7 @@ class ChatRenderer {
         fail("the chat template does not show the last message, so it cannot be continued");
       text = text.slice(0, end);
     }
-    return template_.encode(text);
+    return text;
   }
 
  private:
@@ -116,7 +131,8 @@ class ChatRenderer {
       for (const auto& rewrite : rewrites) rewrite(history);
       if (!shows_all_of(history, template_, options_)) continue;
       try {
-        return template_.render(history_value(history), options_);
+        jinja::Text text = template_.render(history_value(history), options_);
+        if (picture_order_.empty() || count_markers(text, picture_marker_) == picture_order_.size()) return text;
       } catch (const Error& error) {
         // Otherwise the template objects to a text or to arguments, which a plainer form may get past.
         if (error.code() == ErrorCode::too_long) throw;
@@ -136,6 +152,8 @@ class ChatRenderer {
   const std::function<const ToolSupport&()>& tool_support_;
   ChatOptions options_;
   History history_;
+  std::string_view picture_marker_;
+  std::vector<size_t> picture_order_;
   const Json no_tools_ = Json::array();
   bool describes_tools_ = false;
 };
@@ -144,7 +162,22 @@ class ChatRenderer {
 
 Prompt render_chat(const ChatRequest& request, const ChatTemplate& chat_template,
                    const std::function<const ToolSupport&()>& tool_support) {
-  return ChatRenderer(request, chat_template, tool_support).render();
+  return chat_template.encode(ChatRenderer(request, request.messages, chat_template, tool_support).render());
+}
+
+Prompt render_chat(const ChatRequest& request, const ModelText& model,
+                   const std::function<const ToolSupport&()>& tool_support, std::vector<SharedPicture>& pictures) {
+  const ChatTemplate& chat_template = *model.chat_template();
+  const SplitMessages split(request.messages);
+  if (split.urls.empty()) return render_chat(request, chat_template, tool_support);
+
+  const TowerDesign& design = model.tower_design();
+  ChatRenderer renderer(request, split.messages, chat_template, tool_support, design.family->marker);
+  std::vector<SharedPicture> shown;
+  for (const size_t number : renderer.picture_order())
+    shown.push_back(std::make_shared<const Picture>(read_data_url(split.urls[number]), design));
+  pictures.insert(pictures.end(), shown.begin(), shown.end());
+  return encode_with_pictures(renderer.render(), shown, *design.family, chat_template, model.tokenizer());
 }
 
 }  // namespace lowbit

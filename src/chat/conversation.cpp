@@ -3,13 +3,22 @@
 #include <optional>
 #include <utility>
 
+#include "chat/pictures.h"
+
 namespace lowbit {
 
 Conversation::Conversation(Sequence& sequence, const ChatModel& model, ChatRequest opening, Speculator* speculator)
     : sequence_(sequence), model_(model), opening_(std::move(opening)), speculator_(speculator) {}
 
-Conversation::Exchange Conversation::say(std::string_view message, const GenerationOptions& options,
+void Conversation::attach(std::string data_url) {
+  model_.text().tower_design();
+  attached_.push_back(std::move(data_url));
+}
+
+Conversation::Exchange Conversation::say(std::string_view text, const GenerationOptions& options,
                                          GenerationHooks hooks) {
+  std::vector<std::string> pictures = std::exchange(attached_, {});
+  const Json message = content_with_pictures(pictures, text);
   size_t first_turn = 0;
   hooks.shorten_prompt = [&](size_t limit) -> std::optional<std::vector<Token>> {
     if (first_turn == turns_.size()) return std::nullopt;
@@ -26,23 +35,23 @@ Conversation::Exchange Conversation::say(std::string_view message, const Generat
   if (reply.finish == Finish::cancelled && reply.text.empty()) return {std::move(reply), 0};
 
   turns_.erase(turns_.begin(), turns_.begin() + static_cast<ptrdiff_t>(first_turn));
-  turns_.push_back({std::string(message), chat.parse(reply.text)});
+  turns_.push_back({std::string(text), chat.parse(reply.text), std::move(pictures)});
   return {std::move(reply), first_turn};
 }
 
-ChatRequest Conversation::request_from(size_t first_turn, std::string_view message) const {
+ChatRequest Conversation::request_from(size_t first_turn, const Json& message) const {
   ChatRequest request = opening_;
   for (const Turn& turn : turns().subspan(first_turn)) {
-    request.add_message("user", turn.user);
+    request.add_content("user", content_with_pictures(turn.pictures, turn.user));
     request.messages.push_back(turn.assistant.message());
   }
-  request.add_message("user", message);
+  request.add_content("user", message);
   return request;
 }
 
 /// Drops at least one turn, and returns the new prompt. Everything after a dropped turn must be prefilled again, so
 /// this frees an extra eighth of the context; otherwise a full conversation would pay that at every turn.
-std::vector<Token> Conversation::drop_turns(size_t& first_turn, std::string_view message, size_t limit) const {
+std::vector<Token> Conversation::drop_turns(size_t& first_turn, const Json& message, size_t limit) const {
   const size_t slack = sequence_.context().max_length() / 8;
   std::vector<Token> prompt;
   do {

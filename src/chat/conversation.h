@@ -23,24 +23,32 @@ class Conversation {
   /// Generates a reply and records the turn. An Error, or cancelling before any text, leaves the history unchanged.
   Exchange say(std::string_view message, const GenerationOptions& options, GenerationHooks hooks = {});
 
+  /// Adds a picture to the next message. It is dropped if that message fails. An Error if the model takes none.
+  void attach(std::string data_url);
+
   /// Forgets all but the system prompt.
-  void clear() { turns_.clear(); }
+  void clear() {
+    turns_.clear();
+    attached_.clear();
+  }
 
   struct Turn {
     std::string user;
     ChatReply assistant;
+    std::vector<std::string> pictures{};  ///< The data URLs of the user's.
   };
   std::span<const Turn> turns() const { return turns_; }
 
  private:
-  ChatRequest request_from(size_t first_turn, std::string_view message) const;
-  std::vector<Token> drop_turns(size_t& first_turn, std::string_view message, size_t limit) const;
+  ChatRequest request_from(size_t first_turn, const Json& message) const;
+  std::vector<Token> drop_turns(size_t& first_turn, const Json& message, size_t limit) const;
 
   Sequence& sequence_;
   const ChatModel& model_;
   ChatRequest opening_;
   Speculator* speculator_;
   std::vector<Turn> turns_;
+  std::vector<std::string> attached_;
 };
 
 }  // namespace lowbit

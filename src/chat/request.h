@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -53,6 +54,10 @@ struct ChatRequest {
 
   void add_message(std::string_view role, std::string_view text) {
     messages.push_back({{"role", role}, {"content", text}});
+  }
+  /// `content` is a text, or an array of parts that may have pictures.
+  void add_content(std::string_view role, Json content) {
+    messages.push_back({{"role", role}, {"content", std::move(content)}});
   }
 };
 

@@ -8,7 +8,9 @@
 #include "convert/pack.h"
 #include "io/cache_folder.h"
 #include "io/repository_name.h"
+#include "io/tower_source.h"
 #include "model/load/tile_probe.h"
+#include "model/towers/tower.h"
 
 namespace lowbit {
 namespace {
@@ -111,6 +113,9 @@ Checkpoint open_through_cache(std::string_view model, const fs::path& path, Load
   Checkpoint checkpoint(path);
   std::optional<Checkpoint> cached = open_cached(source, checkpoint, options, threads, reporter);
   if (!cached) return checkpoint;
+  // The entry has no vision tower, so that a use of text alone never pays for packing one.
+  cached->set_tower_source(checkpoint.tower_source());
+  options.tower_weights = tower_weights(options);
   options.weights = options.head = "keep";
   options.tensors.clear();
   return std::move(*cached);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <random>
 
 #include "base/checksum.h"
 #include "base/error.h"
@@ -14,7 +15,9 @@
 #include "io/packed/packed_file.h"
 #include "io/same_file.h"
 #include "io/shard_name.h"
+#include "io/tower_source.h"
 #include "model/load/stored_rows.h"
+#include "model/towers/tower.h"
 #include "text/tokenizer/saved_tables.h"
 
 namespace lowbit {
@@ -58,15 +61,17 @@ class Packer {
          Reporter& reporter)
       : checkpoint_(checkpoint), plan_(plan), target_(target), pool_(pool), reporter_(reporter) {}
 
-  size_t write(const fs::path& output) && {
+  /// `tower` is a packed file to hold within this one.
+  size_t write(const fs::path& output, const MappedFile* tower = nullptr) && {
     manifest_.container = checkpoint_.container();
     manifest_.target = target_.name;
     if (manifest_.container != Container::gguf) manifest_.name = checkpoint_.source_name();
     add_files();
-    add_tokenizer();
+    if (!plan_.family.is_tower) add_tokenizer();
     for (const Tensor* tensor : plan_.tensors) add_tensor(*tensor);
     for (const PlannedMatrix& matrix : plan_.matrices) add_matrix(matrix);
     tie_head();
+    if (tower != nullptr) add_tower(*tower);
     return writer_.write(output, manifest_);
   }
 
@@ -95,6 +100,10 @@ class Packer {
       for (size_t i = 0; i < parts.size(); ++i) {
         add_file(fmt::format("header.{}", i + 1), checkpoint_.gguf_headers()[i].bytes, fs::file_size(parts[i]));
       }
+    } else if (plan_.family.is_tower) {
+      for (const char* name : {"config.json", kProcessorFiles[0], kProcessorFiles[1]}) {
+        if (const auto text = checkpoint_.read_bytes(name)) add_file(name, keep(*text), text->size());
+      }
     } else {
       for (const std::string& name : checkpoint_.file_names()) {
         const auto bytes = keep(checkpoint_.read_bytes(name).value_or(""));
@@ -113,8 +122,19 @@ class Packer {
     }
   }
 
+  void add_tower(const MappedFile& tower) {
+    manifest_.tower = writer_.add("tower", tower.bytes().size(), [&tower](const ByteSink& sink) {
+      constexpr size_t kPieceBytes = size_t{4} << 20;
+      for (size_t at = 0; at < tower.bytes().size(); at += kPieceBytes) {
+        const auto piece = tower.bytes().subspan(at, std::min(kPieceBytes, tower.bytes().size() - at));
+        sink(piece);
+        tower.release(piece);
+      }
+    });
+  }
+
   void add_tensor(const Tensor& tensor) {
-    // A GGUF source must be restorable in full. A folder's unused tensors, such as a vision tower, are left out.
+    // A GGUF source must be restorable in full. A folder's unused tensors, such as a tower for sound, are left out.
     const bool is_used = plan_.gguf_names.contains(&tensor);
     if (!is_used && checkpoint_.container() != Container::gguf) return;
 
@@ -202,6 +222,30 @@ class Packer {
   uint64_t total_ = 0;
 };
 
+/// Packs the model's vision tower into a file beside `output`, which lasts only as long as its mapping.
+std::optional<MappedFile> pack_tower(const Checkpoint& model, const ModelSpec& text, const LoadOptions& options,
+                                     const Target& target, const fs::path& output, ThreadPool& pool,
+                                     Reporter& reporter) {
+  if (!has_tower_family(text.family)) return std::nullopt;
+  std::optional<Checkpoint> tower;
+  std::optional<ModelPlan> plan;
+  try {
+    tower = model.tower_source().open(Parts::everything);
+    if (!tower) return std::nullopt;
+    plan.emplace(plan_tower(*tower, text, options, pool));
+  } catch (const Error& error) {
+    reporter.notice(fmt::format("packing without the vision tower: {}", error.what()));
+    return std::nullopt;
+  }
+  if (tower->packed() == nullptr) protect_source(*tower, output);
+  if (!loses_nothing(*plan)) protect_source(model, output);
+  const fs::path path = output.parent_path() / fmt::format(".tower-{:x}.lowbit", std::random_device()());
+  Packer(*tower, *plan, target, pool, reporter).write(path);
+  MappedFile file(path);
+  fs::remove(path);
+  return file;
+}
+
 }  // namespace
 
 void protect_source(const Checkpoint& checkpoint, const fs::path& output) {
@@ -213,12 +257,15 @@ void protect_source(const Checkpoint& checkpoint, const fs::path& output) {
 }
 
 size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, const fs::path& output,
-                  ThreadPool& pool, Reporter& reporter) {
+                  ThreadPool& pool, Reporter& reporter, const LoadOptions* tower_options) {
   const StandardFloatMode mode;
   if (checkpoint.packed() == nullptr || !loses_nothing(plan)) protect_source(checkpoint, output);
   // Verify first, or corrupt data would be written with new, valid checksums.
   if (checkpoint.packed() != nullptr) checkpoint.packed()->verifier()->verify(reporter);
-  return Packer(checkpoint, plan, target, pool, reporter).write(output);
+  const std::optional<MappedFile> tower =
+      tower_options != nullptr ? pack_tower(checkpoint, plan.spec, *tower_options, target, output, pool, reporter)
+                               : std::nullopt;
+  return Packer(checkpoint, plan, target, pool, reporter).write(output, tower ? &*tower : nullptr);
 }
 
 }  // namespace lowbit

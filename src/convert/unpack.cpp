@@ -12,6 +12,7 @@
 #include "io/printable.h"
 #include "io/same_file.h"
 #include "io/shard_name.h"
+#include "io/tower_source.h"
 #include "model/load/stored_rows.h"
 
 namespace lowbit {
@@ -139,7 +140,17 @@ Unpacked unpack_model(const Checkpoint& checkpoint, const fs::path& output, bool
   }
   checkpoint.expect_unchanged();
   for (AtomicFile& file : files) file.commit();
-  return {names, is_original};
+  Unpacked unpacked{names, is_original};
+  const std::optional<Checkpoint> tower = checkpoint.tower_source().open(Parts::everything);
+  const fs::path mmproj = output.parent_path() / ("mmproj-" + output.filename().native());
+  if (tower && holds_original(*tower) && (may_replace_by_conversion || !fs::exists(mmproj, absent))) {
+    unpack_model(*tower, mmproj, false, pool, reporter);
+    unpacked.files.push_back(mmproj);
+  } else if (tower) {
+    reporter.notice(holds_original(*tower) ? fmt::format("{} exists, and is left as it is", mmproj.native())
+                                           : "the vision tower is left out: only an unchanged mmproj file is restored");
+  }
+  return unpacked;
 }
 
 }  // namespace lowbit

@@ -17,6 +17,7 @@
 
 namespace lowbit {
 
+class Picture;
 class TokenConstraint;
 class Tokenizer;
 
@@ -42,6 +43,8 @@ struct GenerationOptions {
   std::vector<LogitBias> biases{};
   /// If not null, the reply keeps to its grammar, and ends as with a stop token where nothing more can follow.
   std::shared_ptr<const TokenConstraint> constraint{};
+  /// Those whose rows the prompt has, in any order.
+  std::vector<std::shared_ptr<const Picture>> pictures{};
 };
 
 /// Called when the context fills mid-reply. It may give a shorter prompt, of at most `limit` tokens, to go on from.

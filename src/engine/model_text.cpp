@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "model/towers/tower_design.h"
 #include "text/chat_template_source.h"
 #include "text/grammar/token_constraint.h"
 #include "text/model_defaults.h"
@@ -10,7 +11,7 @@
 namespace lowbit {
 
 ModelText::ModelText(const Checkpoint& checkpoint, const std::optional<std::string>& chat_template)
-    : tokenizer_(checkpoint) {
+    : tokenizer_(checkpoint), tower_source_(checkpoint.tower_source()) {
   try {
     ModelDefaults defaults = model_defaults(checkpoint, tokenizer_);
     defaults_ = {defaults.sampling, std::move(defaults.stop_tokens), std::move(defaults.suppressed_tokens)};
@@ -49,6 +50,22 @@ const GenerationOptions& ModelText::defaults() const {
 const ChatTemplate* ModelText::chat_template() const {
   if (template_fault_) std::rethrow_exception(template_fault_);
   return template_ ? &*template_ : nullptr;
+}
+
+const TowerDesign& ModelText::tower_design() const {
+  const std::scoped_lock lock(tower_mutex_);
+  if (!tower_design_) {
+    const std::optional<Checkpoint> tower = tower_source_.open(Parts::text_only);
+    if (!tower) tower_source_.fail_absent();
+    tower_design_ = std::make_shared<const TowerDesign>(TowerDesign::read(*tower));
+  }
+  return *tower_design_;
+}
+
+bool ModelText::takes_pictures() const try {
+  return can_chat() && tokenizer_.find(tower_design().family->row_token);
+} catch (const Error&) {
+  return false;
 }
 
 std::shared_ptr<const TokenConstraint> ModelText::constraint(std::shared_ptr<const Grammar> grammar) const {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "engine/generate.h"
+#include "io/tower_source.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 
@@ -13,6 +14,7 @@ namespace lowbit {
 
 class Grammar;
 class TokenTrie;
+struct TowerDesign;
 
 /// All of a model but its weights: the tokenizer, the chat template and the defaults for generating. A fault in either
 /// of the last two is thrown only when that is asked for, since much work needs neither. Thread-safe.
@@ -29,6 +31,10 @@ class ModelText {
   bool can_chat() const { return template_.has_value(); }
   /// The state in which a reply starts that keeps to this grammar.
   std::shared_ptr<const TokenConstraint> constraint(std::shared_ptr<const Grammar> grammar) const;
+  /// How the model takes pictures, which is read when it is first asked for. An Error that says why, if it takes none.
+  const TowerDesign& tower_design() const;
+  /// Whether `tower_design` gives one, and does not throw.
+  bool takes_pictures() const;
 
  private:
   void replace_template(const Checkpoint& checkpoint, const std::string& text);
@@ -40,6 +46,9 @@ class ModelText {
   std::exception_ptr template_fault_;
   mutable std::once_flag has_trie_;
   mutable std::shared_ptr<const TokenTrie> trie_;
+  TowerSource tower_source_;
+  mutable std::mutex tower_mutex_;
+  mutable std::shared_ptr<const TowerDesign> tower_design_;
 };
 
 }  // namespace lowbit

@@ -4,6 +4,7 @@
 
 #include "engine/shared_length.h"
 #include "model/model.h"
+#include "model/pictures/picture_tokens.h"
 
 namespace lowbit {
 
@@ -30,7 +31,7 @@ std::span<const float> Sequence::append(std::span<const Token> tokens, Logits lo
   rows_.clear();
   for (const Token token : tokens) rows_.push_back({id_, tokens_.size() + rows_.size(), token, logits == Logits::all});
   if (logits == Logits::last && !rows_.empty()) rows_.back().wants_logits = true;
-  const std::span<const float> result = context_.step(rows_);
+  const std::span<const float> result = step();
   note_computed(tokens);
   return result;
 }
@@ -39,7 +40,7 @@ std::span<const float> Sequence::append_with_draft(Token token, std::span<const 
   drop_draft();
   rows_ = {{id_, tokens_.size(), token, true}};
   for (const Token drafted : draft) rows_.push_back({id_, tokens_.size() + rows_.size(), drafted, true, true});
-  draft_logits_ = context_.step(rows_);
+  draft_logits_ = step();
   return take_row();
 }
 
@@ -69,6 +70,11 @@ void Sequence::restore(std::span<const Token> tokens, std::span<const std::byte>
     throw;
   }
   tokens_.swap(restored);
+}
+
+std::span<const float> Sequence::step() {
+  if (context_.model().spec().has_rope_axes()) set_rope_coordinates(tokens_, rows_);
+  return context_.step(rows_);
 }
 
 const Row& Sequence::next_row() const {

@@ -60,6 +60,8 @@ class Sequence {
   Context& context() const { return context_; }
 
  private:
+  /// Computes `rows_`, which follow `tokens_`.
+  std::span<const float> step();
   const Row& next_row() const;
   std::span<const float> take_row();
 

@@ -12,6 +12,7 @@
 #include "io/printable.h"
 #include "io/repository_name.h"
 #include "io/text_file.h"
+#include "io/tower_source.h"
 
 namespace lowbit {
 namespace {
@@ -47,6 +48,7 @@ struct Checkpoint::Contents {
   WeightFiles weights;
   std::optional<PackedFile> packed;
   std::map<std::string_view, const Tensor*> tensors_by_name;
+  std::optional<TowerSource> tower_source;
 
   void open_packed(MappedFile file, Parts parts) {
     packed.emplace(std::move(file), location.path.native());
@@ -75,9 +77,12 @@ Checkpoint::Checkpoint(const fs::path& path, Parts parts) : contents_(std::make_
   contents_->index_tensors();
 }
 
-Checkpoint::Checkpoint(int descriptor, uint64_t offset, uint64_t length) : contents_(std::make_shared<Contents>()) {
-  contents_->location.path = fmt::format("descriptor {}", descriptor);
-  contents_->open_packed(MappedFile(descriptor, offset, length), Parts::everything);
+Checkpoint::Checkpoint(int descriptor, uint64_t offset, uint64_t length)
+    : Checkpoint(MappedFile(descriptor, offset, length), fmt::format("descriptor {}", descriptor)) {}
+
+Checkpoint::Checkpoint(MappedFile packed, std::string_view name) : contents_(std::make_shared<Contents>()) {
+  contents_->location.path = name;
+  contents_->open_packed(std::move(packed), Parts::everything);
   contents_->index_tensors();
 }
 
@@ -171,6 +176,14 @@ std::shared_ptr<const MappedFile> Checkpoint::file_of(const Tensor& tensor) cons
     if (offset < file.bytes().size()) return {contents_, &file};
   }
   return nullptr;
+}
+
+TowerSource Checkpoint::tower_source() const {
+  return contents_->tower_source ? *contents_->tower_source : TowerSource(*this);
+}
+
+void Checkpoint::set_tower_source(const TowerSource& source) {
+  contents_->tower_source = source;
 }
 
 void Checkpoint::release(std::span<const std::byte> bytes) const {

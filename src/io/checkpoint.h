@@ -19,6 +19,7 @@ namespace lowbit {
 class MappedFile;
 class PackedFile;
 struct StoredTensor;
+class TowerSource;
 
 enum class Container { gguf, hugging_face };
 
@@ -34,6 +35,8 @@ class Checkpoint {
   /// A packed file inside another, such as an app's asset. The offset needs no alignment, and the descriptor may be
   /// closed at once.
   Checkpoint(int descriptor, uint64_t offset, uint64_t length);
+  /// A packed file that is mapped already. `name` stands for its path.
+  Checkpoint(MappedFile packed, std::string_view name);
   /// A whole GGUF file in memory, which must outlive this. `name` stands for its path.
   Checkpoint(std::span<const std::byte> gguf, std::string_view name);
   /// The parts of a split GGUF file in memory, in order. They must outlive the Checkpoint.
@@ -76,6 +79,11 @@ class Checkpoint {
   /// The file that has a tensor's bytes, which stays mapped while the result lives. Null for a packed file or for
   /// memory.
   std::shared_ptr<const MappedFile> file_of(const Tensor& tensor) const;
+
+  /// Where the model's vision tower would be.
+  TowerSource tower_source() const;
+  /// For a tower that is not where this checkpoint would have it.
+  void set_tower_source(const TowerSource& source);
 
   /// Takes the pages under some of a tensor's bytes out of this process's memory. They stay readable. Thread-safe.
   void release(std::span<const std::byte> bytes) const;

@@ -181,8 +181,9 @@ std::optional<fs::path> find_gguf_model(const fs::path& folder, Parts parts) {
   if (has_weights || tokenizer_suffices(names, parts)) return std::nullopt;
   Names models = models_among(names, ".gguf");
   // Vision projectors and importance matrices are published beside models, in the same container.
-  std::erase_if(models,
-                [](const std::string& name) { return name.starts_with("mmproj") || name.starts_with("imatrix"); });
+  std::erase_if(models, [](const std::string& name) {
+    return name.find("mmproj") != std::string::npos || name.starts_with("imatrix");
+  });
   if (models.empty()) return std::nullopt;
   if (models.size() > 1)
     fail("{} holds several models; name one of them: {}", folder.native(), list_names(models, printable));

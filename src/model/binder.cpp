@@ -81,6 +81,8 @@ const Projections& Binder::unquantized_projections(std::string_view operation, c
 size_t Binder::pages(CacheShape shape, const Linear& keys, const Linear& values) {
   TensorTable& table = stack_.table;
   stack_.last_stateful_block = stack_.blocks.size() - 1;
+  if (stack_.reuses_one_cache && !table.caches.empty()) return 0;
+  shape.has_picture_mask = spec_.pictures.rows_see_each_other;
   shape.ranges = loader_.read_cache_ranges(keys, values);
   table.state.caches.push_back(shape);
   table.caches.push_back({stack_.blocks.size() - 1, layer_, &keys, &values});

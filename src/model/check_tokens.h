@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/token.h"
+#include "model/pictures/picture_tokens.h"
 
 namespace lowbit {
 
@@ -14,6 +15,13 @@ inline void check_tokens(std::span<const Token> tokens, size_t vocabulary) {
     if (static_cast<size_t>(token) >= vocabulary) {
       fail("token {} is outside the model's vocabulary of {}", token, vocabulary);
     }
+  }
+}
+
+/// The same for a prompt, whose negative ids are rows of its pictures if it has any.
+inline void check_prompt_tokens(std::span<const Token> tokens, bool has_pictures, size_t vocabulary) {
+  for (const Token& token : tokens) {
+    if (!has_pictures || !is_picture_row(token)) check_tokens({&token, 1}, vocabulary);
   }
 }
 

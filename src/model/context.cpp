@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "base/error.h"
@@ -12,6 +13,7 @@
 #include "model/check_tokens.h"
 #include "model/model.h"
 #include "model/persistent_autotuner.h"
+#include "model/pictures/picture_encoder.h"
 #include "model/stack.h"
 #include "model/step.h"
 #include "ops/thread_tuner.h"
@@ -192,6 +194,7 @@ struct Context::State {
   Buffer logits;
   size_t widest_batch = 0;
   double approved_bytes = kUnaskedBytes;
+  std::optional<PictureEncoder> picture_encoder;
 };
 
 Context::Context(const Model& model, ThreadPool& pool, const ContextOptions& options)
@@ -322,6 +325,11 @@ size_t Context::kv_bytes_held() const {
 
 ThreadPool& Context::pool() const {
   return state_->step.pool();
+}
+
+PictureEncoder& Context::picture_encoder() {
+  if (!state_->picture_encoder) state_->picture_encoder.emplace(model(), pool(), state_->autotuner, kv_format());
+  return *state_->picture_encoder;
 }
 
 const HiddenStates& Context::hidden_states() const {

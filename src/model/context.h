@@ -15,6 +15,7 @@
 namespace lowbit {
 
 class Model;
+class PictureEncoder;
 struct Profile;
 
 struct ContextOptions {
@@ -85,6 +86,8 @@ class Context {
   const HiddenStates& hidden_states() const;
   const Model& model() const;
   ThreadPool& pool() const;
+  /// Made when it is first asked for, which loads the vision tower.
+  PictureEncoder& picture_encoder();
 
  private:
   struct State;

@@ -70,6 +70,8 @@ struct Family {
   void (*refine)(const Config& config, ModelSpec& spec) = nullptr;
   /// For writing GGUF: adds the values of `gguf_keys` to the common settings, under their names in a config.
   void (*add_gguf_settings)(const Config& config, const ModelSpec& spec, Json& settings) = nullptr;
+  /// Set for the stack of a TowerFamily, which takes the tensors that a language model passes over.
+  bool is_tower = false;
 };
 
 std::span<const Family* const> all_families();

@@ -1,12 +1,26 @@
 #include "model/model.h"
 
+#include <mutex>
+
 #include "base/float_mode.h"
+#include "io/tower_source.h"
 #include "model/load/loader.h"
 #include "model/load/read_spec.h"
 #include "model/load/tile_probe.h"
 #include "model/load/weight_room.h"
+#include "model/towers/tower.h"
 
 namespace lowbit {
+
+struct Model::LazyTower {
+  LazyTower(const Checkpoint& checkpoint, LoadOptions given)
+      : source(checkpoint.tower_source()), options(std::move(given)) {}
+
+  const TowerSource source;
+  const LoadOptions options;
+  std::mutex mutex;
+  std::optional<Tower> loaded;
+};
 
 Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool, Reporter& reporter)
     : tuning_(TuningOptions::named(options.tuning)), isa_(&choose_isa(checkpoint, options, pool, reporter)) {
@@ -29,9 +43,18 @@ Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPoo
   spec_ = settings.spec;
   spec_.vocabulary = stack_->embedding.outputs;
   tensors_ = loader.reports();
+  tower_ = std::make_unique<LazyTower>(checkpoint, options);
 }
 
 Model::~Model() = default;
+
+const Tower& Model::tower(ThreadPool& pool) const {
+  const std::scoped_lock lock(tower_->mutex);
+  if (tower_->loaded) return *tower_->loaded;
+  const std::optional<Checkpoint> checkpoint = tower_->source.open(Parts::everything);
+  if (!checkpoint) tower_->source.fail_absent();
+  return tower_->loaded.emplace(*checkpoint, spec_, tower_->options, *isa_, pool);
+}
 
 bool Model::has_prediction_layer() const {
   return stack_->prediction_layer != nullptr;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ namespace lowbit {
 class Checkpoint;
 class Isa;
 struct Stack;
+struct Tower;
 
 /// The format of the matrices that have `pattern` in their name, Hugging Face's or GGUF's. It takes a shell's
 /// wildcards.
@@ -42,6 +44,8 @@ struct LoadOptions {
   std::string tuning{};
   /// Passes over the checkpoint's prediction layer, which serves only to draft tokens.
   bool omits_prediction_layer = false;
+  /// As `weights`, for the vision tower. When unset it follows `weights`, with q8_0 in place of any other quantization.
+  std::optional<std::string> tower_weights{};
 };
 
 /// What became of one of the checkpoint's tensors. Layout, activations and kernels are empty for a plain vector.
@@ -72,13 +76,18 @@ class Model {
   bool has_prediction_layer() const;
   const Stack& stack() const { return *stack_; }
   const std::vector<TensorReport>& tensors() const { return tensors_; }
+  /// Loads the vision tower when it is first asked for, on any thread. An Error if there is none that works.
+  const Tower& tower(ThreadPool& pool) const;
 
  private:
+  struct LazyTower;
+
   ModelSpec spec_;
   TuningOptions tuning_;
   const Isa* isa_;
   std::unique_ptr<const Stack> stack_;
   std::vector<TensorReport> tensors_;
+  std::unique_ptr<LazyTower> tower_;
 };
 
 }  // namespace lowbit

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/token.h"
+#include "ops/rope.h"
 
 namespace lowbit {
 
@@ -22,6 +24,10 @@ struct Row {
   /// consecutive in one step.
   size_t visible_end = 0;
   uint8_t token_type = 0;  ///< BERT marks the second text of a pair with 1.
+  /// If not null, [width]: takes the place of the token's embedding, as for a row of a picture.
+  const float* vector = nullptr;
+  /// For a RoPE with several axes. Without these, each is the position.
+  std::optional<RopeCoordinates> coordinates{};
 
   bool reaches_final_norm() const { return wants_logits || wants_hidden_state; }
 };

@@ -21,6 +21,10 @@ struct RopeSpec {
   size_t longest_short_context = 0;
   /// Past this length, "dynamic" scaling would start, and a logit would depend on the length of the text.
   size_t longest_context = SIZE_MAX;
+  /// For each pair, which of a row's coordinates turns it. Empty if all follow the position.
+  std::vector<uint8_t> axes{};
+  /// A head is this many equal parts, each of which has its share of the pairs within itself.
+  size_t parts = 1;
 
   const Rope& for_context(size_t length) const {
     if (length > longest_context) {
@@ -83,6 +87,13 @@ struct AttentionTemperature {
   size_t period = 1;
 };
 
+/// How a language model treats the rows of a picture.
+struct PictureSpec {
+  /// In the layers that have a sliding window. See CacheShape::has_picture_mask.
+  bool rows_see_each_other = false;
+  Token stand_in = 0;  ///< The token whose per-layer embeddings they take.
+};
+
 /// A model's shape and arithmetic, whatever container it came in.
 struct ModelSpec {
   std::string family;
@@ -113,7 +124,9 @@ struct ModelSpec {
   std::optional<EmbedderSpec> embedder;
   std::vector<RopeSpec> ropes;
   std::vector<LayerSpec> layers;
+  PictureSpec pictures;
 
+  bool has_rope_axes() const { return !ropes.empty() && !ropes.front().axes.empty(); }
   /// Whether a step gives hidden states for pooling, in place of logits.
   bool pools() const { return embedder && !embedder->asks_yes_or_no; }
   /// The floats that a step gives for each row that wants them.

@@ -52,6 +52,8 @@ struct Stack {
 
   TensorTable table;
   size_t last_stateful_block = 0;
+  /// For a stack that gets each sequence whole in one step: every attention block writes over the same KV cache.
+  bool reuses_one_cache = false;
 
   Arena memory;
   /// These two are null unless tiles are read in place from a packed file.

@@ -35,7 +35,12 @@ void Step::begin(std::span<const Row> rows) {
   const auto fill_angles = [&](size_t row, int /*worker*/) {
     for (size_t rope = 0; rope < ropes_.size(); ++rope) {
       float* cos = angles_[row] + rope * angles_per_rope_;
-      ropes_[rope]->angles(rows[row].position, cos, cos + ropes_[rope]->pairs());
+      float* sin = cos + ropes_[rope]->pairs();
+      if (const auto& coordinates = rows[row].coordinates) {
+        ropes_[rope]->angles(*coordinates, spec_.ropes[rope].axes, cos, sin);
+      } else {
+        ropes_[rope]->angles(rows[row].position, cos, sin);
+      }
     }
   };
   pool_.for_each(rows.size(), fill_angles, kMostRowsAlone);
@@ -43,6 +48,10 @@ void Step::begin(std::span<const Row> rows) {
 
 void Step::embed(const PackedMatrix& table, const Norm& norm) {
   const auto embed_row = [&](size_t row, int /*worker*/) {
+    if (rows_[row].vector != nullptr) {
+      std::copy_n(rows_[row].vector, spec_.width, residual_[row]);
+      return normalize(residual_[row], norm, normed_[row]);
+    }
     table.decode_row(rows_[row].token, residual_[row]);
     if (table.rotation) table.rotation->restore_row(residual_[row]);
     kernels_.scale(residual_[row], spec_.embedding_scale, spec_.width, residual_[row]);
@@ -95,11 +104,13 @@ void Step::charge(const Projections& projections, size_t rows) {
 
 void Step::multiply(const Projections& projections, const Matrix& x, std::initializer_list<Matrix> ys,
                     const Multiplier::HeadEpilogue* heads) {
+  if (!projections.clamps.empty()) return multiply_clamped(projections, x, ys, heads);
   if (!is_cut_short_ && prepare_input(projections, x)) multiplier_.multiply(x, projections.linears, ys, heads);
   charge(projections, x.rows);
 }
 
 void Step::multiply_gated(const Projections& projections, Gate activation, const Matrix& x, const Matrix& y) {
+  if (!projections.clamps.empty()) return multiply_gated_clamped(projections, activation, x, y);
   if (!is_cut_short_ && prepare_input(projections, x))
     multiplier_.multiply({projections.linears, x, y, true}, activation);
   charge(projections, x.rows);
@@ -132,7 +143,9 @@ void Step::normalize(const float* x, const Norm& norm, float* y) const {
 void Step::rotate(size_t rope, size_t row, float* head) const {
   const size_t pairs = ropes_[rope]->pairs();
   const float* cos = angles_[row] + rope * angles_per_rope_;
-  kernels_.rotate(cos, cos + pairs, pairs, head);
+  const size_t share = pairs / spec_.ropes[rope].parts;
+  for (size_t first = 0; first < pairs; first += share)
+    kernels_.rotate(cos + first, cos + pairs + first, share, head + 2 * first);
 }
 
 Matrix Step::drop_finished_rows(Matrix pending) {

@@ -101,6 +101,10 @@ class Step {
  private:
   /// Returns whether the projections have tiles.
   bool prepare_input(const Projections& projections, const Matrix& x);
+  /// Each matrix has its own input here, so they go one after another.
+  void multiply_clamped(const Projections& projections, const Matrix& x, std::initializer_list<Matrix> ys,
+                        const Multiplier::HeadEpilogue* heads);
+  void multiply_gated_clamped(const Projections& projections, Gate activation, const Matrix& x, const Matrix& y);
   void charge(const Projections& projections, size_t rows);
 
   const ModelSpec& spec_;

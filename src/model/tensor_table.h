@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
+#include <limits>
 #include <string_view>
 #include <vector>
 
@@ -23,6 +24,17 @@ struct Norm {
 
 /// The values of a ParameterName, row after row.
 using Parameter = std::vector<float>;
+
+/// The ranges that a matrix's input and output are clamped to, as in Gemma 4's vision tower.
+struct Clamps {
+  struct Range {
+    float low = -std::numeric_limits<float>::infinity();
+    float high = std::numeric_limits<float>::infinity();
+  };
+
+  Range input{};
+  Range output{};
+};
 
 /// Matrices that read one input, such as Q, K and V. Each is [outputs, inputs].
 struct Projections {
@@ -49,6 +61,8 @@ struct Projections {
   double row_share = 1;
   /// A router's weights and input are never rounded.
   bool is_exact = false;
+  /// By linear, up to the last that has any.
+  std::vector<Clamps> clamps{};
 
   size_t inputs() const { return linears.front().weights().inputs; }
 };

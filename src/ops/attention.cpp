@@ -103,6 +103,7 @@ Demand Attention::demand(std::span<const Place> places) const {
 size_t Attention::visible_end(const Place& first, size_t tokens_later) const {
   const size_t position = first.position + tokens_later;
   const size_t window = layout_->shape().window;
+  if (layout_->shape().has_picture_mask) return std::max(position + 1, window == 0 ? 0 : first.visible_end);
   return std::max(position + 1, window == 0 ? first.visible_end : std::min(first.visible_end, position + window));
 }
 

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "chat/pictures.h"
 #include "engine/infill.h"
 #include "engine/prompt.h"
 #include "server/memory_estimates.h"
@@ -15,8 +16,15 @@ namespace {
 /// Refuses messages that cannot fit the context, and leases the memory for rendering the others.
 MemoryLease lease_for_rendering(const ServedModel& model, const SharedAccount& account, const ChatRequest& chat,
                                 const Field& messages) {
+  const SplitMessages split(chat.messages);
+  const Json& texts = split.urls.empty() ? chat.messages : split.messages;
   size_t text_bytes = 0;
-  for (const Json& message : chat.messages) text_bytes += message["content"].get_ref<const std::string&>().size();
+  for (const Json& message : texts) {
+    const Json& content = message["content"];
+    if (content.is_string()) text_bytes += content.get_ref<const std::string&>().size();
+    for (size_t part = 0; content.is_array() && part < content.size(); ++part)
+      text_bytes += content[part].value("text", "").size();
+  }
   model.check_size(text_bytes, messages.name());
   // A template puts markers around each, and some take quadratic time in their number.
   constexpr size_t kLeastTokensPerTurn = 2;
@@ -29,8 +37,11 @@ MemoryLease lease_for_rendering(const ServedModel& model, const SharedAccount& a
 
   // The history, a rewritten copy, its outline, and the template's values of those.
   constexpr size_t kCopiesOfHistory = 3;
-  size_t bytes = kCopiesOfHistory * bytes_to_copy(chat.messages) + bytes_to_copy(chat.tools) +
-                 bytes_to_render(chat.messages) + bytes_to_render(chat.tools);
+  size_t bytes = kCopiesOfHistory * bytes_to_copy(texts) + bytes_to_copy(chat.tools) + bytes_to_render(texts) +
+                 bytes_to_render(chat.tools);
+  // A picture's file, and its markers and ids in the prompt.
+  constexpr size_t kPromptBytesPerPicture = 256 << 10;
+  for (const std::string_view url : split.urls) bytes += url.size() + kPromptBytesPerPicture;
   for (const Json& message : chat.messages) {
     for (const Json& call : member(message, "tool_calls")) {
       const Json& arguments = call["function"]["arguments"];
@@ -58,7 +69,8 @@ GenerationRequest::GenerationRequest(const ModelCall& call)
     : memory(call.account, "the prompts of all choices"),
       model_(&call.model),
       account_(call.account),
-      grammar_memory_(call.account, "the schema's grammar") {}
+      grammar_memory_(call.account, "the schema's grammar"),
+      picture_memory_(call.account, "the pictures") {}
 
 void GenerationRequest::add_jobs(ReplySpec job, const Field& prompt, size_t writer_bytes) {
   if (job.prompt.empty()) prompt.refuse("is empty; give the model some text to go on from");
@@ -86,6 +98,13 @@ PreparedChat GenerationRequest::add_chat(ChatRequest chat, ReplySpec job, const 
   if (job.options.hides_special_tokens) refuse_hidden_markers(*prepared.layout, model_->tokenizer);
   if (!prepared.layout->types.empty()) memory.grow(2 * bytes_to_copy(chat.tools));
   for (const std::string& warning : prepared.warnings) memory.grow(2 * warning.size());
+  // A job decodes one picture at a time.
+  size_t decoding_bytes = 0;
+  for (const SharedPicture& picture : prepared.options.pictures) {
+    picture_memory_.grow(picture->file_bytes());
+    decoding_bytes = std::max(decoding_bytes, picture->decoding_bytes());
+  }
+  picture_memory_.grow(decoding_bytes);
   job.prompt = prepared.prompt.ids;
   job.options = prepared.options;
   add_jobs(std::move(job), messages, sizeof(ReplyParser));

@@ -47,6 +47,7 @@ class GenerationRequest {
   const ServedModel* model_;
   SharedAccount account_;
   MemoryLease grammar_memory_;
+  MemoryLease picture_memory_;
 };
 
 /// The prompt of a chat, within the request's memory. `messages` is the field that errors name.

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "base/stopwatch.h"
+#include "io/pictures/decode.h"
 
 namespace lowbit {
 namespace {
@@ -19,6 +20,15 @@ constexpr std::chrono::milliseconds kHangUpCheck{20};
 constexpr double kKeepAliveSeconds = 10;
 /// A response is serialized in pieces of about this size. One that fits a single piece gets a Content-Length.
 constexpr size_t kPieceBytes = 65536;
+
+bool is_bad_picture(const std::exception_ptr& cause) try {
+  if (cause) std::rethrow_exception(cause);
+  return false;
+} catch (const BadPicture&) {
+  return true;
+} catch (...) {
+  return false;
+}
 
 /// A request whose jobs have been submitted.
 class PendingResponse {
@@ -118,6 +128,7 @@ class PendingResponse {
   void finish(size_t job, const ReplyEnd& end) {
     has_failed_ = end.finish == Finish::cancelled;
     if (end.is_over_budget) throw ApiError(503, end.error, "out_of_memory");
+    if (is_bad_picture(end.cause)) throw ApiError(400, end.error);
     if (!end.error.empty()) throw ApiError(500, end.error);
     if (has_failed_) throw ApiError(503, "the server is stopping", "shutting_down");
     --unfinished_;

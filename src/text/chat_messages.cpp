@@ -60,6 +60,8 @@ bool is_plain_name(std::string_view name) {
 
 void check_part(const Json& part, size_t number) {
   const Json& type = member(part, "type");
+  // The form that a picture has once its data has been taken out.
+  if (type == "image" && member(part, "picture").is_number_unsigned()) return;
   if (type.is_string() && type != "text" && is_plain_name(type.get_ref<const std::string&>())) {
     fail("message {} has content of type '{}'; only text is supported", number, type.get<std::string>());
   }
@@ -134,7 +136,10 @@ std::optional<Value> with_joined_parts(const Value& messages) {
     const Value content = field(message, "content");
     if (!content.is(Kind::list)) continue;
     Items texts;
-    for (const Value& part : content.list().items) texts.push_back(field(part, "text"));
+    for (const Value& part : content.list().items) {
+      if (!field(part, "text").is(Kind::string)) return std::nullopt;
+      texts.push_back(field(part, "text"));
+    }
     message = with_field(message, "content", join(texts, Text("\n", Author::user)));
     changed = true;
   }

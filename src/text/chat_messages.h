@@ -22,7 +22,8 @@ jinja::Dict message_value(const Json& message);
 jinja::Value messages_value(const Json& messages);
 jinja::Value tools_value(const Json& tools);
 
-/// The checked messages with each list of text parts joined into a string. Nothing if there is no such list.
+/// The checked messages with each list of text parts joined into a string. Nothing if there is no such list,
+/// or if one has a picture.
 std::optional<jinja::Value> with_joined_parts(const jinja::Value& messages);
 
 /// The checked messages with `suffix` after the text of each of the user's.

@@ -19,12 +19,17 @@ std::string string_or_empty(const Json& value) {
   return value.is_string() ? value.get<std::string>() : "";
 }
 
-std::string text_of_content(const Json& content) {
-  if (content.is_null() || content.is_string()) return string_or_empty(content);
-  if (!content.is_array()) return spaced_json(content);
-  std::string text;
-  for (const Json& part : content) text += (&part == &content.front() ? "" : "\n") + string_or_empty(part["text"]);
-  return text;
+jinja::Text text_of_content(const Json& content, jinja::Author author, std::string_view picture_marker) {
+  if (content.is_null() || content.is_string()) return jinja::Text(string_or_empty(content), author);
+  if (!content.is_array()) return jinja::Text(spaced_json(content), author);
+  jinja::TextBuilder text;
+  bool follows_text = false;
+  for (const Json& part : content) {
+    const bool is_text = part["type"] == "text";
+    if (std::exchange(follows_text, is_text) && is_text) text.append("\n", author);
+    is_text ? text.append(string_or_empty(part["text"]), author) : text.append(picture_marker);
+  }
+  return jinja::Text(std::move(text));
 }
 
 /// OpenAI sends arguments as a string of JSON, and templates expect the object.
@@ -46,11 +51,12 @@ PastCall read_call(const Json& call, size_t message_number) {
   return {string_or_empty(member(call, "id")), std::move(name), arguments_of(member(function, "arguments"))};
 }
 
-PastMessage read_message(const Json& json, size_t number, const ChatTemplate& chat_template) {
+PastMessage read_message(const Json& json, size_t number, const ChatTemplate& chat_template,
+                         std::string_view picture_marker) {
   PastMessage message{.role = json["role"].get<std::string>(),
                       .call_id = string_or_empty(member(json, "tool_call_id"))};
   if (message.role == "developer" && !chat_template.mentions("developer")) message.role = "system";
-  message.text = jinja::Text(text_of_content(member(json, "content")), author_of_role(message.role));
+  message.text = text_of_content(member(json, "content"), author_of_role(message.role), picture_marker);
   for (const Json& call : member(json, "tool_calls")) message.calls.push_back(read_call(call, number));
   for (const auto& [key, value] : json.get_ref<const Json::object_t&>()) {
     const bool is_read =
@@ -127,10 +133,11 @@ void PastMessage::set_text(const jinja::Text& first, const jinja::Text& second) 
   fields.erase("content");
 }
 
-History read_history(const Json& messages, const ChatTemplate& chat_template) {
+History read_history(const Json& messages, const ChatTemplate& chat_template, std::string_view picture_marker) {
   check_messages(messages);
   History history;
-  for (const Json& message : messages) history.push_back(read_message(message, history.size() + 1, chat_template));
+  for (const Json& message : messages)
+    history.push_back(read_message(message, history.size() + 1, chat_template, picture_marker));
   pair_calls_with_results(history);
   return history;
 }

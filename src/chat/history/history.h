@@ -27,8 +27,9 @@ struct PastMessage {
 using History = std::vector<PastMessage>;
 
 /// Reads messages in OpenAI's form, or throws an Error. Calls without an id get one, and a result without one belongs
-/// to the next call of its tool. Results are put in the order of their calls.
-History read_history(const Json& messages, const ChatTemplate& chat_template);
+/// to the next call of its tool. Results are put in the order of their calls. In a message's `text`, `picture_marker`
+/// stands for each picture, as if the template had written it.
+History read_history(const Json& messages, const ChatTemplate& chat_template, std::string_view picture_marker = {});
 
 /// The template's `messages`.
 jinja::Value history_value(const History& history);

@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/pacing_flags.h"
+#include "cli/flags/picture_file.h"
 #include "cli/flags/prompt_flags.h"
 #include "cli/flags/speculation_flags.h"
 #include "cli/terminal/line_reader.h"
@@ -22,6 +23,7 @@ namespace {
 constexpr std::string_view kQuotes = R"(""")";
 constexpr const char* kContinuationPrompt = ". ";
 constexpr std::string_view kHelp = R"(/clear   Forget the conversation, and keep the system prompt
+/image   Add a PNG or JPEG file to the next message: /image FILE
 /help    Show this
 /exit    Leave, as Ctrl-D does
 Ctrl-C   Stop a reply, or discard what is typed
@@ -102,6 +104,10 @@ class ChatLoop {
       return interrupted;
     }
     const std::string_view trimmed = std::string_view(*message).substr(0, message->find_last_not_of(" \t\n") + 1);
+    if (trimmed == "/image" || trimmed.starts_with("/image ")) {
+      attach(trimmed.substr(std::min(trimmed.find_first_not_of(' ', trimmed.find(' ')), trimmed.size())));
+      return true;
+    }
     if (is_command(trimmed)) return obey(trimmed);
     if (!trimmed.empty()) answer(decode_text(*message, "the message"));
     return true;
@@ -118,6 +124,15 @@ class ChatLoop {
       fail("there is no command {}; /help lists them", command);
     }
     return true;
+  }
+
+  /// A terminal puts quotes around the name of a file that is dropped on it.
+  void attach(std::string_view file) {
+    if (file.size() >= 2 && (file[0] == '\'' || file[0] == '"') && file.back() == file[0])
+      file = file.substr(1, file.size() - 2);
+    if (file.empty()) fail("name the picture: /image FILE");
+    conversation_.attach(read_picture_argument(std::string(file)));
+    print_remark("[the picture goes with the next message]");
   }
 
   void answer(std::string_view message) {
@@ -151,6 +166,7 @@ class Chat : public Command {
     speculation_.declare(options);
     pacing_.declare(options);
     model_.declare(options);
+    model_.declare_tower(options);
   }
 
   void run() override {

@@ -26,6 +26,7 @@ class Pack : public Command {
     options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head");
     model_.declare_tensors(options);
     model_.declare_no_mtp(options);
+    model_.declare_tower(options);
     options.count("-t,--threads", model_.threads, {1, kMostThreads}, "Threads (default: one per core)");
     tiles_.declare(options);
     options.flag("--json", json_, "Print one JSON object");
@@ -58,7 +59,7 @@ class Pack : public Command {
     const Checkpoint checkpoint = model_.open(Parts::everything, reporter_);
     ThreadPool pool(static_cast<int>(model_.threads));
     const ModelPlan plan = plan_model(checkpoint, model_.load, pool, reporter_);
-    const size_t bytes = pack_model(checkpoint, plan, target, output_, pool, reporter_);
+    const size_t bytes = pack_model(checkpoint, plan, target, output_, pool, reporter_, &model_.load);
     return {{"path", output_}, {"target", std::string(target.name)}, {"bytes", bytes}};
   }
 

@@ -4,9 +4,11 @@
 
 #include "base/error.h"
 #include "chat/chat_model.h"
+#include "chat/pictures.h"
 #include "cli/command.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/pacing_flags.h"
+#include "cli/flags/picture_file.h"
 #include "cli/flags/prompt_flags.h"
 #include "cli/flags/speculation_flags.h"
 #include "cli/terminal/reply.h"
@@ -27,6 +29,8 @@ class Run : public Command {
 
   void declare(Options& options) override {
     text_.declare(options);
+    options.add({"--image", "FILE", "A PNG or JPEG picture to show before the prompt; may be repeated",
+                 [this](const std::string& file) { picture_files_.push_back(file); }});
     options.flag("--raw", raw_, "Skip the chat template, and parse special tokens in the prompt");
     template_.declare_system(options);
     template_.declare(options);
@@ -39,6 +43,7 @@ class Run : public Command {
     speculation_.declare(options);
     pacing_.declare(options);
     model_.declare(options);
+    model_.declare_tower(options);
   }
 
   void run() override {
@@ -46,7 +51,9 @@ class Run : public Command {
     pacing_.check();
     if (raw_ && template_.given())
       throw UsageError("--system, --think, --tools and --chat-template-file need the template that --raw skips");
+    if (raw_ && !picture_files_.empty()) throw UsageError("--image needs the template that --raw skips");
     const std::string text = read_text();
+    for (const std::string& file : picture_files_) pictures_.push_back(read_picture_argument(file));
     const std::optional<ReplySchema> schema = read_schema();
     if (text_.prompt && !text_.file && standard_input_may_hold_text()) {
       reporter_.notice("standard input is not read beside -p; add -f - to append it to the prompt");
@@ -85,11 +92,12 @@ class Run : public Command {
     GenerationOptions options = show_prompt_ ? GenerationOptions() : generation_.applied_to(model_text.defaults());
     if (!raw_ && model_text.chat_template() != nullptr) {
       ChatRequest request = template_.request(*model_text.chat_template(), reporter_);
-      request.add_message("user", text);
+      request.add_content("user", content_with_pictures(pictures_, text));
       request.schema = schema;
       request.admits_unlisted = admits_unlisted_;
       return ChatModel(model_text).prepare(request, std::move(options));
     }
+    if (!pictures_.empty()) fail("{} has no chat template, which --image needs", model_.name);
     if (template_.given()) fail("{} has no chat template; leave out --system, --think and --tools", model_.name);
     if (!raw_) reporter_.notice("the model has no chat template, so it continues the prompt as with --raw");
     return prepare_raw(model_text, raw_prompt(model_text.tokenizer(), text), std::move(options), schema,
@@ -148,6 +156,8 @@ class Run : public Command {
   SpeculationFlags speculation_;
   PacingFlags pacing_;
   std::optional<std::string> schema_;
+  std::vector<std::string> picture_files_;
+  std::vector<std::string> pictures_;  ///< Their data URLs.
   bool admits_unlisted_ = false;
   bool raw_ = false;
   bool show_prompt_ = false;

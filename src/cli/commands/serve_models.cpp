@@ -43,6 +43,7 @@ void ServedModelFlags::declare(Options& options) {
   speculation_.declare(options);
   pacing_.declare(options);
   model_.declare_running(options);
+  model_.declare_tower(options);
 }
 
 std::vector<OfferedModel> ServedModelFlags::locate() {
@@ -53,6 +54,7 @@ std::vector<OfferedModel> ServedModelFlags::locate() {
   if (names_.size() == 1 && !aliases_.empty()) aliases_ = {aliases_.back()};
   if (!aliases_.empty() && aliases_.size() != names_.size())
     throw UsageError("give one --alias for each MODEL, or none");
+  if (model_.mmproj && names_.size() != 1) throw UsageError("--mmproj needs exactly one MODEL");
   scheduling_.parallel = parallel_.value_or(scheduling_.parallel);
   if (cache_megabytes_) scheduling_.prefixes.bytes = *cache_megabytes_ * 1'000'000;
   chat_template_ = template_file_.read();

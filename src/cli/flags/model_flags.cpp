@@ -9,6 +9,7 @@
 #include "convert/cache.h"
 #include "engine/notices.h"
 #include "io/locate.h"
+#include "io/tower_source.h"
 #include "kernels/isa.h"
 #include "lab/quantize/tile_file.h"
 #include "model/load/format_policy.h"
@@ -66,6 +67,12 @@ void ModelFlags::declare_no_mtp(Options& options) {
   options.flag("--no-mtp", load.omits_prediction_layer, "Leave out the model's prediction layer, which drafts tokens");
 }
 
+void ModelFlags::declare_tower(Options& options) {
+  options.operand("--mmproj,-mm", "FILE", mmproj, "A GGUF model's vision tower (default: the mmproj file beside it)");
+  options.text("--tower-weights", "FORMAT", load.tower_weights,
+               "Format of the vision tower (default: as --weights, in 8 bits at least)");
+}
+
 void ModelFlags::declare_cache(Options& options) {
   const auto take = [this](std::string kv) {
     context.kv = std::move(kv);
@@ -88,6 +95,8 @@ void ModelFlags::check() const {
   TuningOptions::named(load.tuning);
   CacheFormats::named(context.kv, context.queries, context.rotate_keys);
   const FormatPolicy checked(load, false);
+  const FormatPolicy for_tower({.weights = load.tower_weights.value_or("")}, false);
+  if (mmproj && !std::filesystem::exists(*mmproj)) fail("{} does not exist; check the path after --mmproj", *mmproj);
 }
 
 std::filesystem::path ModelFlags::locate(Parts parts) const {
@@ -103,12 +112,14 @@ std::filesystem::path ModelFlags::locate(Parts parts) const {
 
 Checkpoint ModelFlags::open(Parts parts, Reporter& reporter) const {
   Checkpoint checkpoint(locate(parts), parts);
+  if (mmproj) checkpoint.set_tower_source(TowerSource(*mmproj));
   announce_repairs(checkpoint.metadata(), reporter);
   return checkpoint;
 }
 
 Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& reporter) {
   Checkpoint checkpoint = open_through_cache(name, path, load, static_cast<int>(threads), reporter);
+  if (mmproj) checkpoint.set_tower_source(TowerSource(*mmproj));
   announce_repairs(checkpoint.metadata(), reporter);
   return checkpoint;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "cli/options.h"
@@ -22,6 +23,8 @@ struct ModelFlags {
   /// These three declare --tensor, --no-mtp and the KV cache options, which `declare_settings` includes.
   void declare_tensors(Options& options);
   void declare_no_mtp(Options& options);
+  /// --mmproj and --tower-weights.
+  void declare_tower(Options& options);
   void declare_cache(Options& options);
 
   /// An Error for a format or another name that does not exist.
@@ -43,6 +46,7 @@ struct ModelFlags {
   void announce(const Engine& engine, Reporter& reporter) const;
 
   std::string name;
+  std::optional<std::string> mmproj;
   ModelUse use = ModelUse::run;
   size_t threads = 0;
   size_t prefill_threads = 0;

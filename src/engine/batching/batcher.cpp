@@ -7,6 +7,7 @@
 #include "base/memory_budget.h"
 #include "engine/shared_length.h"
 #include "model/model.h"
+#include "model/pictures/picture_tokens.h"
 
 namespace lowbit {
 namespace {
@@ -190,7 +191,7 @@ size_t Batcher::plan_rows(size_t most_prefill_rows) {
       std::min(ceil_div(context_.batch(), decode_rows == 0 ? 1 : kPrefillShareBesideDecode), most_prefill_rows);
   for (size_t index = 0; index < prefilling.size(); ++index) {
     plan_rows_of(*prefilling[index], ceil_div(room, prefilling.size() - index));
-    room -= prefilling[index]->rows;
+    room -= std::min(room, prefilling[index]->rows);
   }
   return rows_.size() - decode_rows;
 }
@@ -216,6 +217,7 @@ void Batcher::plan_rows_of(Slot& slot, size_t most) {
   for (const size_t point : {slot.branch_point, slot.turn_point}) {
     if (slot.is_first_feed && first < point) end = std::min(end, point);
   }
+  if (!slot.feed.pictures.empty() && !encode_pictures(slot, first, end)) return;
   for (size_t position = first; position < end; ++position, ++slot.rows) {
     const bool wants_logits = position >= slot.feed.first_logits && position < slot.feed.end_of_logits;
     if (wants_logits && position > first && wanted_.size() >= most_wanted) break;
@@ -224,6 +226,20 @@ void Batcher::plan_rows_of(Slot& slot, size_t most) {
     rows_.back().token_type = position >= slot.feed.second_type_from ? 1 : 0;
     if (wants_logits) wanted_.push_back({&slot, position});
   }
+  const std::span<Row> added = std::span(rows_).last(slot.rows);
+  if (spec.has_rope_axes()) set_rope_coordinates(slot.feed.tokens.first(first), added);
+  if (slot.pictures) slot.pictures->fill(spec, added);
+}
+
+bool Batcher::encode_pictures(Slot& slot, size_t first, size_t& end) try {
+  if (slot.has_ended) return false;
+  if (!slot.pictures) slot.pictures.emplace(slot.feed);
+  end = slot.pictures->end_of_step(context_.model().spec(), first, end);
+  return slot.pictures->encode(context_, prefixes_.remembers(slot.scope) ? slot.scope : std::nullopt, first, end);
+} catch (const Error&) {
+  slot.has_ended = true;
+  slot.error = std::current_exception();
+  return false;
 }
 
 /// Returns whether that freed any memory.
@@ -299,6 +315,7 @@ void Batcher::fetch_next_feed(Slot& slot) {
   slot.feed = slot.job->next_feed();
   slot.is_first_feed = false;
   slot.branch_point = 0;
+  slot.pictures.reset();
   slot.has_ended = slot.feed.tokens.empty();
   if (!slot.has_ended && !slot.feed.is_decode()) slot.sequence->keep_prefix_of(slot.reusable());
 }

@@ -13,6 +13,7 @@
 
 #include "base/stopwatch.h"
 #include "engine/batching/job.h"
+#include "engine/batching/picture_rows.h"
 #include "engine/batching/prefix_cache.h"
 #include "engine/speculation/speculator.h"
 
@@ -72,6 +73,7 @@ class Batcher {
     size_t rows = 0;  ///< In this step.
     std::exception_ptr error{};
     bool has_ended = false;
+    std::optional<PictureRows> pictures{};  ///< Of this feed, from its first step on.
 
     /// The start of the feed that needs no logits, and so may come from a cache.
     std::span<const Token> reusable() const { return feed.tokens.first(feed.first_logits); }
@@ -97,6 +99,8 @@ class Batcher {
   size_t plan_rows(size_t most_prefill_rows);
   size_t plan_whole_texts(std::span<Slot* const> slots, size_t room);
   void plan_rows_of(Slot& slot, size_t most);
+  /// Whether the pictures among the slot's rows [first, end) have their vectors. A fault ends only that job.
+  bool encode_pictures(Slot& slot, size_t first, size_t& end);
   bool drop_snapshots();
   void end_longest(const std::exception_ptr& error);
   void note_computed(Slot& slot);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 
 namespace lowbit {
 
+class Picture;
 class Sampler;
 
 /// Work that needs one sequence, such as generating a reply or scoring a text. It gives a Batcher one feed of tokens
@@ -36,6 +38,8 @@ class Job {
     size_t end_of_logits = SIZE_MAX;
     /// The tokens from this position on have type 1.
     size_t second_type_from = SIZE_MAX;
+    /// For prefill: those whose rows are among the tokens.
+    std::span<const std::shared_ptr<const Picture>> pictures{};
 
     bool is_decode() const { return sampler != nullptr; }
   };

@@ -61,14 +61,17 @@ ReplyJob::ReplyJob(ReplySpec spec, ReplyHooks hooks, const Tokenizer& tokenizer,
 }
 
 Job::Feed ReplyJob::next_feed() {
-  if (!std::exchange(has_started_, true)) return {tokens_, spec_.scores_prompt ? 0 : tokens_.size() - 1};
+  const auto prefill = [&](size_t first_logits) {
+    return Feed{.tokens = tokens_, .first_logits = first_logits, .pictures = spec_.options.pictures};
+  };
+  if (!std::exchange(has_started_, true)) return prefill(spec_.scores_prompt ? 0 : tokens_.size() - 1);
   if (!finish_ && reply_tokens_ == spec_.options.max_tokens) finish_ = Finish::max_tokens;
   const bool is_full = !finish_ && tokens_.size() > max_length_;
   if (is_full && !shorten_prompt()) finish_ = Finish::context_full;
   if (finish_) return {};
   send_news();
-  return {tokens_, tokens_.size() - 1, is_full ? nullptr : &sampler_.sampler(),
-          spec_.options.max_tokens - reply_tokens_};
+  if (is_full) return prefill(tokens_.size() - 1);
+  return {tokens_, tokens_.size() - 1, &sampler_.sampler(), spec_.options.max_tokens - reply_tokens_};
 }
 
 /// Puts a shorter prompt before the reply so far, if the caller has one.
@@ -149,7 +152,7 @@ void ReplyJob::send_news() {
 void add_reply(Batcher& batcher, ReplySpec spec, const ReplyHooks& hooks, const Tokenizer& tokenizer) {
   try {
     // In a step, a bad token would fail every job.
-    check_tokens(spec.prompt, batcher.context().model().spec().vocabulary);
+    check_prompt_tokens(spec.prompt, !spec.options.pictures.empty(), batcher.context().model().spec().vocabulary);
     batcher.add(std::make_unique<ReplyJob>(std::move(spec), hooks, tokenizer, batcher.context()));
   } catch (const OverBudget& error) {
     hooks.on_event({.end = ReplyEnd{.error = error.what(), .cause = std::current_exception(), .is_over_budget = true}});

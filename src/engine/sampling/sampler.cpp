@@ -97,11 +97,14 @@ void Sampler::split_into_blocks(std::span<const float> logits) {
 void Sampler::penalize(std::span<const float> logits, std::span<const Token> history) {
   if (options_.repeat_penalty == 1 && options_.presence_penalty == 0 && options_.frequency_penalty == 0) return;
   const auto recent = history.last(std::min(history.size(), options_.penalty_window));
-  check_tokens(recent, logits.size());
+  check_prompt_tokens(recent, true, logits.size());
   penalized_.resize(logits.size());
   counts_.resize(logits.size());
-  for (const Token token : recent) ++counts_[token];
   for (const Token token : recent) {
+    if (!is_picture_row(token)) ++counts_[token];
+  }
+  for (const Token token : recent) {
+    if (is_picture_row(token)) continue;
     const uint32_t count = std::exchange(counts_[token], 0);
     if (count == 0) continue;
     std::span<const float>& block = blocks_[token / kLogitBlock];

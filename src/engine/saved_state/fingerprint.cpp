@@ -9,6 +9,7 @@
 #include "base/checksum.h"
 #include "model/model.h"
 #include "model/stack.h"
+#include "model/towers/tower.h"
 
 namespace lowbit {
 namespace {
@@ -98,7 +99,7 @@ uint64_t weights_fingerprint(const Model& model) {
   const auto& [family, vocabulary, trained_context, default_context, width, ffn_width, heads, kv_heads, head_size,
                norm_epsilon, embedding_scale, attention_scale, residual_scale, logit_divisor, logit_cap, gate, experts,
                recurrence, attention_temperature, layer_input_width, is_bidirectional, has_layer_norms,
-               norms_follow_addition, embedder, ropes, layer_specs] = model.spec();
+               norms_follow_addition, embedder, ropes, layer_specs, pictures] = model.spec();
   const auto& [count, used, expert_width, renormalizes, scores_by_sigmoid, weight_scale, shared_width] = experts;
   Fingerprint fingerprint;
   fingerprint.add_text(model.isa().name);
@@ -120,6 +121,21 @@ uint64_t weights_fingerprint(const Model& model) {
   }
   fingerprint.add(model.stack().embedding);
   fingerprint.add(model.stack().table);
+  return fingerprint.value();
+}
+
+uint64_t pictures_fingerprint(const Model& model, ThreadPool& pool) {
+  const Tower& tower = model.tower(pool);
+  Fingerprint fingerprint;
+  fingerprint.add(tower.stack->table);
+  fingerprint.add(tower.stack->final_norm);
+  for (const auto& levels : tower.design.levels) fingerprint.add(std::as_bytes(std::span(levels)));
+  fingerprint.add_numbers(tower.design.filter, tower.design.spec.norm_epsilon);
+  for (const Projections& projections : tower.stack->table.projections)
+    fingerprint.add(std::as_bytes(std::span(projections.clamps)));
+  const ModelSpec& spec = model.spec();
+  fingerprint.add_numbers(spec.pictures.rows_see_each_other, spec.pictures.stand_in);
+  fingerprint.add(std::as_bytes(std::span(spec.ropes.front().axes)));
   return fingerprint.value();
 }
 

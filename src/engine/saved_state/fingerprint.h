@@ -21,4 +21,7 @@ uint64_t weights_fingerprint(const Model& model);
 /// A hash that is equal only for contexts with interchangeable KV caches. `weights` is the model's weights_fingerprint.
 uint64_t cache_fingerprint(const Model& model, uint64_t weights, ThreadPool& pool, ContextOptions options);
 
+/// What else decides the cache of a text with pictures. It loads the vision tower.
+uint64_t pictures_fingerprint(const Model& model, ThreadPool& pool);
+
 }  // namespace lowbit

@@ -9,6 +9,7 @@
 #include "io/byte_reader.h"
 #include "io/printable.h"
 #include "model/model.h"
+#include "model/pictures/picture_tokens.h"
 
 namespace lowbit {
 namespace {
@@ -92,7 +93,7 @@ StateFile::StateFile(const std::filesystem::path& path, const Model& model) : fi
   tokens_.resize(header.tokens);
   for (Token& token : tokens_) {
     token = reader.read<Token>();
-    if (token < 0 || static_cast<size_t>(token) >= model.spec().vocabulary) {
+    if (!is_picture_row(token) && static_cast<size_t>(token) >= model.spec().vocabulary) {
       fail_damaged(name, "a token is outside the vocabulary");
     }
   }

@@ -24,7 +24,8 @@ size_t drafted_vocabulary(std::span<const Token> text) {
   if (text.size() <= kUncoveredTokens) return kLeastDraftedVocabulary;
   std::vector<Token> highest(kUncoveredTokens + 1);
   std::ranges::partial_sort_copy(text.last(std::min(text.size(), kRecentTokens)), highest, std::greater());
-  return std::max(round_up(static_cast<size_t>(highest.back()) + 1, kDraftedVocabularyStep), kLeastDraftedVocabulary);
+  return std::max(round_up(static_cast<size_t>(std::max(highest.back(), 0)) + 1, kDraftedVocabularyStep),
+                  kLeastDraftedVocabulary);
 }
 
 void MtpDrafter::begin(std::span<const Token> text) {
@@ -98,8 +99,9 @@ size_t MtpDrafter::first_unread() const {
 std::vector<Predictor::Input> MtpDrafter::unread_inputs(size_t end) {
   predictor_.truncate(positions_.size());
   std::vector<Predictor::Input> inputs;
+  // Token 0 stands for a row of a picture, of which the layer then sees only the hidden state.
   for (size_t position = first_unread(); position < end; ++position)
-    inputs.push_back({text_[position], context_.hidden_states().at(sequence_, position - 1)});
+    inputs.push_back({std::max(text_[position], 0), context_.hidden_states().at(sequence_, position - 1)});
   return inputs;
 }
 

@@ -5,6 +5,8 @@
 #include <bit>
 #include <utility>
 
+#include "model/pictures/picture_tokens.h"
+
 namespace lowbit {
 namespace {
 
@@ -48,6 +50,7 @@ std::vector<Token> NgramDrafter::draft(size_t count, const Sampler& /*sampler*/)
   const auto passage = std::span(text_).subspan(match_.next);
   std::vector<Token> draft_tokens(count);
   for (size_t i = 0; i < count; ++i) draft_tokens[i] = passage[i % passage.size()];
+  draft_tokens.erase(std::ranges::find_if(draft_tokens, is_picture_row), draft_tokens.end());
   return draft_tokens;
 }
 

@@ -157,6 +157,15 @@ class Search {
       check_model(writer, plan, weights);
     }
     for (const RemoteFile& file : weights) writer.fetch(file);
+    for (const std::string& path : plan.picture_files) {
+      if (plan.entry.empty()) {
+        fetch_small_file(writer, path);
+      } else if (parts_ == Parts::everything) {
+        const RemoteFile mmproj = writer.client.describe(commit, path);
+        if (!writer.has_bytes_of(mmproj)) writer.require_space({&mmproj, 1});
+        writer.fetch(mmproj);
+      }
+    }
     return path_of(commit, plan);
   }
 

@@ -5,8 +5,10 @@
 
 #include "base/error.h"
 #include "io/folder_files.h"
+#include "io/mmproj_name.h"
 #include "io/model_folder.h"
 #include "io/text_file.h"
+#include "io/tower_source.h"
 
 namespace lowbit::hub {
 namespace {
@@ -21,6 +23,7 @@ bool has_safetensors(const Files& files) {
 Plan plan_gguf(const std::vector<GgufModel>& models, const Files& files, const Name& name) {
   const GgufModel& model = choose_gguf(models, files, name);
   Plan plan{.weights = model.parts, .entry = model.parts[0]};
+  if (const auto mmproj = choose_mmproj(files, plan.entry)) plan.picture_files.push_back(*mmproj);
   const bool named_in_full = upper_case(name.selector).ends_with(".GGUF");
   size_t with_same_tag = 0;
   for (const GgufModel& other : models) with_same_tag += other.tag == model.tag;
@@ -66,6 +69,9 @@ Plan plan_model(const Files& files, const Name& name, Parts parts,
   if (!name.selector.empty() || (!models.empty() && !has_safetensors(files))) return plan_gguf(models, files, name);
 
   Plan plan{folder_files([&](const std::string& path) { return files.contains(path); })};
+  for (const char* processor : kProcessorFiles) {
+    if (files.contains(processor)) plan.picture_files.emplace_back(processor);
+  }
   if (parts == Parts::text_only && !plan.small_files.empty()) return plan;
   refuse_adapter(name.repository, files);
   const std::optional<std::string> entry = weights_entry(files, name, read);

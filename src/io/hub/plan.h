@@ -20,6 +20,8 @@ struct Plan {
   std::string entry{};
   /// A notice about the choice among several files; empty if there was no choice.
   std::string notice{};
+  /// What only pictures need: the processor's settings, or an mmproj file. A snapshot without them still serves.
+  std::vector<std::string> picture_files{};
 };
 
 /// Chooses among `files`; `read` gives the text of one. A repository without weights that we can read is an Error.

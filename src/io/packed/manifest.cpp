@@ -129,6 +129,9 @@ class Reader {
     if (root_.contains("optional") && root_.at("optional").contains("name")) {
       manifest_.name = text(root_.at("optional").at("name"));
     }
+    if (root_.contains("optional") && root_.at("optional").contains("tower")) {
+      manifest_.tower = blob(root_.at("optional").at("tower"));
+    }
     return std::move(manifest_);
   }
 
@@ -272,6 +275,7 @@ std::string write_manifest(const Manifest& manifest) {
     root["optional"]["tokenizer"] = {{"version", tokenizer->version}, {"blob", tokenizer->blob}};
   }
   if (manifest.name) root["optional"]["name"] = *manifest.name;
+  if (manifest.tower) root["optional"]["tower"] = *manifest.tower;
   return root.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

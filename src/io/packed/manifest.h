@@ -76,6 +76,8 @@ struct Manifest {
   /// Of a folder: its Checkpoint::source_name.
   std::optional<std::string> name;
   std::vector<Blob> blobs;
+  /// The blob of the vision tower, which is a packed file of its own.
+  std::optional<size_t> tower;
 };
 
 /// Its length does not depend on the checksums.

@@ -75,7 +75,8 @@ void Destination::move_into_place(PartialOutput& folder) const {
 }
 
 size_t Destination::write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const {
-  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter);
+  const LoadOptions for_tower;
+  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter, &for_tower);
 
   PartialOutput scratch(PartialOutput::Kind::folder, workplace_, path_);
   const fs::path packed_path = scratch.path() / "model.lowbit";

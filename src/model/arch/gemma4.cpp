@@ -92,6 +92,12 @@ void refine_gemma4(const Config& config, ModelSpec& spec) {
                                ? config.count("layer_input_width").value_or(0)
                                : config.count("hidden_size_per_layer_input").value_or(is_unified ? 0 : 256);
 
+  // GGUF has no key for it. Of the published models, those without per-layer embeddings have it.
+  spec.pictures.rows_see_each_other =
+      config.from_gguf() ? spec.layer_input_width == 0 : config.says("use_bidirectional_attention", "vision");
+  if (config.number("pad_token_id").value_or(0) > 0)
+    spec.pictures.stand_in = static_cast<Token>(config.size("pad_token_id"));
+
   apply_window(config, spec, [](size_t layer) { return (layer + 1) % 6 != 0; });
   // transformers makes the last layer global, whatever the config says.
   if (!config.from_gguf()) spec.layers.back().window = 0;

@@ -1,3 +1,4 @@
+#include <array>
 #include <string_view>
 
 #include <nlohmann/json.hpp>
@@ -31,7 +32,22 @@ constexpr FamilyKey kQwen35Keys[] = {
     {"rope.mrope_section", "mrope_section"},
     {"rope.mrope_interleaved", "mrope_interleaved", true}};
 
+/// How many of RoPE's pairs follow time, a picture's lines and its columns. The default is every published model's.
+std::array<size_t, 3> mrope_sections(const Config& config) {
+  const Config settings = config.section("rope_scaling").over(config.section("rope_parameters")).over(config);
+  const auto stated = settings.by_layer(settings.has("mrope_sections") ? "mrope_sections" : "mrope_section", 3);
+  return stated ? std::array{(*stated)[0], (*stated)[1], (*stated)[2]} : std::array<size_t, 3>{11, 11, 10};
+}
+
+/// The pairs take the three axes in turn. Once an axis has had its share, time takes its turns.
+void interleave_axes(const Config& config, RopeSpec& rope) {
+  const auto sections = mrope_sections(config);
+  for (size_t pair = 0; pair < rope.rope.pairs(); ++pair)
+    rope.axes.push_back(pair / 3 < sections[pair % 3] ? pair % 3 : 0);
+}
+
 void refine_qwen35(const Config& config, ModelSpec& spec) {
+  interleave_axes(config, spec.ropes[0]);
   RecurrenceSpec& sizes = spec.recurrence;
   sizes = {.taps = config.size("linear_conv_kernel_dim"),
            .key_heads = config.size("linear_num_key_heads"),
@@ -63,8 +79,8 @@ void add_qwen35_settings(const Config& config, const ModelSpec& spec, Json& sett
   settings["linear_value_width"] = spec.recurrence.value_heads * spec.recurrence.value_size;
   for (const LayerSpec& layer : spec.layers) settings["recurrent_layers"].push_back(layer.is_recurrent ? 1 : 0);
   if (settings.contains("nextn_layers")) settings["recurrent_layers"].push_back(0);
-  // llama.cpp needs the key, and these are the sections of every published model.
-  settings["mrope_sections"] = {11, 11, 10, 0};
+  const auto [time, lines, columns] = mrope_sections(config);
+  settings["mrope_sections"] = {time, lines, columns, 0};
   if (spec.experts.count != 0) settings["shared_expert_intermediate_size"] = spec.experts.shared_width;
 }
 

@@ -14,6 +14,7 @@
 #include "model/load/tensor_suffixes.h"
 #include "model/load/weight_room.h"
 #include "model/outputs/head_screen.h"
+#include "model/towers/tower_design.h"
 
 namespace lowbit {
 namespace {
@@ -63,7 +64,7 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
       gguf_(checkpoint.container() == Container::gguf),
       tied_head_(settings.config.flag("tie_word_embeddings").value_or(false) || spec_.pools()),
       omits_prediction_layer_(options.omits_prediction_layer),
-      source_(checkpoint),
+      source_(checkpoint, settings.family.is_tower),
       rotations_(checkpoint),
       policy_(options, is_float_folder(checkpoint, settings.config)),
       ternary_(checkpoint, settings.config, options, pool) {}
@@ -102,8 +103,11 @@ void Loader::build_stack(Reporter& reporter) {
   if (spec_.layer_input_width != 0) read_layer_embeddings();
   source_.refuse_leftovers();
   rotations_.refuse_leftovers();
-  if (config_.has("vision_config") || config_.has("audio_config"))
+  if (config_.has("vision_config") && !has_tower_family(family_.name)) {
     reporter.notice("this model also takes pictures or sound; lowbit runs only its text part");
+  } else if (config_.has("audio_config")) {
+    reporter.notice("this model also takes sound, which lowbit does not");
+  }
   policy_.finish(reporter);
 }
 
@@ -313,6 +317,7 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
       into.can_rescale = false;
       column_tiling.groups = 0;
     }
+    read_clamps(stem, into);
     const size_t moved_head = !gguf_ && column_tiling.groups != 0 ? column_tiling.head_size : 0;
     last_stems_[&into.linears.emplace_back(linear(stem, rows, std::move(after), role, names, rotation, moved_head))] =
         stem;

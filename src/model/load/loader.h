@@ -24,6 +24,9 @@
 
 namespace lowbit {
 
+class TowerEnds;
+struct TowerDesign;
+
 /// Finds the tensors that a model's blocks request through their Binder, and quantizes and packs each matrix.
 /// Everything is checked before anything is packed.
 class Loader {
@@ -35,6 +38,9 @@ class Loader {
   std::unique_ptr<Stack> load(std::function<const Encoding&()> choose_ternary, Reporter& reporter);
   /// A dry run of `load`: fills in the plan, and packs nothing.
   void plan(ModelPlan& plan, Reporter& reporter);
+  /// For a vision tower, these take the place of `load`. With a plan, the first is a dry run, and ends the work.
+  std::unique_ptr<const TowerEnds> bind_tower(const TowerDesign& design, ModelPlan* plan);
+  std::unique_ptr<Stack> fill_tower();
   const std::vector<TensorReport>& reports() const { return reports_; }
 
   // ---- For the Binder ----
@@ -70,6 +76,8 @@ class Loader {
   void read_prediction_layer();
   /// `block` is the prefix of its names in GGUF.
   void bind_prediction_layer(const std::string& block, bool has_ollama_names);
+  /// For the matrix that is about to be added to `into`.
+  void read_clamps(const Stem& stem, Projections& into);
   void report_floats(const Tensor& tensor);
   Stem stem_of(const TensorName& name, std::optional<ExpertIndex> expert = {}) const;
   /// The tensor's name in this checkpoint.

@@ -214,7 +214,10 @@ Config read_gguf_config(const Checkpoint& checkpoint) {
 
 Config read_folder_config(const Checkpoint& checkpoint) {
   const Config whole(checkpoint.read_json("config.json"), (checkpoint.path() / "config.json").string());
-  return whole.section("text_config").over(whole);
+  const Config text = whole.section("text_config").over(whole);
+  // SmolVLM's settings name a class for its language model that transformers never had.
+  const bool is_smolvlm = whole.says("model_type", "idefics3") || whole.says("model_type", "smolvlm");
+  return is_smolvlm ? Config({{"architectures", Json::array()}}, text.origin()).over(text) : text;
 }
 
 }  // namespace

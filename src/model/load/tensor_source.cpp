@@ -23,22 +23,31 @@ std::string causal_model_name(std::string_view name) {
   return fmt::format("{}{}{}", name.starts_with("lm_head.") ? "" : "model.", name, lacks_suffix(name) ? ".weight" : "");
 }
 
+bool is_in_part(std::string_view name, std::initializer_list<std::string_view> parts) {
+  name = without_wrappers(name);
+  return std::ranges::count(parts, name.substr(0, name.find('.'))) != 0;
+}
+
+/// A vision tower and its projector, under their names in folders and in GGUF.
+bool is_in_tower(std::string_view name) {
+  return is_in_part(name, {"vision_tower", "vision_model", "visual", "vision_embedder", "embed_vision", "connector",
+                           "multi_modal_projector", "v", "mm"}) &&
+         !name.starts_with("mm.a.");
+}
+
+/// GGUF's names lose their "v.", and Gemma 4's matrices the module that clamps them.
+std::string tower_name(std::string_view name, bool gguf) {
+  if (gguf) return std::string(name.substr(name.starts_with("v.") ? 2 : 0));
+  constexpr std::string_view kClamped = ".linear.weight";
+  if (!name.ends_with(kClamped)) return causal_model_name(name);
+  return causal_model_name(fmt::format("{}.weight", name.substr(0, name.size() - kClamped.size())));
+}
+
 /// Tensors that do not affect the logits of text: towers for pictures and sound with their projectors, under their
 /// names in folders and in Ollama's files, TRL's value head, RoPE tables and BERT's list of positions.
 bool is_unneeded(std::string_view name) {
-  constexpr std::string_view kParts[] = {"vision_tower",
-                                         "visual",
-                                         "vision_embedder",
-                                         "embed_vision",
-                                         "audio_tower",
-                                         "embed_audio",
-                                         "multi_modal_projector",
-                                         "v",
-                                         "a",
-                                         "mm",
-                                         "v_head"};
   name = without_wrappers(name);
-  return std::ranges::count(kParts, name.substr(0, name.find('.'))) != 0 ||
+  return is_in_tower(name) || is_in_part(name, {"audio_tower", "embed_audio", "a", "mm", "v_head"}) ||
          name.find("rotary_emb.") != std::string_view::npos || name == "embeddings.position_ids";
 }
 
@@ -50,20 +59,25 @@ std::vector<size_t> squeezed(std::vector<size_t> shape) {
 }  // namespace
 
 std::string_view without_wrappers(std::string_view name) {
-  constexpr std::string_view kWrappers[] = {"model.", "language_model.", "bert.", "roberta.", "nomic_bert."};
+  constexpr std::string_view kWrappers[] = {"model.", "language_model.", "text_model.",
+                                            "bert.",  "roberta.",        "nomic_bert."};
   const auto is_wrapped_in = [&](std::string_view wrapper) { return name.starts_with(wrapper); };
   while (std::ranges::any_of(kWrappers, is_wrapped_in)) name.remove_prefix(name.find('.') + 1);
   return name;
 }
 
-TensorSource::TensorSource(const Checkpoint& checkpoint)
-    : checkpoint_(checkpoint), views_(std::make_shared<GptOssExperts>(checkpoint)) {
+TensorSource::TensorSource(const Checkpoint& checkpoint, bool is_tower)
+    : checkpoint_(checkpoint), is_tower_(is_tower), views_(std::make_shared<GptOssExperts>(checkpoint)) {
   for (const Tensor& tensor : checkpoint.tensors()) add(tensor);
   for (const Tensor& tensor : views_->tensors()) add(tensor);
 }
 
 void TensorSource::add(const Tensor& tensor) {
   const bool gguf = checkpoint_.container() == Container::gguf;
+  if (is_tower_) {
+    if (is_in_tower(tensor.name)) tensors_.emplace(tower_name(tensor.name, gguf), &tensor);
+    return;
+  }
   if (is_unneeded(tensor.name) || (gguf && is_setting_tensor(tensor.name)) || views_->replaces(tensor)) {
     taken_.insert(&tensor);
     return;

@@ -19,7 +19,8 @@ std::string_view without_wrappers(std::string_view name);
 /// A checkpoint's tensors by name. It records which were taken, since ignoring one could change the logits.
 class TensorSource {
  public:
-  explicit TensorSource(const Checkpoint& checkpoint);
+  /// It has either the language model's tensors or the vision tower's.
+  explicit TensorSource(const Checkpoint& checkpoint, bool is_tower = false);
 
   /// Names in a folder are normalized to those of a text-only ...ForCausalLM model, whatever class saved them.
   const Tensor* find(std::string_view name) const;
@@ -54,6 +55,7 @@ class TensorSource {
   void add(const Tensor& tensor);
 
   const Checkpoint& checkpoint_;
+  bool is_tower_;
   std::shared_ptr<const GptOssExperts> views_;
   std::map<std::string, const Tensor*, std::less<>> tensors_;
   std::set<const Tensor*> taken_;

@@ -18,6 +18,9 @@ struct CacheShape {
   size_t head_size;
   size_t window = 0;  ///< How many positions a token attends to, its own included; 0 for all.
   CacheRanges ranges{};
+  /// As for Gemma 4's pictures: with a window a row sees to its `visible_end` however far that is, and without one it
+  /// sees nothing ahead.
+  bool has_picture_mask = false;
 };
 
 /// How such a cache lies in pages. A page holds one chunk of kChunk positions: [head][keys, values].

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/fields/common_fields.h"
+#include "server/fields/content_fields.h"
 
 namespace lowbit {
 namespace {
@@ -81,12 +82,11 @@ Json read_message(const Field& message) {
   if (role != "system" && role != "user" && role != "assistant" && role != "tool") {
     message["role"].refuse("must be system, developer, user, assistant or tool");
   }
-  for (const char* key : {"audio", "images"}) {
-    if (!message[key].is_blank())
-      message[key].refuse_unsupported("would change the prompt, and is not supported; leave it out");
-  }
-  const std::string text = read_text_parts(message["content"], {"text", "refusal"});
-  Json result = {{"role", role}, {"content", text + message["refusal"].text().value_or("")}};
+  if (!message["audio"].is_blank())
+    message["audio"].refuse_unsupported("would change the prompt, and is not supported; leave it out");
+  Json content = with_images(message["images"], read_content(message["content"], {"text", "refusal"}, "image_url"));
+  if (content.is_string()) content.get_ref<std::string&>() += message["refusal"].text().value_or("");
+  Json result = {{"role", role}, {"content", std::move(content)}};
   if (const auto name = message["name"].or_else(message["tool_name"]).text()) result["name"] = *name;
   if (const auto id = message["tool_call_id"].text()) result["tool_call_id"] = *id;
   if (const auto reasoning =

@@ -9,7 +9,7 @@ namespace lowbit {
 
 // The fields of a chat that OpenAI's two protocols and Ollama's have in common.
 
-/// A message in OpenAI's form, checked, with its content as one string.
+/// A message in OpenAI's form, checked, with its content as one string unless it has pictures.
 Json read_message(const Field& message);
 
 /// Checks "tools", an array of {"type": "function", "function": {...}}. Null if there are none.

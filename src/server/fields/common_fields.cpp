@@ -93,7 +93,8 @@ std::string read_text_parts(const Field& content, std::initializer_list<std::str
   const char* separator = "";
   for (const Field& part : content.items()) {
     const std::string type = *part["type"].required().text();
-    if (std::ranges::count(types, type) == 0) part["type"].refuse_unsupported("must be text: the model takes no other");
+    if (std::ranges::count(types, type) == 0)
+      part["type"].refuse_unsupported("must be text, or a picture where the protocol has those");
     text += std::exchange(separator, "\n") + *part[type == "refusal" ? "refusal" : "text"].required().text();
   }
   return text;

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "server/fields/common_fields.h"
+#include "server/fields/content_fields.h"
 #include "server/memory_estimates.h"
 #include "server/protocols/protocols.h"
 
@@ -44,8 +45,7 @@ void add_anthropic_message(const Field& message, ChatRequest& chat) {
   const auto append = [&](const char* key, const Field& text) {
     Json& held = converted[key];
     if (held.is_null()) held = "";
-    auto& joined = held.get_ref<std::string&>();
-    joined += (joined.empty() ? "" : "\n") + *text.required().text();
+    append_text(held, *text.required().text());
   };
   bool has_results = false;
   for (const Field& block : content.items()) {
@@ -54,18 +54,25 @@ void add_anthropic_message(const Field& message, ChatRequest& chat) {
       append("content", block["text"]);
     } else if (type == "document" && block["source"]["type"].json() == "text") {
       append("content", block["source"]["data"]);
+    } else if (type == "image") {
+      append_picture(converted["content"], block);
     } else if (type == "thinking") {
       append("reasoning_content", block["thinking"]);
     } else if (type == "tool_use") {
       const Json function = {{"name", *block["name"].required().text()}, {"arguments", block["input"].json()}};
       converted["tool_calls"].push_back({{"id", *block["id"].required().text()}, {"function", function}});
     } else if (type == "tool_result") {
-      const char* label = block["is_error"].boolean().value_or(false) ? "Error: " : "";
-      chat.add_message("tool", label + read_text_parts(block["content"], {"text"}));
+      Json result = read_content(block["content"], {"text"}, "image");
+      if (block["is_error"].boolean().value_or(false)) {
+        if (result.is_array()) result.insert(result.begin(), Json{{"type", "text"}, {"text", "Error: "}});
+        if (result.is_string()) result.get_ref<std::string&>().insert(0, "Error: ");
+      }
+      chat.add_content("tool", std::move(result));
       chat.messages.back()["tool_call_id"] = *block["tool_use_id"].required().text();
       has_results = true;
     } else if (type != "redacted_thinking") {
-      block["type"].refuse_unsupported("must be text, thinking, tool_use or tool_result: the model takes no other");
+      block["type"].refuse_unsupported(
+          "must be text, image, thinking, tool_use or tool_result: the model takes no other");
     }
   }
   if (!has_results || converted != Json{{"role", role}, {"content", ""}}) chat.messages.push_back(std::move(converted));

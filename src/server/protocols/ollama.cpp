@@ -18,6 +18,7 @@
 #include "base/stopwatch.h"
 #include "server/fields/chat_fields.h"
 #include "server/fields/common_fields.h"
+#include "server/fields/content_fields.h"
 #include "server/fields/foreign_fields.h"
 #include "server/memory_estimates.h"
 #include "server/protocols/protocols.h"
@@ -116,7 +117,7 @@ std::optional<ReplySchema> read_ollama_format(const Field& format) {
 
 /// Options that only concern how Ollama loads a model, such as "num_ctx", are ignored.
 ReplySpec read_ollama_job(const ModelCall& call) {
-  for (const char* name : {"images", "template", "context", "logprobs"}) {
+  for (const char* name : {"template", "context", "logprobs"}) {
     const Field field = call.body[name];
     if (!field.is_blank() && field.json() != false)
       field.refuse_unsupported("would change the answer, and is not supported; leave it out");
@@ -135,13 +136,14 @@ PreparedChat add_ollama_chat(const ModelCall& call, OllamaRoute route, Generatio
   const MemoryLease copy(call.account, "the messages", bytes_to_copy(body.json()));
   ChatRequest chat{.schema = read_ollama_format(body["format"])};
   if (route == OllamaRoute::chat) {
+    if (!body["images"].is_blank()) body["images"].refuse_unsupported("belongs in a message");
     chat.tools = read_tools(body["tools"]);
     for (const Field& message : body["messages"].items()) chat.messages.push_back(read_message(message));
     const Json& last = chat.messages.back();
     if (last["role"] == "assistant" && !last.contains("tool_calls")) chat.end = PromptEnd::last_message;
   } else {
     if (!body["system"].is_blank()) chat.add_message("system", *body["system"].text());
-    chat.add_message("user", *body["prompt"].text());
+    chat.add_content("user", with_images(body["images"], body["prompt"].text().value_or("")));
   }
   read_thinking(body, call.model.chat(), call.model.max_length, chat);
   return request.add_chat(std::move(chat), read_ollama_job(call),
@@ -150,8 +152,10 @@ PreparedChat add_ollama_chat(const ModelCall& call, OllamaRoute route, Generatio
 
 PreparedChat add_ollama_text(const ModelCall& call, GenerationRequest& request) {
   const Field& body = call.body;
-  if (!body["system"].is_blank())
-    body["system"].refuse_unsupported("needs the chat template, which this prompt does not get");
+  for (const char* name : {"system", "images"}) {
+    if (!body[name].is_blank())
+      body[name].refuse_unsupported("needs the chat template, which this prompt does not get");
+  }
   ReplySpec job = read_ollama_job(call);
   PreparedChat plain = request.prepare_raw(job, read_ollama_format(body["format"]));
   set_raw_prompt(call, body["prompt"], body["suffix"], job);
@@ -175,8 +179,9 @@ HttpResponse answer_ollama(Api& api, OllamaRoute route, HttpRequest& request) {
   ParsedBody parsed = api.parse(request);
   const Field body(parsed.json);
   const std::optional<double> keep_alive = read_keep_alive(body["keep_alive"]);
-  const bool has_text = route == OllamaRoute::chat ? !body["messages"].items().empty()
-                                                   : !body["prompt"].is_blank() || !body["suffix"].is_blank();
+  const bool has_text = route == OllamaRoute::chat
+                            ? !body["messages"].items().empty()
+                            : !body["prompt"].is_blank() || !body["suffix"].is_blank() || !body["images"].is_blank();
   const auto without_reply = [route](const std::string& model, const char* reason) {
     Json done = ollama_chunk(route, model, {});
     done.update({{"done", true}, {"done_reason", reason}});

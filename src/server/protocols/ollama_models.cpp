@@ -72,6 +72,7 @@ Json capabilities_of(const ModelText& text) {
   Json capabilities = Json::array({"completion"});
   if (text.can_chat()) capabilities.push_back("tools");
   if (text.can_chat() && ChatModel(text).is_known_to_think()) capabilities.push_back("thinking");
+  if (text.takes_pictures()) capabilities.push_back("vision");
   return capabilities;
 }
 

@@ -10,6 +10,7 @@
 
 #include "server/fields/chat_fields.h"
 #include "server/fields/common_fields.h"
+#include "server/fields/content_fields.h"
 #include "server/fields/foreign_fields.h"
 #include "server/memory_estimates.h"
 #include "server/protocols/protocols.h"
@@ -64,7 +65,7 @@ class ItemReader {
     } else if (type == "function_call_output") {
       is_in_reply_ = false;
       messages_.push_back({{"role", "tool"},
-                           {"content", read_text_parts(item["output"].required(), {"input_text"})},
+                           {"content", read_content(item["output"].required(), {"input_text"}, "input_image")},
                            {"tool_call_id", *item["call_id"].required().text()}});
     } else {
       item["type"].refuse_unsupported(
@@ -74,12 +75,12 @@ class ItemReader {
 
   void add_message(const Field& item) {
     const std::string role = *item["role"].required().text();
-    const std::string text =
-        read_text_parts(item["content"].required(), {"input_text", "output_text", "text", "refusal"});
+    const Json text =
+        read_content(item["content"].required(), {"input_text", "output_text", "text", "refusal"}, "input_image");
     if (role != "user" && role != "assistant" && role != "system" && role != "developer") {
       item["role"].refuse("must be system, developer, user or assistant");
     }
-    is_in_reply_ = is_in_reply_ && role == "assistant" && messages_.back()["content"].get_ref<std::string&>().empty();
+    is_in_reply_ = is_in_reply_ && role == "assistant" && messages_.back()["content"] == Json("");
     if (role == "assistant") {
       reply()["content"] = text;
     } else {
