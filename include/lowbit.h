@@ -265,7 +265,9 @@ enum { LOWBIT_TOOL_CHOICE_AUTO = 0, LOWBIT_TOOL_CHOICE_NONE = 1, LOWBIT_TOOL_CHO
 
 typedef struct lowbit_request_options {
   size_t size;
-  const char* messages_json; /* An array in OpenAI's form, for the chat template. Give this or `prompt`. */
+  /* An array in OpenAI's form, for the chat template. Give this or `prompt`. A picture is a part of a content:
+   * {"type": "image_url", "image_url": {"url": "data:image/png;base64,..."}}. Its rows get negative ids. */
+  const char* messages_json;
   const lowbit_token* prompt;
   size_t prompt_length;
 

@@ -3,11 +3,12 @@
 # apt runs on private state, so this needs no root and leaves the system's architectures as they are.
 set -euo pipefail
 
-packages=(libcli11-dev libfmt-dev libgmock-dev libgtest-dev libpcre2-dev libutf8proc-dev libutfcpp-dev
-  libxxhash-dev nlohmann-json3-dev)
+packages=(libcli11-dev libfmt-dev libgmock-dev libgtest-dev libpcre2-dev libpng-dev libutf8proc-dev libutfcpp-dev
+  libxxhash-dev nlohmann-json3-dev zlib1g-dev)
+jpeg=libjpeg62-turbo-dev
 sysroot=$(realpath -m "${1:?usage: arm_sysroot.sh DIR}")
 if ! command -v apt-get >/dev/null; then
-  echo "This is not Debian or Ubuntu. Unpack the arm64 equivalents of ${packages[*]} into $sysroot," \
+  echo "This is not Debian or Ubuntu. Unpack the arm64 equivalents of ${packages[*]} $jpeg into $sysroot," \
     "and create the file 'complete' there." >&2
   exit 1
 fi
@@ -23,6 +24,7 @@ apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o APT
 # Ubuntu's main archive has only x86 packages.
 source /etc/os-release
 if [ -n "${UBUNTU_CODENAME:-}" ]; then
+  jpeg=libjpeg-turbo8-dev
   for suite in "$UBUNTU_CODENAME"{,-updates}; do
     echo "deb [signed-by=/usr/share/keyrings/ubuntu-archive-keyring.gpg]" \
       "${UBUNTU_PORTS_MIRROR:-http://ports.ubuntu.com/ubuntu-ports} $suite main universe"
@@ -33,7 +35,7 @@ fi
 cd "$state"
 # A third-party source without arm64 fails the update, although the packages can still be had.
 "${apt[@]}" update || true
-"${apt[@]}" download "${packages[@]}"
+"${apt[@]}" download "${packages[@]}" "$jpeg"
 # Only the SME kernels need this one.
 "${apt[@]}" download "libclang-rt-$llvm-dev" || true
 for archive in *.deb; do

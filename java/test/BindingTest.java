@@ -43,6 +43,7 @@ public final class BindingTest {
     test.parsesCalls();
     test.takesSchemasBiasesAndTemplates();
     test.batches();
+    test.looksAtAPicture();
     test.cancels();
     test.letsAListenerThrow();
     test.trimsSavesAndRestores();
@@ -64,6 +65,14 @@ public final class BindingTest {
       same(7L, reply.seed);
       same(true, model.hasChatTemplate() && model.notices().toString().contains("int8"));
       same(true, session.takeNotices().toString().contains("KV cache") && session.takeNotices().isEmpty());
+    }
+  }
+
+  private void looksAtAPicture() throws Exception {
+    Message question = Message.user("Hi").withImage(Files.readAllBytes(folder.resolve("picture.png")));
+    try (Model model = Model.load(path("smolvlm")); Session session = model.newSession()) {
+      Reply reply = session.chat(Collections.singletonList(question), new ReplyOptions().temperature(0).maxTokens(8), null);
+      same(read("seen.txt"), reply.text);
     }
   }
 

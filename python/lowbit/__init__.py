@@ -5,6 +5,7 @@ from lowbit._errors import CancelledError, Error, InputError
 from lowbit._library import library as _c
 from lowbit._model import Model
 from lowbit._options import ChatOptions, GenerateOptions, SessionOptions
+from lowbit._pictures import image
 from lowbit._reply import Event, Reply, ToolCall
 from lowbit._request import Request
 from lowbit._scheduler import Scheduler, SchedulerStatus
@@ -36,4 +37,5 @@ __all__ = [
     "decode",
     "encode",
     "formats",
+    "image",
 ]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import tiny_models
+from support import tiny_models, tiny_towers
 from support.scripted_model import write_scripted
 from support.tiny_cases import CASES
 
@@ -41,6 +41,10 @@ def test_the_binding(lowbit, tmp_path):
     (tmp_path / "app.apk").write_bytes(b"first" + model.read_bytes() + b"last")
     write_emoji_model(tmp_path / "emoji")
     write_scripted(tmp_path / "caller", CALL)
+    picture = shutil.copy(tiny_towers.PICTURES / "wide.png", tmp_path / "picture.png")
+    seer = tiny_towers.write_folder(tmp_path / "smolvlm", "smolvlm")
+    seen = lowbit.json("run", seer, "--image", picture, "-p", "Hi", "--temp", 0, "-n", 8)["text"]
+    (tmp_path / "seen.txt").write_bytes(seen.encode())
     expected = lowbit.json("run", model, "-p", QUESTION, *FLAGS.split()) | {"question": QUESTION}
     for name in "question", "prompt_ids", "ids", "text":
         (tmp_path / f"{name}.txt").write_bytes(str(expected[name]).encode())

@@ -11,6 +11,7 @@ void safetensors(std::string_view input);
 void packed(std::string_view input);
 void state(std::string_view input);
 void npy(std::string_view input);
+void picture(std::string_view input);
 void tokenizer(std::string_view input);
 void sentencepiece(std::string_view input);
 void jinja(std::string_view input);

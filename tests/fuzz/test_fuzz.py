@@ -23,6 +23,7 @@ SOURCES = {
     "packed": [*MODEL_SOURCES, "io/packed/*.cpp"],
     "state": ["formats/*.cpp"],
     "npy": ["io/npy.cpp"],
+    "picture": ["io/pictures/*.cpp"],
     "tokenizer": ["text/tokenizer/*.cpp", "text/*.cpp"],
     "sentencepiece": ["text/tokenizer/sentencepiece_*.cpp", "text/named_tokens.cpp", "text/chat_template_source.cpp"],
     "jinja": ["text/jinja/*.cpp", "text/chat_messages.cpp"],

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from support import chat_cases, jinja_cases, sentencepiece_models, tiny_gguf, tiny_ternary
+from support import chat_cases, jinja_cases, sentencepiece_models, tiny_gguf, tiny_ternary, tiny_towers
 from support import tiny_models as tiny
 from support import tokenizer_pipelines as pipelines
 from support.c_library import Model, Session
@@ -143,6 +143,14 @@ def npy_seeds(_):
             yield file.getvalue()
 
 
+def picture_seeds(_):
+    """A file, an EXIF block or a data URL."""
+    for path in sorted(tiny_towers.PICTURES.iterdir()):
+        yield path.read_bytes()
+    yield (tiny_towers.PICTURES / "turned6.jpg").read_bytes().split(b"Exif\0\0")[1][:40]
+    yield tiny_towers.data_url("small.png").encode()
+
+
 def tokenizer_seeds(_):
     """tokenizer.json, tokenizer_config.json, special_tokens_map.json, added_tokens.json, generation_config.json,
     config.json, and a text."""
@@ -242,6 +250,7 @@ TARGETS = {
     "packed": packed_seeds,
     "state": state_seeds,
     "npy": npy_seeds,
+    "picture": picture_seeds,
     "tokenizer": tokenizer_seeds,
     "sentencepiece": sentencepiece_seeds,
     "jinja": jinja_seeds,

@@ -1,6 +1,7 @@
 package lowbit;
 
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
@@ -14,12 +15,20 @@ public final class Message {
   public final List<ToolCall> toolCalls;
   /** Null, but in a tool's result. */
   public final String toolCallId;
+  /** The data URLs of the pictures that come before the text. */
+  private final List<String> pictures;
 
   public Message(String role, String content) {
     this(role, content, "", Collections.<ToolCall>emptyList(), null);
   }
 
   private Message(String role, String content, String reasoning, List<ToolCall> toolCalls, String toolCallId) {
+    this(role, content, reasoning, toolCalls, toolCallId, Collections.<String>emptyList());
+  }
+
+  private Message(String role, String content, String reasoning, List<ToolCall> toolCalls, String toolCallId,
+      List<String> pictures) {
+    this.pictures = pictures;
     this.role = Objects.requireNonNull(role, "role");
     this.content = Objects.requireNonNull(content, "content");
     this.reasoning = Objects.requireNonNull(reasoning, "reasoning");
@@ -50,18 +59,38 @@ public final class Message {
     return new Message("tool", content, "", Collections.<ToolCall>emptyList(), callId);
   }
 
+  /** This message of a user's or a tool's with one more picture, from the bytes of a PNG or JPEG file. */
+  public Message withImage(byte[] file) {
+    List<String> more = new ArrayList<>(pictures);
+    more.add("data:;base64," + Base64.getEncoder().encodeToString(Objects.requireNonNull(file, "file")));
+    return new Message(role, content, reasoning, toolCalls, toolCallId, more);
+  }
+
   static String toJson(List<Message> messages) {
     StringBuilder json = new StringBuilder("[");
     for (Message message : messages) {
       if (json.length() > 1) json.append(',');
       quote(message.role, json.append("{\"role\":"));
-      quote(message.content, json.append(",\"content\":"));
+      message.writeContent(json.append(",\"content\":"));
       if (!message.reasoning.isEmpty()) quote(message.reasoning, json.append(",\"reasoning_content\":"));
       if (message.toolCallId != null) quote(message.toolCallId, json.append(",\"tool_call_id\":"));
       if (!message.toolCalls.isEmpty()) writeCalls(message.toolCalls, json.append(",\"tool_calls\":"));
       json.append('}');
     }
     return json.append(']').toString();
+  }
+
+  private void writeContent(StringBuilder json) {
+    if (pictures.isEmpty()) {
+      quote(content, json);
+      return;
+    }
+    json.append('[');
+    for (String url : pictures) {
+      json.append("{\"type\":\"image_url\",\"image_url\":{\"url\":\"").append(url).append("\"}},");
+    }
+    quote(content, json.append("{\"type\":\"text\",\"text\":"));
+    json.append("}]");
   }
 
   private static void writeCalls(List<ToolCall> calls, StringBuilder json) {

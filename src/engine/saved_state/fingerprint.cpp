@@ -69,7 +69,7 @@ class Fingerprint {
     for (const Linear* linear : table.linears()) add(*linear);
     for (const Norm& norm : norms) add(norm);
     for (const Parameter& parameter : parameters) add(parameter);
-    for (const auto& [heads, head_size, window, ranges] : state.caches) {
+    for (const auto& [heads, head_size, window, ranges, has_picture_mask] : state.caches) {
       add_numbers(heads, head_size, window, ranges.keys.value_or(0), ranges.values.value_or(0));
     }
     for (const size_t floats : state.slots) add_numbers(floats);
