@@ -34,9 +34,9 @@ def test_gguf_is_chosen_by_default_by_tag_and_in_parts(lowbit, hub, tmp_path):
     names = ["m-IQ2_XXS.gguf", "m-Q4_0.gguf", "m-Q4_K_M.gguf", "mmproj-Q4_K_M.gguf"]
     hub.files = dict.fromkeys(names, tiny_file(tmp_path)) | parts
     assert "Q4_K_M" in lowbit("pull", REPO).stderr
-    assert cached(hub) == {"m-Q4_K_M.gguf"}
+    assert cached(hub) == {"m-Q4_K_M.gguf", "mmproj-Q4_K_M.gguf"}
     lowbit("pull", f"{REPO}:q8_0")
-    assert cached(hub) == {"m-Q4_K_M.gguf", *parts}
+    assert cached(hub) == {"m-Q4_K_M.gguf", "mmproj-Q4_K_M.gguf", *parts}
 
 
 def test_types_are_judged_by_the_header_and_not_by_the_name(lowbit, hub, tmp_path):

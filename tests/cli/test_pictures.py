@@ -7,7 +7,6 @@ import shutil
 import struct
 from contextlib import ExitStack
 
-import numpy as np
 import pytest
 from hub_fixtures import hub  # noqa: F401
 from mock_hub import REPO
@@ -245,12 +244,12 @@ def test_python_and_saved_states(lowbit, folders, name, tmp_path):
 
     model = lb.Model(folders[name], threads=1)
     first = model.session()
-    assert reply(first, WIDE).ids == answer(lowbit, folders[name])
+    assert reply(first, WIDE).tokens == answer(lowbit, folders[name])
     turned = towers.PICTURES / "turned2.jpg"
     reply(first, turned)
     first.save(tmp_path / "state")
     second = model.session()
     second.restore(tmp_path / "state")
-    assert second.tokens == first.tokens and np.min(second.tokens) < 0
+    assert second.tokens() == first.tokens() and min(second.tokens()) < 0
     mirrored = towers.PICTURES / "turned4.jpg"
-    assert reply(second, mirrored.read_bytes()).ids == answer(lowbit, folders[name], picture=mirrored)
+    assert reply(second, mirrored.read_bytes()).tokens == answer(lowbit, folders[name], picture=mirrored)

@@ -115,9 +115,8 @@ def test_a_draft_model_leaves_the_reply_unchanged(lowbit, tmp_path, name):
     assert drafted["drafted"] > 0
 
 
-def test_the_vision_tower_of_a_multimodal_folder_is_left_out_of_its_packed_file(lowbit, tmp_path):
+def test_an_incomplete_vision_tower_is_left_out_of_its_packed_file(lowbit, tmp_path):
     folder = tiny.write_folder(tmp_path / "folder", CASES["qwen35-multimodal"])
-    assert "only its text part" in lowbit("inspect", folder).stderr
     packed = pack(lowbit, folder, tmp_path / "a.lowbit")
     assert b"visual.merger" not in packed.read_bytes()
     assert logits_hash(lowbit, packed) == logits_hash(lowbit, folder)

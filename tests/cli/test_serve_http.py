@@ -172,7 +172,7 @@ def test_fields_that_would_change_the_answer_are_used_or_refused(serve):
             (COMPLETIONS, SHORT | {"cache_prompt": "no"}, "cache_prompt"),
             (CHAT, chat | {"prompt": "Hi"}, "prompt"),
             (CHAT, chat | {"add_special_tokens": True}, "add_special_tokens"),
-            (CHAT, {"messages": [{"role": "user", "content": "Hi", "images": ["AA=="]}]}, "messages[0].images"),
+            (CHAT, {"messages": [{"role": "user", "content": "Hi", "audio": {"id": "a"}}]}, "messages[0].audio"),
             ("/tokenize", chat | {"chat_template": "{{ 1 }}"}, "chat_template"),
         ]:
             response = server.request("POST", path, body)

@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import snapshot_download
 from support import tiny_models as tiny
 from support import tiny_towers as towers
-from support.recorded_pictures import ORIENTATION_TAG, recorded
+from support.recorded_pictures import ORIENTATION_TAG, recorded, upright
 from support.servers import Server
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -55,7 +55,6 @@ def folder():
 def reference(folder):
     import torch
     from transformers import AutoModelForImageTextToText, AutoProcessor
-    from transformers.image_utils import load_image
 
     processor = AutoProcessor.from_pretrained(folder, backend="pil")
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
@@ -63,7 +62,7 @@ def reference(folder):
     def generate(path):
         content = [{"type": "image"}, {"type": "text", "text": QUESTION}]
         text = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
-        inputs = processor(text=text, images=[load_image(str(path))], return_tensors="pt")
+        inputs = processor(text=text, images=[upright(path)], return_tensors="pt")
         ids = model.generate(**inputs, do_sample=False, max_new_tokens=REPLY_TOKENS)[0].tolist()
         prompt = inputs["input_ids"][0].tolist()
         return prompt, [id for id in ids[len(prompt) :] if id != model.generation_config.eos_token_id]
@@ -83,10 +82,12 @@ def test_greedy_answers_equal_transformers(lowbit, folder, reference, name, tmp_
 
 @pytest.mark.parametrize("name", towers.TOWERS)
 def test_the_converters_mmproj(lowbit, llama_cpp_source, name, tmp_path):
-    """The file states no limits on a picture's size, so the folder is given the defaults."""
+    """GGUF states neither the limits on a picture's size nor Gemma 4's padding token, so the folder is given the defaults."""
     folder = towers.write_folder(tmp_path / name, name)
     settings = folder / "preprocessor_config.json"
     settings.write_text(settings.read_text().replace('tokens": 70', 'tokens": 280').replace("3840", str(4096 * 64)))
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace('"pad_token_id": 5', '"pad_token_id": 0'))
     converter = Path(llama_cpp_source) / "convert_hf_to_gguf.py"
     mmproj = tmp_path / "mmproj.gguf"
     subprocess.run([sys.executable, converter, folder, "--mmproj", "--outtype", "f32", "--outfile", mmproj], check=True)

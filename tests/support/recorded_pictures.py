@@ -71,16 +71,22 @@ def draw_pictures(folder):
     (folder / "interlaced.png").write_bytes(png(30, 21, passes, is_interlaced=True))
 
 
+def upright(path):
+    """As `transformers` loads a picture, but with its transparency left for the processor."""
+    from PIL import Image, ImageOps
+
+    return ImageOps.exif_transpose(Image.open(path))
+
+
 def prepare(folder, tower, parts):
     """The processors of Qwen3.5 and Gemma 4 need torchvision for video, so their one rule for a prompt is here."""
     import torch
     import transformers
-    from transformers.image_utils import load_image
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     kind = getattr(transformers, tower.processor["image_processor_type"] + "Pil")
     resizer = kind.from_pretrained(folder)
-    images = [load_image(str(towers.PICTURES / name)) for name in parts if "." in name]
+    images = [upright(towers.PICTURES / name) for name in parts if "." in name]
     content = [{"type": "image"} if "." in name else {"type": "text", "text": name} for name in parts]
     text = tokenizer.apply_chat_template([{"role": "user", "content": content}], tokenize=False)
     if tower.config["model_type"] == "idefics3":

@@ -81,7 +81,7 @@ void ActivationProbe::observe(const Site& site, const Matrix& rows) {
 Noise ActivationProbe::noise_of(const Site& site, std::span<const float> token) const {
   if (site.kind == Site::Kind::input)
     return rounding_noise(token, input_rounding(table_.projections[site.index].linears.front()));
-  const auto& [heads, head_size, window, ranges] = table_.state.caches[site.index];
+  const auto& [heads, head_size, window, ranges, has_picture_mask] = table_.state.caches[site.index];
   if (site.kind == Site::Kind::values) {
     return rounding_noise(token, cache_rounding(*cache_.values, ranges.values, head_size));
   }
