@@ -48,6 +48,7 @@ void Attention::attend(size_t cache, float scale, std::span<const float> sinks, 
     most_queries = std::max(most_queries, query_count(task));
     chunks += task.chunks();
   }
+  for (WorkerMemory& memory : workers_) lay_out(memory, most_queries);
   const size_t bytes = chunks * (layout_->keys().chunk_bytes() + layout_->values().chunk_bytes());
   race_for(most_queries).run(shape_key({chunks, places.size(), threads}), bytes, [&](const KernelChoice& choice) {
     choice_ = choice;
@@ -57,6 +58,18 @@ void Attention::attend(size_t cache, float scale, std::span<const float> sinks, 
       run_whole_tasks();
     }
   });
+}
+
+void Attention::lay_out(WorkerMemory& memory, size_t queries) const {
+  const size_t padded = layout_->padded_head();
+  const size_t softmax = round_up(softmax_floats(queries), kFloatsPerLine);
+  const size_t floats = queries * padded + 2 * softmax + queries * kChunk;
+  const size_t scratch_bytes = ceil_div(padded, kLargestGroup) * kCacheScratchBytes;
+  memory.queries = memory.all.room_for<float>(floats + ceil_div(scratch_bytes, sizeof(float)));
+  memory.chunk = memory.queries + queries * padded;
+  memory.total = memory.chunk + softmax;
+  memory.scores = memory.total + softmax;
+  memory.scratch = reinterpret_cast<std::byte*>(memory.queries + floats);
 }
 
 const KernelRace& Attention::race_for(size_t queries) {
@@ -141,7 +154,7 @@ void Attention::run_whole_tasks() {
     WorkerMemory& memory = workers_[worker];
     const size_t count = query_count(task);
     const KernelInput queries = gather_queries(task, memory);
-    const SoftmaxState result = softmax_at(memory.chunk.room_for<float>(softmax_floats(count)), count);
+    const SoftmaxState result = softmax_at(memory.chunk, count);
     const SoftmaxState total = empty_total(task, memory);
     for (size_t chunk = task.first_chunk; chunk < task.end_chunk; ++chunk) {
       attend_chunk(task, chunk, queries, memory, result);
@@ -202,9 +215,8 @@ SoftmaxState Attention::softmax_at(float* memory, size_t queries) const {
 
 SoftmaxState Attention::empty_total(const Task& task, WorkerMemory& memory) const {
   const size_t count = query_count(task);
-  auto* floats = memory.total.room_for<float>(softmax_floats(count));
-  std::fill_n(floats, softmax_floats(count), 0.0F);
-  const SoftmaxState total = softmax_at(floats, count);
+  std::fill_n(memory.total, softmax_floats(count), 0.0F);
+  const SoftmaxState total = softmax_at(memory.total, count);
   std::fill_n(total.maxima, count, kNoScore);
   return total;
 }
@@ -213,7 +225,7 @@ KernelInput Attention::gather_queries(const Task& task, WorkerMemory& memory) co
   const CacheFormats& formats = state_.formats();
   const size_t size = layout_->shape().head_size;
   const size_t count = query_count(task);
-  const Matrix queries{memory.queries.room_for<float>(count * layout_->padded_head()), count, size,
+  const Matrix queries{memory.queries, count, size,
                        layout_->padded_head()};
   for (size_t q = 0; q < count; ++q) {
     std::copy_n(task.queries[q / group_] + q % group_ * size, size, queries[q]);
@@ -251,8 +263,8 @@ void Attention::attend_chunk(const Task& task, size_t chunk, const KernelInput& 
       .visible = memory.visible.data(),
       .query_count = query_count(task),
       .padded_head = padded,
-      .scores = memory.scores.room_for<float>(query_count(task) * kChunk),
-      .scratch = memory.scratch.room_for<std::byte>(ceil_div(padded, kLargestGroup) * kCacheScratchBytes),
+      .scores = memory.scores,
+      .scratch = memory.scratch,
       .result = result,
   };
   const CacheSide& keys = layout_->keys();

@@ -45,11 +45,17 @@ class Attention {
   struct WorkerMemory {
     KernelCaller caller;
     InputPreparer preparer{};
-    Buffer queries{}, chunk{}, total{}, scores{}, scratch{};
+    /// The five below lie end to end in this. On AMD's Zen, lines of separate mappings may share a tag of the
+    /// first-level cache's way predictor, and then evict each other at every access.
+    Buffer all{};
+    float *queries{}, *chunk{}, *total{}, *scores{};
+    std::byte* scratch{};
     std::vector<VisibleSlots> visible{};
   };
 
   void plan(std::span<const Place> places, const Matrix& queries, const Matrix& outputs);
+  /// For tasks of up to this many queries.
+  void lay_out(WorkerMemory& memory, size_t queries) const;
   const KernelRace& race_for(size_t queries);
   void run_whole_tasks();
   void run_split_tasks();
