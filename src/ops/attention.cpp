@@ -225,8 +225,7 @@ KernelInput Attention::gather_queries(const Task& task, WorkerMemory& memory) co
   const CacheFormats& formats = state_.formats();
   const size_t size = layout_->shape().head_size;
   const size_t count = query_count(task);
-  const Matrix queries{memory.queries, count, size,
-                       layout_->padded_head()};
+  const Matrix queries{memory.queries, count, size, layout_->padded_head()};
   for (size_t q = 0; q < count; ++q) {
     std::copy_n(task.queries[q / group_] + q % group_ * size, size, queries[q]);
     std::fill(queries[q] + size, queries[q] + queries.stride, 0.0F);

@@ -157,7 +157,9 @@ def test_pictures_follow_their_tool_results_into_order(servers):
         towers.message([name])[0] | {"role": "tool", "tool_call_id": id}
         for id, name in (("a", "wide.png"), ("b", "tall.jpg"))
     )
-    ids = [servers["qwen35"].post("/tokenize", {"messages": opening + results})["tokens"] for results in ([a, b], [b, a])]
+    ids = [
+        servers["qwen35"].post("/tokenize", {"messages": opening + results})["tokens"] for results in ([a, b], [b, a])
+    ]
     assert ids[0] == ids[1] and min(ids[0]) < 0
 
 
@@ -214,7 +216,9 @@ def test_decoding_counts_against_the_request_budget(lowbit, folders):
     if lowbit.is_sanitized:
         pytest.skip("its memory cannot be judged")
     with Server(lowbit, folders["qwen35"], "-t", 1, env={"LOWBIT_MEMORY_MB": "200"}) as server:
-        response = server.request("POST", CHAT, {"messages": [{"role": "user", "content": [lb.image(png(8000, 8000, []))]}]})
+        response = server.request(
+            "POST", CHAT, {"messages": [{"role": "user", "content": [lb.image(png(8000, 8000, []))]}]}
+        )
         assert response.status == 503 and b"no room for the pictures" in response.data
         assert server.chat(towers.message(["wide.png"]), **ONE_TOKEN).usage.completion_tokens == 1
 

@@ -212,7 +212,10 @@ def test_a_seed_gives_the_same_bytes_alone_in_a_crowd_and_from_a_warm_prefix(ser
         ({"response_format": {"type": "xml"}}, "response_format.type"),
         ({"extra_body": {"mirostat": 2}}, "mirostat"),
         ({"extra_body": {"best_of": 2}}, "best_of"),
-        ({"messages": user([{"type": "image_url", "image_url": {"url": "data:,"}}])}, "messages[0].content[0].image_url.url"),
+        (
+            {"messages": user([{"type": "image_url", "image_url": {"url": "data:,"}}])},
+            "messages[0].content[0].image_url.url",
+        ),
         ({"messages": [{"role": "wizard", "content": "Hi"}]}, "messages[0].role"),
         ({"messages": []}, "messages"),
         ({"messages": user("word " * 2000)}, "messages"),

@@ -20,18 +20,11 @@ struct Parser {
   void (*run)(std::string_view input);
 };
 
-constexpr Parser kParsers[] = {{"gguf", gguf},
-                               {"safetensors", safetensors},
-                               {"packed", packed},
-                               {"state", state},
-                               {"npy", npy},{"picture", picture},
-                               {"tokenizer", tokenizer},
-                               {"sentencepiece", sentencepiece},
-                               {"jinja", jinja},
-                               {"schema", schema},
-                               {"reply", reply},
-                               {"history", history},
-                               {"hub", hub_answers}};
+constexpr Parser kParsers[] = {
+    {"gguf", gguf},      {"safetensors", safetensors}, {"packed", packed},       {"state", state},
+    {"npy", npy},        {"picture", picture},         {"tokenizer", tokenizer}, {"sentencepiece", sentencepiece},
+    {"jinja", jinja},    {"schema", schema},           {"reply", reply},         {"history", history},
+    {"hub", hub_answers}};
 
 const Parser* chosen = nullptr;
 std::string_view dictionary;

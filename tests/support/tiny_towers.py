@@ -52,7 +52,11 @@ def smolvlm():
     vision = {"hidden_size": WIDTH, "intermediate_size": FFN, "num_hidden_layers": 2, "num_attention_heads": 2}
     vision |= {"image_size": 32, "patch_size": PATCH, "layer_norm_eps": 1e-3}
     config = {"model_type": "idefics3", "architectures": ["Idefics3ForConditionalGeneration"], "scale_factor": 2}
-    processor = {"image_processor_type": "Idefics3ImageProcessor", "processor_class": "Idefics3Processor", "resample": 1}
+    processor = {
+        "image_processor_type": "Idefics3ImageProcessor",
+        "processor_class": "Idefics3Processor",
+        "resample": 1,
+    }
     processor |= {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}} | HALVES
     tiles = [f"<row_{line}_col_{column}>" for line in (1, 2) for column in (1, 2)]
     tokens = ("<image>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>", *tiles)
@@ -74,7 +78,9 @@ def qwen35():
     processor |= {"size": {"shortest_edge": 8 * 64, "longest_edge": 60 * 64}} | HALVES
     tokens = ("<|image_pad|>", "<|vision_start|>", "<|vision_end|>", "<|video_pad|>")
     marker = "<|vision_start|><|image_pad|><|vision_end|>"
-    return Tower(tiny_cases.qwen35(rms_norm_eps=1e-6), config, processor, tokens, marker, under("model.visual.", shapes))
+    return Tower(
+        tiny_cases.qwen35(rms_norm_eps=1e-6), config, processor, tokens, marker, under("model.visual.", shapes)
+    )
 
 
 def gemma4(is_small):
@@ -88,7 +94,9 @@ def gemma4(is_small):
     shapes = {"patch_embedder.input_proj.weight": (WIDTH, 3 * PATCH**2)}
     shapes["patch_embedder.position_embedding_table"] = (2, 900, WIDTH)
     if is_small:
-        layer |= {f"{name}.{side}_{end}": () for name in matrices for side in ("input", "output") for end in ("min", "max")}
+        layer |= {
+            f"{name}.{side}_{end}": () for name in matrices for side in ("input", "output") for end in ("min", "max")
+        }
     else:
         shapes |= {"std_bias": (WIDTH,), "std_scale": (WIDTH,)}
     shapes = under("model.vision_tower.", shapes | in_layers("encoder.layers", layer))
@@ -186,7 +194,11 @@ def data_url(name):
 
 def message(parts):
     def part(name):
-        return {"type": "image_url", "image_url": {"url": data_url(name)}} if "." in name else {"type": "text", "text": name}
+        return (
+            {"type": "image_url", "image_url": {"url": data_url(name)}}
+            if "." in name
+            else {"type": "text", "text": name}
+        )
 
     return [{"role": "user", "content": [part(name) for name in parts]}]
 
