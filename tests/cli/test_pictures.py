@@ -10,12 +10,12 @@ from contextlib import ExitStack
 import pytest
 from hub_fixtures import hub  # noqa: F401
 from mock_hub import REPO
-from support import python_package
+from support import python_package, tiny_prediction
 from support import tiny_models as tiny
 from support import tiny_towers as towers
 from support.recorded_pictures import png, recorded
 from support.servers import Server
-from support.tiny_cases import CASES
+from support.tiny_cases import CASES, Case
 
 lb = python_package.load()
 
@@ -229,6 +229,13 @@ def test_drafts_and_penalties_change_nothing(lowbit, folders, name):
     plain = answer(lowbit, folders[name], *flags, "--spec-type", "none")
     assert answer(lowbit, folders[name], *flags, "--spec-type", "ngram") == plain
     assert answer(lowbit, folders[name], *flags, "--model-draft", folders[name]) == plain
+
+
+def test_the_prediction_layer_drafts_after_a_picture(lowbit, tmp_path):
+    layer = tiny_prediction.layer_weights(Case(towers.TOWERS["qwen35"].text))
+    folder = towers.write_folder(tmp_path / "model", "qwen35", layer)
+    drafted = lowbit.json("run", folder, "--image", WIDE, "-p", "What is it?", *GREEDY, "--spec-type", "mtp")
+    assert drafted["drafted"] > 0 and drafted["ids"] == answer(lowbit, folder, "--spec-type", "none")
 
 
 def test_chat_keeps_a_picture_between_turns(lowbit, folders):

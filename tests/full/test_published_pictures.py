@@ -82,7 +82,7 @@ def test_greedy_answers_equal_transformers(lowbit, folder, reference, name, tmp_
 
 @pytest.mark.parametrize("name", towers.TOWERS)
 def test_the_converters_mmproj(lowbit, llama_cpp_source, name, tmp_path):
-    """GGUF states neither the limits on a picture's size nor Gemma 4's padding token, so the folder is given the defaults."""
+    """GGUF states no limits on a picture's size and no padding token, so the folder is given the defaults."""
     folder = towers.write_folder(tmp_path / name, name)
     settings = folder / "preprocessor_config.json"
     settings.write_text(settings.read_text().replace('tokens": 70', 'tokens": 280').replace("3840", str(4096 * 64)))

@@ -142,7 +142,7 @@ def tower_weights(tower, case):
     return tensors
 
 
-def write_folder(folder, name):
+def write_folder(folder, name, more_tensors=None):
     tower = TOWERS[name]
     case = tiny_cases.Case(tower.text)
     folder.mkdir()
@@ -156,7 +156,9 @@ def write_folder(folder, name):
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "bos_token": "<s>", "eos_token": "</s>"}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings | {"chat_template": template(tower)}))
     tensors = {key.replace("model.", tower.prefix, 1): values for key, values in tiny.weights(case).items()}
-    tiny.write_safetensors(folder / "model.safetensors", tensors | tower_weights(tower, case), "F32")
+    tiny.write_safetensors(
+        folder / "model.safetensors", tensors | tower_weights(tower, case) | (more_tensors or {}), "F32"
+    )
     return folder
 
 
