@@ -21,7 +21,7 @@ class Conversation {
     size_t dropped_turns;
   };
   /// Generates a reply and records the turn. An Error, or cancelling before any text, leaves the history unchanged.
-  Exchange say(std::string_view message, const GenerationOptions& options, GenerationHooks hooks = {});
+  Exchange say(std::string_view text, const GenerationOptions& options, GenerationHooks hooks = {});
 
   /// Adds a picture to the next message. It is dropped if that message fails. An Error if the model takes none.
   void attach(std::string data_url);

@@ -148,6 +148,8 @@ def picture_seeds(_):
     for path in sorted(tiny_towers.PICTURES.iterdir()):
         yield path.read_bytes()
     yield (tiny_towers.PICTURES / "turned6.jpg").read_bytes().split(b"Exif\0\0")[1][:40]
+    # An eXIf chunk that claims far more bytes than the file has.
+    yield (tiny_towers.PICTURES / "turned.png").read_bytes().replace(b"\0\0\0\x1aeXIf", b"\x23\0\0\x1aeXIf")
     yield tiny_towers.data_url("small.png").encode()
 
 

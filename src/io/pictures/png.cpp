@@ -22,6 +22,19 @@ void lay_over_white(uint8_t* row, size_t width) {
   }
 }
 
+/// The data of the eXIf chunk, or nothing. libpng would allocate whatever length the chunk claims.
+std::string_view find_png_exif(std::string_view file) {
+  constexpr uint64_t kSignatureBytes = 8;
+  // A chunk has its length, its type, its data and a checksum.
+  constexpr uint64_t kChunkFrameBytes = 12;
+  for (uint64_t at = kSignatureBytes; at + kChunkFrameBytes <= file.size();) {
+    const uint64_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(&file[at]));
+    if (file.substr(at + 4, 4) == "eXIf") return file.substr(at + 8, length);
+    at += kChunkFrameBytes + length;
+  }
+  return {};
+}
+
 class PngReader {
  public:
   explicit PngReader(std::string_view file) : unread_(file) {}
@@ -30,13 +43,10 @@ class PngReader {
   PngReader& operator=(const PngReader&) = delete;
 
   GridSize read(Raster* picture) {
+    const Orientation orientation(find_png_exif(unread_));
     fault_.guard([&] { read_header(); });
     const GridSize stored{png_get_image_width(png_, info_), png_get_image_height(png_, info_)};
     check_picture_size(stored);
-    png_uint_32 exif_bytes = 0;
-    png_bytep exif = nullptr;
-    png_get_eXIf_1(png_, info_, &exif_bytes, &exif);
-    const Orientation orientation({reinterpret_cast<const char*>(exif), exif_bytes});
     if (picture == nullptr) return orientation.upright(stored);
 
     // An interlaced file fills each row in several passes.
@@ -72,7 +82,6 @@ class PngReader {
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     // Texts and color profiles are compressed, and so could take far more memory than the file does.
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("eXIf"), 1);
     png_read_info(png_, info_);
   }
 

@@ -103,8 +103,9 @@ class QwenEnds final : public TowerEnds {
   QwenEnds(Binder& binder, const TowerDesign& design)
       : width_(design.spec.width),
         merged_width_(design.merge * design.merge * width_),
-        side_(std::max<size_t>(
-            static_cast<size_t>(std::sqrt(static_cast<double>(binder.parameter_size(kPositions) / width_))), 1)),
+        side_(std::max<size_t>(static_cast<size_t>(std::sqrt(static_cast<double>(binder.parameter_size(kPositions)) /
+                                                             static_cast<double>(width_))),
+                               1)),
         weights_(read_summed_frames(binder, design)),
         bias_(binder.parameter({{"model.visual.patch_embed.proj.bias", "patch_embd.bias"}, {width_}})),
         positions_(binder.parameter({.name = kPositions, .shape = {side_ * side_, width_}, .may_be_quantized = true})),
