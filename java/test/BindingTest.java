@@ -45,6 +45,7 @@ public final class BindingTest {
     test.takesSchemasBiasesAndTemplates();
     test.batches();
     test.embedsAndReranks();
+    test.looksAtAPicture();
     test.cancels();
     test.letsAListenerThrow();
     test.trimsSavesAndRestores();
@@ -86,6 +87,14 @@ public final class BindingTest {
     int[] bits = new int[values.length];
     for (int i = 0; i < bits.length; ++i) bits[i] = Float.floatToIntBits(values[i]);
     return Arrays.toString(bits);
+  }
+
+  private void looksAtAPicture() throws Exception {
+    Message question = Message.user("Hi").withImage(Files.readAllBytes(folder.resolve("picture.png")));
+    try (Model model = Model.load(path("smolvlm")); Session session = model.newSession()) {
+      Reply reply = session.chat(Collections.singletonList(question), new ReplyOptions().temperature(0).maxTokens(8), null);
+      same(read("seen.txt"), reply.text);
+    }
   }
 
   private void streamsEmojiWhole() throws Exception {

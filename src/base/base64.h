@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -26,12 +27,18 @@ inline std::string encode_base64(std::span<const std::byte> bytes) {
 
 /// Padding is optional, and line breaks are passed over. Nothing if any other character is not a digit.
 inline std::optional<std::string> decode_base64(std::string_view text) {
+  static constexpr auto kValues = [] {
+    std::array<size_t, 256> values{};
+    for (size_t byte = 0; byte < values.size(); ++byte) values[byte] = kBase64Digits.find(static_cast<char>(byte));
+    return values;
+  }();
   std::string bytes;
+  bytes.reserve(text.size() / 4 * 3 + 2);
   size_t bits = 0;
   int count = 0;
   for (const char digit : text.substr(0, text.find_last_not_of("=\r\n") + 1)) {
     if (digit == '\r' || digit == '\n') continue;
-    const size_t value = kBase64Digits.find(digit);
+    const size_t value = kValues[static_cast<uint8_t>(digit)];
     if (value == std::string_view::npos) return std::nullopt;
     bits = (bits & 0xFF) << 6 | value;
     count += 6;

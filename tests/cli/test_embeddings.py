@@ -39,7 +39,9 @@ def test_same_bits_alone_in_any_batch_and_on_any_instruction_set(lowbit, tmp_pat
     np.testing.assert_array_equal(compute(texts=TEXTS[::-1] * 12)[:4], expected[::-1])
 
 
-@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
+)
 def test_a_file_gives_a_row_for_each_line(lowbit, bert, tmp_path, encoding, end):
     # Longer than the pieces in which it is read.
     lines = ["Größe 😀", "", *(f"line {number} " + " " * 700 for number in range(200))]
@@ -117,7 +119,9 @@ def test_python_gives_the_same_bits(lowbit, bert, tmp_path):
         expected = results(lowbit, bert, "bert")
         np.testing.assert_array_equal(model.embed(TEXTS, truncate=True), expected)
         np.testing.assert_array_equal(model.embed(TEXTS[1]), expected[1])
-        np.testing.assert_array_equal(other.rerank(QUERY, TEXTS, truncate=True), results(lowbit, reranker, "bert-reranker"))
+        np.testing.assert_array_equal(
+            other.rerank(QUERY, TEXTS, truncate=True), results(lowbit, reranker, "bert-reranker")
+        )
         assert (model.info.embedding_size, other.info.is_reranker, model.embed([]).shape) == (64, True, (0, 64))
         with pytest.raises(lb.InputError, match=r"texts\[3\] has"):
             model.embed(TEXTS)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import tiny_embedders, tiny_models
+from support import tiny_embedders, tiny_models, tiny_towers
 from support.scripted_model import write_scripted
 from support.tiny_cases import CASES
 
@@ -41,12 +41,18 @@ def test_the_binding(lowbit, tmp_path):
     (tmp_path / "app.apk").write_bytes(b"first" + model.read_bytes() + b"last")
     write_emoji_model(tmp_path / "emoji")
     write_scripted(tmp_path / "caller", CALL)
+    picture = shutil.copy(tiny_towers.PICTURES / "wide.png", tmp_path / "picture.png")
+    seer = tiny_towers.write_folder(tmp_path / "smolvlm", "smolvlm")
+    seen = lowbit.json("run", seer, "--image", picture, "-p", "Hi", "--temp", 0, "-n", 8)["text"]
+    (tmp_path / "seen.txt").write_bytes(seen.encode())
     expected = lowbit.json("run", model, "-p", QUESTION, *FLAGS.split()) | {"question": QUESTION}
     for name in "question", "prompt_ids", "ids", "text":
         (tmp_path / f"{name}.txt").write_bytes(str(expected[name]).encode())
 
     for name in "bert", "bert-reranker":
-        results = tiny_embedders.results(lowbit, tiny_embedders.write_folder(tmp_path / name, name), name, texts=["a", "b c"])
+        results = tiny_embedders.results(
+            lowbit, tiny_embedders.write_folder(tmp_path / name, name), name, texts=["a", "b c"]
+        )
         (tmp_path / f"{name}.txt").write_text(str(results[-1:].ravel().view(np.int32).tolist()))
 
     options = ["-Xcheck:jni", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", f"-Djava.library.path={build}"]

@@ -27,7 +27,9 @@ QUESTION = "What happens to my patent licence if I sue?"
 
 
 def vectors(lowbit, model, *options):
-    return np.float32(lowbit.json("embed", model, "-f", "-", "--truncate", *options, input="\n".join(PASSAGES))["embeddings"])
+    return np.float32(
+        lowbit.json("embed", model, "-f", "-", "--truncate", *options, input="\n".join(PASSAGES))["embeddings"]
+    )
 
 
 def scores(lowbit, model, *options):
@@ -41,7 +43,9 @@ def cosines(a, b):
 
 @pytest.mark.parametrize("name", embedders.EMBEDDERS)
 def test_the_recorded_results_are_current(tmp_path, name):
-    np.testing.assert_allclose(embedders.recorded(name), embedders.live(embedders.write_folder(tmp_path, name), name), atol=2e-5)
+    np.testing.assert_allclose(
+        embedders.recorded(name), embedders.live(embedders.write_folder(tmp_path, name), name), atol=2e-5
+    )
 
 
 @pytest.mark.parametrize("model", PUBLISHED)
@@ -103,7 +107,9 @@ def test_qwen3_reranker_before_and_after_llama_cpps_converter(lowbit, llama_cpp_
     tokenizer.add_tokens(["yes", "no"])
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "README.md").write_text("# Qwen3-Reranker")
-    subprocess.run([sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, folder], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, folder], check=True, capture_output=True
+    )
     import gguf
 
     template = gguf.GGUFReader(folder / "model.gguf").fields["tokenizer.chat_template.rerank"].contents()
@@ -141,7 +147,11 @@ def test_an_adapter_of_a_published_model_has_pefts_perplexity(lowbit, smol, llam
     with torch.inference_mode():
         expected = math.exp(model.eval()(ids, labels=ids).loss)
     converter = [sys.executable, llama_cpp_source / "convert_lora_to_gguf.py", "--base", snapshot_download(smol)]
-    subprocess.run([*converter, tmp_path / "peft", "--outtype", "f32", "--outfile", tmp_path / "a.gguf"], check=True, capture_output=True)
+    subprocess.run(
+        [*converter, tmp_path / "peft", "--outtype", "f32", "--outfile", tmp_path / "a.gguf"],
+        check=True,
+        capture_output=True,
+    )
 
     def perplexity(*options):
         window = ("--text", "-", "-c", 256, "--chunks", 1)
@@ -156,7 +166,9 @@ def test_the_example_answers_from_a_folder(lowbit, tmp_path):
     example = ROOT / "examples/ask_folder.py"
     assert len(example.read_text().splitlines()) < 60
     (tmp_path / "licence.txt").write_text((ROOT / "LICENSE").read_text())
-    (tmp_path / "office.txt").write_text("The printer is on the third floor.\n\nThe code of the bicycle shed is 7394.\n")
+    (tmp_path / "office.txt").write_text(
+        "The printer is on the third floor.\n\nThe code of the bicycle shed is 7394.\n"
+    )
     names = ("-a", "embedder", "-a", "reranker", "-a", "chat")
     with Server(lowbit, MINI_LM, RERANKER, "HuggingFaceTB/SmolLM2-360M-Instruct", *names) as server:
         command = [sys.executable, example, server.url, tmp_path, "What is the code of the bicycle shed?"]

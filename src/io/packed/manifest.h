@@ -77,6 +77,8 @@ struct Manifest {
   std::optional<std::string> name;
   bool has_rescaled_channels = false;
   std::vector<Blob> blobs;
+  /// The blob of the vision tower, which is a packed file of its own.
+  std::optional<size_t> tower;
 };
 
 /// Its length does not depend on the checksums.
