@@ -124,7 +124,7 @@ class Session(Responder):
         dimensions: int | None = None,
         truncate: bool = False,
     ) -> NDArray[np.float32]:
-        """A row for each text, or for one text, its vector. `prompt_name` is one of the model's own, such as "query"."""
+        """A row for each text, or for one text, its vector. `prompt_name` names a prompt of the model."""
         given = c_texts("texts", [texts] if isinstance(texts, str) else texts)
         size = self.info.embedding_size
         options = c.EmbedOptions(
