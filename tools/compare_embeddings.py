@@ -36,7 +36,9 @@ def embed_by_server(port: int, texts: list[str]) -> np.ndarray:
     vectors = []
     for first in range(0, len(texts), REQUEST_TEXTS):
         body = json.dumps({"input": texts[first : first + REQUEST_TEXTS]}).encode()
-        request = urllib.request.Request(f"http://127.0.0.1:{port}/v1/embeddings", body, {"Content-Type": "application/json"})
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/v1/embeddings", body, {"Content-Type": "application/json"}
+        )
         with urllib.request.urlopen(request) as response:
             vectors += [item["embedding"] for item in json.load(response)["data"]]
     return np.array(vectors)
@@ -120,21 +122,27 @@ def main() -> None:
                 for rows in (MOST_TOKENS, 2 * MOST_TOKENS)
             }
         if args.onnx:
-            settings["ONNX Runtime"] = {f"batch {size}": onnx_embedder(args.onnx, tokenizer, args.t, size) for size in (1, 4, 16)}
+            settings["ONNX Runtime"] = {
+                f"batch {size}": onnx_embedder(args.onnx, tokenizer, args.t, size) for size in (1, 4, 16)
+            }
         for peer, ways in settings.items():
             best = max(ways, key=lambda way: rate(ways[way], sample))
             engines[f"{peer}, {best}"] = ways[best]
 
         exact = start(serving(args.lowbit, "serve", args.model, "--activations", "f32", "--kv", "f32"))(sample)
         cosines = {name: (embed(sample) * exact).sum(axis=1).min() for name, embed in engines.items()}
-        rounds = [{name: rate(embed, texts[first :: args.r]) for name, embed in engines.items()} for first in range(args.r)]
+        rounds = [
+            {name: rate(embed, texts[first :: args.r]) for name, embed in engines.items()} for first in range(args.r)
+        ]
 
     print("| Engine | Texts/s | lowbit's lead | Least cosine with the file in f32 |\n|---|---|---|---|")
     for name in engines:
         leads = [rates["lowbit"] / rates[name] for rates in rounds]
         lead = f"{median(leads):.2f} ({min(leads):.2f} to {max(leads):.2f})"
         print(f"| {name} | {median(rates[name] for rates in rounds):.0f} | {lead} | {cosines[name]:.4f} |")
-    print(f"\n{len(texts)} passages of {np.mean([len(tokenizer.encode(text)) for text in texts]):.0f} tokens on average.")
+    print(
+        f"\n{len(texts)} passages of {np.mean([len(tokenizer.encode(text)) for text in texts]):.0f} tokens on average."
+    )
 
 
 if __name__ == "__main__":

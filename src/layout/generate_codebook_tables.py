@@ -26,7 +26,7 @@ def grid_codes(name: str) -> np.ndarray:
     """[entries, 4 or 8]: each value's rank among the values that the grid uses."""
     kind = getattr(quants, name)
     kind.init_grid()
-    return np.searchsorted(kind.grid_map, kind.grid.reshape(kind.grid_shape))
+    return np.asarray(np.searchsorted(kind.grid_map, kind.grid.reshape(kind.grid_shape)))
 
 
 def table(name: str, codes: np.ndarray) -> str:

@@ -28,7 +28,9 @@ def adapter(tmp_path):
 
 
 def logits_with(lowbit, model, *loras):
-    return tiny.logits(lowbit, model, (*tiny.FULL_PRECISION, *(word for lora in loras for word in ("--lora", lora))), 70)
+    return tiny.logits(
+        lowbit, model, (*tiny.FULL_PRECISION, *(word for lora in loras for word in ("--lora", lora))), 70
+    )
 
 
 def logits_of_merged(lowbit, folder, case, tensors):
@@ -64,7 +66,9 @@ def test_a_gguf_adapter_has_its_query_rows_interleaved(lowbit, base, tmp_path):
     writer.add_float32("adapter.lora.alpha", 6)
     writer.add_tensor("blk.0.attn_q.weight.lora_a", a)
     heads = LLAMA.settings["num_attention_heads"]
-    writer.add_tensor("blk.0.attn_q.weight.lora_b", b.reshape(heads, 2, -1, adapters.RANK).swapaxes(1, 2).reshape(b.shape))
+    writer.add_tensor(
+        "blk.0.attn_q.weight.lora_b", b.reshape(heads, 2, -1, adapters.RANK).swapaxes(1, 2).reshape(b.shape)
+    )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -77,13 +81,19 @@ def test_a_gguf_adapter_has_its_query_rows_interleaved(lowbit, base, tmp_path):
 
 def test_same_bits_over_a_quantized_base(lowbit, base, adapter):
     ways = [("-t", 1), ("-t", 3, "-b", 7), ("-b", 1), ("--isa", "portable")]
-    assert len({logits_hash(lowbit, base, "--weights", "q4_0", "--lora", adapter, *way, length=70) for way in ways}) == 1
+    assert (
+        len({logits_hash(lowbit, base, "--weights", "q4_0", "--lora", adapter, *way, length=70) for way in ways}) == 1
+    )
 
 
 @pytest.mark.parametrize(
     ("pairs", "settings", "words"),
     [
-        ({"model.layers.0.mlp.up_proj": (np.ones((4, 5)), np.ones((7, 4)))}, {}, "up_proj.lora_A.weight' of the adapter"),
+        (
+            {"model.layers.0.mlp.up_proj": (np.ones((4, 5)), np.ones((7, 4)))},
+            {},
+            "up_proj.lora_A.weight' of the adapter",
+        ),
         ({"model.layers.9.mlp.up_proj": (np.ones((4, 5)), np.ones((7, 4)))}, {}, "layers.9.mlp.up_proj.lora_A.weight"),
         ({"lm_head": (np.ones((4, 64)), np.ones((272, 4)))}, {}, "lm_head.lora_A.weight"),
         ({}, {"use_dora": True}, "use_dora"),
@@ -99,7 +109,21 @@ def test_what_does_not_fit_is_refused_by_name(lowbit, base, tmp_path, pairs, set
 @pytest.mark.parametrize("ending", ["gguf", "lowbit"])
 def test_a_smoothed_base_is_refused(lowbit, base, adapter, tmp_path, ending):
     output = tmp_path / f"awq.{ending}"
-    lowbit("quantize", base, "-o", output, "--weights", "q4_0", "--method", "awq", "--calibration", "-", "-c", 64, input=tiny.TEXT)
+    lowbit(
+        "quantize",
+        base,
+        "-o",
+        output,
+        "--weights",
+        "q4_0",
+        "--method",
+        "awq",
+        "--calibration",
+        "-",
+        "-c",
+        64,
+        input=tiny.TEXT,
+    )
     assert "awq or smoothquant" in lowbit.fails("run", output, *GREEDY, "--lora", adapter)
 
 
@@ -110,7 +134,10 @@ def test_the_server_mixes_adapters_in_a_batch_and_keeps_their_caches_apart(lowbi
     alone = ("--raw", "-p", prompt, "-n", 20, "--temp", 0, "--ignore-eos")
     expected = {name: lowbit.json("run", base, *alone, *own)["text"] for name, own in flags.items()}
     assert len(set(expected.values())) == 3
-    with Server(lowbit, base, *flags["pirate"], *flags["poet"], "--ignore-eos") as server, ThreadPoolExecutor(6) as pool:
+    with (
+        Server(lowbit, base, *flags["pirate"], *flags["poet"], "--ignore-eos") as server,
+        ThreadPoolExecutor(6) as pool,
+    ):
         assert [model.id for model in server.client.models.list()] == list(flags)
 
         def ask(name):

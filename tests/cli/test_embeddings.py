@@ -1,6 +1,7 @@
 """`embed` and `rerank`, on tiny models of every family."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -28,16 +29,19 @@ def test_matches_sentence_transformers_in_every_container(lowbit, tmp_path, name
 
 
 @pytest.mark.parametrize("name", ["bert", "bert-reranker", "qwen3", "qwen3-reranker", "embeddinggemma"])
-def test_same_bits_alone_in_any_batch_and_on_any_instruction_set(lowbit, tmp_path, name):
-    folder = embedders.write_folder(tmp_path, name)
-    expected = results(lowbit, folder, name, "-t", 1)
+@pytest.mark.parametrize("weights", ["keep", "q8_0"])
+def test_same_bits_alone_in_any_batch_and_on_any_instruction_set(lowbit, tmp_path, name, weights):
+    compute = partial(results, lowbit, embedders.write_folder(tmp_path, name), name, "--weights", weights)
+    expected = compute("-t", 1)
     for way in [("-t", 3, "-b", 5), *(("--isa", isa) for isa in lowbit.json("inspect")["available_isas"])]:
-        np.testing.assert_array_equal(results(lowbit, folder, name, *way), expected)
-    np.testing.assert_array_equal(results(lowbit, folder, name, texts=TEXTS[2:3]), expected[2:3])
-    np.testing.assert_array_equal(results(lowbit, folder, name, texts=TEXTS[::-1] * 12)[:4], expected[::-1])
+        np.testing.assert_array_equal(compute(*way), expected)
+    np.testing.assert_array_equal(compute(texts=TEXTS[2:3]), expected[2:3])
+    np.testing.assert_array_equal(compute(texts=TEXTS[::-1] * 12)[:4], expected[::-1])
 
 
-@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
+)
 def test_a_file_gives_a_row_for_each_line(lowbit, bert, tmp_path, encoding, end):
     # Longer than the pieces in which it is read.
     lines = ["Größe 😀", "", *(f"line {number} " + " " * 700 for number in range(200))]
@@ -115,7 +119,9 @@ def test_python_gives_the_same_bits(lowbit, bert, tmp_path):
         expected = results(lowbit, bert, "bert")
         np.testing.assert_array_equal(model.embed(TEXTS, truncate=True), expected)
         np.testing.assert_array_equal(model.embed(TEXTS[1]), expected[1])
-        np.testing.assert_array_equal(other.rerank(QUERY, TEXTS, truncate=True), results(lowbit, reranker, "bert-reranker"))
+        np.testing.assert_array_equal(
+            other.rerank(QUERY, TEXTS, truncate=True), results(lowbit, reranker, "bert-reranker")
+        )
         assert (model.info.embedding_size, other.info.is_reranker, model.embed([]).shape) == (64, True, (0, 64))
         with pytest.raises(lb.InputError, match=r"texts\[3\] has"):
             model.embed(TEXTS)

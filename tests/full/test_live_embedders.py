@@ -1,6 +1,5 @@
 """Embedders, rerankers and adapters against sentence-transformers, PEFT and llama.cpp's converters."""
 
-import json
 import math
 import subprocess
 import sys
@@ -28,7 +27,9 @@ QUESTION = "What happens to my patent licence if I sue?"
 
 
 def vectors(lowbit, model, *options):
-    return np.float32(lowbit.json("embed", model, "-f", "-", "--truncate", *options, input="\n".join(PASSAGES))["embeddings"])
+    return np.float32(
+        lowbit.json("embed", model, "-f", "-", "--truncate", *options, input="\n".join(PASSAGES))["embeddings"]
+    )
 
 
 def scores(lowbit, model, *options):
@@ -42,7 +43,9 @@ def cosines(a, b):
 
 @pytest.mark.parametrize("name", embedders.EMBEDDERS)
 def test_the_recorded_results_are_current(tmp_path, name):
-    np.testing.assert_allclose(embedders.recorded(name), embedders.live(embedders.write_folder(tmp_path, name), name), atol=2e-5)
+    np.testing.assert_allclose(
+        embedders.recorded(name), embedders.live(embedders.write_folder(tmp_path, name), name), atol=2e-5
+    )
 
 
 @pytest.mark.parametrize("model", PUBLISHED)
@@ -52,6 +55,7 @@ def test_published_embedder(lowbit, model):
     exact = vectors(lowbit, model, *tiny.FULL_PRECISION)
     np.testing.assert_allclose(exact, SentenceTransformer(model, device="cpu").encode(PASSAGES), rtol=0, atol=1e-4)
     assert cosines(vectors(lowbit, model), exact).min() >= 0.999
+    assert cosines(vectors(lowbit, model, "--weights", "q8_0"), exact).mean() >= 0.999
 
 
 def test_published_reranker(lowbit, tmp_path):
@@ -84,6 +88,8 @@ def test_tiny_embedders_from_llama_cpps_converter(lowbit, llama_cpp_source, tmp_
             return server.post("/api/embed", {"input": ids})["embeddings"]
 
     expected = {name: embedding(folder) for name, folder in folders.items()}
+    tiny.tokenizer().save(str(folders["nomic"] / "tokenizer.json"))
+    (folders["nomic"] / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
     command = [sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, *folders.values()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
@@ -101,7 +107,9 @@ def test_qwen3_reranker_before_and_after_llama_cpps_converter(lowbit, llama_cpp_
     tokenizer.add_tokens(["yes", "no"])
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "README.md").write_text("# Qwen3-Reranker")
-    subprocess.run([sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, folder], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, folder], check=True, capture_output=True
+    )
     import gguf
 
     template = gguf.GGUFReader(folder / "model.gguf").fields["tokenizer.chat_template.rerank"].contents()
@@ -127,24 +135,28 @@ def test_tiny_adapter_against_peft(lowbit, tmp_path, name):
 def test_an_adapter_of_a_published_model_has_pefts_perplexity(lowbit, smol, llama_cpp_source, tmp_path):
     import torch
     from peft import LoraConfig, get_peft_model
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+    from tokenizers import Tokenizer
+    from transformers import AutoModelForCausalLM
 
     torch.manual_seed(0)
     base = AutoModelForCausalLM.from_pretrained(smol, dtype=torch.float32)
     model = get_peft_model(base, LoraConfig(r=8, lora_alpha=4, target_modules="all-linear", init_lora_weights=False))
     model.save_pretrained(tmp_path / "peft")
     text = (ROOT / "LICENSE").read_text()
-    ids = torch.tensor([AutoTokenizer.from_pretrained(smol)(text).input_ids[:256]])
+    ids = torch.tensor([Tokenizer.from_pretrained(smol).encode(text).ids[:256]])
     with torch.inference_mode():
         expected = math.exp(model.eval()(ids, labels=ids).loss)
     converter = [sys.executable, llama_cpp_source / "convert_lora_to_gguf.py", "--base", snapshot_download(smol)]
-    subprocess.run([*converter, tmp_path / "peft", "--outtype", "f32", "--outfile", tmp_path / "a.gguf"], check=True, capture_output=True)
+    subprocess.run(
+        [*converter, tmp_path / "peft", "--outtype", "f32", "--outfile", tmp_path / "a.gguf"],
+        check=True,
+        capture_output=True,
+    )
 
     def perplexity(*options):
         window = ("--text", "-", "-c", 256, "--chunks", 1)
         return lowbit.json("eval", smol, *window, *tiny.FULL_PRECISION, *options, input=text)["perplexity"]
 
-    print(json.dumps({"peft": expected, "ours": perplexity("--lora", tmp_path / "peft"), "base": perplexity()}))
     assert perplexity() != pytest.approx(expected, rel=0.02)
     for lora in ("peft", "a.gguf"):
         assert perplexity("--lora", tmp_path / lora) == pytest.approx(expected, rel=1e-4)
@@ -154,7 +166,9 @@ def test_the_example_answers_from_a_folder(lowbit, tmp_path):
     example = ROOT / "examples/ask_folder.py"
     assert len(example.read_text().splitlines()) < 60
     (tmp_path / "licence.txt").write_text((ROOT / "LICENSE").read_text())
-    (tmp_path / "office.txt").write_text("The printer is on the third floor.\n\nThe code of the bicycle shed is 7394.\n")
+    (tmp_path / "office.txt").write_text(
+        "The printer is on the third floor.\n\nThe code of the bicycle shed is 7394.\n"
+    )
     names = ("-a", "embedder", "-a", "reranker", "-a", "chat")
     with Server(lowbit, MINI_LM, RERANKER, "HuggingFaceTB/SmolLM2-360M-Instruct", *names) as server:
         command = [sys.executable, example, server.url, tmp_path, "What is the code of the bicycle shed?"]

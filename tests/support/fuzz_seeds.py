@@ -10,7 +10,16 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from support import chat_cases, jinja_cases, sentencepiece_models, tiny_adapters, tiny_embedders, tiny_gguf, tiny_ternary
+from support import (
+    chat_cases,
+    jinja_cases,
+    sentencepiece_models,
+    tiny_adapters,
+    tiny_embedders,
+    tiny_gguf,
+    tiny_ternary,
+    tiny_towers,
+)
 from support import encoder_tokenizers as encoders
 from support import tiny_models as tiny
 from support import tokenizer_pipelines as pipelines
@@ -128,7 +137,14 @@ def safetensors_seeds(bench):
 
 def embedder_seeds(bench):
     """The files below, the headers of the model's weights and of its dense layer's, and a pattern for the data."""
-    names = ["config", "tokenizer", "tokenizer_config", "modules", "sentence_bert_config", "config_sentence_transformers"]
+    names = [
+        "config",
+        "tokenizer",
+        "tokenizer_config",
+        "modules",
+        "sentence_bert_config",
+        "config_sentence_transformers",
+    ]
     names += ["1_Pooling/config", "1_LogitScore/config", "2_Dense/config"]
     for name in tiny_embedders.EMBEDDERS:
         folder = tiny_embedders.write_folder(bench.path(), name)
@@ -146,7 +162,11 @@ def adapter_seeds(bench):
     a, b = np.ones((tiny_adapters.RANK, inputs), "f"), np.ones((rows, tiny_adapters.RANK), "f")
     for settings in ({}, {"use_rslora": True, "alpha_pattern": {"q_proj": 2}}):
         folder = tiny_adapters.write_adapter(bench.path(), {"model.layers.0.self_attn.q_proj": (a, b)}, **settings)
-        yield [(folder / "adapter_config.json").read_bytes(), safetensors_header(folder / "adapter_model.safetensors"), WEIGHTS]
+        yield [
+            (folder / "adapter_config.json").read_bytes(),
+            safetensors_header(folder / "adapter_model.safetensors"),
+            WEIGHTS,
+        ]
     writer = gguf.GGUFWriter(path := bench.path(".gguf"), "llama")
     writer.add_type("adapter")
     writer.add_string("adapter.type", "lora")
@@ -197,6 +217,16 @@ def npy_seeds(_):
         for order in "CF":
             np.lib.format.write_array(file := io.BytesIO(), np.ones(shape, dtype, order), (version, 0))
             yield file.getvalue()
+
+
+def picture_seeds(_):
+    """A file, an EXIF block or a data URL."""
+    for path in sorted(tiny_towers.PICTURES.iterdir()):
+        yield path.read_bytes()
+    yield (tiny_towers.PICTURES / "turned6.jpg").read_bytes().split(b"Exif\0\0")[1][:40]
+    # An eXIf chunk that claims far more bytes than the file has.
+    yield (tiny_towers.PICTURES / "turned.png").read_bytes().replace(b"\0\0\0\x1aeXIf", b"\x23\0\0\x1aeXIf")
+    yield tiny_towers.data_url("small.png").encode()
 
 
 def tokenizer_seeds(bench):
@@ -305,6 +335,7 @@ TARGETS = {
     "packed": packed_seeds,
     "state": state_seeds,
     "npy": npy_seeds,
+    "picture": picture_seeds,
     "tokenizer": tokenizer_seeds,
     "sentencepiece": sentencepiece_seeds,
     "jinja": jinja_seeds,

@@ -12,7 +12,9 @@ def factors(case, seed="", targets=("proj", "proj_qkv", "proj_z", "proj_a")):
     """A and B for each of the layers' matrices whose name ends in one of `targets`."""
     shapes = {name.removesuffix(".weight"): values.shape for name, values in tiny.weights(case).items()}
     return {
-        name: tuple(tiny.seeded_tensor(f"{seed}{name} {part}", part, case) / 4 for part in ((RANK, shape[1]), (shape[0], RANK)))
+        name: tuple(
+            tiny.seeded_tensor(f"{seed}{name} {part}", part, case) / 4 for part in ((RANK, shape[1]), (shape[0], RANK))
+        )
         for name, shape in shapes.items()
         if len(shape) == 2 and name.endswith(targets) and "experts" not in name
     }

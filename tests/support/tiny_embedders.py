@@ -23,9 +23,7 @@ TEXTS = ["a", "The cat sat.", tiny.TEXT[:90].replace("<", " "), "Many words, and
 WIDTH = 64
 SIZES = {"vocab_size": 272, "hidden_size": WIDTH, "intermediate_size": 96, "num_hidden_layers": 2}
 ENCODER = SIZES | {"num_attention_heads": 4, "layer_norm_eps": 1e-3, "max_position_embeddings": 160}
-JUDGE = (
-    "<s>{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}</s>Answer:"
-)
+JUDGE = "<s>{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}</s>Answer:"
 
 
 @dataclass(frozen=True)
@@ -95,8 +93,11 @@ EMBEDDERS = {
         QWEN,
         (("LogitScore", {"true_token_id": 88, "false_token_id": 77}),),
         {
-            "sentence_bert_config.json": {"transformer_task": "text-generation", "module_output_name": "causal_logits",
-"modality_config": {"text": LOGITS, "message": LOGITS | {"format": "flat"}}},
+            "sentence_bert_config.json": {
+                "transformer_task": "text-generation",
+                "module_output_name": "causal_logits",
+                "modality_config": {"text": LOGITS, "message": LOGITS | {"format": "flat"}},
+            },
             "config_sentence_transformers.json": {
                 "model_type": "CrossEncoder",
                 "prompts": {"query": "Judge it"},
@@ -209,7 +210,9 @@ def write_folder(folder, name):
     for index, (module, config) in enumerate(embedder.modules, 1):
         package = "cross_encoder.modules.logit_score" if module == "LogitScore" else "models"
         path = f"{index}_{module}"
-        modules.append({"idx": index, "name": f"{index}", "path": path, "type": f"sentence_transformers.{package}.{module}"})
+        modules.append(
+            {"idx": index, "name": f"{index}", "path": path, "type": f"sentence_transformers.{package}.{module}"}
+        )
         (folder / path).mkdir(exist_ok=True)
         files |= {"modules.json": modules} | ({f"{path}/config.json": config} if config else {})
         if module == "Dense":

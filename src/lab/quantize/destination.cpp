@@ -80,11 +80,13 @@ size_t Destination::size_of(const ModelPlan& plan, ThreadPool& pool) const {
 }
 
 size_t Destination::size_of(const SourceRows& rows, const Format& format) const {
-  return is_gguf() ? rows.count * format.bytes_for(rows.inputs()) : target_layout(target_, *format.encoding).bytes(rows.count, rows.inputs());
+  return is_gguf() ? rows.count * format.bytes_for(rows.inputs())
+                   : target_layout(target_, *format.encoding).bytes(rows.count, rows.inputs());
 }
 
 size_t Destination::write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const {
-  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter);
+  const LoadOptions for_tower;
+  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter, &for_tower);
 
   PartialOutput scratch(PartialOutput::Kind::folder, workplace_, path_);
   const fs::path packed_path = scratch.path() / "model.lowbit";

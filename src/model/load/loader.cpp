@@ -14,6 +14,7 @@
 #include "model/load/tensor_suffixes.h"
 #include "model/load/weight_room.h"
 #include "model/outputs/head_screen.h"
+#include "model/towers/tower_design.h"
 
 namespace lowbit {
 namespace {
@@ -45,9 +46,11 @@ std::string source_format(const Checkpoint& checkpoint, const Tensor& tensor) {
   return std::string((stored != nullptr ? stored->format : tensor.format ? tensor.format : &formats::kTernary)->name);
 }
 
-/// GGUF files, packed files and ternary checkpoints have had their formats chosen.
-bool is_float_folder(const Checkpoint& checkpoint, const Config& config) {
-  return !config.from_gguf() && checkpoint.packed() == nullptr && !is_ternary_folder(config);
+/// GGUF files, packed files and ternary checkpoints have had their formats chosen. An embedder stays exact, since 8
+/// bits move the vector of a short text by up to 4 degrees.
+bool is_quantized_by_default(const Checkpoint& checkpoint, const ModelSettings& settings) {
+  const Config& config = settings.config;
+  return !config.from_gguf() && checkpoint.packed() == nullptr && !is_ternary_folder(config) && !settings.spec.embedder;
 }
 
 }  // namespace
@@ -63,9 +66,9 @@ Loader::Loader(const Checkpoint& checkpoint, const ModelSettings& settings, cons
       gguf_(checkpoint.container() == Container::gguf),
       tied_head_(settings.config.flag("tie_word_embeddings").value_or(false) || spec_.pools()),
       omits_prediction_layer_(options.omits_prediction_layer),
-      source_(checkpoint),
+      source_(checkpoint, settings.family.is_tower),
       rotations_(checkpoint),
-      policy_(options, is_float_folder(checkpoint, settings.config), spec_.layers.size()),
+      policy_(options, is_quantized_by_default(checkpoint, settings), spec_.layers.size()),
       ternary_(checkpoint, settings.config, options, pool) {}
 
 std::unique_ptr<Stack> Loader::load(std::function<const Encoding&()> choose_ternary, Reporter& reporter) {
@@ -102,8 +105,11 @@ void Loader::build_stack(Reporter& reporter) {
   if (spec_.layer_input_width != 0) read_layer_embeddings();
   source_.refuse_leftovers();
   rotations_.refuse_leftovers();
-  if (config_.has("vision_config") || config_.has("audio_config"))
+  if (config_.has("vision_config") && !has_tower_family(family_.name)) {
     reporter.notice("this model also takes pictures or sound; lowbit runs only its text part");
+  } else if (config_.has("audio_config")) {
+    reporter.notice("this model also takes sound, which lowbit does not");
+  }
   policy_.finish(reporter);
 }
 
@@ -316,6 +322,7 @@ void Loader::read_matrices(std::span<const MatrixName> matrices, size_t inputs, 
       into.can_rescale = false;
       column_tiling.groups = 0;
     }
+    read_clamps(stem, into);
     const size_t moved_head = !gguf_ && column_tiling.groups != 0 ? column_tiling.head_size : 0;
     last_stems_[&into.linears.emplace_back(linear(stem, rows, std::move(after), role, names, rotation, moved_head))] =
         stem;
@@ -396,7 +403,8 @@ ChannelScales Loader::channel_scales(const Stem& stem, size_t inputs) {
   const std::string tensor = full_name(stem, kChannelScalesSuffix);
   if (source_.find(tensor) == nullptr) return nullptr;
   std::vector<float> scales = source_.take_vector(tensor, inputs);
-  if (!last_channel_scales_ || *last_channel_scales_ != scales) last_channel_scales_ = std::make_shared<const std::vector<float>>(std::move(scales));
+  if (!last_channel_scales_ || *last_channel_scales_ != scales)
+    last_channel_scales_ = std::make_shared<const std::vector<float>>(std::move(scales));
   return last_channel_scales_;
 }
 
@@ -444,15 +452,16 @@ void Loader::report(const std::string& name, std::string source, const Linear& l
     const MatmulKernel* shared = linear.matrix_kernel_for(tokens);
     return shared == nullptr ? own : fmt::format("{} + {} (matrix unit)", own, shared->name);
   };
-  reports_.push_back({.name = name,
-                      .shape = {matrix.outputs, matrix.inputs},
-                      .source_format = std::move(source),
-                      .format = std::string(matrix.format->name),
-                      .layout = to_string(matrix.layout),
-                      .activations = to_string(linear.input()) + (matrix.rotation || linear.input().rotates ? ", rotated" : ""),
-                      .decode_kernel = kernel_name(1),
-                      .prefill_kernel = kernel_name(std::numeric_limits<size_t>::max()),
-                      .bytes = matrix.bytes()});
+  reports_.push_back(
+      {.name = name,
+       .shape = {matrix.outputs, matrix.inputs},
+       .source_format = std::move(source),
+       .format = std::string(matrix.format->name),
+       .layout = to_string(matrix.layout),
+       .activations = to_string(linear.input()) + (matrix.rotation || linear.input().rotates ? ", rotated" : ""),
+       .decode_kernel = kernel_name(1),
+       .prefill_kernel = kernel_name(std::numeric_limits<size_t>::max()),
+       .bytes = matrix.bytes()});
 }
 
 }  // namespace lowbit
