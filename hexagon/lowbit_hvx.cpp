@@ -36,7 +36,7 @@ constexpr int kTableZero = 128;
 template <const int8_t* kIntegers>
 constexpr ByteTable kUnsigned{[](int bits) { return kIntegers[bits % 16] + kTableZero; }};
 
-constexpr int8_t kTrellis4[] = {0};
+constexpr int8_t kTrellis4[] = {-30, -15, -8, -4, 0, 4, 9, 16, -20, -11, -6, -2, 2, 6, 12, 23};
 constexpr int kTrellisZero = 32;
 constexpr ByteTable kUnsignedTrellis{[](int bits) { return (kTrellis4[bits % 16] ^ -(bits / 16)) + kTrellisZero; }};
 

@@ -8,7 +8,8 @@
 
 namespace lowbit {
 
-/// Viterbi's search for the path through a trellis with the least squared error. Each survivor may carry GPTQ's feedback of its own errors.
+/// Viterbi's search for the path through a trellis with the least squared error. Each survivor may carry GPTQ's
+/// feedback of its own errors.
 class TrellisSearch {
  public:
   /// A search looks at so many steps, and keeps the first kCommitted of them unless the trellis ends there.
@@ -55,18 +56,19 @@ class TrellisSearch {
     float integers[2];
     uint8_t indices[2];
   };
-  struct Branch {
-    float cost;
-    Step step;  ///< Its `state` is the one before.
-  };
 
-  Branch branch(unsigned state, unsigned bit, const Offer& offer, float target, float weight) const;
+  /// Extends the survivors by step t.
+  void add_step(size_t t, const float (&targets)[kStates], float weight);
+  /// Step t of the survivor that is in `state` after it. The result's `state` is the one before.
+  Step step_into(size_t t, unsigned state) const;
 
   Offer offers_[2][kCells]{};  ///< By whether the state complements its levels.
   float costs_[kStates]{};
   /// For each survivor, the window's targets after its feedback. Steps take turns with the two halves.
   alignas(16) float targets_[2][kStates][kWindow]{};
-  Step survivors_[kWindow][kStates]{};
+  /// By step: the cell of each state's target, and whether the survivor that ends in a state came from the upper eight.
+  int32_t cells_[kWindow][kStates]{};
+  int32_t from_upper_[kWindow][kStates]{};
   Step path_[kWindow]{};
 };
 
