@@ -52,10 +52,6 @@ LOWBIT_INLINE I32 load_i8(const void* from) {
   return as<I32>(_mm512_cvtepi8_epi32(load<__m128i>(from)));
 }
 
-LOWBIT_INLINE U8 unless_top_bit(U8 repeated, U8 bytes) {
-  return shuffle(repeated, bytes);
-}
-
 LOWBIT_INLINE void store_i8(void* to, I32 values) {
   store(to, _mm512_cvtepi32_epi8(as<__m512i>(values)));
 }
@@ -66,6 +62,10 @@ LOWBIT_INLINE U8 load_repeated(const void* from) {
 
 LOWBIT_INLINE U8 shuffle(U8 table, U8 indices) {
   return as<U8>(_mm512_shuffle_epi8(as<__m512i>(table), as<__m512i>(indices)));
+}
+
+LOWBIT_INLINE U8 unless_top_bit(U8 repeated, U8 bytes) {
+  return shuffle(repeated, bytes);
 }
 
 LOWBIT_INLINE I32 dot_pairs(U16 a, U16 b) {
