@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "capi/boundary.h"
@@ -17,12 +18,13 @@ void fill_results(Session& session, const char* query, std::span<const char* con
       *session.loaded(), query != nullptr ? EmbeddingInputs::Task::rerank : EmbeddingInputs::Task::embed,
       session.context().max_length(), {text_or_empty(given.prompt_name), given.dimensions, given.truncate != 0});
   auto next = array_of(results, texts.size(), inputs.dimensions(), query != nullptr ? "scores" : "vectors").begin();
+  const auto asked = query != nullptr ? std::optional(inputs.read_query(query)) : std::nullopt;
   for (size_t index = 0; index < texts.size();) {
     std::vector<EmbeddingInput> some;
     for (; index < texts.size() && some.size() < kTextsAtOnce; ++index) {
       const std::string name = fmt::format("{}[{}]", query != nullptr ? "documents" : "texts", index);
       const char* text = required(texts[index], name);
-      some.push_back(query != nullptr ? inputs.of_pair(query, text, name) : inputs.of_text(text, name));
+      some.push_back(asked ? inputs.of_pair(*asked, text, name) : inputs.of_text(text, name));
     }
     const auto computed = embed_all(session.context(), std::move(some), [&] { return is_cancelled(given.cancel); });
     stop_if_cancelled(given.cancel);

@@ -29,7 +29,7 @@ class Load {
         reporter_(given.user, given.on_notice, given.on_progress, given.cancel) {
     if (given.chat_template != nullptr) chat_template_ = given.chat_template;
     for (const char* lora : array_of(given.loras, given.lora_count, "loras"))
-      options_.adapters.push_back(AdapterFile::parse(required(lora, "a lora")));
+      options_.adapters.push_back(AdapterOption::parse(required(lora, "a lora")));
     isa_named(options_.isa);
     const FormatPolicy checked(options_, false);
     stop_if_cancelled(cancel_);

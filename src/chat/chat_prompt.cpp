@@ -7,6 +7,7 @@
 #include "chat/history/rewrites.h"
 #include "chat/pictures.h"
 #include "io/pictures/data_url.h"
+#include "io/pictures/decode.h"
 #include "text/chat_messages.h"
 
 namespace lowbit {
@@ -175,7 +176,8 @@ Prompt render_chat(const ChatRequest& request, const ModelText& model,
   ChatRenderer renderer(request, split.messages, chat_template, tool_support, design.family->marker);
   std::vector<SharedPicture> shown;
   for (const size_t number : renderer.picture_order())
-    shown.push_back(std::make_shared<const Picture>(read_data_url(split.urls[number]), design));
+    shown.push_back(naming_picture(
+        number + 1, [&] { return std::make_shared<const Picture>(read_data_url(split.urls[number]), design); }));
   pictures.insert(pictures.end(), shown.begin(), shown.end());
   return encode_with_pictures(renderer.render(), shown, *design.family, chat_template, model.tokenizer());
 }

@@ -227,7 +227,8 @@ class Packer {
 std::optional<MappedFile> pack_tower(const Checkpoint& model, const ModelSpec& text, const LoadOptions& options,
                                      const Target& target, const fs::path& output, ThreadPool& pool,
                                      Reporter& reporter) {
-  if (!has_tower_family(text.family)) return std::nullopt;
+  const bool is_named = model.tower_source().is_named_by_user();
+  if (!has_tower_family(text.family) && !is_named) return std::nullopt;
   std::optional<Checkpoint> tower;
   std::optional<ModelPlan> plan;
   try {
@@ -235,11 +236,13 @@ std::optional<MappedFile> pack_tower(const Checkpoint& model, const ModelSpec& t
     if (!tower) return std::nullopt;
     plan.emplace(plan_tower(*tower, text, options, pool));
   } catch (const Error& error) {
+    if (is_named) throw;
+    protect_source(model, output);
     reporter.notice(fmt::format("packing without the vision tower: {}", error.what()));
     return std::nullopt;
   }
   if (tower->packed() == nullptr) protect_source(*tower, output);
-  if (!loses_nothing(*plan)) protect_source(model, output);
+  if (is_named || !loses_nothing(*plan)) protect_source(model, output);
   const fs::path path = output.parent_path() / fmt::format(".tower-{:x}.lowbit", std::random_device()());
   Packer(*tower, *plan, target, pool, reporter).write(path);
   MappedFile file(path);

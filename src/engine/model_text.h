@@ -33,7 +33,7 @@ class ModelText {
   std::shared_ptr<const TokenConstraint> constraint(std::shared_ptr<const Grammar> grammar) const;
   /// How the model takes pictures, which is read when it is first asked for. An Error that says why, if it takes none.
   const TowerDesign& tower_design() const;
-  /// Whether `tower_design` gives one, and does not throw.
+  /// Whether the model has a chat template, a tower that can be read, and that tower's special token.
   bool takes_pictures() const;
 
  private:

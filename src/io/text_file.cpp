@@ -104,6 +104,7 @@ std::string decode_text(std::string_view bytes, std::string_view origin) {
 
 void read_lines(std::istream& stream, std::string_view origin, const TakeLines& take) {
   constexpr size_t kPieceBytes = 65536;
+  constexpr size_t kMostLines = 1024;
   const TextEncoding* encoding = nullptr;
   std::string bytes;
   uint64_t bytes_read = 0;
@@ -114,7 +115,7 @@ void read_lines(std::istream& stream, std::string_view origin, const TakeLines& 
     const size_t held = bytes.size();
     bytes.resize(held + std::max(held, kPieceBytes));
     stream.read(&bytes[held], static_cast<std::streamsize>(bytes.size() - held));
-    if (stream.bad()) fail("cannot read {}", origin);
+    if (stream.bad()) fail("cannot read {}: {}", origin, std::generic_category().message(errno));
     bytes.resize(held + stream.gcount());
     bytes_read += stream.gcount();
     if (encoding == nullptr) bytes.erase(0, (encoding = &encoding_of(bytes))->mark.size());
@@ -126,12 +127,14 @@ void read_lines(std::istream& stream, std::string_view origin, const TakeLines& 
     for (size_t start = 0; start < text.size(); ++lines_read) {
       const std::string_view line = std::string_view(text).substr(start, text.find('\n', start) - start);
       start += line.size() + 1;
-      if (line.empty()) {
+      if (line.find_first_not_of(" \t") == std::string_view::npos) {
         ++held_blank_lines;
         continue;
       }
-      lines.resize(lines.size() + std::exchange(held_blank_lines, 0));
-      lines.push_back(line);
+      for (size_t left = std::exchange(held_blank_lines, 0) + 1; left > 0; --left) {
+        lines.push_back(left == 1 ? line : "");
+        if (lines.size() == kMostLines) take(std::exchange(lines, {}), bytes_read);
+      }
     }
     if (!lines.empty()) take(lines, bytes_read);
   }

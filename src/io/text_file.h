@@ -23,7 +23,8 @@ std::string read_text_file(const std::filesystem::path& path);
 /// Gets some lines without their ends, and how many bytes of the file have been read.
 using TakeLines = std::function<void(std::span<const std::string_view> lines, uint64_t bytes_read)>;
 
-/// Reads a stream as decode_text would, a piece at a time. Blank lines at its end are dropped.
+/// Reads a stream as decode_text would, a piece at a time. A line of only spaces and tabs becomes empty, and empty
+/// lines at the end are dropped.
 void read_lines(std::istream& stream, std::string_view origin, const TakeLines& take);
 
 }  // namespace lowbit

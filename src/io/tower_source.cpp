@@ -72,7 +72,8 @@ std::optional<Checkpoint> TowerSource::open(Parts parts) const {
 
 void TowerSource::fail_absent() const {
   const char* reason = "its config.json describes no vision tower";
-  if (kind_ == Kind::gguf) reason = "no mmproj file of its name is beside it; if it has one, pull it or name it";
+  if (kind_ == Kind::gguf)
+    reason = "no mmproj file of its name is beside it; if it has one, pull it, put it there or give it to --mmproj";
   if (kind_ == Kind::packed) reason = "the file holds no vision tower; if its source has one, pack that again";
   fail_on(ErrorCode::unsupported, "", "{} takes no pictures: {}", path_.filename().native(), reason);
 }

@@ -23,6 +23,7 @@ class TowerSource {
 
   /// Nothing if there is no tower.
   std::optional<Checkpoint> open(Parts parts) const;
+  bool is_named_by_user() const { return kind_ == Kind::mmproj; }
   /// An Error that says why `open` gives nothing.
   [[noreturn]] void fail_absent() const;
 

@@ -45,7 +45,7 @@ Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPoo
   spec_.vocabulary = stack_->embedding.outputs;
   tensors_ = loader.reports();
   if (options.adapters.size() > kMostAdapters) fail("a model takes at most {} adapters", kMostAdapters);
-  for (const AdapterFile& file : options.adapters)
+  for (const AdapterOption& file : options.adapters)
     adapters_.push_back(load_adapter(file, checkpoint, settings.family, *this));
   tower_ = std::make_unique<LazyTower>(checkpoint, options);
 }

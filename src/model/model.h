@@ -27,9 +27,9 @@ struct TensorFormat {
 };
 
 /// A LoRA adapter: a PEFT folder or a GGUF file.
-struct AdapterFile {
+struct AdapterOption {
   /// From PATH or PATH:SCALE.
-  static AdapterFile parse(const std::string& argument);
+  static AdapterOption parse(const std::string& argument);
   /// The folder's name, or the file's without its ending.
   std::string name() const;
 
@@ -56,7 +56,7 @@ struct LoadOptions {
   std::string tuning{};
   /// Passes over the checkpoint's prediction layer, which serves only to draft tokens.
   bool omits_prediction_layer = false;
-  std::vector<AdapterFile> adapters{};
+  std::vector<AdapterOption> adapters{};
   /// As `weights`, for the vision tower. When unset it follows `weights`, with q8_0 in place of any other quantization.
   std::optional<std::string> tower_weights{};
 };

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support import python_package, tiny_gguf
 from support import tiny_adapters as adapters
+from support import tiny_embedders
 from support import tiny_models as tiny
 from support.same_bits import logits_hash
 from support.servers import Server
@@ -156,3 +157,25 @@ def test_the_library_applies_it_and_does_not_trust_a_cache_made_without(lowbit, 
         plain.save(tmp_path / "state")
         adapted.restore(tmp_path / "state")
         np.testing.assert_array_equal(adapted.logits(ids, last=1), adapted.session().logits(ids, last=1))
+
+
+def test_the_server_embeds_with_the_adapter_that_is_named(lowbit, tmp_path):
+    model = tiny_embedders.write_folder(tmp_path / "bert", "bert")
+    pair = np.ones((adapters.RANK, 64), "f") / 8, np.eye(64, adapters.RANK, dtype="f")
+    lora = adapters.write_adapter(tmp_path / "legal", {"encoder.layer.0.attention.self.value": pair})
+    plain, adapted = (
+        lowbit.json("embed", model, "-p", "a", *options)["embeddings"] for options in ((), ("--lora", lora))
+    )
+    assert plain != adapted
+    with Server(lowbit, model, "--lora", lora) as server:
+        for name, expected in ("bert", plain), ("legal", adapted):
+            assert [server.post("/v1/embeddings", {"model": name, "input": "a"})["data"][0]["embedding"]] == expected
+
+
+def test_a_named_file_of_weights_is_the_one_that_is_read(lowbit, base, adapter, tmp_path):
+    folder = adapters.write_adapter(tmp_path / "other", adapters.factors(CASES["llama"], "other"))
+    (folder / "step-500.safetensors").write_bytes((adapter / "adapter_model.safetensors").read_bytes())
+    named, expected = (
+        tiny.logits(lowbit, base, ("--lora", path)) for path in (folder / "step-500.safetensors", adapter)
+    )
+    np.testing.assert_array_equal(named, expected)

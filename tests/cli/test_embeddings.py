@@ -87,6 +87,19 @@ def test_rerank_lists_the_best_first(lowbit, tmp_path):
     assert [line.split("\t")[1:] for line in printed.splitlines()] == [[str(index), TEXTS[index]] for index in best]
 
 
+@pytest.mark.parametrize("name", ["bert-reranker", "qwen3-reranker"])
+def test_a_long_query_leaves_room_for_each_document_and_blank_lines_are_not_ranked(lowbit, tmp_path, name):
+    arguments = (embedders.write_folder(tmp_path, name), "-c", 128, "-q", "why so " * 200, "-f", "-")
+    ranked = lowbit.json("rerank", *arguments, "--truncate", input="cats\n \ndogs\n\t\n")["results"]
+    assert sorted(result["index"] for result in ranked) == [0, 2]
+    assert ranked[0]["score"] != ranked[1]["score"]
+    assert "the query with line 1" in lowbit.fails("rerank", *arguments, input="cats")
+
+
+def test_a_prompt_that_the_model_lacks_is_refused(lowbit, bert):
+    assert "no prompts" in lowbit.fails("embed", bert, "-p", "a", "--prompt-name", "query")
+
+
 def test_a_model_of_the_wrong_kind_is_named(lowbit, bert, tmp_path):
     assert "is an embedder" in lowbit.fails("run", bert, "--raw", "-p", "a")
     assert "is an embedder" in lowbit.fails("eval", bert, "--text", "-", "-c", 8, input=tiny.TEXT)

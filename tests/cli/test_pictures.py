@@ -114,6 +114,28 @@ def test_pull_fetches_the_tower(lowbit, hub, folders, gguf_model, tmp_path):  # 
     assert answer(lowbit, REPO) == answer(lowbit, folders["smolvlm"])
 
 
+def test_text_runs_when_only_the_mmproj_fails_to_download(lowbit, hub, gguf_model):  # noqa: F811
+    hub.files = {"smol-F32.gguf": gguf_model.read_bytes(), "mmproj-F16.gguf": b"a tower"}
+    hub.faults["mmproj-F16.gguf"] = [404]
+    assert "takes no pictures" in lowbit("run", REPO, "-p", "Hi", *GREEDY).stderr
+
+
+def test_a_tower_that_does_not_fit_is_refused_and_replaces_none(lowbit, folders, tmp_path):
+    packed, mmproj = tmp_path / "a.lowbit", towers.write_smolvlm_mmproj(tmp_path / "mmproj.gguf")
+    lowbit("pack", folders["qwen35"], "-o", packed)
+    before = packed.read_bytes()
+    assert "own mmproj file" in lowbit.fails("pack", packed, "-o", packed, "--mmproj", mmproj)
+    assert packed.read_bytes() == before
+
+
+def test_quantize_treats_the_tower_as_pack_does(lowbit, gguf_model, tmp_path):
+    options = ("--weights", "q4_0", "--mmproj", towers.write_smolvlm_mmproj(tmp_path / "mmproj.gguf"))
+    for command in ("pack", "quantize"):
+        lowbit(command, gguf_model, "-o", tmp_path / f"{command}.lowbit", *options)
+    assert (tmp_path / "pack.lowbit").read_bytes() == (tmp_path / "quantize.lowbit").read_bytes()
+    assert "vision tower" in lowbit("quantize", gguf_model, "-o", tmp_path / "a.gguf", *options).stderr
+
+
 def test_text_needs_no_tower(lowbit, folders, gguf_model, tmp_path):
     model = shutil.copy(gguf_model, tmp_path)
     (tmp_path / "mmproj.gguf").write_bytes(b"damaged")

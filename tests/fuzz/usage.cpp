@@ -64,8 +64,8 @@ void use_embedder(const Checkpoint& checkpoint) {
   Context context(loaded.model(), one_thread(), {.takes_embedders = true});
   const EmbeddingInputs inputs(loaded, reranks ? EmbeddingInputs::Task::rerank : EmbeddingInputs::Task::embed,
                                context.max_length(), {.truncates = true});
-  const auto result = embed_all(
-      context, {reranks ? inputs.of_pair("Who?", "A cat.", "the pair") : inputs.of_text("A cat.", "the text")});
+  const auto result = embed_all(context, {reranks ? inputs.of_pair(inputs.read_query("Who?"), "A cat.", "the pair")
+                                                  : inputs.of_text("A cat.", "the text")});
   require(result && result->size() == inputs.dimensions(), "a result has the stated size");
 }
 

@@ -22,7 +22,7 @@ class Pack : public Command {
     options.operand("-o,--output", "FILE", output_, "The file to write");
     options.text("--target", "ISA", target_, "The instruction set to pack for (default: this CPU's best)");
     options.text("--weights", "FORMAT", model_.load.weights,
-                 "Quantize the weights, or keep (default: q8_0 for floats)");
+                 "Quantize the weights, or keep (default: q8_0 for a chat model's floats)");
     options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head");
     model_.declare_tensors(options);
     model_.declare_no_mtp(options);

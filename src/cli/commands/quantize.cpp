@@ -64,6 +64,7 @@ class Quantize : public Command {
     options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head (default: q8_0)");
     model_.declare_tensors(options);
     model_.declare_no_mtp(options);
+    model_.declare_tower(options);
     options.text("--method", "NAMES", methods_, (Methods::list() + ", or several joined by + (default: rtn)").c_str());
     options.operand("--calibration", "FILE", calibration_file_,
                     "Text like that which the model will see; - for standard input");

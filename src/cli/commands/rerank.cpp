@@ -36,10 +36,11 @@ class Rerank : public Command {
       std::ranges::stable_sort(best, std::greater(), &Ranked::score);
       best.resize(std::min(best.size(), top_));
     };
-    flags_.compute(std::bind_front(&EmbeddingInputs::of_pair, &inputs, *query_),
+    flags_.compute(std::bind_front(&EmbeddingInputs::of_pair, &inputs, inputs.read_query(*query_)),
                    [&](auto documents, std::span<const float> scores) {
-                     for (size_t i = 0; i < scores.size(); ++i)
-                       best.push_back({count++, scores[i], std::string(documents[i])});
+                     for (size_t i = 0; i < scores.size(); ++i, ++count) {
+                       if (!documents[i].empty()) best.push_back({count, scores[i], std::string(documents[i])});
+                     }
                      if (best.size() / 2 > top_) keep_best();
                    });
     keep_best();

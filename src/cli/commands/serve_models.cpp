@@ -67,7 +67,7 @@ std::vector<OfferedModel> ServedModelFlags::locate() {
     const std::filesystem::path path = flags.locate(Parts::everything);
     const std::string alias = aliases_.empty() ? "" : aliases_[models.size()];
     models.push_back(OfferedModel::describe(alias.empty() ? public_name(name, path) : alias, name, path));
-    for (const AdapterFile& adapter : model_.load.adapters) models.back().adapters.push_back(adapter.name());
+    for (const AdapterOption& adapter : model_.load.adapters) models.back().adapters.push_back(adapter.name());
   }
   return models;
 }

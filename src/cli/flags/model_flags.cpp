@@ -13,6 +13,8 @@
 #include "kernels/isa.h"
 #include "lab/quantize/tile_file.h"
 #include "model/load/format_policy.h"
+#include "model/load/read_spec.h"
+#include "model/towers/tower_design.h"
 #include "ops/state/cache_format.h"
 #include "text/known_faults.h"
 
@@ -32,7 +34,7 @@ void ModelFlags::declare_running(Options& options) {
   options.count("-t,--threads", threads, {1, kMostThreads}, "Threads (default: one per core)");
   options.text("--isa", "NAME", load.isa, "Instruction set (default: the quickest; see inspect)");
   options.add({"--lora,--lora-scaled", "PATH[:SCALE]", "A LoRA adapter, as a PEFT folder or GGUF; may be repeated",
-               [this](const std::string& value) { load.adapters.push_back(AdapterFile::parse(value)); }});
+               [this](const std::string& value) { load.adapters.push_back(AdapterOption::parse(value)); }});
   declare_settings(options);
 }
 
@@ -112,16 +114,22 @@ std::filesystem::path ModelFlags::locate(Parts parts) const {
   return path;
 }
 
+void ModelFlags::use_named_tower(Checkpoint& checkpoint) const {
+  if (!mmproj) return;
+  checkpoint.set_tower_source(TowerSource(*mmproj));
+  TowerDesign::read(Checkpoint(*mmproj, Parts::text_only)).check_serves(read_settings(checkpoint).spec);
+}
+
 Checkpoint ModelFlags::open(Parts parts, Reporter& reporter) const {
   Checkpoint checkpoint(locate(parts), parts);
-  if (mmproj) checkpoint.set_tower_source(TowerSource(*mmproj));
+  use_named_tower(checkpoint);
   announce_repairs(checkpoint.metadata(), reporter);
   return checkpoint;
 }
 
 Checkpoint ModelFlags::open_to_run(const std::filesystem::path& path, Reporter& reporter) {
   Checkpoint checkpoint = open_through_cache(name, path, load, static_cast<int>(threads), reporter);
-  if (mmproj) checkpoint.set_tower_source(TowerSource(*mmproj));
+  use_named_tower(checkpoint);
   announce_repairs(checkpoint.metadata(), reporter);
   return checkpoint;
 }

@@ -45,6 +45,9 @@ struct ModelFlags {
   /// Reports quantization that no flag asked for, and other settings that cost accuracy.
   void announce(const Engine& engine, Reporter& reporter) const;
 
+  /// An Error if --mmproj names a tower that does not fit the model.
+  void use_named_tower(Checkpoint& checkpoint) const;
+
   std::string name;
   std::optional<std::string> mmproj;
   ModelUse use = ModelUse::run;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/float_mode.h"
+#include "io/pictures/decode.h"
 #include "model/context.h"
 #include "model/pictures/picture_tokens.h"
 
@@ -11,18 +12,20 @@ namespace lowbit {
 
 PictureRows::PictureRows(const Job::Feed& feed) {
   if (feed.pictures.empty()) return;
-  std::map<std::vector<Token>, std::pair<const Picture*, size_t>> tiles;
+  std::map<std::vector<Token>, Run> tiles;
   for (const SharedPicture& picture : feed.pictures) {
+    const auto number = static_cast<size_t>(&picture - feed.pictures.data()) + 1;
     for (size_t tile = 0; tile < picture->layout().tiles.size(); ++tile)
-      tiles.try_emplace(picture->row_ids(tile), picture.get(), tile);
+      tiles.try_emplace(picture->row_ids(tile), Run{0, 0, picture.get(), tile, number});
   }
   const auto ids = feed.tokens;
   for (auto first = std::ranges::find_if(ids, is_picture_row); first != ids.end();) {
     const auto end = std::find_if_not(first, ids.end(), is_picture_row);
     const auto found = tiles.find({first, end});
     if (found == tiles.end()) fail("the prompt has the rows of a picture that did not come with it");
-    runs_.push_back({static_cast<size_t>(first - ids.begin()), static_cast<size_t>(end - ids.begin()),
-                     found->second.first, found->second.second});
+    Run& run = runs_.emplace_back(found->second);
+    run.first = static_cast<size_t>(first - ids.begin());
+    run.end = static_cast<size_t>(end - ids.begin());
     first = std::find_if(end, ids.end(), is_picture_row);
   }
 }
@@ -38,20 +41,25 @@ bool PictureRows::encode(Context& context, const Job::Scope& scope, size_t first
   const StandardFloatMode mode;
   bool has_run_tower = false;
   for (Run& run : runs_) {
-    if (run.end <= first) run.vectors = nullptr;
+    if (run.end <= first) {
+      run.vectors = nullptr;
+      run.pass = nullptr;
+    }
     if (run.end <= first || run.first >= end || run.vectors) continue;
     PictureEncoder& encoder = context.picture_encoder();
     const Digest& hash = run.picture->hash(run.tile);
-    if (scope) run.vectors = encoder.recall(*scope, hash);
+    if (scope && !run.pass) run.vectors = encoder.cache.recall(*scope, hash);
     if (run.vectors) continue;
     if (std::exchange(has_run_tower, true)) return false;
 
-    if (decoded_picture_ != run.picture) decoded_ = run.picture->decode(context.pool());
+    if (decoded_picture_ != run.picture)
+      decoded_ = naming_picture(run.number, [&] { return run.picture->decode(context.pool()); });
     decoded_picture_ = run.picture;
-    const std::vector<PictureTile>& tiles = run.picture->layout().tiles;
-    run.vectors = encoder.encode(decoded_, tiles[run.tile]);
-    if (scope) encoder.remember(*scope, hash, run.vectors);
-    if (run.tile + 1 < tiles.size()) continue;
+    if (!run.pass) run.pass = encoder.start(*run.picture, decoded_, run.tile);
+    run.vectors = encoder.advance(run.pass);
+    if (!run.vectors) return false;
+    if (scope) encoder.cache.remember(*scope, hash, run.vectors);
+    if (run.tile + 1 < run.picture->layout().tiles.size()) continue;
     decoded_ = {};
     decoded_picture_ = nullptr;
   }

@@ -22,8 +22,8 @@ class PictureRows {
 
   /// Where the rows of a step should end, so that they cut no picture whose rows see each other.
   size_t end_of_step(const ModelSpec& spec, size_t first, size_t end) const;
-  /// Works towards the vectors of the rows [first, end), and returns whether all are there. It runs the tower on one
-  /// tile at most, so that other jobs and a cancellation do not wait for a whole picture. Without a scope, it neither
+  /// Works towards the vectors of the rows [first, end), and returns whether all are there. It takes one turn of the
+  /// tower at most, so that other jobs and a cancellation do not wait for a whole picture. Without a scope, it neither
   /// recalls nor remembers a tile.
   bool encode(Context& context, const Job::Scope& scope, size_t first, size_t end);
   /// Gives those of these consecutive rows that are a picture's their vectors.
@@ -35,6 +35,8 @@ class PictureRows {
     size_t end;
     const Picture* picture;
     size_t tile;
+    size_t number;                                 ///< Of the picture in the prompt, from 1.
+    std::shared_ptr<PictureEncoder::Pass> pass{};  ///< Set while the tile is in the tower.
     TileVectors vectors{};
   };
 

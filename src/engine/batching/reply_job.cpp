@@ -53,7 +53,8 @@ std::unique_ptr<Job> embedding_job_for(ReplySpec spec, const ReplyHooks& hooks, 
               .embedding = std::move(result)});
   };
   return std::make_unique<EmbeddingJob>(EmbeddingInput{std::move(spec.prompt), *spec.pooling}, model,
-                                        EmbeddingJob::Hooks{on_end, hooks.is_cancelled}, spec.cache_scope);
+                                        EmbeddingJob::Hooks{on_end, hooks.is_cancelled}, spec.cache_scope,
+                                        spec.adapters);
 }
 
 }  // namespace

@@ -25,19 +25,24 @@ const EmbedderSpec& spec_for(const LoadedModel& loaded, EmbeddingInputs::Task ta
   if (spec)
     fail("this model is {}",
          reranks ? "an embedder, not a reranker; use embed" : "a reranker, not an embedder; use rerank");
+  if (reranks && loaded.model().spec().family == "qwen3")
+    fail("this model generates text; if it is Qwen3-Reranker, give its folder that name");
   fail("this model generates text, and its files do not make it {}; use one such as {}",
        reranks ? "a reranker" : "an embedder",
        reranks ? "cross-encoder/ms-marco-MiniLM-L6-v2" : "sentence-transformers/all-MiniLM-L6-v2");
 }
 
 std::string prompt_named(const EmbedderSpec& spec, const std::string& name) {
+  const auto is_blank = [](const auto& prompt) { return prompt.second.empty(); };
+  if (!name.empty() && std::ranges::all_of(spec.prompts, is_blank))
+    fail_on(ErrorCode::bad_input, "prompt_name",
+            "the model's files have no prompts; if it needs one, such as E5's 'query: ', put that in the text");
   const auto found = spec.prompts.find(name.empty() ? spec.default_prompt : name);
   if (found != spec.prompts.end()) return found->second;
-  // As in sentence-transformers, these two may be asked of any model.
+  // A model may have a prompt for only one side of a search.
   if (name.empty() || name == "query" || name == "document") return "";
   fail_on(ErrorCode::bad_input, "prompt_name", "the model has no prompt called '{}'; it has {}", printable(name),
-          spec.prompts.empty() ? "none"
-                               : list_names(spec.prompts, [](const auto& prompt) { return printable(prompt.first); }));
+          list_names(spec.prompts, [](const auto& prompt) { return printable(prompt.first); }));
 }
 
 void append(std::vector<Token>& tokens, std::span<const Token> more) {
@@ -126,42 +131,50 @@ EmbeddingInput EmbeddingInputs::of_tokens(std::vector<Token> tokens, std::string
   return input;
 }
 
-EmbeddingInput EmbeddingInputs::of_pair(std::string_view query, std::string_view document,
-                                        std::string_view name) const {
-  if (!loaded_.model().spec().is_bidirectional) return of_decoder_pair(query, document, name);
-  const PairFraming& framing = tokenizer_.pair_framing();
-  const std::vector<Token> first = plain_tokens(prompt_ + std::string(query));
-  const std::vector<Token> second = plain_tokens(std::string(document));
-  const size_t special = tokenizer_.prefix().size() + framing.separator.size() + tokenizer_.suffix().size();
-  const size_t room = fitting(first.size() + second.size(), special, name);
-  // The longer text is cut first. If both are cut, each gets half, and the longer one any odd token.
-  const bool is_first_longer = first.size() > second.size();
-  const size_t of_shorter = std::min({first.size(), second.size(), room / 2});
-  const size_t of_first = is_first_longer ? room - of_shorter : of_shorter;
-
-  EmbeddingInput input{{}, pooling_};
-  append(input.tokens, tokenizer_.prefix());
-  append(input.tokens, std::span(first).first(of_first));
-  if (framing.second_type_from) input.pooling.second_type_from = input.tokens.size() + *framing.second_type_from;
-  append(input.tokens, framing.separator);
-  append(input.tokens, std::span(second).first(room - of_first));
-  append(input.tokens, tokenizer_.suffix());
-  return input;
+EmbeddingInputs::Query EmbeddingInputs::read_query(std::string_view text) const {
+  // A decoder has its prompt in its frame.
+  std::vector<Token> tokens =
+      plain_tokens((loaded_.model().spec().is_bidirectional ? prompt_ : "") + std::string(text));
+  const size_t length = tokens.size();
+  tokens.resize(std::min(length, max_length_));
+  return {length, std::move(tokens), std::string(length <= max_length_ ? text : "")};
 }
 
-EmbeddingInput EmbeddingInputs::of_decoder_pair(std::string_view query, std::string_view document,
-                                                std::string_view name) const {
+EmbeddingInput EmbeddingInputs::of_pair(const Query& query, std::string_view document, std::string_view name) const {
+  if (loaded_.model().spec().is_bidirectional)
+    return framed({tokenizer_.prefix(), tokenizer_.pair_framing().separator, tokenizer_.suffix()}, query, document,
+                  name);
+  // A decoder's pair is one text, in which a token may span two parts.
   const auto& [before, between, after] = frame_;
-  const size_t document_at = before.size() + query.size() + between.size();
-  const TextRange typed[] = {{before.size(), before.size() + query.size()},
-                             {document_at, document_at + document.size()}};
-  EmbeddingInput input{tokenizer_.encode(fmt::format("{}{}{}{}{}", before, query, between, document, after), typed),
-                       pooling_};
-  // The answer follows the frame's end, so a cut comes before that.
-  const size_t ending = std::min(tokenizer_.encode(after).size(), input.tokens.size());
-  const size_t kept = fitting(input.tokens.size() - ending, ending, name);
-  input.tokens.erase(input.tokens.begin() + static_cast<ptrdiff_t>(kept),
-                     input.tokens.end() - static_cast<ptrdiff_t>(ending));
+  if (query.length <= max_length_) {
+    const size_t document_at = before.size() + query.text.size() + between.size();
+    const TextRange typed[] = {{before.size(), before.size() + query.text.size()},
+                               {document_at, document_at + document.size()}};
+    std::vector<Token> tokens =
+        tokenizer_.encode(fmt::format("{}{}{}{}{}", before, query.text, between, document, after), typed);
+    if (tokens.size() <= max_length_) return {std::move(tokens), pooling_};
+  }
+  return framed({tokenizer_.encode(before), tokenizer_.encode(between), tokenizer_.encode(after)}, query, document,
+                name);
+}
+
+EmbeddingInput EmbeddingInputs::framed(const std::array<std::span<const Token>, 3>& frame, const Query& query,
+                                       std::string_view document, std::string_view name) const {
+  const std::vector<Token> second = plain_tokens(std::string(document));
+  const size_t room = fitting(query.length + second.size(), frame[0].size() + frame[1].size() + frame[2].size(),
+                              fmt::format("the query with {}", name));
+  // The longer text is cut first. If both are cut, each gets half, and the longer one any odd token.
+  const size_t of_shorter = std::min({query.length, second.size(), room / 2});
+  const size_t of_query = query.length > second.size() ? room - of_shorter : of_shorter;
+
+  EmbeddingInput input{{}, pooling_};
+  append(input.tokens, frame[0]);
+  append(input.tokens, std::span(query.tokens).first(of_query));
+  if (const auto from = tokenizer_.pair_framing().second_type_from)
+    input.pooling.second_type_from = input.tokens.size() + *from;
+  append(input.tokens, frame[1]);
+  append(input.tokens, std::span(second).first(room - of_query));
+  append(input.tokens, frame[2]);
   return input;
 }
 

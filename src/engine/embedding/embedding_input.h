@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,12 +50,23 @@ class EmbeddingInputs {
   EmbeddingInput of_text(std::string_view text, std::string_view name) const;
   /// Tokens get no prompt and no special tokens.
   EmbeddingInput of_tokens(std::vector<Token> tokens, std::string_view name) const;
-  EmbeddingInput of_pair(std::string_view query, std::string_view document, std::string_view name) const;
+
+  /// A query, tokenized once for all its documents.
+  struct Query {
+    size_t length;              ///< In tokens.
+    std::vector<Token> tokens;  ///< As many of them as could fit.
+    std::string text;           ///< Empty unless all do.
+  };
+  Query read_query(std::string_view text) const;
+  /// `name` is the document's.
+  EmbeddingInput of_pair(const Query& query, std::string_view document, std::string_view name) const;
 
  private:
   void prepare_decoder_prompt();
   std::vector<Token> plain_tokens(std::string text) const;
-  EmbeddingInput of_decoder_pair(std::string_view query, std::string_view document, std::string_view name) const;
+  /// The five parts of a pair are `frame[0]`, the query, `frame[1]`, the document and `frame[2]`.
+  EmbeddingInput framed(const std::array<std::span<const Token>, 3>& frame, const Query& query,
+                        std::string_view document, std::string_view name) const;
   /// How many of `length` tokens fit beside `fixed` others. An Error if that is not all, unless they may be cut.
   size_t fitting(size_t length, size_t fixed, std::string_view name) const;
 

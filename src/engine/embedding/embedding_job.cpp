@@ -13,12 +13,13 @@
 
 namespace lowbit {
 
-EmbeddingJob::EmbeddingJob(EmbeddingInput input, const Model& model, Hooks hooks, Scope scope)
+EmbeddingJob::EmbeddingJob(EmbeddingInput input, const Model& model, Hooks hooks, Scope scope, AdapterMask adapters)
     : input_(std::move(input)),
       model_(model),
       spec_(*model.spec().embedder),
       hooks_(std::move(hooks)),
-      scope_(std::move(scope)) {
+      scope_(std::move(scope)),
+      adapters_(adapters) {
   check_tokens(input_.tokens, model.spec().vocabulary);
 }
 

@@ -22,9 +22,10 @@ class EmbeddingJob final : public Job {
     std::function<bool()> is_cancelled{};
   };
 
-  EmbeddingJob(EmbeddingInput input, const Model& model, Hooks hooks, Scope scope = "");
+  EmbeddingJob(EmbeddingInput input, const Model& model, Hooks hooks, Scope scope = "", AdapterMask adapters = 0);
 
   Scope cache_scope() const override;
+  AdapterMask adapters() const override { return adapters_; }
   bool is_cancelled() const override { return hooks_.is_cancelled && hooks_.is_cancelled(); }
   Feed next_feed() override;
   void take_rows(size_t first_position, std::span<const float> outputs) override;
@@ -39,6 +40,7 @@ class EmbeddingJob final : public Job {
   const EmbedderSpec& spec_;
   const Hooks hooks_;
   const Scope scope_;
+  const AdapterMask adapters_;
   bool has_started_ = false;
   bool is_complete_ = false;
   /// The sum or the maximum of the hidden states so far, [width]. For a reranker that answers with a token, its logit.

@@ -158,16 +158,19 @@ class Search {
       check_model(writer, plan, weights);
     }
     for (const RemoteFile& file : weights) writer.fetch(file);
-    for (const std::string& path : plan.picture_files) {
-      if (plan.entry.empty()) {
-        fetch_small_file(writer, path);
-      } else if (parts_ == Parts::everything) {
-        const RemoteFile mmproj = writer.client.describe(commit, path);
-        if (!writer.has_bytes_of(mmproj)) writer.require_space({&mmproj, 1});
-        writer.fetch(mmproj);
-      }
-    }
+    for (const std::string& path : plan.picture_files) fetch_picture_file(writer, plan, path);
     return path_of(commit, plan);
+  }
+
+  /// Text works without it, so a failure is only a notice.
+  void fetch_picture_file(const SnapshotWriter& writer, const Plan& plan, const std::string& path) const try {
+    if (plan.entry.empty()) return fetch_small_file(writer, path);
+    if (parts_ != Parts::everything) return;
+    const RemoteFile mmproj = writer.client.describe(writer.listing.commit, path);
+    if (!writer.has_bytes_of(mmproj)) writer.require_space({&mmproj, 1});
+    writer.fetch(mmproj);
+  } catch (const Error& error) {
+    reporter_.notice(fmt::format("the model takes no pictures until it is pulled again: {}", error.what()));
   }
 
   void fetch_small_file(const SnapshotWriter& writer, const std::string& path) const {

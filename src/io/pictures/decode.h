@@ -18,6 +18,14 @@ class BadPicture : public Error {
   using Error::Error;
 };
 
+/// Returns `read()`, and puts the picture's number before the message of a BadPicture.
+template <class Read>
+auto naming_picture(size_t number, const Read& read) try {
+  return read();
+} catch (const BadPicture& error) {
+  throw BadPicture(fmt::format("picture {}: {}", number, error.what()));
+}
+
 /// A BadPicture if the size is past the limits.
 void check_picture_size(GridSize size);
 

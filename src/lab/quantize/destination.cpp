@@ -9,6 +9,7 @@
 #include "convert/convert.h"
 #include "convert/pack.h"
 #include "lab/quantize/decoded_folder.h"
+#include "model/towers/tower_design.h"
 
 namespace lowbit {
 
@@ -18,6 +19,7 @@ Destination::Destination(const fs::path& path, const Checkpoint& checkpoint, con
                          const Recipe& recipe)
     : checkpoint_(checkpoint),
       target_(target_named(recipe.target.empty() ? std::string(isa_named(recipe.formats.isa).name) : recipe.target)),
+      tower_options_(recipe.formats),
       path_(path) {
   protect_source(checkpoint, path);
   kind_ = kind_of(path);
@@ -75,8 +77,10 @@ void Destination::move_into_place(PartialOutput& folder) const {
 }
 
 size_t Destination::write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const {
-  const LoadOptions for_tower;
-  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter, &for_tower);
+  if (kind_ == Kind::packed)
+    return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter, &tower_options_);
+  if (has_tower_family(plan.spec.family))
+    reporter.notice("the output takes no pictures by itself, since only a .lowbit file holds a vision tower");
 
   PartialOutput scratch(PartialOutput::Kind::folder, workplace_, path_);
   const fs::path packed_path = scratch.path() / "model.lowbit";

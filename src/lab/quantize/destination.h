@@ -36,6 +36,7 @@ class Destination {
 
   const Checkpoint& checkpoint_;
   const Target& target_;
+  LoadOptions tower_options_;
   Kind kind_ = Kind::packed;
   std::filesystem::path path_;
   std::filesystem::path workplace_;

@@ -15,7 +15,7 @@
 
 #include "base/error.h"
 #include "formats/catalog.h"
-#include "io/adapter_files.h"
+#include "io/adapter_checkpoint.h"
 #include "io/printable.h"
 #include "model/load/packing.h"
 #include "model/load/tensor_source.h"
@@ -27,7 +27,7 @@ namespace {
 
 class AdapterLoader {
  public:
-  AdapterLoader(const AdapterFile& file, const Family& family, const Model& model)
+  AdapterLoader(const AdapterOption& file, const Family& family, const Model& model)
       : file_(file), files_(file.path), family_(family), model_(model), adapter_{file.name()} {
     for (const auto& entry : files_.factors()) by_name_[std::string(without_wrappers(entry.first))] = &entry;
   }
@@ -45,6 +45,11 @@ class AdapterLoader {
     }
     for (const auto& [name, factors] : files_.factors()) {
       if (used_.contains(factors.a)) continue;
+      if (is_in_tower(without_wrappers(name)))
+        fail(
+            "tensor '{}' of the adapter {} is for the vision tower, which takes no adapter; merge it with "
+            "merge_and_unload",
+            printable(factors.a->name), file_.path);
       fail(
           "tensor '{}' of the adapter {} fits no matrix of this model's layers; use the model that it was trained on. "
           "An adapter of the embeddings, the head or the experts must be merged",
@@ -54,7 +59,7 @@ class AdapterLoader {
   }
 
  private:
-  using Entry = std::pair<const std::string, AdapterFiles::Factors>;
+  using Entry = std::pair<const std::string, AdapterCheckpoint::Factors>;
 
   const Entry* find(size_t layer, const TensorName& name) const {
     const std::string full =
@@ -128,8 +133,8 @@ class AdapterLoader {
     return {matrix, {}, model_.isa(), Activations::f32};
   }
 
-  const AdapterFile& file_;
-  const AdapterFiles files_;
+  const AdapterOption& file_;
+  const AdapterCheckpoint files_;
   const Family& family_;
   const Model& model_;
   Adapter adapter_;
@@ -139,7 +144,7 @@ class AdapterLoader {
 
 }  // namespace
 
-AdapterFile AdapterFile::parse(const std::string& argument) {
+AdapterOption AdapterOption::parse(const std::string& argument) {
   const size_t colon = argument.rfind(':');
   if (colon == std::string::npos) return {argument};
   float scale = 1;
@@ -150,7 +155,7 @@ AdapterFile AdapterFile::parse(const std::string& argument) {
   return {argument.substr(0, colon), scale};
 }
 
-std::string AdapterFile::name() const {
+std::string AdapterOption::name() const {
   std::filesystem::path whole = std::filesystem::absolute(path).lexically_normal();
   if (whole.extension() == ".gguf") return whole.stem().string();
   if (!whole.has_filename() || whole.extension() == ".safetensors" || whole.extension() == ".json")
@@ -158,7 +163,7 @@ std::string AdapterFile::name() const {
   return whole.filename().string();
 }
 
-Adapter load_adapter(const AdapterFile& file, const Checkpoint& base, const Family& family, const Model& model) {
+Adapter load_adapter(const AdapterOption& file, const Checkpoint& base, const Family& family, const Model& model) {
   if (base.has_rescaled_channels()) {
     fail(
         "{} was quantized with awq or smoothquant, which rescale the inputs that an adapter reads; use a model made "

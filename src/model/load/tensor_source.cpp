@@ -28,13 +28,6 @@ bool is_in_part(std::string_view name, std::initializer_list<std::string_view> p
   return std::ranges::count(parts, name.substr(0, name.find('.'))) != 0;
 }
 
-/// A vision tower and its projector, under their names in folders and in GGUF.
-bool is_in_tower(std::string_view name) {
-  return is_in_part(name, {"vision_tower", "vision_model", "visual", "vision_embedder", "embed_vision", "connector",
-                           "multi_modal_projector", "v", "mm"}) &&
-         !name.starts_with("mm.a.");
-}
-
 /// GGUF's names lose their "v.", and Gemma 4's matrices the module that clamps them.
 std::string tower_name(std::string_view name, bool gguf) {
   if (gguf) return std::string(name.substr(name.starts_with("v.") ? 2 : 0));
@@ -57,6 +50,12 @@ std::vector<size_t> squeezed(std::vector<size_t> shape) {
 }
 
 }  // namespace
+
+bool is_in_tower(std::string_view name) {
+  return is_in_part(name, {"vision_tower", "vision_model", "visual", "vision_embedder", "embed_vision", "connector",
+                           "multi_modal_projector", "v", "mm"}) &&
+         !name.starts_with("mm.a.");
+}
 
 std::string_view without_wrappers(std::string_view name) {
   constexpr std::string_view kWrappers[] = {"model.", "language_model.", "text_model.",

@@ -15,6 +15,8 @@ namespace lowbit {
 /// Strips the wrapper prefixes from a folder's tensor name. A base model saved alone has none, and a multimodal one has
 /// "language_model." before or after "model.". An encoder with a head has its family's name.
 std::string_view without_wrappers(std::string_view name);
+/// Whether a tensor is of a vision tower or its projector, by its name in a folder or in GGUF.
+bool is_in_tower(std::string_view name);
 
 /// A checkpoint's tensors by name. It records which were taken, since ignoring one could change the logits.
 class TensorSource {

@@ -23,7 +23,7 @@ struct DenseSpec {
 struct EmbedderSpec {
   bool reranks = false;
   Pooling pooling = Pooling::mean;
-  std::vector<DenseSpec> dense{};  ///< A reranker's end in its classifier.
+  std::vector<DenseSpec> dense{};  ///< In a reranker, the last of these gives the score.
   bool normalizes = false;         ///< Whether an embedding is scaled to a length of 1.
   bool scores_by_sigmoid = false;  ///< Otherwise a reranker's score is its logit.
 

@@ -23,8 +23,16 @@ Picture::Picture(std::string file, const TowerDesign& design)
     check_picture_size(size);
     words.insert(words.end(), {static_cast<uint32_t>(size.width), static_cast<uint32_t>(size.height)});
   }
-  for (words.push_back(0); words.back() < layout_.tiles.size(); ++words.back())
+  words.emplace_back();
+  for (uint32_t tile = 0; tile < layout_.tiles.size(); ++tile) {
+    words.back() = tile;
     hashes_.push_back(sha256(std::as_bytes(std::span(words))));
+  }
+}
+
+bool Picture::is_laid_out_for(const TowerDesign& design) const {
+  return filter_ == design.filter && pixels_per_row_side_ == design.patch * design.merge &&
+         layout_ == design.family->lay_out(design, size_);
 }
 
 std::vector<Token> Picture::row_ids(size_t tile) const {

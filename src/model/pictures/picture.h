@@ -29,6 +29,9 @@ class Picture {
   /// About the most that `decode` takes at once.
   size_t decoding_bytes() const;
 
+  /// Whether this design would resize and cut it in the same way as the one that it was made with.
+  bool is_laid_out_for(const TowerDesign& design) const;
+
  private:
   std::string file_;
   GridSize size_;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "base/float_mode.h"
 #include "base/memory_budget.h"
 #include "base/thread_sets.h"
 #include "io/packed/blob_verifier.h"
@@ -15,8 +14,8 @@
 namespace lowbit {
 namespace {
 
-constexpr size_t kMostRememberedBytes = size_t{64} << 20;
-constexpr size_t kMostRememberedTiles = 512;
+/// One turn takes so many patches through a block, or fewer through several.
+constexpr size_t kPatchesInTurn = 32768;
 /// Activations up to this size are kept for the next tile, which then needs no fresh pages.
 constexpr double kMostKeptActivationBytes = 128e6;
 
@@ -53,8 +52,8 @@ void read_patch(const TowerDesign& design, const Raster& picture, size_t left, s
 
 }  // namespace
 
-struct PictureEncoder::Workspace {
-  explicit Workspace(const PictureEncoder& owner)
+struct PictureEncoder::Pass {
+  explicit Pass(const PictureEncoder& owner)
       : store(owner.tower_.stack->table.state, owner.model_.isa(),
               CacheFormats::named(owner.keeps_f32_ ? "f32" : "f16")),
         step(owner.tower_.design.spec, owner.model_.isa(), store, owner.pool_, owner.autotuner_, {0}) {}
@@ -62,73 +61,88 @@ struct PictureEncoder::Workspace {
   StateStore store;
   Step step;
   double approved_bytes = 0;
+  GridSize grid{};
+  std::vector<Row> rows{};
+  std::vector<float> pixels{};  ///< [patches, channel * line * column]
+  size_t next_block = 0;
 };
 
 PictureEncoder::PictureEncoder(const Model& model, ThreadPool& pool, Autotuner& autotuner, std::string_view kv_format)
     : model_(model), tower_(model.tower(pool)), pool_(pool), autotuner_(autotuner), keeps_f32_(kv_format == "f32") {}
 
-PictureEncoder::~PictureEncoder() = default;
-
-TileVectors PictureEncoder::encode(const Raster& decoded, const PictureTile& tile) {
-  const StandardFloatMode mode;
+std::shared_ptr<PictureEncoder::Pass> PictureEncoder::start(const Picture& picture, const Raster& decoded,
+                                                            size_t tile) {
   const TowerDesign& design = tower_.design;
-  const size_t patches = tile.size.divided_by(design.patch).area();
-  const double bytes = static_cast<double>(patches) * tower_bytes_per_patch(design);
-  if (!workspace_) workspace_ = std::make_unique<Workspace>(*this);
-  if (bytes > workspace_->approved_bytes) {
-    require_memory(bytes - workspace_->approved_bytes, fmt::format("a picture of {} patches", patches), "shrink it");
-    workspace_->approved_bytes = bytes;
+  if (!picture.is_laid_out_for(design))
+    fail("the vision tower has changed since its settings were read; load the model again");
+  const PictureTile& part = picture.layout().tiles[tile];
+  std::shared_ptr<Pass> pass = spare_ ? std::move(spare_) : std::make_shared<Pass>(*this);
+  pass->grid = part.size.divided_by(design.patch);
+  const size_t patches = pass->grid.area();
+  if (const double bytes = static_cast<double>(patches) * tower_bytes_per_patch(design); bytes > pass->approved_bytes) {
+    require_memory(bytes - pass->approved_bytes, fmt::format("a picture of {} patches", patches), "shrink it");
+    pass->approved_bytes = bytes;
   }
+  pass->rows = patch_rows(pass->grid, design.merge);
+  pass->pixels.resize(patches * design.patch_values());
+  pass->next_block = 0;
+  const Raster overview = part.is_overview ? resized(decoded, part.size, design.filter, pool_) : Raster();
+  pool_.for_each(patches, [&](size_t row, int /*worker*/) {
+    const auto [time, line, column] = *pass->rows[row].coordinates;
+    read_patch(design, part.is_overview ? overview : decoded, part.left + column * design.patch,
+               part.top + line * design.patch, &pass->pixels[row * design.patch_values()]);
+  });
+  return pass;
+}
 
+TileVectors PictureEncoder::advance(std::shared_ptr<Pass>& pass) {
+  const Stack& stack = *tower_.stack;
   std::vector<float> vectors;
-  const auto forward = [&] {
+  bool has_run = false;
+  const auto take_turn = [&] {
+    // The verifier repeats a turn during which the file was touched, and the residual cannot go back.
+    if (std::exchange(has_run, true)) pass->next_block = 0;
+    vectors.clear();
     pool_.run_with(pool_.thread_sets().prefill(), [&] {
-      vectors = tile.is_overview ? run_tower(resized(decoded, tile.size, design.filter, pool_), 0, 0, tile.size)
-                                 : run_tower(decoded, tile.left, tile.top, tile.size);
+      if (pass->next_block == 0) embed_patches(*pass);
+      const size_t end = std::min(pass->next_block + ceil_div(kPatchesInTurn, pass->rows.size()), stack.blocks.size());
+      while (pass->next_block < end) stack.run_block(pass->step, pass->next_block++);
+      if (end == stack.blocks.size()) vectors = project(*pass);
     });
   };
-  if (const auto& verifier = tower_.stack->verifier) {
-    verifier->guard(forward);
-  } else {
-    forward();
-  }
-  if (bytes > kMostKeptActivationBytes) workspace_.reset();
+  stack.verifier ? stack.verifier->guard(take_turn) : take_turn();
+  if (vectors.empty()) return nullptr;
+  if (pass->approved_bytes <= kMostKeptActivationBytes) spare_ = pass;
+  pass.reset();
   if (!std::ranges::all_of(vectors, [](float value) { return std::isfinite(value); }))
     fail("the vision tower computes a NaN or an infinity; its weights may be damaged, so download them again");
   return std::make_shared<const std::vector<float>>(std::move(vectors));
 }
 
-std::vector<float> PictureEncoder::run_tower(const Raster& picture, size_t left, size_t top, GridSize size) {
-  const TowerDesign& design = tower_.design;
-  const Stack& stack = *tower_.stack;
-  Step& step = workspace_->step;
-  const GridSize grid = size.divided_by(design.patch);
-  const std::vector<Row> rows = patch_rows(grid, design.merge);
-  workspace_->store.rewind(0, 0);
-  workspace_->store.extend(0, rows.size());
-  step.begin(rows);
-
-  step.start_block(false);
-  const Matrix pixels = step.scratch(rows.size(), design.patch_values());
-  pool_.for_each(rows.size(), [&](size_t row, int /*worker*/) {
-    const auto [time, line, column] = *rows[row].coordinates;
-    read_patch(design, picture, left + column * design.patch, top + line * design.patch, pixels[row]);
+void PictureEncoder::embed_patches(Pass& pass) {
+  Step& step = pass.step;
+  pass.store.rewind(0, 0);
+  pass.store.extend(0, pass.rows.size());
+  step.begin(pass.rows);
+  const size_t values = tower_.design.patch_values();
+  step.multiplier().multiply(
+      {{&tower_.patch_embedding, 1}, {pass.pixels.data(), pass.rows.size(), values, values}, step.residual()});
+  pool_.for_each(pass.rows.size(), [&](size_t row, int /*worker*/) {
+    const auto [time, line, column] = *pass.rows[row].coordinates;
+    tower_.ends->add_position(step.kernels(), pass.grid, line, column, step.residual()[row]);
   });
-  step.multiplier().multiply({{&tower_.patch_embedding, 1}, pixels, step.residual()});
-  pool_.for_each(rows.size(), [&](size_t row, int /*worker*/) {
-    const auto [time, line, column] = *rows[row].coordinates;
-    tower_.ends->add_position(step.kernels(), grid, line, column, step.residual()[row]);
-    step.normalize(step.residual()[row], *stack.blocks.front().norm, step.normed()[row]);
-  });
+}
 
-  stack.run_blocks(step);
-  const Matrix& hidden = stack.final_norm.empty() ? step.residual() : step.normed();
+std::vector<float> PictureEncoder::project(Pass& pass) const {
+  Step& step = pass.step;
+  const Matrix& hidden = step.residual();
+  step.normalize(hidden, tower_.stack->final_norm, hidden);
   step.start_block(false);
-  const size_t group = design.merge * design.merge;
-  const Matrix merged = step.scratch(rows.size() / group, group * hidden.columns);
-  for (size_t row = 0; row < rows.size(); ++row)
+  const size_t group = tower_.design.merge * tower_.design.merge;
+  const Matrix merged = step.scratch(hidden.rows / group, group * hidden.columns);
+  for (size_t row = 0; row < hidden.rows; ++row)
     std::copy_n(hidden[row], hidden.columns, merged[row / group] + row % group * hidden.columns);
-  const Matrix projected = step.scratch(merged.rows, design.text_width);
+  const Matrix projected = step.scratch(merged.rows, tower_.design.text_width);
   tower_.ends->project(step, merged, projected);
 
   std::vector<float> vectors;
@@ -136,23 +150,6 @@ std::vector<float> PictureEncoder::run_tower(const Raster& picture, size_t left,
   for (size_t row = 0; row < projected.rows; ++row)
     vectors.insert(vectors.end(), projected[row], projected[row] + projected.columns);
   return vectors;
-}
-
-TileVectors PictureEncoder::recall(const std::string& scope, const Digest& hash) {
-  const auto found = std::ranges::find_if(
-      remembered_, [&](const Remembered& tile) { return tile.scope == scope && tile.hash == hash; });
-  if (found == remembered_.end()) return nullptr;
-  remembered_.splice(remembered_.end(), remembered_, found);
-  return found->vectors;
-}
-
-void PictureEncoder::remember(const std::string& scope, const Digest& hash, TileVectors vectors) {
-  remembered_bytes_ += vectors->size() * sizeof(float);
-  remembered_.push_back({scope, hash, std::move(vectors)});
-  while (remembered_bytes_ > kMostRememberedBytes || remembered_.size() > kMostRememberedTiles) {
-    remembered_bytes_ -= remembered_.front().vectors->size() * sizeof(float);
-    remembered_.pop_front();
-  }
 }
 
 }  // namespace lowbit

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <list>
 #include <memory>
-#include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
-#include "model/pictures/picture.h"
+#include "model/pictures/tile_cache.h"
 
 namespace lowbit {
 
@@ -14,43 +12,33 @@ class Autotuner;
 class Model;
 struct Tower;
 
-/// The vectors that stand for a tile in the language model: [rows, its width].
-using TileVectors = std::shared_ptr<const std::vector<float>>;
-
-/// Runs a model's vision tower, and remembers its latest results. The arguments must outlive it.
+/// Runs a model's vision tower. The arguments must outlive it.
 class PictureEncoder {
  public:
+  /// A tile on its way through the tower, with its activations.
+  struct Pass;
+
   /// Loads the tower, unless another context has. `kv_format` is that of the language model's cache.
   PictureEncoder(const Model& model, ThreadPool& pool, Autotuner& autotuner, std::string_view kv_format);
-  ~PictureEncoder();
 
   /// `decoded` is what Picture::decode gave.
-  TileVectors encode(const Raster& decoded, const PictureTile& tile);
+  std::shared_ptr<Pass> start(const Picture& picture, const Raster& decoded, size_t tile);
+  /// Takes the tile through some blocks: all of them if it is small. After the last, it returns the vectors and resets
+  /// `pass`.
+  TileVectors advance(std::shared_ptr<Pass>& pass);
 
-  /// A tile is found only in the scope that it was remembered in, or the time taken would tell one client what another
-  /// has sent. Null if it is not there.
-  TileVectors recall(const std::string& scope, const Digest& hash);
-  void remember(const std::string& scope, const Digest& hash, TileVectors vectors);
+  TileCache cache;
 
  private:
-  struct Workspace;
-  struct Remembered {
-    std::string scope;
-    Digest hash;
-    TileVectors vectors;
-  };
-
-  /// The tile's top left pixel is at (left, top) in the picture.
-  std::vector<float> run_tower(const Raster& picture, size_t left, size_t top, GridSize size);
+  void embed_patches(Pass& pass);
+  std::vector<float> project(Pass& pass) const;
 
   const Model& model_;
   const Tower& tower_;
   ThreadPool& pool_;
   Autotuner& autotuner_;
   bool keeps_f32_;
-  std::unique_ptr<Workspace> workspace_;
-  std::list<Remembered> remembered_;  ///< The least recently used first.
-  size_t remembered_bytes_ = 0;
+  std::shared_ptr<Pass> spare_;
 };
 
 }  // namespace lowbit

@@ -43,9 +43,14 @@ constexpr std::pair<const char*, const char*> kMmprojKeys[] = {{"embedding_lengt
                                                                {"spatial_merge_size", "/spatial_merge_size"},
                                                                {"preproc_image_size", "/size/longest_edge"}};
 
+/// A server's clients see these errors, so they name no folder.
+std::string origin_of(const Checkpoint& checkpoint) {
+  return checkpoint.container() == Container::gguf ? checkpoint.path().filename().string() : "the model";
+}
+
 Config read_mmproj_config(const Checkpoint& checkpoint) {
   const Metadata& metadata = checkpoint.metadata();
-  const std::string origin = checkpoint.path().string();
+  const std::string origin = origin_of(checkpoint);
   auto type = metadata.string("clip.vision.projector_type");
   if (!type) type = metadata.string("clip.projector_type");
   if (!type) fail("{} is not an mmproj file with a vision tower", origin);
@@ -65,9 +70,9 @@ Config read_processor_config(const Checkpoint& checkpoint) {
   for (const char* name : kProcessorFiles) {
     const Json file = checkpoint.read_json(name);
     const Json& settings = name == kProcessorFiles[0] ? member(file, "image_processor") : file;
-    if (!settings.is_null()) return {settings, checkpoint.path().string()};
+    if (!settings.is_null()) return {settings, origin_of(checkpoint)};
   }
-  fail("{} lacks {}, which says how to prepare a picture; download it", checkpoint.path().string(), kProcessorFiles[1]);
+  fail("{} lacks {}, which says how to prepare a picture; download it", origin_of(checkpoint), kProcessorFiles[1]);
 }
 
 const TowerFamily& find_tower_family(const Config& config) {
@@ -131,8 +136,8 @@ void read_pixel_settings(TowerDesign& design) {
 TowerDesign TowerDesign::read(const Checkpoint& checkpoint) {
   const StandardFloatMode mode;
   const bool is_mmproj = checkpoint.container() == Container::gguf;
-  const Config whole = is_mmproj ? read_mmproj_config(checkpoint)
-                                 : Config(checkpoint.read_json("config.json"), checkpoint.path().string());
+  const Config whole =
+      is_mmproj ? read_mmproj_config(checkpoint) : Config(checkpoint.read_json("config.json"), origin_of(checkpoint));
   const TowerFamily& family = find_tower_family(whole);
   Config config = whole;
   if (!is_mmproj) {

@@ -22,6 +22,8 @@ struct PictureTile {
   size_t left = 0;
   size_t top = 0;
   bool is_overview = false;  ///< Whether it is the whole picture, resized once more to `size`.
+
+  friend bool operator==(const PictureTile&, const PictureTile&) = default;
 };
 
 /// What a model's processor does with a picture of some size.
@@ -30,6 +32,8 @@ struct PictureLayout {
   std::vector<PictureTile> tiles;
   /// Takes the picture's place in the prompt. It has TowerFamily::row_token once for all the rows of each tile.
   std::string text;
+
+  friend bool operator==(const PictureLayout&, const PictureLayout&) = default;
 };
 
 /// What a tower has before and after its blocks. Immutable.

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "base/base64.h"
+#include "base/names.h"
 #include "server/fields/common_fields.h"
 #include "server/memory_estimates.h"
 #include "server/protocols/protocols.h"
@@ -111,6 +112,9 @@ class RerankWriter final : public WholeResponseWriter {
 
 EmbeddingInputs read_embedding_settings(const ModelCall& call, EmbeddingTask task, bool truncates_by_default) {
   const Field& body = call.body;
+  if (lower_case(body["truncation_direction"].text().value_or("right")) != "right")
+    body["truncation_direction"].refuse_unsupported("must be right: an input is cut at its end");
+  if (task == EmbeddingTask::rerank && body["dimensions"]) body["dimensions"].refuse("is only for embeddings");
   return {call.model.loaded,
           task,
           call.model.max_length,
@@ -171,20 +175,23 @@ std::string read_rerank_text(const Field& field) {
 GenerationRequest read_rerank(const ModelCall& call) {
   const Field& body = call.body;
   const EmbeddingInputs inputs = read_embedding_settings(call, EmbeddingTask::rerank, false);
-  const std::string query = read_rerank_text(body["query"]);
+  if (body["raw_scores"].boolean().value_or(false))
+    body["raw_scores"].refuse_unsupported("must be false: scores are as the model's files define them");
+  const EmbeddingInputs::Query query = [&] {
+    const std::string text = read_rerank_text(body["query"]);
+    const MemoryLease tokenizing(call.account, "tokenizing the query", bytes_to_tokenize(text.size()));
+    return inputs.read_query(text);
+  }();
   const bool is_tei = static_cast<bool>(body["texts"]);
   const bool repeats_texts = body[is_tei ? "return_text" : "return_documents"].boolean().value_or(false);
   const auto top = static_cast<size_t>(body["top_n"].integer(0, INT32_MAX).value_or(kMostInputs));
-  // It is tokenized with each document, so even with truncation it must not be endless.
-  call.model.check_size(query.size(), "query");
   GenerationRequest request(call);
   std::vector<std::string> texts;
   for (const Field& item : read_list(body[is_tei ? "texts" : "documents"])) {
     std::string document = read_rerank_text(item);
     const MemoryLease tokenizing(call.account, "tokenizing a document",
-                                 bytes_to_tokenize(query.size() + document.size()));
-    add_embedding_job(call, inputs, inputs.of_pair(query, document, fmt::format("the query with '{}'", item.name())),
-                      request);
+                                 bytes_to_tokenize(query.text.size() + document.size()));
+    add_embedding_job(call, inputs, inputs.of_pair(query, document, fmt::format("'{}'", item.name())), request);
     if (!repeats_texts) continue;
     request.memory.grow(document.size());
     texts.push_back(std::move(document));

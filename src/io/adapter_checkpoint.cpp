@@ -1,4 +1,4 @@
-#include "io/adapter_files.h"
+#include "io/adapter_checkpoint.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,18 +15,19 @@
 
 namespace lowbit {
 
-AdapterFiles::AdapterFiles(const std::filesystem::path& path) : origin_(path.string()) {
+AdapterCheckpoint::AdapterCheckpoint(const std::filesystem::path& path) : origin_(path.string()) {
   if (!has_model_file(path)) fail("the adapter {} does not exist; check the path", origin_);
   const bool is_in_folder = path.extension() == ".safetensors" || path.extension() == ".json";
   if (is_in_folder || std::filesystem::is_directory(path)) {
-    read_folder(is_in_folder ? path.parent_path() : path);
+    const std::filesystem::path folder = is_in_folder ? path.parent_path() : path;
+    read_folder(folder, path.extension() == ".safetensors" ? path : folder / "adapter_model.safetensors");
   } else {
     read_gguf(path);
   }
   if (factors_.empty()) fail("the adapter {} has no tensors; save it again", origin_);
 }
 
-void AdapterFiles::read_folder(const std::filesystem::path& folder) {
+void AdapterCheckpoint::read_folder(const std::filesystem::path& folder, const std::filesystem::path& weights) {
   const std::string name = (folder / "adapter_config.json").string();
   const std::optional<std::string> text = read_model_file(name);
   if (!text) fail("{} is no PEFT adapter, since it has no adapter_config.json", origin_);
@@ -56,14 +57,13 @@ void AdapterFiles::read_folder(const std::filesystem::path& folder) {
     alphas_by_name_.emplace_back('.' + item.key(), item.value().get<double>());
   }
 
-  const std::filesystem::path weights = folder / "adapter_model.safetensors";
   if (!has_model_file(weights))
     fail("{} has no adapter_model.safetensors; save the adapter with safe_serialization", origin_);
   files_.tensors = read_safetensors(files_.files.emplace_back(weights).bytes(), weights.string());
   pair_tensors(".lora_A.weight", ".lora_B.weight");
 }
 
-void AdapterFiles::read_gguf(const std::filesystem::path& file) {
+void AdapterCheckpoint::read_gguf(const std::filesystem::path& file) {
   files_ = open_gguf(file, Parts::everything);
   const Metadata& metadata = files_.gguf_headers.front().metadata;
   if (metadata.string("general.type") != "adapter" || metadata.string("adapter.type") != "lora")
@@ -74,7 +74,7 @@ void AdapterFiles::read_gguf(const std::filesystem::path& file) {
   pair_tensors(".weight.lora_a", ".weight.lora_b");
 }
 
-void AdapterFiles::pair_tensors(std::string_view a_ending, std::string_view b_ending) {
+void AdapterCheckpoint::pair_tensors(std::string_view a_ending, std::string_view b_ending) {
   constexpr std::string_view kPeftPrefix = "base_model.";
   for (const Tensor& tensor : files_.tensors) {
     std::string_view name = tensor.name;
@@ -96,11 +96,11 @@ void AdapterFiles::pair_tensors(std::string_view a_ending, std::string_view b_en
   }
 }
 
-std::string AdapterFiles::architecture() const {
+std::string AdapterCheckpoint::architecture() const {
   return is_gguf() ? std::string(files_.gguf_headers.front().metadata.string("general.architecture").value_or("")) : "";
 }
 
-float AdapterFiles::scale_for(const std::string& matrix, size_t rank) const {
+float AdapterCheckpoint::scale_for(const std::string& matrix, size_t rank) const {
   const auto own =
       std::ranges::find_if(alphas_by_name_, [&](const auto& entry) { return matrix.ends_with(entry.first); });
   const auto size = static_cast<double>(rank);

@@ -13,7 +13,7 @@
 namespace lowbit {
 
 /// The tensors and settings of a LoRA adapter: a PEFT folder, or a GGUF file as llama.cpp's converter writes it.
-class AdapterFiles {
+class AdapterCheckpoint {
  public:
   /// For one matrix W: W + alpha / rank * B A, or with the root of the rank.
   struct Factors {
@@ -22,7 +22,7 @@ class AdapterFiles {
   };
 
   /// Anything but plain LoRA, such as DoRA, is an Error that names the setting or the tensor.
-  explicit AdapterFiles(const std::filesystem::path& path);
+  explicit AdapterCheckpoint(const std::filesystem::path& path);
 
   bool is_gguf() const { return !files_.gguf_headers.empty(); }
   /// Of the base model. Empty for a folder.
@@ -33,14 +33,14 @@ class AdapterFiles {
   float scale_for(const std::string& matrix, size_t rank) const;
 
  private:
-  void read_folder(const std::filesystem::path& folder);
+  void read_folder(const std::filesystem::path& folder, const std::filesystem::path& weights);
   void read_gguf(const std::filesystem::path& file);
   void pair_tensors(std::string_view a_ending, std::string_view b_ending);
 
   std::string origin_;
   WeightFiles files_;
   std::map<std::string, Factors> factors_;
-  std::optional<double> alpha_;  ///< Nothing stands for the rank.
+  std::optional<double> alpha_;  ///< If it is unset, alpha equals the rank.
   std::vector<std::pair<std::string, double>> alphas_by_name_;
   bool divides_by_root_ = false;
 };
