@@ -230,27 +230,32 @@ class Packer {
 struct PlannedTower {
   PlannedTower(const Checkpoint& model, const ModelSpec& text, const LoadOptions& options, ThreadPool& pool,
                Reporter& reporter) {
-    if (!has_tower_family(text.family)) return;
+    const bool is_named = model.tower_source().is_named_by_user();
+    if (!has_tower_family(text.family) && !is_named) return;
     try {
       checkpoint = model.tower_source().open(Parts::everything);
       if (checkpoint) plan.emplace(plan_tower(*checkpoint, text, options, pool));
     } catch (const Error& error) {
+      if (is_named) throw;
+      has_failed = true;
       reporter.notice(fmt::format("packing without the vision tower: {}", error.what()));
     }
   }
 
   std::optional<Checkpoint> checkpoint;
   std::optional<ModelPlan> plan;
+  bool has_failed = false;
 };
 
 /// Packs the model's vision tower into a file beside `output`, which lasts only as long as its mapping.
 std::optional<MappedFile> pack_tower(const Checkpoint& model, const ModelSpec& text, const LoadOptions& options,
                                      const Target& target, const fs::path& output, ThreadPool& pool,
                                      Reporter& reporter) {
-  const auto& [tower, plan] = PlannedTower(model, text, options, pool, reporter);
+  const auto& [tower, plan, has_failed] = PlannedTower(model, text, options, pool, reporter);
+  if (has_failed) protect_source(model, output);
   if (!plan) return std::nullopt;
   if (tower->packed() == nullptr) protect_source(*tower, output);
-  if (!loses_nothing(*plan)) protect_source(model, output);
+  if (model.tower_source().is_named_by_user() || !loses_nothing(*plan)) protect_source(model, output);
   const fs::path path = output.parent_path() / fmt::format(".tower-{:x}.lowbit", std::random_device()());
   Packer(*tower, *plan, target, pool, reporter).write(path);
   MappedFile file(path);
@@ -268,11 +273,12 @@ void protect_source(const Checkpoint& checkpoint, const fs::path& output) {
   }
 }
 
-size_t packed_size(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, ThreadPool& pool) {
+size_t packed_size(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target,
+                   const LoadOptions& tower_options, ThreadPool& pool) {
   Reporter silent;
   // The tower's blob starts on a page of its own, and is listed in the header.
   constexpr size_t kBesideTower = 17 << 10;
-  const PlannedTower tower(checkpoint, plan.spec, {}, pool, silent);
+  const PlannedTower tower(checkpoint, plan.spec, tower_options, pool, silent);
   const size_t of_tower =
       tower.plan ? Packer(*tower.checkpoint, *tower.plan, target, pool, silent).file_size() + kBesideTower : 0;
   return Packer(checkpoint, plan, target, pool, silent).file_size() + of_tower;

@@ -18,7 +18,8 @@ size_t pack_model(const Checkpoint& checkpoint, const ModelPlan& plan, const Tar
                   const std::filesystem::path& output, ThreadPool& pool, Reporter& reporter,
                   const LoadOptions* tower_options = nullptr);
 
-/// What `pack_model` would return with default `tower_options`, or with a tower a little more.
-size_t packed_size(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target, ThreadPool& pool);
+/// What `pack_model` would return, or with a tower a little more.
+size_t packed_size(const Checkpoint& checkpoint, const ModelPlan& plan, const Target& target,
+                   const LoadOptions& tower_options, ThreadPool& pool);
 
 }  // namespace lowbit

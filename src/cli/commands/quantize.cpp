@@ -1,11 +1,11 @@
 #include "lab/quantize/quantize.h"
 
+#include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
-#include <charconv>
-#include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "base/names.h"
@@ -13,10 +13,10 @@
 #include "cli/flags/file_names.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/prompt_flags.h"
-#include "io/same_file.h"
-#include "ops/state/cache_format.h"
 #include "cli/terminal/work_reporter.h"
+#include "io/same_file.h"
 #include "model/load/read_spec.h"
+#include "ops/state/cache_format.h"
 
 namespace lowbit {
 namespace {
@@ -26,13 +26,16 @@ constexpr size_t kTokensForSize = 16384;
 
 /// From a number and a unit, as in 700MB or 1.5GiB.
 double parse_size(const std::string& text) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {{"b", 1}, {"kb", 1e3}, {"mb", 1e6}, {"m", 1e6}, {"gb", 1e9}, {"g", 1e9}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
+  constexpr std::pair<std::string_view, double> kUnits[] = {{"b", 1},        {"kb", 1e3},     {"mb", 1e6},
+                                                            {"m", 1e6},      {"gb", 1e9},     {"g", 1e9},
+                                                            {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
   double number = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
   std::string unit = lower_case(end);
   std::erase(unit, ' ');
   const auto* known = std::ranges::find(kUnits, unit, &std::pair<std::string_view, double>::first);
-  if (known == std::end(kUnits) || !(number > 0 && number < 1e15)) throw UsageError(fmt::format("--size takes a number and a unit, such as 700MB or 1.5GB, and not '{}'", text));
+  if (known == std::end(kUnits) || !(number > 0 && number < 1e15))
+    throw UsageError(fmt::format("--size takes a number and a unit, such as 700MB or 1.5GB, and not '{}'", text));
   return std::floor(number * known->second);
 }
 
@@ -51,10 +54,12 @@ class Quantize : public Command {
     options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head (default: q8_0)");
     model_.declare_tensors(options);
     model_.declare_no_mtp(options);
+    model_.declare_tower(options);
     options.text("--method", "NAMES", methods_, (Methods::list() + ", or several joined by + (default: rtn)").c_str());
     options.operand("--calibration", "FILE", calibration_file_,
                     "Text like that which the model will see; - for standard input (default: its own)");
-    options.operand("--imatrix", "FILE", importance_file_, "An importance matrix from llama-imatrix, in place of a method");
+    options.operand("--imatrix", "FILE", importance_file_,
+                    "An importance matrix from llama-imatrix, in place of a method");
     options.count("--calibration-tokens", tokens_, {Calibration::kFewestTokens, kMostTokens},
                   "Most tokens to take from it (default: 8192, or 16384 for a size)");
     options.number("--alpha", alpha_, {0, 1},
@@ -102,9 +107,14 @@ class Quantize : public Command {
   static bool is_encoder(const Checkpoint& checkpoint) { return read_settings(checkpoint).spec.is_bidirectional; }
 
   void print_result(const Quantized& result, const Recipe& recipe, double seconds) const {
-    Json facts = {{"path", output_}, {"weights", result.formats.front().first->name}, {"formats", Json::object()}, {"head", result.head->name},
-                  {"bits_per_weight", std::round(result.bits_per_weight * 1000) / 1000}, {"method", recipe.importance ? "imatrix" : recipe.methods.name()},
-                  {"calibration_tokens", result.calibration_tokens}, {"bytes", result.bytes}};
+    Json facts = {{"path", output_},
+                  {"weights", result.formats.front().first->name},
+                  {"formats", Json::object()},
+                  {"head", result.head->name},
+                  {"bits_per_weight", std::round(result.bits_per_weight * 1000) / 1000},
+                  {"method", recipe.importance ? "imatrix" : recipe.methods.name()},
+                  {"calibration_tokens", result.calibration_tokens},
+                  {"bytes", result.bytes}};
     if (result.kl) facts["kl"] = std::round(*result.kl * 1e5) / 1e5;
     facts["seconds"] = std::round(seconds * 10) / 10;
     double total = 0;
@@ -114,7 +124,9 @@ class Quantize : public Command {
     }
     if (json_) return print_json(facts);
     facts.erase("formats");
-    const auto with_share = [&](const auto& used) { return fmt::format("{} ({:.0f}%)", used.first->name, 100 * static_cast<double>(used.second) / total); };
+    const auto with_share = [&](const auto& used) {
+      return fmt::format("{} ({:.0f}%)", used.first->name, 100 * static_cast<double>(used.second) / total);
+    };
     if (result.formats.size() > 1) facts["weights"] = list_names(result.formats, with_share);
     print_facts(facts);
   }
@@ -125,10 +137,12 @@ class Quantize : public Command {
                   .alpha = alpha_,
                   .target = target_};
     if (size_ || bits_) recipe.size = {size_ ? parse_size(*size_) : *bits_, bits_.has_value()};
-    if (recipe.size && recipe.methods.svdquant) throw UsageError("svdquant's branch would not fit the size; use --weights");
+    if (recipe.size && recipe.methods.svdquant)
+      throw UsageError("svdquant's branch would not fit the size; use --weights");
     if (!importance_file_.empty()) {
       if (recipe.methods.need_calibration()) throw UsageError("--imatrix takes the place of a --method; give only one");
-      if (is_same_file(importance_file_, output_)) fail("{} is the importance matrix, and writing would destroy it; name another output", output_);
+      if (is_same_file(importance_file_, output_))
+        fail("{} is the importance matrix, and writing would destroy it; name another output", output_);
       recipe.importance = std::make_shared<const ImportanceMatrix>(importance_file_);
     }
     if (alpha_ && !recipe.methods.smooth()) {
@@ -158,7 +172,10 @@ class Quantize : public Command {
       }
       return std::nullopt;
     }
-    Calibration calibration{{}, name_of_input(calibration_file_), tokens_.value_or(recipe.size ? kTokensForSize : Calibration().tokens), model_.context.length};
+    Calibration calibration{{},
+                            name_of_input(calibration_file_),
+                            tokens_.value_or(recipe.size ? kTokensForSize : Calibration().tokens),
+                            model_.context.length};
     if (!calibration_file_.empty()) calibration.text = read_text_argument(calibration_file_);
     return calibration;
   }

@@ -9,6 +9,7 @@
 #include "convert/convert.h"
 #include "convert/pack.h"
 #include "lab/quantize/decoded_folder.h"
+#include "model/towers/tower_design.h"
 
 namespace lowbit {
 
@@ -19,6 +20,7 @@ Destination::Destination(const fs::path& path, const Checkpoint& checkpoint, con
     : checkpoint_(checkpoint),
       target_(target_named(recipe.target.empty() ? std::string(isa_named(recipe.formats.isa).name) : recipe.target)),
       preset_(find_preset(recipe.formats.weights)),
+      tower_options_(recipe.formats),
       path_(path) {
   protect_source(checkpoint, path);
   kind_ = kind_of(path);
@@ -76,7 +78,7 @@ void Destination::move_into_place(PartialOutput& folder) const {
 }
 
 size_t Destination::size_of(const ModelPlan& plan, ThreadPool& pool) const {
-  return is_gguf() ? most_gguf_bytes(checkpoint_, plan) : packed_size(checkpoint_, plan, target_, pool);
+  return is_gguf() ? most_gguf_bytes(checkpoint_, plan) : packed_size(checkpoint_, plan, target_, tower_options_, pool);
 }
 
 size_t Destination::size_of(const SourceRows& rows, const Format& format) const {
@@ -85,8 +87,10 @@ size_t Destination::size_of(const SourceRows& rows, const Format& format) const 
 }
 
 size_t Destination::write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const {
-  const LoadOptions for_tower;
-  if (kind_ == Kind::packed) return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter, &for_tower);
+  if (kind_ == Kind::packed)
+    return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter, &tower_options_);
+  if (has_tower_family(plan.spec.family))
+    reporter.notice("the output takes no pictures by itself, since only a .lowbit file holds a vision tower");
 
   PartialOutput scratch(PartialOutput::Kind::folder, workplace_, path_);
   const fs::path packed_path = scratch.path() / "model.lowbit";

@@ -30,6 +30,7 @@ Linear bind_patch_embedding(const TowerDesign& design, const TowerEnds& ends, co
 
 std::string tower_weights(const LoadOptions& options) {
   if (options.tower_weights) return *options.tower_weights;
+  if (find_preset(options.weights) != nullptr) return "q8_0";
   const bool is_format = !options.weights.empty() && lower_case(options.weights) != "keep";
   return is_format && !weight_format_named(options.weights).is_float() ? "q8_0" : options.weights;
 }
