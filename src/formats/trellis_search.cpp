@@ -43,6 +43,7 @@ TrellisSearch::TrellisSearch(const Trellis& trellis) {
 
 /// States s and s + 8 lead to 2 s and 2 s + 1. The new bit picks the subset `bit ^ s ^ s >> 3`, in its lowest bit.
 inline void TrellisSearch::add_step(size_t t, const float (&targets)[kStates], float weight) {
+  const float* costs = costs_[t];
   int32_t* cells = cells_[t];
   // In this order, a NaN becomes cell 0.
   for (unsigned state = 0; state < kStates; ++state)
@@ -56,14 +57,14 @@ inline void TrellisSearch::add_step(size_t t, const float (&targets)[kStates], f
     const unsigned upper = even >> 3;
     const Quad errors = Quad{first[upper], first[1 - upper], second[1 - upper], second[upper]} -
                         Quad{targets[even], targets[even], targets[even + 1], targets[even + 1]};
-    reached[even / 2] = Quad{costs_[even], costs_[even], costs_[even + 1], costs_[even + 1]} + weight * errors * errors;
+    reached[even / 2] = Quad{costs[even], costs[even], costs[even + 1], costs[even + 1]} + weight * errors * errors;
   }
 #pragma GCC unroll 4
   for (size_t i = 0; i < kStates / 4; ++i) {
     const auto is_upper = reached[i + kStates / 4] < reached[i];
     const Quad least = is_upper ? reached[i + kStates / 4] : reached[i];
     std::memcpy(&from_upper_[t][4 * i], &is_upper, sizeof is_upper);
-    std::memcpy(&costs_[4 * i], &least, sizeof least);
+    std::memcpy(&costs_[t + 1][4 * i], &least, sizeof least);
   }
 }
 
@@ -75,8 +76,8 @@ inline TrellisSearch::Step TrellisSearch::step_into(size_t t, unsigned state) co
 }
 
 std::span<const TrellisSearch::Step> TrellisSearch::search(const Window& window, const Feedback* feedback) {
-  std::ranges::fill(costs_, kUnreached);
-  costs_[window.state] = 0;
+  std::ranges::fill(costs_[0], kUnreached);
+  costs_[0][window.state] = 0;
   for (size_t state = 0; state < kStates && feedback != nullptr; ++state)
     std::ranges::copy(window.targets, targets_[0][state]);
 
@@ -96,9 +97,10 @@ std::span<const TrellisSearch::Step> TrellisSearch::search(const Window& window,
     }
   }
 
-  auto state = static_cast<uint8_t>(std::ranges::min_element(costs_) - costs_);
+  auto state = static_cast<uint8_t>(std::ranges::min_element(costs_[window.steps]) - costs_[window.steps]);
   for (size_t t = window.steps; t-- > 0;) {
     path_[t] = step_into(t, state);
+    path_[t].cost = costs_[t + 1][state] - costs_[t][path_[t].state];
     std::swap(path_[t].state, state);
   }
   return {path_, window.steps};

@@ -36,6 +36,7 @@ class TrellisSearch {
     uint8_t index;
     int8_t integer;
     uint8_t state;  ///< After this step.
+    float cost = 0;
   };
 
   explicit TrellisSearch(const Trellis& trellis);
@@ -62,8 +63,8 @@ class TrellisSearch {
   /// Step t of the survivor that is in `state` after it. The result's `state` is the one before.
   Step step_into(size_t t, unsigned state) const;
 
-  Offer offers_[2][kCells]{};  ///< By whether the state complements its levels.
-  float costs_[kStates]{};
+  Offer offers_[2][kCells]{};            ///< By whether the state complements its levels.
+  float costs_[kWindow + 1][kStates]{};  ///< Of the survivors, before each step.
   /// For each survivor, the window's targets after its feedback. Steps take turns with the two halves.
   alignas(16) float targets_[2][kStates][kWindow]{};
   /// By step: the cell of each state's target, and whether the survivor that ends in a state came from the upper eight.

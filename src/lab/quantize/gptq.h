@@ -28,6 +28,8 @@ class Gptq {
   /// What was added to each of the Hessian's diagonal entries.
   std::span<const float> damping() const { return damping_; }
 
+  std::span<const float> pivots() const { return importance_; }
+
  private:
   void arrange(const Matrix& hessian, float damping);
 
@@ -41,7 +43,9 @@ class Gptq {
   std::vector<float> damping_;
 };
 
-/// As Gptq::quantize, where only the Hessian's diagonal is known: that guides the scales, and each weight is rounded to nearest.
-void quantize_by_importance(const Matrix& weights, const Rounding& rounding, std::span<const float> importance, ThreadPool& pool, std::span<std::byte> rows);
+/// As Gptq::quantize, where only the Hessian's diagonal is known: that guides the scales, and each weight is rounded to
+/// nearest.
+void quantize_by_importance(const Matrix& weights, const Rounding& rounding, std::span<const float> importance,
+                            ThreadPool& pool, std::span<std::byte> rows);
 
 }  // namespace lowbit

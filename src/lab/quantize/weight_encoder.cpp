@@ -35,19 +35,24 @@ void WeightEncoder::survey(const Matrix& weights) {
   }
 }
 
-/// After rotation, the error is about Σ (weights / scale)² times Σ (inputs * scale)². That is least with scale⁴ = weights² / inputs².
-/// The scales are stored in f16, with a geometric mean of 1.
+/// After rotation, the error is about Σ (weights / scale)² times Σ (inputs * scale)². That is least with scale⁴ =
+/// weights² / inputs². The scales are stored in f16, with a geometric mean of 1.
 void WeightEncoder::choose_channel_scales() {
   constexpr double kMostLog = 4;
   const double least = std::max(std::ranges::max(column_squares_) * 1e-8, 1e-60);
   std::vector<double> logs;
   double mean = 0;
   for (size_t i = 0; i < energies_.size(); ++i) {
-    mean += logs.emplace_back(knob("X_A", 0.25) * exact::log(column_squares_[i] + least) - knob("X_B", 0.25) * exact::log(energies_[i])) / static_cast<double>(energies_.size());
+    mean += logs.emplace_back(knob("X_A", 0.25) * exact::log(column_squares_[i] + least) -
+                              knob("X_B", 0.25) * exact::log(energies_[i]) -
+                              knob("X_P", 0) * exact::log(gptq_ ? gptq_->pivots()[i] : energies_[i])) /
+            static_cast<double>(energies_.size());
   }
   std::vector<float> scales;
   scales.reserve(logs.size());
-  for (const double log : logs) scales.push_back(f16_to_f32(f32_to_f16(static_cast<float>(exact::exp(std::clamp(log - mean, -kMostLog, kMostLog))))));
+  for (const double log : logs)
+    scales.push_back(
+        f16_to_f32(f32_to_f16(static_cast<float>(exact::exp(std::clamp(log - mean, -kMostLog, kMostLog))))));
   channel_scales_ = std::make_shared<const std::vector<float>>(std::move(scales));
 }
 
@@ -57,7 +62,8 @@ void WeightEncoder::encode_in_trellis(const Matrix& weights, EncodedRows& rows) 
   const std::vector<float> scales = channel_scales_ ? *channel_scales_ : std::vector<float>(weights.columns, 1);
   if (gptq_) {
     const size_t lag = rows.format->encoding->trellis.lag();
-    if (!trellis_gptq_ || trellis_gptq_->lag() != lag) trellis_gptq_.emplace(hessian_, gptq_->damping(), scales, lag, compute_);
+    if (!trellis_gptq_ || trellis_gptq_->lag() != lag)
+      trellis_gptq_.emplace(hessian_, gptq_->damping(), scales, lag, compute_);
     return trellis_gptq_->quantize(weights, *rows.format, rows.bytes);
   }
   compute_.pool.for_each(weights.rows, [&](size_t row, int /*worker*/) {
