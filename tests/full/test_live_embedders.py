@@ -88,8 +88,6 @@ def test_tiny_embedders_from_llama_cpps_converter(lowbit, llama_cpp_source, tmp_
             return server.post("/api/embed", {"input": ids})["embeddings"]
 
     expected = {name: embedding(folder) for name, folder in folders.items()}
-    tiny.tokenizer().save(str(folders["nomic"] / "tokenizer.json"))
-    (folders["nomic"] / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
     command = [sys.executable, convert_with_llama_cpp.__file__, llama_cpp_source, *folders.values()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]

@@ -17,7 +17,8 @@ def main(source, *folders):
     prepare_metadata = TextModel.prepare_metadata
 
     def with_byte_level_vocabulary(self, vocab_only):
-        self.set_vocab = self._set_vocab_gpt2
+        if "bert" not in self.hparams.get("model_type", ""):
+            self.set_vocab = self._set_vocab_gpt2
         prepare_metadata(self, vocab_only)
 
     TextModel.prepare_metadata = with_byte_level_vocabulary
