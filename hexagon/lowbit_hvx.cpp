@@ -5,7 +5,7 @@
 namespace lowbit::hvx {
 
 /// One for a whole row, at the start of its strip; or one for a group, at the start of its tile.
-enum class Scale { row_f32, f16, halved_e8m0 };
+enum class Scale { row_f32, row_bf16, f16, halved_e8m0 };
 
 }  // namespace lowbit::hvx
 
@@ -41,7 +41,7 @@ constexpr int kTrellisZero = 32;
 constexpr ByteTable kUnsignedTrellis{[](int bits) { return (kTrellis4[bits % 16] ^ -(bits / 16)) + kTrellisZero; }};
 
 constexpr Encoding kEncodings[] = {
-    {"trellis4/row", 4, kTrellisZero, 64, Scale::row_f32, trellis_by_row, &kUnsignedTrellis},
+    {"trellis4/row", 4, kTrellisZero, 64, Scale::row_bf16, trellis_by_row, &kUnsignedTrellis},
     {"i4/row", 4, 8, 32, Scale::row_f32, four_bits_by_row},
     {"i4/32", 4, 8, 32, Scale::f16, four_bits_by_run},
     {"i4/64", 4, 8, 64, Scale::f16, four_bits_by_run},
@@ -77,11 +77,12 @@ size_t divide_up(size_t count, size_t unit) {
 }
 
 bool by_row(const Encoding& encoding) {
-  return encoding.scale == Scale::row_f32;
+  return encoding.scale == Scale::row_f32 || encoding.scale == Scale::row_bf16;
 }
 
 size_t strip_scale_bytes(const Encoding& encoding) {
-  return by_row(encoding) ? kRows * sizeof(float) : 0;
+  if (!by_row(encoding)) return 0;
+  return encoding.scale == Scale::row_f32 ? kRows * 4 : kRows * 2;
 }
 
 size_t tile_scale_bytes(const Encoding& encoding) {
@@ -122,6 +123,7 @@ float e8m0_value(uint32_t code) {
 
 float scale_of(Scale type, const void* scales, size_t row) {
   if (type == Scale::row_f32) return static_cast<const float*>(scales)[row];
+  if (type == Scale::row_bf16) return float_of_bits(uint32_t{static_cast<const uint16_t*>(scales)[row]} << 16);
   if (type == Scale::f16) return f16_value(static_cast<const uint16_t*>(scales)[row]);
   return e8m0_value(static_cast<const uint8_t*>(scales)[row]) * 0.5F;
 }

@@ -10,7 +10,8 @@
 
 namespace lowbit {
 
-/// The f32 scale that precedes each row's blocks in some formats. `ternary` handles its row scale separately.
+/// The f32 scale that precedes each row's blocks in some formats. `ternary` and the trellises handle their row scales
+/// separately.
 struct RowScale {
   /// The values whose largest magnitude sets the scale.
   enum class Scope : uint8_t {
@@ -58,7 +59,9 @@ struct Format {
   /// Whether it is f32, f16 or bf16.
   bool is_float() const { return !is_grouped(encoding->element) && !is_ternary(); }
   /// Whether the format suits only models that were trained with ternary or 1-bit weights.
-  bool holds_trits() const { return !is_float() && !is_trellis() && encoding->sub_group == 0 && encoding->codes.low_bits <= 2; }
+  bool holds_trits() const {
+    return !is_float() && !is_trellis() && encoding->sub_group == 0 && encoding->codes.low_bits <= 2;
+  }
   /// Whether its codes are those of a trellis, which stand for rotated values. See trellis_rows.h.
   bool is_trellis() const { return encoding->trellis.bits != 0; }
   bool suits_activations() const { return !holds_trits() && !is_trellis(); }

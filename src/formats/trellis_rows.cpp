@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/float16.h"
 #include "base/hadamard.h"
 #include "base/memory.h"
 #include "formats/catalog.h"
@@ -45,7 +46,7 @@ void raise_trellis(const Group& group, std::byte* block) {
 }
 
 void decode_trellis_row(const Format& format, const std::byte* row, size_t count, float* values) {
-  float scale = 0;
+  uint16_t scale = 0;
   std::memcpy(&scale, row, sizeof scale);
   std::vector<uint8_t> codes(round_up(count, kRotatedBlock));
   Group group;
@@ -59,7 +60,7 @@ void decode_trellis_row(const Format& format, const std::byte* row, size_t count
   std::vector<float> plain(integers.begin(), integers.end());
   hadamard_rotate(plain, kRotatedBlock);
   flip_signs(plain);
-  for (size_t i = 0; i < count; ++i) values[i] = plain[i] * scale;
+  for (size_t i = 0; i < count; ++i) values[i] = plain[i] * bf16_to_f32(scale);
 }
 
 /// `rotated` is in units of the row's scale.
@@ -82,16 +83,14 @@ std::vector<uint8_t> search_row(TrellisSearch& search, size_t lag, std::span<con
 }
 
 void encode_trellis_row(const Format& format, TrellisSearch& search, std::span<const float> values, std::byte* row) {
-  // No decoded value is above 512 scales, so this one keeps them finite.
-  constexpr float kLargestScale = 0x1.fffp118F;
   const Trellis& trellis = format.encoding->trellis;
   const float largest = largest_magnitude(values.data(), values.size());
   std::vector<float> rotated(round_up(values.size(), kRotatedBlock));
   for (size_t i = 0; i < values.size() && largest != 0; ++i) rotated[i] = values[i] / largest;
   rotate_blocks(rotated);
-  const float scale = trellis_scale(trellis, rotated);
-  for (float& value : rotated) value = scale != 0 ? value / scale : 0;
-  write_trellis_row(format, std::min(scale * largest, kLargestScale), search_row(search, trellis.lag(), rotated), row);
+  const float scale = trellis_scale(trellis, rotated, largest);
+  for (float& value : rotated) value = scale != 0 ? value * (largest / scale) : 0;
+  write_trellis_row(format, scale, search_row(search, trellis.lag(), rotated), row);
 }
 
 template <const Format& kFormat>
@@ -101,15 +100,17 @@ consteval Format trellis_format(std::string_view name, const Encoding& encoding,
           .block_values = kRotatedBlock,
           .block_bytes = kRotatedBlock * encoding.trellis.bits / 8,
           .encoding = &encoding,
-          .decode = [](const std::byte* row, size_t count, float* values) { decode_trellis_row(kFormat, row, count, values); },
-          .encode = [](const float* values, size_t count, std::byte* row) {
-            thread_local const auto search = std::make_unique<TrellisSearch>(kFormat.encoding->trellis);
-            encode_trellis_row(kFormat, *search, {values, count}, row);
-          },
+          .decode = [](const std::byte* row, size_t count,
+                       float* values) { decode_trellis_row(kFormat, row, count, values); },
+          .encode =
+              [](const float* values, size_t count, std::byte* row) {
+                thread_local const auto search = std::make_unique<TrellisSearch>(kFormat.encoding->trellis);
+                encode_trellis_row(kFormat, *search, {values, count}, row);
+              },
           .lower = lower_trellis<kFormat>,
           .raise = raise_trellis<kFormat>,
           .fallback = &fallback,
-          .row_header_bytes = sizeof(float)};
+          .row_header_bytes = sizeof(uint16_t)};
 }
 
 }  // namespace
@@ -119,9 +120,12 @@ void rotate_blocks(std::span<float> values) {
   hadamard_rotate(values, kRotatedBlock);
 }
 
-/// A huge weight makes its whole block large. The scale then grows for as long as that clips less than it adds to the others' errors.
-float trellis_scale(const Trellis& trellis, std::span<const float> rotated) {
+/// A huge weight makes its whole block large. The scale then grows for as long as that clips less than it adds to the
+/// others' errors.
+float trellis_scale(const Trellis& trellis, std::span<const float> rotated, float factor) {
   constexpr double kGrowth = 1.05;
+  // No decoded value is above 512 scales, so this one keeps them finite.
+  constexpr double kLargestScale = 0x1.fep118;
   double squares = 0;
   for (const double value : rotated) squares += value * value;
   if (squares == 0) return 0;
@@ -138,17 +142,18 @@ float trellis_scale(const Trellis& trellis, std::span<const float> rotated) {
   };
   double scale = normal;
   for (double error = error_at(scale); error_at(scale * kGrowth) < error; error = error_at(scale)) scale *= kGrowth;
-  return static_cast<float>(scale);
+  return bf16_to_f32(f32_to_bf16(static_cast<float>(std::min(scale * factor, kLargestScale))));
 }
 
 void write_trellis_row(const Format& format, float scale, std::span<const uint8_t> indices, std::byte* row) {
-  std::memcpy(row, &scale, sizeof scale);
+  const uint16_t bits = f32_to_bf16(scale);
+  std::memcpy(row, &bits, sizeof bits);
   std::vector<uint8_t> codes(indices.size());
   encode_trellis(format.encoding->trellis, indices.data(), indices.size(), codes.data());
   Group group{};
   for (size_t block = 0; block < codes.size() / kRotatedBlock; ++block) {
     std::copy_n(&codes[block * kRotatedBlock], kRotatedBlock, group.codes);
-    format.raise(group, row + sizeof scale + block * format.block_bytes);
+    format.raise(group, row + sizeof bits + block * format.block_bytes);
   }
 }
 

@@ -70,11 +70,11 @@ struct Encoding {
   TritPacking packing = TritPacking::none;
   ScaleType scale = ScaleType::f16;
   int scale_exponent = 0;  ///< The scale is the stored one times this power of two, which makes the codes integers.
-  /// If set, this encoding is `unscaled` plus one f32 scale per row. That scale multiplies the row's finished dot
+  /// If set, this encoding is `unscaled` plus one scale per row. That scale multiplies the row's finished dot
   /// product, so the kernels of `unscaled` serve both.
   const Encoding* unscaled = nullptr;
-  /// With a codebook or a trellis, a strip is a compressed strip of `expands_to`, whose kernels multiply it once its indices have been
-  /// looked up. A sub-code s expands to the sub-scale 2 s + 1.
+  /// With a codebook or a trellis, a strip is a compressed strip of `expands_to`, whose kernels multiply it once its
+  /// indices have been looked up. A sub-code s expands to the sub-scale 2 s + 1.
   Codebook codebook{};
   Trellis trellis{};
   const Encoding* expands_to = nullptr;
@@ -86,7 +86,8 @@ constexpr int scale_span(const Encoding& encoding) {
   return encoding.scale == ScaleType::e4m3 ? 16 : encoding.group;
 }
 
-/// The number of different codes. Those of a whole byte lie evenly about their zero, and so may leave some bytes unused.
+/// The number of different codes. Those of a whole byte lie evenly about their zero, and so may leave some bytes
+/// unused.
 constexpr int code_count(const Encoding& encoding) {
   const Planes& codes = encoding.codes;
   return codes.low_bits == 8 && codes.zero != 0 ? 2 * codes.zero : 1 << (codes.low_bits + codes.high_bits);
@@ -95,6 +96,12 @@ constexpr int code_count(const Encoding& encoding) {
 /// The number of codebook indices in a group; 0 without a codebook.
 constexpr int index_count(const Encoding& encoding) {
   return encoding.codebook.entry_size == 0 ? 0 : encoding.group / encoding.codebook.entry_size;
+}
+
+/// A trellis is for the smallest files, so its rows have a scale in bf16. Other rows have one in f32, or none.
+constexpr int row_scale_bytes(const Encoding& encoding) {
+  if (encoding.unscaled == nullptr) return encoding.element == Element::trit ? 4 : 0;
+  return encoding.trellis.bits != 0 ? 2 : 4;
 }
 
 constexpr int scale_bytes(const Encoding& encoding) {
@@ -218,11 +225,11 @@ inline constexpr Encoding kTritPlanes{.name = "popcount", .element = Element::tr
 
 /// Every instruction set builds its kernels for each of these.
 inline constexpr const Encoding* kAll[] = {
-    &kF32,           &kF16,           &kBF16,           &kInt4,        &kInt4By64,   &kInt4By128,  &kInt5,
-    &kInt8,          &kOffset4,       &kOffset5,        &kTable4,      &kNestedInt3, &kNestedInt6, &kNestedOffset2,
-    &kNestedOffset4, &kNestedOffset5, &kNestedTable4,   &kSign,        &kInt2By64,   &kInt2By128,  &kInt2By256,
-    &kMxFp4,         &kNvFp4,         &kHif4,           &kMxInt8,      &kBareInt4,   &kBareInt8,   &kE4M3,
-    &kE5M2,          &kHif8,          &kMxE4M3,         &kMxE5M2,      &kTritCodes,  &kTritPairs,  &kTritTriples,
+    &kF32,           &kF16,           &kBF16,           &kInt4,         &kInt4By64,     &kInt4By128,   &kInt5,
+    &kInt8,          &kOffset4,       &kOffset5,        &kTable4,       &kNestedInt3,   &kNestedInt6,  &kNestedOffset2,
+    &kNestedOffset4, &kNestedOffset5, &kNestedTable4,   &kSign,         &kInt2By64,     &kInt2By128,   &kInt2By256,
+    &kMxFp4,         &kNvFp4,         &kHif4,           &kMxInt8,       &kBareInt4,     &kBareInt8,    &kE4M3,
+    &kE5M2,          &kHif8,          &kMxE4M3,         &kMxE5M2,       &kTritCodes,    &kTritPairs,   &kTritTriples,
     &kTritPlanes,    &kExpandedIq2,   &kExpandedIq3Xxs, &kExpandedIq3S, &kExpandedInt6, &kExpandedInt7};
 
 constexpr Encoding with_row_scale(const char* name, const Encoding& unscaled) {
@@ -261,7 +268,12 @@ inline constexpr const Encoding* kWithCodebooks[] = {&kIq1S, &kIq1M, &kIq2Xxs, &
 
 /// A code depends on at most 64 before it, so on no tile but its own and the one before.
 constexpr Encoding with_trellis(const char* name, const Trellis& trellis, const Encoding& expanded) {
-  return {.name = name, .codes = {trellis.low_bits(), trellis.bits % 2, 0}, .group = 64, .scale = ScaleType::none, .trellis = trellis, .expands_to = &expanded};
+  return {.name = name,
+          .codes = {trellis.low_bits(), trellis.bits % 2, 0},
+          .group = 64,
+          .scale = ScaleType::none,
+          .trellis = trellis,
+          .expands_to = &expanded};
 }
 
 inline constexpr Encoding kBareTrellis2 = with_trellis("trellis2", trellises::k2, kExpandedInt6);

@@ -53,7 +53,7 @@ constexpr int sub_code_count(const Encoding& encoding) {
 ///     signs        a word for each run; bit w + 4 h of byte j is the sign of weight j in quad 2 w + h
 ///
 /// Minifloat codes are [k, n] bytes, and a float tile is the n weights of one input. ternary_packer.h describes ternary
-/// tiles. The last tile of a strip is padded with zero weights. If rows have f32 scales, as ternary rows always do, a
+/// tiles. The last tile of a strip is padded with zero weights. If rows have scales, as ternary rows always do, a
 /// strip starts with its n row scales.
 struct Layout {
   const Encoding* encoding;
@@ -81,15 +81,16 @@ struct Layout {
 
   /// A strip is all the tiles of the same n rows.
   constexpr size_t strip_bytes(size_t inputs) const { return tiles_at() + tiles(inputs) * tile_bytes(); }
-  constexpr size_t tiles_at() const {
-    return encoding->element == Element::trit || encoding->unscaled ? tile_rows * sizeof(float) : 0;
-  }
+  constexpr size_t tiles_at() const { return tile_rows * row_scale_bytes(*encoding); }
   constexpr size_t tiles(size_t inputs) const { return (inputs + encoding->group - 1) / encoding->group; }
   constexpr size_t strips(size_t outputs) const { return (outputs + tile_rows - 1) / tile_rows; }
   constexpr size_t bytes(size_t outputs, size_t inputs) const { return strips(outputs) * strip_bytes(inputs); }
 
-  constexpr Layout without_row_scales() const { return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows}; }
-  /// The layout whose kernels multiply these tiles: this one without row scales, and with any codebook or trellis expanded.
+  constexpr Layout without_row_scales() const {
+    return {encoding->unscaled ? encoding->unscaled : encoding, tile_rows};
+  }
+  /// The layout whose kernels multiply these tiles: this one without row scales, and with any codebook or trellis
+  /// expanded.
   constexpr Layout for_kernels() const {
     return encoding->expands_to != nullptr ? Layout{encoding->expands_to, tile_rows} : without_row_scales();
   }

@@ -19,9 +19,10 @@ bool pack_row(const PackedMatrix& matrix, size_t row, const std::byte* blocks, s
     (format.is_float() ? pack_floats : pack_trits)(layout, blocks, matrix.inputs, row_in_tile, tile);
     return true;
   }
-  float row_scale = 1;
-  std::memcpy(&row_scale, blocks, format.row_header_bytes);
-  std::memcpy(tile + row_in_tile * sizeof row_scale, blocks, format.row_header_bytes);
+  // A bf16 is the upper half of an f32.
+  float row_scale = 0;
+  std::memcpy(reinterpret_cast<std::byte*>(&row_scale + 1) - format.row_header_bytes, blocks, format.row_header_bytes);
+  std::memcpy(tile + row_in_tile * format.row_header_bytes, blocks, format.row_header_bytes);
   blocks += format.row_header_bytes;
   tile += layout.tiles_at();
 
@@ -43,7 +44,7 @@ void PackedMatrix::unpack_row(size_t row, std::byte* blocks) const {
   const size_t row_in_tile = row % layout.tile_rows;
   if (format->is_float()) return unpack_floats(layout, tile, inputs, row_in_tile, blocks);
   if (format->is_ternary()) return unpack_trits(layout, tile, inputs, row_in_tile, blocks);
-  std::memcpy(blocks, tile + row_in_tile * sizeof(float), format->row_header_bytes);
+  std::memcpy(blocks, tile + row_in_tile * format->row_header_bytes, format->row_header_bytes);
   blocks += format->row_header_bytes;
   tile += layout.tiles_at();
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 
+#include "base/float16.h"
 #include "formats/trellis_rows.h"
 
 namespace lowbit {
@@ -15,6 +16,18 @@ namespace {
 
 size_t token_bytes(const MatmulKernel& kernel, const Matrix& x) {
   return kernel.input.token_bytes + kernel.layout.tiles(x.columns) * kernel.input.tile_bytes;
+}
+
+void read_row_scales(const Layout& layout, const std::byte* strip, float* scales) {
+  if (row_scale_bytes(*layout.encoding) == sizeof(float)) {
+    std::memcpy(scales, strip, layout.tiles_at());
+    return;
+  }
+  for (size_t row = 0; row < layout.tile_rows; ++row) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, strip + row * sizeof bits, sizeof bits);
+    scales[row] = bf16_to_f32(bits);
+  }
 }
 
 bool changes_floats(const InputFormat& format) {
@@ -86,7 +99,8 @@ std::optional<KernelInput> InputPreparer::share_with(const InputFormat& format, 
 
 void KernelCaller::multiply_expanded(const Layout& layout, const MatmulKernel& kernel, const MatmulArgs& product) {
   const size_t rows = round_up(kernel.role == KernelRole::matrix_unit ? kMatrixUnitOutputs : 1, layout.tile_rows);
-  auto* expanded = expanded_.room_for<std::byte>(kernel.layout.bytes(rows, round_up(product.inputs, layout.encoding->group)));
+  auto* expanded =
+      expanded_.room_for<std::byte>(kernel.layout.bytes(rows, round_up(product.inputs, layout.encoding->group)));
   MatmulArgs part = product;
   part.weights = expanded;
   part.strip_bytes = kernel.layout.strip_bytes(product.inputs);
@@ -96,7 +110,7 @@ void KernelCaller::multiply_expanded(const Layout& layout, const MatmulKernel& k
     part.y = product.y + first;
     for (size_t strip = 0; strip < layout.strips(part.outputs); ++strip) {
       rows_->expand(*layout.encoding, product.weights + (first / layout.tile_rows + strip) * product.strip_bytes,
-                  layout.tiles(product.inputs), expanded + strip * part.strip_bytes);
+                    layout.tiles(product.inputs), expanded + strip * part.strip_bytes);
     }
     kernel.multiply(part);
   }
@@ -107,11 +121,11 @@ void KernelCaller::multiply(const PackedMatrix& weights, float scale, const Kern
   const Layout& layout = weights.layout;
   const size_t strip_bytes = layout.strip_bytes(weights.inputs);
   const std::byte* strips = weights.tiles + first_output / layout.tile_rows * strip_bytes;
-  const size_t row_scale_bytes = layout.tiles_at() - layout.for_kernels().tiles_at();
+  const size_t scales_bytes = layout.tiles_at() - layout.for_kernels().tiles_at();
   // `scale` is folded into the row scales of ternary weights, so that it rounds as in files that have only row scales.
   const bool joins_scale = weights.format->is_ternary();
   const MatmulArgs product{
-      .weights = strips + row_scale_bytes,
+      .weights = strips + scales_bytes,
       .strip_bytes = strip_bytes,
       .outputs = y.columns,
       .inputs = weights.inputs,
@@ -131,11 +145,10 @@ void KernelCaller::multiply(const PackedMatrix& weights, float scale, const Kern
   } else {
     input.kernel->multiply(product);
   }
-  if (row_scale_bytes != 0) {
+  if (scales_bytes != 0) {
     const size_t count = layout.strips(y.columns);
     auto* scales = row_scales_.room_for<float>(count * layout.tile_rows);
-    for (size_t i = 0; i < count; ++i)
-      std::memcpy(scales + i * layout.tile_rows, strips + i * strip_bytes, row_scale_bytes);
+    for (size_t i = 0; i < count; ++i) read_row_scales(layout, strips + i * strip_bytes, scales + i * layout.tile_rows);
     for (size_t row = 0; row < y.rows; ++row) rows_->multiply(scales, y.columns, y[row]);
   }
   for (size_t row = 0; row < y.rows && scale != 1 && !joins_scale; ++row)

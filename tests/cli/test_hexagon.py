@@ -3,7 +3,7 @@
 import gguf
 import numpy as np
 import pytest
-from support import hvx, tiny_gguf
+from support import hvx, tiny_gguf, trellis
 from support import tiny_models as tiny
 from support import tiny_ternary as ternary
 from support.hvx import Weights, needs_hexagon
@@ -119,6 +119,28 @@ def test_sums_and_scales_are_the_sources(lowbit, tmp_path, name):
     entries = hvx.stored_matrices(lowbit, packed)
     assert {(entry["name"], entry["encoding"]) for entry in entries} == {(tensor, encoding) for tensor in weights}
     hvx.check_matrices(packed, entries, weights, TOKEN_COUNTS)
+
+
+@needs_hexagon
+def test_a_trellis_gives_the_sums_of_its_definition(lowbit, tmp_path):
+    packed = pack(
+        lowbit,
+        tiny.write_folder(tmp_path / "model", SMOL_LAYER),
+        tmp_path / "a.lowbit",
+        "--target",
+        "hvx",
+        "--weights",
+        "trellis4",
+        "--head",
+        "trellis4",
+    )
+    entries = hvx.stored_matrices(lowbit, packed)
+    hvx.check_matrices(
+        packed,
+        entries,
+        {entry["name"]: Weights(*trellis.read_strips(packed, entry)) for entry in entries},
+        TOKEN_COUNTS,
+    )
 
 
 @pytest.mark.parametrize("name", ["q4_0-stacked", "mxfp4", "int4", "i2_s-odd", "tq2_0"])

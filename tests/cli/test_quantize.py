@@ -81,7 +81,7 @@ def correlated(tmp_path_factory):
 
 
 # One for each kind of scale and of level.
-GRIDS = "q4_0 q4_1 iq4_nl iq4_xs q2_k q6_k q8_0 int4 int4-g128 mxfp4 mxfp8 nvfp4 hif4 hif8-scaled"
+GRIDS = "trellis2 trellis5 q4_0 q4_1 iq4_nl iq4_xs q2_k q6_k q8_0 int4 int4-g128 mxfp4 mxfp8 nvfp4 hif4 hif8-scaled"
 
 
 @pytest.mark.parametrize("weights", GRIDS.split())
@@ -308,8 +308,10 @@ def test_a_weight_that_is_not_finite_is_named(lowbit, tmp_path, options, name, v
     ("options", "words"),
     [
         ((), "--weights"),
-        (("--weights", "q4_0", "--method", "gptq"), "--calibration"),
-        (("--weights", "q4_0", "--kv", "nvfp4-calibrated"), "--calibration"),
+        (("--weights", "q4_0", "--bits", 4), "just one"),
+        (("--size", "700"), "a number and a unit"),
+        (("--bits", 4, "--method", "svdquant"), "would not fit"),
+        (("--weights", "q4_0", "--method", "gptq", "--imatrix", "a.dat"), "give only one"),
         (("--weights", "q4_0", "--rank", 8), "svdquant"),
         (("--weights", "q4_0", "--alpha", 0.3), "smoothquant, awq, svdquant"),
         (("--weights", "q4_0", "-c", 8), "at least 16"),

@@ -14,6 +14,7 @@
 #include "fuzz/usage.h"
 #include "io/gguf_name_parts.h"
 #include "io/gguf_writer.h"
+#include "io/importance_matrix.h"
 #include "io/packed/packed_file.h"
 #include "io/safetensors.h"
 #include "io/weight_files.h"
@@ -173,6 +174,10 @@ void adapter(std::string_view input) {
   if (sections[0].empty()) return use_adapter(scratch().write("adapter.gguf", assemble_gguf(sections[1], sections[2])));
   scratch().write("adapter_model.safetensors", assemble_safetensors(sections[1], sections[2]));
   use_adapter(folder);
+}
+
+void importance(std::string_view input) {
+  touch(std::as_bytes(ImportanceMatrix(scratch().write("imatrix", input)).find("blk.0.ffn_up.weight", 1, 32)));
 }
 
 void packed(std::string_view input) {

@@ -10,6 +10,7 @@ void gguf(std::string_view input);
 void safetensors(std::string_view input);
 void embedder(std::string_view input);
 void adapter(std::string_view input);
+void importance(std::string_view input);
 void packed(std::string_view input);
 void state(std::string_view input);
 void npy(std::string_view input);

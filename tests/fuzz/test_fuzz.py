@@ -22,6 +22,7 @@ SOURCES = {
     "safetensors": [*MODEL_SOURCES, "io/safetensors.cpp", "io/model_folder.cpp"],
     "embedder": [*MODEL_SOURCES, "engine/embedding/*.cpp"],
     "adapter": ["io/adapter_checkpoint.cpp"],
+    "importance": ["io/importance_matrix.cpp"],
     "packed": [*MODEL_SOURCES, "io/packed/*.cpp"],
     "state": ["formats/*.cpp"],
     "npy": ["io/npy.cpp"],

@@ -24,6 +24,7 @@ from support import encoder_tokenizers as encoders
 from support import tiny_models as tiny
 from support import tokenizer_pipelines as pipelines
 from support.c_library import Model, Session
+from support.importance_files import write_importance
 from support.packed_files import manifest_of, pack
 from support.tiny_cases import CASES, GGUF_CASES, WIDE
 from tokenizers import models, pre_tokenizers
@@ -179,12 +180,24 @@ def adapter_seeds(bench):
     yield ["", path.read_bytes()[: gguf.GGUFReader(path).data_offset], WEIGHTS]
 
 
+def importance_seeds(bench):
+    """The file."""
+    for suffix in (".gguf", ".dat"):
+        yield write_importance(bench.path(suffix), {"blk.0.ffn_up.weight": np.ones(64, "f")}).read_bytes()
+
+
 def packed_seeds(bench):
     """The manifest, and then each blob; of a matrix only a pattern."""
     paths = sorted(PACKED.glob("*.lowbit"))
     yield paths[1].read_bytes()
     llama = tiny.write_folder(bench.path(), small(CASES["llama-biases"]))
-    for weights, target in [("q8_0", "neon"), ("hif4", "avx512"), ("nvfp4", "portable"), ("int8", "avx2")]:
+    for weights, target in [
+        ("q8_0", "neon"),
+        ("hif4", "avx512"),
+        ("nvfp4", "portable"),
+        ("int8", "avx2"),
+        ("trellis3", "avx2"),
+    ]:
         paths.append(pack(bench.lowbit, llama, bench.path(".lowbit"), "--weights", weights, "--target", target))
     for tokenizer in [*list(tokenizers())[::3], *list(encoder_tokenizers(bench))[::4]]:
         tokenizer.add_tokens(pipelines.ADDED)
@@ -332,6 +345,7 @@ TARGETS = {
     "safetensors": safetensors_seeds,
     "embedder": embedder_seeds,
     "adapter": adapter_seeds,
+    "importance": importance_seeds,
     "packed": packed_seeds,
     "state": state_seeds,
     "npy": npy_seeds,

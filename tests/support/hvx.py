@@ -13,7 +13,7 @@ from support import tiny_models as tiny
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build/hexagon/run_hvx"
 STRIP, FOLD = 128, 32
-BY_ROW = ("i4/row", "i2_s")
+BY_ROW = ("i4/row", "i2_s", "trellis4/row")
 
 needs_hexagon = pytest.mark.skipif(
     not (PROGRAM.is_file() and shutil.which("qemu-hexagon")), reason="needs qemu-hexagon and `make hexagon-program`"

@@ -32,6 +32,7 @@ FAMILIES = [
 FORMATS = [name.lower() for name in ("F32", "F16", "BF16", *tiny_gguf.SCALE_OFFSETS)]
 # Between them, every encoding that GGUF's types leave out, every kind of kernel and both kinds of packed values.
 LOW_BIT = [
+    "--weights trellis4 --tensor q_proj=trellis2 --tensor gate_proj=trellis3 --head trellis5",
     "--weights hif4 --activations hif4 --kv hif4 --rotate-keys",
     "--weights mxfp4 --activations nvfp4 --kv nvfp4-token,mxfp4 --queries hif4",
     "--weights nvfp4 --kv int4,int8",

@@ -48,7 +48,7 @@ const char* name_of(ScaleType type) {
 Json describe(const Encoding& encoding) {
   Json json = Json::object();
   if (!is_grouped(encoding.element) && encoding.element != Element::trit) return json;
-  if (encoding.element == Element::trit || encoding.unscaled != nullptr) json["row_scale"] = "f32";
+  if (const int bytes = row_scale_bytes(encoding); bytes != 0) json["row_scale"] = bytes == 2 ? "bf16" : "f32";
   if (const Codebook& codebook = encoding.codebook; index_count(encoding) != 0) {
     json["codebook"] = {
         {"entry_size", codebook.entry_size}, {"high_bits", codebook.high_bits}, {"signs", codebook.has_signs}};

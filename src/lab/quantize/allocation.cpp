@@ -8,24 +8,31 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
-#include <tuple>
 
 #include "base/error.h"
-#include "base/knob.h"
 #include "formats/catalog.h"
 #include "formats/rounding.h"
 
 namespace lowbit {
 namespace {
 
-constexpr const Format* kPackedFormats[] = {&formats::kTrellis2, &formats::kTrellis3, &formats::kTrellis4, &formats::kTrellis5, &formats::kQ6_K, &formats::kQ8_0, &formats::kIQ4_NL, &formats::kQ5_0};
-constexpr const Format* kGgufFormats[] = {&formats::kQ2_K, &formats::kQ3_K, &formats::kIQ4_XS, &formats::kQ4_K, &formats::kQ5_K, &formats::kQ6_K, &formats::kQ8_0, &formats::kIQ4_NL, &formats::kQ5_0};
+/// The last two of each are only for rows that the first does not fit.
+constexpr const Format* kPackedFormats[] = {&formats::kTrellis2, &formats::kTrellis3, &formats::kTrellis4,
+                                            &formats::kTrellis5, &formats::kQ6_K,     &formats::kQ8_0,
+                                            &formats::kIQ4_NL,   &formats::kQ5_0};
+constexpr const Format* kGgufFormats[] = {&formats::kQ2_K, &formats::kQ3_K,   &formats::kIQ4_XS,
+                                          &formats::kQ4_K, &formats::kQ5_K,   &formats::kQ6_K,
+                                          &formats::kQ8_0, &formats::kIQ4_NL, &formats::kQ5_0};
 
-/// The KL that a matrix adds for the same relative error in its weights, by the start of its name in GGUF. Only the ratios count. They were
-/// measured on SmolLM2-135M, and go by the matrix and not by the weight, so a small matrix gets more bits.
-constexpr std::pair<std::string_view, double> kSensitivities[] = {{"attn_qkv", 1.4}, {"attn_q", 0.43}, {"attn_k", 0.77}, {"attn_v", 3}, {"attn_output", 0.87}, {"ffn_gate", 2}, {"ffn_up", 3}, {"ffn_down", 3}};
+/// The KL that a matrix adds for the same relative error in its weights, by the start of its name in GGUF. Only the
+/// ratios count. They were measured on SmolLM2-135M, and go by the matrix and not by the weight, so a small matrix gets
+/// more bits.
+constexpr std::pair<std::string_view, double> kSensitivities[] = {
+    {"attn_qkv", 1.4},     {"attn_q", 0.43}, {"attn_k", 0.77}, {"attn_v", 3},
+    {"attn_output", 0.87}, {"ffn_gate", 2},  {"ffn_up", 3},    {"ffn_down", 3}};
 constexpr double kOtherSensitivity = 2;
 /// That of the output head, and of a table that is only looked up, as shares of all the layers'.
 constexpr double kHeadShare = 0.3;
@@ -33,7 +40,8 @@ constexpr double kTableShare = 0.03;
 /// A prediction layer only drafts, so its errors change no reply.
 constexpr double kDrafterSensitivity = 0.2;
 
-/// What a tensor of channel scales adds to a packed file beside its values: entries in the header and the manifest, and padding.
+/// What a tensor of channel scales adds to a packed file beside its values: entries in the header and the manifest, and
+/// padding.
 constexpr size_t kBytesToList = 600;
 /// Finishing a packed file may move its first large blob to the next page, and respell names in the manifest.
 constexpr size_t kFinishingBytes = 32 << 10;
@@ -53,16 +61,26 @@ double relative_error(const Format& format) {
 
 class Allocator {
  public:
-  Allocator(const Destination& destination, ModelPlan& plan, bool counts_file_bytes) : destination_(destination), plan_(plan), counts_file_bytes_(counts_file_bytes) {
-    for (const Format* format : destination.is_gguf() ? std::span<const Format* const>(kGgufFormats) : kPackedFormats) errors_.emplace_back(format, relative_error(*format));
+  Allocator(const Destination& destination, ModelPlan& plan, bool counts_file_bytes)
+      : destination_(destination), plan_(plan), counts_file_bytes_(counts_file_bytes) {
+    for (const Format* format : destination.is_gguf() ? std::span<const Format* const>(kGgufFormats) : kPackedFormats)
+      errors_.emplace_back(format, relative_error(*format));
     gather_units();
     for (Unit& unit : units_) list_choices(unit);
   }
 
-  double weights() const { return sum_over_units([](const Unit& unit) { return unit.weights; }); }
-  double bytes() const { return sum_over_units([](const Unit& unit) { return unit.now().bytes; }); }
+  double weights() const {
+    return sum_over_units([](const Unit& unit) { return unit.weights; });
+  }
+  double bytes() const {
+    return sum_over_units([](const Unit& unit) { return unit.now().bytes; });
+  }
   /// What finishing adds to the size of the plan's file.
-  double later_bytes() const { return destination_.is_gguf() ? 0 : kFinishingBytes + sum_over_units([](const Unit& unit) { return unit.now().later_bytes; }); }
+  double later_bytes() const {
+    return destination_.is_gguf()
+               ? 0
+               : kFinishingBytes + sum_over_units([](const Unit& unit) { return unit.now().later_bytes; });
+  }
 
   /// Starts from the smallest formats, and takes the step that saves the most loss for each byte until none fits.
   void spend(double budget) {
@@ -75,7 +93,8 @@ class Allocator {
         for (size_t choice = unit.chosen + 1; choice < unit.choices.size(); ++choice) {
           const double more = unit.choices[choice].bytes - unit.now().bytes;
           const double gain = unit.sensitivity * (unit.now().error - unit.choices[choice].error) / std::max(more, 1.0);
-          if (more <= left && gain > best_gain) std::tie(best, best_choice, best_gain) = std::tuple(&unit, choice, gain);
+          if (more <= left && gain > best_gain)
+            std::tie(best, best_choice, best_gain) = std::tuple(&unit, choice, gain);
         }
       }
       if (best == nullptr) break;
@@ -113,7 +132,9 @@ class Allocator {
     return sum;
   }
 
-  const std::string& name_of(const PlannedMatrix& matrix) const { return matrix.gguf_tensor.empty() ? plan_.gguf_names.at(matrix.rows.tensor) : matrix.gguf_tensor; }
+  const std::string& name_of(const PlannedMatrix& matrix) const {
+    return matrix.gguf_tensor.empty() ? plan_.gguf_names.at(matrix.rows.tensor) : matrix.gguf_tensor;
+  }
 
   double sensitivity_in_layer(const PlannedMatrix& matrix) const {
     const std::string& name = name_of(matrix);
@@ -121,10 +142,13 @@ class Allocator {
     const size_t layers = plan_.spec.layers.size();
     if (layer >= layers) return kDrafterSensitivity;
     const std::string_view role = std::string_view(name).substr(name.find('.', name.find('.') + 1) + 1);
-    const auto* known = std::ranges::find_if(kSensitivities, [&](const auto& entry) { return role.starts_with(entry.first); });
-    const double depth = (static_cast<double>(layer) + 0.5) / static_cast<double>(layers);
-    const double by_depth = 1 + knob("X_DEPTH", 0) * (depth - 0.5) + knob("X_ENDS", 0.1) * (2 * depth - 1) * (2 * depth - 1);
-    return (known != std::end(kSensitivities) ? known->second * knob(("X_" + std::string(known->first)).c_str(), 1) : kOtherSensitivity) * by_depth / static_cast<double>(matrix.is_expert ? plan_.spec.experts.count : 1);
+    const auto* known =
+        std::ranges::find_if(kSensitivities, [&](const auto& entry) { return role.starts_with(entry.first); });
+    // This only settles ties between layers: those at the ends come first.
+    const double from_middle = (2 * static_cast<double>(layer) + 1) / static_cast<double>(layers) - 1;
+    const double by_depth = 1 + 0.1 * from_middle * from_middle;
+    return (known != std::end(kSensitivities) ? known->second : kOtherSensitivity) * by_depth /
+           static_cast<double>(matrix.is_expert ? plan_.spec.experts.count : 1);
   }
 
   void gather_units() {
@@ -144,7 +168,8 @@ class Allocator {
       Unit& unit = index < units_.size() ? units_[index] : units_.emplace_back();
       unit.matrices.push_back(&matrix);
       unit.weights += static_cast<double>(matrix.rows.count * matrix.rows.inputs());
-      unit.sensitivity += plan_.is_in_layer(matrix) ? sensitivity_in_layer(matrix) : of_layers * (name_of(matrix) == head ? knob("X_HEAD", kHeadShare) : kTableShare);
+      unit.sensitivity += plan_.is_in_layer(matrix) ? sensitivity_in_layer(matrix)
+                                                    : of_layers * (name_of(matrix) == head ? kHeadShare : kTableShare);
     }
   }
 
@@ -152,18 +177,23 @@ class Allocator {
     const PlannedMatrix& first = *unit.matrices.front();
     const size_t inputs = first.rows.inputs();
     // GGUF moves whole heads of some columns.
-    const size_t span = destination_.is_gguf() && first.column_tiling.groups != 0 ? first.column_tiling.head_size : inputs;
+    const size_t span =
+        destination_.is_gguf() && first.column_tiling.groups != 0 ? first.column_tiling.head_size : inputs;
     const Format& source = first.rows.format();
     if (source.holds_trits()) fail("this model's weights have 2 bits or fewer already; use lowbit pack");
     if (source.gguf_type || !destination_.is_gguf()) unit.choices.push_back({&source, 0});
     for (const auto& [format, error] : errors_) {
+      const bool is_fallback = format == &formats::kIQ4_NL || format == &formats::kQ5_0;
+      if (is_fallback && errors_.front().first->fits(span)) continue;
       if (format != &source && format->fits(span)) unit.choices.push_back({format, error});
     }
     if (unit.choices.empty()) unit.choices.push_back({&formats::kF16, 0});
     for (Choice& choice : unit.choices) {
       for (const PlannedMatrix* matrix : unit.matrices)
-        choice.bytes += static_cast<double>(counts_file_bytes_ ? destination_.size_of(matrix->rows, *choice.format) : matrix->rows.count * choice.format->bytes_for(inputs));
-      if (choice.format->is_trellis() && !first.is_expert) choice.bytes += choice.later_bytes = static_cast<double>(2 * inputs + (counts_file_bytes_ ? kBytesToList : 0));
+        choice.bytes += static_cast<double>(counts_file_bytes_ ? destination_.size_of(matrix->rows, *choice.format)
+                                                               : matrix->rows.count * choice.format->bytes_for(inputs));
+      if (choice.format->is_trellis() && !first.is_expert)
+        choice.bytes += choice.later_bytes = static_cast<double>(2 * inputs + (counts_file_bytes_ ? kBytesToList : 0));
     }
     std::ranges::stable_sort(unit.choices, {}, &Choice::bytes);
   }
@@ -178,17 +208,23 @@ class Allocator {
 void allocate_bits(double bits, const Destination& destination, ModelPlan& plan) {
   Allocator allocator(destination, plan, false);
   const double least = 8 * allocator.bytes() / allocator.weights();
-  if (bits < least) fail("this model needs at least --bits {:.2f}{}", std::ceil(least * 100) / 100, destination.is_gguf() ? " in GGUF's types; a .lowbit file can be smaller" : "");
+  if (bits < least)
+    fail("this model needs at least --bits {:.2f}{}", std::ceil(least * 100) / 100,
+         destination.is_gguf() ? " in GGUF's types; a .lowbit file can be smaller" : "");
   allocator.spend(bits * allocator.weights() / 8);
 }
 
 /// Padding depends on the formats, so a choice that turns out too large is made again with less.
 void allocate_bytes(double bytes, const Destination& destination, ThreadPool& pool, ModelPlan& plan) {
   Allocator allocator(destination, plan, true);
-  const auto spare = [&] { return bytes - static_cast<double>(destination.size_of(plan, pool)) - allocator.later_bytes(); };
+  const auto spare = [&] {
+    return bytes - static_cast<double>(destination.size_of(plan, pool)) - allocator.later_bytes();
+  };
   allocator.spend(0);
   double missing = -spare();
-  if (missing > 0) fail("this model needs at least --size {:.1f}MB{}", std::ceil((bytes + missing) / 1e5) / 10, destination.is_gguf() ? " in GGUF's types; a .lowbit file can be smaller" : "");
+  if (missing > 0)
+    fail("this model needs at least --size {:.1f}MB{}", std::ceil((bytes + missing) / 1e5) / 10,
+         destination.is_gguf() ? " in GGUF's types; a .lowbit file can be smaller" : "");
   do {
     allocator.spend(allocator.bytes() - missing);
     missing = -spare();
@@ -198,8 +234,10 @@ void allocate_bytes(double bytes, const Destination& destination, ThreadPool& po
 }  // namespace
 
 void allocate_formats(const SizeTarget& target, const Destination& destination, ThreadPool& pool, ModelPlan& plan) {
-  if (destination.is_folder()) fail("a folder of decoded weights has no size to aim for; name a .lowbit or a .gguf file");
-  target.in_bits ? allocate_bits(target.amount, destination, plan) : allocate_bytes(target.amount, destination, pool, plan);
+  if (destination.is_folder())
+    fail("a folder of decoded weights has no size to aim for; name a .lowbit or a .gguf file");
+  target.in_bits ? allocate_bits(target.amount, destination, plan)
+                 : allocate_bytes(target.amount, destination, pool, plan);
 }
 
 }  // namespace lowbit

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/knob.h"
 #include "base/memory.h"
 
 namespace lowbit {
@@ -25,7 +24,8 @@ Windows hold_out(const Tokenizer& tokenizer, const Calibration& calibration, std
   const size_t most = std::min(kHeldOutTokens, text.size() / 5);
   const size_t length = std::min(calibration.window(), most);
   const size_t count = most / length;
-  Windows held{.windows = std::vector(count, std::vector<Token>(tokenizer.prefix().begin(), tokenizer.prefix().end())), .text_tokens = text.size()};
+  Windows held{.windows = std::vector(count, std::vector<Token>(tokenizer.prefix().begin(), tokenizer.prefix().end())),
+               .text_tokens = text.size()};
   for (size_t index = count; index-- > 0;) {
     const auto end = text.begin() + static_cast<ptrdiff_t>((index + 1) * held.text_tokens / count);
     const auto begin = end - static_cast<ptrdiff_t>(length);
@@ -37,14 +37,16 @@ Windows hold_out(const Tokenizer& tokenizer, const Calibration& calibration, std
 }
 
 /// Short passages see more of the text's topics than whole windows would.
-CalibrationTokens sample_calibration(const Tokenizer& tokenizer, const Calibration& calibration, std::span<const Token> text) {
-  const auto kPassage = static_cast<size_t>(knob("X_PASSAGE", 128));
+CalibrationTokens sample_calibration(const Tokenizer& tokenizer, const Calibration& calibration,
+                                     std::span<const Token> text) {
+  constexpr size_t kPassage = 128;
   const size_t passages = ceil_div(calibration.tokens, kPassage);
   const size_t stride = std::max(kPassage, text.size() / passages);
   std::vector<Token> tokens;
   for (size_t first = 0; first < text.size() && tokens.size() < calibration.tokens; first += stride) {
     for (const Token token : text.subspan(first, std::min(kPassage, text.size() - first))) {
-      if (tokens.size() % calibration.window() == 0) tokens.insert(tokens.end(), tokenizer.prefix().begin(), tokenizer.prefix().end());
+      if (tokens.size() % calibration.window() == 0)
+        tokens.insert(tokens.end(), tokenizer.prefix().begin(), tokenizer.prefix().end());
       tokens.push_back(token);
     }
   }

@@ -7,7 +7,6 @@
 #include "lab/quantize/elimination.h"
 #include "lab/quantize/scale_search.h"
 #include "layout/group.h"
-#include "base/knob.h"
 
 namespace lowbit {
 namespace {
@@ -105,7 +104,9 @@ class RowBatch {
 
 /// Searches each row's scales, and has `round(batch, rows)` choose the codes.
 template <class Round>
-void quantize_batches(const Matrix& weights, const Rounding& rounding, std::span<const size_t> order, std::span<const float> importance, ThreadPool& pool, std::span<std::byte> rows, const Round& round) {
+void quantize_batches(const Matrix& weights, const Rounding& rounding, std::span<const size_t> order,
+                      std::span<const float> importance, ThreadPool& pool, std::span<std::byte> rows,
+                      const Round& round) {
   const Levels levels(*rounding.format);
   const size_t row_bytes = rounding.format->bytes_for(weights.columns);
   pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
@@ -125,11 +126,15 @@ void quantize_batches(const Matrix& weights, const Rounding& rounding, std::span
 }  // namespace
 
 Gptq::Gptq(const Matrix& hessian, size_t tokens, const ComputeContext& compute)
-    : compute_(compute), order_(hessian.rows), factors_(hessian.rows, hessian.rows), importance_(hessian.rows), damping_(hessian.rows) {
+    : compute_(compute),
+      order_(hessian.rows),
+      factors_(hessian.rows, hessian.rows),
+      importance_(hessian.rows),
+      damping_(hessian.rows) {
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::sort(order_, {}, [&](size_t input) { return std::pair(hessian[input][input], input); });
   // Fewer tokens per input give a noisier Hessian, which needs more damping.
-  float damping = knob("X_D0", 0.01F) + knob("X_D1", 0.3F) * static_cast<float>(hessian.rows) / static_cast<float>(tokens);
+  float damping = 0.01F + 0.3F * static_cast<float>(hessian.rows) / static_cast<float>(tokens);
   for (arrange(hessian, damping); !factor_in_place(factors_, compute); arrange(hessian, damping)) damping *= 4;
   for (size_t k = 0; k < order_.size(); ++k) importance_[order_[k]] = factors_[k][k];
 }
@@ -146,7 +151,6 @@ void Gptq::arrange(const Matrix& hessian, float damping) {
 }
 
 void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
-  const float share = knob("X_SHARE", kAbsorbedShare);
   compute_.pool.for_ranges(ceil_div(weights.rows, kRowsAtOnce), [&](size_t begin, size_t end, int /*worker*/) {
     const Floats memory(order_.size(), kRowsAtOnce);
     for (size_t first = begin * kRowsAtOnce; first < std::min(end * kRowsAtOnce, weights.rows); first += kRowsAtOnce) {
@@ -154,20 +158,23 @@ void Gptq::absorb(const Matrix& correlation, const Matrix& weights) const {
       for (size_t k = 0; k < moves.rows; ++k) std::copy_n(correlation[order_[k]] + first, moves.columns, moves[k]);
       solve_in_place(factors_, moves, compute_.float_kernel);
       for (size_t row = 0; row < moves.columns; ++row) {
-        for (size_t k = 0; k < moves.rows; ++k) weights[first + row][order_[k]] += share * moves[k][row];
+        for (size_t k = 0; k < moves.rows; ++k) weights[first + row][order_[k]] += kAbsorbedShare * moves[k][row];
       }
     }
   });
 }
 
 void Gptq::quantize(const Matrix& weights, const Rounding& rounding, std::span<std::byte> rows) const {
-  quantize_batches(weights, rounding, order_, importance_, compute_.pool, rows, [&](RowBatch& batch, size_t count) { batch.round(factors_, count, compute_.float_kernel); });
+  quantize_batches(weights, rounding, order_, importance_, compute_.pool, rows,
+                   [&](RowBatch& batch, size_t count) { batch.round(factors_, count, compute_.float_kernel); });
 }
 
-void quantize_by_importance(const Matrix& weights, const Rounding& rounding, std::span<const float> importance, ThreadPool& pool, std::span<std::byte> rows) {
+void quantize_by_importance(const Matrix& weights, const Rounding& rounding, std::span<const float> importance,
+                            ThreadPool& pool, std::span<std::byte> rows) {
   std::vector<size_t> order(weights.columns);
   std::iota(order.begin(), order.end(), 0);
-  quantize_batches(weights, rounding, order, importance, pool, rows, [](RowBatch& batch, size_t count) { batch.round_to_nearest(count); });
+  quantize_batches(weights, rounding, order, importance, pool, rows,
+                   [](RowBatch& batch, size_t count) { batch.round_to_nearest(count); });
 }
 
 }  // namespace lowbit

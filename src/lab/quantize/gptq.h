@@ -28,8 +28,6 @@ class Gptq {
   /// What was added to each of the Hessian's diagonal entries.
   std::span<const float> damping() const { return damping_; }
 
-  std::span<const float> pivots() const { return importance_; }
-
  private:
   void arrange(const Matrix& hessian, float damping);
 

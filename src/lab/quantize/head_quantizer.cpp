@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/knob.h"
 #include "lab/quantize/calibration.h"
 
 namespace lowbit {
@@ -19,11 +18,13 @@ WeightEncoder encoder_for_head(const ModelReader& reader, const Matrix& residual
   const Floats inputs(residual.rows, residual.columns);
   std::vector<float> normed(inputs.columns);
   for (size_t row = 0; row < inputs.rows; ++row) {
-    reader.compute().isa.rows().rms_norm(residual[row], plan.stack->final_norm.weights.data(), inputs.columns, plan.spec.norm_epsilon, rotation ? normed.data() : inputs[row]);
+    reader.compute().isa.rows().rms_norm(residual[row], plan.stack->final_norm.weights.data(), inputs.columns,
+                                         plan.spec.norm_epsilon, rotation ? normed.data() : inputs[row]);
     if (rotation) rotation->apply(normed.data(), inputs[row]);
   }
   Floats hessian = transposed_product(inputs, inputs, reader.compute());
-  for (size_t k = 0; k < hessian.rows; ++k) check_activations(hessian[k][k] * Gptq::kHeadroom, *reader.head().rows.tensor);
+  for (size_t k = 0; k < hessian.rows; ++k)
+    check_activations(hessian[k][k] * Gptq::kHeadroom, *reader.head().rows.tensor);
   return {std::move(hessian), inputs.rows, reader.compute()};
 }
 

@@ -1,26 +1,25 @@
 #include "lab/quantize/quantize.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include <fmt/ranges.h>
-#include <cstring>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/names.h"
-#include "io/printable.h"
-#include "lab/quantize/block_quantizer.h"
-#include "lab/quantize/destination.h"
-#include "model/check_tokens.h"
-#include "model/load/tensor_suffixes.h"
-#include "base/knob.h"
-#include "base/checksum.h"
 #include "io/checkpoint_fingerprint.h"
+#include "io/printable.h"
 #include "lab/quantize/allocation.h"
+#include "lab/quantize/block_quantizer.h"
 #include "lab/quantize/calibration_text.h"
+#include "lab/quantize/destination.h"
 #include "lab/quantize/held_out_divergence.h"
 #include "lab/quantize/own_text.h"
+#include "model/check_tokens.h"
+#include "model/load/tensor_suffixes.h"
 
 namespace lowbit {
 namespace {
@@ -51,7 +50,8 @@ Quantized describe(const ModelReader& reader) {
     if (known == result.formats.end()) known = result.formats.emplace(known, matrix.format, 0);
     known->second += matrix.rows.count * matrix.rows.inputs();
     weights += static_cast<double>(matrix.rows.count * matrix.rows.inputs());
-    result.bits_per_weight += 8 * static_cast<double>(matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs()));
+    result.bits_per_weight +=
+        8 * static_cast<double>(matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs()));
   }
   result.bits_per_weight /= weights;
   std::ranges::stable_sort(result.formats, std::greater(), &std::pair<const Format*, size_t>::second);
@@ -96,7 +96,8 @@ std::string Methods::name() const {
 struct Quantizer::State {
   /// A hash of all that the work depends on.
   uint64_t journal_key(const ModelPlan& plan, const Recipe& recipe) const {
-    std::string settings = fmt::format("{} {} {} {} {}", checkpoint_fingerprint(checkpoint), recipe.methods.name(), recipe.alpha.value_or(-1), calibration.tokens, calibration.context);
+    std::string settings = fmt::format("{} {} {} {} {}", checkpoint_fingerprint(checkpoint), recipe.methods.name(),
+                                       recipe.alpha.value_or(-1), calibration.tokens, calibration.context);
     for (const PlannedMatrix& matrix : plan.matrices) settings += matrix.format->name;
     return Checksum().add(std::as_bytes(std::span(settings))).add(std::as_bytes(std::span(text))).value();
   }
@@ -189,8 +190,10 @@ Quantized Quantizer::write(const Recipe& recipe, const std::filesystem::path& ou
   const ModelReader reader(state.checkpoint, plan, compute);
   const bool calibrates = recipe.methods.need_calibration() || recipe.records_scales;
   const bool has_work = calibrates || recipe.importance;
-  if (calibrates && plan.spec.is_bidirectional) fail("calibration needs a causal model, and this one is an encoder; use --method rtn");
-  if (calibrates && plan.spec.pools() && state.text.empty()) fail("an embedder cannot write its own calibration text; name one with --calibration");
+  if (calibrates && plan.spec.is_bidirectional)
+    fail("calibration needs a causal model, and this one is an encoder; use --method rtn");
+  if (calibrates && plan.spec.pools() && state.text.empty())
+    fail("an embedder cannot write its own calibration text; name one with --calibration");
   // Smoothing would leave the source's own scales wrong.
   Recipe complete = recipe;
   complete.records_scales |= recipe.methods.smooth() && has_recorded_scales(plan);
@@ -205,7 +208,8 @@ Quantized Quantizer::write(const Recipe& recipe, const std::filesystem::path& ou
 
   const bool measures = recipe.size && !plan.spec.pools();
   Journal journal;
-  if (recipe.size && recipe.methods.gptq) journal = {output.native() + ".resume", state.journal_key(plan, complete), state.reporter};
+  if (recipe.size && recipe.methods.gptq)
+    journal = {output.native() + ".resume", state.journal_key(plan, complete), state.reporter};
   const Windows held_out = calibrates || measures ? state.choose_tokens(plan, recipe, journal) : Windows();
   if (calibrates) state.check_calibration(plan, recipe);
 
@@ -220,7 +224,9 @@ Quantized Quantizer::write(const Recipe& recipe, const std::filesystem::path& ou
     result.bytes = destination.write(plan, compute, state.reporter);
   }
   journal.finish();
-  if (measures && knob("X_MEASURE", 1) != 0) result.kl = measure_divergence(state.checkpoint, output, held_out, destination.workplace(), compute, state.reporter);
+  if (measures)
+    result.kl =
+        measure_divergence(state.checkpoint, output, held_out, destination.workplace(), compute, state.reporter);
   return result;
 }
 

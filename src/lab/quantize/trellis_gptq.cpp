@@ -71,7 +71,7 @@ class TrellisGptq::RowBatch {
     std::vector<float> rotated(size_);
     for (size_t input = 0; input < size_; ++input) rotated[input] = weights[input] / gptq_.channel_scales_[input];
     rotate_blocks(rotated);
-    const float scale = scales_[row] = trellis_scale(format_.encoding->trellis, rotated) * widening;
+    const float scale = scales_[row] = trellis_scale(format_.encoding->trellis, rotated, widening);
     for (size_t input = 0; input < size_; ++input)
       weights_[row][gptq_.place_of(input)] = scale != 0 ? rotated[input] / scale : 0;
   }

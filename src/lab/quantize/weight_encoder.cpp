@@ -7,7 +7,6 @@
 
 #include "base/exact_math.h"
 #include "base/float16.h"
-#include "base/knob.h"
 #include "formats/magnitude.h"
 
 namespace lowbit {
@@ -35,18 +34,17 @@ void WeightEncoder::survey(const Matrix& weights) {
   }
 }
 
-/// After rotation, the error is about Σ (weights / scale)² times Σ (inputs * scale)². That is least with scale⁴ =
-/// weights² / inputs². The scales are stored in f16, with a geometric mean of 1.
+/// After rotation, the error of rounding is about Σ (weights / scale)² times Σ (inputs * scale)², which is least with
+/// scale⁴ = weights² / inputs². GPTQ makes up for much of a large input's error, and does best with half that power of
+/// the inputs. The scales are f16, with a geometric mean of 1.
 void WeightEncoder::choose_channel_scales() {
   constexpr double kMostLog = 4;
   const double least = std::max(std::ranges::max(column_squares_) * 1e-8, 1e-60);
   std::vector<double> logs;
   double mean = 0;
   for (size_t i = 0; i < energies_.size(); ++i) {
-    mean += logs.emplace_back(knob("X_A", 0.25) * exact::log(column_squares_[i] + least) -
-                              knob("X_B", 0.25) * exact::log(energies_[i]) -
-                              knob("X_P", 0) * exact::log(gptq_ ? gptq_->pivots()[i] : energies_[i])) /
-            static_cast<double>(energies_.size());
+    logs.push_back(0.25 * exact::log(column_squares_[i] + least) - (gptq_ ? 0.125 : 0.25) * exact::log(energies_[i]));
+    mean += logs.back() / static_cast<double>(energies_.size());
   }
   std::vector<float> scales;
   scales.reserve(logs.size());

@@ -9,6 +9,7 @@ TEST(Packer, UnpacksWhatItPackedAtAnyTileHeight) {
   std::mt19937 random(4);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   std::vector<const Encoding*> every(std::begin(encodings::kAll), std::end(encodings::kAll));
   every.insert(every.end(), std::begin(encodings::kWithCodebooks), std::end(encodings::kWithCodebooks));
+  every.insert(every.end(), std::begin(encodings::kWithTrellises), std::end(encodings::kWithTrellises));
   for (const Encoding* encoding : every) {
     for (const size_t tile_rows : {1, 8, 32}) {
       const Layout layout{encoding, tile_rows};
