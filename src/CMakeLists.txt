@@ -42,7 +42,7 @@ lowbit_layer(engine lowbit_convert)
 lowbit_layer(chat lowbit_engine)
 lowbit_layer(lab/selftest lowbit_model)
 lowbit_layer(lab/eval lowbit_engine)
-lowbit_layer(lab/quantize lowbit_convert)
+lowbit_layer(lab/quantize lowbit_convert lowbit_eval)
 lowbit_layer(lab/compare lowbit_eval lowbit_quantize)
 
 target_include_directories(lowbit_base SYSTEM PRIVATE ${xxhash_headers})

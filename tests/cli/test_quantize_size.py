@@ -34,12 +34,13 @@ def kl(lowbit, result, original):
     return tiny.evaluate(lowbit, result["path"], "--against", original, "-t", 1)["kl"]
 
 
-def test_gptq_and_a_trellis_beat_gptq_and_more_bits(lowbit, quantize, model):
+def test_gptq_on_a_trellis_beats_rounding_and_gguf_at_that_size(lowbit, quantize, model):
     plain, searched, standard = (
         kl(lowbit, quantize(model, "--weights", weights, "--method", method), model)
         for weights, method in [("trellis3", "rtn"), ("trellis3", "gptq"), ("q3_k", "gptq")]
     )
-    assert searched < 0.6 * plain and searched < standard
+    # A bit for each weight quarters the divergence, and q3_k has 0.375 more.
+    assert searched < 0.1 * plain and searched < 0.8 * standard * 4**0.375
 
 
 @pytest.mark.parametrize("weights", ["trellis4", "iq4_nl"])
@@ -98,7 +99,8 @@ def test_experts_and_recurrent_blocks_take_a_size(lowbit, quantize, tmp_path, ca
     source = tiny.write_folder(tmp_path / "model", CASES[case])
     fine, coarse = (quantize(source, "--bits", bits, "--calibration-tokens", 256) for bits in (9, 5.2))
     assert any(format.startswith("trellis") for format in coarse["formats"])
-    assert fine["kl"] < coarse["kl"] < 0.3
+    rounded = quantize(source, "--bits", 5.2, "--method", "rtn")
+    assert fine["kl"] < coarse["kl"] < rounded["kl"]
 
 
 def test_the_model_writes_the_same_text_on_any_threads(lowbit, quantize, model, tmp_path):

@@ -132,12 +132,8 @@ class Allocator {
     return sum;
   }
 
-  const std::string& name_of(const PlannedMatrix& matrix) const {
-    return matrix.gguf_tensor.empty() ? plan_.gguf_names.at(matrix.rows.tensor) : matrix.gguf_tensor;
-  }
-
   double sensitivity_in_layer(const PlannedMatrix& matrix) const {
-    const std::string& name = name_of(matrix);
+    const std::string& name = plan_.gguf_name_of(matrix);
     const size_t layer = std::stoul(name.substr(name.find('.') + 1));
     const size_t layers = plan_.spec.layers.size();
     if (layer >= layers) return kDrafterSensitivity;
@@ -156,20 +152,22 @@ class Allocator {
     bool is_tied = true;
     for (const PlannedMatrix& matrix : plan_.matrices) {
       if (plan_.is_in_layer(matrix)) of_layers += sensitivity_in_layer(matrix);
-      is_tied &= name_of(matrix) != "output.weight";
+      is_tied &= plan_.gguf_name_of(matrix) != "output.weight";
     }
     const std::string_view head = plan_.spec.pools() ? "" : is_tied ? "token_embd.weight" : "output.weight";
     std::map<const Tensor*, size_t> by_tensor;
     std::map<std::string_view, size_t> by_name;
     for (PlannedMatrix& matrix : plan_.matrices) {
       if (!matrix.is_free) continue;
-      const size_t named = by_name.try_emplace(name_of(matrix), units_.size()).first->second;
-      const size_t index = by_name[name_of(matrix)] = by_tensor.try_emplace(matrix.rows.tensor, named).first->second;
+      const size_t named = by_name.try_emplace(plan_.gguf_name_of(matrix), units_.size()).first->second;
+      const size_t index = by_name[plan_.gguf_name_of(matrix)] =
+          by_tensor.try_emplace(matrix.rows.tensor, named).first->second;
       Unit& unit = index < units_.size() ? units_[index] : units_.emplace_back();
       unit.matrices.push_back(&matrix);
       unit.weights += static_cast<double>(matrix.rows.count * matrix.rows.inputs());
-      unit.sensitivity += plan_.is_in_layer(matrix) ? sensitivity_in_layer(matrix)
-                                                    : of_layers * (name_of(matrix) == head ? kHeadShare : kTableShare);
+      unit.sensitivity += plan_.is_in_layer(matrix)
+                              ? sensitivity_in_layer(matrix)
+                              : of_layers * (plan_.gguf_name_of(matrix) == head ? kHeadShare : kTableShare);
     }
   }
 

@@ -4,12 +4,12 @@
 #include <string_view>
 #include <utility>
 
+#include "base/error.h"
 #include "formats/catalog.h"
+#include "lab/quantize/head_quantizer.h"
 #include "lab/quantize/smoothing.h"
 #include "model/load/tensor_suffixes.h"
 #include "ops/multiplier.h"
-#include "base/error.h"
-#include "lab/quantize/head_quantizer.h"
 
 namespace lowbit {
 namespace {
@@ -49,7 +49,12 @@ void subtract(const Matrix& a, const Matrix& b, const Matrix& to, ThreadPool& po
 
 BlockQuantizer::BlockQuantizer(const ModelReader& reader, const Recipe& recipe, const CalibrationTokens& tokens,
                                ActivationRanges ranges, Revision& revision, Journal& journal)
-    : reader_(reader), recipe_(recipe), ranges_(std::move(ranges)), revision_(revision), journal_(journal), compute_(reader.compute()) {
+    : reader_(reader),
+      recipe_(recipe),
+      ranges_(std::move(ranges)),
+      revision_(revision),
+      journal_(journal),
+      compute_(reader.compute()) {
   if (!recipe.methods.gptq) return;
   pass_.emplace(reader, tokens);
   if (!has_coarse_weights(reader.plan())) return;
@@ -71,7 +76,7 @@ void BlockQuantizer::quantize(FloatBlock& block) {
   }
   for (const std::span<FloatProjections> operation : block.operations()) {
     for (const FloatProjections& projections : operation) {
-      WeightEncoder encoder = encoder_by_importance(*projections.matrices[0].planned);
+      WeightEncoder encoder = encoder_by_importance(projections);
       round(projections, &encoder, nullptr);
     }
     store_rounded();
@@ -88,18 +93,26 @@ void BlockQuantizer::finish() {
     WeightEncoder encoder(recipe_.importance->find("output.weight", 0, head.rows.inputs()), compute_);
     quantize_head(reader_, encoder, revision_);
   }
-  if (recipe_.importance && with_importance_ == 0) fail("{} has none of this model's matrices; use the importance matrix of this model", recipe_.importance->origin());
+  if (recipe_.importance && with_importance_ == 0)
+    fail("{} has none of this model's matrices; use the importance matrix of this model", recipe_.importance->origin());
 }
 
-WeightEncoder BlockQuantizer::encoder_by_importance(const PlannedMatrix& matrix) {
+/// The matrices share their input, so an entry for any of them serves all.
+WeightEncoder BlockQuantizer::encoder_by_importance(const FloatProjections& projections) {
+  const ModelPlan& plan = reader_.plan();
   if (!recipe_.importance) return WeightEncoder(compute_);
-  const std::string& name = matrix.gguf_tensor.empty() ? reader_.plan().gguf_names.at(matrix.rows.tensor) : matrix.gguf_tensor;
-  const std::span<const float> stored = recipe_.importance->find(name, experts_seen_[name]++, matrix.rows.inputs());
-  std::vector<float> importance(stored.size());
-  const bool has_gguf_order = reader_.plan().spec.recurrence.tiles_heads;
-  for (size_t i = 0; i < stored.size(); ++i) importance[i] = stored[has_gguf_order ? i : matrix.column_tiling.gguf_index(i)];
-  with_importance_ += stored.empty() ? 0 : 1;
-  return {importance, compute_};
+  const size_t expert = experts_seen_[plan.gguf_name_of(*projections.matrices[0].planned)]++;
+  for (const FloatMatrix& matrix : projections.matrices) {
+    const std::span<const float> stored =
+        recipe_.importance->find(plan.gguf_name_of(*matrix.planned), expert, matrix.weights.columns);
+    if (stored.empty()) continue;
+    std::vector<float> importance(stored.size());
+    for (size_t i = 0; i < stored.size(); ++i)
+      importance[i] = stored[plan.spec.recurrence.tiles_heads ? i : matrix.planned->column_tiling.gguf_index(i)];
+    ++with_importance_;
+    return {importance, compute_};
+  }
+  return WeightEncoder(compute_);
 }
 
 /// An earlier run has encoded the block, so the tokens only pass through it.
@@ -178,7 +191,10 @@ void BlockQuantizer::quantize_with_feedback(FloatBlock& block) {
     for (size_t i = 0; i < operation.size(); ++i) {
       const FloatProjections& projections = operation[i];
       const bool writes_residual = &projections == &block.projections.back() && !projections.is_routed();
-      WeightEncoder encoder = inputs[i].rows == 0 || projections.entry.is_exact ? WeightEncoder(compute_) : prepare_gptq(projections, {inputs[i], originals[projections.entry.index - first]}, writes_residual);
+      WeightEncoder encoder =
+          inputs[i].rows == 0 || projections.entry.is_exact
+              ? WeightEncoder(compute_)
+              : prepare_gptq(projections, {inputs[i], originals[projections.entry.index - first]}, writes_residual);
       round(projections, &encoder, &tiles);
     }
     store_rounded();
@@ -187,10 +203,12 @@ void BlockQuantizer::quantize_with_feedback(FloatBlock& block) {
 }
 
 /// Also moves the weights so as to make up for the errors of the matrices before them.
-WeightEncoder BlockQuantizer::prepare_gptq(const FloatProjections& projections, const Inputs& inputs, bool writes_residual) {
+WeightEncoder BlockQuantizer::prepare_gptq(const FloatProjections& projections, const Inputs& inputs,
+                                           bool writes_residual) {
   const std::vector<float> weights = writes_residual ? token_weights(pass_->residual()) : std::vector<float>();
   Floats hessian = transposed_product(inputs.quantized, inputs.quantized, compute_, weights);
-  for (size_t k = 0; k < hessian.rows; ++k) check_activations(hessian[k][k] * Gptq::kHeadroom, projections.matrices[0].tensor());
+  for (size_t k = 0; k < hessian.rows; ++k)
+    check_activations(hessian[k][k] * Gptq::kHeadroom, projections.matrices[0].tensor());
   WeightEncoder encoder(std::move(hessian), inputs.quantized.rows, compute_);
   if (inputs.original.rows == 0) return encoder;
 
@@ -198,7 +216,8 @@ WeightEncoder BlockQuantizer::prepare_gptq(const FloatProjections& projections, 
       writes_residual ? residual_drift(projections, inputs, weights) : input_drift(projections, inputs);
   size_t first = 0;
   for (const FloatMatrix& matrix : projections.matrices) {
-    if (!matrix.is_frozen()) encoder.gptq()->absorb(correlation.column_range(first, matrix.weights.rows), matrix.weights);
+    if (!matrix.is_frozen())
+      encoder.gptq()->absorb(correlation.column_range(first, matrix.weights.rows), matrix.weights);
     first += matrix.weights.rows;
   }
   return encoder;

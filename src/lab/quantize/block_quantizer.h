@@ -1,15 +1,15 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
-#include <vector>
-#include <map>
 #include <string>
+#include <vector>
 
 #include "lab/quantize/calibration.h"
+#include "lab/quantize/journal.h"
 #include "lab/quantize/quantize.h"
 #include "lab/quantize/revision.h"
-#include "lab/quantize/journal.h"
 #include "lab/quantize/rows_record.h"
 #include "lab/quantize/weight_encoder.h"
 
@@ -43,7 +43,7 @@ class BlockQuantizer {
   void record_scales(FloatBlock& block);
   void quantize_with_feedback(FloatBlock& block);
   void replay(FloatBlock& block);
-  WeightEncoder encoder_by_importance(const PlannedMatrix& matrix);
+  WeightEncoder encoder_by_importance(const FloatProjections& projections);
   WeightEncoder prepare_gptq(const FloatProjections& projections, const Inputs& inputs, bool writes_residual);
   Floats input_drift(const FloatProjections& projections, const Inputs& inputs);
   Floats residual_drift(const FloatProjections& projections, const Inputs& inputs, std::span<const float> weights);

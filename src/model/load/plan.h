@@ -64,6 +64,9 @@ struct ModelPlan : ModelSettings {
   bool holds_matrices(const Tensor& tensor) const {
     return tensor.holds_matrices() && !parameters.contains(&tensor) && !gguf_names.at(&tensor).ends_with(".bias");
   }
+  const std::string& gguf_name_of(const PlannedMatrix& matrix) const {
+    return matrix.gguf_tensor.empty() ? gguf_names.at(matrix.rows.tensor) : matrix.gguf_tensor;
+  }
   bool is_in_layer(const PlannedMatrix& matrix) const { return gguf_names.at(matrix.rows.tensor).starts_with("blk."); }
 };
 
