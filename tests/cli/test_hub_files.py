@@ -97,7 +97,7 @@ def test_a_file_that_is_no_model_is_refused_from_its_start(lowbit, hub, data, ca
         ("config.json", config_with(model_type="mamba", architectures=["MambaForCausalLM"]), "MambaForCausalLM"),
         ("config.json", config_with(quantization_config={"quant_method": "gptq"}), "gptq"),
         ("config.json", config_with(num_local_experts=8), "without experts"),
-        ("tokenizer.json", b'{"model": {"type": "WordPiece", "vocab": {}}}', "WordPiece"),
+        ("tokenizer.json", b'{"model": {"type": "WordLevel", "vocab": {}}}', "WordLevel"),
         ("tokenizer.json", None, "tokenizer"),
     ],
     ids=["family", "quantization", "setting", "kind of tokenizer", "no tokenizer"],

@@ -18,6 +18,13 @@ const Format* format_or_keep(const std::string& name) {
   return lower_case(name) == "keep" ? nullptr : &weight_format_named(name);
 }
 
+/// As `format_or_keep`, but a refusal lists the presets too.
+const Format* layers_format(const std::string& name) {
+  const auto is_named = [&](const Format* format) { return format->name == lower_case(name); };
+  if (lower_case(name) == "keep" || find_format(name) != nullptr || std::ranges::any_of(readable_formats(), is_named)) return format_or_keep(name);
+  fail("unknown number format '{}'; use one of: {}, {}", name, list_names(writable_formats(), &Format::name), list_names(all_presets(), &Preset::name));
+}
+
 InputFormat input_named(const std::string& name) {
   if (name.empty() || lower_case(name) == "auto") return Activations::grouped;
   const Format* format = find_format(name);
@@ -67,7 +74,7 @@ FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder, siz
       named_ternary_(ternary_encoding_named(options.ternary_kernel)),
       screen_(screen_named(options.screen_head)) {
   if (!options.weights.empty()) {
-    layers_ = {preset_ != nullptr ? preset_->usual : format_or_keep(options.weights), false};
+    layers_ = {preset_ != nullptr ? preset_->usual : layers_format(options.weights), false};
   } else if (is_float_folder) {
     layers_.format = &formats::kQ8_0;
   }
