@@ -137,8 +137,7 @@ class Block {
 
   /// Unpacks a step ahead. Where the run is a fold, each sum is stored as soon as it is whole.
   template <class Codes>
-  [[gnu::always_inline]] void add_run(const Codes& codes, RunWords words, const InputRun* input,
-                                      Window<Vector> out) {
+  [[gnu::always_inline]] void add_run(const Codes& codes, RunWords words, const InputRun* input, Window<Vector> out) {
     StepWeights next = unpack(codes, words, 0);
     uint64_t octets[kTokens];
 #pragma unroll

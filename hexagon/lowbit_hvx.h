@@ -23,8 +23,9 @@ typedef enum {
   LOWBIT_HVX_OK,
   LOWBIT_HVX_NO_KERNEL,     ///< The encoding is none of those in docs/accelerators.md.
   LOWBIT_HVX_OTHER_TARGET,  ///< The file was not packed for hvx.
-  LOWBIT_HVX_BAD_SHAPE,     ///< The shape is empty, has over 2^20 inputs (2^17 in a trellis), or does not match the size in bytes.
-  LOWBIT_HVX_MISALIGNED,    ///< An address is no multiple of LOWBIT_HVX_ALIGNMENT.
+  LOWBIT_HVX_BAD_SHAPE,   ///< The shape is empty, has over 2^20 inputs (2^17 in a trellis), or does not match the size
+                          ///< in bytes.
+  LOWBIT_HVX_MISALIGNED,  ///< An address is no multiple of LOWBIT_HVX_ALIGNMENT.
   LOWBIT_HVX_NO_SUCH_STRIP,
   LOWBIT_HVX_OTHER_INPUT,  ///< It was prepared for another encoding or another number of inputs.
 } LowbitHvxStatus;

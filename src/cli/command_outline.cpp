@@ -48,7 +48,10 @@ void judge_format(std::string_view flag, const std::string& name) {
     CacheFormats::named("f32", name);
   } else if (flag == "--weights" || flag == "--head" || flag == "--activations" || flag == "--screen-head") {
     LoadOptions load;
-    (flag == "--activations" ? load.activations : flag == "--screen-head" ? load.screen_head : flag == "--head" ? load.head : load.weights) = name;
+    (flag == "--activations"   ? load.activations
+     : flag == "--screen-head" ? load.screen_head
+     : flag == "--head"        ? load.head
+                               : load.weights) = name;
     const FormatPolicy checked(load, false);
   } else {
     format_named(name);

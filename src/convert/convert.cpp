@@ -51,8 +51,10 @@ void check_matrix(std::string_view name, size_t inputs, const Format& format, co
 void check_has_place_in_gguf(std::string_view name) {
   for (const std::string_view suffix : {kLowRankVSuffix, kKeyScaleSuffix, kValueScaleSuffix, kChannelScalesSuffix}) {
     if (!name.ends_with(suffix)) continue;
-    fail("GGUF has no place for tensor {}, a low-rank branch or a calibrated scale; keep a .lowbit file",
-         printable(name));
+    fail(
+        "GGUF has no place for tensor {}, a low-rank branch or a calibrated scale; keep a .lowbit file, or start from "
+        "the original model",
+        printable(name));
   }
 }
 
@@ -311,7 +313,7 @@ size_t most_gguf_bytes(const Checkpoint& checkpoint, const ModelPlan& plan) {
       bytes += is_from_gguf ? tensor->bytes.size() + kPerTensor : 0;
     } else if (plan.holds_matrices(*tensor)) {
       // A tied head that the source repeats is written twice.
-      bytes += tensor->rows() * plan.matrices.back().format->bytes_for(tensor->shape.back()) + kPerTensor;
+      bytes += tensor->rows() * plan.head()->format->bytes_for(tensor->shape.back()) + kPerTensor;
     } else {
       bytes += tensor->values() * sizeof(float) + kPerTensor;
     }
@@ -319,7 +321,8 @@ size_t most_gguf_bytes(const Checkpoint& checkpoint, const ModelPlan& plan) {
   return bytes;
 }
 
-void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter, const Preset* preset) {
+void convert_to_gguf(const Checkpoint& checkpoint, AtomicFile& file, ThreadPool& pool, Reporter& reporter,
+                     const Preset* preset) {
   const StandardFloatMode mode;
   // The tensors of a GGUF source are copied whether they are planned or not, and its prediction layer may be unpacked.
   const bool is_from_gguf = checkpoint.container() == Container::gguf;

@@ -11,7 +11,9 @@ namespace lowbit {
 
 uint64_t checkpoint_fingerprint(const Checkpoint& checkpoint) {
   Checksum checksum;
-  const auto add_text = [&](const std::string& text) { checksum.add(std::as_bytes(std::span(text.c_str(), text.size() + 1))); };
+  const auto add_text = [&](const std::string& text) {
+    checksum.add(std::as_bytes(std::span(text.c_str(), text.size() + 1)));
+  };
   for (const std::string& name : checkpoint.file_names()) {
     add_text(name);
     add_text(checkpoint.read_bytes(name).value_or(""));

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <utility>
 
-#include "base/checksum.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "formats/catalog.h"
@@ -18,7 +17,7 @@ namespace lowbit {
 ImportanceMatrix::ImportanceMatrix(const std::filesystem::path& path) : origin_(path.string()) {
   const MappedFile file(path);
   const std::span<const std::byte> bytes = file.bytes();
-  bytes.size() >= 4 && std::memcmp(bytes.data(), "GGUF", 4) == 0 ? read_gguf(bytes) : read_older(bytes);
+  bytes.size() >= 4 && std::memcmp(bytes.data(), "GGUF", 4) == 0 ? read_gguf(bytes) : read_dat(bytes);
   if (sums_.empty()) fail("{} holds no importance matrix; make one with llama-imatrix", origin_);
 }
 
@@ -26,12 +25,14 @@ void ImportanceMatrix::read_gguf(std::span<const std::byte> file) {
   constexpr std::string_view kEnding = ".in_sum2";
   const WeightFiles files = view_gguf({&file, 1}, origin_, Parts::everything);
   for (const Tensor& tensor : files.tensors) {
-    if (tensor.name.ends_with(kEnding) && tensor.format == &formats::kF32) add(tensor.name.substr(0, tensor.name.size() - kEnding.size()), tensor.bytes);
+    if (tensor.name.ends_with(kEnding) && tensor.format == &formats::kF32)
+      add(tensor.name.substr(0, tensor.name.size() - kEnding.size()), tensor.bytes);
   }
 }
 
-/// A count of entries, and for each the length of its name, its name, a count of calls, a count of floats, and those. Counts are int32.
-void ImportanceMatrix::read_older(std::span<const std::byte> file) {
+/// A count of entries, and for each the length of its name, its name, a count of calls, a count of floats, and those.
+/// Counts are int32.
+void ImportanceMatrix::read_dat(std::span<const std::byte> file) {
   const auto take = [&](uint64_t size) {
     if (size > file.size()) fail("{} is no importance matrix, or is cut short; make one with llama-imatrix", origin_);
     return std::exchange(file, file.subspan(size)).first(size);
@@ -56,20 +57,12 @@ void ImportanceMatrix::add(std::string name, std::span<const std::byte> floats) 
   sums_[std::move(name)] = std::move(values);
 }
 
-std::span<const float> ImportanceMatrix::find(const std::string& name, size_t expert, size_t inputs) const {
+std::span<const float> ImportanceMatrix::find(const std::string& name, size_t experts, size_t inputs) const {
   const auto found = sums_.find(name);
   if (found == sums_.end()) return {};
-  const std::span<const float> values = found->second;
-  if (values.size() % inputs != 0 || values.size() / inputs <= expert) {
-    fail("{} has {} values for '{}', whose rows have {}; use the importance matrix of this model", origin_, values.size(), name, inputs);
-  }
-  return values.subspan(expert * inputs, inputs);
-}
-
-uint64_t ImportanceMatrix::fingerprint() const {
-  Checksum checksum;
-  for (const auto& [name, values] : sums_) checksum.add(std::as_bytes(std::span(name))).add(std::as_bytes(std::span(values)));
-  return checksum.value();
+  if (found->second.size() == experts * inputs) return found->second;
+  fail("{} has {} values for '{}', and this model needs {}; use the importance matrix of this model", origin_,
+       found->second.size(), name, experts * inputs);
 }
 
 }  // namespace lowbit

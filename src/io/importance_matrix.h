@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -15,17 +16,15 @@ class ImportanceMatrix {
   /// An Error if the file is neither, or holds a value that is negative or not finite.
   explicit ImportanceMatrix(const std::filesystem::path& path);
 
-  /// For a tensor's name in GGUF, the values of one of its experts; a plain matrix is expert 0. They are right up to a factor. Empty if the
-  /// file has none, and an Error if it has them for another shape.
-  std::span<const float> find(const std::string& name, size_t expert, size_t inputs) const;
+  /// For a tensor's name in GGUF: [experts, inputs], right up to a factor for each expert. A plain matrix counts as one
+  /// expert. Empty if the file has none, and an Error if it has them for another shape.
+  std::span<const float> find(const std::string& name, size_t experts, size_t inputs) const;
 
   const std::string& origin() const { return origin_; }
-  /// A hash of the values.
-  uint64_t fingerprint() const;
 
  private:
   void read_gguf(std::span<const std::byte> file);
-  void read_older(std::span<const std::byte> file);
+  void read_dat(std::span<const std::byte> file);
   void add(std::string name, std::span<const std::byte> floats);
 
   std::string origin_;

@@ -3,8 +3,8 @@
 namespace lowbit {
 namespace {
 
-/// The code that holds weight i's high bit. At 3 bits the quads of a run's two halves take turns, so that one shift puts the high
-/// bits beside the low ones.
+/// The code that holds weight i's high bit. At 3 bits the quads of a run's two halves take turns, so that one shift
+/// puts the high bits beside the low ones.
 size_t holder_of_high_bit(const Trellis& trellis, size_t i) {
   if (trellis.bits != 3) return i;
   const size_t quad = i / 4 % 8;
@@ -17,7 +17,8 @@ int code_before(const Trellis& trellis, const uint8_t* codes, size_t i, size_t l
 
 /// Turns a low code into the low bits of an index, and back.
 int mix_low_bits(const Trellis& trellis, const uint8_t* codes, size_t i, int low) {
-  return (low ^ code_before(trellis, codes, i, 1) ^ code_before(trellis, codes, i, 4)) & (2 * trellis.top_low_bit() - 1);
+  return (low ^ code_before(trellis, codes, i, 1) ^ code_before(trellis, codes, i, 4)) &
+         (2 * trellis.top_low_bit() - 1);
 }
 
 }  // namespace

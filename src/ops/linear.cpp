@@ -62,7 +62,8 @@ Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, c
     fail("rows of {} weights are not whole blocks of {}; use iq4_nl", weights.inputs, weights.format->name);
   // The first matching kernel fixes the fold (the inputs per activation scale), which affects the result's bits.
   for (const MatmulKernel& kernel : isa.matmuls()) {
-    const bool reads_tiles = kernel.layout == weights.layout.without_row_scales() || kernel.layout == weights.layout.for_kernels();
+    const bool reads_tiles =
+        kernel.layout == weights.layout.without_row_scales() || kernel.layout == weights.layout.for_kernels();
     if (!reads_tiles || !takes(kernel.input, input_)) continue;
     const KernelRole role = kernels_.empty() ? kernel.role : kernels_.front()->role;
     if (kernel.role == role) kernels_.push_back(&kernel);
@@ -76,8 +77,8 @@ Linear::Linear(const PackedMatrix& weights, Epilogue epilogue, const Isa& isa, c
     if (fits && rival.role == kernels_.front()->role) rivals_.push_back(&rival);
   }
   if ((weights.layout.encoding == &encodings::kInt8Rows || input_.rotates) && weights.inputs > kLongestWholeRow) {
-    fail("rows of {} weights are too long for {}, which sums at most {}; use int8-g32", weights.inputs, weights.format->name,
-         kLongestWholeRow);
+    fail("rows of {} weights are too long for {}, which sums at most {}; use int8-g32", weights.inputs,
+         weights.format->name, kLongestWholeRow);
   }
 }
 

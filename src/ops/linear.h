@@ -26,7 +26,8 @@ struct InputFormat {
 
   Activations activations = Activations::f32;  ///< The type that the kernel reads.
   Rounding rounding{};                         ///< If it has a format, activations are first rounded to it.
-  /// Before any rounding, activations are multiplied by the weights' channel scales, and then rotated as their format is.
+  /// Before any rounding, activations are multiplied by the weights' channel scales, and then rotated as their format
+  /// is.
   ChannelScales channel_scales{};
   bool rotates = false;
 

@@ -59,7 +59,8 @@ class KernelCaller {
                 const Matrix& y);
 
  private:
-  /// Runs a product on tiles with a codebook or a trellis, expanding a few strips at a time so that they stay in the CPU's cache.
+  /// Runs a product on tiles with a codebook or a trellis, expanding a few strips at a time so that they stay in the
+  /// CPU's cache.
   void multiply_expanded(const Layout& layout, const MatmulKernel& kernel, const MatmulArgs& product);
 
   const RowKernels* rows_;

@@ -6,7 +6,7 @@ import subprocess
 import gguf
 import numpy as np
 import pytest
-from support import tiny_adapters
+from support import tiny_adapters, tiny_embedders
 from support import tiny_models as tiny
 from support.importance_files import write_importance
 from support.same_bits import logits_hash
@@ -81,6 +81,28 @@ def test_a_larger_size_is_kept_to_and_loses_less(lowbit, quantize, model, name):
     assert results[1]["kl"] == pytest.approx(kl(lowbit, results[1], model), rel=0.7)
 
 
+@pytest.mark.parametrize(
+    "options", [("--tensor", "blk=trellis3"), ("--activations", "nvfp4-calibrated"), ("--method", "awq")]
+)
+def test_what_calibration_adds_to_a_deep_model_counts_in_its_size(lowbit, quantize, tmp_path, options):
+    source = tiny.write_folder(tmp_path / "model", CASES["llama"].changed(num_hidden_layers=40, intermediate_size=64))
+    options += ("--calibration-tokens", 16)
+    least = lowbit.fails("quantize", source, "-o", tmp_path / "out.lowbit", "--size", "1kB", *options).split()[-1]
+    assert (
+        quantize(source, "--size", least, *options, text=TEXT[:100])["bytes"] <= float(least.removesuffix("MB")) * 1e6
+    )
+
+
+def test_an_embedders_table_is_no_head(lowbit, quantize, tmp_path):
+    source = tiny_embedders.write_folder(tmp_path / "model", "qwen3")
+    options = ("--weights", "keep", "--head", "iq4_nl", "--method")
+    rounded, calibrated = (
+        tiny_embedders.results(lowbit, quantize(source, *options, method)["path"], "qwen3")
+        for method in ("rtn", "gptq")
+    )
+    np.testing.assert_allclose(calibrated, rounded, atol=1e-5)
+
+
 def test_bits_leave_out_what_is_named(lowbit, quantize, model):
     result = quantize(model, "--bits", 3.2, "--head", "q8_0")
     assert 2.9 < result["bits_per_weight"] <= 3.2 and result["head"] == "q8_0"
@@ -128,6 +150,7 @@ def test_an_interrupted_run_goes_on_and_gives_the_same_file(lowbit, tmp_path):
         process.kill()
     with (tmp_path / "a.lowbit.resume").open("ab") as journal:
         journal.write(b"a record that was cut short")
+    assert "repeat that command" in lowbit.fails(*options, tmp_path / "a.lowbit", "--calibration-tokens", 99)
     assert "going on from" in lowbit(*options, tmp_path / "a.lowbit").stderr
     lowbit(*options, tmp_path / "b.lowbit")
     assert (tmp_path / "a.lowbit").read_bytes() == (tmp_path / "b.lowbit").read_bytes()
@@ -181,7 +204,7 @@ def test_an_importance_matrix_spares_the_inputs_that_matter(lowbit, quantize, mo
 @pytest.mark.parametrize(
     ("entries", "words"),
     [
-        ({"blk.0.ffn_up.weight": np.ones(100, "f")}, "has 100 values"),
+        ({"blk.0.ffn_up.weight": np.ones(512, "f")}, "has 512 values"),
         ({"other": np.ones(256, "f")}, "none of this model's"),
         ({"a": np.float32([np.nan])}, "not finite"),
         ({}, "holds no importance"),

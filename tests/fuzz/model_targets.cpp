@@ -177,7 +177,7 @@ void adapter(std::string_view input) {
 }
 
 void importance(std::string_view input) {
-  touch(std::as_bytes(ImportanceMatrix(scratch().write("imatrix", input)).find("blk.0.ffn_up.weight", 1, 32)));
+  touch(std::as_bytes(ImportanceMatrix(scratch().write("imatrix", input)).find("blk.0.ffn_up.weight", 2, 32)));
 }
 
 void packed(std::string_view input) {

@@ -51,11 +51,13 @@ class Quantize : public Command {
     options.text("--size", "SIZE", size_, "Choose the formats that lose the least within this size, such as 700MB");
     options.number("--bits", bits_, {1, 32}, "The same, within so many bits for each weight");
     options.text("--weights", "FORMAT", model_.load.weights, "Format of the layers' weights, or a mix such as Q4_K_M");
-    options.text("--head", "FORMAT", model_.load.head, "Format of the embeddings and the output head (default: q8_0)");
+    options.text("--head", "FORMAT", model_.load.head,
+                 "Format of the embeddings and the output head (default: q8_0, or by the size)");
     model_.declare_tensors(options);
     model_.declare_no_mtp(options);
     model_.declare_tower(options);
-    options.text("--method", "NAMES", methods_, (Methods::list() + ", or several joined by + (default: rtn)").c_str());
+    options.text("--method", "NAMES", methods_,
+                 (Methods::list() + ", or several joined by + (default: rtn, or gptq for a size)").c_str());
     options.operand("--calibration", "FILE", calibration_file_,
                     "Text like that which the model will see; - for standard input (default: its own)");
     options.operand("--imatrix", "FILE", importance_file_,
@@ -88,7 +90,10 @@ class Quantize : public Command {
     Recipe recipe = read_recipe();
     const std::optional<Calibration> calibration = read_calibration(recipe);
     const Checkpoint checkpoint = model_.open(Parts::everything, reporter_);
-    if (recipe.size && !methods_ && is_encoder(checkpoint)) recipe.methods = {};
+    if (recipe.size && !methods_ && is_encoder(checkpoint)) {
+      reporter_.notice("an encoder cannot be calibrated, so its weights are rounded without a text");
+      recipe.methods = {};
+    }
     ThreadPool pool(static_cast<int>(model_.threads));
     const Stopwatch stopwatch;
     Quantizer quantizer(checkpoint, calibration, pool, reporter_);
@@ -110,7 +115,7 @@ class Quantize : public Command {
     Json facts = {{"path", output_},
                   {"weights", result.formats.front().first->name},
                   {"formats", Json::object()},
-                  {"head", result.head->name},
+                  {"head", result.head != nullptr ? Json(result.head->name) : Json()},
                   {"bits_per_weight", std::round(result.bits_per_weight * 1000) / 1000},
                   {"method", recipe.importance ? "imatrix" : recipe.methods.name()},
                   {"calibration_tokens", result.calibration_tokens},

@@ -1,9 +1,9 @@
 #include "cli/terminal/work_reporter.h"
 
 #include <cmath>
-#include <unistd.h>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 namespace lowbit {
 
@@ -29,7 +29,8 @@ void WorkReporter::progress(std::string_view task, uint64_t done, uint64_t total
 
 std::string WorkReporter::time_left(uint64_t done, uint64_t total) const {
   const double seconds = since_start_.seconds() * static_cast<double>(total - done) / static_cast<double>(done);
-  return seconds < 100 ? fmt::format("about {:.0f} s", std::ceil(seconds)) : fmt::format("about {:.0f} min", seconds / 60);
+  return seconds < 100 ? fmt::format("about {:.0f} s", std::ceil(seconds))
+                       : fmt::format("about {:.0f} min", seconds / 60);
 }
 
 }  // namespace lowbit

@@ -9,7 +9,8 @@
 
 namespace lowbit {
 
-/// Counts the layers or tokens of quantizing, and estimates the time left: on a bar, or where none can be drawn, on a line now and then.
+/// Counts the layers or tokens of quantizing, and estimates the time left: on a bar, or where none can be drawn, on a
+/// line now and then.
 class WorkReporter : public TerminalReporter {
  public:
   void progress(std::string_view task, uint64_t done, uint64_t total) override;

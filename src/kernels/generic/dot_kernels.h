@@ -7,8 +7,8 @@
 #include "kernels/generic/probes.h"
 #include "kernels/generic/rows_by_encoding.h"
 #include "kernels/generic/ternary_multiply.h"
-#include "kernels/generic/winograd_matmul.h"
 #include "kernels/generic/trellis_matmul.h"
+#include "kernels/generic/winograd_matmul.h"
 
 /// The kernels that use the primitive `dot`: all that an instruction set needs if it only adds a better one.
 namespace lowbit {
@@ -22,8 +22,10 @@ constexpr MatmulRows kLookUpKernels =
                 multiply_by_look_ups<kEncoding>, TunedParams::prefetch});
     });
 
-constexpr MatmulRows kExpandingKernels = for_each_encoding<encodings::kWithTrellises>(kLookUpKernels, []<const Encoding & kEncoding>(MatmulRows& rows) {
-      rows.add({"trellis", kLayoutOf<kEncoding>, kTrellisInput<kEncoding>, 1, multiply_by_trellis<kEncoding>, kTunesStreams});
+constexpr MatmulRows kExpandingKernels =
+    for_each_encoding<encodings::kWithTrellises>(kLookUpKernels, []<const Encoding & kEncoding>(MatmulRows& rows) {
+      rows.add({"trellis", kLayoutOf<kEncoding>, kTrellisInput<kEncoding>, 1, multiply_by_trellis<kEncoding>,
+                kTunesStreams});
     });
 
 template <Panels kPanels>

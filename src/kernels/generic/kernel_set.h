@@ -38,7 +38,8 @@ using CacheRows = RowList<PackedCacheKernels>;
 
 constexpr CacheRows kPackedCaches = for_each_encoding(CacheRows{}, []<const Encoding & kEncoding>(CacheRows& rows) {
   // A head is far shorter than a group with sub-groups, and lost in fewer than four bits.
-  if constexpr (is_grouped(kEncoding.element) && kEncoding.sub_group == 0 && kEncoding.codes.low_bits >= 4 && !kEncoding.is_expanded) {
+  if constexpr (is_grouped(kEncoding.element) && kEncoding.sub_group == 0 && kEncoding.codes.low_bits >= 4 &&
+                !kEncoding.is_expanded) {
     rows.add({kLayoutOf<kEncoding>, weigh_packed_values<kEncoding>});
   }
 });
@@ -53,7 +54,8 @@ inline void expand_strip(const Encoding& encoding, const std::byte* tiles, size_
     if (&encoding == encodings::kWithCodebooks[i]) expand_tiles<*encodings::kWithCodebooks[i]>(tiles, count, expanded);
   });
   unroll<std::extent_v<decltype(encodings::kWithTrellises)>>([&](auto i) LOWBIT_LAMBDA {
-    if (&encoding == encodings::kWithTrellises[i]) expand_trellis<*encodings::kWithTrellises[i]>(tiles, count, expanded);
+    if (&encoding == encodings::kWithTrellises[i])
+      expand_trellis<*encodings::kWithTrellises[i]>(tiles, count, expanded);
   });
 }
 

@@ -3,7 +3,8 @@
 #include "kernels/generic/integer_matmul.h"
 #include "kernels/generic/trellises.h"
 
-/// The decode kernel of a trellis encoding, which expands codes in registers as it reads them. More tokens share expanded strips instead.
+/// The decode kernel of a trellis encoding, which expands codes in registers as it reads them. More tokens share
+/// expanded strips instead.
 namespace lowbit {
 namespace {
 
@@ -14,9 +15,10 @@ constexpr ActivationLayout kTrellisInput = [] {
   form.block_tokens = 1;
   form.tile_bytes *= TrellisTile<kEncoding>::kRuns;
   form.prepare = [](const InputBlock& block, std::byte* prepared) {
-    for_folds<kRun, kEncoding.group>(block, [&](size_t /*token*/, size_t run, const float* x, Scaling scaling) LOWBIT_LAMBDA {
-      reinterpret_cast<ActivationGroup<*kEncoding.expands_to>*>(prepared)[run].fill(x, scaling);
-    });
+    for_folds<kRun, kEncoding.group>(
+        block, [&](size_t /*token*/, size_t run, const float* x, Scaling scaling) LOWBIT_LAMBDA {
+          reinterpret_cast<ActivationGroup<*kEncoding.expands_to>*>(prepared)[run].fill(x, scaling);
+        });
   };
   return form;
 }();
@@ -45,7 +47,8 @@ template <const Encoding& kEncoding, const Encoding& kExpanded = *kEncoding.expa
           if (quad * kEncoding.codes.low_bits % 8 == 0 && v == 0) tile.forget_loads();
           return tile.template expand<kRunIndex, quad>(v);
         };
-        accumulate_span<kExpanded, Plan::kSpan, span % Plan::kSpans, 0, kTileVectors>(operand, no_scales, x + kRunIndex, 0, sums);
+        accumulate_span<kExpanded, Plan::kSpan, span % Plan::kSpans, 0, kTileVectors>(operand, no_scales, x + kRunIndex,
+                                                                                      0, sums);
       });
       LOWBIT_UNROLL for (int v = 0; v < kTileVectors; ++v) totals[s][0][v] = sums[0][v];
     }

@@ -17,7 +17,8 @@ class TrellisTile {
   static constexpr int kRuns = kEncoding.group / kRun;
 
   /// The tile at byte `at` of a strip.
-  LOWBIT_INLINE TrellisTile(const std::byte* strip, size_t at) : bytes_(strip + at), previous_(at == 0 ? kZeros : bytes_ - kBytes) {}
+  LOWBIT_INLINE TrellisTile(const std::byte* strip, size_t at)
+      : bytes_(strip + at), previous_(at == 0 ? kZeros : bytes_ - kBytes) {}
 
   /// One quad of each row, as codes of `kEncoding.expands_to`.
   template <int kRunIndex, int kQuadIndex>
@@ -53,10 +54,13 @@ class TrellisTile {
   alignas(kVectorBytes) static constexpr std::byte kZeros[kBytes]{};
 
   /// By the low bits of an index, with any high bit set.
-  static constexpr ByteTable kComplements = tabulate([](int low) { return ~kTrellis.levels[low + kTrellis.bits % 2 * 16] + kZero; });
-  static constexpr ByteTable kHighBitChanges = tabulate([](int low) { return (kTrellis.levels[low] + kZero) ^ (kTrellis.levels[low + 16] + kZero); });
+  static constexpr ByteTable kComplements =
+      tabulate([](int low) { return ~kTrellis.levels[low + kTrellis.bits % 2 * 16] + kZero; });
+  static constexpr ByteTable kHighBitChanges =
+      tabulate([](int low) { return (kTrellis.levels[low] + kZero) ^ (kTrellis.levels[low + 16] + kZero); });
   /// At 2 and 3 bits, by the index with bit 3 set for the complement.
-  static constexpr ByteTable kNarrowCodes = tabulate([](int bits) { return (kTrellis.levels[bits % (1 << kTrellis.bits)] ^ -(bits / 8)) + kZero; });
+  static constexpr ByteTable kNarrowCodes =
+      tabulate([](int bits) { return (kTrellis.levels[bits % (1 << kTrellis.bits)] ^ -(bits / 8)) + kZero; });
 
   /// Negative words are in the previous tile.
   template <int kWord>
@@ -66,7 +70,9 @@ class TrellisTile {
   }
 
   template <int kRunIndex>
-  LOWBIT_INLINE U8 high_word(int v) const { return word_at(bytes_, kRunIndex, kWordsInRun, v); }
+  LOWBIT_INLINE U8 high_word(int v) const {
+    return word_at(bytes_, kRunIndex, kWordsInRun, v);
+  }
 
   LOWBIT_INLINE static U8 word_at(const std::byte* tile, int run, int word, int v) {
     return load<U8>(tile + run * PackedTile<kEncoding>::kRunBytes + (word * kTileVectors + v) * kVectorBytes);
@@ -75,7 +81,8 @@ class TrellisTile {
   /// Two words of 2-bit fields become two words of nibbles, by one exchange that four quads share.
   template <int kRunIndex, int kWordInRun, int kShift>
   LOWBIT_INLINE U8 expand_narrow(U8 mixed, U8 upper, int v) const {
-    if constexpr (kTrellis.bits == 3) upper = (upper & 0xAA) | (shift_bits_down<kWordInRun>(high_word<kRunIndex>(v)) & 0x55);
+    if constexpr (kTrellis.bits == 3)
+      upper = (upper & 0xAA) | (shift_bits_down<kWordInRun>(high_word<kRunIndex>(v)) & 0x55);
     const U8 exchanged = (shift_bits_down<2>(mixed) ^ upper) & 0x33;
     const U8 nibbles = kShift % 4 == 0 ? mixed ^ shift_bits_down<-2>(exchanged) : upper ^ exchanged;
     return look_up(kNarrowCodes, bit_field<4, kShift / 4 * 4, 0>(nibbles));
@@ -98,7 +105,8 @@ void expand_trellis(const std::byte* strip, size_t count, std::byte* expanded) {
       unroll<Tile::kRuns>([&](auto run) LOWBIT_LAMBDA {
         U8 codes[kQuads];
         unroll<kQuads>([&](auto quad) LOWBIT_LAMBDA { codes[quad] = tile.template expand<run, quad>(v); });
-        LOWBIT_UNROLL for (int quad = 0; quad < kQuads; ++quad) store(expanded + ((run * kQuads + quad) * kTileVectors + v) * kVectorBytes, codes[quad]);
+        LOWBIT_UNROLL for (int quad = 0; quad < kQuads; ++quad)
+            store(expanded + ((run * kQuads + quad) * kTileVectors + v) * kVectorBytes, codes[quad]);
       });
     }
   }

@@ -107,7 +107,8 @@ void multiply_on_matrix_unit(const MatmulArgs& product) {
 /// The encodings that the decode kernel supports: one plane of codes, with an f16 or E8M0 scale or none.
 template <const Encoding& kEncoding>
 constexpr bool kFitsFused =
-    kFitsTiles<kEncoding> && !kEncoding.is_expanded && kEncoding.codes.high_bits == 0 && kEncoding.codes.low_bits >= 2 &&
+    kFitsTiles<kEncoding> && !kEncoding.is_expanded && kEncoding.codes.high_bits == 0 &&
+    kEncoding.codes.low_bits >= 2 &&
     (kEncoding.scale == ScaleType::none || kEncoding.scale == ScaleType::f16 || kEncoding.scale == ScaleType::e8m0);
 
 }  // namespace

@@ -114,7 +114,8 @@ std::string plot_quality_against_size(const Findings& findings) {
   }
   for (const size_t row : best_first(findings, rows)) {
     const bool is_file = !findings.rows[row].variant.file.empty();
-    chart.label(point_of(row), is_file ? findings.label(row) : fmt::format("{} {}", findings.figures[row].setting, findings.label(row)));
+    chart.label(point_of(row), is_file ? findings.label(row)
+                                       : fmt::format("{} {}", findings.figures[row].setting, findings.label(row)));
   }
   return Chart::legend(names) + side_by_side(chart.svg());
 }

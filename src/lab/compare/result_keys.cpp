@@ -7,11 +7,11 @@
 #include <mach-o/dyld.h>
 #endif
 
+#include "base/checksum.h"
 #include "base/mapped_file.h"
+#include "io/checkpoint_fingerprint.h"
 #include "kernels/isa.h"
 #include "lab/compare/result_store.h"
-#include "base/checksum.h"
-#include "io/checkpoint_fingerprint.h"
 
 namespace lowbit {
 namespace {
@@ -35,8 +35,8 @@ ResultKeys::ResultKeys(const Study& study, const Checkpoint& checkpoint, int thr
       speed_(fmt::format("speed {} {} {}", isa_named(study.shared.formats.isa).name, threads, study.batch)) {
   for (const auto& [pattern, format] : study.shared.formats.tensors) shared_ += fingerprint(pattern) + format;
   if (study.calibration) {
-    calibration_ = fmt::format("{} {} {} {}", fingerprint(study.calibration->text.value_or("")), study.calibration->tokens,
-                               study.shared.alpha.value_or(-1), study.shared.rank);
+    calibration_ = fmt::format("{} {} {} {}", fingerprint(study.calibration->text.value_or("")),
+                               study.calibration->tokens, study.shared.alpha.value_or(-1), study.shared.rank);
   }
   for (const PosedTask& task : study.tasks) {
     std::string items;
@@ -49,7 +49,7 @@ ResultKeys::ResultKeys(const Study& study, const Checkpoint& checkpoint, int thr
 
 ResultKeys::Keys ResultKeys::of(const Variant& variant, bool is_baseline) const {
   std::string row = fmt::format("{} {} {} {} ", model_, variant.name(), is_baseline ? "baseline" : shared_,
-                                      variant.needs_calibration() ? calibration_ : "");
+                                variant.needs_calibration() ? calibration_ : "");
   if (!variant.file.empty()) row += std::to_string(checkpoint_fingerprint(Checkpoint(variant.file)));
   Keys keys{row + text_, row + speed_};
   for (const std::string& task : tasks_) keys.tasks.push_back(row + task);

@@ -32,7 +32,8 @@ TextResult RowMeter::measure_text(const Model& model, const Variant& variant) {
     result.histograms[kWeightValues] = baseline_weights_.emplace(model, pool_).histogram();
   }
   // A file may have been smoothed in any way, or have its heads in another order.
-  if (variant.file.empty()) result.noise[kWeightValues] = baseline_weights_->noise_of(model, Methods::named(variant.method).smooth(), pool_);
+  if (variant.file.empty())
+    result.noise[kWeightValues] = baseline_weights_->noise_of(model, Methods::named(variant.method).smooth(), pool_);
 
   ContextOptions options = context_options(variant, study_.windows.windows.front().size());
   const CacheFormats cache = CacheFormats::named(options.kv, options.queries, options.rotate_keys);

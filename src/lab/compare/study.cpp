@@ -136,7 +136,8 @@ class StudyRun {
   void check_file(const Checkpoint& file) {
     Reporter silent;
     const LoadOptions kept{.weights = "keep", .omits_prediction_layer = true};
-    check_same_vocabulary(plan_model(file, kept, pool_, silent).spec, plan_model(checkpoint_, kept, pool_, silent).spec);
+    check_same_vocabulary(plan_model(file, kept, pool_, silent).spec,
+                          plan_model(checkpoint_, kept, pool_, silent).spec);
     check_same_tokens(study_.windows, Tokenizer(checkpoint_), Tokenizer(file));
   }
 

@@ -108,7 +108,8 @@ TextTable cost_table(const Findings& findings) {
     }
     for (const LayerNoise& noise : row.text->noise) {
       const double sqnr = mean_sqnr_db(noise);
-      cells.push_back(std::isfinite(sqnr) ? fmt::format("{:.1f} dB", sqnr) : "exact");
+      const bool unmeasured = !row.variant.file.empty() && &noise == &row.text->noise[kWeightValues];
+      cells.push_back(unmeasured ? "-" : std::isfinite(sqnr) ? fmt::format("{:.1f} dB", sqnr) : "exact");
     }
     return cells;
   });

@@ -1,10 +1,10 @@
 #include "lab/compare/variant.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include <fmt/ranges.h>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/names.h"

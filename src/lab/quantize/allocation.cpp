@@ -37,12 +37,14 @@ constexpr double kOtherSensitivity = 2;
 /// That of the output head, and of a table that is only looked up, as shares of all the layers'.
 constexpr double kHeadShare = 0.3;
 constexpr double kTableShare = 0.03;
+constexpr double kF16Error = 0x1p-24;
 /// A prediction layer only drafts, so its errors change no reply.
 constexpr double kDrafterSensitivity = 0.2;
 
-/// What a tensor of channel scales adds to a packed file beside its values: entries in the header and the manifest, and
+/// What a small tensor adds to a packed file beside its values: entries in the header and the manifest, and
 /// padding.
-constexpr size_t kBytesToList = 600;
+constexpr size_t kTensorEntryBytes = 600;
+constexpr size_t kMostPadding = 128;
 /// Finishing a packed file may move its first large blob to the next page, and respell names in the manifest.
 constexpr size_t kFinishingBytes = 32 << 10;
 
@@ -73,13 +75,7 @@ class Allocator {
     return sum_over_units([](const Unit& unit) { return unit.weights; });
   }
   double bytes() const {
-    return sum_over_units([](const Unit& unit) { return unit.now().bytes; });
-  }
-  /// What finishing adds to the size of the plan's file.
-  double later_bytes() const {
-    return destination_.is_gguf()
-               ? 0
-               : kFinishingBytes + sum_over_units([](const Unit& unit) { return unit.now().later_bytes; });
+    return sum_over_units([](const Unit& unit) { return unit.current().bytes; });
   }
 
   /// Starts from the smallest formats, and takes the step that saves the most loss for each byte until none fits.
@@ -91,18 +87,19 @@ class Allocator {
       double best_gain = 0;
       for (Unit& unit : units_) {
         for (size_t choice = unit.chosen + 1; choice < unit.choices.size(); ++choice) {
-          const double more = unit.choices[choice].bytes - unit.now().bytes;
-          const double gain = unit.sensitivity * (unit.now().error - unit.choices[choice].error) / std::max(more, 1.0);
+          const double more = unit.choices[choice].bytes - unit.current().bytes;
+          const double gain =
+              unit.sensitivity * (unit.current().error - unit.choices[choice].error) / std::max(more, 1.0);
           if (more <= left && gain > best_gain)
             std::tie(best, best_choice, best_gain) = std::tuple(&unit, choice, gain);
         }
       }
       if (best == nullptr) break;
-      left -= best->choices[best_choice].bytes - best->now().bytes;
+      left -= best->choices[best_choice].bytes - best->current().bytes;
       best->chosen = best_choice;
     }
     for (const Unit& unit : units_) {
-      for (PlannedMatrix* matrix : unit.matrices) matrix->format = unit.now().format;
+      for (PlannedMatrix* matrix : unit.matrices) matrix->format = unit.current().format;
     }
   }
 
@@ -111,7 +108,6 @@ class Allocator {
     const Format* format;
     double error;
     double bytes = 0;
-    double later_bytes = 0;  ///< Those of `bytes` that are for channel scales, which the plan does not have yet.
   };
 
   /// Matrices that must have one format: those of a tensor, or all of a layer's experts in one role.
@@ -122,7 +118,7 @@ class Allocator {
     std::vector<Choice> choices{};  ///< By size.
     size_t chosen = 0;
 
-    const Choice& now() const { return choices[chosen]; }
+    const Choice& current() const { return choices[chosen]; }
   };
 
   template <class Value>
@@ -149,25 +145,21 @@ class Allocator {
 
   void gather_units() {
     double of_layers = 0;
-    bool is_tied = true;
-    for (const PlannedMatrix& matrix : plan_.matrices) {
-      if (plan_.is_in_layer(matrix)) of_layers += sensitivity_in_layer(matrix);
-      is_tied &= plan_.gguf_name_of(matrix) != "output.weight";
-    }
-    const std::string_view head = plan_.spec.pools() ? "" : is_tied ? "token_embd.weight" : "output.weight";
+    for (const PlannedMatrix& matrix : plan_.matrices)
+      of_layers += plan_.is_in_layer(matrix) ? sensitivity_in_layer(matrix) : 0;
+    const PlannedMatrix* head = plan_.head();
     std::map<const Tensor*, size_t> by_tensor;
     std::map<std::string_view, size_t> by_name;
     for (PlannedMatrix& matrix : plan_.matrices) {
-      if (!matrix.is_free) continue;
+      if (!matrix.has_open_format) continue;
       const size_t named = by_name.try_emplace(plan_.gguf_name_of(matrix), units_.size()).first->second;
       const size_t index = by_name[plan_.gguf_name_of(matrix)] =
           by_tensor.try_emplace(matrix.rows.tensor, named).first->second;
       Unit& unit = index < units_.size() ? units_[index] : units_.emplace_back();
       unit.matrices.push_back(&matrix);
       unit.weights += static_cast<double>(matrix.rows.count * matrix.rows.inputs());
-      unit.sensitivity += plan_.is_in_layer(matrix)
-                              ? sensitivity_in_layer(matrix)
-                              : of_layers * (plan_.gguf_name_of(matrix) == head ? kHeadShare : kTableShare);
+      unit.sensitivity += plan_.is_in_layer(matrix) ? sensitivity_in_layer(matrix)
+                                                    : of_layers * (&matrix == head ? kHeadShare : kTableShare);
     }
   }
 
@@ -185,13 +177,16 @@ class Allocator {
       if (is_fallback && errors_.front().first->fits(span)) continue;
       if (format != &source && format->fits(span)) unit.choices.push_back({format, error});
     }
-    if (unit.choices.empty()) unit.choices.push_back({&formats::kF16, 0});
+    // These take rows of any length.
+    if (&source == &formats::kF32 || unit.choices.empty()) unit.choices.push_back({&formats::kF16, kF16Error});
+    if (!destination_.is_gguf() && !formats::kQ8_0.fits(inputs))
+      unit.choices.push_back({&formats::kInt8By32, relative_error(formats::kInt8By32)});
     for (Choice& choice : unit.choices) {
       for (const PlannedMatrix* matrix : unit.matrices)
         choice.bytes += static_cast<double>(counts_file_bytes_ ? destination_.size_of(matrix->rows, *choice.format)
                                                                : matrix->rows.count * choice.format->bytes_for(inputs));
       if (choice.format->is_trellis() && !first.is_expert)
-        choice.bytes += choice.later_bytes = static_cast<double>(2 * inputs + (counts_file_bytes_ ? kBytesToList : 0));
+        choice.bytes += static_cast<double>(2 * inputs + (counts_file_bytes_ ? kTensorEntryBytes : 0));
     }
     std::ranges::stable_sort(unit.choices, {}, &Choice::bytes);
   }
@@ -208,21 +203,39 @@ void allocate_bits(double bits, const Destination& destination, ModelPlan& plan)
   const double least = 8 * allocator.bytes() / allocator.weights();
   if (bits < least)
     fail("this model needs at least --bits {:.2f}{}", std::ceil(least * 100) / 100,
-         destination.is_gguf() ? " in GGUF's types; a .lowbit file can be smaller" : "");
+         destination.is_gguf() ? " in GGUF's types; a .lowbit file may be smaller" : "");
   allocator.spend(bits * allocator.weights() / 8);
 }
 
+/// The most that calibration adds to the packed file of a plan: channel scales, recorded scales, and norms and biases
+/// that become f32.
+double bytes_from_calibration(const ModelPlan& plan, const Recipe& recipe) {
+  size_t bytes =
+      kFinishingBytes + (recipe.records_scales ? 2 * plan.stack->table.caches.size() * kTensorEntryBytes : 0);
+  for (const PlannedMatrix& matrix : plan.matrices) {
+    if (matrix.rows.first != 0) continue;
+    if (matrix.format->is_trellis() && !matrix.is_expert) bytes += 2 * matrix.rows.inputs() + kTensorEntryBytes;
+    if (recipe.records_scales) bytes += kTensorEntryBytes;
+    if (recipe.methods.smooth() && matrix.bias) bytes += 2 * matrix.bias->tensor->values() + kMostPadding;
+  }
+  for (const auto& [norm, tensor] : plan.norms)
+    bytes += recipe.methods.smooth() ? 2 * tensor->values() + kMostPadding : 0;
+  return static_cast<double>(bytes);
+}
+
 /// Padding depends on the formats, so a choice that turns out too large is made again with less.
-void allocate_bytes(double bytes, const Destination& destination, ThreadPool& pool, ModelPlan& plan) {
+void allocate_bytes(const Recipe& recipe, const Destination& destination, ThreadPool& pool, ModelPlan& plan) {
+  const double bytes = recipe.size->amount;
   Allocator allocator(destination, plan, true);
   const auto spare = [&] {
-    return bytes - static_cast<double>(destination.size_of(plan, pool)) - allocator.later_bytes();
+    return bytes - static_cast<double>(destination.size_of(plan, pool)) -
+           (destination.is_gguf() ? 0 : bytes_from_calibration(plan, recipe));
   };
   allocator.spend(0);
   double missing = -spare();
   if (missing > 0)
     fail("this model needs at least --size {:.1f}MB{}", std::ceil((bytes + missing) / 1e5) / 10,
-         destination.is_gguf() ? " in GGUF's types; a .lowbit file can be smaller" : "");
+         destination.is_gguf() ? " in GGUF's types; a .lowbit file may be smaller" : "");
   do {
     allocator.spend(allocator.bytes() - missing);
     missing = -spare();
@@ -231,11 +244,11 @@ void allocate_bytes(double bytes, const Destination& destination, ThreadPool& po
 
 }  // namespace
 
-void allocate_formats(const SizeTarget& target, const Destination& destination, ThreadPool& pool, ModelPlan& plan) {
+void allocate_formats(const Recipe& recipe, const Destination& destination, ThreadPool& pool, ModelPlan& plan) {
   if (destination.is_folder())
     fail("a folder of decoded weights has no size to aim for; name a .lowbit or a .gguf file");
-  target.in_bits ? allocate_bits(target.amount, destination, plan)
-                 : allocate_bytes(target.amount, destination, pool, plan);
+  recipe.size->in_bits ? allocate_bits(recipe.size->amount, destination, plan)
+                       : allocate_bytes(recipe, destination, pool, plan);
 }
 
 }  // namespace lowbit

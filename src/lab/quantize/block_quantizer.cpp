@@ -83,18 +83,21 @@ void BlockQuantizer::quantize(FloatBlock& block) {
   }
 }
 
-void BlockQuantizer::finish() {
+void BlockQuantizer::finish(Reporter& reporter) {
   original_pass_.reset();
-  const PlannedMatrix& head = reader_.head();
-  if (pass_ && can_improve_head(head)) {
-    WeightEncoder encoder = encoder_for_head(reader_, pass_->residual());
-    quantize_head(reader_, encoder, revision_);
-  } else if (recipe_.importance && can_improve_head(head)) {
-    WeightEncoder encoder(recipe_.importance->find("output.weight", 0, head.rows.inputs()), compute_);
-    quantize_head(reader_, encoder, revision_);
-  }
   if (recipe_.importance && with_importance_ == 0)
     fail("{} has none of this model's matrices; use the importance matrix of this model", recipe_.importance->origin());
+  if (without_importance_ != 0) {
+    reporter.notice(fmt::format("{} lacks {} of the {} inputs of the layers' matrices, which are rounded without it",
+                                recipe_.importance->origin(), without_importance_,
+                                without_importance_ + with_importance_));
+  }
+  const PlannedMatrix* head = reader_.plan().head();
+  if (head == nullptr || !can_improve_head(*head) || (!pass_ && !recipe_.importance)) return;
+  WeightEncoder encoder =
+      pass_ ? encoder_for_head(reader_, pass_->residual())
+            : WeightEncoder(recipe_.importance->find("output.weight", 1, head->rows.inputs()), compute_);
+  quantize_head(reader_, encoder, revision_, reporter);
 }
 
 /// The matrices share their input, so an entry for any of them serves all.
@@ -103,15 +106,18 @@ WeightEncoder BlockQuantizer::encoder_by_importance(const FloatProjections& proj
   if (!recipe_.importance) return WeightEncoder(compute_);
   const size_t expert = experts_seen_[plan.gguf_name_of(*projections.matrices[0].planned)]++;
   for (const FloatMatrix& matrix : projections.matrices) {
-    const std::span<const float> stored =
-        recipe_.importance->find(plan.gguf_name_of(*matrix.planned), expert, matrix.weights.columns);
-    if (stored.empty()) continue;
+    const size_t inputs = matrix.weights.columns;
+    const std::span<const float> all = recipe_.importance->find(
+        plan.gguf_name_of(*matrix.planned), projections.is_routed() ? plan.spec.experts.count : 1, inputs);
+    if (all.empty()) continue;
+    const std::span<const float> stored = all.subspan(projections.is_routed() ? expert * inputs : 0, inputs);
     std::vector<float> importance(stored.size());
     for (size_t i = 0; i < stored.size(); ++i)
       importance[i] = stored[plan.spec.recurrence.tiles_heads ? i : matrix.planned->column_tiling.gguf_index(i)];
     ++with_importance_;
     return {importance, compute_};
   }
+  without_importance_ += projections.entry.is_exact ? 0 : 1;
   return WeightEncoder(compute_);
 }
 

@@ -24,7 +24,7 @@ class BlockQuantizer {
 
   void quantize(FloatBlock& block);
   /// After the last block.
-  void finish();
+  void finish(Reporter& reporter);
 
  private:
   /// A tensor's matrices, rounded so far. Those of stacked experts come one expert at a time.
@@ -61,6 +61,7 @@ class BlockQuantizer {
   /// By a tensor's name in GGUF, how many of its experts have asked the importance matrix.
   std::map<std::string, size_t> experts_seen_;
   size_t with_importance_ = 0;
+  size_t without_importance_ = 0;
   ComputeContext compute_;
   /// GPTQ's tokens, on their way through the quantized model and through the original.
   std::optional<CalibrationPass> pass_;

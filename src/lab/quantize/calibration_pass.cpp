@@ -34,6 +34,11 @@ StateShape state_of_block(const TensorTable& table, size_t block) {
 
 }  // namespace
 
+void require_room_to_calibrate(const ModelPlan& plan, size_t tokens) {
+  require_room(memory_room(), static_cast<double>(tokens) * floats_per_token(plan) * sizeof(float),
+               fmt::format("calibrating on {} tokens", tokens), "lower --calibration-tokens");
+}
+
 void copy_rows(const Matrix& from, const Matrix& to) {
   for (size_t row = 0; row < from.rows; ++row) std::copy_n(from[row], from.columns, to[row]);
 }
@@ -44,8 +49,7 @@ CalibrationPass::CalibrationPass(const ModelReader& reader, const CalibrationTok
       window_(tokens.window),
       context_(tokens.context != 0 ? tokens.context : plan_.spec.default_context),
       residual_(tokens.ids.size(), plan_.spec.width) {
-  require_room(memory_room(), static_cast<double>(tokens.ids.size()) * floats_per_token(plan_) * sizeof(float),
-               fmt::format("calibrating on {} tokens", tokens.ids.size()), "lower --calibration-tokens");
+  require_room_to_calibrate(plan_, tokens.ids.size());
   std::multimap<size_t, size_t> places;
   for (size_t place = 0; place < tokens.ids.size(); ++place) places.emplace(tokens.ids[place], place);
   const ChannelScales& scales = plan_.stack->embedding.channel_scales;

@@ -52,6 +52,9 @@ class CalibrationPass {
   std::map<size_t, CachedRows> shared_caches_;
 };
 
+/// An Error unless the activations of so many tokens fit in memory.
+void require_room_to_calibrate(const ModelPlan& plan, size_t tokens);
+
 /// `to` has at least as many rows as `from`.
 void copy_rows(const Matrix& from, const Matrix& to);
 

@@ -20,6 +20,7 @@ inline constexpr size_t kHeldOutTokens = 2048;
 Windows hold_out(const Tokenizer& tokenizer, const Calibration& calibration, std::vector<Token>& text);
 
 /// Passages from all over the text, in windows that each begin as the model expects.
-CalibrationTokens sample_calibration(const Tokenizer& tokenizer, const Calibration& calibration, std::span<const Token> text);
+CalibrationTokens sample_calibration(const Tokenizer& tokenizer, const Calibration& calibration,
+                                     std::span<const Token> text);
 
 }  // namespace lowbit

@@ -41,7 +41,8 @@ size_t write_text_files(const Checkpoint& packed, const std::filesystem::path& f
 
 bool is_merged_into_weights(const Tensor* tensor) {
   const std::string& name = tensor->name;
-  return name.ends_with(kLowRankUSuffix) || name.ends_with(kLowRankVSuffix) || name.ends_with("weight_scale") || name.ends_with(kChannelScalesSuffix);
+  return name.ends_with(kLowRankUSuffix) || name.ends_with(kLowRankVSuffix) || name.ends_with("weight_scale") ||
+         name.ends_with(kChannelScalesSuffix);
 }
 
 size_t f32_bytes(const Tensor& tensor) {
@@ -78,7 +79,8 @@ void write_decoded(const ModelReader& reader, const Tensor& tensor, AtomicFile& 
     return;
   }
   // A tied head that the source repeats has no channel scales beside it.
-  const Tensor& stored = reader.plan().gguf_names.at(&tensor) == "output.weight" ? *reader.head().rows.tensor : tensor;
+  const Tensor& stored =
+      reader.plan().gguf_names.at(&tensor) == "output.weight" ? *reader.plan().head()->rows.tensor : tensor;
   constexpr size_t kRows = 1024;
   const Floats piece(kRows, tensor.shape.back());
   for (size_t first = 0; first < tensor.rows(); first += kRows) {

@@ -24,13 +24,13 @@ WeightEncoder encoder_for_head(const ModelReader& reader, const Matrix& residual
   }
   Floats hessian = transposed_product(inputs, inputs, reader.compute());
   for (size_t k = 0; k < hessian.rows; ++k)
-    check_activations(hessian[k][k] * Gptq::kHeadroom, *reader.head().rows.tensor);
+    check_activations(hessian[k][k] * Gptq::kHeadroom, *plan.head()->rows.tensor);
   return {std::move(hessian), inputs.rows, reader.compute()};
 }
 
-void quantize_head(const ModelReader& reader, WeightEncoder& encoder, Revision& revision) {
+void quantize_head(const ModelReader& reader, WeightEncoder& encoder, Revision& revision, Reporter& reporter) {
   constexpr size_t kRowsInMemory = 4096;
-  const PlannedMatrix& head = reader.head();
+  const PlannedMatrix& head = *reader.plan().head();
   const Floats memory(std::min(kRowsInMemory, head.rows.count), head.rows.inputs());
   const auto for_pieces = [&](const auto& visit) {
     for (size_t first = 0; first < head.rows.count; first += memory.rows) {
@@ -42,7 +42,10 @@ void quantize_head(const ModelReader& reader, WeightEncoder& encoder, Revision& 
   if (head.format->is_trellis()) for_pieces([&](const Matrix& piece) { encoder.survey(piece); });
   EncodedRows rows;
   rows.bytes.reserve(head.rows.count * head.format->bytes_for(memory.columns));
-  for_pieces([&](const Matrix& piece) { rows.append(encoder.encode(piece, {head.format})); });
+  for_pieces([&](const Matrix& piece) {
+    rows.append(encoder.encode(piece, {head.format}));
+    reporter.progress("quantizing the head", rows.bytes.size(), head.rows.count * rows.row_bytes());
+  });
   const FloatMatrix whole{&head, {}, {}};
   revision.replace_matrix({&whole, 1}, rows, nullptr);
 }

@@ -12,6 +12,6 @@ bool can_improve_head(const PlannedMatrix& head);
 WeightEncoder encoder_for_head(const ModelReader& reader, const Matrix& residual);
 
 /// Holds only some of the head's rows in f32 at a time.
-void quantize_head(const ModelReader& reader, WeightEncoder& encoder, Revision& revision);
+void quantize_head(const ModelReader& reader, WeightEncoder& encoder, Revision& revision, Reporter& reporter);
 
 }  // namespace lowbit

@@ -17,8 +17,13 @@ class Journal {
  public:
   /// Keeps nothing, and so has nothing to replay.
   Journal() = default;
-  /// `key` is a hash of all that the steps depend on. A file from a run with another is started again.
+  /// `key` is a hash of all that the steps depend on. A file with the work of a run that had another is an Error.
   Journal(std::filesystem::path path, uint64_t key, Reporter& reporter);
+
+  /// Removes the file if it holds no work.
+  ~Journal();
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
 
   /// The next step's record, if an earlier run finished that step. After the first that it did not, there are no more.
   std::optional<std::vector<std::byte>> replay();

@@ -28,11 +28,6 @@ const SourceRows& ModelReader::matrix(std::string_view gguf_name) const {
   return std::ranges::find(plan_.matrices, find(gguf_name), tensor_of)->rows;
 }
 
-const PlannedMatrix& ModelReader::head() const {
-  const auto named = [&](std::string_view name) { return std::ranges::find(plan_.matrices, find(name), [](const PlannedMatrix& matrix) { return matrix.rows.tensor; }); };
-  return *(named("output.weight") != plan_.matrices.end() ? named("output.weight") : named("token_embd.weight"));
-}
-
 const Tensor* ModelReader::beside(const Tensor& matrix, std::string_view suffix) const {
   const Tensor* found = find(with_suffix(plan_.gguf_names.at(&matrix), suffix));
   return plan_.parameters.contains(found) ? nullptr : found;
@@ -68,7 +63,8 @@ void ModelReader::read(const SourceRows& rows, const Matrix& weights) const {
   }
   if (const Tensor* tensor = beside(*rows.tensor, kChannelScalesSuffix)) {
     const std::vector<float> scales = read_vector(*tensor);
-    for (size_t row = 0; row < weights.rows; ++row) compute_.isa.rows().multiply(scales.data(), weights.columns, weights[row]);
+    for (size_t row = 0; row < weights.rows; ++row)
+      compute_.isa.rows().multiply(scales.data(), weights.columns, weights[row]);
   }
   if (const Tensor* tensor = beside(*rows.tensor, kLowRankVSuffix)) {
     const Floats v(tensor->shape[0], weights.columns);

@@ -23,8 +23,6 @@ class ModelReader {
   /// One of the matrices outside the layers.
   const SourceRows& matrix(std::string_view gguf_name) const;
   const SourceRows& embedding() const { return matrix("token_embd.weight"); }
-  /// The output head, which may be the embedding table.
-  const PlannedMatrix& head() const;
   /// For a matrix of the plan's stack.
   const PlannedMatrix& planned(const Linear& linear) const { return *by_linear_.at(&linear); }
   /// What the model has under a matrix's name with this in place of "weight"; null if nothing.

@@ -42,7 +42,7 @@ bool has_recorded_scales(const ModelPlan& plan) {
 }
 
 Quantized describe(const ModelReader& reader) {
-  Quantized result{.head = reader.head().format};
+  Quantized result{.head = reader.plan().head() != nullptr ? reader.plan().head()->format : nullptr};
   double weights = 0;
   for (const PlannedMatrix& matrix : reader.plan().matrices) {
     if (!reader.plan().is_in_layer(matrix)) continue;
@@ -102,26 +102,27 @@ struct Quantizer::State {
     return Checksum().add(std::as_bytes(std::span(settings))).add(std::as_bytes(std::span(text))).value();
   }
 
-  void write_text(const Recipe& recipe, size_t count, Journal& journal) {
+  void write_text(const ModelReader& reader, size_t count, const Destination& destination, Journal& journal) {
+    require_room_to_calibrate(reader.plan(), count);
     if (const auto bytes = journal.replay()) {
       text.resize(bytes->size() / sizeof(Token));
       std::memcpy(text.data(), bytes->data(), text.size() * sizeof(Token));
       return;
     }
-    text = write_own_text(checkpoint, recipe.formats.isa, count, pool, reporter);
+    text = write_own_text(checkpoint, count, destination.workplace(), reader.compute(), reporter);
     journal.record(std::as_bytes(std::span(text)));
   }
 
   /// Fills `tokens`, and returns the windows that it holds out for a size target.
-  Windows choose_tokens(const ModelPlan& plan, const Recipe& recipe, Journal& journal) {
-    const bool calibrates = recipe.methods.need_calibration() || recipe.records_scales;
-    const size_t wanted = calibrates ? calibration.tokens : 0;
-    if (text.empty()) write_text(recipe, recipe.size ? wanted + kHeldOutTokens : wanted, journal);
-    check_tokenizer_fits(std::ranges::max(text), plan.spec.vocabulary);
+  Windows choose_tokens(const ModelReader& reader, const Recipe& recipe, const Destination& destination,
+                        Journal& journal) {
+    const size_t wanted = recipe.calibrates() ? calibration.tokens : 0;
+    if (text.empty()) write_text(reader, recipe.size ? wanted + kHeldOutTokens : wanted, destination, journal);
+    check_tokenizer_fits(std::ranges::max(text), reader.plan().spec.vocabulary);
     const Tokenizer tokenizer(checkpoint);
     std::vector<Token> rest = text;
     Windows held_out = recipe.size ? hold_out(tokenizer, calibration, rest) : Windows();
-    if (calibrates) tokens = sample_calibration(tokenizer, calibration, rest);
+    if (recipe.calibrates()) tokens = sample_calibration(tokenizer, calibration, rest);
     return held_out;
   }
 
@@ -158,7 +159,7 @@ struct Quantizer::State {
       ranges = measure_ranges(reader, tokens, reporter);
     BlockQuantizer quantizer(reader, recipe, tokens, ranges, revision, journal);
     for_each_block(reader, "quantizing", reporter, [&](FloatBlock& block) { quantizer.quantize(block); });
-    quantizer.finish();
+    quantizer.finish(reporter);
   }
 
   const Checkpoint& checkpoint;
@@ -188,17 +189,16 @@ Quantized Quantizer::write(const Recipe& recipe, const std::filesystem::path& ou
   ModelPlan plan = plan_model(state.checkpoint, formats, state.pool, state.reporter);
   const ComputeContext compute(isa_named(recipe.formats.isa), state.pool);
   const ModelReader reader(state.checkpoint, plan, compute);
-  const bool calibrates = recipe.methods.need_calibration() || recipe.records_scales;
-  const bool has_work = calibrates || recipe.importance;
-  if (calibrates && plan.spec.is_bidirectional)
+  const bool has_work = recipe.calibrates() || recipe.importance;
+  if (recipe.calibrates() && plan.spec.is_bidirectional)
     fail("calibration needs a causal model, and this one is an encoder; use --method rtn");
-  if (calibrates && plan.spec.pools() && state.text.empty())
+  if (recipe.calibrates() && plan.spec.pools() && state.text.empty())
     fail("an embedder cannot write its own calibration text; name one with --calibration");
   // Smoothing would leave the source's own scales wrong.
   Recipe complete = recipe;
   complete.records_scales |= recipe.methods.smooth() && has_recorded_scales(plan);
   const Destination destination(output, state.checkpoint, plan, complete);
-  if (recipe.size) allocate_formats(*recipe.size, destination, state.pool, plan);
+  if (recipe.size) allocate_formats(complete, destination, state.pool, plan);
   reader.check_finite(has_work);
   if (destination.is_folder()) {
     state.reporter.notice(fmt::format(
@@ -207,14 +207,15 @@ Quantized Quantizer::write(const Recipe& recipe, const std::filesystem::path& ou
   }
 
   const bool measures = recipe.size && !plan.spec.pools();
-  Journal journal;
-  if (recipe.size && recipe.methods.gptq)
-    journal = {output.native() + ".resume", state.journal_key(plan, complete), state.reporter};
-  const Windows held_out = calibrates || measures ? state.choose_tokens(plan, recipe, journal) : Windows();
-  if (calibrates) state.check_calibration(plan, recipe);
+  const bool resumes = recipe.size && recipe.methods.gptq;
+  Journal journal =
+      resumes ? Journal(output.native() + ".resume", state.journal_key(plan, complete), state.reporter) : Journal();
+  const Windows held_out =
+      recipe.calibrates() || measures ? state.choose_tokens(reader, recipe, destination, journal) : Windows();
+  if (recipe.calibrates()) state.check_calibration(plan, recipe);
 
   Quantized result = describe(reader);
-  result.calibration_tokens = calibrates ? state.tokens.ids.size() : 0;
+  result.calibration_tokens = recipe.calibrates() ? state.tokens.ids.size() : 0;
   if (has_work) {
     if (recipe.methods.need_calibration()) state.announce_frozen(plan);
     Revision revision(reader, destination.workplace());
@@ -224,9 +225,14 @@ Quantized Quantizer::write(const Recipe& recipe, const std::filesystem::path& ou
     result.bytes = destination.write(plan, compute, state.reporter);
   }
   journal.finish();
-  if (measures)
-    result.kl =
-        measure_divergence(state.checkpoint, output, held_out, destination.workplace(), compute, state.reporter);
+  try {
+    if (measures)
+      result.kl =
+          measure_divergence(state.checkpoint, output, held_out, destination.workplace(), compute, state.reporter);
+  } catch (const Error& error) {
+    state.reporter.notice(
+        fmt::format("{} is complete, but its KL could not be measured: {}", output.string(), error.what()));
+  }
   return result;
 }
 

@@ -12,8 +12,8 @@
 #include "base/reporter.h"
 #include "base/thread_pool.h"
 #include "io/checkpoint.h"
-#include "model/model.h"
 #include "io/importance_matrix.h"
+#include "model/model.h"
 
 namespace lowbit {
 
@@ -35,7 +35,8 @@ struct Methods {
 
 /// How large the result may be.
 struct SizeTarget {
-  /// The whole file's bytes; or the mean bits of a weight, with all scales, among the matrices whose formats are chosen.
+  /// The whole file's bytes; or the mean bits of a weight, with all scales, among the matrices whose formats are
+  /// chosen.
   double amount;
   bool in_bits;
 };
@@ -52,10 +53,13 @@ struct Recipe {
   bool records_scales = false;
   /// The instruction set that a packed file is for; when empty, the one that does the work.
   std::string target{};
-  /// If set, it takes the place of `formats.weights`. The result's KL is then measured, and an interrupted run can go on.
+  /// If set, it takes the place of `formats.weights`. The result's KL is then measured, and an interrupted run can go
+  /// on.
   std::optional<SizeTarget> size{};
   /// If set, it guides the rounding, without any of the methods.
   std::shared_ptr<const ImportanceMatrix> importance{};
+
+  bool calibrates() const { return methods.need_calibration() || records_scales; }
 };
 
 struct Calibration {
@@ -78,8 +82,8 @@ struct Quantized {
   size_t bytes = 0;
   /// The formats of the layers' matrices, each with its number of weights. The commonest comes first.
   std::vector<std::pair<const Format*, size_t>> formats{};
-  const Format* head = nullptr;
-  double bits_per_weight = 0;  ///< In the layers' matrices, with their row and block scales.
+  const Format* head = nullptr;  ///< Null in an embedder.
+  double bits_per_weight = 0;    ///< In the layers' matrices, with their row and block scales.
   size_t calibration_tokens = 0;
   std::optional<double> kl{};  ///< On text that calibration did not see.
 };
@@ -93,7 +97,8 @@ class Quantizer {
   ~Quantizer();
 
   /// Writes a packed file if `output` ends in .lowbit, GGUF if in .gguf, in any case, and else a Hugging Face folder of
-  /// decoded weights. The reporter hears of "calibrating" and "quantizing" in layers, and of "writing" and "measuring" in tokens.
+  /// decoded weights. The reporter hears of "calibrating" and "quantizing" in layers, and of "writing" and "measuring"
+  /// in tokens.
   Quantized write(const Recipe& recipe, const std::filesystem::path& output);
 
  private:

@@ -63,7 +63,8 @@ const Tensor& Revision::put_rows(std::span<const FloatMatrix> parts, std::string
 void Revision::replace_matrix(std::span<const FloatMatrix> parts, const EncodedRows& rows,
                               const LowRankFactors* factors) {
   const Tensor& old = parts[0].tensor();
-  for (const std::string_view suffix : {std::string_view("scale"), kLowRankVSuffix, kLowRankUSuffix, kChannelScalesSuffix}) {
+  for (const std::string_view suffix :
+       {std::string_view("scale"), kLowRankVSuffix, kLowRankUSuffix, kChannelScalesSuffix}) {
     remove(reader_.beside(old, suffix));
   }
   const auto is_old = [&](const PlannedMatrix& matrix) { return matrix.rows.tensor == &old; };

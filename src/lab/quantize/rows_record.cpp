@@ -1,8 +1,8 @@
 #include "lab/quantize/rows_record.h"
 
 #include <algorithm>
-#include <memory>
 #include <iterator>
+#include <memory>
 
 #include "base/error.h"
 
@@ -10,12 +10,14 @@ namespace lowbit {
 
 void RowsRecord::add(const EncodedRows& rows) {
   bytes_.push_back(rows.channel_scales ? std::byte{1} : std::byte{0});
-  if (rows.channel_scales) std::ranges::copy(std::as_bytes(std::span(*rows.channel_scales)), std::back_inserter(bytes_));
+  if (rows.channel_scales)
+    std::ranges::copy(std::as_bytes(std::span(*rows.channel_scales)), std::back_inserter(bytes_));
   bytes_.insert(bytes_.end(), rows.bytes.begin(), rows.bytes.end());
 }
 
 std::span<const std::byte> RowsRecord::take_bytes(size_t size) {
-  if (size > bytes_.size() - taken_) fail("the unfinished work beside the output is another release's; remove its .resume file");
+  if (size > bytes_.size() - taken_)
+    fail("the unfinished work beside the output is another release's; remove its .resume file");
   return bytes().subspan(std::exchange(taken_, taken_ + size), size);
 }
 

@@ -9,12 +9,13 @@
 
 namespace lowbit {
 
-/// GPTQ for the trellis formats of one lag. It works on inputs that are scaled by channel and rotated, as the kernels get them, and rounds a row
-/// one trellis after another.
+/// GPTQ for the trellis formats of one lag. It works on inputs that are scaled by channel and rotated, as the kernels
+/// get them, and rounds a row one trellis after another.
 class TrellisGptq {
  public:
   /// The Hessian is `hessian` plus the diagonal `damping`, and is of the plain inputs. `channel_scales` is [inputs].
-  TrellisGptq(const Matrix& hessian, std::span<const float> damping, std::span<const float> channel_scales, size_t lag, const ComputeContext& compute);
+  TrellisGptq(const Matrix& hessian, std::span<const float> damping, std::span<const float> channel_scales, size_t lag,
+              const ComputeContext& compute);
 
   size_t lag() const { return lag_; }
 
@@ -25,7 +26,9 @@ class TrellisGptq {
   class RowBatch;
 
   /// An input's row and column in `factors_`. Rounding starts from the last place.
-  size_t place_of(size_t input) const { return factors_.rows - 1 - (input % lag_ * (factors_.rows / lag_) + input / lag_); }
+  size_t place_of(size_t input) const {
+    return factors_.rows - 1 - (input % lag_ * (factors_.rows / lag_) + input / lag_);
+  }
   void arrange(const Matrix& hessian, std::span<const float> damping, float more_damping);
 
   ComputeContext compute_;

@@ -111,7 +111,8 @@ struct RandomWeights {
     std::vector<uint8_t> codes(per_row * encoding.group);
     std::vector<int8_t> integers(codes.size());
     for (size_t row = 0; row < outputs; ++row) {
-      for (size_t g = 0; g < per_row; ++g) std::copy_n(groups[row * per_row + g].codes, encoding.group, &codes[g * encoding.group]);
+      for (size_t g = 0; g < per_row; ++g)
+        std::copy_n(groups[row * per_row + g].codes, encoding.group, &codes[g * encoding.group]);
       decode_trellis(encoding.trellis, codes.data(), codes.size(), integers.data());
       std::copy_n(integers.begin(), inputs, &values[row * inputs]);
     }

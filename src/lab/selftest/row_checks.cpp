@@ -128,7 +128,8 @@ void expand_rows(const Isa& isa, const Encoding& encoding, size_t count, std::mt
   const Buffer strip(expanded.strip_bytes(kLargestGroup));
   for (size_t row = 0; row < count; ++row) {
     if (row % layout.tile_rows == 0)
-      isa.rows().expand(encoding, tiles.data() + layout.bytes(row, kLargestGroup), layout.tiles(kLargestGroup), strip.data());
+      isa.rows().expand(encoding, tiles.data() + layout.bytes(row, kLargestGroup), layout.tiles(kLargestGroup),
+                        strip.data());
     for (size_t tile = 0; tile < expanded.tiles(kLargestGroup); ++tile) {
       Group group{};
       unpack_group(expanded, strip.data() + tile * expanded.tile_bytes(), row % layout.tile_rows, group);

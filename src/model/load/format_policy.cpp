@@ -21,8 +21,10 @@ const Format* format_or_keep(const std::string& name) {
 /// As `format_or_keep`, but a refusal lists the presets too.
 const Format* layers_format(const std::string& name) {
   const auto is_named = [&](const Format* format) { return format->name == lower_case(name); };
-  if (lower_case(name) == "keep" || find_format(name) != nullptr || std::ranges::any_of(readable_formats(), is_named)) return format_or_keep(name);
-  fail("unknown number format '{}'; use one of: {}, {}", name, list_names(writable_formats(), &Format::name), list_names(all_presets(), &Preset::name));
+  if (lower_case(name) == "keep" || find_format(name) != nullptr || std::ranges::any_of(readable_formats(), is_named))
+    return format_or_keep(name);
+  fail("unknown number format '{}'; use one of: {}, {}", name, list_names(writable_formats(), &Format::name),
+       list_names(all_presets(), &Preset::name));
 }
 
 InputFormat input_named(const std::string& name) {
@@ -69,7 +71,10 @@ bool rounds_activations_by_default(const Model& model, const LoadOptions& option
 }
 
 FormatPolicy::FormatPolicy(const LoadOptions& options, bool is_float_folder, size_t layer_count)
-    : preset_(find_preset(options.weights)), layer_count_(layer_count), names_head_(!options.head.empty()), is_float_folder_(is_float_folder),
+    : preset_(find_preset(options.weights)),
+      layer_count_(layer_count),
+      names_head_(!options.head.empty()),
+      is_float_folder_(is_float_folder),
       input_(input_named(options.activations)),
       named_ternary_(ternary_encoding_named(options.ternary_kernel)),
       screen_(screen_named(options.screen_head)) {
@@ -126,10 +131,11 @@ InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) 
 
 bool FormatPolicy::Override::fits(const Names& names) const {
   const std::string wildcards = wildcards_for(pattern);
-  return std::ranges::any_of(names, [&](const std::string& name) { return fnmatch(wildcards.c_str(), name.c_str(), 0) == 0; });
+  return std::ranges::any_of(names,
+                             [&](const std::string& name) { return fnmatch(wildcards.c_str(), name.c_str(), 0) == 0; });
 }
 
-bool FormatPolicy::is_free(Role role, const Names& names) const {
+bool FormatPolicy::has_open_format(Role role, const Names& names) const {
   if (role == Role::branch || role == Role::router || (role == Role::head && names_head_)) return false;
   return std::ranges::none_of(overrides_, [&](const Override& chosen) { return chosen.fits(names); });
 }

@@ -9,9 +9,9 @@
 #include "base/reporter.h"
 #include "io/checkpoint.h"
 #include "model/load/packing.h"
+#include "model/load/presets.h"
 #include "model/model.h"
 #include "ops/linear.h"
-#include "model/load/presets.h"
 
 namespace lowbit {
 
@@ -40,7 +40,7 @@ class FormatPolicy {
   /// Unless `head_size` is 0, a conversion to GGUF moves heads of that many columns, so no block may span two.
   const Format& choose(const SourceRows& rows, Role role, const Names& names, size_t head_size);
   /// Whether the options leave this matrix's format to `weights`, so that a size target may choose it.
-  bool is_free(Role role, const Names& names) const;
+  bool has_open_format(Role role, const Names& names) const;
   const Encoding& encoding_for(const Format& format) const;
   /// `calibrated` is the scale that the checkpoint has for this matrix's input.
   InputFormat input_for(Role role, std::optional<float> calibrated) const;

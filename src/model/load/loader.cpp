@@ -423,7 +423,8 @@ Linear Loader::linear(const Stem& stem, const SourceRows& rows, Epilogue after, 
   matrix.rotation = rotation;
   if (role != FormatPolicy::Role::branch) matrix.channel_scales = channel_scales(stem, rows.inputs());
   if (plan_ != nullptr) {
-    plan_->matrices.push_back({.rows = rows, .format = &format, .is_free = policy_.is_free(role, names)});
+    plan_->matrices.push_back(
+        {.rows = rows, .format = &format, .has_open_format = policy_.has_open_format(role, names)});
   } else {
     matrix.tiles = tiles_.place(rows, matrix, *stack_);
   }

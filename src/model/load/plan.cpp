@@ -7,6 +7,15 @@
 
 namespace lowbit {
 
+const PlannedMatrix* ModelPlan::head() const {
+  for (const std::string_view name : {"output.weight", "token_embd.weight"}) {
+    const auto found =
+        std::ranges::find_if(matrices, [&](const PlannedMatrix& matrix) { return gguf_name_of(matrix) == name; });
+    if (found != matrices.end() && !spec.pools()) return &*found;
+  }
+  return nullptr;
+}
+
 ModelPlan plan_model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPool& pool, Reporter& reporter) {
   const StandardFloatMode mode;
   checkpoint.verify_weights(reporter);

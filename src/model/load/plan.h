@@ -20,7 +20,7 @@ class MappedFile;
 struct PlannedMatrix {
   SourceRows rows;
   const Format* format;
-  bool is_free = false;  ///< See FormatPolicy::is_free.
+  bool has_open_format = false;  ///< See FormatPolicy::has_open_format.
   /// The rows of its bias, if any. Fused weights may have a separate bias tensor for each matrix.
   std::optional<SourceRows> bias{};
   float bias_scale = 1;  ///< What the stored bias is multiplied by.
@@ -64,6 +64,8 @@ struct ModelPlan : ModelSettings {
   bool holds_matrices(const Tensor& tensor) const {
     return tensor.holds_matrices() && !parameters.contains(&tensor) && !gguf_names.at(&tensor).ends_with(".bias");
   }
+  /// The output head, which may be the embedding table. Null in an embedder.
+  const PlannedMatrix* head() const;
   const std::string& gguf_name_of(const PlannedMatrix& matrix) const {
     return matrix.gguf_tensor.empty() ? gguf_names.at(matrix.rows.tensor) : matrix.gguf_tensor;
   }

@@ -56,12 +56,15 @@ const Format& Preset::format_for(std::string_view tensor, size_t layer_count) co
   const char* dot = std::from_chars(tensor.data() + kPrefix.size(), tensor.data() + tensor.size(), layer).ptr;
   const std::string_view matrix = tensor.substr(dot + 1 - tensor.data());
   for (const Rule& rule : rules) {
-    if (rule.format != nullptr && matrix.starts_with(rule.matrix) && is_among(rule.layers, layer, layer_count)) return *rule.format;
+    if (rule.format != nullptr && matrix.starts_with(rule.matrix) && is_among(rule.layers, layer, layer_count))
+      return *rule.format;
   }
   return *usual;
 }
 
-std::span<const Preset> all_presets() { return kPresets; }
+std::span<const Preset> all_presets() {
+  return kPresets;
+}
 
 const Preset* find_preset(std::string_view name) {
   const auto* found = std::ranges::find(kPresets, lower_case(name), &Preset::name);

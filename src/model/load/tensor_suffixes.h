@@ -22,8 +22,9 @@ inline constexpr std::string_view kValueScaleSuffix = "v_scale";
 inline constexpr float kCacheScaleTop = 448;
 
 inline constexpr std::string_view kTensorSuffixes[] = {
-    "weight",        "weight_scale",    "scale",         "bias",           kLowRankVSuffix,
-    kLowRankUSuffix, kInputScaleSuffix, kKeyScaleSuffix, kValueScaleSuffix, kChannelScalesSuffix};
+    "weight",          "weight_scale",      "scale",           "bias",
+    kLowRankVSuffix,   kLowRankUSuffix,     kInputScaleSuffix, kKeyScaleSuffix,
+    kValueScaleSuffix, kChannelScalesSuffix};
 
 /// transformers 5 saves stacked experts under a name without "weight", such as "experts.down_proj".
 inline bool lacks_suffix(std::string_view name) {

@@ -12,9 +12,9 @@
 #include "base/names.h"
 #include "formats/catalog.h"
 #include "io/printable.h"
+#include "model/load/presets.h"
 #include "model/load/read_spec.h"
 #include "model/load/stored_rows.h"
-#include "model/load/presets.h"
 
 namespace lowbit {
 namespace {

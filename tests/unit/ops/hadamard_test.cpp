@@ -1,5 +1,4 @@
 #include "base/hadamard.h"
-#include "ops/input_rotation.h"
 
 #include <cmath>
 #include <random>
@@ -8,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "lab/selftest/random_weights.h"
+#include "ops/input_rotation.h"
 
 namespace lowbit {
 namespace {

@@ -1,14 +1,13 @@
 #include "ops/multiplier.h"
 
 #include <cmath>
-
 #include <numeric>
 
 #include <gtest/gtest.h>
 
 #include "formats/catalog.h"
-#include "lab/selftest/random_weights.h"
 #include "formats/trellis_rows.h"
+#include "lab/selftest/random_weights.h"
 
 namespace lowbit {
 namespace {
