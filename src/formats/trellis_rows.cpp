@@ -141,7 +141,7 @@ float trellis_scale(const Trellis& trellis, std::span<const float> rotated, floa
     return error;
   };
   double scale = normal;
-  for (double error = error_at(scale); error_at(scale * kGrowth) < error; error = error_at(scale)) scale *= kGrowth;
+  while (error_at(scale * kGrowth) < error_at(scale)) scale *= kGrowth;
   return bf16_to_f32(f32_to_bf16(static_cast<float>(std::min(scale * factor, kLargestScale))));
 }
 

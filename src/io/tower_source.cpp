@@ -52,22 +52,24 @@ TowerSource::TowerSource(const Checkpoint& model)
 
 TowerSource::TowerSource(const std::filesystem::path& mmproj) : kind_(Kind::mmproj), path_(lasting_path(mmproj)) {}
 
+bool TowerSource::has_tower() const {
+  if (kind_ == Kind::mmproj) return true;
+  if (kind_ == Kind::packed) return file_ != nullptr;
+  // A file that was opened by its descriptor has no neighbours.
+  std::error_code error;
+  if (kind_ == Kind::gguf) return std::filesystem::exists(path_, error) && find_mmproj(path_);
+  const Checkpoint folder(path_ / "config.json", Parts::text_only);
+  return !member(folder.read_json("config.json"), "vision_config").is_null();
+}
+
 std::optional<Checkpoint> TowerSource::open(Parts parts) const {
+  if (!has_tower()) return std::nullopt;
   if (kind_ == Kind::mmproj) return Checkpoint(path_, parts);
-  if (kind_ == Kind::packed) {
-    if (file_ == nullptr) return std::nullopt;
+  if (kind_ == Kind::folder) return Checkpoint(path_ / "config.json", parts);
+  if (kind_ == Kind::packed)
     return Checkpoint(file_->part(offset_, size_), fmt::format("the tower in {}", path_.native()));
-  }
-  if (kind_ == Kind::gguf) {
-    // A file that was opened by its descriptor has no neighbours.
-    std::error_code error;
-    const auto mmproj = std::filesystem::exists(path_, error) ? find_mmproj(path_) : std::nullopt;
-    return mmproj ? std::optional(Checkpoint(*mmproj, parts)) : std::nullopt;
-  }
-  const std::filesystem::path config = path_ / "config.json";
-  if (member(Checkpoint(config, Parts::text_only).read_json("config.json"), "vision_config").is_null())
-    return std::nullopt;
-  return Checkpoint(config, parts);
+  const auto mmproj = find_mmproj(path_);
+  return mmproj ? std::optional(Checkpoint(*mmproj, parts)) : std::nullopt;
 }
 
 void TowerSource::fail_absent() const {

@@ -21,6 +21,7 @@ class TowerSource {
   /// An mmproj file that the user has named.
   explicit TowerSource(const std::filesystem::path& mmproj);
 
+  bool has_tower() const;
   /// Nothing if there is no tower.
   std::optional<Checkpoint> open(Parts parts) const;
   bool is_named_by_user() const { return kind_ == Kind::mmproj; }

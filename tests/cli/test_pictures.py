@@ -101,6 +101,14 @@ def test_gguf_with_its_mmproj(lowbit, folders, gguf_model, tmp_path):
     assert (tmp_path / "mmproj-again.gguf").read_bytes() == mmproj.read_bytes()
 
 
+def test_quantize_says_when_a_tower_is_left_out(lowbit, folders, gguf_model, tmp_path):
+    def notices(source):
+        return lowbit("quantize", source, "-o", tmp_path / "out.gguf", "--weights", "f16").stderr
+
+    assert "takes no pictures" in notices(folders["smolvlm"])
+    assert "pictures" not in notices(gguf_model)
+
+
 def test_pull_fetches_the_tower(lowbit, hub, folders, gguf_model, tmp_path):  # noqa: F811
     expected = answer(lowbit, folders["smolvlm"], *tiny.FULL_PRECISION)
     mmproj = towers.write_smolvlm_mmproj(tmp_path / "mmproj.gguf").read_bytes()

@@ -34,7 +34,8 @@ double parse_size(const std::string& text) {
   std::string unit = lower_case(end);
   std::erase(unit, ' ');
   const auto* known = std::ranges::find(kUnits, unit, &std::pair<std::string_view, double>::first);
-  if (known == std::end(kUnits) || !(number > 0 && number < 1e15))
+  const bool is_in_range = number > 0 && number < 1e15;
+  if (known == std::end(kUnits) || !is_in_range)
     throw UsageError(fmt::format("--size takes a number and a unit, such as 700MB or 1.5GB, and not '{}'", text));
   return std::floor(number * known->second);
 }

@@ -33,7 +33,7 @@ class Rerank : public Command {
     std::vector<Ranked> best;
     size_t count = 0;
     const auto keep_best = [&] {
-      std::ranges::stable_sort(best, std::greater(), &Ranked::score);
+      std::ranges::sort(best, {}, [](const Ranked& ranked) { return std::pair(-ranked.score, ranked.index); });
       best.resize(std::min(best.size(), top_));
     };
     flags_.compute(std::bind_front(&EmbeddingInputs::of_pair, &inputs, inputs.read_query(*query_)),

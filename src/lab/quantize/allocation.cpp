@@ -188,7 +188,7 @@ class Allocator {
       if (choice.format->is_trellis() && !first.is_expert)
         choice.bytes += static_cast<double>(2 * inputs + (counts_file_bytes_ ? kTensorEntryBytes : 0));
     }
-    std::ranges::stable_sort(unit.choices, {}, &Choice::bytes);
+    std::ranges::sort(unit.choices, {}, [](const Choice& choice) { return std::pair(choice.bytes, choice.error); });
   }
 
   const Destination& destination_;

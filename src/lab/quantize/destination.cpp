@@ -8,6 +8,7 @@
 #include "base/partial_output.h"
 #include "convert/convert.h"
 #include "convert/pack.h"
+#include "io/tower_source.h"
 #include "lab/quantize/decoded_folder.h"
 #include "model/towers/tower_design.h"
 
@@ -89,7 +90,7 @@ size_t Destination::size_of(const SourceRows& rows, const Format& format) const 
 size_t Destination::write(const ModelPlan& plan, const ComputeContext& compute, Reporter& reporter) const {
   if (kind_ == Kind::packed)
     return pack_model(checkpoint_, plan, target_, path_, compute.pool, reporter, &tower_options_);
-  if (has_tower_family(plan.spec.family))
+  if (has_tower_family(plan.spec.family) && checkpoint_.tower_source().has_tower())
     reporter.notice("the output takes no pictures by itself, since only a .lowbit file holds a vision tower");
 
   PartialOutput scratch(PartialOutput::Kind::folder, workplace_, path_);

@@ -38,7 +38,7 @@ Journal::Journal(std::filesystem::path path, uint64_t key, Reporter& reporter)
     file_.close();
   }
   file_.open(path_, std::ios::binary | std::ios::out);
-  file_.write(kJournalMagic.data(), length);
+  file_ << kJournalMagic;
   record({});
 }
 

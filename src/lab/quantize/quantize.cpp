@@ -54,7 +54,8 @@ Quantized describe(const ModelReader& reader) {
         8 * static_cast<double>(matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs()));
   }
   result.bits_per_weight /= weights;
-  std::ranges::stable_sort(result.formats, std::greater(), &std::pair<const Format*, size_t>::second);
+  std::ranges::sort(result.formats, std::greater(),
+                    [](const auto& used) { return std::pair(used.second, used.first->name); });
   return result;
 }
 

@@ -101,11 +101,11 @@ std::string draw_indices(const Layout& layout) {
       });
     });
   };
-  const std::string indices = draw("index", index_count(*layout.encoding), 8 + codebook.high_bits,
-                                   [](uint8_t* codes, size_t i, uint32_t index) {
-                                     codes[kIndexLowAt + i] = index & 0xFF;
-                                     codes[kIndexHighAt + i] = index >> 8;
-                                   });
+  std::string indices = draw("index", index_count(*layout.encoding), 8 + codebook.high_bits,
+                             [](uint8_t* codes, size_t i, uint32_t index) {
+                               codes[kIndexLowAt + i] = index & 0xFF;
+                               codes[kIndexHighAt + i] = index >> 8;
+                             });
   if (!codebook.has_signs) return indices;
   return indices + draw("sign", layout.encoding->group, 1,
                         [](uint8_t* codes, size_t k, uint32_t sign) { codes[kSignsAt + k / 8] = sign << k % 8; });

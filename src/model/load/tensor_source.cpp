@@ -134,7 +134,8 @@ const Tensor& TensorSource::take_floats(const std::string& name, const std::vect
   const Tensor* found = find(name);
   const Tensor& tensor =
       take(name, found != nullptr && squeezed(found->shape) == squeezed(shape) ? found->shape : shape);
-  if (!(tensor.format->is_float() || (may_be_quantized && !tensor.format->holds_trits())) || tensor.bytes.empty()) {
+  const bool is_readable = tensor.format->is_float() || (may_be_quantized && !tensor.format->holds_trits());
+  if (!is_readable || tensor.bytes.empty()) {
     fail("tensor '{}' in {} is not a list of floats; convert the model again", printable(tensor.name),
          checkpoint_.path().string());
   }

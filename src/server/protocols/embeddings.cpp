@@ -89,7 +89,7 @@ class RerankWriter final : public WholeResponseWriter {
   void write_end(const Usage& usage, JsonStream& out) override {
     std::vector<size_t> order(scores_.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return scores_[index]; });
+    std::ranges::sort(order, {}, [&](size_t index) { return std::pair(-scores_[index], index); });
     const auto result = [this, order](size_t rank) {
       const size_t index = order[rank];
       Json item = {{"index", index}, {is_tei_ ? "score" : "relevance_score", scores_[index]}};
