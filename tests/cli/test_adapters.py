@@ -6,9 +6,8 @@ from dataclasses import replace
 import gguf
 import numpy as np
 import pytest
-from support import python_package, tiny_gguf
+from support import python_package, tiny_embedders, tiny_gguf
 from support import tiny_adapters as adapters
-from support import tiny_embedders
 from support import tiny_models as tiny
 from support.same_bits import logits_hash
 from support.servers import Server
