@@ -48,6 +48,7 @@ KINDS = [
     Kind("fused", r"multiply_strips<(.*, )?1>|(stream_packed|bytes_fused)<", DOT_PRODUCTS),
     Kind("fused, several tokens", r"multiply_strips<(.*, )?[24]>", DOT_PRODUCTS),
     Kind("look-up", r"look_up_strip<", DOT_PRODUCTS),
+    Kind("trellis", r"multiply_trellis_strips<", DOT_PRODUCTS),
     # An expansion multiplies nothing. Each vector that it stores counts for its 32 weights.
     Kind("expand", r"expand_tiles<", {r"stu?r q": 32, r"stp q": 64}),
     Kind("panel, whole rows", r"stream_panel<true>", DOT_PRODUCTS),

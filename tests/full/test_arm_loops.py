@@ -14,6 +14,7 @@ TOOL = Path(__file__).resolve().parents[2] / "tools/arm_loops.py"
 KNOWN_MISSES = [
     r"\| neon \| (fine-)?panel \|[^|]*\|[^|]*\|[^|]*\| 0 \|([^|]*\((9\d|100)%\) \|){2}",
     r"\| \w+ \| fused, several tokens \| (Hif4|Offset5) \|",
+    r"\| dotprod \| trellis \| BareTrellis3 \|[^|]*\|[^|]*\| [12] \|",
 ]
 
 

@@ -59,6 +59,18 @@ def test_llama_cpp_runs_the_gguf(lowbit, smol, llama_cpp_bin, wikitext, tmp_path
     assert torch.nn.functional.cross_entropy(logits, targets).exp().item() == pytest.approx(theirs, rel=0.03)
 
 
+@pytest.mark.parametrize(
+    ("target", "most_kl"),
+    [(("--size", "74MB"), 0.06), (("--bits", 4.05), 0.055), (("--bits", 3.05), 0.2), (("--bits", 2.05), 0.75)],
+)
+def test_quality_at_a_size(lowbit, smol, wikitext, tmp_path, target, most_kl):
+    (test, valid), model = wikitext, tmp_path / "model.lowbit"
+    head = ("--head", "q8_0") if target[0] == "--bits" else ()
+    made = lowbit.json("quantize", smol, "-o", model, *target, *head, "--calibration", valid)
+    assert made["bits_per_weight"] <= target[1] if head else made["bytes"] <= 74e6
+    assert lowbit.json("eval", model, "--text", test, "-c", 512, "--chunks", 4, "--against", smol)["kl"] <= most_kl
+
+
 def test_the_best_recipe_beats_llama_cpp_by_30_percent(lowbit, smol, llama_cpp_bin, wikitext, tmp_path):
     test, valid = wikitext
     floats, importance, ours = tmp_path / "f32.gguf", tmp_path / "imatrix.gguf", tmp_path / "ours.gguf"

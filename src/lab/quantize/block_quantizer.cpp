@@ -192,15 +192,17 @@ void BlockQuantizer::quantize_with_feedback(FloatBlock& block) {
 
   TrialTiles tiles(compute_);
   for (const std::span<FloatProjections> operation : block.operations()) {
-    const std::vector<Floats> inputs =
-        pass_->collect_inputs(block.index, operation.front().entry.index, operation.size());
+    std::vector<Floats> inputs = pass_->collect_inputs(block.index, operation.front().entry.index, operation.size());
     for (size_t i = 0; i < operation.size(); ++i) {
       const FloatProjections& projections = operation[i];
       const bool writes_residual = &projections == &block.projections.back() && !projections.is_routed();
-      WeightEncoder encoder =
-          inputs[i].rows == 0 || projections.entry.is_exact
-              ? WeightEncoder(compute_)
-              : prepare_gptq(projections, {inputs[i], originals[projections.entry.index - first]}, writes_residual);
+      Floats& original = originals[projections.entry.index - first];
+      WeightEncoder encoder = inputs[i].rows == 0 || projections.entry.is_exact
+                                  ? WeightEncoder(compute_)
+                                  : prepare_gptq(projections, {inputs[i], original}, writes_residual);
+      // A trellis factors the Hessian once more, which can have the memory of these.
+      inputs[i] = Floats();
+      original = Floats();
       round(projections, &encoder, &tiles);
     }
     store_rounded();
