@@ -226,4 +226,6 @@ def test_compare_plots_named_files_among_its_rows(lowbit, quantize, model, tmp_p
     rows = lowbit.json("compare", model, *options, "--with", files[0], "--with", files[1], input=TEXT)["rows"]
     assert [row["name"] for row in rows][-2:] == files
     assert rows[-3]["kl"] < rows[-2]["kl"] < rows[-1]["kl"]
-    assert ">theirs.gguf</text>" in (tmp_path / "report.html").read_text()
+    report = (tmp_path / "report.html").read_text()
+    assert ">theirs.gguf</text>" in report
+    assert "Files keep their own formats. Every other row has the embedding and the head in f32" in report

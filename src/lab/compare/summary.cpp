@@ -69,10 +69,14 @@ std::string size_caveat(const Findings& findings, const Verdict& verdict) {
 }
 
 std::string shared_formats_note(const Findings& findings) {
-  const std::string& head = findings.rows.back().text->footprint.head_format;
+  const auto is_file = [](const auto& row) { return !row.variant.file.empty(); };
+  const bool has_files = std::ranges::any_of(findings.rows, is_file);
+  const auto last_made_here = std::find_if_not(findings.rows.rbegin(), findings.rows.rend(), is_file);
+  const std::string& head = last_made_here->text->footprint.head_format;
   const bool holds_for_baseline =
       head == findings.rows.front().text->footprint.head_format && findings.study.shared.formats.tensors.empty();
-  std::string note = fmt::format("Every row{} has the embedding and the head in {}, and the norms in f32",
+  std::string note = fmt::format("{} row{} has the embedding and the head in {}, and the norms in f32",
+                                 has_files ? "Files keep their own formats. Every other" : "Every",
                                  holds_for_baseline ? "" : " but the baseline", head);
   for (const auto& [pattern, format] : findings.study.shared.formats.tensors) {
     note += fmt::format("; matrices named '{}' in {}", pattern, lower_case(format));
