@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Repeats the study in docs/quantizing.md, which takes about an hour on two cores. Run it again to resume.
+# Repeats the study in docs/quantizing.md, which takes over an hour on two cores. Run it again to resume.
 #
 #     format_study.sh DATA OUT
 #
@@ -9,11 +9,12 @@ set -euo pipefail
 data=$1 out=$2
 lowbit=${LOWBIT:-$(dirname "$0")/../build/lowbit}
 model=HuggingFaceTB/SmolLM2-360M-Instruct
+chunks=4
 methods=(--calibration "$data/wiki.valid.raw" --calibration-tokens 2048)
 mkdir -p "$out"
 
 part() {
-  "$lowbit" compare $model --text "$data/wiki.test.raw" --chunks 4 --no-speed --report "$out/$1.html" "${@:2}" >"$out/$1.txt"
+  "$lowbit" compare $model --text "$data/wiki.test.raw" --chunks "$chunks" --no-speed --report "$out/$1.html" "${@:2}" >"$out/$1.txt"
 }
 
 part 8-bit --formats int8,hif8-scaled,mxfp8 --setting w,a,wa --row weights=int8,activations=hif8
@@ -23,6 +24,7 @@ part 4-bit-methods --formats hif4,nvfp4,mxfp4,int4 --setting wa,wakv --method rt
 part 8-bit-methods --formats int8,hif8-scaled,mxfp8 --setting wa --method rtn,smoothquant,svdquant,gptq "${methods[@]}"
 part tasks --formats hif4,nvfp4,mxfp4 --setting wa --limit 300 \
   --question-task "$data"/arc_easy*.jsonl --question-task "$data"/piqa*.jsonl
+model=HuggingFaceTB/SmolLM2-1.7B-Instruct chunks=8 part larger-model --formats hif4,nvfp4,mxfp4 --setting wa,kv
 for kv in f16 hif4 nvfp4 mxfp4 int4; do
   "$lowbit" eval $model --retrieval -c 2048 --limit 4 --kv $kv >"$out/retrieval-$kv.txt"
 done
