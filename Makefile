@@ -7,13 +7,13 @@ PREFIX = /usr/local
 CMAKE_OPTIONS =
 PYTEST_OPTIONS =
 
-BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev libedit-dev \
-  libfmt-dev libgmock-dev libgtest-dev libjpeg-dev libmicrohttpd-dev libpcre2-dev libpng-dev libssl-dev \
+BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libboost-dev libcli11-dev libcurl4-openssl-dev \
+  libedit-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev libpcre2-dev libpng-dev libssl-dev \
   libutf8proc-dev libutfcpp-dev libxxhash-dev nlohmann-json3-dev
 INSTALL = scripts/install_packages.sh
 CTEST = ctest --parallel $(shell getconf _NPROCESSORS_ONLN)
 VENV = build/venv/bin
-SOURCES = $(shell find $(wildcard src include examples java tests benchmarks tools hexagon) \
+SOURCES = $(shell find $(wildcard src include examples java js tests benchmarks tools hexagon) \
   -name '*.cpp' -o -name '*.c' -o -name '*.h')
 LIBRARY_TESTS = $(wildcard tests/cli/test_library*.py tests/cli/test_python*.py) tests/cli/test_java.py \
   tests/cli/test_memory.py tests/cli/test_sentencepiece.py tests/cli/test_speculation.py
@@ -23,10 +23,10 @@ LLVM = $(shell scripts/llvm_version.sh)
 ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
-.PHONY: all run test test-unit test-emulated test-cli test-full benchmarks android lint format clean
+.PHONY: all run test test-unit test-emulated test-cli test-full benchmarks lint format clean
 .PHONY: test-parsers test-sanitize test-tsan fuzz needs-parsers needs-fuzz
-.PHONY: shells java install package packages llvm-tools arm-programs
-.PHONY: needs-default needs-dev needs-clang needs-sanitize needs-tsan needs-benchmarks needs-aarch64 needs-android
+.PHONY: shells java install packages llvm-tools arm-programs
+.PHONY: needs-default needs-dev needs-clang needs-sanitize needs-tsan needs-benchmarks
 .PHONY: hexagon configure-hexagon needs-hexagon hexagon-program
 .NOTPARALLEL:
 
@@ -41,9 +41,7 @@ java: all
 install: all
 	cmake --install build --strip --prefix "$(PREFIX)"
 
-package: all
-	@$(INSTALL) dpkg-dev file
-	cpack --config build/CPackConfig.cmake -G "TGZ$(if $(shell command -v dpkg),;DEB)"
+include ports.mk
 
 # Through the environment, quotes in the prompt reach the program as they are.
 run: export LOWBIT_PROMPT = $(value PROMPT)
@@ -87,7 +85,9 @@ test-tsan: configure-tsan build/venv/requirements.txt
 test-full: shells test test-parsers unit-tests-clang test-sanitize test-tsan fuzz \
   $(if $(LOWBIT_REFERENCE_PYTHON),,build/reference/requirements-full.txt)
 	$(VENV)/python -m pytest -n auto tests/emulated -m slow $(PYTEST_OPTIONS)
-	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver ccache dpkg-dev file git iproute2
+	@$(INSTALL) llvm-$(LLVM) bochs bochs-term bochsbios vgabios chromium chromium-driver ccache dpkg-dev file git iproute2 \
+	  wine wine64
+	$(MAKE) windows wasm macos package
 	$(or $(LOWBIT_REFERENCE_PYTHON),build/reference/bin/python) -m pytest tests/full $(PYTEST_OPTIONS)
 
 hexagon: configure-hexagon
@@ -107,9 +107,6 @@ hexagon-program: needs-hexagon
 
 benchmarks: configure-benchmarks
 	cmake --build build/benchmarks --target benchmarks/all
-
-android: configure-android
-	cmake --build build/android --target lowbit
 
 lint: llvm-tools configure-default configure-$(ARM_PRESET) configure-benchmarks configure-hexagon \
   build/venv/requirements-lint.txt
@@ -152,11 +149,8 @@ needs-clang:
 	@$(INSTALL) clang
 needs-sanitize needs-parsers needs-fuzz needs-tsan:
 	@$(INSTALL) clang-$(LLVM) libclang-rt-$(LLVM)-dev
-needs-android: needs-aarch64
 needs-benchmarks:
 	@$(INSTALL) libbenchmark-dev
-needs-aarch64: build/aarch64/sysroot/complete
-	@$(INSTALL) g++-aarch64-linux-gnu clang-$(LLVM) lld-$(LLVM)
 
 arm-programs: configure-$(ARM_PRESET)
 	@$(INSTALL) qemu-user
@@ -165,10 +159,6 @@ arm-programs: configure-$(ARM_PRESET)
 
 llvm-tools: packages
 	@$(INSTALL) clang-format-$(LLVM) clang-tidy-$(LLVM)
-
-build/aarch64/sysroot/complete: scripts/arm_sysroot.sh
-	scripts/arm_sysroot.sh $(@D)
-	@touch $@
 
 # The copy of a requirements file records that it is installed.
 build/venv/%.txt: tests/%.txt tests/requirements.txt

@@ -8,11 +8,11 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
-#include "base/cpu.h"
 #include "formats/format.h"
 #include "kernels/isa.h"
 #include "lab/selftest/random_weights.h"
 #include "lab/selftest/run_kernel.h"
+#include "os/cpu.h"
 #include "row_major_q4_0.h"
 
 namespace lowbit {

@@ -14,7 +14,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(LOWBIT_BUILDING_LIBRARY)
+#define LOWBIT_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define LOWBIT_API __attribute__((visibility("default")))
 #else
 #define LOWBIT_API
@@ -82,7 +84,8 @@ typedef struct lowbit_load_options {
 
 /* `name` is a GGUF or packed file, a Hugging Face folder, or owner/name[:file or tag] on the hub. */
 LOWBIT_API lowbit_status lowbit_model_load(const char* name, const lowbit_load_options* options, lowbit_model** model);
-/* A packed or GGUF file inside another, such as an app's asset. The descriptor may be closed afterwards. */
+/* A packed or GGUF file inside another, such as an app's asset. The descriptor may be closed afterwards. On
+ * Windows it is a HANDLE, as HandleToLong gives it. */
 LOWBIT_API lowbit_status lowbit_model_load_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                                       const lowbit_load_options* options, lowbit_model** model);
 LOWBIT_API void lowbit_model_free(lowbit_model* model);

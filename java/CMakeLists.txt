@@ -15,16 +15,14 @@ endif()
 
 add_library(lowbit_jni SHARED jni/lowbit_jni.cpp)
 target_link_libraries(lowbit_jni PRIVATE lowbit::lowbit)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/jni/exports.map)
-target_link_options(lowbit_jni PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+lowbit_export_only(lowbit_jni JNI_OnLoad)
 set_target_properties(lowbit_jni PROPERTIES
-  LINK_DEPENDS ${exports}
   BUILD_RPATH_USE_ORIGIN ON
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_custom_target(lowbit_java DEPENDS lowbit_jni)
 
 if(NOT ANDROID)
-  target_include_directories(lowbit_jni SYSTEM PRIVATE ${jni_headers} ${jni_headers}/linux)
+  target_include_directories(lowbit_jni SYSTEM PRIVATE ${jni_headers} ${jni_headers}/linux ${jni_headers}/darwin)
   include(UseJava)
   set(CMAKE_JAVA_COMPILE_FLAGS --release 8 -encoding UTF-8 -Xlint:all,-options)
   file(GLOB java_sources CONFIGURE_DEPENDS src/lowbit/*.java)

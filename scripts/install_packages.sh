@@ -2,6 +2,30 @@
 # Installs those of the named Debian or Ubuntu packages that are missing. With none missing, it needs no network or root.
 set -euo pipefail
 
+# On a Mac, installs Homebrew's equivalents of those that a build needs. Xcode's tools bring the rest.
+if [ "$(uname)" = Darwin ] && command -v brew >/dev/null; then
+  for package in "$@"; do
+    case $package in
+      cmake) formula=cmake ;;
+      ninja-build) formula=ninja ;;
+      pkg-config) formula=pkgconf ;;
+      libboost-dev | libcli11-dev | libfmt-dev | libpcre2-dev | libutf8proc-dev | libxxhash-dev)
+        formula=${package#lib}
+        formula=${formula%-dev}
+        ;;
+      libgtest-dev) formula=googletest ;;
+      libjpeg-dev) formula=jpeg-turbo ;;
+      libpng-dev) formula=libpng ;;
+      libssl-dev) formula=openssl@3 ;;
+      libutfcpp-dev) formula=utf8cpp ;;
+      nlohmann-json3-dev) formula=nlohmann-json ;;
+      *) continue ;;
+    esac
+    [ -e "$(brew --prefix)/opt/$formula" ] || brew install --quiet "$formula"
+  done
+  exit 0
+fi
+
 if ! command -v apt-get >/dev/null; then
   echo "This is not Debian or Ubuntu. If the next step fails, install this system's equivalents of: $*" >&2
   exit 0

@@ -10,7 +10,7 @@ foreach(folder IN LISTS folders)
   endif()
   add_executable(${layer}_test ${sources})
   lowbit_compile_in_units(${layer}_test)
-  target_link_libraries(${layer}_test PRIVATE lowbit_${layer} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${layer}_test PRIVATE lowbit_${layer} fmt::fmt GTest::gmock GTest::gtest_main)
   target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${layer}_test PRIVATE LOWBIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   # Optimizing the tests' own code costs far more time than it saves.

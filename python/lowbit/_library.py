@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 
 from lowbit._errors import CancelledError, Error, InputError
 
+NAME = {"darwin": "liblowbit.dylib", "win32": "lowbit.dll"}.get(sys.platform, "liblowbit.so")
 # After `pip install -e`, the package has two folders.
-BUNDLED = [Path(folder, "liblowbit.so") for folder in sys.modules["lowbit"].__path__]
+BUNDLED = [Path(folder, NAME) for folder in sys.modules["lowbit"].__path__]
 PATH = Path(os.environ.get("LOWBIT_LIBRARY") or next(filter(Path.exists, BUNDLED), BUNDLED[0])).absolute()
 
 ADD_SPECIAL, PARSE_SPECIAL = 1, 2

@@ -5,9 +5,6 @@
 
 namespace lowbit {
 
-/// The logical CPUs that the calling thread may run on, in ascending order.
-std::vector<int> allowed_cpus();
-
 /// Restricts the calling thread to those of `cpus` that it is already allowed, and restores its affinity when
 /// destroyed. Does nothing if there are none, or if the system has no thread affinity.
 class ScopedAffinity {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <span>
 #include <string_view>
+#include <system_error>
+#include <vector>
 
 #include "base/partial_output.h"
 
@@ -26,13 +26,13 @@ class AtomicFile {
   void commit();
 
  private:
-  struct CloseStream {
-    void operator()(std::FILE* stream) const { std::fclose(stream); }
-  };
+  void flush();
+  void require(std::error_code error);
 
   std::filesystem::path target_;
   PartialOutput partial_;
-  std::unique_ptr<std::FILE, CloseStream> stream_;
+  std::vector<std::byte> buffer_;
+  std::error_code failure_;  ///< The first, after which the file can never be committed.
 };
 
 }  // namespace lowbit

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include <sys/mman.h>
-
 #include "base/error.h"
 #include "base/memory_budget.h"
 #include "base/red_zone.h"
+#include "os/pages.h"
 
 namespace lowbit {
 namespace {
@@ -21,22 +20,20 @@ Buffer::Buffer(size_t bytes) {
   if (bytes == 0) return;
   // Linux aligns a mapping to huge pages only if its length is a multiple of one.
   if (bytes >= kHugePage) bytes = round_up(bytes, kHugePage);
-  void* memory = mmap(nullptr, bytes + red_zone::kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) {
+  std::byte* memory =
+      os::allocate_pages(bytes + red_zone::kBytes, bytes >= kHugePage ? os::PageUse::huge : os::PageUse::ordinary);
+  if (memory == nullptr) {
     constexpr std::string_view kRemedy = "use a smaller model, context or batch";
     require_memory(static_cast<double>(bytes), "one more buffer", kRemedy);
     throw OutOfMemory(fmt::format("out of memory: cannot allocate {} MB more; {}", ceil_div(bytes, 1000000), kRemedy));
   }
-#if defined(MADV_HUGEPAGE)
-  if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-  memory_ = {static_cast<std::byte*>(memory), Unmap{bytes}};
+  memory_ = {memory, Unmap{bytes}};
   red_zone::forbid(data() + bytes, red_zone::kBytes);
 }
 
 void Buffer::Unmap::operator()(std::byte* memory) const {
   red_zone::allow(memory, bytes + red_zone::kBytes);
-  munmap(memory, bytes + red_zone::kBytes);
+  os::free_pages(memory, bytes + red_zone::kBytes);
 }
 
 std::span<std::byte> Arena::allocate(size_t bytes) {

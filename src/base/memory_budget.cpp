@@ -3,122 +3,39 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <cstdint>
 #include <cstdlib>
-#include <fstream>
 #include <limits>
-#include <map>
-#include <sstream>
 #include <string>
 
-#include <sys/resource.h>
-#if defined(__GLIBC__)
-#include <malloc.h>
-#endif
-
-#include "base/control_groups.h"
+#include "os/environment.h"
 
 namespace lowbit {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr double kBytesPerMegabyte = 1e6;
 /// Reserved for stacks, page tables and small allocations that are not checked against the budget.
 constexpr double kSpareBytes = 16e6;
 constexpr double kNoMemoryLimit = std::numeric_limits<double>::infinity();
-constexpr const char* kOwnStatus = "/proc/self/status";
 
 std::atomic<double> bytes_set_aside = 0;
 
-double usable_bytes(const std::optional<MemoryRoom>& room) {
+double usable_bytes(const std::optional<os::MemoryRoom>& room) {
   return room ? std::max(room->bytes - kSpareBytes - bytes_set_aside, 0.0) : kNoMemoryLimit;
-}
-
-/// Parses lines of "NAME BYTES" or "NAME: NUMBER kB".
-std::map<std::string, double> byte_counts_in(const fs::path& path) {
-  std::map<std::string, double> counts;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    std::string name;
-    uint64_t count = 0;
-    if (!(std::istringstream(line) >> name >> count)) continue;
-    if (name.ends_with(':')) name.pop_back();
-    counts[name] = static_cast<double>(count) * (line.ends_with("kB") ? 1024 : 1);
-  }
-  return counts;
-}
-
-/// The limit minus the usage. A missing file, "max" or (in cgroup v1) nearly 2^63 means no limit.
-double unused_of_limit(const fs::path& limit_file, const fs::path& usage_file) {
-  uint64_t limit = 0;
-  if (!(std::ifstream(limit_file) >> limit) || limit >> 62 != 0) return kNoMemoryLimit;
-  uint64_t usage = 0;
-  std::ifstream(usage_file) >> usage;
-  return static_cast<double>(limit) - static_cast<double>(usage);
-}
-
-/// A cgroup's usage includes its page cache, which the kernel reclaims before it kills a process.
-double room_in_group(const fs::path& group, double free_swap) {
-  const double memory = std::min(unused_of_limit(group / "memory.max", group / "memory.current"),
-                                 unused_of_limit(group / "memory.limit_in_bytes", group / "memory.usage_in_bytes"));
-  if (std::isinf(memory)) return memory;
-  const double swap = std::min(free_swap, unused_of_limit(group / "memory.swap.max", group / "memory.swap.current"));
-  const double both = unused_of_limit(group / "memory.memsw.limit_in_bytes", group / "memory.memsw.usage_in_bytes");
-  auto counts = byte_counts_in(group / "memory.stat");
-  const std::string prefix = counts.contains("total_active_file") ? "total_" : "";
-  return std::min(memory + std::max(swap, 0.0), both) + counts[prefix + "active_file"] +
-         counts[prefix + "inactive_file"];
-}
-
-double room_in_groups(const fs::path& root, double free_swap) {
-  double least = kNoMemoryLimit;
-  for (const fs::path& group : control_groups(root, "memory")) least = std::min(least, room_in_group(group, free_swap));
-  return least;
-}
-
-double room_under(int resource, const char* usage) {
-  rlimit limit{};
-  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kNoMemoryLimit;
-  return static_cast<double>(limit.rlim_cur) - byte_counts_in(kOwnStatus)[usage];
-}
-
-std::optional<MemoryRoom> tighter_of(const MemoryRoom& one, const MemoryRoom& other) {
-  const MemoryRoom& least = other.bytes < one.bytes ? other : one;
-  if (std::isinf(least.bytes)) return std::nullopt;
-  return least;
 }
 
 }  // namespace
 
-std::optional<MemoryRoom> system_memory_room(const fs::path& root) {
-  auto machine = byte_counts_in(root / "proc/meminfo");
-#if defined(__ANDROID__)
-  // Android keeps memory full of idle apps, and ends them to make room for the one in use.
-  if (machine.contains("MemTotal"))
-    machine["MemAvailable"] = machine["MemTotal"] - byte_counts_in(kOwnStatus)["RssAnon"];
-#endif
-  const double swap = machine["SwapFree"];
-  const double available = machine.contains("MemAvailable") ? machine["MemAvailable"] + swap : kNoMemoryLimit;
-  return tighter_of({available, "on this machine"}, {room_in_groups(root, swap), "under the control group's limit"});
-}
-
-std::optional<MemoryRoom> memory_room() {
-  const char* stated = std::getenv("LOWBIT_MEMORY_MB");
-  if (stated == nullptr || *stated == '\0') return system_memory_room("/");
+std::optional<os::MemoryRoom> memory_room() {
+  const std::string stated = os::variable("LOWBIT_MEMORY_MB").value_or("");
+  if (stated.empty()) return os::memory_room();
   char* end = nullptr;
-  const long long megabytes = std::strtoll(stated, &end, 10);
+  const long long megabytes = std::strtoll(stated.c_str(), &end, 10);
   if (megabytes <= 0 || *end != '\0') fail("LOWBIT_MEMORY_MB is \"{}\", but it must be a whole number above 0", stated);
-  return MemoryRoom{static_cast<double>(megabytes) * kBytesPerMegabyte - byte_counts_in(kOwnStatus)["RssAnon"],
-                    "under LOWBIT_MEMORY_MB"};
+  const auto used = static_cast<double>(os::memory_use().anonymous);
+  return os::MemoryRoom{static_cast<double>(megabytes) * kBytesPerMegabyte - used, "under LOWBIT_MEMORY_MB"};
 }
 
-std::optional<MemoryRoom> address_room() {
-  return tighter_of({room_under(RLIMIT_AS, "VmSize"), "under ulimit -v"},
-                    {room_under(RLIMIT_DATA, "VmData"), "under ulimit -d"});
-}
-
-void require_room(const std::optional<MemoryRoom>& room, double bytes, std::string_view purpose,
+void require_room(const std::optional<os::MemoryRoom>& room, double bytes, std::string_view purpose,
                   std::string_view remedy) {
   if (!room) return;
   const double available = usable_bytes(room);
@@ -129,31 +46,16 @@ void require_room(const std::optional<MemoryRoom>& room, double bytes, std::stri
 }
 
 void require_memory(double bytes, std::string_view purpose, std::string_view remedy) {
-  require_room(address_room(), bytes, purpose, remedy);
+  require_room(os::address_room(), bytes, purpose, remedy);
   require_room(memory_room(), bytes, purpose, remedy);
 }
 
 double available_memory() {
-  return std::min(usable_bytes(address_room()), usable_bytes(memory_room()));
+  return std::min(usable_bytes(os::address_room()), usable_bytes(memory_room()));
 }
 
 void set_memory_aside(double bytes) {
   bytes_set_aside = bytes;
-}
-
-void keep_allocator_from_hoarding() {
-#if defined(__GLIBC__)
-  // Unless one is set, glibc raises its mmap and trim thresholds when a large block is freed, up to 64 MB per arena.
-  mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  // Chunks in fast bins are not merged when they are freed, and so keep a thread's arena from shrinking.
-  mallopt(M_MXFAST, 0);
-#endif
-}
-
-void return_free_pages() {
-#if defined(__GLIBC__)
-  malloc_trim(0);
-#endif
 }
 
 }  // namespace lowbit

@@ -1,19 +1,13 @@
 #include "base/partial_output.h"
 
-#include <cerrno>
-#include <cstdio>
 #include <mutex>
 #include <random>
 #include <set>
 #include <system_error>
 #include <utility>
 
-#include <fcntl.h>
-#include <fnmatch.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-
 #include "base/error.h"
+#include "base/wildcards.h"
 
 namespace lowbit {
 namespace {
@@ -31,25 +25,17 @@ LivePartials& live_partials() {
   return *partials;
 }
 
-/// Not open on failure, with errno set.
-OwnedDescriptor create(PartialOutput::Kind kind, const fs::path& path) {
-  if (kind == PartialOutput::Kind::file) {
-    return OwnedDescriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  }
-  return OwnedDescriptor(mkdir(path.c_str(), 0777) == 0 ? open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1);
-}
-
 }  // namespace
 
 PartialOutput::PartialOutput(Kind kind, const fs::path& parent, fs::path output) : output_(std::move(output)) {
   remove_abandoned_partials(parent);
   const std::scoped_lock lock(live_partials().mutex);
-  // Until it is locked, another process may take it for abandoned and remove it.
+  // Until it is held, another process may take it for abandoned and remove it.
   do {
     path_ = parent / fmt::format("lowbit-{:08x}.partial", std::random_device()());
-    descriptor_ = create(kind, path_);
-    if (!descriptor_.is_open()) fail_to_write(errno);
-    flock(descriptor_.get(), LOCK_EX);
+    std::error_code error;
+    file_ = os::File::create_held(path_, kind == Kind::folder, error);
+    if (error) fail_to_write(error);
   } while (!fs::exists(path_));
   live_partials().paths.insert(path_);
 }
@@ -57,34 +43,34 @@ PartialOutput::PartialOutput(Kind kind, const fs::path& parent, fs::path output)
 PartialOutput::~PartialOutput() {
   const std::scoped_lock lock(live_partials().mutex);
   std::error_code ignored;
+  file_ = {};
   if (live_partials().paths.erase(path_) != 0) fs::remove_all(path_, ignored);
 }
 
 void PartialOutput::rename_to(const fs::path& target) {
   const std::scoped_lock lock(live_partials().mutex);
-  if (std::rename(path_.c_str(), target.c_str()) != 0) fail_to_write(errno);
+  if (const std::error_code error = os::rename_over(path_, target)) fail_to_write(error);
   live_partials().paths.erase(path_);
-  descriptor_ = OwnedDescriptor();
+  file_ = {};
 }
 
-void PartialOutput::fail_to_write(int error) const {
-  if (error == ENOSPC) fail("cannot write {}: the disk is full; free some space or write elsewhere", output_.native());
-  if (error == ENOENT) fail("cannot write {}: its folder does not exist; create it first", output_.native());
-  fail("cannot write {}: {}", output_.native(), std::generic_category().message(error));
+void PartialOutput::fail_to_write(std::error_code error) const {
+  if (error == std::errc::no_space_on_device)
+    fail("cannot write {}: the disk is full; free some space or write elsewhere", output_.string());
+  if (error == std::errc::no_such_file_or_directory)
+    fail("cannot write {}: its folder does not exist; create it first", output_.string());
+  fail("cannot write {}: {}", output_.string(), error.message());
 }
 
 bool is_partial_output(const fs::path& path) {
-  return fnmatch("lowbit-[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f].partial",
-                 path.filename().c_str(), 0) == 0;
+  return matches_wildcards("lowbit-[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f].partial",
+                           path.filename().string());
 }
 
 void remove_abandoned_partials(const fs::path& folder) {
   std::error_code error;
   for (fs::directory_iterator entry(folder / ".", error), end; entry != end; entry.increment(error)) {
-    if (!is_partial_output(entry->path())) continue;
-    const OwnedDescriptor partial(open(entry->path().c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-    // On a file system without locks this fails too, and so nothing is removed.
-    if (partial.is_open() && flock(partial.get(), LOCK_SH | LOCK_NB) == 0) fs::remove_all(entry->path(), error);
+    if (is_partial_output(entry->path()) && os::is_abandoned(entry->path())) fs::remove_all(entry->path(), error);
   }
 }
 

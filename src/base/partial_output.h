@@ -1,13 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <system_error>
 
-#include "base/descriptor.h"
+#include "os/file.h"
 
 namespace lowbit {
 
 /// A new file or folder named lowbit-XXXXXXXX.partial, for output that is not complete. It is removed with this object
-/// unless `rename_to` has given it its real name. Its owner holds an flock on it, so other processes can tell it from
+/// unless `rename_to` has given it its real name. Its owner holds it open, so other processes can tell it from
 /// one left by a killed process.
 class PartialOutput {
  public:
@@ -21,17 +22,17 @@ class PartialOutput {
 
   const std::filesystem::path& path() const { return path_; }
   /// Open for writing, if this is a file.
-  int descriptor() const { return descriptor_.get(); }
+  const os::File& file() const { return file_; }
 
   void rename_to(const std::filesystem::path& target);
 
-  /// Throws "cannot write OUTPUT", with the cause that `error` (an errno) stands for.
-  [[noreturn]] void fail_to_write(int error) const;
+  /// Throws "cannot write OUTPUT", with the cause.
+  [[noreturn]] void fail_to_write(std::error_code error) const;
 
  private:
   std::filesystem::path output_;
   std::filesystem::path path_;
-  OwnedDescriptor descriptor_;
+  os::File file_;
 };
 
 /// Whether the path has the name of a PartialOutput. The file itself is not examined.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
+#include <utility>
 
 #if defined(__SANITIZE_ADDRESS__)
 #define LOWBIT_ASAN
@@ -33,5 +35,21 @@ inline constexpr size_t kBytes = 0;
 inline void forbid(const std::byte* /*start*/, size_t /*bytes*/) {}
 inline void allow(const std::byte* /*start*/, size_t /*bytes*/) {}
 #endif
+
+/// Forbids some bytes for as long as it lives.
+class Forbidden {
+ public:
+  explicit Forbidden(std::span<const std::byte> bytes = {}) : bytes_(bytes) { forbid(bytes.data(), bytes.size()); }
+  Forbidden(Forbidden&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Forbidden& operator=(Forbidden&& other) noexcept {
+    allow(bytes_.data(), bytes_.size());
+    bytes_ = std::exchange(other.bytes_, {});
+    return *this;
+  }
+  ~Forbidden() { allow(bytes_.data(), bytes_.size()); }
+
+ private:
+  std::span<const std::byte> bytes_;
+};
 
 }  // namespace lowbit::red_zone

@@ -14,12 +14,12 @@
 #include <vector>
 
 #include "base/affinity.h"
-#include "base/cpu_budget.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
 #include "base/option_names.h"
 #include "base/thread_sets.h"
+#include "os/cores.h"
 
 namespace lowbit {
 namespace {
@@ -233,8 +233,7 @@ class ThreadPool::State {
 };
 
 ThreadPool::ThreadPool(int threads, int prefill_threads)
-    : ThreadPool(
-          ThreadSets(core_classes(), cgroup_cpu_quota("/"), std::max(threads, 0), std::max(prefill_threads, 0))) {}
+    : ThreadPool(ThreadSets(os::core_classes(), os::cpu_quota(), std::max(threads, 0), std::max(prefill_threads, 0))) {}
 
 ThreadPool::ThreadPool(ThreadSets thread_sets) : state_(std::make_unique<State>(std::move(thread_sets))) {}
 

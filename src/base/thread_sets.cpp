@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/cpu_budget.h"
+#include "os/cores.h"
 
 namespace lowbit {
 namespace {
@@ -21,14 +21,14 @@ int within_quota(int threads, std::optional<double> quota) {
   return static_cast<int>(whole) + int{whole < 0.9 * *quota};
 }
 
-int total_cores(std::span<const CoreClass> classes) {
+int total_cores(std::span<const os::CoreClass> classes) {
   int cores = 0;
-  for (const CoreClass& one : classes) cores += one.cores;
+  for (const os::CoreClass& one : classes) cores += one.cores;
   return std::max(cores, 1);
 }
 
 /// A set of `threads` threads. It is pinned to the fastest core classes if they have exactly that many cores.
-ThreadSet thread_set_of(std::span<const CoreClass> classes, int threads) {
+ThreadSet thread_set_of(std::span<const os::CoreClass> classes, int threads) {
   ThreadSet fastest;
   for (size_t index = 0; index + 1 < classes.size(); ++index) {
     fastest.threads += classes[index].cores;
@@ -41,7 +41,7 @@ ThreadSet thread_set_of(std::span<const CoreClass> classes, int threads) {
 
 /// The candidates for decode: all threads, then without each slowest class in turn, then halves of a large count. None
 /// has under a quarter of `budget`.
-std::vector<ThreadSet> candidate_thread_sets(std::span<const CoreClass> classes, int budget) {
+std::vector<ThreadSet> candidate_thread_sets(std::span<const os::CoreClass> classes, int budget) {
   std::vector<ThreadSet> thread_sets = {thread_set_of(classes, budget)};
   const auto add = [&](int threads) {
     const bool is_worth_trying = threads < thread_sets.back().threads && 4 * threads >= budget;
@@ -55,9 +55,9 @@ std::vector<ThreadSet> candidate_thread_sets(std::span<const CoreClass> classes,
 }
 
 /// The candidates for a requested count. If it oversubscribes the CPUs, one thread per core is tried too.
-std::vector<ThreadSet> requested_thread_sets(std::span<const CoreClass> classes, int threads) {
+std::vector<ThreadSet> requested_thread_sets(std::span<const os::CoreClass> classes, int threads) {
   int cpus = 0;
-  for (const CoreClass& one : classes) cpus += std::max(one.cores, static_cast<int>(one.cpus.size()));
+  for (const os::CoreClass& one : classes) cpus += std::max(one.cores, static_cast<int>(one.cpus.size()));
   std::vector<ThreadSet> thread_sets = {thread_set_of(classes, threads)};
   if (threads > cpus) thread_sets.push_back(thread_set_of(classes, total_cores(classes)));
   return thread_sets;
@@ -65,7 +65,7 @@ std::vector<ThreadSet> requested_thread_sets(std::span<const CoreClass> classes,
 
 }  // namespace
 
-ThreadSets::ThreadSets(std::span<const CoreClass> classes, std::optional<double> quota, int threads,
+ThreadSets::ThreadSets(std::span<const os::CoreClass> classes, std::optional<double> quota, int threads,
                        int prefill_threads)
     : quota_(quota) {
   const int usual = within_quota(threads > 0 ? threads : total_cores(classes), quota);
@@ -92,7 +92,7 @@ double ThreadSets::sustained_seconds(const ThreadSet& thread_set, double seconds
 }
 
 int default_thread_count() {
-  return ThreadSets(core_classes(), cgroup_cpu_quota("/")).size();
+  return ThreadSets(os::core_classes(), os::cpu_quota()).size();
 }
 
 }  // namespace lowbit

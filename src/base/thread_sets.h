@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "base/core_classes.h"
+#include "os/cores.h"
 
 namespace lowbit {
 
@@ -28,7 +28,8 @@ class ThreadSets {
 
   /// `quota` is the cgroup's limit in CPUs, which no thread set exceeds by much. A nonzero `threads` requests a count
   /// for every step, and a nonzero `prefill_threads` for prefill.
-  ThreadSets(std::span<const CoreClass> classes, std::optional<double> quota, int threads = 0, int prefill_threads = 0);
+  ThreadSets(std::span<const os::CoreClass> classes, std::optional<double> quota, int threads = 0,
+             int prefill_threads = 0);
 
   /// The threads to start.
   int size() const { return everyone_.threads; }

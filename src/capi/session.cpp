@@ -128,7 +128,7 @@ void Session::restore(const std::filesystem::path& path) {
   if (cached == 0 || takes_cache) return;
   reporter_.notice(fmt::format(
       "the cache in {} was made with other weights, formats, context, CPU or release, so its tokens are computed again",
-      path.native()));
+      path.string()));
 }
 
 void Session::set_limits(const PacingLimits& limits) {

@@ -1,11 +1,15 @@
-#include <csignal>
 #include <exception>
 #include <new>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/option_names.h"
+#include "base/partial_output.h"
 #include "cli/command.h"
 #include "cli/terminal/terminal.h"
-#include "cli/terminal/termination.h"
+#include "os/process.h"
+#include "os/signals.h"
 
 namespace lowbit {
 namespace {
@@ -13,10 +17,10 @@ namespace {
 constexpr int kBadInput = 1;
 constexpr int kBadUsage = 2;
 
-int run_program(std::span<char*> arguments) {
+int run_program(std::vector<std::string> arguments) {
   try {
     spell_options_as_flags();
-    discard_partials_on_termination();
+    os::clean_up_on_termination(discard_partials_for_exit);
     const std::unique_ptr<Command> commands[] = {
         run_command(),    chat_command(),
 #if defined(LOWBIT_SERVER)
@@ -25,7 +29,7 @@ int run_program(std::span<char*> arguments) {
         embed_command(),  rerank_command(),   tokenize_command(), inspect_command(),  bench_command(),
         eval_command(),   cast_command(),     compare_command(),  pull_command(),     pack_command(),
         unpack_command(), quantize_command(), cache_command(),    selftest_command(), completion_command()};
-    if (Command* command = parse_command_line({arguments.begin(), arguments.end()}, commands)) command->run();
+    if (Command* command = parse_command_line(std::move(arguments), commands)) command->run();
     return 0;
   } catch (const OutputClosed&) {
     return 0;
@@ -44,8 +48,5 @@ int run_program(std::span<char*> arguments) {
 }  // namespace lowbit
 
 int main(int argc, char** argv) {
-  // A closed pipe, or a limit on the size of files, then fails the write, and unwinding removes any half-written file.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  return lowbit::run_program(std::span(argv, argc).subspan(1));
+  return lowbit::run_program(lowbit::os::start_program(argc, argv));
 }

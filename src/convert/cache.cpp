@@ -52,11 +52,11 @@ std::optional<Checkpoint> open_entry(const fs::path& path, Reporter& reporter) {
   if (!fs::exists(path)) return std::nullopt;
   try {
     Checkpoint entry(path);
-    if (entry.packed() == nullptr) fail("{} is not a packed file", path.native());
+    if (entry.packed() == nullptr) fail("{} is not a packed file", path.string());
     entry.verify_weights(reporter);
     return entry;
   } catch (const Error&) {
-    reporter.notice(fmt::format("{} is damaged, so it is made again", path.native()));
+    reporter.notice(fmt::format("{} is damaged, so it is made again", path.string()));
     return std::nullopt;
   }
 }
@@ -91,7 +91,7 @@ std::optional<Checkpoint> open_cached(const CacheSource& source, const Checkpoin
       const size_t bytes = pack_model(checkpoint, plan, target, path, pool, reporter);
       entry.emplace(path);
       held.notice(fmt::format("the packed weights ({} MB) are kept for later starts in {}; see lowbit cache list",
-                              bytes / 1000000, path.native()));
+                              bytes / 1000000, path.string()));
     }
     mark_cache_entry_used(path, source);
   } catch (const std::runtime_error& error) {

@@ -2,24 +2,23 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <fstream>
 #include <functional>
 #include <map>
 #include <set>
 
-#include <fnmatch.h>
-
 #include "base/atomic_file.h"
 #include "base/checksum.h"
 #include "base/error.h"
-#include "base/file_stamp.h"
 #include "base/partial_output.h"
+#include "base/wildcards.h"
 #include "io/cache_folder.h"
 #include "io/folder_files.h"
 #include "io/packed/manifest.h"
 #include "io/repository_name.h"
 #include "io/shard_name.h"
+#include "os/environment.h"
+#include "os/file_stamp.h"
 
 namespace lowbit {
 namespace {
@@ -31,8 +30,7 @@ constexpr int kPackerVersion = 2;
 constexpr uint64_t kDefaultLimitMb = 20'000;
 
 double cache_limit_bytes() {
-  const char* setting = std::getenv("LOWBIT_CACHE_LIMIT_MB");
-  const std::string_view text = setting != nullptr ? setting : "";
+  const std::string text = os::variable("LOWBIT_CACHE_LIMIT_MB").value_or("");
   uint64_t limit = kDefaultLimitMb;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), limit);
   if (!text.empty() && (error != std::errc() || end != text.data() + text.size())) {
@@ -45,7 +43,7 @@ double cache_limit_bytes() {
 bool is_entry_name(const std::string& name) {
   std::string pattern = "*--*-";
   for (int digit = 0; digit < 16; ++digit) pattern += "[0-9a-f]";
-  return fnmatch((pattern + ".lowbit").c_str(), name.c_str(), 0) == 0;
+  return matches_wildcards(pattern + ".lowbit", name);
 }
 
 std::string model_of(const std::string& entry) {
@@ -59,7 +57,7 @@ fs::path record_path(fs::path entry) {
 /// Other processes may remove files meanwhile.
 uint64_t bytes_under(const fs::path& path) {
   std::error_code error;
-  if (!fs::is_directory(path, error)) return FileStamp::of(path).value_or(FileStamp()).size;
+  if (!fs::is_directory(path, error)) return os::FileStamp::of(path).value_or(os::FileStamp()).size;
   uint64_t bytes = 0;
   for (const fs::directory_entry& file : fs::directory_iterator(path, error)) bytes += bytes_under(file.path());
   return bytes;
@@ -72,9 +70,9 @@ std::set<fs::path> files_read_from(const fs::path& model) {
     const auto exists = [&](const std::string& name) { return fs::exists(model / name, error); };
     for (const std::string& name : folder_files(exists)) files.insert(model / name);
     for (const fs::directory_entry& file : fs::recursive_directory_iterator(model, error)) {
-      if (file.path().filename().native().find(".safetensors") != std::string::npos) files.insert(file.path());
+      if (file.path().filename().string().find(".safetensors") != std::string::npos) files.insert(file.path());
     }
-  } else if (const std::optional<ShardName> shard = ShardName::parse(model.filename().native())) {
+  } else if (const std::optional<ShardName> shard = ShardName::parse(model.filename().string())) {
     for (int number = 1; number <= shard->count; ++number) files.insert(model.parent_path() / shard->sibling(number));
   } else {
     files.insert(model);
@@ -96,7 +94,7 @@ std::vector<CacheEntry> list_cache() {
   const fs::path folder = cache_folder();
   if (!fs::is_directory(folder)) return entries;
   for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
-    const std::string name = file.path().filename();
+    const std::string name = file.path().filename().string();
     if (is_entry_name(name)) entries.push_back({model_of(name), file.path(), bytes_under(file.path())});
     if (is_partial_output(file.path())) entries.push_back({"", file.path(), bytes_under(file.path())});
   }
@@ -112,9 +110,9 @@ void remove_cache_entry(const CacheEntry& entry) {
 CacheSource::CacheSource(const fs::path& model) : path(fs::absolute(model)) {
   std::string text = fmt::format("{} {}", kPackedVersion, kPackerVersion);
   for (const fs::path& file : files_read_from(path)) {
-    const std::optional<FileStamp> stamp = FileStamp::of(file);
+    const std::optional<os::FileStamp> stamp = os::FileStamp::of(file);
     if (stamp) stamp->wait_for_next_tick();
-    text += fmt::format("\n{} {}", file.native(), stamp ? stamp->to_string() : "absent");
+    text += fmt::format("\n{} {}", file.string(), stamp ? stamp->to_string() : "absent");
   }
   digest = fmt::format("{:016x}", Checksum().add(std::as_bytes(std::span(text))).value());
 }
@@ -125,7 +123,7 @@ void mark_cache_entry_used(const fs::path& entry, const CacheSource& source) {
   // A cache that is read-only still serves what it has.
   if (error != std::errc::no_such_file_or_directory) return;
   AtomicFile record(record_path(entry));
-  record.write(fmt::format("{}\n{}\n", source.digest, source.path.native()));
+  record.write(fmt::format("{}\n{}\n", source.digest, source.path.string()));
   record.commit();
 }
 

@@ -27,7 +27,7 @@ struct CacheSource {
   explicit CacheSource(const std::filesystem::path& model);
 
   std::filesystem::path path;
-  /// A hash of the name and FileStamp of every file that loading reads, and of the file format and packer versions.
+  /// A hash of the name and os::FileStamp of every file that loading reads, and of the file format and packer versions.
   std::string digest;
 };
 

@@ -67,7 +67,7 @@ uint32_t file_type(const Checkpoint& checkpoint, const ModelPlan& plan) {
 
 void add_gguf_name(const Checkpoint& checkpoint, const ModelPlan& plan, GgufWriter& gguf) {
   size_t parameters = 0;
-  for (const auto& [tensor, name] : plan.gguf_names) parameters += count_values(*tensor, checkpoint.path().native());
+  for (const auto& [tensor, name] : plan.gguf_names) parameters += count_values(*tensor, checkpoint.path().string());
   const GgufNameParts parts = split_model_name(model_id(checkpoint), parameters);
   gguf.add_string("general.type", "model");
   gguf.add_string("general.name", parts.name.empty() ? plan.spec.family : parts.name);

@@ -38,7 +38,7 @@ std::vector<fs::path> source_files(const Checkpoint& checkpoint) {
   }
   const size_t parts = checkpoint.gguf_headers().size();
   if (parts == 1) return {path};
-  const ShardName name = *ShardName::parse(path.filename().native());
+  const ShardName name = *ShardName::parse(path.filename().string());
   for (int number = 1; number <= name.count; ++number) files.push_back(path.parent_path() / name.sibling(number));
   return files;
 }
@@ -153,9 +153,9 @@ class Packer {
     } else {
       if (is_tiled(checkpoint_, tensor) && plan_.omits_prediction_layer) {
         fail("{} holds all of a GGUF file, with its prediction layer packed; leave out {}, or start from that file",
-             checkpoint_.path().native(), option_name("no_mtp"));
+             checkpoint_.path().string(), option_name("no_mtp"));
       }
-      if (is_tiled(checkpoint_, tensor)) fail_damaged(checkpoint_.path().native(), "an unused tensor is in tiles");
+      if (is_tiled(checkpoint_, tensor)) fail_damaged(checkpoint_.path().string(), "an unused tensor is in tiles");
       stored.verbatim = writer_.add(tensor.name, tensor.bytes);
       if (before == nullptr) stored.checksum = checksum_of(checkpoint_, tensor);
     }
@@ -268,7 +268,7 @@ std::optional<MappedFile> pack_tower(const Checkpoint& model, const ModelSpec& t
 void protect_source(const Checkpoint& checkpoint, const fs::path& output) {
   for (const fs::path& file : source_files(checkpoint)) {
     if (is_same_file(file, output)) {
-      fail("{} is the source, or part of it, and writing would destroy it; name another output", output.native());
+      fail("{} is the source, or part of it, and writing would destroy it; name another output", output.string());
     }
   }
 }

@@ -33,8 +33,8 @@ bool holds_original(const Checkpoint& checkpoint) {
 /// The parts of a split file are found by their names.
 std::vector<fs::path> part_names(const fs::path& output, int count) {
   if (count == 1) return {output};
-  const std::optional<ShardName> given = ShardName::parse(output.filename().native());
-  const ShardName name{given ? given->prefix : output.stem().native(), 1, count, ".gguf"};
+  const std::optional<ShardName> given = ShardName::parse(output.filename().string());
+  const ShardName name{given ? given->prefix : output.stem().string(), 1, count, ".gguf"};
   std::vector<fs::path> names;
   for (int number = 1; number <= count; ++number) names.push_back(output.parent_path() / name.sibling(number));
   return names;
@@ -84,7 +84,7 @@ class Restorer {
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view fault) const { fail_damaged(checkpoint_.path().native(), fault); }
+  [[noreturn]] void refuse(std::string_view fault) const { fail_damaged(checkpoint_.path().string(), fault); }
 
   void write_tensor(const GgufTensorInfo& info, const ByteSink& sink) {
     const Tensor* tensor = checkpoint_.find_tensor(info.name);
@@ -115,18 +115,18 @@ class Restorer {
 Unpacked unpack_model(const Checkpoint& checkpoint, const fs::path& output, bool may_replace_by_conversion,
                       ThreadPool& pool, Reporter& reporter) {
   const PackedFile* packed = checkpoint.packed();
-  if (packed == nullptr) fail("{} is not a packed file; make one with lowbit pack", checkpoint.path().native());
+  if (packed == nullptr) fail("{} is not a packed file; make one with lowbit pack", checkpoint.path().string());
   const bool is_original = holds_original(checkpoint);
   const auto names = part_names(output, is_original ? static_cast<int>(checkpoint.gguf_headers().size()) : 1);
   for (const fs::path& name : names) {
     if (is_same_file(name, checkpoint.path())) {
-      fail("{} is the source, and writing would destroy it; name another output", name.native());
+      fail("{} is the source, and writing would destroy it; name another output", name.string());
     }
   }
   std::error_code absent;
   if (!is_original && !may_replace_by_conversion && fs::is_regular_file(output, absent) && !fs::is_empty(output)) {
     fail("{} exists, and would be replaced by a conversion that may be worse; name another output, or add --force",
-         output.native());
+         output.string());
   }
   packed->verifier()->verify(reporter);
 
@@ -142,12 +142,12 @@ Unpacked unpack_model(const Checkpoint& checkpoint, const fs::path& output, bool
   for (AtomicFile& file : files) file.commit();
   Unpacked unpacked{names, is_original};
   const std::optional<Checkpoint> tower = checkpoint.tower_source().open(Parts::everything);
-  const fs::path mmproj = output.parent_path() / ("mmproj-" + output.filename().native());
+  const fs::path mmproj = output.parent_path() / ("mmproj-" + output.filename().string());
   if (tower && holds_original(*tower) && (may_replace_by_conversion || !fs::exists(mmproj, absent))) {
     unpack_model(*tower, mmproj, false, pool, reporter);
     unpacked.files.push_back(mmproj);
   } else if (tower) {
-    reporter.notice(holds_original(*tower) ? fmt::format("{} exists, and is left as it is", mmproj.native())
+    reporter.notice(holds_original(*tower) ? fmt::format("{} exists, and is left as it is", mmproj.string())
                                            : "the vision tower is left out: only an unchanged mmproj file is restored");
   }
   return unpacked;

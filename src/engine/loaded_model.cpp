@@ -18,7 +18,7 @@ Model load_weights(const Checkpoint& checkpoint, const LoadOptions& options, int
 
 LoadedModel::LoadedModel(const Checkpoint& checkpoint, std::shared_ptr<const ModelText> text,
                          const LoadOptions& options, int threads, Reporter& reporter)
-    : name_(checkpoint.path().native()),
+    : name_(checkpoint.path().string()),
       text_(std::move(text)),
       model_(load_weights(checkpoint, options, threads, reporter)),
       rounds_activations_(lowbit::rounds_activations_by_default(model_, options)) {}

@@ -32,7 +32,7 @@ struct Location {
 Location resolve(const fs::path& path, Parts parts) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  if (status.type() == fs::file_type::not_found) fail("{} does not exist; check the path", path.native());
+  if (status.type() == fs::file_type::not_found) fail("{} does not exist; check the path", path.string());
   if (fs::is_directory(status)) {
     if (const std::optional<fs::path> file = find_gguf_model(path, parts)) return {*file, Container::gguf};
     return {path, Container::hugging_face};
@@ -51,7 +51,7 @@ struct Checkpoint::Contents {
   std::optional<TowerSource> tower_source;
 
   void open_packed(MappedFile file, Parts parts) {
-    packed.emplace(std::move(file), location.path.native());
+    packed.emplace(std::move(file), location.path.string());
     location.container = packed->manifest().container;
     weights.gguf_headers = packed->gguf_headers();
     if (parts == Parts::everything) weights.tensors = packed->tensors();
@@ -60,7 +60,7 @@ struct Checkpoint::Contents {
   void index_tensors() {
     for (const Tensor& tensor : weights.tensors) {
       if (tensors_by_name.emplace(tensor.name, &tensor).second) continue;
-      fail("{} is damaged: tensor {} appears twice; download it again", location.path.native(), printable(tensor.name));
+      fail("{} is damaged: tensor {} appears twice; download it again", location.path.string(), printable(tensor.name));
     }
   }
 };
@@ -147,13 +147,13 @@ std::optional<std::string> Checkpoint::read_bytes(std::string_view file_name) co
 std::optional<std::string> Checkpoint::read_text(std::string_view file_name) const {
   const std::optional<std::string> bytes = read_bytes(file_name);
   if (!bytes) return std::nullopt;
-  return decode_text(*bytes, (path() / file_name).native());
+  return decode_text(*bytes, (path() / file_name).string());
 }
 
 Json Checkpoint::read_json(std::string_view file_name) const {
   const std::optional<std::string> text = read_text(file_name);
   // Only the tokenizer needs this list, which can be far longer than all else.
-  return text ? parse_json(*text, (path() / file_name).native(), {.emptied = "added_tokens_decoder"}) : Json();
+  return text ? parse_json(*text, (path() / file_name).string(), {.emptied = "added_tokens_decoder"}) : Json();
 }
 
 std::span<const Tensor> Checkpoint::tensors() const {

@@ -102,9 +102,9 @@ void check_position(const Metadata& metadata, int number, int count, std::string
 }
 
 void add_part(WeightFiles& model, MappedFile file, const fs::path& path, int number, int count, Parts parts) {
-  GgufHeader header = read_gguf_header(file.bytes(), path.native());
-  check_position(header.metadata, number, count, path.native());
-  if (parts == Parts::everything) add_tensors(model, header, file.bytes(), path.native());
+  GgufHeader header = read_gguf_header(file.bytes(), path.string());
+  check_position(header.metadata, number, count, path.string());
+  if (parts == Parts::everything) add_tensors(model, header, file.bytes(), path.string());
   model.gguf_headers.push_back(std::move(header));
   model.files.push_back(std::move(file));
 }
@@ -123,7 +123,7 @@ void check_tensor_total(const WeightFiles& model, std::string_view origin) {
 
 WeightFiles open_gguf(const fs::path& path, Parts parts) {
   WeightFiles model;
-  const std::optional<ShardName> name = ShardName::parse(path.filename().native());
+  const std::optional<ShardName> name = ShardName::parse(path.filename().string());
   if (!name || name->count <= 1) {
     add_part(model, MappedFile(path), path, 1, 1, parts);
     return model;
@@ -135,11 +135,11 @@ WeightFiles open_gguf(const fs::path& path, Parts parts) {
     add_part(model, map_shard(part), part, number, name->count, parts);
     header_bytes += model.gguf_headers.back().bytes.size();
     if (header_bytes > kMaxGgufHeaderBytes || model.tensors.size() > kMaxGgufTensors) {
-      fail("the parts of {} pass the limit of {} bytes of headers or {} tensors in all", path.native(),
+      fail("the parts of {} pass the limit of {} bytes of headers or {} tensors in all", path.string(),
            kMaxGgufHeaderBytes, kMaxGgufTensors);
     }
   }
-  if (parts == Parts::everything) check_tensor_total(model, path.native());
+  if (parts == Parts::everything) check_tensor_total(model, path.string());
   return model;
 }
 

@@ -35,7 +35,7 @@ Names list_folder(const fs::path& folder) {
     std::string name = entry->path().filename();
     if (!name.starts_with('.')) names.insert(std::move(name));
   }
-  if (error) fail("cannot read the folder {}: {}", folder.native(), error.message());
+  if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
   return names;
 }
 
@@ -65,17 +65,17 @@ bool stays_inside_folder(const std::string& name) {
 
 WeightFiles open_shards(const fs::path& folder, const Names& shards) {
   if (shards.size() > kMaxShards)
-    fail("{} has {} shards, and the limit is {}", folder.native(), shards.size(), kMaxShards);
+    fail("{} has {} shards, and the limit is {}", folder.string(), shards.size(), kMaxShards);
   WeightFiles model;
   size_t header_bytes = 0;
   for (const std::string& name : shards) {
     const fs::path path = folder / name;
     const MappedFile& file = model.files.emplace_back(map_shard(path));
-    header_bytes += safetensors_header(file.bytes(), path.native()).size();
+    header_bytes += safetensors_header(file.bytes(), path.string()).size();
     if (header_bytes > kMaxSafetensorsHeader) {
-      fail("the shards of {} have headers over the limit of {} bytes in all", folder.native(), kMaxSafetensorsHeader);
+      fail("the shards of {} have headers over the limit of {} bytes in all", folder.string(), kMaxSafetensorsHeader);
     }
-    for (Tensor& tensor : read_safetensors(file.bytes(), path.native())) model.tensors.push_back(std::move(tensor));
+    for (Tensor& tensor : read_safetensors(file.bytes(), path.string())) model.tensors.push_back(std::move(tensor));
   }
   return model;
 }
@@ -116,16 +116,16 @@ WeightFiles open_indexed_shards(const fs::path& folder, const std::string& index
     fail(
         "{} has its weights only as pytorch_model.bin; use a safetensors or GGUF version, or load the model in "
         "transformers and call save_pretrained",
-        folder.native());
+        folder.string());
   }
-  fail("{} has no weights; download its model.safetensors", folder.native());
+  fail("{} has no weights; download its model.safetensors", folder.string());
 }
 
 WeightFiles open_main_weights(const fs::path& folder, const Names& names) {
   const fs::path config = folder / "config.json";
-  if (const auto name = weights_named_by_config(read_model_file(config).value_or(""), config.native())) {
+  if (const auto name = weights_named_by_config(read_model_file(config).value_or(""), config.string())) {
     if (!has_model_file(folder / *name)) {
-      fail("{} is missing, and config.json names it as the weights; download it", (folder / *name).native());
+      fail("{} is missing, and config.json names it as the weights; download it", (folder / *name).string());
     }
     return name->ends_with(".json") ? open_indexed_shards(folder, *name) : open_shards(folder, {*name});
   }
@@ -142,7 +142,7 @@ Names unindexed_shards(const fs::path& folder, const Names& names) {
   const auto is_unusual = [](const std::string& name) { return !name.starts_with("model-"); };
   if (!std::all_of(models.begin(), models.end(), is_unusual)) std::erase_if(models, is_unusual);
   if (models.size() > 1) {
-    fail("{} holds several sets of weights ({}); keep one, or add {}", folder.native(), list_names(models, printable),
+    fail("{} holds several sets of weights ({}); keep one, or add {}", folder.string(), list_names(models, printable),
          kIndexFile);
   }
   if (const std::optional<ShardName> first = ShardName::parse(*models.begin())) {
@@ -157,7 +157,7 @@ void refuse_adapter(const fs::path& folder, const Names& names) {
   fail(
       "{} has a PEFT adapter; give that with --lora, beside a MODEL folder without adapter_config.json, or merge it "
       "with merge_and_unload",
-      folder.native());
+      folder.string());
 }
 
 std::optional<std::string> weights_named_by_config(std::string_view bytes, std::string_view origin) {
@@ -186,14 +186,14 @@ std::optional<fs::path> find_gguf_model(const fs::path& folder, Parts parts) {
   });
   if (models.empty()) return std::nullopt;
   if (models.size() > 1)
-    fail("{} holds several models; name one of them: {}", folder.native(), list_names(models, printable));
+    fail("{} holds several models; name one of them: {}", folder.string(), list_names(models, printable));
   return folder / *models.begin();
 }
 
 WeightFiles open_model_folder(const fs::path& folder, Parts parts) {
   const Names names = list_folder(folder);
   if (!names.contains("config.json") && !tokenizer_suffices(names, parts)) {
-    fail("{} has no config.json; give a .gguf file or a complete Hugging Face model folder", folder.native());
+    fail("{} has no config.json; give a .gguf file or a complete Hugging Face model folder", folder.string());
   }
   if (parts == Parts::text_only) return {};
   refuse_adapter(folder, names);
@@ -226,8 +226,8 @@ std::optional<std::string> read_model_file(const fs::path& path) {
   if (!has_model_file(path)) return std::nullopt;
   const MappedFile file(path);
   const std::string_view bytes = as_text(file.bytes());
-  check_text_size(path.filename(), bytes.size(), path.native());
-  refuse_placeholder(bytes, path.native());
+  check_text_size(path.filename(), bytes.size(), path.string());
+  refuse_placeholder(bytes, path.string());
   return std::string(bytes);
 }
 

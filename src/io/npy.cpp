@@ -137,7 +137,7 @@ Number load(const std::byte* from, bool big_endian) {
 }  // namespace
 
 NpyReader::NpyReader(const std::filesystem::path& path) : file_(path) {
-  const std::string& origin = path.native();
+  const std::string origin = path.string();
   if (!as_text(file_.bytes()).starts_with(kSignature)) {
     refuse_placeholder(as_text(file_.bytes()), origin);
     fail("{} is not an .npy file; write one array with numpy.save", origin);

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdio>
+#include <fstream>
 #include <iterator>
-#include <memory>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -63,10 +62,6 @@ void unify_line_ends(std::string& text) {
   }
   text.resize(kept);
 }
-
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
 
 const TextEncoding& encoding_of(std::string_view bytes) {
   return *std::ranges::find_if(kTextEncodings,
@@ -141,20 +136,19 @@ void read_lines(std::istream& stream, std::string_view origin, const TakeLines& 
 }
 
 std::string read_file(const std::filesystem::path& path) {
-  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rbe"));
-  if (!file) fail("cannot open {}: {}", path.native(), std::generic_category().message(errno));
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail("cannot open {}: {}", path.string(), std::generic_category().message(errno));
+  // libc++ reads a folder as an empty file.
+  if (std::filesystem::is_directory(path)) fail("cannot read {}: it is a directory", path.string());
   std::string bytes;
   std::array<char, 16384> buffer{};
-  while (std::feof(file.get()) == 0) {
-    const size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get());
-    if (std::ferror(file.get()) != 0) fail("cannot read {}: {}", path.native(), std::generic_category().message(errno));
-    bytes.append(buffer.data(), count);
-  }
+  while (file.read(buffer.data(), buffer.size()).gcount() > 0) bytes.append(buffer.data(), file.gcount());
+  if (file.bad()) fail("cannot read {}: {}", path.string(), std::generic_category().message(errno));
   return bytes;
 }
 
 std::string read_text_file(const std::filesystem::path& path) {
-  return decode_text(read_file(path), path.native());
+  return decode_text(read_file(path), path.string());
 }
 
 }  // namespace lowbit

@@ -67,7 +67,7 @@ std::optional<Checkpoint> TowerSource::open(Parts parts) const {
   if (kind_ == Kind::mmproj) return Checkpoint(path_, parts);
   if (kind_ == Kind::folder) return Checkpoint(path_ / "config.json", parts);
   if (kind_ == Kind::packed)
-    return Checkpoint(file_->part(offset_, size_), fmt::format("the tower in {}", path_.native()));
+    return Checkpoint(file_->part(offset_, size_), fmt::format("the tower in {}", path_.string()));
   const auto mmproj = find_mmproj(path_);
   return mmproj ? std::optional(Checkpoint(*mmproj, parts)) : std::nullopt;
 }
@@ -77,7 +77,7 @@ void TowerSource::fail_absent() const {
   if (kind_ == Kind::gguf)
     reason = "no mmproj file of its name is beside it; if it has one, pull it, put it there or give it to --mmproj";
   if (kind_ == Kind::packed) reason = "the file holds no vision tower; if its source has one, pack that again";
-  fail_on(ErrorCode::unsupported, "", "{} takes no pictures: {}", path_.filename().native(), reason);
+  fail_on(ErrorCode::unsupported, "", "{} takes no pictures: {}", path_.filename().string(), reason);
 }
 
 }  // namespace lowbit

@@ -29,7 +29,7 @@ void check_room(const Extent& extent, size_t next_offset, size_t alignment, std:
 MappedFile map_shard(const std::filesystem::path& path) {
   std::error_code error;
   if (!std::filesystem::exists(path, error) && !error) {
-    fail("missing shard {}; download every part of the model into the same folder", path.native());
+    fail("missing shard {}; download every part of the model into the same folder", path.string());
   }
   return MappedFile(path);
 }

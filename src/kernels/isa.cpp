@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <string>
 
-#include "base/cpu.h"
 #include "base/error.h"
 #include "base/names.h"
 #include "kernels/spot_check.h"
+#include "os/cpu.h"
 
 namespace lowbit {
 
-extern const KernelSet kPortableKernels, kAvx2Kernels, kAvx512Kernels, kNeonKernels;
+extern const KernelSet kPortableKernels, kAvx2Kernels, kAvx512Kernels, kNeonKernels, kSimd128Kernels, kRelaxedKernels;
 extern const KernelAdditions kAvxVnniKernels, kAvx512VnniKernels, kAmxKernels;
 extern const KernelAdditions kDotprodKernels, kI8mmKernels, kSmeKernels, kSme2Kernels;
 bool sme_multiplies_correctly();
+bool relaxed_madd_is_fused();
 
 namespace {
 
@@ -23,8 +24,8 @@ constexpr std::string_view kNotOnThisCpu = "this CPU cannot run it";
 #if defined(LOWBIT_PORTABLE_ONLY)
 #elif defined(__x86_64__)
 Isa with_amx(const Isa& avx512vnni) {
-  Isa amx = avx512vnni.extended("amx", cpu_features().amx, kAmxKernels);
-  if (amx.is_supported() && !request_amx()) amx.obstacle = "the operating system does not permit it";
+  Isa amx = avx512vnni.extended("amx", os::cpu_features().amx, kAmxKernels);
+  if (amx.is_supported() && !os::request_amx()) amx.obstacle = "the operating system does not permit it";
   if (amx.is_supported() && !panels_agree(amx, avx512vnni)) amx.obstacle = kComputesWrongly;
   return amx;
 }
@@ -32,9 +33,9 @@ Isa with_amx(const Isa& avx512vnni) {
 /// `sme1` uses only SME, and `sme` adds the SME2 kernels if the CPU supports them.
 void add_sme(const Isa& i8mm, std::vector<Isa>& isas) {
 #if defined(LOWBIT_SME)
-  Isa plain = i8mm.extended("sme1", cpu_features().sme, kSmeKernels);
+  Isa plain = i8mm.extended("sme1", os::cpu_features().sme, kSmeKernels);
   if (plain.is_supported() && !sme_multiplies_correctly()) plain.obstacle = kComputesWrongly;
-  const KernelAdditions later = cpu_features().sme2 ? kSme2Kernels : KernelAdditions{};
+  const KernelAdditions later = os::cpu_features().sme2 ? kSme2Kernels : KernelAdditions{};
 #else
   Isa plain = i8mm.extended("sme1", true, {});
   plain.obstacle = "this program was built without it, which takes clang 19 or later";
@@ -45,7 +46,7 @@ void add_sme(const Isa& i8mm, std::vector<Isa>& isas) {
 #endif
 
 std::vector<Isa> list_isas() {
-  [[maybe_unused]] const CpuFeatures& cpu = cpu_features();
+  [[maybe_unused]] const os::CpuFeatures& cpu = os::cpu_features();
   std::vector<Isa> isas{{"portable", true, kPortableKernels}};
 #if defined(LOWBIT_PORTABLE_ONLY)
 #elif defined(__x86_64__)
@@ -60,6 +61,12 @@ std::vector<Isa> list_isas() {
   const Isa i8mm = dotprod.extended("i8mm", cpu.i8mm, kI8mmKernels);
   isas.insert(isas.end(), {neon, dotprod, i8mm});
   add_sme(i8mm, isas);
+#elif defined(__wasm__)
+  isas.emplace_back("simd128", true, kSimd128Kernels);
+#if !defined(LOWBIT_WITHOUT_RELAXED_SIMD)
+  Isa& relaxed = isas.emplace_back("relaxed", true, kRelaxedKernels);
+  if (!relaxed_madd_is_fused()) relaxed.obstacle = "this engine does not fuse its multiply-adds";
+#endif
 #endif
   return isas;
 }

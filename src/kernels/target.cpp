@@ -11,9 +11,9 @@ namespace {
 
 /// A target without kernels of its own uses the tiles of the instruction set that runs in its place. The "hvx" kernels
 /// are in hexagon/. With 128 rows, even one-byte scales fill a whole vector of 128 bytes.
-constexpr Target kTargets[] = {{"portable", 8},    {"avx2", 16}, {"avxvnni", 16}, {"avx512", 32},
-                               {"avx512vnni", 32}, {"amx", 32},  {"neon", 8},     {"dotprod", 8},
-                               {"i8mm", 8},        {"sme1", 8},  {"sme", 8},      {"hvx", 128}};
+constexpr Target kTargets[] = {{"portable", 8}, {"avx2", 16},   {"avxvnni", 16}, {"avx512", 32}, {"avx512vnni", 32},
+                               {"amx", 32},     {"neon", 8},    {"dotprod", 8},  {"i8mm", 8},    {"sme1", 8},
+                               {"sme", 8},      {"simd128", 8}, {"relaxed", 8},  {"hvx", 128}};
 
 }  // namespace
 

@@ -30,7 +30,7 @@ Model::Model(const Checkpoint& checkpoint, const LoadOptions& options, ThreadPoo
   checkpoint.verify_weights(reporter);
   const ModelSettings settings = read_settings(checkpoint);
   // The loader reserves addresses as it goes, so under a limit on those it would fail before it knew the total.
-  if (const std::optional<MemoryRoom> room = address_room()) {
+  if (const std::optional<os::MemoryRoom> room = os::address_room()) {
     Loader rehearsal(checkpoint, settings, options, *isa_, pool);
     ModelPlan plan{settings, {}, {}};
     Reporter silent;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <string>
 
 #include "base/error.h"
 #include "base/names.h"
 #include "base/split_list.h"
+#include "os/environment.h"
 
 namespace lowbit {
 namespace {
@@ -43,8 +43,8 @@ void fix_choice(std::string_view setting, TuningOptions& options) {
 }  // namespace
 
 TuningOptions TuningOptions::named(std::string_view text) {
-  const char* variable = std::getenv("LOWBIT_TUNING");  // NOLINT(concurrency-mt-unsafe): nothing here sets any.
-  if (text.empty() && variable != nullptr) text = variable;
+  const std::string variable = os::variable("LOWBIT_TUNING").value_or("");
+  if (text.empty()) text = variable;
   TuningOptions options;
   if (text.empty()) return options;
   for (const std::string& setting : split_list(lower_case(text))) {

@@ -177,7 +177,7 @@ def test_the_deb(outside, packages, check_program, check_example):
     check_extras(root / "usr", root / "usr/share/doc/lowbit")
     check_example(build_example(outside, root / "usr"))
     depends = outside.run("dpkg-deb", "--field", deb, "Depends")
-    for name in ("libc6", "libstdc++6", "libcurl", "libedit", "libmicrohttpd", "libpcre2-8", "libssl", "libutf8proc"):
+    for name in ("libc6", "libstdc++6", "libcurl", "libedit", "libpcre2-8", "libssl", "libutf8proc"):
         assert name in depends
     assert "-dev" not in depends
 
@@ -201,7 +201,7 @@ def test_a_library_for_apps_needs_no_network_code(outside, lowbit, smol, check_e
     outside.run("cmake", "--install", build, "--prefix", prefix)
     [library] = prefix.glob("**/liblowbit.so")
     linked = outside.run("ldd", library)
-    assert "libpcre2" in linked and not re.search("curl|ssl|crypto|microhttpd|libedit", linked)
+    assert "libpcre2" in linked and not re.search("curl|ssl|crypto|libedit", linked)
     assert not (prefix / "bin").exists()
     lowbit("pack", smol, "-o", prefix / "smol.lowbit")
     check_example(build_example(outside, prefix), prefix / "smol.lowbit")

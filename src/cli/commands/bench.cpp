@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/cpu.h"
 #include "base/thread_sets.h"
 #include "cli/command.h"
 #include "cli/commands/bench_report.h"
@@ -14,6 +13,7 @@
 #include "cli/terminal/terminal.h"
 #include "kernels/isa.h"
 #include "lab/eval/speed.h"
+#include "os/cpu.h"
 
 namespace lowbit {
 namespace {
@@ -83,7 +83,7 @@ class Bench : public Command {
     Pacer pacer = pacing_.pacer(engine.pool(), reporter);
     reporter.release();
     Json result = sustain(engine.context(), pacer, engine.pool(), speed_, *sustain_, !json_);
-    result.update({{"cpu", cpu_name()}, {"isa", engine.model().isa().name}, {"threads", engine.pool().size()}});
+    result.update({{"cpu", os::cpu_name()}, {"isa", engine.model().isa().name}, {"threads", engine.pool().size()}});
     if (json_) print_json(result);
   }
 
@@ -105,7 +105,7 @@ class Bench : public Command {
         .threads = engine.pool().size(),
         .load_ms = load_ms,
         .samples = measure_speed(engine.context(), speed_, flags.context.profile),
-        .memory = memory_use(),
+        .memory = os::memory_use(),
         .prefill_thread_set =
             engine.pool().thread_sets().best_for(std::clamp<size_t>(speed_.prompt, 1, engine.context().batch())),
         .decode_thread_set = engine.pool().thread_sets().best_for(std::min(speed_.parallel, engine.context().batch()))};

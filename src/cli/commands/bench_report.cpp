@@ -3,12 +3,11 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "base/core_classes.h"
-#include "base/cpu.h"
-#include "base/cpu_budget.h"
 #include "cli/commands/bench_profile.h"
 #include "cli/terminal/terminal.h"
 #include "lab/eval/statistics.h"
+#include "os/cores.h"
+#include "os/cpu.h"
 
 namespace lowbit {
 namespace {
@@ -24,13 +23,13 @@ double speedup(const std::vector<double>& rates, const std::vector<double>& base
 /// The number of cores in each class, fastest first.
 std::vector<int> core_counts() {
   std::vector<int> counts;
-  for (const CoreClass& one : core_classes()) counts.push_back(one.cores);
+  for (const os::CoreClass& one : os::core_classes()) counts.push_back(one.cores);
   return counts;
 }
 
 std::string describe_cores() {
   const std::vector<int> counts = core_counts();
-  const std::optional<double> quota = cgroup_cpu_quota("/");
+  const std::optional<double> quota = os::cpu_quota();
   return fmt::format("{}{}{}", fmt::join(counts, " + "), counts.size() > 1 ? ", fastest first" : "",
                      quota ? fmt::format(", under a quota of {:g}", *quota) : "");
 }
@@ -92,7 +91,7 @@ Json BenchReport::to_json() const {
                  {"generate", speed_.generate},
                  {"depth", speed_.depth},
                  {"parallel", speed_.parallel},
-                 {"cpu", cpu_name()},
+                 {"cpu", os::cpu_name()},
                  {"cores", core_counts()}});
   for (size_t index = 0; index < timings_.size(); ++index) result["rows"].push_back(row_json(index));
   return result;
@@ -102,7 +101,7 @@ void BenchReport::print_alone(const Timing& timing) const {
   const SpeedSamples& samples = timing.samples;
   std::vector<std::vector<std::string>> table;
   const auto add = [&](std::string key, std::string value) { table.push_back({std::move(key), std::move(value)}); };
-  add("cpu", fmt::format("{}, {}, {} threads", cpu_name(), timing.isa, timing.threads));
+  add("cpu", fmt::format("{}, {}, {} threads", os::cpu_name(), timing.isa, timing.threads));
   add("cores",
       fmt::format("{}; prefill on {}, decode on {}", describe_cores(), describe_thread_set(timing.prefill_thread_set),
                   describe_thread_set(timing.decode_thread_set)));
@@ -141,7 +140,8 @@ void BenchReport::print_side_by_side() const {
       add_speedup(rates, baseline_of(index).decode);
     }
   }
-  print_line(speed_.depth > 0 ? fmt::format("{}, at a depth of {} tokens", cpu_name(), speed_.depth) : cpu_name());
+  print_line(speed_.depth > 0 ? fmt::format("{}, at a depth of {} tokens", os::cpu_name(), speed_.depth)
+                              : os::cpu_name());
   print_table(table);
 }
 

@@ -9,8 +9,8 @@
 #include "base/thread_sets.h"
 #include "io/json.h"
 #include "lab/eval/ceilings.h"
-#include "lab/eval/memory_use.h"
 #include "lab/eval/speed.h"
+#include "os/memory.h"
 
 namespace lowbit {
 
@@ -20,7 +20,7 @@ struct Timing {
   int threads;
   double load_ms;
   SpeedSamples samples;
-  MemoryUse memory;
+  os::MemoryUse memory;
   ThreadSet prefill_thread_set;
   ThreadSet decode_thread_set;
   std::optional<Ceilings> ceilings{};  ///< With --profile.

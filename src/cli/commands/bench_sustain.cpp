@@ -9,11 +9,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/thread_sets.h"
-#include "cli/flags/pacing_flags.h"
 #include "cli/terminal/terminal.h"
-#include "engine/pacing/power_meter.h"
-#include "engine/pacing/thermometer.h"
 #include "model/model.h"
+#include "os/sensors.h"
 
 namespace lowbit {
 namespace {
@@ -62,8 +60,8 @@ class SensorLog {
     return std::exchange(open_, {});
   }
 
-  const Thermometer& thermometer() const { return thermometer_; }
-  const PowerMeter& meter() const { return meter_; }
+  const os::Sensor& thermometer() const { return thermometer_; }
+  const os::Sensor& meter() const { return meter_; }
 
  private:
   static constexpr double kInterval = 0.25;
@@ -71,15 +69,15 @@ class SensorLog {
   void read() {
     const double time = now();
     const double seconds = time - std::exchange(read_at_, time);
-    const std::optional<double> watts = meter_.watts(time);
+    const std::optional<double> watts = meter_();
     open_.add({.seconds = seconds,
-               .peak_celsius = thermometer_.celsius(),
+               .peak_celsius = thermometer_(),
                .joules = watts.value_or(0) * seconds,
                .metered_seconds = watts ? seconds : 0});
   }
 
-  Thermometer thermometer_{sensor_root()};
-  PowerMeter meter_{sensor_root(), 0};
+  os::Sensor thermometer_ = os::thermometer();
+  os::Sensor meter_ = os::power_meter();
   Stopwatch stopwatch_;
   double read_at_ = 0;
   Stretch open_;
@@ -106,10 +104,9 @@ class EndlessDecode {
   std::vector<Row> rows_;
 };
 
-template <class Sensor>
-Json name_sensor(const Sensor& sensor, const char* figure) {
-  if (sensor.exists()) return sensor.description();
-  print_notice(fmt::format("{} is not shown: {}", figure, sensor.description()));
+Json name_sensor(const os::Sensor& sensor, const char* figure) {
+  if (sensor.exists()) return sensor.description;
+  print_notice(fmt::format("{} is not shown: {}", figure, sensor.description));
   return {};
 }
 

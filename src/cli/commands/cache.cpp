@@ -36,7 +36,7 @@ class Cache : public Command {
     std::erase_if(found, [&](const CacheEntry& entry) {
       return entry.model != model_ && entry.path != model_ && entry.path.filename() != model_;
     });
-    if (found.empty()) fail("{} is not in {}; see lowbit cache list", model_, cache_folder().native());
+    if (found.empty()) fail("{} is not in {}; see lowbit cache list", model_, cache_folder().string());
     return found;
   }
 
@@ -44,12 +44,12 @@ class Cache : public Command {
     Json list = Json::array();
     std::vector<std::vector<std::string>> table = {{"model", "MB", "file"}};
     for (const CacheEntry& entry : entries) {
-      list.push_back({{"model", entry.model}, {"path", entry.path.native()}, {"bytes", entry.bytes}});
+      list.push_back({{"model", entry.model}, {"path", entry.path.string()}, {"bytes", entry.bytes}});
       table.push_back({entry.model.empty() ? "(unfinished)" : entry.model,
                        fmt::format("{:.1f}", megabytes(entry.bytes)), entry.path.filename()});
     }
-    if (json_) return print_json({{"folder", cache_folder().native()}, {key, list}});
-    print_line(fmt::format("{}: {} {}", cache_folder().native(), entries.size(), key));
+    if (json_) return print_json({{"folder", cache_folder().string()}, {key, list}});
+    print_line(fmt::format("{}: {} {}", cache_folder().string(), entries.size(), key));
     if (!entries.empty()) print_table(table);
   }
 

@@ -1,8 +1,5 @@
 #include <algorithm>
 #include <atomic>
-#include <csignal>
-
-#include <unistd.h>
 
 #include "base/error.h"
 #include "chat/conversation.h"
@@ -16,6 +13,8 @@
 #include "cli/terminal/reply.h"
 #include "cli/terminal/terminal.h"
 #include "io/text_file.h"
+#include "os/signals.h"
+#include "os/terminal.h"
 
 namespace lowbit {
 namespace {
@@ -31,13 +30,6 @@ For several lines: paste them, end each but the last with \, or put them between
 )";
 
 std::atomic<bool> interrupted = false;
-
-/// Without SA_RESTART, so that Ctrl-C ends a wait for input too.
-void catch_interrupts() {
-  struct sigaction action = {};
-  action.sa_handler = [](int) { interrupted = true; };
-  sigaction(SIGINT, &action, nullptr);
-}
 
 std::optional<std::string> read_quoted(LineReader& reader, std::string text) {
   while (!text.ends_with(kQuotes)) {
@@ -80,15 +72,15 @@ class ChatLoop {
 
   void run() {
     if (is_interactive_) {
-      catch_interrupts();
+      os::catch_interrupts(interrupted);
       print_remark("Type a message. /help lists the commands, and Ctrl-D leaves.");
     }
     for (bool goes_on = true; goes_on;) {
       try {
         goes_on = take_turn();
       } catch (const Error& error) {
-        // Check isatty again, since a terminal that has hung up would fail forever.
-        if (isatty(STDIN_FILENO) == 0) throw;
+        // Ask again, since a terminal that has hung up would fail forever.
+        if (!os::is_terminal(os::Stream::input)) throw;
         print_error(error.what());
       }
     }
@@ -151,7 +143,7 @@ class ChatLoop {
   const GenerationOptions& options_;
   const Context& context_;
   Pacer& pacer_;
-  const bool is_interactive_ = isatty(STDIN_FILENO) != 0;
+  const bool is_interactive_ = os::is_terminal(os::Stream::input);
   const std::unique_ptr<LineReader> reader_ = make_line_reader();
 };
 

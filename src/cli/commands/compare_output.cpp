@@ -20,7 +20,7 @@ void StudyProgress::progress(std::string_view task, uint64_t done, uint64_t tota
 void StudyProgress::start(size_t rows_to_measure, size_t rows_reused) {
   total_ = rows_to_measure;
   notice(fmt::format("{} rows to measure and {} reused; results are kept in {}", rows_to_measure, rows_reused,
-                     study_.results_folder().native()));
+                     study_.results_folder().string()));
   notices_.release();
   since_start_ = {};
 }

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "base/cpu.h"
 #include "base/error.h"
 #include "base/thread_sets.h"
 #include "cli/command.h"
@@ -17,6 +16,7 @@
 #include "kernels/isa.h"
 #include "model/outputs/head_screen.h"
 #include "model/stack.h"
+#include "os/cpu.h"
 
 namespace lowbit {
 namespace {
@@ -184,7 +184,7 @@ class Inspect : public Command {
     if (tiles_.given() && (!layout_ || verify_)) throw UsageError("--tile goes with --layout, and not with --verify");
     if (tiles_.given()) return print_drawing(tiles_.draw());
     if (model_.name.empty() && (verify_ || layout_)) throw UsageError("name a MODEL, or for --layout a --tile NxK");
-    Json facts = {{"cpu", cpu_name()},
+    Json facts = {{"cpu", os::cpu_name()},
                   {"threads", model_.threads > 0 ? model_.threads : default_thread_count()},
                   {"isa", isa_named(model_.load.isa).name},
                   {"available_isas", isa_names()}};
@@ -223,7 +223,7 @@ class Inspect : public Command {
   Json describe_file(const Checkpoint& checkpoint, Reporter& reporter) const {
     const PackedFile* file = checkpoint.packed();
     if (file == nullptr) {
-      if (verify_) fail("{} has no checksums to verify; only a packed file has them", checkpoint.path().native());
+      if (verify_) fail("{} has no checksums to verify; only a packed file has them", checkpoint.path().string());
       return Json::object();
     }
     if (verify_) file->verifier()->verify(reporter);

@@ -1,6 +1,4 @@
 #include <nlohmann/json.hpp>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "chat/chat_model.h"
@@ -14,13 +12,14 @@
 #include "cli/terminal/reply.h"
 #include "cli/terminal/terminal.h"
 #include "engine/prompt.h"
+#include "os/terminal.h"
 
 namespace lowbit {
 namespace {
 
 bool standard_input_may_hold_text() {
-  struct stat status = {};
-  return fstat(STDIN_FILENO, &status) == 0 && (S_ISFIFO(status.st_mode) || status.st_size > 0);
+  const os::InputKind kind = os::input_kind();
+  return kind == os::InputKind::pipe || kind == os::InputKind::file;
 }
 
 class Run : public Command {
@@ -74,7 +73,7 @@ class Run : public Command {
   /// With -p, standard input is not read: it may belong to the loop of a calling script.
   std::string read_text() const {
     if (text_.given()) return text_.read(TextFlags::EmptyFile::refused);
-    std::string piped = isatty(STDIN_FILENO) == 0 ? read_text_argument("-") : "";
+    std::string piped = !os::is_terminal(os::Stream::input) ? read_text_argument("-") : "";
     if (piped.empty()) throw UsageError("give a prompt with -p TEXT, with -f FILE or through a pipe");
     return piped;
   }
@@ -111,7 +110,7 @@ class Run : public Command {
       return;
     }
     print(prompt.text);
-    if (isatty(STDOUT_FILENO) != 0 && !prompt.text.ends_with('\n')) print_line();
+    if (os::is_terminal(os::Stream::output) && !prompt.text.ends_with('\n')) print_line();
   }
 
   void answer(const Checkpoint& checkpoint, const std::shared_ptr<const ModelText>& text, const PreparedChat& chat) {

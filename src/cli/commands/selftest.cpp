@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/cpu.h"
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/terminal/terminal.h"
 #include "lab/selftest/tiny_model.h"
+#include "os/cpu.h"
 
 namespace lowbit {
 namespace {
@@ -64,11 +64,11 @@ class SelfTest : public Command {
             {"skipped", skipped},
             {"known_hash", TinyModel::kKnownHash},
             {"threads", pool.size()},
-            {"cpu", cpu_name()}};
+            {"cpu", os::cpu_name()}};
   }
 
   static void print_text(const SelfTestResult& result, const ThreadPool& pool) {
-    std::vector<std::vector<std::string>> table = {{"cpu", fmt::format("{}, {} threads", cpu_name(), pool.size())}};
+    std::vector<std::vector<std::string>> table = {{"cpu", fmt::format("{}, {} threads", os::cpu_name(), pool.size())}};
     for (const auto& [isa, passed, failures, hash] : result.verdicts) {
       table.push_back(
           {std::string(isa), fmt::format("{} passed, {} failed, model hash {}", passed, failures.size(), hash)});

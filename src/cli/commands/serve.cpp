@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,7 +9,6 @@
 #include <vector>
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/names.h"
@@ -19,36 +16,13 @@
 #include "cli/commands/serve_access.h"
 #include "cli/commands/serve_models.h"
 #include "cli/terminal/terminal.h"
+#include "os/signals.h"
 #include "server/routes.h"
 
 namespace lowbit {
 namespace {
 
 constexpr size_t kMegabyte = 1'000'000;
-
-/// Catches SIGTERM and SIGINT for as long as the process lives, whichever thread they reach.
-class StopSignals {
- public:
-  StopSignals() {
-    if (pipe(ends) != 0) fail("cannot make a pipe; too many files are open");
-    for (const int number : {SIGTERM, SIGINT}) std::signal(number, note);
-  }
-
-  void wait() const {
-    for (char byte = 0; read(ends[0], &byte, 1) != 1;) {
-    }
-  }
-
-  bool came_twice() const { return count > 1; }
-
- private:
-  static void note(int /*number*/) {
-    if (++count == 1 && write(ends[1], "!", 1) != 1) _exit(1);
-  }
-
-  static inline int ends[2];
-  static inline std::atomic<int> count;
-};
 
 /// Flags of llama-server that would change nothing here.
 struct IneffectiveFlag {
@@ -94,11 +68,11 @@ class Serve : public Command {
 
     Api api(catalog, models, *budget, std::move(access));
     Routes routes(api, http_.most_body_bytes, print_log_line);
-    const StopSignals signals;
+    os::catch_stop_requests();
     print_line(fmt::format("listening on {}", listener.url()));
     HttpServer server(std::move(listener), routes.handlers(), *budget);
-    signals.wait();
-    stop(server, models, signals);
+    os::wait_for_stop_request();
+    stop(server, models);
   }
 
  private:
@@ -139,11 +113,11 @@ class Serve : public Command {
                                     : "offering " + list_names(models, &OfferedModel::name));
   }
 
-  void stop(HttpServer& server, LoadedModels& models, const StopSignals& signals) const {
+  void stop(HttpServer& server, LoadedModels& models) const {
     using std::chrono::milliseconds;
     server.stop_accepting();
     const Stopwatch stopwatch;
-    while (stopwatch.seconds() < grace_seconds_.value_or(5) && !signals.came_twice()) {
+    while (stopwatch.seconds() < grace_seconds_.value_or(5) && os::stop_requests() < 2) {
       if (server.wait_until_idle(milliseconds(50))) break;
     }
     models.cancel_all();

@@ -1,12 +1,12 @@
 #include "cli/commands/serve_access.h"
 
-#include <cstdlib>
 #include <sstream>
 #include <utility>
 
 #include "base/error.h"
 #include "base/split_list.h"
 #include "io/text_file.h"
+#include "os/environment.h"
 
 namespace lowbit {
 
@@ -25,8 +25,8 @@ void AccessFlags::declare(Options& options) {
 }
 
 Access AccessFlags::read() {
-  const char* list = std::getenv("LOWBIT_API_KEY");
-  if (list != nullptr && access_.api_keys.empty() && !add_keys(list)) {
+  const std::optional<std::string> list = os::variable("LOWBIT_API_KEY");
+  if (list && access_.api_keys.empty() && !add_keys(*list)) {
     fail("LOWBIT_API_KEY has an empty key; give it keys with commas between, or unset it to serve without one");
   }
   for (const std::string& path : key_files_) add_keys_of_file(path);

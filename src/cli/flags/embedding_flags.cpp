@@ -32,7 +32,7 @@ const EmbeddingInputs& EmbeddingFlags::load(EmbeddingInputs::Task task) {
   if (texts_.empty() && !file) throw UsageError("give texts with -p, or a file of them with -f");
   for (const std::string& text : texts_) decode_text(text, "a text of -p");
   if (file && *file != "-") {
-    stream_.open(*file, std::ios::binary);
+    stream_.open(std::filesystem::path(*file), std::ios::binary);
     if (!stream_) fail("cannot open {}: {}", *file, std::generic_category().message(errno));
   }
   model_.context.takes_embedders = true;

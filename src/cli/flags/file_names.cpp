@@ -28,11 +28,11 @@ void refuse_foreign_ending(const std::string& file, std::string_view ending) {
   std::error_code absent;
   const std::filesystem::path existing = std::filesystem::canonical(file, absent);
   for (const std::filesystem::path& name : {std::filesystem::path(file), existing}) {
-    const std::string given = lower_case(name.extension().native());
+    const std::string given = lower_case(name.extension().string());
     // ".bin" implies no format, but an existing pytorch_model* file holds PyTorch weights.
-    const bool is_torch = name == existing && name.filename().native().starts_with("pytorch_model");
+    const bool is_torch = name == existing && name.filename().string().starts_with("pytorch_model");
     if (given != ending && (is_torch || std::ranges::count(kKnownEndings, given) != 0)) {
-      fail("{} is named as another format than this output; choose a name that ends in {}", name.native(), ending);
+      fail("{} is named as another format than this output; choose a name that ends in {}", name.string(), ending);
     }
   }
 }

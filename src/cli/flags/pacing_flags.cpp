@@ -1,10 +1,7 @@
 #include "cli/flags/pacing_flags.h"
 
-#include <cstdlib>
-
 #include "base/error.h"
-#include "engine/pacing/power_meter.h"
-#include "engine/pacing/thermometer.h"
+#include "os/sensors.h"
 
 namespace lowbit {
 namespace {
@@ -13,29 +10,32 @@ namespace {
 class LimitSensors {
  public:
   explicit LimitSensors(const PacingLimits& limits) {
-    if (limits.celsius && !thermometer_.emplace(sensor_root()).exists()) {
-      fail("--max-temp has no sensor: {}; pace with --max-tps instead", thermometer_->description());
-    }
-    if (limits.watts && !meter_.emplace(sensor_root(), clock_.now()).exists()) {
-      fail("--max-watts has no sensor: {}; pace with --max-tps instead", meter_->description());
-    }
+    if (limits.celsius) thermometer_ = open("--max-temp", os::thermometer(), "the temperature of ");
+    if (limits.watts) meter_ = open("--max-watts", os::power_meter(), "the power of ");
+    if (limits.headroom) thermal_state_ = open("--stay-cool", os::thermal_state(), "");
   }
 
   void announce(Reporter& reporter) const {
-    if (thermometer_) reporter.notice("--max-temp follows the temperature of " + thermometer_->description());
-    if (meter_) reporter.notice("--max-watts follows the power of " + meter_->description());
+    for (const std::string& notice : notices_) reporter.notice(notice);
   }
 
-  Readings operator()() {
-    return {.celsius = thermometer_ ? thermometer_->celsius() : std::nullopt,
-            .watts = meter_ ? meter_->watts(clock_.now()) : std::nullopt};
-  }
+  Readings operator()() const { return {.celsius = thermometer_(), .watts = meter_(), .headroom = thermal_state_()}; }
 
  private:
-  PacingClock clock_ = PacingClock::real();
-  std::optional<Thermometer> thermometer_;
-  std::optional<PowerMeter> meter_;
+  os::Sensor open(std::string_view flag, os::Sensor sensor, std::string_view quantity) {
+    if (!sensor.exists()) fail("{} has no sensor: {}; pace with --max-tps instead", flag, sensor.description);
+    notices_.push_back(fmt::format("{} follows {}{}", flag, quantity, sensor.description));
+    return sensor;
+  }
+
+  std::vector<std::string> notices_;
+  os::Sensor thermometer_;
+  os::Sensor meter_;
+  os::Sensor thermal_state_;
 };
+
+/// Between the headroom of a system that is warm and that of one which throttles.
+constexpr double kCoolHeadroom = 0.9;
 
 }  // namespace
 
@@ -43,6 +43,8 @@ void PacingFlags::declare(Options& options) {
   options.number("--max-tps", limits_.tokens_per_second, {0.01, 1e6}, "Most tokens of a reply in a second");
   options.number("--max-temp", limits_.celsius, {1, 150}, "Slow down to stay under X degrees Celsius");
   options.number("--max-watts", limits_.watts, {0.01, 1e4}, "Slow down to draw less than X watts");
+  options.add({"--stay-cool", "", "Slow down before macOS would throttle the CPU",
+               [this](const std::string&) { limits_.headroom = kCoolHeadroom; }});
 }
 
 void PacingFlags::check() const {
@@ -53,11 +55,6 @@ Pacer PacingFlags::pacer(ThreadPool& pool, Reporter& reporter) const {
   const LimitSensors sensors(limits_);
   sensors.announce(reporter);
   return {pool, limits_, sensors, reporter};
-}
-
-std::filesystem::path sensor_root() {
-  const char* root = std::getenv("LOWBIT_SENSOR_ROOT");
-  return root != nullptr && *root != '\0' ? root : "/";
 }
 
 }  // namespace lowbit

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <filesystem>
-
 #include "cli/options.h"
 #include "engine/pacing/pacer.h"
 
 namespace lowbit {
 
-/// --max-tps, --max-temp and --max-watts. A command uses them so:
+/// --max-tps, --max-temp, --max-watts and --stay-cool. A command uses them so:
 ///
 ///     pacing_.declare(options);
 ///     pacing_.check();                                       // before the model is fetched
@@ -16,7 +14,7 @@ namespace lowbit {
 class PacingFlags {
  public:
   void declare(Options& options);
-  bool given() const { return limits_.tokens_per_second || limits_.celsius || limits_.watts; }
+  bool given() const { return limits_.tokens_per_second || limits_.celsius || limits_.watts || limits_.headroom; }
 
   /// An Error if a limit has no sensor here.
   void check() const;
@@ -26,8 +24,5 @@ class PacingFlags {
  private:
   PacingLimits limits_;
 };
-
-/// The folder that holds sys/class: "/", unless LOWBIT_SENSOR_ROOT names another.
-std::filesystem::path sensor_root();
 
 }  // namespace lowbit

@@ -102,7 +102,7 @@ bool TileFlags::given() const {
 Json TileFlags::pack(const std::filesystem::path& source, const std::filesystem::path& output,
                      Reporter& reporter) const {
   const TileFileSummary summary = write_tile_file(source, output, tiling_, reporter);
-  return {{"path", output.native()},
+  return {{"path", output.string()},
           {"bytes", summary.bytes},
           {"matrices", summary.matrices},
           {"other_tensors", summary.other_tensors},

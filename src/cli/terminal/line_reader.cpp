@@ -7,12 +7,9 @@
 #include <sstream>
 #include <string_view>
 
-#include <sys/stat.h>
-#include <termios.h>
-#include <unistd.h>
-
 #include "cli/flags/prompt_flags.h"
 #include "io/text_file.h"
+#include "os/terminal.h"
 #ifdef LOWBIT_LINE_EDITOR
 #include <histedit.h>
 #endif
@@ -24,14 +21,13 @@ namespace {
 class PlainReader : public LineReader {
  public:
   std::optional<std::string> read(const char* prompt) override {
-    if (isatty(STDIN_FILENO) != 0) std::fputs(prompt, stderr);
-    std::clearerr(stdin);
-    int byte = std::getchar();
-    if (follows_return_ && byte == '\n') byte = std::getchar();
+    if (os::is_terminal(os::Stream::input)) os::write(os::Stream::errors, prompt);
+    int byte = os::read_input_byte();
+    if (follows_return_ && byte == '\n') byte = os::read_input_byte();
     std::string line;
-    for (; byte != '\n' && byte != '\r' && byte != EOF; byte = std::getchar()) line += static_cast<char>(byte);
+    for (; byte >= 0 && byte != '\n' && byte != '\r'; byte = os::read_input_byte()) line += static_cast<char>(byte);
     follows_return_ = byte == '\r';
-    if (byte == EOF && (line.empty() || std::ferror(stdin) != 0)) return std::nullopt;
+    if (byte == os::kInputInterrupted || (byte == os::kInputEnded && line.empty())) return std::nullopt;
     return decode_text(line, "the message");
   }
 
@@ -79,15 +75,6 @@ unsigned char insert_paste(EditLine* editor, wint_t /*key*/) {
   return CC_REFRESH;
 }
 
-/// Makes Ctrl-C an ordinary key, since a SIGINT just before the wait for a key would not end that wait. Call it after
-/// entering raw mode, where libedit undoes its own `setty intr=`. Leaving raw mode restores the signal.
-void read_ctrl_c_as_a_key() {
-  termios mode{};
-  if (tcgetattr(STDIN_FILENO, &mode) != 0) return;
-  mode.c_cc[VINTR] = _POSIX_VDISABLE;
-  tcsetattr(STDIN_FILENO, TCSANOW, &mode);
-}
-
 unsigned char interrupt(EditLine* /*editor*/, wint_t /*key*/) {
   std::raise(SIGINT);
   return CC_EOF;
@@ -122,7 +109,8 @@ class Editor : public LineReader {
     el_resize(editor_.get());
     // Raw mode comes before the prompt, or keys sent on seeing it would be edited by the kernel.
     el_set(editor_.get(), EL_PREP_TERM, 1);
-    read_ctrl_c_as_a_key();
+    // A SIGINT just before the wait for a key would not end that wait. libedit's raw mode undoes its own `setty intr=`.
+    os::read_ctrl_c_as_a_key();
     std::fputs(kBracketPastes, stdout);
     int length = 0;
     const char* typed = el_gets(editor_.get(), &length);
@@ -156,10 +144,9 @@ class Editor : public LineReader {
 
 std::unique_ptr<LineReader> make_line_reader() {
 #ifdef LOWBIT_LINE_EDITOR
-  if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) return std::make_unique<Editor>();
+  if (os::is_terminal(os::Stream::input) && os::is_terminal(os::Stream::output)) return std::make_unique<Editor>();
 #endif
-  struct stat input = {};
-  if (fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode)) return std::make_unique<FileReader>();
+  if (os::input_kind() == os::InputKind::file) return std::make_unique<FileReader>();
   return std::make_unique<PlainReader>();
 }
 

@@ -1,33 +1,18 @@
 #include "cli/terminal/terminal.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <mutex>
+#include <system_error>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
-#include <poll.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "io/printable.h"
+#include "os/terminal.h"
 #include "text/utf8_stream.h"
 
 namespace lowbit {
-namespace {
-
-/// Returns errno, or 0.
-int write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return errno;
-    if (written > 0) bytes.remove_prefix(written);
-  }
-  return 0;
-}
-
-}  // namespace
 
 std::string escape_controls(std::string_view bytes, std::string_view kept) {
   Utf8Stream stream;
@@ -48,11 +33,11 @@ std::string escape_controls(std::string_view bytes, std::string_view kept) {
 }
 
 void print(std::string_view text) {
-  static const bool is_terminal = isatty(STDOUT_FILENO) != 0;
-  const int error =
-      is_terminal ? write_all(STDOUT_FILENO, escape_controls(text, "\n\t")) : write_all(STDOUT_FILENO, text);
-  if (error == EPIPE) throw OutputClosed();
-  if (error != 0) fail("cannot write to standard output: {}", std::strerror(error));
+  static const bool is_terminal = os::is_terminal(os::Stream::output);
+  const std::error_code error =
+      is_terminal ? os::write(os::Stream::output, escape_controls(text, "\n\t")) : os::write(os::Stream::output, text);
+  if (error == std::errc::broken_pipe) throw OutputClosed();
+  if (error) fail("cannot write to standard output: {}", error.message());
 }
 
 void print_line(std::string_view text) {
@@ -91,7 +76,7 @@ void print_facts(const Json& facts) {
 }
 
 void print_remark(std::string_view line) {
-  write_all(STDERR_FILENO, escape_controls(line) + '\n');
+  os::write(os::Stream::errors, escape_controls(line) + '\n');
 }
 
 void print_notice(std::string_view message) {
@@ -101,8 +86,7 @@ void print_notice(std::string_view message) {
 void print_log_line(std::string_view message) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  pollfd output{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
-  if (poll(&output, 1, 0) == 1 && output.revents == POLLOUT) print_notice(message);
+  if (os::has_room(os::Stream::errors)) print_notice(message);
 }
 
 void print_error(std::string_view message) {
@@ -116,17 +100,18 @@ double megabytes(uint64_t bytes) {
 void ProgressBar::draw(std::string_view task, double done, double total, std::string_view unit) {
   constexpr double kSecondsPerFrame = 0.1;
   constexpr size_t kWidth = 16;
-  if (isatty(STDERR_FILENO) == 0 || (drawn_ && since_drawn_.seconds() < kSecondsPerFrame)) return;
+  if (!os::is_terminal(os::Stream::errors) || (drawn_ && since_drawn_.seconds() < kSecondsPerFrame)) return;
   const size_t filled = done < total ? static_cast<size_t>(kWidth * done / total) : kWidth;
   // The task is cut to fit 80 columns, since a line that wraps cannot be drawn over.
-  write_all(STDERR_FILENO, fmt::format("\r{:.44} [{}{}] {:.0f}/{:.0f} {}\x1b[K", escape_controls(task),
-                                       std::string(filled, '='), std::string(kWidth - filled, ' '), done, total, unit));
+  os::write(os::Stream::errors,
+            fmt::format("\r{:.44} [{}{}] {:.0f}/{:.0f} {}\x1b[K", escape_controls(task), std::string(filled, '='),
+                        std::string(kWidth - filled, ' '), done, total, unit));
   drawn_ = true;
   since_drawn_ = {};
 }
 
 void ProgressBar::erase() {
-  if (drawn_) write_all(STDERR_FILENO, "\r\x1b[K");
+  if (drawn_) os::write(os::Stream::errors, "\r\x1b[K");
   drawn_ = false;
 }
 
@@ -153,7 +138,8 @@ void TerminalReporter::release() {
 void DownloadReporter::progress(std::string_view file, uint64_t done, uint64_t total) {
   if (file != file_) {
     file_ = file;
-    if (isatty(STDERR_FILENO) == 0) print_notice(fmt::format("downloading {} ({:.1f} MB)", file, megabytes(total)));
+    if (!os::is_terminal(os::Stream::errors))
+      print_notice(fmt::format("downloading {} ({:.1f} MB)", file, megabytes(total)));
   }
   TerminalReporter::progress(file, done, total);
 }

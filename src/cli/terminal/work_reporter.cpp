@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include <fmt/core.h>
-#include <unistd.h>
+
+#include "os/terminal.h"
 
 namespace lowbit {
 
@@ -21,7 +22,7 @@ void WorkReporter::progress(std::string_view task, uint64_t done, uint64_t total
   const char* unit = counts_layers ? "layers" : "tokens";
   const std::string status = done == 0 ? std::string(name) : fmt::format("{}, {} left", name, time_left(done, total));
   bar_.draw(status, static_cast<double>(done), static_cast<double>(total), unit);
-  if (done > 0 && (done == 1 || since_line_.seconds() >= kSecondsPerLine) && isatty(STDERR_FILENO) == 0) {
+  if (done > 0 && (done == 1 || since_line_.seconds() >= kSecondsPerLine) && !os::is_terminal(os::Stream::errors)) {
     print_notice(fmt::format("{}: {} of {} {}, {} left", name, done, total, unit, time_left(done, total)));
     since_line_ = {};
   }

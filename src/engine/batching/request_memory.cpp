@@ -22,7 +22,7 @@ RequestBudget::RequestBudget(double guaranteed_bytes, std::function<double()> fr
     : guaranteed_bytes_(guaranteed_bytes), read_free_bytes_(std::move(free_bytes)) {}
 
 std::unique_ptr<RequestBudget> RequestBudget::of_process(double unloaded_bytes) {
-  keep_allocator_from_hoarding();
+  os::keep_allocator_from_hoarding();
   const double share = std::clamp((available_memory() - unloaded_bytes) * kShareSetAside, 0.0, kMostSetAside);
   set_memory_aside(share);
   return std::make_unique<RequestBudget>(kSpareForRequests + share, available_memory);
@@ -45,7 +45,7 @@ bool RequestBudget::fits(double demand) {
 }
 
 MemoryAccount::~MemoryAccount() {
-  if (peak_bytes_ >= kBytesWorthReturning) return_free_pages();
+  if (peak_bytes_ >= kBytesWorthReturning) os::return_free_pages();
 }
 
 bool MemoryAccount::try_add(size_t bytes) {

@@ -8,10 +8,10 @@
 #include <limits>
 #include <numbers>
 
-#include "base/cpu.h"
 #include "base/error.h"
 #include "base/exact_math.h"
 #include "base/option_names.h"
+#include "os/cpu.h"
 
 namespace lowbit {
 namespace {
@@ -128,7 +128,7 @@ template <auto kLoop, class... Arguments>
 template <auto kLoop, class... Arguments>
 auto vectorized(Arguments... arguments) {
 #ifdef __x86_64__
-  if (cpu_features().avx2) return in_avx2<kLoop>(arguments...);
+  if (os::cpu_features().avx2) return in_avx2<kLoop>(arguments...);
 #endif
   return kLoop(arguments...);
 }

@@ -76,7 +76,7 @@ void write_state(const std::filesystem::path& path, const ModelIdentity& model, 
 }
 
 StateFile::StateFile(const std::filesystem::path& path, const Model& model) : file_(path) {
-  const std::string& name = path.native();
+  const std::string name = path.string();
   const auto contents = verified_contents(file_.bytes(), name);
   ByteReader reader(contents, name);
   const auto header = reader.read<StateHeader>();

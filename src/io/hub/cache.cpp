@@ -51,7 +51,8 @@ std::optional<std::string> Cache::commit_of(const std::string& revision) const {
 std::vector<std::string> Cache::commits_of(const std::string& revision) const {
   std::vector<std::string> commits = revision == kMainBranch ? all_commits() : std::vector<std::string>();
   if (fs::is_directory(folder_ / "refs")) {
-    for (const auto& ref : fs::recursive_directory_iterator(folder_ / "refs")) std::erase(commits, read_ref(ref));
+    for (const auto& ref : fs::recursive_directory_iterator(folder_ / "refs"))
+      std::erase(commits, read_ref(ref.path()));
   }
   if (const auto commit = commit_of(revision)) commits.insert(commits.begin(), *commit);
   return commits;
@@ -61,7 +62,7 @@ std::vector<std::string> Cache::all_commits() const {
   if (!fs::is_directory(folder_ / "snapshots")) return {};
   std::set<std::pair<fs::file_time_type, std::string>, std::greater<>> by_age;
   for (const auto& entry : fs::directory_iterator(folder_ / "snapshots")) {
-    const std::string commit = entry.path().filename();
+    const std::string commit = entry.path().filename().string();
     if (!is_hash(commit) || !entry.is_directory()) continue;
     by_age.emplace(entry.last_write_time(), commit);
   }
@@ -75,7 +76,7 @@ Files Cache::files_present(const std::string& commit) const {
   const fs::path root = snapshot(commit);
   Files files;
   for (const auto& entry : fs::recursive_directory_iterator(root)) {
-    const std::string path = entry.path().lexically_relative(root);
+    const std::string path = entry.path().lexically_relative(root).generic_string();
     if (entry.is_regular_file() && is_safe_path(path)) files.insert(path);
   }
   return files;
@@ -101,7 +102,7 @@ std::vector<std::string> Cache::partial_hashes() const {
   if (!fs::is_directory(folder_ / "blobs")) return hashes;
   for (const auto& entry : fs::directory_iterator(folder_ / "blobs")) {
     const fs::path& path = entry.path();
-    if (path.extension() == kPartialEnding && is_hash(path.stem().native())) hashes.push_back(path.stem());
+    if (path.extension() == kPartialEnding && is_hash(path.stem().string())) hashes.push_back(path.stem().string());
   }
   return hashes;
 }

@@ -3,24 +3,15 @@
 #include <algorithm>
 #include <cstring>
 
-#include <sys/mman.h>
-
 #include "io/byte_reader.h"
 #include "io/gguf_header.h"
+#include "os/pages.h"
 
 namespace lowbit::hub {
 namespace {
 
 /// Each further request doubles what has been read. A vocabulary of 150,000 tokens takes about 6 MB.
 constexpr size_t kFirstHeaderRequest = size_t{256} << 10;
-
-/// Maps `size` zero bytes, or returns null. Pages that are only read all share the system's zero page.
-std::byte* reserve_zeros(size_t size) {
-  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (pages == MAP_FAILED) return nullptr;
-  madvise(pages, size, MADV_NOHUGEPAGE);  // Otherwise each norm that is written would take 2 MB.
-  return static_cast<std::byte*>(pages);
-}
 
 /// Reads into `image` until that holds the whole header, within `limit` bytes.
 GgufHeader fetch_header(Client& client, const RemoteFile& file, std::byte* image, size_t limit) {
@@ -46,14 +37,14 @@ GgufHeader fetch_header(Client& client, const RemoteFile& file, std::byte* image
 }  // namespace
 
 void GgufOutline::Unmap::operator()(std::byte* image) const {
-  munmap(image, std::max<size_t>(size, 1));
+  os::free_pages(image, std::max<size_t>(size, 1));
 }
 
 std::unique_ptr<GgufOutline> GgufOutline::fetch(Client& client, std::span<const RemoteFile> parts) {
   auto outline = std::make_unique<GgufOutline>();
   size_t header_room = kMaxGgufHeaderBytes;
   for (const RemoteFile& part : parts) {
-    std::byte* image = reserve_zeros(std::max<size_t>(part.size, 1));
+    std::byte* image = os::allocate_pages(std::max<size_t>(part.size, 1), os::PageUse::sparse);
     if (image == nullptr) return nullptr;
     outline->images_.emplace_back(image, Unmap{part.size});
     const GgufHeader header = fetch_header(client, part, image, header_room);

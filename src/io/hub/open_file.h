@@ -1,17 +1,14 @@
 #pragma once
 
-#include <cerrno>
+#include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include "base/descriptor.h"
+#include "os/file.h"
 
 namespace lowbit::hub {
 
@@ -21,46 +18,39 @@ class OpenFile {
  public:
   explicit OpenFile(const std::filesystem::path& path) : path_(path) {
     std::filesystem::create_directories(path.parent_path());
-    descriptor_ = OwnedDescriptor(open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666));
-    require(descriptor_.is_open());
+    std::error_code error;
+    file_ = os::File::open_to_append(path, error);
+    require(error);
   }
 
   /// Calls `take` on successive pieces of the file's contents.
   void read_all(const std::function<void(std::string_view)>& take) const {
     std::string buffer(size_t{1} << 18, '\0');
-    while (const ssize_t count = read(descriptor_.get(), buffer.data(), buffer.size())) {
-      require(count > 0);
-      take({buffer.data(), static_cast<size_t>(count)});
-    }
+    std::error_code error;
+    while (const size_t count = file_.read(std::as_writable_bytes(std::span(buffer)), error))
+      take({buffer.data(), count});
+    require(error);
   }
 
-  void append(std::string_view bytes) const {
-    while (!bytes.empty()) {
-      const ssize_t count = write(descriptor_.get(), bytes.data(), bytes.size());
-      require(count >= 0);
-      bytes.remove_prefix(static_cast<size_t>(count));
-    }
-  }
-
-  void clear() const { require(ftruncate(descriptor_.get(), 0) == 0); }
-  void sync() const { require(fsync(descriptor_.get()) == 0); }
+  void append(std::string_view bytes) const { require(file_.append(std::as_bytes(std::span(bytes)))); }
+  void clear() const { require(file_.clear()); }
+  void sync() const { require(file_.sync()); }
 
   /// False if another holds the lock. It is held until the file is closed.
   bool try_lock() const {
-    if (flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0) return true;
-    require(errno == EWOULDBLOCK);
-    return false;
+    std::error_code error;
+    const bool is_locked = file_.try_lock(error);
+    require(error);
+    return is_locked;
   }
 
  private:
-  void require(bool succeeded) const {
-    if (succeeded) return;
-    const std::error_code error(errno, std::generic_category());
-    throw std::filesystem::filesystem_error("", path_, error);
+  void require(std::error_code error) const {
+    if (error) throw std::filesystem::filesystem_error("", path_, error);
   }
 
   std::filesystem::path path_;
-  OwnedDescriptor descriptor_;
+  os::File file_;
 };
 
 }  // namespace lowbit::hub

@@ -6,11 +6,9 @@
 #include <initializer_list>
 #include <sstream>
 
-#include <pwd.h>
-#include <unistd.h>
-
 #include "base/error.h"
 #include "io/hub/name.h"
+#include "os/environment.h"
 
 namespace lowbit::hub {
 namespace {
@@ -20,15 +18,14 @@ namespace fs = std::filesystem;
 /// The first of these variables that is not empty.
 std::string variable(std::initializer_list<const char*> names, const std::string& otherwise = "") {
   for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value && *value) return value;
+    if (std::string value = os::variable(name).value_or(""); !value.empty()) return value;
   }
   return otherwise;
 }
 
 fs::path home_folder() {
-  if (std::string home = variable({"HOME"}); !home.empty()) return home;
-  if (const passwd* user = getpwuid(getuid())) return user->pw_dir;
+  if (fs::path home = os::home_folder(); !home.empty()) return home;
+  if (fs::path home = os::account_folder(); !home.empty()) return home;
   fail("there is no home folder to keep models in: set HF_HOME");
 }
 
@@ -55,8 +52,9 @@ void read_token(const std::string& hf_home, Settings& settings) {
     settings.token_source = name;
     if (std::istringstream(variable({name})) >> settings.token) return;
   }
-  settings.token_source = expand_home(variable({"HF_TOKEN_PATH"}, hf_home + "/token"));
-  std::ifstream(settings.token_source) >> settings.token;
+  const fs::path file = expand_home(variable({"HF_TOKEN_PATH"}, hf_home + "/token"));
+  settings.token_source = file.string();
+  std::ifstream(file) >> settings.token;
 }
 
 std::string read_endpoint() {
@@ -79,7 +77,8 @@ Settings Settings::from_environment() {
       .makes_links = !is_set({"HF_HUB_DISABLE_SYMLINKS"}),
       .metadata_timeout = timeout("HF_HUB_ETAG_TIMEOUT"),
       .download_timeout = timeout("HF_HUB_DOWNLOAD_TIMEOUT"),
-      .certificate_file = variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}),
+      .certificate_file =
+          variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}, os::certificate_bundle().string()),
       .certificate_folder = variable({"SSL_CERT_DIR"}),
   };
   read_token(hf_home, settings);

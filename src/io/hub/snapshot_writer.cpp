@@ -13,7 +13,9 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_whole(const fs::path& path, const RemoteFile& file) {
-  return fs::is_regular_file(path) && fs::file_size(path) == file.size;
+  // On Windows, fs::file_size gives that of a symbolic link itself.
+  const std::optional<os::FileStamp> stamp = os::FileStamp::of(path);
+  return fs::is_regular_file(path) && stamp && stamp->size == file.size;
 }
 
 /// The copy can be written to, even if the original cannot. Not fs::copy_file, which sets permissions and so fails on

@@ -34,7 +34,7 @@ void BlobVerifier::verify_blob(size_t index) const {
 
 void BlobVerifier::verify(Reporter& reporter) const {
   const std::scoped_lock lock(mutex_);
-  const FileStamp stamp = file_->stamp();
+  const os::FileStamp stamp = file_->stamp();
   const bool is_listed = file_->bytes().size() >= kSmallestListed;
   if (is_listed) stamp.wait_for_next_tick();
   const Region* mismatch = find_mismatch(reporter);
@@ -46,7 +46,7 @@ void BlobVerifier::verify(Reporter& reporter) const {
 void BlobVerifier::verify_if_changed(Reporter& reporter) const {
   {
     const std::scoped_lock lock(mutex_);
-    const FileStamp stamp = file_->stamp();
+    const os::FileStamp stamp = file_->stamp();
     if (verified_stamp_ != stamp && is_listed_as_verified(key(stamp))) verified_stamp_ = stamp;
     if (verified_stamp_ == stamp) return;
   }
@@ -54,18 +54,18 @@ void BlobVerifier::verify_if_changed(Reporter& reporter) const {
 }
 
 void BlobVerifier::guard(const std::function<void()>& read) const {
-  for (FileStamp before = stamp_in_use();;) {
+  for (os::FileStamp before = stamp_in_use();;) {
     read();
-    const FileStamp after = stamp_in_use();
+    const os::FileStamp after = stamp_in_use();
     if (after == before) return;
     before = after;
   }
 }
 
-FileStamp BlobVerifier::stamp_in_use() const {
+os::FileStamp BlobVerifier::stamp_in_use() const {
   const std::scoped_lock lock(mutex_);
   if (file_->has_lost_pages()) file_->fail_changed();
-  const FileStamp stamp = file_->stamp();
+  const os::FileStamp stamp = file_->stamp();
   if (verified_stamp_ == stamp) return stamp;
   stamp.wait_for_next_tick();
   Reporter silent;
@@ -93,7 +93,7 @@ const BlobVerifier::Region* BlobVerifier::find_mismatch(Reporter& reporter) cons
   return nullptr;
 }
 
-uint64_t BlobVerifier::key(const FileStamp& stamp) const {
+uint64_t BlobVerifier::key(const os::FileStamp& stamp) const {
   std::string text = fmt::format("{} {}", stamp.to_string(), file_->offset());
   for (const Region& blob : blobs_) text += fmt::format(" {}", blob.checksum);
   return Checksum().add(std::as_bytes(std::span(text))).value();

@@ -42,14 +42,14 @@ class BlobVerifier {
   /// The first blob that does not match, or null.
   const Region* find_mismatch(Reporter& reporter) const;
   /// The file's key in the list of verified files.
-  uint64_t key(const FileStamp& stamp) const;
+  uint64_t key(const os::FileStamp& stamp) const;
   /// The file's stamp, once its contents are known to match under that stamp.
-  FileStamp stamp_in_use() const;
+  os::FileStamp stamp_in_use() const;
 
   std::shared_ptr<const MappedFile> file_;
   std::vector<Region> blobs_;
   mutable std::mutex mutex_;
-  mutable std::optional<FileStamp> verified_stamp_;
+  mutable std::optional<os::FileStamp> verified_stamp_;
 };
 
 }  // namespace lowbit

@@ -71,7 +71,7 @@ size_t PackedWriter::file_size(Manifest manifest) const {
 size_t PackedWriter::write(const std::filesystem::path& path, Manifest& manifest) const {
   for (const Entry& entry : entries_) manifest.blobs.push_back({entry.size});
   // What could not be read back is refused before the work.
-  parse_manifest(write_manifest(manifest), path.native());
+  parse_manifest(write_manifest(manifest), path.string());
   // The header's length depends on neither the padding nor the checksums.
   size_t total = header(manifest, padded_sizes(0)).size();
   const std::vector<size_t> sizes = padded_sizes(total);

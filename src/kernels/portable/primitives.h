@@ -12,7 +12,7 @@
 #include <type_traits>
 
 #include "base/float16.h"
-#include "kernels/generic/vector.h"
+#include "kernels/generic/software_fma.h"
 
 namespace lowbit {
 namespace {
@@ -29,10 +29,16 @@ using I16 [[gnu::vector_size(kVectorBytes)]] = int16_t;
 using Halves [[gnu::vector_size(kLanes * 2)]] = uint16_t;
 using Bytes [[gnu::vector_size(kLanes)]] = int8_t;
 
+#if defined(__FP_FAST_FMAF) || defined(__ARM_FEATURE_FMA)
 inline F32 fma(F32 a, F32 b, F32 c) {
   for (int lane = 0; lane < kLanes; ++lane) c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
   return c;
 }
+#else
+[[gnu::noinline]] inline F32 fma(F32 a, F32 b, F32 c) {
+  return software_fma(a, b, c);
+}
+#endif
 
 inline F32 load_f16(const void* from) {
   const auto halves = load<Halves>(from);

@@ -31,7 +31,7 @@ float largest_in_array(const NpyReader& array, const std::filesystem::path& path
   for (size_t first = 0; first < array.size(); first += row.size()) {
     array.read(first, row);
     if (const size_t at = first_not_finite(row); at < row.size()) {
-      fail("{} holds {} at index {}; replace it, as numpy.nan_to_num does", path.native(),
+      fail("{} holds {} at index {}; replace it, as numpy.nan_to_num does", path.string(),
            std::isnan(row[at]) ? "a NaN" : "an infinity, or a value too large for float32,",
            array_index(first + at, array.shape()));
     }

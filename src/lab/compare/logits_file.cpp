@@ -9,7 +9,7 @@ LogitsFile::LogitsFile(const std::filesystem::path& folder, size_t count)
   const size_t bytes = count * sizeof(float);
   if (const auto room = std::filesystem::space(folder).available; room < bytes) {
     fail("the baseline's logits take {} MB and {} has {} MB free; lower --chunks, or set LOWBIT_CACHE", bytes / 1000000,
-         folder.native(), room / 1000000);
+         folder.string(), room / 1000000);
   }
 }
 

@@ -1,32 +1,15 @@
 #include "lab/compare/result_keys.h"
 
-#include <filesystem>
-
 #include <fmt/ranges.h>
-#if defined(__APPLE__)
-#include <mach-o/dyld.h>
-#endif
 
 #include "base/checksum.h"
 #include "base/mapped_file.h"
 #include "io/checkpoint_fingerprint.h"
 #include "kernels/isa.h"
 #include "lab/compare/result_store.h"
+#include "os/process.h"
 
 namespace lowbit {
-namespace {
-
-std::string program_path() {
-#if defined(__APPLE__)
-  char path[4096];
-  uint32_t size = sizeof path;
-  return _NSGetExecutablePath(path, &size) == 0 ? path : "";
-#else
-  return "/proc/self/exe";
-#endif
-}
-
-}  // namespace
 
 ResultKeys::ResultKeys(const Study& study, const Checkpoint& checkpoint, int threads)
     : model_(fmt::format("{} {}", study.build, checkpoint_fingerprint(checkpoint))),
@@ -57,7 +40,7 @@ ResultKeys::Keys ResultKeys::of(const Variant& variant, bool is_baseline) const 
 }
 
 std::string program_fingerprint() {
-  const MappedFile program(program_path());
+  const MappedFile program(os::program_path());
   return std::to_string(Checksum().add(program.bytes()).value());
 }
 

@@ -23,7 +23,7 @@ ResultStore::ResultStore(std::filesystem::path folder) : folder_(std::move(folde
   std::error_code error;
   std::filesystem::create_directories(folder_, error);
   if (error)
-    fail("cannot keep results in {}: {}; set LOWBIT_CACHE to another folder", folder_.native(), error.message());
+    fail("cannot keep results in {}: {}; set LOWBIT_CACHE to another folder", folder_.string(), error.message());
 }
 
 std::filesystem::path ResultStore::path_of(const std::string& key) const {

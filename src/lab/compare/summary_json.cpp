@@ -99,7 +99,7 @@ Json verdict_json(const Verdict& verdict) {
 Json findings_json(const Findings& findings) {
   const Study& study = findings.study;
   Json object = {{"model", study.model_name},      {"tokens", study.windows.scored_tokens()},
-                 {"notes", study_notes(findings)}, {"results_folder", study.results_folder().native()},
+                 {"notes", study_notes(findings)}, {"results_folder", study.results_folder().string()},
                  {"rows", Json::array()},          {"verdicts", Json::array()}};
   for (size_t i = 0; i < findings.rows.size(); ++i) {
     object["rows"].push_back(row_json(study, findings.rows[i], findings.figures[i]));

@@ -43,7 +43,7 @@ Destination::Destination(const fs::path& path, const Checkpoint& checkpoint, con
 }
 
 Destination::Kind Destination::kind_of(const fs::path& path) {
-  const std::string ending = lower_case(path.extension().native());
+  const std::string ending = lower_case(path.extension().string());
   if (ending == ".lowbit") return Kind::packed;
   if (ending == ".gguf") return Kind::gguf;
   if (ending == ".bin" || ending == ".ggml") {
@@ -67,7 +67,7 @@ void Destination::check_free_folder(const fs::path& ours) const {
   fail(
       "{} exists already, and a folder of weights replaces nothing; remove it, or name a new folder, a .lowbit or a "
       ".gguf file",
-      path_.native());
+      path_.string());
 }
 
 /// A folder that exists is filled rather than replaced: it may be someone's working directory, or a mount point.

@@ -204,13 +204,13 @@ Quantized Quantizer::write(const Recipe& recipe, const std::filesystem::path& ou
   if (destination.is_folder()) {
     state.reporter.notice(fmt::format(
         "writing {} as a folder of the weights decoded to f32; a name that ends in .lowbit or .gguf keeps them small",
-        output.native()));
+        output.string()));
   }
 
   const bool measures = recipe.size && !plan.spec.pools();
   const bool resumes = recipe.size && recipe.methods.gptq;
   Journal journal =
-      resumes ? Journal(output.native() + ".resume", state.journal_key(plan, complete), state.reporter) : Journal();
+      resumes ? Journal(output.string() + ".resume", state.journal_key(plan, complete), state.reporter) : Journal();
   const Windows held_out =
       recipe.calibrates() || measures ? state.choose_tokens(reader, recipe, destination, journal) : Windows();
   if (recipe.calibrates()) state.check_calibration(plan, recipe);

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <span>
+#include <system_error>
 
 #include "base/mapped_file.h"
 
@@ -25,16 +24,12 @@ class ScratchFile {
   void read(std::span<std::byte> bytes);
 
  private:
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
-  void require(bool succeeded) const;
+  void require(std::error_code error) const;
 
   std::filesystem::path folder_;
   const char* task_;
   const char* advice_;
-  std::unique_ptr<std::FILE, Close> file_;
+  os::File file_;
   size_t size_ = 0;
 };
 

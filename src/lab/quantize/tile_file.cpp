@@ -211,10 +211,10 @@ TileFileSummary write_tile_file(const fs::path& source, const fs::path& output, 
   const WeightSource weights(source);
   // Tiles from an earlier run may lie in the model's folder without being part of the model.
   if (!is_tile_file(output) && weights.includes(output)) {
-    fail("the output {} is the input or a part of it; choose another name", output.native());
+    fail("the output {} is the input or a part of it; choose another name", output.string());
   }
   const auto matrices = static_cast<size_t>(std::ranges::count_if(weights.tensors(), is_matrix));
-  if (matrices == 0) fail("{} has no matrix to tile; give weights with two dimensions, neither empty", source.native());
+  if (matrices == 0) fail("{} has no matrix to tile; give weights with two dimensions, neither empty", source.string());
   announce_surprises(weights, reporter);
 
   const Header header = plan_file(weights.tensors(), tiling);
@@ -229,7 +229,7 @@ TileFileSummary write_tile_file(const fs::path& source, const fs::path& output, 
 void refuse_tile_file(const fs::path& path) {
   if (is_tile_file(path)) {
     fail("{} holds tiles for an accelerator's own kernel (pack --tile), not a model; give the one it was made from",
-         path.native());
+         path.string());
   }
 }
 

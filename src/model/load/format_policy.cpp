@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include "base/error.h"
 #include "base/names.h"
 #include "base/option_names.h"
+#include "base/wildcards.h"
 #include "formats/catalog.h"
 #include "model/load/ternary_policy.h"
 
@@ -131,8 +131,7 @@ InputFormat FormatPolicy::input_for(Role role, std::optional<float> calibrated) 
 
 bool FormatPolicy::Override::fits(const Names& names) const {
   const std::string wildcards = wildcards_for(pattern);
-  return std::ranges::any_of(names,
-                             [&](const std::string& name) { return fnmatch(wildcards.c_str(), name.c_str(), 0) == 0; });
+  return std::ranges::any_of(names, [&](const std::string& name) { return matches_wildcards(wildcards, name); });
 }
 
 bool FormatPolicy::has_open_format(Role role, const Names& names) const {

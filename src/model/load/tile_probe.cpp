@@ -138,7 +138,7 @@ const Isa& isa_for_packed(const Checkpoint& checkpoint, Reporter& reporter) {
   if (read_tuning_file()[isa_race_name()] != reader->name) {
     reporter.notice(fmt::format(
         "{0} was packed for {1}, so it runs on {2}; for the quicker {3}, run: lowbit pack '{0}' -o '{0}' --target {3}",
-        checkpoint.path().native(), printable(checkpoint.packed()->manifest().target), reader->name,
+        checkpoint.path().string(), printable(checkpoint.packed()->manifest().target), reader->name,
         tilings.front().name));
   }
   return *reader->isa;

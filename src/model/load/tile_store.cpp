@@ -35,7 +35,7 @@ void TileStore::fill(Stack& stack, const Isa& isa, ThreadPool& pool, Reporter& r
     reporter.notice(fmt::format(
         "{0} was packed for {1}, so it is repacked in memory at every start; to fix that, run: lowbit pack '{0}' -o "
         "'{0}' --target {2}",
-        checkpoint_.path().native(), printable(checkpoint_.packed()->manifest().target), isa.name));
+        checkpoint_.path().string(), printable(checkpoint_.packed()->manifest().target), isa.name));
   }
   if (!from_rows_.empty()) pack_matrices(from_rows_, checkpoint_, pool, reporter);
   repack(pool, reporter);

@@ -18,7 +18,7 @@ bool is_used_in_place(const Checkpoint& checkpoint, const TensorReport& report) 
 
 }  // namespace
 
-void require_room_for_weights(const std::optional<MemoryRoom>& room, const Checkpoint& checkpoint,
+void require_room_for_weights(const std::optional<os::MemoryRoom>& room, const Checkpoint& checkpoint,
                               std::span<const TensorReport> tensors) {
   double bytes = 0;
   for (const TensorReport& tensor : tensors) {

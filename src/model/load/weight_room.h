@@ -9,7 +9,7 @@
 namespace lowbit {
 
 /// An Error if the weights do not fit in memory. Tiles mapped from a packed file are page cache, and do not count.
-void require_room_for_weights(const std::optional<MemoryRoom>& room, const Checkpoint& checkpoint,
+void require_room_for_weights(const std::optional<os::MemoryRoom>& room, const Checkpoint& checkpoint,
                               std::span<const TensorReport> tensors);
 
 }  // namespace lowbit

@@ -2,49 +2,63 @@
 
 #include <algorithm>
 
-#include <sys/socket.h>
-
-#include "base/memory_budget.h"
+#include "os/memory.h"
 
 namespace lowbit {
 
-void ConnectionTable::add(int socket) {
+void ConnectionTable::add(TcpSocket& socket) {
   const std::scoped_lock lock(mutex_);
-  if (waiting_since_.size() >= capacity_) {
-    const auto oldest = std::ranges::min_element(waiting_since_, {}, [](const auto& entry) { return entry.second; });
-    if (oldest->second != kNotWaiting) {
-      // The connection's thread then reads the end of the stream, and closes the socket.
-      shutdown(oldest->first, SHUT_RDWR);
-      waiting_since_.erase(oldest);
+  if (waits_.size() >= capacity_) {
+    const auto oldest = std::ranges::min_element(waits_, {}, [](const auto& entry) { return entry.second.since; });
+    if (oldest->second.since != kNotWaiting) {
+      break_off(*oldest->first);
+      waits_.erase(oldest);
     }
   }
-  waiting_since_[socket] = ++clock_;
-  peak_size_ = std::max(peak_size_, waiting_since_.size());
+  waits_[&socket] = {Clock::now(), Clock::now()};
+  peak_size_ = std::max(peak_size_, waits_.size());
 }
 
-void ConnectionTable::remove(int socket) {
+void ConnectionTable::remove(TcpSocket& socket) {
   constexpr size_t kClosedWorthReturning = 32;
   {
     const std::scoped_lock lock(mutex_);
-    waiting_since_.erase(socket);
-    if (waiting_since_.size() + kClosedWorthReturning > peak_size_) return;
-    peak_size_ = waiting_since_.size();
+    waits_.erase(&socket);
+    if (waits_.size() + kClosedWorthReturning > peak_size_) return;
+    peak_size_ = waits_.size();
   }
-  return_free_pages();
+  os::return_free_pages();
 }
 
-void ConnectionTable::set_waiting(int socket, bool is_waiting) {
+void ConnectionTable::note_progress(TcpSocket& socket) {
   const std::scoped_lock lock(mutex_);
-  const auto found = waiting_since_.find(socket);
-  if (found != waiting_since_.end()) found->second = is_waiting ? ++clock_ : kNotWaiting;
+  if (const auto found = waits_.find(&socket); found != waits_.end()) found->second.last_progress = Clock::now();
 }
 
-ConnectionTable::Busy::Busy(ConnectionTable& table, int socket) : table_(table), socket_(socket) {
-  table_.set_waiting(socket_, false);
+void ConnectionTable::drop_stalled(std::chrono::seconds timeout) {
+  const Clock::time_point limit = Clock::now() - timeout;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [socket, wait] : waits_) {
+    if (wait.last_progress < limit) break_off(*socket);
+  }
+}
+
+void ConnectionTable::drop_all() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [socket, wait] : waits_) break_off(*socket);
+}
+
+void ConnectionTable::set_waiting_since(TcpSocket& socket, Clock::time_point time) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = waits_.find(&socket); found != waits_.end()) found->second = {time, time};
+}
+
+ConnectionTable::Busy::Busy(ConnectionTable& table, TcpSocket& socket) : table_(table), socket_(socket) {
+  table_.set_waiting_since(socket_, kNotWaiting);
 }
 
 ConnectionTable::Busy::~Busy() {
-  table_.set_waiting(socket_, true);
+  table_.set_waiting_since(socket_, Clock::now());
 }
 
 }  // namespace lowbit

@@ -14,9 +14,7 @@
 
 #include "engine/batching/request_memory.h"
 
-struct sockaddr;  // NOLINT(readability-identifier-naming): the system's name.
-
-// HTTP, over libmicrohttpd, which no other file sees. Each connection has a thread, so a handler may block.
+// HTTP/1.1, over Boost.Beast, which only this folder sees. Each connection has a thread, so a handler may block.
 namespace lowbit {
 
 struct HttpRequest {
@@ -39,7 +37,7 @@ struct HttpRequest {
   MemoryLease body_memory;
   bool is_too_large = false;  ///< If true, `body` is empty.
   std::string memory_error;   ///< Set if the memory budget had no room for the body, which is then empty.
-  /// Whether the client has hung up. It may be called until the response is sent.
+  /// Whether the client has hung up. The handler's thread may call it until the response is sent.
   std::function<bool()> is_abandoned;
   bool is_from_loopback = false;
   /// What a handler adds to the request's line in the log. It is never the client's own text.
@@ -65,8 +63,6 @@ struct HttpOptions {
   std::chrono::seconds idle_timeout{60};
 };
 
-bool is_loopback_address(const sockaddr& address);
-
 /// A bound socket. Connections wait there until a server takes it.
 class HttpListener {
  public:
@@ -76,14 +72,14 @@ class HttpListener {
   ~HttpListener();
 
   std::string url() const;
-  bool is_loopback() const { return is_loopback_; }
+  bool is_loopback() const;
 
  private:
   friend class HttpServer;
+  struct Socket;
 
   HttpOptions options_;
-  int socket_ = -1;
-  bool is_loopback_ = false;
+  std::unique_ptr<Socket> socket_;
 };
 
 struct HttpHandlers {

@@ -187,7 +187,7 @@ ModelLease LoadedModels::load(const OfferedModel& model, Lock& lock) {
       error = std::current_exception();
       is_out_of_memory = dynamic_cast<const OutOfMemory*>(&cause) != nullptr;
     }
-    return_free_pages();
+    os::return_free_pages();
     lock.lock();
     if (served) {
       weight_bytes_[model.path] = served->weight_bytes;
@@ -233,7 +233,7 @@ void LoadedModels::unload(std::list<Resident>::iterator resident, Lock& lock) {
   add_totals(unloaded_totals_, served->scheduler().statistics());
   lock.unlock();
   served.reset();
-  return_free_pages();
+  os::return_free_pages();
   lock.lock();
 }
 

@@ -4,6 +4,7 @@
 #include <sstream>
 #include <string>
 
+#include "os/environment.h"
 #include "text/jinja/access.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/print.h"
@@ -52,10 +53,8 @@ std::string date_field(const std::tm& time, std::string_view field) {
 Value strftime_now(Self, Arguments& arguments) {
   const Text pattern = arguments.need("format").text();
   const std::string_view bytes = pattern.read();
-  const std::time_t now = std::time(nullptr);
-  std::tm time{};
   Budget::spend(kDateFieldSteps);
-  localtime_r(&now, &time);
+  const std::tm time = os::local_time(std::time(nullptr));
   TextBuilder out;
   size_t written = 0;
   for (size_t at = bytes.find('%'); at != std::string_view::npos; at = bytes.find('%', written)) {

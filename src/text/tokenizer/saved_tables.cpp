@@ -261,7 +261,7 @@ TokenizerTables read_tokenizer(const Checkpoint& checkpoint) {
     const bool is_gguf = checkpoint.container() == Container::gguf;
     return {is_gguf ? read_gguf_tokenizer(checkpoint.metadata()) : read_folder_tokenizer(checkpoint)};
   }
-  const std::string origin = fmt::format("the tokenizer in {}", checkpoint.path().native());
+  const std::string origin = fmt::format("the tokenizer in {}", checkpoint.path().string());
   TokenizerTables tables;
   Restorer(file->checked_bytes(saved->blob), origin)(tables);
   if (!is_sound(tables)) fail_damaged(origin, "its tables contradict each other");

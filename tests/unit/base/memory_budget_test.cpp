@@ -3,54 +3,16 @@
 #include <gtest/gtest.h>
 
 #include "support/errors.h"
-#include "support/system_tree.h"
 
 namespace lowbit {
 namespace {
 
-class MemoryBudget : public testing::Test {
- protected:
-  MemoryBudget() { tree.write("proc/meminfo", "MemFree: 10 kB\nMemAvailable:   9000 kB\nSwapFree: 1000 kB"); }
-
-  double room() const { return system_memory_room(tree.path()).value_or(MemoryRoom{-1, ""}).bytes; }
-
-  SystemTree tree;
-};
-
-TEST_F(MemoryBudget, IsUnknownWhereTheSystemDoesNotSay) {
-  EXPECT_FALSE(system_memory_room(SystemTree().path()));
+TEST(MemoryBudget, GrantsAllWhereTheSystemDoesNotSay) {
   EXPECT_EQ(error_of([] { require_room(std::nullopt, 1e30, "all", "wait"); }), "no error");
 }
 
-TEST_F(MemoryBudget, IsWhatTheMachineHasWithItsSwap) {
-  EXPECT_EQ(room(), 10000 * 1024);
-}
-
-TEST_F(MemoryBudget, HeedsTheTightestAncestorAndCountsItsPageCache) {
-  tree.write("proc/self/cgroup", "0::/pod/box");
-  tree.write("sys/fs/cgroup/pod/box/memory.max", "max");
-  tree.write("sys/fs/cgroup/pod/memory.max", 5000);
-  tree.write("sys/fs/cgroup/pod/memory.current", 4900);
-  tree.write("sys/fs/cgroup/pod/memory.stat", "anon 1900\nfile 3000\nshmem 700\ninactive_file 2000\nactive_file 300");
-  EXPECT_EQ(room(), 2400 + 1000 * 1024);
-  tree.write("sys/fs/cgroup/pod/memory.swap.max", 0);
-  EXPECT_EQ(room(), 2400);
-}
-
-TEST_F(MemoryBudget, ReadsVersion1AtTheMountPointOfAContainer) {
-  tree.write("proc/self/cgroup", "5:cpu:/\n4:memory:/docker/abc");
-  tree.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
-  EXPECT_EQ(room(), 10000 * 1024);
-  tree.write("sys/fs/cgroup/memory/memory.limit_in_bytes", 5000);
-  tree.write("sys/fs/cgroup/memory/memory.usage_in_bytes", 4000);
-  tree.write("sys/fs/cgroup/memory/memory.memsw.limit_in_bytes", 6000);
-  tree.write("sys/fs/cgroup/memory/memory.memsw.usage_in_bytes", 4500);
-  tree.write("sys/fs/cgroup/memory/memory.stat", "active_file 1\ntotal_active_file 20\ntotal_inactive_file 300");
-  EXPECT_EQ(room(), 1820);
-}
-
-TEST_F(MemoryBudget, RefusesWithBothFigures) {
-  const MemoryRoom phone{116e6, "on this machine"};
+TEST(MemoryBudget, RefusesWithBothFigures) {
+  const os::MemoryRoom phone{116e6, "on this machine"};
   EXPECT_EQ(error_of([&] { require_room(phone, 100e6, "the weights", "use fewer"); }), "no error");
   EXPECT_EQ(error_of([&] { require_room(phone, 100e6 + 1, "the weights", "use fewer"); }),
             "out of memory: 101 MB needed for the weights, 100 MB available on this machine; use fewer");

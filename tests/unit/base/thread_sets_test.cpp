@@ -10,6 +10,7 @@
 
 #include "base/affinity.h"
 #include "base/thread_pool.h"
+#include "os/cores.h"
 #include "support/errors.h"
 
 namespace lowbit {
@@ -18,12 +19,12 @@ namespace {
 using Counts = std::vector<int>;
 constexpr size_t kPromptRows = 100;
 
-std::vector<CoreClass> phone() {
+std::vector<os::CoreClass> phone() {
   return {{1, {7}}, {3, {4, 5, 6}}, {4, {0, 1, 2, 3}}};
 }
 
 /// Without numbers of CPUs, so that no thread is moved.
-std::vector<CoreClass> even(int cores) {
+std::vector<os::CoreClass> even(int cores) {
   return {{cores, {}}};
 }
 
@@ -59,7 +60,7 @@ TEST(ThreadSets, CountsThatAreAskedForAreKept) {
 }
 
 TEST(ThreadSets, MoreThreadsThanCpusRaceOneForEachCore) {
-  const std::vector<CoreClass> with_siblings = {{2, {0, 1, 2, 3}}};
+  const std::vector<os::CoreClass> with_siblings = {{2, {0, 1, 2, 3}}};
   EXPECT_EQ(decode_counts(ThreadSets(with_siblings, {}, 4)), Counts{4});
   EXPECT_EQ(decode_counts(ThreadSets(with_siblings, {}, 8)), (Counts{8, 2}));
 }
@@ -122,29 +123,29 @@ TEST(PoolThreadSets, AStepThatFailsGivesItsThreadSetBack) {
 #if defined(__linux__)
 
 TEST(PoolThreadSets, BigCoresAreKeptToForTheStepOnly) {
-  const std::vector<int> allowed = allowed_cpus();
+  const std::vector<int> allowed = os::allowed_cpus();
   if (allowed.size() < 2) GTEST_SKIP() << "needs two CPUs";
   // One CPU stands for two big cores.
-  const std::vector<CoreClass> classes = {{2, {allowed[1]}}, {1, {allowed[0]}}};
+  const std::vector<os::CoreClass> classes = {{2, {allowed[1]}}, {1, {allowed[0]}}};
   ThreadPool pool(ThreadSets(classes, {}, 2, 3));
   const auto places_in_step = [&](size_t rows) {
     std::vector<std::vector<int>> places;
     pool.run_with(pool.thread_sets().best_for(rows), [&] {
       places.resize(pool.active());
-      on_each_thread(pool, [&](int worker) { places[worker] = allowed_cpus(); });
+      on_each_thread(pool, [&](int worker) { places[worker] = os::allowed_cpus(); });
     });
     return places;
   };
   EXPECT_EQ(places_in_step(1), std::vector(2, classes[0].cpus));
-  EXPECT_EQ(allowed_cpus(), allowed);
+  EXPECT_EQ(os::allowed_cpus(), allowed);
   EXPECT_EQ(places_in_step(kPromptRows), std::vector(3, allowed));
 }
 
 TEST(ScopedAffinity, NeverGoesBeyondWhatWasAllowed) {
-  const std::vector<int> allowed = allowed_cpus();
+  const std::vector<int> allowed = os::allowed_cpus();
   const ScopedAffinity first(std::vector{allowed.front()});
   const ScopedAffinity last(std::vector{allowed.back()});
-  EXPECT_EQ(allowed_cpus(), std::vector{allowed.front()});
+  EXPECT_EQ(os::allowed_cpus(), std::vector{allowed.front()});
 }
 
 /// The lines of a thread's status that say whether it sleeps, and how often it has stopped running.

@@ -28,7 +28,7 @@ class HeatingDevice : public Reporter {
   };
 
   explicit HeatingDevice(int prefill_threads = kCores)
-      : pool(ThreadSets(std::vector<CoreClass>{{kCores, {}}}, {}, 0, prefill_threads)) {}
+      : pool(ThreadSets(std::vector<os::CoreClass>{{kCores, {}}}, {}, 0, prefill_threads)) {}
 
   Pacer pacer(const PacingLimits& limits) {
     return {pool,

@@ -96,7 +96,7 @@ TEST(Autotuner, HandsOnEachChoiceOnceItHasWonADuel) {
 
 /// Three threads on two cores race against two.
 std::set<int> thread_sets_of_steps(Autotuner* autotuner, size_t rows, int limit) {
-  ThreadPool pool(ThreadSets(std::vector<CoreClass>{{2, {}}}, {}, 3));
+  ThreadPool pool(ThreadSets(std::vector<os::CoreClass>{{2, {}}}, {}, 3));
   pool.set_limit(limit);
   ThreadTuner tuner(pool, autotuner, 0);
   std::set<int> threads;
@@ -113,7 +113,7 @@ TEST(ThreadTuner, RacesOnlyInDecodeWithAnAutotunerAndNoLimit) {
 }
 
 TEST(ThreadTuner, ThePoolsOtherWorkFollowsTheLeader) {
-  ThreadPool pool(ThreadSets(std::vector<CoreClass>{{2, {}}}, {}, 3));
+  ThreadPool pool(ThreadSets(std::vector<os::CoreClass>{{2, {}}}, {}, 3));
   Autotuner autotuner({}, {{"threads of a model under 1 MB, 1 token, at most 3 threads", "2 threads"}});
   ThreadTuner(pool, &autotuner, 0).run_step(1, [] {});
   EXPECT_EQ(pool.thread_sets().best_for(1).threads, 2);

@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.22)
+project(libpng LANGUAGES C)
+
+set(source ${LOWBIT_SOURCES}/libpng1.6)
+configure_file(${source}/scripts/pnglibconf.h.prebuilt pnglibconf.h COPYONLY)
+file(GLOB files ${source}/png*.c)
+list(FILTER files EXCLUDE REGEX "/pngtest.c$")
+add_library(png STATIC ${files})
+target_include_directories(png PRIVATE ${PROJECT_BINARY_DIR} ${LOWBIT_SOURCES}/zlib)
+target_compile_definitions(png PRIVATE PNG_ARM_NEON_OPT=0)
+install(TARGETS png)
+install(FILES ${source}/png.h ${source}/pngconf.h ${PROJECT_BINARY_DIR}/pnglibconf.h TYPE INCLUDE)

@@ -1,0 +1,75 @@
+# Builds for other systems, which docs/platforms.md describes. The Makefile includes this.
+
+.PHONY: windows wasm macos package android android-aar check-ports needs-cross needs-aarch64
+.PHONY: needs-windows needs-emscripten needs-macos needs-linux-x86_64 needs-linux-aarch64 needs-android needs-android-ndk
+
+TOOLCHAINS = build/toolchains
+ARM_RUNTIME = $(TOOLCHAINS)/arm-runtime/complete
+ZIG = $(TOOLCHAINS)/zig/complete
+ARCHITECTURES = x86_64 aarch64
+WITH_EMSCRIPTEN = PATH="$$PATH:$(CURDIR)/$(TOOLCHAINS)/emscripten/bin"
+# On a Mac, the default build is the macOS build.
+MACOS_PRESET = $(if $(filter Darwin,$(shell uname)),default,macos)
+
+windows: configure-windows
+	cmake --build build/windows --target products
+	cpack --config build/windows/CPackConfig.cmake -G ZIP -B build/package
+
+wasm: packages needs-emscripten
+	$(WITH_EMSCRIPTEN) cmake --preset emscripten $(CMAKE_OPTIONS) >/dev/null
+	$(WITH_EMSCRIPTEN) cmake --build build/emscripten --target js/all
+	cmake --install build/emscripten --prefix build/wasm >/dev/null
+
+macos: configure-$(MACOS_PRESET)
+	cmake --build $(if $(filter default,$(MACOS_PRESET)),build,build/macos) --target products
+
+package: $(ARCHITECTURES:%=package-%)
+
+package-%: configure-linux-% build/venv/requirements-package.txt
+	@$(INSTALL) dpkg-dev file
+	cmake --build build/linux-$* --target products
+	cpack --config build/linux-$*/CPackConfig.cmake -G "TGZ;DEB" -B build/package
+	$(VENV)/python scripts/manylinux_wheel.py build/linux-$* $* build/package
+
+android: configure-android
+	cmake --build build/android --target lowbit
+
+android-aar: configure-android-ndk
+	cmake --build build/android-ndk --target lowbit_java
+	python3 scripts/android_archive.py build/android-ndk build/package/lowbit.aar
+
+# The ports' own folders need none of the libraries, so they compile in a moment.
+CHECK_PORT = -std=c++20 -Isrc -fsyntax-only -Wall -Wextra -Wshadow -Werror
+check-ports: needs-windows needs-emscripten
+	printf '#include "%s"\n' src/os/*.cpp src/os/windows/*.cpp | \
+	  x86_64-w64-mingw32-g++-posix $(CHECK_PORT) -I. -D_WIN32_WINNT=0x0A00 -x c++ -
+	printf '#include "%s"\n' src/os/*.cpp src/os/wasm/*.cpp src/os/posix/environment.cpp src/os/posix/file.cpp | \
+	  $(WITH_EMSCRIPTEN) em++ $(CHECK_PORT) -I. -x c++ -
+
+needs-cross:
+	@$(INSTALL) dpkg-dev make perl
+needs-windows: needs-cross
+	@$(INSTALL) g++-mingw-w64-x86-64-posix
+needs-macos needs-linux-x86_64: needs-cross $(ZIG)
+needs-linux-aarch64: needs-cross $(ZIG) $(ARM_RUNTIME)
+needs-aarch64 needs-android: needs-cross $(ARM_RUNTIME)
+	@$(INSTALL) g++-aarch64-linux-gnu clang-$(LLVM) lld-$(LLVM)
+needs-android-ndk: needs-cross
+	@test -n "$$ANDROID_NDK_HOME" || { echo "Set ANDROID_NDK_HOME to the folder of Android's NDK." >&2; exit 1; }
+	@$(INSTALL) default-jdk-headless
+
+# Debian's own Emscripten is enough for check-ports, but `make wasm` needs version 4.
+needs-emscripten: needs-cross
+	@$(WITH_EMSCRIPTEN) sh -c 'command -v em++' >/dev/null || if command -v micromamba >/dev/null; then \
+	  micromamba create --quiet --yes --prefix $(CURDIR)/$(TOOLCHAINS)/emscripten --channel conda-forge emscripten=4.0.9; \
+	else $(INSTALL) emscripten; fi
+
+$(ARM_RUNTIME): scripts/arm_runtime.sh
+	scripts/arm_runtime.sh $(@D)
+	@touch $@
+
+$(ZIG):
+	@$(INSTALL) python3-venv
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile ziglang==0.17.1
+	@touch $@

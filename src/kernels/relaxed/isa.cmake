@@ -1,0 +1,1 @@
+lowbit_isa("wasm" -msimd128 -mrelaxed-simd)
