@@ -20,7 +20,9 @@ def classes_jar(build: Path) -> bytes:
     jar = io.BytesIO()
     with tempfile.TemporaryDirectory() as classes, zipfile.ZipFile(jar, "w") as archive:
         sources = sorted((ROOT / "java/src").rglob("*.java"))
-        subprocess.run(["javac", "--release", "8", "-encoding", "UTF-8", "-nowarn", "-d", classes, *sources], check=True)
+        subprocess.run(
+            ["javac", "--release", "8", "-encoding", "UTF-8", "-nowarn", "-d", classes, *sources], check=True
+        )
         for file in sorted(Path(classes).rglob("*.class")):
             archive.write(file, file.relative_to(classes))
         for file in [ROOT / "LICENSE", ROOT / "NOTICE", *sorted((build / "bundled/prefix/licences").iterdir())]:

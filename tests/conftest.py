@@ -23,7 +23,7 @@ class Program:
 
     def __init__(self, path, emulator=()):
         self.path = Path(path).resolve()
-        self.emulator = emulator
+        self.emulator = emulator or (("wine",) if self.path.suffix == ".exe" else ())
         if not self.path.is_file():
             pytest.fail(f"{self.path} is not built: run `make test`", pytrace=False)
 

@@ -1,6 +1,7 @@
 #include "os/file_stamp.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace lowbit::os {
 

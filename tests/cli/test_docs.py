@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 README = ROOT / "README.md"
 PAGES = sorted(ROOT.glob("docs/*.md"))
-SOURCE_FOLDERS = "benchmarks cmake examples hexagon include java python scripts src tests tools".split()
+SOURCE_FOLDERS = "benchmarks cmake examples hexagon include java js python scripts src tests tools".split()
 FLAG = re.compile(r"(?<![\w-])--?[a-z][\w-]*")
 
 

@@ -2,6 +2,8 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/text_forms.h"
+#include "base/wildcards.h"
 #include "engine/saved_state/state_file.h"
 #include "fuzz/harness.h"
 #include "fuzz/targets.h"
@@ -38,6 +40,16 @@ void state(std::string_view input) {
   touch(std::as_bytes(sequence.append(more, Sequence::Logits::last)));
   if (sequence.truncate(file.cached_tokens() / 2) > 0) sequence.append(std::span(more, 1), Sequence::Logits::last);
   sequence.save(touch);
+}
+
+/// A pattern for --tensor, and a text that is a tensor's name, a number and a URL's path in turn.
+void option(std::string_view input) {
+  const auto sections = sections_of(input, 2);
+  std::string_view text = sections[1];
+  const bool matches = matches_wildcards(sections[0], text);
+  require(!matches || matches_wildcards('*' + std::string(sections[0]), text), "a star may stand for nothing");
+  require(percent_decoded(text).size() <= text.size(), "decoding never lengthens");
+  require(!take_number(text) || text.size() < sections[1].size(), "a number has digits");
 }
 
 void npy(std::string_view input) {

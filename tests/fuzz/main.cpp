@@ -35,6 +35,7 @@ constexpr Parser kParsers[] = {{"gguf", gguf},
                                {"schema", schema},
                                {"reply", reply},
                                {"history", history},
+                               {"option", option},
                                {"hub", hub_answers}};
 
 const Parser* chosen = nullptr;

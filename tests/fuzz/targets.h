@@ -21,6 +21,7 @@ void jinja(std::string_view input);
 void schema(std::string_view input);
 void reply(std::string_view input);
 void history(std::string_view input);
+void option(std::string_view input);
 void hub_answers(std::string_view input);
 
 }  // namespace lowbit::fuzz

@@ -340,6 +340,10 @@ def hub_seeds(_):
         yield [name, listing, index, '"api";r=0;t=55, "pages";r=1;t=9', {"error": "Slow down."}]
 
 
+def option_seeds(_):
+    return [["*attn_[!q-]?\\.*", "blk.0.attn_kv.weight"], ["[]0-9]*[", "1.5e3GB%2F%"]]
+
+
 TARGETS = {
     "gguf": gguf_seeds,
     "safetensors": safetensors_seeds,
@@ -356,6 +360,7 @@ TARGETS = {
     "schema": schema_seeds,
     "reply": reply_seeds,
     "history": history_seeds,
+    "option": option_seeds,
     "hub": hub_seeds,
 }
 

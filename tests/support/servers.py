@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -27,9 +28,10 @@ def wait_until(condition):
 
 
 class Server:
-    """A context manager. Leaving it asserts that SIGTERM ends the server cleanly."""
+    """A context manager. Leaving it asserts that the signal `stop` ends the server cleanly."""
 
-    def __init__(self, lowbit, *arguments, env=None):
+    def __init__(self, lowbit, *arguments, env=None, stop=signal.SIGTERM):
+        self.stop = stop
         self.log = tempfile.TemporaryFile()
         command = lowbit.command("serve", "--port", 0, *arguments)
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self.log, env=os.environ | (env or {}))
@@ -44,7 +46,7 @@ class Server:
 
     def __exit__(self, *failure):
         self.client.close()
-        self.process.terminate()
+        self.process.send_signal(self.stop)
         try:
             assert self.process.wait(PATIENCE) == 0, self.notices()
         finally:

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/names.h"
+#include "base/text_forms.h"
 #include "cli/command.h"
 #include "cli/flags/file_names.h"
 #include "cli/flags/model_flags.h"
@@ -29,9 +29,9 @@ double parse_size(const std::string& text) {
   constexpr std::pair<std::string_view, double> kUnits[] = {{"b", 1},        {"kb", 1e3},     {"mb", 1e6},
                                                             {"m", 1e6},      {"gb", 1e9},     {"g", 1e9},
                                                             {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
-  double number = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
-  std::string unit = lower_case(end);
+  std::string_view rest = text;
+  const double number = take_number(rest).value_or(0);
+  std::string unit = lower_case(rest);
   std::erase(unit, ' ');
   const auto* known = std::ranges::find(kUnits, unit, &std::pair<std::string_view, double>::first);
   const bool is_in_range = number > 0 && number < 1e15;

@@ -137,14 +137,6 @@ std::string percent_encoded(std::string_view text) {
   return encoded.get();
 }
 
-std::string percent_decoded(std::string_view text) {
-  if (text.empty()) return "";
-  int size = 0;
-  const CurlText decoded(curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size), curl_free);
-  if (!decoded) throw std::bad_alloc();
-  return {decoded.get(), static_cast<size_t>(size)};
-}
-
 std::string origin_of(const std::string& url) {
   return url.substr(0, url.find_first_of("/?#", url.find("//") + 2)) + "/";
 }

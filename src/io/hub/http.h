@@ -58,7 +58,6 @@ class Http {
 
 /// Slashes are encoded too.
 std::string percent_encoded(std::string_view text);
-std::string percent_decoded(std::string_view text);
 
 /// "https://host:port/". With its slash, it is a prefix of no other host's URL.
 std::string origin_of(const std::string& url);

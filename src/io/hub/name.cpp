@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/names.h"
+#include "base/text_forms.h"
 #include "io/hub/http.h"
 #include "io/printable.h"
 

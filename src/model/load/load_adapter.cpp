@@ -1,7 +1,6 @@
 #include "model/load/load_adapter.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <map>
@@ -14,6 +13,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
+#include "base/text_forms.h"
 #include "formats/catalog.h"
 #include "io/adapter_checkpoint.h"
 #include "io/printable.h"
@@ -147,11 +147,10 @@ class AdapterLoader {
 AdapterOption AdapterOption::parse(const std::string& argument) {
   const size_t colon = argument.rfind(':');
   if (colon == std::string::npos) return {argument};
-  float scale = 1;
-  const char* end = argument.data() + argument.size();
-  const auto [stop, error] = std::from_chars(argument.data() + colon + 1, end, scale);
+  std::string_view rest = std::string_view(argument).substr(colon + 1);
+  const auto scale = static_cast<float>(take_number(rest).value_or(NAN));
   // A path may have a colon of its own.
-  if (error != std::errc() || stop != end || !std::isfinite(scale)) return {argument};
+  if (!rest.empty() || !std::isfinite(scale)) return {argument};
   return {argument.substr(0, colon), scale};
 }
 

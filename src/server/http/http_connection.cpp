@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -20,6 +19,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "base/stopwatch.h"
+#include "base/text_forms.h"
 
 namespace lowbit {
 namespace {
@@ -37,21 +37,6 @@ constexpr size_t kUnleasedResponseBytes = 131072;
 
 std::string_view view_of(boost::beast::string_view text) {
   return {text.data(), text.size()};
-}
-
-/// The target without its query, and with %XX decoded.
-std::string path_of(std::string_view target) {
-  target = target.substr(0, target.find('?'));
-  std::string path;
-  for (size_t at = 0; at < target.size(); ++at) {
-    uint8_t byte = 0;
-    const char* digits = target.data() + at + 1;
-    const bool is_escape =
-        target[at] == '%' && at + 2 < target.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    path += is_escape ? static_cast<char>(byte) : target[at];
-    if (is_escape) at += 2;
-  }
-  return path;
 }
 
 /// False if the budget has no room. Memory is charged for the bytes received, not for the Content-Length.
@@ -126,7 +111,8 @@ class HttpExchange {
     is_open_ = true;
     ++service_.open_requests;
     request_.method = view_of(parser_.get().method_string());
-    request_.path = path_of(view_of(parser_.get().target()));
+    const std::string_view target = view_of(parser_.get().target());
+    request_.path = percent_decoded(target.substr(0, target.find('?')));
     for (const auto& field : parser_.get())
       request_.headers[lower_case(view_of(field.name_string()))] = view_of(field.value());
     request_.account = std::make_shared<MemoryAccount>(service_.budget);
