@@ -1,4 +1,4 @@
-"""Checks that includes point down the layers, that only os/ knows the system, and that models name no instruction set."""
+"""Checks that includes point down, that only os/ knows the system, and that models name no instruction set."""
 
 import re
 import sys

@@ -79,9 +79,7 @@ def embedder(lowbit):
 @pytest.fixture(scope="module")
 def embeddings(lowbit):
     arguments = [word for text in TEXTS for word in ("-p", text)]
-    return np.float32(
-        [json.loads(line)["embedding"] for line in lowbit("embed", EMBEDDER, *arguments).stdout.splitlines()]
-    )
+    return np.float32(lowbit.json("embed", EMBEDDER, *arguments)["embeddings"])
 
 
 def test_selftest_in_node():
