@@ -20,7 +20,7 @@ LIBRARY_TESTS = $(wildcard tests/cli/test_library*.py tests/cli/test_python*.py)
 LLVM = $(shell scripts/llvm_version.sh)
 
 # On an Arm machine, the default build is the Arm build.
-ARM_PRESET = $(if $(filter aarch64,$(shell uname -m)),default,aarch64)
+ARM_PRESET = $(if $(filter aarch64 arm64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
 .PHONY: all run test test-unit test-emulated test-cli test-full benchmarks lint format clean

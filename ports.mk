@@ -7,7 +7,7 @@ TOOLCHAINS = build/toolchains
 ARM_RUNTIME = $(TOOLCHAINS)/arm-runtime/complete
 ZIG = $(TOOLCHAINS)/zig/complete
 ARCHITECTURES = x86_64 aarch64
-WITH_EMSCRIPTEN = PATH="$$PATH:$(CURDIR)/$(TOOLCHAINS)/emscripten/bin"
+WITH_EMSCRIPTEN = PATH="$(CURDIR)/$(TOOLCHAINS)/emscripten/bin:$$PATH"
 # On a Mac, the default build is the macOS build.
 MACOS_PRESET = $(if $(filter Darwin,$(shell uname)),default,macos)
 
@@ -22,6 +22,7 @@ wasm: packages needs-emscripten
 
 macos: configure-$(MACOS_PRESET)
 	cmake --build $(if $(filter default,$(MACOS_PRESET)),build,build/macos) --target products
+	$(if $(filter macos,$(MACOS_PRESET)),cpack --config build/macos/CPackConfig.cmake -G TGZ -B build/package)
 
 package: $(ARCHITECTURES:%=package-%)
 
@@ -35,7 +36,7 @@ android: configure-android
 	cmake --build build/android --target lowbit
 
 android-aar: configure-android-ndk
-	cmake --build build/android-ndk --target lowbit_java
+	cmake --build build/android-ndk --target lowbit_java products
 	python3 scripts/android_archive.py build/android-ndk build/package/lowbit.aar
 
 # The ports' own folders need none of the libraries, so they compile in a moment.

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/isa.h"
 #include "lab/selftest/random_weights.h"

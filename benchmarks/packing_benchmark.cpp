@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/format.h"
 #include "kernels/isa.h"

@@ -76,10 +76,11 @@ void emit_notice(void* user, const char* message) {
   emit(user, "notice", message);
 }
 
+/// Every other event lets the worker look whether the reply is cancelled.
 int32_t emit_piece(void* user, const lowbit_event* event) {
   const char* kind = event->kind == LOWBIT_EVENT_CONTENT     ? "content"
                      : event->kind == LOWBIT_EVENT_REASONING ? "reasoning"
-                                                             : "other";
+                                                             : "poll";
   return emit(user, kind, {event->text, event->text_length}) ? 1 : 0;
 }
 
@@ -151,9 +152,8 @@ class Model {
   val embed(const val& array, const val& options) {
     const Texts texts(array);
     const OptionalText prompt_name(options, "promptName");
-    const lowbit_embed_options settings{.size = sizeof settings,
-                                        .prompt_name = prompt_name,
-                                        .truncate = member_or(options, "truncate", false) ? 1 : 0};
+    const lowbit_embed_options settings{
+        .size = sizeof settings, .prompt_name = prompt_name, .truncate = member_or(options, "truncate", false) ? 1 : 0};
     // Never empty, so that the library can say that this model is no embedder.
     std::vector<float> vectors(texts.size() * info_.embedding_size + 1);
     check(lowbit_embed(session_.get(), texts.data(), texts.size(), &settings, vectors.data()));
@@ -189,25 +189,27 @@ class Model {
     const OptionalText schema(options, "schema");
     const OptionalText tools(options, "tools");
     const Texts stops(options["stop"]);
-    const auto tokens = emscripten::convertJSArrayToNumberVector<lowbit_token>(member_or(options, "tokens", val::array()));
+    const auto tokens =
+        emscripten::convertJSArrayToNumberVector<lowbit_token>(member_or(options, "tokens", val::array()));
     const lowbit_sampling sampling = sampling_from(options);
     const val think = options["think"];
-    const lowbit_request_options settings{
-        .size = sizeof settings,
-        .messages_json = messages,
-        .prompt = tokens.data(),
-        .prompt_length = tokens.size(),
-        .sampling = &sampling,
-        .max_tokens = member_or<size_t>(options, "maxTokens", 0),
-        .stop_strings = stops.data(),
-        .stop_string_count = stops.size(),
-        .schema_json = schema,
-        .on_notice = emit_notice,
-        .user = &on_event,
-        .ignore_stop_tokens = member_or(options, "ignoreStopTokens", false) ? 1 : 0,
-        .continues_text = tokens.empty() ? 0 : 1,
-        .think = think.isUndefined() ? LOWBIT_THINK_DEFAULT : think.isTrue() ? LOWBIT_THINK_ON : LOWBIT_THINK_OFF,
-        .tools_json = tools};
+    const lowbit_request_options settings{.size = sizeof settings,
+                                          .messages_json = messages,
+                                          .prompt = tokens.data(),
+                                          .prompt_length = tokens.size(),
+                                          .sampling = &sampling,
+                                          .max_tokens = member_or<size_t>(options, "maxTokens", 0),
+                                          .stop_strings = stops.data(),
+                                          .stop_string_count = stops.size(),
+                                          .schema_json = schema,
+                                          .on_notice = emit_notice,
+                                          .user = &on_event,
+                                          .ignore_stop_tokens = member_or(options, "ignoreStopTokens", false) ? 1 : 0,
+                                          .continues_text = tokens.empty() ? 0 : 1,
+                                          .think = think.isUndefined() ? LOWBIT_THINK_DEFAULT
+                                                   : think.isTrue()    ? LOWBIT_THINK_ON
+                                                                       : LOWBIT_THINK_OFF,
+                                          .tools_json = tools};
     lowbit_request* request = nullptr;
     check(lowbit_request_create(model_.get(), &settings, &request));
     return {request, lowbit_request_free};
@@ -223,7 +225,8 @@ val selftest(int threads) {
   const auto result = lowbit::run_selftest(lowbit::available_isas(), lowbit::TinyModel::kKnownHash, pool);
   std::vector<std::string> isas;
   for (const lowbit::Isa* isa : lowbit::available_isas()) isas.emplace_back(isa->name);
-  return object_of({{"passed", val(result.passed())}, {"failures", val::array(result.failures())}, {"isas", val::array(isas)}});
+  return object_of(
+      {{"passed", val(result.passed())}, {"failures", val::array(result.failures())}, {"isas", val::array(isas)}});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 /**
  * In Node, the path of a GGUF file, a packed file or a Hugging Face folder. In a browser, a URL or a File, or a list of
- * them for a folder's files. What a URL gives is kept in the browser's storage.
+ * them for a folder's files. What a URL gives is kept in the browser's storage, and the server is not asked again, so
+ * give a new model a new URL.
  */
 export type Source = string | URL | Blob | (string | URL | File)[];
 
@@ -48,7 +49,7 @@ export interface ReplyOptions {
   repeatPenalty?: number;
   seed?: number;
   maxTokens?: number;
-  stop?: string[];
+  stop?: string | string[];
   ignoreStopTokens?: boolean;
   /** A JSON Schema that the content must meet. */
   schema?: object;

@@ -1,5 +1,5 @@
 // lowbit for browsers and Node. lowbit.d.mts describes it.
-import { fetchStored } from "./storage.mjs";
+import { fetchStored, forget } from "./storage.mjs";
 
 export { clearStorage } from "./storage.mjs";
 
@@ -14,6 +14,14 @@ async function threadCount(wanted) {
   if (!sharesMemory) return 1;
   const cpus = isNode ? (await import(/* webpackIgnore: true */ "node:os")).availableParallelism() : navigator.hardwareConcurrency;
   return wanted ?? Math.min(cpus, Math.max(4, cpus >> 1), 16);
+}
+
+/** C++ would wrap a negative number around, and round a fraction. */
+function checkCounts(counts) {
+  for (const [name, count] of Object.entries(counts)) {
+    if (count === undefined || (Number.isInteger(count) && count >= 0 && count < 2 ** 31)) continue;
+    throw new RangeError(`${name} must be a whole number that is not negative, and is ${count}`);
+  }
 }
 
 /** The worker that holds one engine. It answers calls in turn. */
@@ -57,7 +65,8 @@ class Engine {
     return new Promise((resolve, reject) => this.#calls.set(this.#nextId++, { resolve, reject, onEvent }));
   }
 
-  #receive({ id, kind, text, result, error }) {
+  #receive({ id, kind, text, result, error, isFatal }) {
+    if (isFatal) return this.close(new Error(error));
     const call = this.#calls.get(id);
     if (kind !== undefined) return call?.onEvent?.(kind, text);
     this.#calls.delete(id);
@@ -84,6 +93,7 @@ class ReplyStream {
   #hasEnded = false;
 
   constructor(engine, { signal, onNotice, onReasoning, ...options }) {
+    checkCounts({ maxTokens: options.maxTokens, topK: options.topK });
     const { token, cancel } = cancellation();
     this.cancel = cancel;
     if (signal?.aborted) cancel();
@@ -94,7 +104,7 @@ class ReplyStream {
       this.#wake();
     };
     const json = { schema: JSON.stringify(options.schema), tools: JSON.stringify(options.tools) };
-    this.reply = engine.call("respond", [{ ...options, ...json }, token], onEvent);
+    this.reply = engine.call("respond", [{ ...options, ...json, stop: [options.stop ?? []].flat() }, token], onEvent);
     const end = () => {
       signal?.removeEventListener("abort", cancel);
       cancel();
@@ -117,18 +127,21 @@ class ReplyStream {
   }
 }
 
-/** A model's files as the worker mounts them. URLs give their last part as the name. */
-async function filesOf(source, onProgress) {
+/** A model's files as the worker mounts them, each named by its path from the folder that holds them all. */
+async function filesOf(source, listeners) {
   const files = [];
   for (const file of [source].flat()) {
     if (file instanceof Blob) {
-      files.push({ name: file.name ?? "model", data: file });
+      files.push({ path: file.webkitRelativePath || file.name || "model", data: file });
     } else {
       const url = new URL(file, location.href);
-      files.push({ name: decodeURIComponent(url.pathname.split("/").pop()), data: await fetchStored(url, onProgress) });
+      files.push({ path: decodeURIComponent(url.pathname), url: url.href, ...(await fetchStored(url, listeners)) });
     }
   }
-  return files;
+  let folder = files[0].path.replace(/[^/]*$/, "");
+  while (!files.every(({ path }) => path.startsWith(folder))) folder = folder.replace(/[^/]*\/$/, "");
+  if (new Set(files.map(({ path }) => path)).size < files.length) throw new Error("two of the model's files have one name");
+  return files.map(({ path, ...file }) => ({ name: path.slice(folder.length), ...file }));
 }
 
 export class Model {
@@ -136,8 +149,9 @@ export class Model {
 
   static async load(source, { onNotice, onProgress, ...options } = {}) {
     if (isNode && typeof source !== "string") throw new TypeError("in Node, give the path of a model's file or folder");
+    checkCounts({ context: options.context });
     const threads = await threadCount(options.threads);
-    const files = isNode ? source : await filesOf(source, onProgress);
+    const files = isNode ? source : await filesOf(source, { onProgress, onNotice });
     const model = new Model();
     model.#engine = await Engine.start();
     try {
@@ -145,6 +159,8 @@ export class Model {
       model.info = { ...info, threads };
     } catch (error) {
       model.close();
+      // A server may answer a wrong URL with a page, which must not be taken for the model ever after.
+      if (!isNode) await Promise.all(files.filter(({ isNew }) => isNew).map(({ url }) => forget(url)));
       throw error;
     }
     return model;
@@ -171,7 +187,8 @@ export class Model {
     return this.#engine.call("tokenize", [text]);
   }
 
-  logits(tokens, rows = 1) {
+  async logits(tokens, rows = 1) {
+    checkCounts({ rows });
     return this.#engine.call("logits", [tokens, rows]);
   }
 

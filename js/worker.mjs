@@ -1,5 +1,5 @@
 // Runs the engine off the main thread. It takes {id, method, args}, and answers with {id, kind, text} for each event
-// and then with {id, result} or {id, error}.
+// and then with {id, result} or {id, error, isFatal}.
 
 const isNode = typeof process === "object" && process.versions?.node !== undefined;
 const port = isNode ? (await import(/* webpackIgnore: true */ "node:worker_threads")).parentPort : self;
@@ -30,10 +30,16 @@ async function mount({ FS }, source) {
   }
   // The files in Hugging Face's cache are links that lead out of their folder, so the whole disk is mounted.
   const paths = await import(/* webpackIgnore: true */ "node:path");
-  const { realpath } = await import(/* webpackIgnore: true */ "node:fs/promises");
-  const { root, dir, base } = paths.parse(paths.resolve(source));
-  FS.mount(FS.filesystems.NODEFS, { root }, "/model");
-  return ["/model", ...(await realpath(dir)).slice(root.length).split(paths.sep), base].join("/");
+  const { root } = paths.parse(paths.resolve(source));
+  const mounted = (path) => ["/model", ...path.slice(root.length).split(paths.sep)].join("/");
+  const { NODEFS } = FS.filesystems;
+  const { readlink } = NODEFS.node_ops;
+  NODEFS.node_ops.readlink = (link) => {
+    const target = readlink(link);
+    return paths.isAbsolute(target) ? mounted(target) : target;
+  };
+  FS.mount(NODEFS, { root }, "/model");
+  return mounted(paths.resolve(source));
 }
 
 /** A busy worker gets no messages. It polls shared memory, or else a blob's URL that the page revokes. */
@@ -60,7 +66,7 @@ const methods = {
   respond(emit, options, token) {
     if (options.prompt !== undefined) options.tokens = model.tokenize(options.prompt);
     return model.respond(options, (kind, text) => {
-      if (kind === "other") return isCancelled(token);
+      if (kind === "poll") return isCancelled(token);
       emit(kind, text);
       return false;
     });
@@ -76,7 +82,10 @@ async function answer({ id, method, args }) {
     const result = await methods[method]((kind, text) => port.postMessage({ id, kind, text }), ...args);
     port.postMessage({ id, result });
   } catch (error) {
-    port.postMessage({ id, error: error?.message ?? "the engine failed, perhaps for lack of memory" });
+    // After a trap, or an exception that C++ did not catch, the engine's memory cannot be trusted.
+    const isFatal = error instanceof WebAssembly.RuntimeError || !(error instanceof Error);
+    const message = isFatal ? `the engine failed, perhaps for lack of memory: ${error}` : error.message;
+    port.postMessage({ id, error: message.replaceAll(/(?<=^|\s)\/model\//g, isNode ? "/" : ""), isFatal });
   }
 }
 

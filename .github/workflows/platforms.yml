@@ -1,4 +1,4 @@
-# Builds every port, runs `selftest` on the real system, and keeps the packages.
+# Builds every port and keeps its package. All but Android's then run `selftest` on the real system.
 name: platforms
 
 on:
@@ -21,7 +21,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [package-x86_64, package-aarch64, windows, android-aar]
+        target: [package-x86_64, package-aarch64, windows, macos, android-aar]
     steps:
       - uses: actions/checkout@v4
       # The runner's image has the NDK, and sets ANDROID_NDK_HOME.
@@ -69,19 +69,25 @@ jobs:
           ./lowbit.exe selftest
           ./lowbit.exe run HuggingFaceTB/SmolLM2-135M-Instruct -p Hi -n 20
 
-  macos:
+  macos-package:
+    needs: cross-build
+    if: ${{ !cancelled() }}
+    runs-on: macos-15
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: macos
+      - run: |
+          tar -xf lowbit-*.tar.gz --strip-components=1
+          bin/lowbit selftest
+
+  macos-homebrew:
     runs-on: macos-15
     steps:
       - uses: actions/checkout@v4
       - run: make macos
       - run: build/lowbit selftest
       - run: make run
-      - run: cpack --config build/CPackConfig.cmake -G TGZ
-      - uses: actions/upload-artifact@v4
-        with:
-          name: macos
-          path: build/package/lowbit*
-          if-no-files-found: error
 
   wasm:
     runs-on: ubuntu-24.04

@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <lowbit.h>
 
 #include "base/float_mode.h"

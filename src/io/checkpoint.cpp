@@ -109,7 +109,7 @@ Container Checkpoint::container() const {
 }
 
 std::string Checkpoint::source_name() const {
-  if (packed() != nullptr) return packed()->manifest().name.value_or(path().stem());
+  if (packed() != nullptr) return packed()->manifest().name.value_or(path().stem().string());
   std::error_code ignored;
   fs::path folder = fs::absolute(path(), ignored).lexically_normal();
   if (!folder.has_filename()) folder = folder.parent_path();

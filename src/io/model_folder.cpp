@@ -32,7 +32,7 @@ Names list_folder(const fs::path& folder) {
   Names names;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error)) {
-    std::string name = entry->path().filename();
+    std::string name = entry->path().filename().string();
     if (!name.starts_with('.')) names.insert(std::move(name));
   }
   if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
@@ -59,7 +59,7 @@ bool tokenizer_suffices(const Names& names, Parts parts) {
 bool stays_inside_folder(const std::string& name) {
   const fs::path path = name;
   const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' '; };
-  return !name.empty() && path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end() &&
+  return !name.empty() && !path.has_root_path() && std::find(path.begin(), path.end(), "..") == path.end() &&
          std::none_of(name.begin(), name.end(), is_control);
 }
 
@@ -88,7 +88,7 @@ bool may_be_listed_in_vain(std::string_view tensor) {
 }
 
 WeightFiles open_indexed_shards(const fs::path& folder, const std::string& index_name) {
-  const std::string origin = folder / index_name;
+  const std::string origin = (folder / index_name).string();
   const Json index = parse_json(decode_text(read_model_file(origin).value_or(""), origin), origin);
   if (!index.contains("weight_map") || !index["weight_map"].is_object()) {
     fail("{} has no weight_map; download it again", origin);

@@ -154,7 +154,7 @@ NpyReader::NpyReader(const std::filesystem::path& path) : file_(path) {
   shape_ = *description.shape;
   data_ = file_.bytes().subspan(reader.position());
 
-  const size_t needed = count_values({path.stem(), {}, nullptr, shape_, {}}, origin) * value_bytes_;
+  const size_t needed = count_values({path.stem().string(), {}, nullptr, shape_, {}}, origin) * value_bytes_;
   if (data_.size() != needed) {
     fail("{} is {}: its shape needs {} bytes of data, and it has {}; save it again", origin,
          data_.size() < needed ? "truncated" : "damaged or holds several arrays", needed, data_.size());

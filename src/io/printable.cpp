@@ -1,6 +1,6 @@
 #include "io/printable.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace lowbit {
 

@@ -16,7 +16,7 @@ inline std::string repository_with_slash(std::string dashed) {
 inline std::optional<std::string> dashed_repository_of(std::filesystem::path path) {
   constexpr std::string_view kPrefix = "models--";
   for (; path.has_relative_path(); path = path.parent_path()) {
-    const std::string parent = path.parent_path().filename();
+    const std::string parent = path.parent_path().filename().string();
     if (path.filename() == "snapshots" && parent.starts_with(kPrefix)) return parent.substr(kPrefix.size());
   }
   return std::nullopt;

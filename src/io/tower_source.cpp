@@ -15,7 +15,7 @@ std::optional<std::filesystem::path> mmproj_in(const std::filesystem::path& fold
   std::set<std::string> names;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (const std::string name = entry->path().filename(); !name.starts_with('.')) names.insert(name);
+    if (const std::string name = entry->path().filename().string(); !name.starts_with('.')) names.insert(name);
   }
   const std::optional<std::string> chosen = choose_mmproj(names, model);
   return chosen ? std::optional(folder / *chosen) : std::nullopt;
@@ -24,8 +24,8 @@ std::optional<std::filesystem::path> mmproj_in(const std::filesystem::path& fold
 /// A repository may have a folder for each format, and the mmproj file above those.
 std::optional<std::filesystem::path> find_mmproj(const std::filesystem::path& model) {
   const std::filesystem::path folder = model.parent_path();
-  const auto beside = mmproj_in(folder, model.filename());
-  return beside || !dashed_repository_of(folder) ? beside : mmproj_in(folder.parent_path(), model.filename());
+  const auto beside = mmproj_in(folder, model.filename().string());
+  return beside || !dashed_repository_of(folder) ? beside : mmproj_in(folder.parent_path(), model.filename().string());
 }
 
 /// The program may change its working folder before the tower is opened.

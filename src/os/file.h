@@ -43,7 +43,7 @@ class File {
   [[nodiscard]] std::error_code append(std::span<const std::byte> bytes) const;
   [[nodiscard]] std::error_code rewind() const;
   [[nodiscard]] std::error_code clear() const;
-  /// Returns once what was written is on the disk.
+  /// Returns once the drive has what was written. On macOS, that may be in the drive's own cache.
   [[nodiscard]] std::error_code sync() const;
   /// False if another holds the lock, which is the one that Python's filelock takes. Closing the file releases it.
   bool try_lock(std::error_code& error) const;
@@ -63,5 +63,8 @@ bool is_abandoned(const std::filesystem::path& path);
 [[nodiscard]] std::error_code rename_over(const std::filesystem::path& from, const std::filesystem::path& to);
 
 bool is_writable(const std::filesystem::path& path);
+
+/// Whether the disk is full, or the user's quota is.
+bool means_no_space(std::error_code error);
 
 }  // namespace lowbit::os

@@ -80,9 +80,10 @@ def test_a_stream_to_an_old_client_ends_with_the_connection(connection):
         (post("Content-Length: 1", "Content-Length: 2") + b"{}", 400),
         (post("Content-Length: 2", "Transfer-Encoding: chunked") + b"0\r\n\r\n", 400),
         (post("Transfer-Encoding: chunked") + b"zz\r\n", 400),
+        (post("Transfer-Encoding: gzip"), 400),
         (post("Cookie: " + "x" * 100_000), 431),
     ],
-    ids=["tls", "negative", "two-lengths", "length-and-chunks", "bad-chunk", "long-header"],
+    ids=["tls", "negative", "two-lengths", "length-and-chunks", "bad-chunk", "other-coding", "long-header"],
 )
 def test_what_is_malformed_is_refused_and_ends_the_connection(server, connection, request_bytes, status):
     connection.sendall(request_bytes + HEALTH)

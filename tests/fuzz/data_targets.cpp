@@ -1,8 +1,9 @@
 #include <algorithm>
 
 #include "base/checksum.h"
+#include "base/decimal.h"
 #include "base/error.h"
-#include "base/text_forms.h"
+#include "base/percent_encoding.h"
 #include "base/wildcards.h"
 #include "engine/saved_state/state_file.h"
 #include "fuzz/harness.h"

@@ -33,7 +33,7 @@ SOURCES = {
     "schema": ["text/grammar/**/*.cpp"],
     "reply": ["chat/dialect*.cpp", "chat/dialects/*.cpp", "chat/calls/*.cpp"],
     "history": ["chat/*.cpp", "chat/history/*.cpp", "text/chat_messages.cpp"],
-    "option": ["base/wildcards.cpp", "base/text_forms.h"],
+    "option": ["base/wildcards.cpp", "base/decimal.h", "base/percent_encoding.h"],
     "hub": ["io/hub/*.cpp"],
 }
 

@@ -46,7 +46,7 @@ class Cache : public Command {
     for (const CacheEntry& entry : entries) {
       list.push_back({{"model", entry.model}, {"path", entry.path.string()}, {"bytes", entry.bytes}});
       table.push_back({entry.model.empty() ? "(unfinished)" : entry.model,
-                       fmt::format("{:.1f}", megabytes(entry.bytes)), entry.path.filename()});
+                       fmt::format("{:.1f}", megabytes(entry.bytes)), entry.path.filename().string()});
     }
     if (json_) return print_json({{"folder", cache_folder().string()}, {key, list}});
     print_line(fmt::format("{}: {} {}", cache_folder().string(), entries.size(), key));

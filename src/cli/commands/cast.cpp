@@ -24,7 +24,7 @@ class Cast : public Command {
   void run() override {
     if (input_.empty()) throw UsageError("name an array to round, as in lowbit cast IN.npy --format hif4");
     if (format_.empty()) throw UsageError("give --format, such as hif4, nvfp4 or mxfp4");
-    if (output_) check_output_name("-o", *output_, ".npy", {input_});
+    if (output_) check_output_name("-o", output_->string(), ".npy", {input_});
     const Format& format = format_named(format_);
     show(format, cast_array(input_, format, output_));
   }

@@ -1,6 +1,6 @@
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/command.h"
 #include "cli/commands/eval_jobs.h"

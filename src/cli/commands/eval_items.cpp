@@ -1,7 +1,7 @@
 // The jobs of `eval` that score item by item: tasks and retrieval.
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "base/atomic_file.h"

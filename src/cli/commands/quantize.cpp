@@ -6,9 +6,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/decimal.h"
 #include "base/error.h"
 #include "base/names.h"
-#include "base/text_forms.h"
 #include "cli/command.h"
 #include "cli/flags/file_names.h"
 #include "cli/flags/model_flags.h"

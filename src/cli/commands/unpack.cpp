@@ -31,7 +31,9 @@ class Unpack : public Command {
     if (!result.is_original)
       reporter.notice("this is a conversion: the source was a folder, or was quantized in packing");
     reporter.release();
-    const std::vector<std::string> files(result.files.begin(), result.files.end());
+    std::vector<std::string> files;
+    files.reserve(result.files.size());
+    for (const auto& file : result.files) files.push_back(file.string());
     if (json_) return print_json({{"files", files}, {"original", result.is_original}});
     for (const std::string& file : files) print_line(file);
   }

@@ -1,6 +1,6 @@
 #include "cli/terminal/reply.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/terminal/terminal.h"
 #include "model/model.h"

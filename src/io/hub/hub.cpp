@@ -10,6 +10,7 @@
 #include "io/hub/gguf_outline.h"
 #include "io/hub/plan.h"
 #include "io/hub/snapshot_writer.h"
+#include "os/file.h"
 
 namespace lowbit::hub {
 namespace {
@@ -20,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr uint64_t kLargestSmallFile = 128'000'000;
 
 std::string explain_disk_error(const fs::filesystem_error& error) {
-  const bool is_full = error.code() == std::errc::no_space_on_device || error.code().value() == EDQUOT;
+  const bool is_full = os::means_no_space(error.code());
   return fmt::format("cannot use the model cache at {}: {}; {}set HF_HOME to another folder", error.path1().string(),
                      error.code().message(), is_full ? "free some space on the disk, or " : "");
 }

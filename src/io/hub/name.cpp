@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/names.h"
-#include "base/text_forms.h"
+#include "base/percent_encoding.h"
 #include "io/hub/http.h"
 #include "io/printable.h"
 
@@ -114,10 +114,12 @@ bool looks_like_file(std::string_view text) {
 
 bool is_safe_path(std::string_view path) {
   constexpr size_t kLongest = 1024;
-  if (path.size() > kLongest || path.find('\\') != std::string_view::npos || !is_printable(path)) return false;
+  // On Windows, a colon names a drive, and dots and spaces at the end of a name are dropped.
+  if (path.size() > kLongest || path.find_first_of("\\:") != std::string_view::npos || !is_printable(path))
+    return false;
   const std::string framed = "/" + std::string(path) + "/";
-  return framed.find("//") == std::string_view::npos && framed.find("/./") == std::string_view::npos &&
-         framed.find("/../") == std::string_view::npos;
+  return framed.find("//") == std::string_view::npos && framed.find("./") == std::string_view::npos &&
+         framed.find(" /") == std::string_view::npos;
 }
 
 bool is_hash(std::string_view text) {

@@ -50,6 +50,7 @@ struct IntegerPlan {
   static constexpr bool kSigned = kDot == Dot::signed_into_lane;
   static constexpr int kLift = kSigned && (kFullBytes || kTable) ? 0 : kFullBytes ? 128 : -extreme(-1);
   static constexpr int kZero = kPieces == 2 ? kLift / 16 : kLift;
+  static_assert(!kPairs || kPieces == 2 || kLift + extreme(+1) < 128, "WebAssembly's `dot` takes 7-bit weights");
 
   /// The number of inputs that share an activation scale and are summed as integers before scaling. Without sub-groups
   /// it does not grow with the group, so the same weights give the same results at any block size.

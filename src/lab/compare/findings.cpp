@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/exact_math.h"
 
@@ -133,7 +133,7 @@ std::string Findings::label(size_t row) const {
 }
 
 std::string task_title(const PosedTask& task) {
-  return std::filesystem::path(task.name).stem();
+  return std::filesystem::path(task.name).stem().string();
 }
 
 }  // namespace lowbit

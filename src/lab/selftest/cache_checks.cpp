@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "lab/selftest/seeded_chunk.h"
 #include "lab/selftest/twins.h"

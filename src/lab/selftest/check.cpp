@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace lowbit {
 

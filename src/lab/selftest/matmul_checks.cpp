@@ -1,6 +1,6 @@
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "lab/selftest/random_weights.h"
 #include "lab/selftest/run_kernel.h"

@@ -1,6 +1,6 @@
 #include "lab/selftest/tiny_model.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/checksum.h"
 #include "base/float_mode.h"

@@ -12,8 +12,8 @@
 
 #include <fmt/ranges.h>
 
+#include "base/decimal.h"
 #include "base/error.h"
-#include "base/text_forms.h"
 #include "formats/catalog.h"
 #include "io/adapter_checkpoint.h"
 #include "io/printable.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/load/kv_heads_by_layer.h"
 #include "model/load/read_spec.h"

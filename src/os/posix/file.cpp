@@ -158,4 +158,8 @@ bool is_writable(const std::filesystem::path& path) {
   return access(path.c_str(), W_OK) == 0;
 }
 
+bool means_no_space(std::error_code error) {
+  return error == std::errc::no_space_on_device || error.value() == EDQUOT;
+}
+
 }  // namespace lowbit::os

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
 constexpr size_t kLongestTransfer = size_t{1} << 30;
 
-/// Without FILE_FLAG_BACKUP_SEMANTICS, a folder cannot be opened.
+/// Returns a descriptor for a `File`. Without FILE_FLAG_BACKUP_SEMANTICS, a folder cannot be opened.
 int open_handle(const fs::path& path, DWORD access, DWORD disposition, DWORD flags, std::error_code& error,
                 DWORD sharing = kShareAll) {
   HANDLE handle =
@@ -188,6 +188,10 @@ bool is_writable(const fs::path& path) {
   // On a folder, the read-only attribute means something else.
   return attributes != INVALID_FILE_ATTRIBUTES &&
          ((attributes & FILE_ATTRIBUTE_DIRECTORY) != 0 || (attributes & FILE_ATTRIBUTE_READONLY) == 0);
+}
+
+bool means_no_space(std::error_code error) {
+  return error == std::errc::no_space_on_device;
 }
 
 }  // namespace lowbit::os

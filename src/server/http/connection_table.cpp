@@ -11,7 +11,7 @@ void ConnectionTable::add(TcpSocket& socket) {
   if (waits_.size() >= capacity_) {
     const auto oldest = std::ranges::min_element(waits_, {}, [](const auto& entry) { return entry.second.since; });
     if (oldest->second.since != kNotWaiting) {
-      break_off(*oldest->first);
+      abort_connection(*oldest->first);
       waits_.erase(oldest);
     }
   }
@@ -39,13 +39,13 @@ void ConnectionTable::drop_stalled(std::chrono::seconds timeout) {
   const Clock::time_point limit = Clock::now() - timeout;
   const std::scoped_lock lock(mutex_);
   for (const auto& [socket, wait] : waits_) {
-    if (wait.last_progress < limit) break_off(*socket);
+    if (wait.last_progress < limit) abort_connection(*socket);
   }
 }
 
 void ConnectionTable::drop_all() {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [socket, wait] : waits_) break_off(*socket);
+  for (const auto& [socket, wait] : waits_) abort_connection(*socket);
 }
 
 void ConnectionTable::set_waiting_since(TcpSocket& socket, Clock::time_point time) {

@@ -18,8 +18,8 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "base/percent_encoding.h"
 #include "base/stopwatch.h"
-#include "base/text_forms.h"
 
 namespace lowbit {
 namespace {
@@ -74,6 +74,11 @@ class HttpExchange {
     while (!parser_.is_header_done()) {
       if (!parse_more()) return false;
     }
+    // Beast takes any other coding for the lack of a body, and would read the body as the next request.
+    if (!parser_.chunked() && parser_.get().count(http::field::transfer_encoding) > 0) {
+      refuse(400);
+      return false;
+    }
     const Stopwatch stopwatch;
     begin();
     if (!read_body()) return false;
@@ -100,12 +105,11 @@ class HttpExchange {
     if (!error || error == http::error::need_buffer) return true;
     const bool is_malformed = error.category() == make_error_code(http::error::bad_method).category() &&
                               error != http::error::end_of_stream && error != http::error::partial_message;
-    if (is_malformed) {
-      send(status_line(error == http::error::header_limit ? 431 : 400) +
-           "Content-Length: 0\r\nConnection: close\r\n\r\n");
-    }
+    if (is_malformed) refuse(error == http::error::header_limit ? 431 : 400);
     return false;
   }
+
+  void refuse(int status) { send(status_line(status) + "Content-Length: 0\r\nConnection: close\r\n\r\n"); }
 
   void begin() {
     is_open_ = true;
@@ -121,14 +125,14 @@ class HttpExchange {
     request_.is_from_loopback = is_loopback_address(socket_.remote_endpoint().address());
   }
 
-  /// False if there can be no response. An unwanted body is left unread if the client waits for leave to send it.
+  /// False if there can be no response. An unwanted body is left unread if the client waits for 100 Continue.
   bool read_body() {
     const uint64_t length = parser_.content_length().value_or(0);
     request_.is_too_large = length > service_.options.most_body_bytes;
     bool wants_body = !request_.is_too_large && service_.handlers.wants_body(request_);
-    const bool awaits_leave = lower_case(request_.header("expect")) == "100-continue";
-    if (parser_.is_done() || (!wants_body && (awaits_leave || length > kMostDiscardedBytes))) return true;
-    if (awaits_leave) send(status_line(100) + "\r\n");
+    const bool expects_continue = is_http_1_1() && lower_case(request_.header("expect")) == "100-continue";
+    if (parser_.is_done() || (!wants_body && (expects_continue || length > kMostDiscardedBytes))) return true;
+    if (expects_continue) send(status_line(100) + "\r\n");
 
     std::string piece(kTransferBytes, '\0');
     // Beast reads from the socket no more than this buffer has room for.
@@ -154,8 +158,9 @@ class HttpExchange {
     return service_.handlers.respond(request_);
   }
 
+  bool is_http_1_1() const { return parser_.get().version() >= 11; }
   /// In HTTP/1.0, a stream ends with its connection.
-  bool has_chunks() const { return parser_.get().version() >= 11; }
+  bool has_chunks() const { return is_http_1_1(); }
 
   void send_response(HttpResponse response, bool keeps_alive) {
     const bool is_leased = response.body.size() > kUnleasedResponseBytes && !response.stream;

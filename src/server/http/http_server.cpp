@@ -13,6 +13,7 @@
 
 #include "base/memory_budget.h"
 #include "os/process.h"
+#include "server/deep_thread.h"
 #include "server/http/http_connection.h"
 
 namespace lowbit {
@@ -20,8 +21,6 @@ namespace {
 
 /// File descriptors reserved for the model, the standard streams, and what else the process reads.
 constexpr size_t kSpareDescriptors = 64;
-/// Parsing a request, and rendering its template, recurse as deeply as they do on a main thread.
-constexpr size_t kConnectionStackBytes = size_t{8} << 20;
 
 /// How many extra connections fit in a quarter of the free memory, each with a stack, a buffer and its headers.
 size_t spare_connections() {
@@ -101,8 +100,7 @@ class HttpServer::Daemon {
     try {
       socket = std::make_unique<TcpSocket>(std::move(accepted));
       service_.connections.add(*socket);
-      os::start_thread(kConnectionStackBytes,
-                       [this, owned = socket.get()] { serve(std::unique_ptr<TcpSocket>(owned)); });
+      os::start_thread(kDeepStackBytes, [this, owned = socket.get()] { serve(std::unique_ptr<TcpSocket>(owned)); });
       std::ignore = socket.release();
       ++open_sockets_;
     } catch (const std::exception&) {

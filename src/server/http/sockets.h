@@ -26,7 +26,7 @@ inline bool is_loopback_address(const asio::ip::address& address) {
 }
 
 /// Makes another thread's read or write fail at once. On Windows, shutting down alone would not wake it.
-inline void break_off(TcpSocket& socket) {
+inline void abort_connection(TcpSocket& socket) {
   boost::system::error_code ignored;
   std::ignore = socket.shutdown(TcpSocket::shutdown_both, ignored);
   std::ignore = socket.cancel(ignored);

@@ -3,11 +3,12 @@
 #include <stdexcept>
 
 #include "engine/download_check.h"
+#include "server/deep_thread.h"
 
 namespace lowbit {
 
 Download::Download(const std::string& name, ModelCatalog& catalog) {
-  thread_ = std::thread([this, name, &catalog] {
+  thread_ = start_deep_thread([this, name, &catalog] {
     std::exception_ptr error;
     try {
       catalog.offer(OfferedModel::describe(name, name, pull_model(name, download_check(ModelUse::run), *this)));
@@ -23,7 +24,7 @@ Download::Download(const std::string& name, ModelCatalog& catalog) {
 
 Download::~Download() {
   is_cancelled_ = true;
-  thread_.join();
+  thread_.wait();
 }
 
 Download::Progress Download::wait(std::chrono::milliseconds timeout) {

@@ -5,11 +5,11 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <thread>
 
 #include "base/reporter.h"
 #include "server/models/model_catalog.h"
@@ -42,7 +42,7 @@ class Download : private Reporter {
   std::mutex mutex_;
   std::condition_variable has_ended_;
   Progress progress_;
-  std::thread thread_;
+  std::future<void> thread_;
 };
 
 }  // namespace lowbit

@@ -10,6 +10,7 @@
 
 #include "base/memory_budget.h"
 #include "server/api_error.h"
+#include "server/deep_thread.h"
 
 namespace lowbit {
 namespace {
@@ -45,12 +46,12 @@ double LoadedModels::Resident::seconds_left() const {
 LoadedModels::LoadedModels(LoadingOptions options) : options_(std::move(options)), capacity_(available_memory()) {
   options_.scheduling.turns = &turns_;
   options_.scheduling.make_room = [this] { return unload_one_that_is_idle(); };
-  thread_ = std::thread([this] { work(); });
+  thread_ = start_deep_thread([this] { work(); });
 }
 
 LoadedModels::~LoadedModels() {
   cancel_all();
-  thread_.join();
+  thread_.wait();
   loads_.clear();
   for (Lock lock(mutex_); !residents_.empty();) unload(residents_.begin(), lock);
 }

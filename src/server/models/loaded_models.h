@@ -5,13 +5,13 @@
 #include <deque>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "server/models/offered_model.h"
@@ -116,7 +116,7 @@ class LoadedModels {
   std::map<std::filesystem::path, size_t> weight_bytes_;
   Scheduler::Statistics unloaded_totals_;
   bool is_cancelled_ = false;
-  std::thread thread_;
+  std::future<void> thread_;
 };
 
 }  // namespace lowbit

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <string>
+#include <vector>
 
 #include <utf8proc.h>
 
@@ -73,9 +74,20 @@ std::string_view html_entity(char byte) {
 }  // namespace
 
 size_t find_bytes(std::string_view text, std::string_view needle, size_t from) {
-  if (needle.empty()) return from;
-  const void* found = memmem(text.data() + from, text.size() - from, needle.data(), needle.size());
-  return found ? static_cast<size_t>(static_cast<const char*>(found) - text.data()) : std::string_view::npos;
+  constexpr size_t kShortNeedle = 16;
+  if (needle.size() <= kShortNeedle || needle.size() > text.size() - from) return text.find(needle, from);
+  // Knuth, Morris and Pratt: border[n] is the longest proper prefix of needle[0, n) that is also its suffix.
+  std::vector<size_t> border(needle.size() + 1);
+  const auto extended = [&](size_t matched, char next) {
+    while (matched > 0 && needle[matched] != next) matched = border[matched];
+    return needle[matched] == next ? matched + 1 : 0;
+  };
+  for (size_t n = 1; n < needle.size(); ++n) border[n + 1] = extended(border[n], needle[n]);
+  for (size_t at = from, matched = 0; at < text.size(); ++at) {
+    matched = extended(matched, text[at]);
+    if (matched == needle.size()) return at + 1 - matched;
+  }
+  return std::string_view::npos;
 }
 
 Items characters_of(const Text& text) {

@@ -31,7 +31,8 @@ Files many_ggufs() {
 TEST(HubName, TakesOnlyWhatTheHubAllows) {
   EXPECT_EQ(parse_name("Qwen/Qwen2.5-0.5B_x")->repository, "Qwen/Qwen2.5-0.5B_x");
   EXPECT_EQ(parse_name("a/b:sub/c.gguf")->selector, "sub/c.gguf");
-  for (const char* text : {"", "a", "a/", "/a", "./a", "../a", "a/..", "a/b/c", "a/b:", "a b/c", "a--b/c", "a/b?c"}) {
+  for (const char* text : {"", "a", "a/", "/a", "./a", "C:/a", "D:a", ".. /a", "../a", "a/..", "a/b/c", "a/b:", "a b/c",
+                           "a--b/c", "a/b?c"}) {
     EXPECT_FALSE(parse_name(text)) << text;
   }
 }

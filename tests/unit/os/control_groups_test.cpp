@@ -1,6 +1,6 @@
 #include "os/linux/control_groups.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "os/linux/core_classes.h"

@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text_forms.h"
+#include "base/percent_encoding.h"
 #include "io/printable.h"
 #include "text/grammar/schema/schema.h"
 

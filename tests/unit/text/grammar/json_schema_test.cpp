@@ -3,7 +3,7 @@
 #include <functional>
 #include <regex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "unit/text/grammar/schema_checks.h"
