@@ -101,10 +101,12 @@ if(LOWBIT_LINE_EDITOR)
          COMMAND make -s -j${cores} -C ncurses ../lib/libtinfo.a
          INSTALL_COMMAND make -s -C include install
          COMMAND ${CMAKE_COMMAND} -E copy lib/libtinfo.a ${prefix}/lib)
+  # Debian's patches make its build scripts look out of date, and make would want Autotools to renew them.
+  set(no_autotools ACLOCAL=true AUTOCONF=true AUTOHEADER=true AUTOMAKE=true)
   bundle(libedit
          CONFIGURE_COMMAND ${configure} --disable-shared --disable-examples CPPFLAGS=-I${prefix}/include
                            LDFLAGS=-L${prefix}/lib
-         BUILD_COMMAND make -s -j${cores}
-         INSTALL_COMMAND make -s install
+         BUILD_COMMAND make -s -j${cores} ${no_autotools}
+         INSTALL_COMMAND make -s install ${no_autotools}
          DEPENDS ncurses)
 endif()

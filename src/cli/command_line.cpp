@@ -63,6 +63,8 @@ void respell_options(std::vector<std::string>& arguments, const CLI::App& app, c
 Command* parse_command_line(std::vector<std::string> arguments, std::span<const std::unique_ptr<Command>> commands) {
   CLI::App app("Runs language models with 1 to 8 bit weights on the CPU.", "lowbit");
   app.set_version_flag("--version", "lowbit " LOWBIT_VERSION);
+  // On Windows, a path that starts with a slash would be taken for an option.
+  app.allow_windows_style_options(false);
   app.require_subcommand(0, 1);
   app.footer("`lowbit COMMAND --help` lists a command's options.");
   app.get_formatter()->column_width(44);

@@ -35,7 +35,7 @@ bool is_well_formed(const Json& entry) {
   if (!has_sizes(entry, "shape") || !has_sizes(entry, "data_offsets")) return false;
   const Json& offsets = entry["data_offsets"];
   return entry.contains("dtype") && entry["dtype"].is_string() && offsets.size() == 2 &&
-         offsets[0].get<size_t>() <= offsets[1].get<size_t>() && offsets[1].get<size_t>() < size_t{1} << 60;
+         offsets[0].get<uint64_t>() <= offsets[1].get<uint64_t>() && offsets[1].get<uint64_t>() < uint64_t{1} << 60;
 }
 
 /// Fills in all but the tensor's bytes, and says where those are.
@@ -46,9 +46,9 @@ Extent describe_tensor(Tensor& tensor, const Json& entry, std::string_view origi
   }
   tensor.type_name = printable(entry["dtype"].get<std::string>());
   tensor.shape = entry["shape"].get<std::vector<size_t>>();
-  const auto offset = entry["data_offsets"][0].get<size_t>();
-  const size_t size = entry["data_offsets"][1].get<size_t>() - offset;
-  const size_t values = count_values(tensor, origin);
+  const auto offset = entry["data_offsets"][0].get<uint64_t>();
+  const uint64_t size = entry["data_offsets"][1].get<uint64_t>() - offset;
+  const uint64_t values = count_values(tensor, origin);
   for (const Dtype& dtype : kDtypes) {
     if (dtype.name != tensor.type_name) continue;
     if (size != values * dtype.bytes) {

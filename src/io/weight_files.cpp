@@ -11,10 +11,10 @@ namespace lowbit {
 namespace {
 
 // Low enough that the sum of all the sizes in a header cannot overflow either.
-constexpr size_t kMaxValues = size_t{1} << 40;
+constexpr size_t kMaxValues = std::min<uint64_t>(uint64_t{1} << 40, SIZE_MAX / sizeof(float));
 
-void check_room(const Extent& extent, size_t next_offset, size_t alignment, std::string_view origin) {
-  const size_t room = next_offset - extent.offset;
+void check_room(const Extent& extent, uint64_t next_offset, size_t alignment, std::string_view origin) {
+  const uint64_t room = next_offset - extent.offset;
   if (room == round_up(extent.size, alignment)) return;
   const Tensor& tensor = *extent.tensor;
   fail(
@@ -56,7 +56,7 @@ void place_tensors(std::vector<Extent> extents, std::span<const std::byte> file,
   for (size_t i = 0; i + 1 < extents.size(); ++i) check_room(extents[i], extents[i + 1].offset, alignment, origin);
 
   const Extent& last = extents.back();
-  const size_t end = data_offset + last.offset + last.size;
+  const uint64_t end = data_offset + last.offset + last.size;
   if (file.size() < end) fail("{} is truncated: it has {} of {} bytes; download it again", origin, file.size(), end);
   // Writers differ on whether the last tensor is padded.
   if (file.size() > round_up(end, alignment)) check_room(last, file.size() - data_offset, alignment, origin);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string_view>
@@ -28,8 +29,8 @@ size_t count_values(const Tensor& tensor, std::string_view origin);
 /// Where a header says that a tensor's bytes are, counted from the start of the data.
 struct Extent {
   Tensor* tensor;
-  size_t offset;
-  size_t size;
+  uint64_t offset;
+  uint64_t size;
 };
 
 /// Points each tensor at its bytes, after checking that the extents fill the file from `data_offset` on, with only

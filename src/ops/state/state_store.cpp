@@ -235,7 +235,7 @@ void StateStore::restore(size_t sequence, size_t length, std::span<const std::by
     uint64_t dropped = 0;
     read(&dropped, sizeof dropped);
     require(dropped <= first_visible(length, caches_[index].shape().window) / kChunk);
-    PageRun& run = state.caches.emplace_back(PageRun{dropped});
+    PageRun& run = state.caches.emplace_back(PageRun{static_cast<size_t>(dropped)});
     while (run.end() * kChunk < length) run.pages.push_back(read_page(caches_[index].page_bytes()));
   }
   for (size_t index = 0; index < slot_bytes_.size() && length > 0; ++index) {
