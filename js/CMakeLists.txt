@@ -13,7 +13,7 @@ foreach(engine plain plain-threads relaxed relaxed-threads)
   add_executable(${engine})
   set_target_properties(${engine} PROPERTIES OUTPUT_NAME engine-${engine} SUFFIX .mjs)
   target_link_libraries(${engine} PRIVATE lowbit_bridge embind nodefs.js workerfs.js)
-  # Above -O1, Binaryen would take minutes over code that LLVM has optimized already.
+  # LLVM has optimized the code. Above -O1, Binaryen would too, and the one from conda-forge is too old for that.
   target_link_options(${engine} PRIVATE -O1 -g0 -sASSERTIONS=0 -sMODULARIZE -sEXPORT_ES6 -sENVIRONMENT=web,worker,node
                       -sDYNAMIC_EXECUTION=0 -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -sSTACK_SIZE=8MB
                       -sEXPORTED_RUNTIME_METHODS=FS)

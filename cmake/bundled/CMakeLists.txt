@@ -74,7 +74,7 @@ if(LOWBIT_HUB)
     set(platform linux-${CMAKE_SYSTEM_PROCESSOR})
     if(APPLE)
       # zig has none of Apple's frameworks.
-      set(platform darwin64-arm64 -DOPENSSL_NO_APPLE_CRYPTO_RANDOM)
+      set(platform darwin64-arm64 CPPFLAGS=-DOPENSSL_NO_APPLE_CRYPTO_RANDOM)
     endif()
     set(tls -DCURL_USE_OPENSSL=ON -DOPENSSL_INCLUDE_DIR=${prefix}/include -DOPENSSL_SSL_LIBRARY=${prefix}/lib/libssl.a
         -DOPENSSL_CRYPTO_LIBRARY=${prefix}/lib/libcrypto.a)

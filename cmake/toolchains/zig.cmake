@@ -6,6 +6,8 @@ get_filename_component(toolchains ${CMAKE_CURRENT_LIST_DIR}/../../build/toolchai
 if(LOWBIT_ZIG_TARGET MATCHES "macos")
   set(CMAKE_SYSTEM_NAME Darwin)
   set(LOWBIT_TRIPLET ${CMAKE_SYSTEM_PROCESSOR}-apple-darwin)
+  # zlib and libpng take the TARGET_OS_MAC that clang predefines for the Mac OS of the 1990s.
+  set(CMAKE_C_FLAGS_INIT -fno-define-target-os-macros)
   # CMake insists on finding this, although nothing here calls it.
   find_program(CMAKE_INSTALL_NAME_TOOL false)
 else()

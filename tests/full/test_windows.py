@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 
@@ -16,16 +15,21 @@ from support.tiny_cases import CASES
 
 WINDOWS = BUILD / "windows"
 SYSTEM_LIBRARIES = {"advapi32", "bcrypt", "crypt32", "kernel32", "msvcrt", "mswsock", "shell32", "user32", "ws2_32"}
-# The command-line tests that need nothing of Linux's own, such as signals, limits, pseudo-terminals or permissions.
-COMMAND_LINE_TESTS = [
-    "benchmark",
-    "cast",
-    "embeddings",
-    "file_variants",
-    "run",
-    "special_tokens",
-    "tokenizer",
-    "trellis",
+COMMAND_LINE_TESTS = "benchmark cast embeddings file_variants hub_download hub_files packed run serve_wire"
+COMMAND_LINE_TESTS += " special_tokens tokenizer trellis"
+# Those of them that need Linux's library, links, limits, long command lines, or slashes in a printed path.
+LINUX_ONLY = [
+    "python_gives_the_same_bits",
+    "decoding_follows_the_manual",
+    "beats_any_rounding",
+    "a_spike_a_constant",
+    "an_interrupted_download_leaves_only",
+    "a_blob_that_is_linked_to",
+    "a_full_disk",
+    "a_file_gives_a_row_for_each_line",
+    "a_split_source_comes_back",
+    "a_url_names_the_model",
+    "a_url_of_another_revision",
 ]
 OPEN_BY_THE_LIBRARY = r"""
 #include <lowbit.h>
@@ -118,7 +122,7 @@ def test_paths_in_chinese(windows, lowbit, tmp_path):
 
 def test_the_server_replies_while_its_file_is_replaced(windows, smol, smol_file, smol_reply, tmp_path):
     model = shutil.copy(smol_file, tmp_path / "模型.lowbit")
-    with Server(windows, model, stop=signal.SIGINT) as server:
+    with Server(windows, model) as server:
         windows("pack", tiny.write_folder(tmp_path / "tiny", CASES["llama"]), "-o", model)
         pieces = [chunk.choices[0].delta.content or "" for chunk in server.chat(QUESTION, temperature=0, stream=True)]
         assert "".join(pieces) == smol_reply
@@ -126,6 +130,8 @@ def test_the_server_replies_while_its_file_is_replaced(windows, smol, smol_file,
 
 
 def test_the_command_line_tests(windows):
-    files = [ROOT / f"tests/cli/test_{name}.py" for name in COMMAND_LINE_TESTS]
+    files = [ROOT / f"tests/cli/test_{name}.py" for name in COMMAND_LINE_TESTS.split()]
     env = os.environ | {"LOWBIT": str(windows.path)}
-    subprocess.run([sys.executable, "-m", "pytest", *files], env=env, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pytest", *files, "-k", f"not ({' or '.join(LINUX_ONLY)})"], env=env, check=True
+    )

@@ -31,7 +31,8 @@ class Server:
     """A context manager. Leaving it asserts that the signal `stop` ends the server cleanly."""
 
     def __init__(self, lowbit, *arguments, env=None, stop=signal.SIGTERM):
-        self.stop = stop
+        # Wine turns only SIGINT into an event that a program can handle.
+        self.stop = signal.SIGINT if lowbit.path.suffix == ".exe" else stop
         self.log = tempfile.TemporaryFile()
         command = lowbit.command("serve", "--port", 0, *arguments)
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self.log, env=os.environ | (env or {}))
