@@ -26,6 +26,7 @@ macos: configure-$(MACOS_PRESET)
 
 package: $(ARCHITECTURES:%=package-%)
 
+.PRECIOUS: build/venv/%.txt
 package-%: configure-linux-% build/venv/requirements-package.txt
 	@$(INSTALL) dpkg-dev file
 	cmake --build build/linux-$* --target products

@@ -72,12 +72,13 @@ if(LOWBIT_HUB)
     set(tls -DCURL_USE_SCHANNEL=ON -DCURL_USE_OPENSSL=OFF -DENABLE_UNICODE=ON)
   else()
     set(platform linux-${CMAKE_SYSTEM_PROCESSOR})
-    if(APPLE)
-      # zig has none of Apple's frameworks.
-      set(platform darwin64-arm64 CPPFLAGS=-DOPENSSL_NO_APPLE_CRYPTO_RANDOM)
-    endif()
     set(tls -DCURL_USE_OPENSSL=ON -DOPENSSL_INCLUDE_DIR=${prefix}/include -DOPENSSL_SSL_LIBRARY=${prefix}/lib/libssl.a
         -DOPENSSL_CRYPTO_LIBRARY=${prefix}/lib/libcrypto.a)
+    if(APPLE)
+      # zig has none of Apple's frameworks, which these two would use.
+      set(platform darwin64-arm64 CPPFLAGS=-DOPENSSL_NO_APPLE_CRYPTO_RANDOM)
+      list(APPEND tls -DENABLE_IPV6=OFF)
+    endif()
   endif()
   bundle(openssl
          CONFIGURE_COMMAND perl <SOURCE_DIR>/Configure ${platform} ${unused} --prefix=${prefix} --libdir=lib
