@@ -6,7 +6,11 @@
 #include <cstdint>
 #include <optional>
 
-#include <notify.h>
+#include <libkern/OSThermalNotification.h>
+
+// From notify.h, which zig lacks. Both return 0 on success.
+extern "C" uint32_t notify_register_check(const char* name, int* token);
+extern "C" uint32_t notify_get_state(int token, uint64_t* state);
 
 namespace lowbit::os {
 namespace {
@@ -16,7 +20,7 @@ constexpr std::array kHeadroomOfLevel = {0.75, 0.87, 1.05, 1.15, 1.2};
 
 std::optional<int> register_for_thermal_pressure() {
   int token = 0;
-  if (notify_register_check("com.apple.system.thermalpressurelevel", &token) != NOTIFY_STATUS_OK) return std::nullopt;
+  if (notify_register_check(kOSThermalNotificationPressureLevelName, &token) != 0) return std::nullopt;
   return token;
 }
 
@@ -35,7 +39,7 @@ Sensor thermal_state() {
   if (!token) return {"macOS does not report its thermal pressure"};
   return {"the system's thermal pressure", []() -> std::optional<double> {
             uint64_t level = 0;
-            if (notify_get_state(*token, &level) != NOTIFY_STATUS_OK) return std::nullopt;
+            if (notify_get_state(*token, &level) != 0) return std::nullopt;
             return kHeadroomOfLevel[std::min<size_t>(level, kHeadroomOfLevel.size() - 1)];
           }};
 }
