@@ -56,6 +56,8 @@ def test_a_reply_in_a_root_with_glibc_alone(unpacked, smol_file, smol_reply, tmp
         shutil.copy(library, tmp_path / library[1:])
     for file in (unpacked["x86_64"] / "bin/lowbit", smol_file):
         shutil.copy(file, tmp_path)
+    (tmp_path / "dev").mkdir()
+    output_of("cp", "--archive", "/dev/urandom", tmp_path / "dev")
     reply = output_of("chroot", tmp_path, "/lowbit", "run", smol_file.name, "-p", QUESTION, "--temp", 0, "--json")
     assert json.loads(reply)["text"] == smol_reply
 
