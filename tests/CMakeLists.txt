@@ -22,6 +22,9 @@ foreach(folder IN LISTS folders)
   endforeach()
 endforeach()
 
+# It includes the kernels' headers, whose wide vectors are never passed between files.
+target_compile_options(kernels_test PRIVATE -Wno-psabi)
+
 # tests/cli runs this program.
 add_executable(prediction_logits programs/prediction_logits.cpp)
 target_link_libraries(prediction_logits PRIVATE lowbit_engine)
