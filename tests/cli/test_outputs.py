@@ -66,10 +66,16 @@ def slow_to_pack(tmp_path_factory):
     return tiny.write_folder(tmp_path_factory.mktemp("slow") / "model", WIDE.changed(vocab_size=16000))
 
 
+def heed_signals():
+    """A shell's background job ignores the first, and nohup the second. Either would pass that on."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def interrupt(lowbit, number, model, output):
     """Sends the signal once a partial output has bytes in it."""
     command = lowbit.command("quantize", model, "-o", output, "--weights", "q4_k", "--head", "q4_k", "-t", 1)
-    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(command, preexec_fn=heed_signals) as process:
         has_bytes = ["find", output.parent, "-type", "f", "-name", "*.partial", "-size", "+0"]
         while process.poll() is None and not subprocess.run(has_bytes, capture_output=True).stdout:
             os.sched_yield()
