@@ -41,12 +41,21 @@ android-aar: configure-android-ndk
 	python3 scripts/android_archive.py build/android-ndk build/package/lowbit.aar
 
 # The ports' own folders need none of the libraries, so they compile in a moment.
-CHECK_PORT = -std=c++20 -Isrc -fsyntax-only -Wall -Wextra -Wshadow -Werror
-check-ports: needs-windows needs-emscripten
-	printf '#include "%s"\n' src/os/*.cpp src/os/windows/*.cpp | \
-	  x86_64-w64-mingw32-g++-posix $(CHECK_PORT) -I. -D_WIN32_WINNT=0x0A00 -x c++ -
-	printf '#include "%s"\n' src/os/*.cpp src/os/wasm/*.cpp src/os/posix/environment.cpp src/os/posix/file.cpp | \
-	  $(WITH_EMSCRIPTEN) em++ $(CHECK_PORT) -I. -x c++ -
+CHECK_PORT = -std=c++20 -I. -I$(CURDIR)/src -fsyntax-only -Wall -Wextra -Wshadow -Werror
+TIDY = clang-tidy-$(LLVM) --quiet
+MINGW_HEADERS = $(shell x86_64-w64-mingw32-g++-posix -print-file-name=include/c++)
+check-ports: needs-windows needs-emscripten llvm-tools
+	@mkdir -p build/ports
+	printf '#include "%s"\n' src/os/*.cpp src/os/windows/*.cpp >build/ports/windows.cpp
+	x86_64-w64-mingw32-g++-posix $(CHECK_PORT) -D_WIN32_WINNT=0x0A00 build/ports/windows.cpp
+	$(TIDY) build/ports/windows.cpp -- $(CHECK_PORT) -D_WIN32_WINNT=0x0A00 --target=x86_64-w64-mingw32 \
+	  -isystem $(MINGW_HEADERS) -isystem $(MINGW_HEADERS)/x86_64-w64-mingw32
+	printf '#include "%s"\n' src/os/*.cpp src/os/wasm/*.cpp src/os/posix/environment.cpp src/os/posix/file.cpp \
+	  >build/ports/wasm.cpp
+	$(WITH_EMSCRIPTEN) em++ $(CHECK_PORT) build/ports/wasm.cpp
+	$(TIDY) build/ports/wasm.cpp js/bridge.cpp src/kernels/simd128/kernels.cpp src/kernels/relaxed/kernels.cpp -- \
+	  -std=c++20 -I. -I$(CURDIR)/src -Iinclude -pthread -msimd128 -mrelaxed-simd --target=wasm32-unknown-emscripten \
+	  --sysroot=$$($(WITH_EMSCRIPTEN) em-config CACHE)/sysroot -Xclang -iwithsysroot/include/compat -idirafter /usr/include
 
 needs-cross:
 	@$(INSTALL) dpkg-dev make perl

@@ -175,7 +175,7 @@ int compare_layouts(int argc, char** argv) {
 
 int main([[maybe_unused]] int argc, [[maybe_unused]] char** argv) {
 #ifdef __x86_64__
-  if (lowbit::cpu_features().avx2) return lowbit::compare_layouts(argc, argv);
+  if (lowbit::os::cpu_features().avx2) return lowbit::compare_layouts(argc, argv);
 #endif
   std::puts("Skipped: the row-major kernel needs a CPU with AVX2.");
 }

@@ -23,7 +23,7 @@ void check(lowbit_status status) {
 }
 
 template <class T>
-T member_or(const val& options, const char* name, T otherwise) {
+T member_or(const val& options, const char* name, const T& otherwise) {
   const val member = options[name];
   return member.isUndefined() ? otherwise : member.as<T>();
 }

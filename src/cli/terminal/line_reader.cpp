@@ -11,6 +11,8 @@
 #include "io/text_file.h"
 #include "os/terminal.h"
 #ifdef LOWBIT_LINE_EDITOR
+#include <tuple>
+
 #include <histedit.h>
 #endif
 
@@ -21,7 +23,7 @@ namespace {
 class PlainReader : public LineReader {
  public:
   std::optional<std::string> read(const char* prompt) override {
-    if (os::is_terminal(os::Stream::input)) os::write(os::Stream::errors, prompt);
+    if (os::is_terminal(os::Stream::input)) std::ignore = os::write(os::Stream::errors, prompt);
     int byte = os::read_input_byte();
     if (follows_return_ && byte == '\n') byte = os::read_input_byte();
     std::string line;

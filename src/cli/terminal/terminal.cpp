@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <system_error>
+#include <tuple>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -76,7 +77,7 @@ void print_facts(const Json& facts) {
 }
 
 void print_remark(std::string_view line) {
-  os::write(os::Stream::errors, escape_controls(line) + '\n');
+  std::ignore = os::write(os::Stream::errors, escape_controls(line) + '\n');
 }
 
 void print_notice(std::string_view message) {
@@ -103,15 +104,15 @@ void ProgressBar::draw(std::string_view task, double done, double total, std::st
   if (!os::is_terminal(os::Stream::errors) || (drawn_ && since_drawn_.seconds() < kSecondsPerFrame)) return;
   const size_t filled = done < total ? static_cast<size_t>(kWidth * done / total) : kWidth;
   // The task is cut to fit 80 columns, since a line that wraps cannot be drawn over.
-  os::write(os::Stream::errors,
-            fmt::format("\r{:.44} [{}{}] {:.0f}/{:.0f} {}\x1b[K", escape_controls(task), std::string(filled, '='),
-                        std::string(kWidth - filled, ' '), done, total, unit));
+  std::ignore = os::write(os::Stream::errors,
+                          fmt::format("\r{:.44} [{}{}] {:.0f}/{:.0f} {}\x1b[K", escape_controls(task),
+                                      std::string(filled, '='), std::string(kWidth - filled, ' '), done, total, unit));
   drawn_ = true;
   since_drawn_ = {};
 }
 
 void ProgressBar::erase() {
-  if (drawn_) os::write(os::Stream::errors, "\r\x1b[K");
+  if (drawn_) std::ignore = os::write(os::Stream::errors, "\r\x1b[K");
   drawn_ = false;
 }
 

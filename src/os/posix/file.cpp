@@ -71,7 +71,8 @@ File File::create_unnamed(const std::filesystem::path& folder, std::error_code& 
 }
 
 File File::create_held(const std::filesystem::path& path, bool is_folder, std::error_code& error) {
-  if (is_folder && (error = error_of(mkdir(path.c_str(), 0777)))) return {};
+  error = is_folder ? error_of(mkdir(path.c_str(), 0777)) : std::error_code();
+  if (error) return {};
   const int flags = is_folder ? O_RDONLY : O_WRONLY | O_CREAT | O_EXCL;
   File file(checked(open(path.c_str(), flags | O_CLOEXEC, 0666), error));
   if (!error) flock(file.descriptor_, LOCK_EX);

@@ -18,7 +18,7 @@ std::optional<MemoryRoom> address_room() {
 }
 
 MemoryUse memory_use() {
-  return {.peak = emscripten_get_heap_size(), .anonymous = static_cast<size_t>(mallinfo().uordblks)};
+  return {.peak = emscripten_get_heap_size(), .anonymous = mallinfo().uordblks};
 }
 
 void keep_allocator_from_hoarding() {}

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <system_error>
+#include <tuple>
 
 #include "os/windows/win32.h"
 
@@ -77,7 +78,8 @@ File File::create_unnamed(const fs::path& folder, std::error_code& error) {
 
 /// To hold is to keep it open for writing.
 File File::create_held(const fs::path& path, bool is_folder, std::error_code& error) {
-  if (is_folder && (error = error_of(CreateDirectoryW(path.c_str(), nullptr)))) return {};
+  error = is_folder ? error_of(CreateDirectoryW(path.c_str(), nullptr)) : std::error_code();
+  if (error) return {};
   return File(
       open_handle(path, GENERIC_WRITE | FILE_READ_ATTRIBUTES, is_folder ? OPEN_EXISTING : CREATE_NEW, 0, error));
 }
@@ -176,7 +178,7 @@ std::error_code rename_over(const fs::path& from, const fs::path& to) {
   if (std::error_code ignored; !fs::is_regular_file(to, ignored) || move(to, aside)) return error;
   error = move(from, to);
   if (error) {
-    move(aside, to);
+    std::ignore = move(aside, to);
   } else {
     DeleteFileW(aside.c_str());
   }

@@ -1,5 +1,6 @@
 #include "os/process.h"
 
+#include <bit>
 #include <cstddef>
 #include <cstdio>
 #include <filesystem>
@@ -59,7 +60,7 @@ void start_thread(size_t stack_bytes, std::function<void()> work) {
   const uintptr_t thread = _beginthreadex(nullptr, static_cast<unsigned>(stack_bytes), run, owned,
                                           STACK_SIZE_PARAM_IS_A_RESERVATION, nullptr);
   if (thread != 0) {
-    CloseHandle(reinterpret_cast<HANDLE>(thread));
+    CloseHandle(std::bit_cast<HANDLE>(thread));
     return;
   }
   delete owned;

@@ -42,8 +42,8 @@ std::string to_utf8(std::wstring_view text) {
 
 std::wstring to_utf16(std::string_view text) {
   std::wstring units(text.size(), L'\0');
-  const int size = static_cast<int>(text.size());
-  units.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), size, units.data(), size));
+  units.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), static_cast<int>(text.size()), units.data(),
+                                   static_cast<int>(units.size())));
   return units;
 }
 

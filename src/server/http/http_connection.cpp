@@ -148,7 +148,8 @@ class HttpExchange {
       }
       if (wants_body) continue;
       request_.drop_body();
-      if ((discarded += data.size()) > kMostDiscardedBytes) return false;
+      discarded += data.size();
+      if (discarded > kMostDiscardedBytes) return false;
     }
     return true;
   }
