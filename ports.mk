@@ -53,6 +53,7 @@ check-ports: needs-windows needs-emscripten llvm-tools
 	printf '#include "%s"\n' src/os/*.cpp src/os/wasm/*.cpp src/os/posix/environment.cpp src/os/posix/file.cpp \
 	  >build/ports/wasm.cpp
 	$(WITH_EMSCRIPTEN) em++ $(CHECK_PORT) build/ports/wasm.cpp
+	test ! -d $(TOOLCHAINS)/emscripten || \
 	$(TIDY) build/ports/wasm.cpp js/bridge.cpp src/kernels/simd128/kernels.cpp src/kernels/relaxed/kernels.cpp -- \
 	  -std=c++20 -I. -I$(CURDIR)/src -Iinclude -pthread -msimd128 -mrelaxed-simd --target=wasm32-unknown-emscripten \
 	  --sysroot=$$($(WITH_EMSCRIPTEN) em-config CACHE)/sysroot -Xclang -iwithsysroot/include/compat -idirafter /usr/include
@@ -69,7 +70,7 @@ needs-android-ndk: needs-cross
 	@test -n "$$ANDROID_NDK_HOME" || { echo "Set ANDROID_NDK_HOME to the folder of Android's NDK." >&2; exit 1; }
 	@$(INSTALL) default-jdk-headless
 
-# Debian's own Emscripten is enough for check-ports, but `make wasm` needs version 4.
+# Debian's own Emscripten compiles src/os, but `make wasm` and clang-tidy need version 4.
 needs-emscripten: needs-cross
 	@$(WITH_EMSCRIPTEN) sh -c 'command -v em++' >/dev/null || if command -v micromamba >/dev/null; then \
 	  micromamba create --quiet --yes --prefix $(CURDIR)/$(TOOLCHAINS)/emscripten --channel conda-forge emscripten=4.0.9; \

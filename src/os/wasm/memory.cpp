@@ -5,6 +5,7 @@
 
 #include <emscripten/heap.h>
 #include <malloc.h>
+#include <cstdint>
 
 namespace lowbit::os {
 
@@ -18,7 +19,7 @@ std::optional<MemoryRoom> address_room() {
 }
 
 MemoryUse memory_use() {
-  return {.peak = emscripten_get_heap_size(), .anonymous = mallinfo().uordblks};
+  return {.peak = emscripten_get_heap_size(), .anonymous = static_cast<uint64_t>(mallinfo().uordblks)};
 }
 
 void keep_allocator_from_hoarding() {}
