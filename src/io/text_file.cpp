@@ -139,7 +139,7 @@ std::string read_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) fail("cannot open {}: {}", path.string(), std::generic_category().message(errno));
   // libc++ reads a folder as an empty file.
-  if (std::filesystem::is_directory(path)) fail("cannot read {}: it is a directory", path.string());
+  if (std::filesystem::is_directory(path)) fail("cannot read {}: Is a directory", path.string());
   std::string bytes;
   std::array<char, 16384> buffer{};
   while (file.read(buffer.data(), buffer.size()).gcount() > 0) bytes.append(buffer.data(), file.gcount());

@@ -1,11 +1,11 @@
 #include "os/memory.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 #include <emscripten/heap.h>
 #include <malloc.h>
-#include <cstdint>
 
 namespace lowbit::os {
 
