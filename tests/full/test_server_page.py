@@ -5,7 +5,7 @@ import re
 import pytest
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
-from support.ports import chromium
+from support.browser import chromium
 from support.scripted_model import write_scripted
 from support.servers import Server, wait_until
 

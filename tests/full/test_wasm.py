@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from selenium.webdriver.common.by import By
 from support import tiny_models as tiny
-from support.ports import BUILD, EMBEDDER, QUESTION, built, chromium, downloaded
+from support.browser import chromium
+from support.ports import BUILD, EMBEDDER, QUESTION, built, downloaded
 from support.same_bits import FAMILIES, FORMATS, LOW_BIT, wide_model
 from support.servers import wait_until
 from support.tiny_cases import CASES

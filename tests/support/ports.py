@@ -1,10 +1,8 @@
 """What the tests of the ports share. Each needs its port built, which `make test-full` does."""
 
-import shutil
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
-from selenium import webdriver
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
@@ -21,13 +19,3 @@ def downloaded(lowbit, name):
     """The folder of a model on the hub."""
     lowbit("pull", name)
     return Path(snapshot_download(name, local_files_only=True))
-
-
-def chromium():
-    """It can reach nothing but this machine."""
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
-        options.add_argument(flag)
-    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))

@@ -1,0 +1,15 @@
+"""Headless Chromium, for the tests of pages."""
+
+import shutil
+
+from selenium import webdriver
+
+
+def chromium():
+    """It can reach nothing but this machine."""
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
+        options.add_argument(flag)
+    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
