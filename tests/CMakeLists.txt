@@ -10,7 +10,7 @@ foreach(folder IN LISTS folders)
   endif()
   add_executable(${layer}_test ${sources})
   lowbit_compile_in_units(${layer}_test)
-  target_link_libraries(${layer}_test PRIVATE lowbit_${layer} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${layer}_test PRIVATE lowbit_${layer} fmt::fmt GTest::gmock GTest::gtest_main)
   target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${layer}_test PRIVATE LOWBIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   # Optimizing the tests' own code costs far more time than it saves.
@@ -21,6 +21,9 @@ foreach(folder IN LISTS folders)
     set_tests_properties(${layer}/${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
   endforeach()
 endforeach()
+
+# It includes the kernels' headers, whose wide vectors are never passed between files.
+target_compile_options(kernels_test PRIVATE -Wno-psabi)
 
 # tests/cli runs this program.
 add_executable(prediction_logits programs/prediction_logits.cpp)
