@@ -121,6 +121,13 @@ def test_every_family_and_format_has_the_same_bits_in_node(lowbit, tmp_path):
     assert [source for source, ours, theirs in zip(sources, digests, expected, strict=True) if ours != theirs] == []
 
 
+def test_a_linked_file_and_a_stop_string_in_node(tmp_path, smol_file, smol_reply):
+    (tmp_path / "link.lowbit").symlink_to(smol_file)
+    body = """const model = await lowbit.Model.load(given.model);
+    return (await model.chat(given.question, { temperature: 0, stop: "Paris" }).reply).content;"""
+    assert in_node(body, {"model": tmp_path / "link.lowbit", "question": QUESTION}) == smol_reply.split("Paris")[0]
+
+
 def test_an_embedding_in_node(embedder, embeddings):
     assert np.float32(in_node(EMBED, {"model": embedder, "texts": TEXTS})).tobytes() == embeddings.tobytes()
 
