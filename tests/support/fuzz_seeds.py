@@ -159,10 +159,10 @@ def embedder_seeds(bench):
 def adapter_seeds(bench):
     """adapter_config.json, or nothing for GGUF; the header; and a pattern for the data. They fit v1-folder.lowbit."""
     tensors = manifest_of(gguf.GGUFReader(PACKED / "v1-folder.lowbit"))["tensors"]
-    rows, inputs = next(tensor["shape"] for tensor in tensors if "layers.0.self_attn.q_proj.weight" in tensor["name"])
+    rows, inputs = next(tensor["shape"] for tensor in tensors if "layers.0.self_attn.o_proj.weight" in tensor["name"])
     a, b = np.ones((tiny_adapters.RANK, inputs), "f"), np.ones((rows, tiny_adapters.RANK), "f")
-    for settings in ({}, {"use_rslora": True, "alpha_pattern": {"q_proj": 2}}):
-        folder = tiny_adapters.write_adapter(bench.path(), {"model.layers.0.self_attn.q_proj": (a, b)}, **settings)
+    for settings in ({}, {"use_rslora": True, "alpha_pattern": {"o_proj": 2}}):
+        folder = tiny_adapters.write_adapter(bench.path(), {"model.layers.0.self_attn.o_proj": (a, b)}, **settings)
         yield [
             (folder / "adapter_config.json").read_bytes(),
             safetensors_header(folder / "adapter_model.safetensors"),
@@ -171,8 +171,8 @@ def adapter_seeds(bench):
     writer = gguf.GGUFWriter(path := bench.path(".gguf"), "llama")
     writer.add_type("adapter")
     writer.add_string("adapter.type", "lora")
-    writer.add_tensor("blk.0.attn_q.weight.lora_a", a)
-    writer.add_tensor("blk.0.attn_q.weight.lora_b", b)
+    writer.add_tensor("blk.0.attn_output.weight.lora_a", a)
+    writer.add_tensor("blk.0.attn_output.weight.lora_b", b)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
