@@ -76,7 +76,7 @@ void emit_notice(void* user, const char* message) {
   emit(user, "notice", message);
 }
 
-/// Every other event lets the worker look whether the reply is cancelled.
+/// An event without content or reasoning is sent as "poll", on which the worker checks whether the reply is cancelled.
 int32_t emit_piece(void* user, const lowbit_event* event) {
   const char* kind = event->kind == LOWBIT_EVENT_CONTENT     ? "content"
                      : event->kind == LOWBIT_EVENT_REASONING ? "reasoning"

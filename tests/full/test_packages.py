@@ -88,13 +88,13 @@ def test_macos_files_need_only_the_system(name):
     assert re.findall(r"LC_LOAD_DYLIB\n.*\n *name (\S+)", headers) == ["/usr/lib/libSystem.B.dylib"]
 
 
-def test_the_android_code_compiles_against_libcxx():
+def test_the_android_code_compiles_against_libcxx(tmp_path):
     sources = [*(ROOT / "src/os").glob("[lp]*/*.cpp"), ROOT / "java/jni/lowbit_jni.cpp"]
     jdk = Path(shutil.which("javac")).resolve().parents[1]
     folders = [f"-I{folder}" for folder in (ROOT / "src", ROOT / "include", jdk / "include", jdk / "include/linux")]
     compiler = built(BUILD / "toolchains/aarch64-linux-gnu.2.28/c++")
     unit = "#include <string>\n#define __ANDROID__\n" + "".join(f'#include "{source}"\n' for source in sources)
-    output_of(compiler, "-std=c++20", *folders, "-c", "-o", os.devnull, "-x", "c++", "-", input=unit)
+    output_of(compiler, "-std=c++20", *folders, "-c", "-o", "unit.o", "-x", "c++", "-", input=unit, cwd=tmp_path)
 
 
 def test_the_layout_of_the_aar(lowbit, tmp_path):

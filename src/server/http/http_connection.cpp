@@ -74,7 +74,7 @@ class HttpExchange {
     while (!parser_.is_header_done()) {
       if (!parse_more()) return false;
     }
-    // Beast takes any other coding for the lack of a body, and would read the body as the next request.
+    // Beast ignores a Transfer-Encoding other than chunked, and would read the body as the next request.
     if (!parser_.chunked() && parser_.get().count(http::field::transfer_encoding) > 0) {
       refuse(400);
       return false;

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "support/errors.h"
+#include "text/jinja/strings.h"
 #include "text/jinja/template.h"
 
 namespace lowbit::jinja {
@@ -126,6 +127,15 @@ TEST(Jinja, AppendingToAStringTakesLinearWork) {
   const std::string source =
       "{% set n = namespace(s='') %}{% for i in range(50000) %}{% set n.s = n.s + typed + '.' %}{% endfor %}{{ n.s }}";
   EXPECT_EQ(render(source, "fifteen letters").size(), 800'000U);
+}
+
+TEST(Jinja, ALongNeedleIsFoundAfterPartialMatches) {
+  const std::string needle = repeated("aab", 7) + "aaa";
+  std::string text;
+  for (size_t size = 1; size <= needle.size(); ++size) text += needle.substr(0, size) + "b";
+  for (size_t from = 0; from <= text.size(); ++from) {
+    EXPECT_EQ(find_bytes(text, needle, from), text.find(needle, from)) << from;
+  }
 }
 
 TEST(Jinja, EveryPrefixOfATemplateRendersOrFails) {
