@@ -1,4 +1,4 @@
-# Every target first installs what it lacks. docs/development.md describes them.
+# Every target first installs what it lacks. docs/internals/development.md describes them.
 
 MODEL = HuggingFaceTB/SmolLM2-360M-Instruct
 WEIGHTS = iq4_nl

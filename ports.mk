@@ -1,4 +1,4 @@
-# Builds for other systems, which docs/platforms.md describes. The Makefile includes this.
+# Builds for other systems, which docs/reference/platforms.md describes. The Makefile includes this.
 
 .PHONY: windows wasm macos package android android-aar check-ports needs-cross needs-aarch64
 .PHONY: needs-windows needs-emscripten needs-macos needs-linux-x86_64 needs-linux-aarch64 needs-android needs-android-ndk

@@ -9,8 +9,8 @@
 
 #include <immintrin.h>
 
-/// An AVX2 kernel for Q4_0 as GGUF stores it, with the arithmetic of docs/arithmetic.md. A block is an f16 scale and
-/// 16 bytes, whose low nibbles are codes 0 to 15 and whose high nibbles are the rest.
+/// An AVX2 kernel for Q4_0 as GGUF stores it, with the arithmetic of docs/internals/arithmetic.md. A block is an f16
+/// scale and 16 bytes, whose low nibbles are codes 0 to 15 and whose high nibbles are the rest.
 namespace lowbit::row_major {
 
 inline constexpr size_t kBlockValues = 32;

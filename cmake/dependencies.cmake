@@ -66,7 +66,7 @@ if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
   message(FATAL_ERROR "lowbit needs packages that are missing or too old. On Debian or Ubuntu:\n"
                       "  sudo apt-get install ${missing_packages}\n"
-                      "docs/installing.md lists the options that do without some of them.")
+                      "docs/reference/installing.md lists the options that do without some of them.")
 endif()
 
 find_program(CCACHE ccache)

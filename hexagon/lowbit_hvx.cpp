@@ -9,7 +9,7 @@ enum class Scale { row_f32, row_bf16, f16, halved_e8m0 };
 
 }  // namespace lowbit::hvx
 
-/// What docs/packed-file.md says of an encoding, and its kernel.
+/// What docs/internals/packed-file.md says of an encoding, and its kernel.
 struct LowbitHvxEncoding {
   const char* name;
   size_t bits;

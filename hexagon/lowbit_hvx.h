@@ -2,7 +2,7 @@
 //
 // The weights are read in place from a file that `lowbit pack --target hvx` wrote. Nothing here allocates, keeps state
 // or calls another library, so threads may share a matrix and an input, each with its own 128-byte HVX context.
-// docs/accelerators.md has a whole product, from finding a matrix to folding its sums.
+// docs/reference/accelerators.md has a whole product, from finding a matrix to folding its sums.
 #pragma once
 
 #include <stddef.h>
@@ -21,7 +21,7 @@ enum {
 
 typedef enum {
   LOWBIT_HVX_OK,
-  LOWBIT_HVX_NO_KERNEL,     ///< The encoding is none of those in docs/accelerators.md.
+  LOWBIT_HVX_NO_KERNEL,     ///< The encoding is none of those in docs/reference/accelerators.md.
   LOWBIT_HVX_OTHER_TARGET,  ///< The file was not packed for hvx.
   LOWBIT_HVX_BAD_SHAPE,   ///< The shape is empty, has over 2^20 inputs (2^17 in a trellis), or does not match the size
                           ///< in bytes.

@@ -1,4 +1,4 @@
-/* lowbit: language models with 1 to 8 bit weights, on the CPU. docs/library.md is the manual.
+/* lowbit: language models with 1 to 8 bit weights, on the CPU. docs/reference/library.md is the manual.
  *
  * - A function that can fail returns a status, and lowbit_last_error() says why. None throws, aborts or prints.
  * - Text is UTF-8. Arguments are not kept after a call, except a notice callback and its `user`.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Compares `quantize --size` with llama.cpp's files of the same sizes, as docs/quantizing.md reports. Run it again to resume.
+# Compares `quantize --size` with llama.cpp's files of the same sizes, as docs/reference/quantizing.md reports.
+# Run it again to resume.
 #
 #     size_study.sh MODEL LLAMA_BIN DATA OUT [TYPE...]
 #

@@ -1,4 +1,4 @@
-"""Language models with 1 to 8 bit weights, on the CPU. docs/python.md is the manual."""
+"""Language models with 1 to 8 bit weights, on the CPU. docs/reference/python.md is the manual."""
 
 from lowbit._arrays import Matrix, cast, decode, encode, formats
 from lowbit._errors import CancelledError, Error, InputError

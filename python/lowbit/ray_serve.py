@@ -1,4 +1,4 @@
-"""Replicas of a model on Ray Serve, behind an ingress that speaks OpenAI's chat protocol. docs/python.md has more.
+"""Replicas of a model on Ray Serve, behind an ingress that speaks OpenAI's chat protocol.
 
 serve run lowbit.ray_serve:build model=HuggingFaceTB/SmolLM2-360M-Instruct replicas=2
 """
@@ -126,7 +126,7 @@ class AsciiResponse(JSONResponse):  # type: ignore[misc, unused-ignore]
 
 
 def build(arguments: Mapping[str, Any]) -> Any:
-    """The application for `model`, on `replicas` replicas of `threads` CPUs each. docs/python.md has the rest."""
+    """The application for `model`, on `replicas` replicas of `threads` CPUs each. See docs/reference/python.md."""
     options = {"replicas": 2, "threads": 1, "parallel": 16, **arguments}
     if "model" not in options:
         raise lowbit.InputError("name a model: model=NAME")

@@ -6,8 +6,9 @@
 #include "layout/layout.h"
 
 /// The records of the kernel table. A kernel computes a range of outputs and never allocates, starts threads or throws.
-/// docs/kernel-terms.md defines the terms (fold, strip, panel, ...), and docs/arithmetic.md defines every result bit
-/// for bit. Files built with an instruction set's flags include this header, so it holds plain data and no functions.
+/// docs/internals/kernel-terms.md defines the terms (fold, strip, panel, ...), and docs/internals/arithmetic.md defines
+/// every result bit for bit. Files built with an instruction set's flags include this header, so it holds plain data
+/// and no functions.
 namespace lowbit {
 
 // ---- Matrix products ----

@@ -5,8 +5,8 @@
 
 #include "layout/encoding.h"
 
-/// The byte layout of packed weight matrices. docs/kernel-terms.md defines the terms (strip, tile, run, quad, ...) and
-/// shows how they nest.
+/// The byte layout of packed weight matrices. docs/internals/kernel-terms.md defines the terms (strip, tile, run, quad,
+/// ...) and shows how they nest.
 namespace lowbit {
 
 /// A quad: four consecutive codes of a row, in a 32-bit word that a dot-product instruction reduces to one lane.

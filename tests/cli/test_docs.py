@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 README = ROOT / "README.md"
-PAGES = sorted(ROOT.glob("docs/*.md"))
+PAGES = sorted(ROOT.glob("docs/*/*.md"))
 SOURCE_FOLDERS = "benchmarks cmake examples hexagon include java js python scripts src tests tools".split()
 FLAG = re.compile(r"(?<![\w-])--?[a-z][\w-]*")
 
@@ -57,13 +57,13 @@ def test_the_readme_lists_every_page():
 def test_every_page_that_the_source_names_exists():
     files = [*ROOT.iterdir(), *(path for folder in SOURCE_FOLDERS for path in (ROOT / folder).rglob("*"))]
     files = [path for path in [*files, *PAGES] if path.is_file() and path.suffix != ".pyc"]
-    named = {(path, name) for path in files for name in re.findall(r"\bdocs/[\w-]+\.md", read(path))}
+    named = {(path, name) for path in files for name in re.findall(r"\bdocs/[\w/-]+\.md", read(path))}
     assert named
     assert [(path, name) for path, name in named if not (ROOT / name).is_file()] == []
 
 
 def test_the_table_of_commands_is_whole(commands):
-    first_cells = " ".join(re.findall(r"^\| \[(.*?)\]", read(ROOT / "docs/commands.md"), re.MULTILINE))
+    first_cells = " ".join(re.findall(r"^\| \[(.*?)\]", read(ROOT / "docs/reference/commands.md"), re.MULTILINE))
     assert [name for name in commands if f"`{name}`" not in first_cells] == []
 
 
@@ -79,6 +79,6 @@ def test_every_option_is_in_the_manual_under_one_of_its_spellings(lowbit, comman
 def test_the_snippets_on_extending_are_lines_of_the_source():
     files = [path for path in ROOT.glob("src/**/*") if path.suffix in (".cpp", ".h", ".cmake")]
     source = "\n".join(map(read, files))
-    snippets = re.findall(r"```(?:cpp|cmake)\n(.*?)```", read(ROOT / "docs/extending.md"), re.DOTALL)
+    snippets = re.findall(r"```(?:cpp|cmake)\n(.*?)```", read(ROOT / "docs/internals/extending.md"), re.DOTALL)
     assert snippets
     assert [line for snippet in snippets for line in snippet.splitlines() if line.strip() not in source] == []

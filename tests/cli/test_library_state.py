@@ -1,4 +1,4 @@
-"""Saved states. The file is taken apart here as docs/library.md specifies it."""
+"""Saved states. The file is taken apart here as docs/internals/saved-state.md specifies it."""
 
 import struct
 from pathlib import Path

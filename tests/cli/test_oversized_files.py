@@ -1,4 +1,4 @@
-"""A file past a limit of docs/limits.md is refused by that limit's name, in little memory and time."""
+"""A file past a limit of docs/reference/limits.md is refused by that limit's name, in little memory and time."""
 
 import json
 import re

@@ -12,7 +12,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 ROOT = Path(__file__).resolve().parents[2]
-DOCS = (ROOT / "docs/accelerators.md").read_text(encoding="utf-8")
+DOCS = (ROOT / "docs/reference/accelerators.md").read_text(encoding="utf-8")
 GOLDEN = json.loads((ROOT / "tests/data/vectors/tile_int4.json").read_text())["cases"]
 MATRIX = np.random.default_rng(1).standard_normal((21, 38)).astype(np.float32)
 

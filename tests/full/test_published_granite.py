@@ -14,7 +14,7 @@ from support.tiny_models import FULL_PRECISION
 
 ROOT = Path(__file__).resolve().parents[2]
 WIKITEXT = os.environ.get("LOWBIT_WIKITEXT")
-TEXT = WIKITEXT or ROOT / "docs/architecture.md"
+TEXT = WIKITEXT or ROOT / "docs/internals/architecture.md"
 WINDOWS = ("-c", "512", "--chunks", "2")
 # From tools/reference_perplexity.py, with transformers 5.17.
 ON_WIKITEXT = 8.937543

@@ -38,7 +38,7 @@ def text(tmp_path_factory):
     if WIKITEXT:
         return WIKITEXT
     path = tmp_path_factory.mktemp("text") / "manual.txt"
-    path.write_bytes(b"".join(page.read_bytes() for page in sorted(ROOT.glob("docs/*.md"))))
+    path.write_bytes(b"".join(page.read_bytes() for page in sorted(ROOT.glob("docs/*/*.md"))))
     return path
 
 

@@ -81,7 +81,7 @@ def test_avx512_gives_the_portable_bits(folder):
     assert digests(emulated.stdout) == 2 * expected, emulated.stderr
 
 
-@pytest.mark.skipif("LOWBIT_BOCHS3" not in os.environ, reason="needs a later Bochs; see docs/development.md")
+@pytest.mark.skipif("LOWBIT_BOCHS3" not in os.environ, reason="needs a later Bochs; see docs/internals/development.md")
 def test_avxvnni_gives_the_portable_bits(folder):
     expected = digests(run(folder, "./host", "tiles").stdout)
     emulated = emulate(folder, os.environ["LOWBIT_BOCHS3"], SAPPHIRE_RAPIDS)

@@ -65,7 +65,7 @@ def run(packed, requests):
 
 
 def source_rows(entry):
-    """As docs/packed-file.md says."""
+    """As docs/internals/packed-file.md says."""
     rows, head = np.arange(entry["shape"][0]), entry["interleaved_head"]
     if head:
         within = rows % head

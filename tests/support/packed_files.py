@@ -1,4 +1,4 @@
-"""Reads and edits packed files by docs/packed-file.md alone, with the `gguf` and `xxhash` packages."""
+"""Reads and edits packed files by docs/internals/packed-file.md alone, with the `gguf` and `xxhash` packages."""
 
 import json
 

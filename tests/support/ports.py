@@ -11,7 +11,7 @@ EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def built(path):
-    assert path.exists(), f"{path} is not built; docs/platforms.md has the command"
+    assert path.exists(), f"{path} is not built; docs/reference/platforms.md has the command"
     return path
 
 

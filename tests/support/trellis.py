@@ -1,11 +1,11 @@
-"""The trellis formats in numpy, from their definition in docs/trellis.md. Run this file to print its golden vectors."""
+"""The trellis formats in numpy, as docs/internals/trellis.md defines them. Run this file to print its golden vectors."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/trellis.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/internals/trellis.md"
 
 
 def page_table(heading):

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compares `make wasm` with llama.cpp's WebAssembly build, in Node, as docs/platforms.md reports.
+# Compares `make wasm` with llama.cpp's WebAssembly build, in Node, as docs/reference/platforms.md reports.
 #
 #     run.sh THREADS MODEL.gguf...
 set -euo pipefail

@@ -11,7 +11,7 @@ namespace lowbit {
 struct ModelIdentity {
   explicit ModelIdentity(const Model& model);
 
-  uint64_t hash = 0;        ///< Saved states hold it, so its definition in docs/library.md can never change.
+  uint64_t hash = 0;  ///< Saved states hold it, so its definition in docs/internals/saved-state.md can never change.
   std::string description;  ///< Used only in error messages.
 };
 

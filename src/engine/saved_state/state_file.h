@@ -10,7 +10,7 @@
 #include "engine/saved_state/fingerprint.h"
 #include "engine/sequence.h"
 
-// A conversation's tokens and KV cache, in the file that docs/library.md specifies.
+// A conversation's tokens and KV cache, in the file that docs/internals/saved-state.md specifies.
 namespace lowbit {
 
 /// `cached` may be null. Otherwise it holds the KV cache of a prefix of `tokens`, in a context with this fingerprint.

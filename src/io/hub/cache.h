@@ -10,7 +10,7 @@
 
 namespace lowbit::hub {
 
-/// One repository's folder in the cache of `huggingface_hub`; docs/hub.md has the layout. Disk errors throw
+/// One repository's folder in the cache of `huggingface_hub`; docs/reference/hub.md has the layout. Disk errors throw
 /// std::filesystem::filesystem_error.
 class Cache {
  public:

@@ -10,7 +10,8 @@
 #include "io/checkpoint.h"
 #include "layout/layout.h"
 
-// What a packed file holds, as docs/packed-file.md specifies it. Every `blob` is an index into Manifest::blobs.
+// What a packed file holds, as docs/internals/packed-file.md specifies it. Every `blob` is an index into
+// Manifest::blobs.
 namespace lowbit {
 
 inline constexpr uint32_t kPackedVersion = 1;

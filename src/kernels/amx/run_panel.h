@@ -120,7 +120,7 @@ constexpr RunFold kRunFoldOf = kEncoding.has_offset    ? RunFold::with_offset
                                : takes_bias(kEncoding) ? RunFold::biased
                                                        : RunFold::converted;
 
-/// Adds one run's scaled sums to `totals`, by the formulas of docs/arithmetic.md.
+/// Adds one run's scaled sums to `totals`, by the formulas of docs/internals/arithmetic.md.
 template <RunFold kFold, class Block>
 LOWBIT_INLINE void fold_run(const SumTile& sums, const RunWeights& weights, const Block& x,
                             F32 (&totals)[kTileTokens]) {

@@ -51,8 +51,8 @@ struct TileScales {
     }
   }
 
-  /// Returns `total` plus a fold's scaled integer sum, by the formulas of docs/arithmetic.md. `x` has the `scale` and
-  /// the `terms` of an ActivationGroup, as scalars or as vectors.
+  /// Returns `total` plus a fold's scaled integer sum, by the formulas of docs/internals/arithmetic.md. `x` has the
+  /// `scale` and the `terms` of an ActivationGroup, as scalars or as vectors.
   template <class Token>
   LOWBIT_INLINE F32 add_scaled_sum(F32 total, I32 sum, const Token& x, int fold, int v) const {
     const F32 weight_scale = scale[PackedTile<kEncoding>::kScales == 1 ? 0 : fold][v];

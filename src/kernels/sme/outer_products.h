@@ -126,7 +126,8 @@ LOWBIT_INLINE void sum_whole_rows(const Weights& weights, const Pass& pass, Tile
   if (kTokenVectors == 2) copy_results<2, true>(block, 1);
 }
 
-/// Scales one token's sums in tile kTile, and adds them to its totals in tile kTile + 2, as in docs/arithmetic.md.
+/// Scales one token's sums in tile kTile, and adds them to its totals in tile kTile + 2, as in
+/// docs/internals/arithmetic.md.
 template <int kTile>
 LOWBIT_INLINE void fold_row(uint32_t token, svfloat32_t scales, float x_scale) LOWBIT_STREAMING {
   const svbool_t all = svptrue_b32();

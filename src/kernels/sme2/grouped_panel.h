@@ -7,7 +7,8 @@
 namespace lowbit {
 namespace {
 
-/// The scale step of docs/arithmetic.md for one group of ZA's vectors: rows r, r + 4, r + 8 and r + 12 of a tile.
+/// The scale step of docs/internals/arithmetic.md for one group of ZA's vectors: rows r, r + 4, r + 8 and r + 12 of a
+/// tile.
 LOWBIT_INLINE void fold_rows(uint32_t group, svfloat32_t scales, svfloat32x4_t x_scales) LOWBIT_STREAMING {
   const svbool_t all = svptrue_b32();
   const svfloat32x4_t sums = svcvt_f32(svread_za32_s32_vg1x4(group));

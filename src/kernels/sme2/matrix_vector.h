@@ -167,7 +167,7 @@ class MatrixVector {
     return svadd(both, svmul_x(all, code_sum, -kEncoding.codes.zero));
   }
 
-  /// The scale step of docs/arithmetic.md.
+  /// The scale step of docs/internals/arithmetic.md.
   LOWBIT_INLINE void fold(svint32_t code_sum, svfloat32_t x_scale) const LOWBIT_STREAMING {
     load_scales<0>(tiles_, offsets_);
     load_scales<4>(tiles_, offsets_);

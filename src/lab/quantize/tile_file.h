@@ -6,7 +6,7 @@
 #include "base/reporter.h"
 #include "lab/quantize/tiling.h"
 
-/// A safetensors file of tiles for an accelerator, as docs/accelerators.md defines it.
+/// A safetensors file of tiles for an accelerator, as docs/reference/accelerators.md defines it.
 namespace lowbit {
 
 struct TileFileSummary {

@@ -10,7 +10,7 @@
 namespace lowbit {
 
 /// How a matrix of N rows (outputs) by K columns (inputs) becomes tiles of 4-bit codes for an accelerator.
-/// docs/accelerators.md defines the bytes.
+/// docs/reference/accelerators.md defines the bytes.
 struct Tiling {
   enum class Order : uint8_t { nk, kn };
   enum class Nibble : uint8_t { low, high };

@@ -25,8 +25,8 @@ struct SchemaOptions {
   bool admits_unlisted = false;
 };
 
-/// Adds a rule for one JSON value with no whitespace around it, as docs/schemas.md describes. A schema that is
-/// malformed, too complex or unsatisfiable is an Error. Keeps no reference to the schema.
+/// Adds a rule for one JSON value with no whitespace around it, as docs/reference/schemas.md describes. A schema that
+/// is malformed, too complex or unsatisfiable is an Error. Keeps no reference to the schema.
 SchemaRule add_json_schema(GrammarBuilder& builder, const Json& schema, const SchemaOptions& options = {});
 
 }  // namespace lowbit

@@ -20,7 +20,7 @@ constexpr Leaning opposite(Leaning leaning) {
 }
 
 /// The strings in which an ECMAScript regular expression (valid UTF-8) finds a match; leaning wide, also those in which
-/// Python does. Empty if the expression is malformed, too large, or beyond the subset of docs/schemas.md.
+/// Python does. Empty if the expression is malformed, too large, or beyond the subset of docs/reference/schemas.md.
 std::optional<StringAutomaton> compile_pattern(std::string_view pattern, Leaning leaning, WorkLimit& work);
 
 /// A pattern, and a limit on the length of its strings.

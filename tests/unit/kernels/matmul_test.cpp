@@ -7,7 +7,7 @@
 namespace lowbit {
 namespace {
 
-/// docs/arithmetic.md, "Integer products": a code and a scale for each activation of one token.
+/// docs/internals/arithmetic.md, "Integer products": a code and a scale for each activation of one token.
 struct Quantized {
   std::vector<int32_t> codes;
   std::vector<float> scales;
@@ -30,7 +30,7 @@ struct Quantized {
   }
 };
 
-/// One weight in the terms of docs/arithmetic.md.
+/// One weight in the terms of docs/internals/arithmetic.md.
 struct PlainWeight {
   int32_t integer;
   ScaleOffset line;  ///< With its sub-factors.
