@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Repeats the study in docs/reference/quantizing.md, which takes over an hour on two cores. Run it again to resume.
+# Repeats the study in docs/reference/format-study.md, which takes over an hour on two cores. Run it again to resume.
 #
 #     format_study.sh DATA OUT
 #

@@ -15,6 +15,7 @@
 #include "chat/reply_grammar.h"
 #include "chat/schema_rules.h"
 #include "io/printable.h"
+#include "io/stores/ollama_manifest.h"
 #include "text/grammar/token_constraint.h"
 
 namespace lowbit {
@@ -43,6 +44,17 @@ Json arguments_schema(const Json& function) {
 /// The text of the message that a request continues.
 std::string continued_text(const ChatRequest& request, const ChatTemplate& chat_template) {
   return std::string(read_history(Json::array({request.messages.back()}), chat_template).back().text.view());
+}
+
+/// As in Ollama, a request's own system prompt replaces the Modelfile's, and the Modelfile's messages come next.
+ChatRequest opened_by(const OllamaManifest& modelfile, ChatRequest request) {
+  Json& messages = request.messages;
+  if (!messages.is_array() || messages.empty()) return request;
+  const bool has_own = member(messages[0], "role") == "system" || member(messages[0], "role") == "developer";
+  messages.insert(messages.begin() + (has_own ? 1 : 0), modelfile.messages.begin(), modelfile.messages.end());
+  if (!has_own && !modelfile.system.empty())
+    messages.insert(messages.begin(), Json{{"role", "system"}, {"content", modelfile.system}});
+  return request;
 }
 
 }  // namespace
@@ -93,7 +105,9 @@ Prompt ChatModel::prompt(const ChatRequest& request) const {
 }
 
 Prompt ChatModel::prompt(const ChatRequest& request, std::vector<std::shared_ptr<const Picture>>& pictures) const {
-  return render_chat(request, text_, [this]() -> const ToolSupport& { return tool_support(); }, pictures);
+  const auto support = [this]() -> const ToolSupport& { return tool_support(); };
+  if (text_.modelfile() == nullptr) return render_chat(request, text_, support, pictures);
+  return render_chat(opened_by(*text_.modelfile(), request), text_, support, pictures);
 }
 
 PreparedChat ChatModel::prepare(const ChatRequest& request, GenerationOptions options,

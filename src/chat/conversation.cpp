@@ -1,50 +1,80 @@
 #include "chat/conversation.h"
 
-#include <optional>
-#include <utility>
+#include <algorithm>
 
 #include "chat/pictures.h"
 
 namespace lowbit {
 
 Conversation::Conversation(Sequence& sequence, const ChatModel& model, ChatRequest opening, Speculator* speculator)
-    : sequence_(sequence), model_(model), opening_(std::move(opening)), speculator_(speculator) {}
+    : sequence_(sequence),
+      model_(model),
+      transcript_(Transcript::from_json(std::exchange(opening.messages, Json::array()), "the opening")),
+      settings_(std::move(opening)),
+      speculator_(speculator) {}
 
 void Conversation::attach(std::string data_url) {
   model_.text().tower_design();
   attached_.push_back(std::move(data_url));
 }
 
+void Conversation::replace_transcript(Transcript transcript) {
+  if (std::ranges::any_of(transcript.turns, [](const Turn& turn) { return !turn.pictures.empty(); }))
+    model_.text().tower_design();
+  transcript_ = std::move(transcript);
+  first_turn_ = 0;
+  attached_.clear();
+}
+
 Conversation::Exchange Conversation::say(std::string_view text, const GenerationOptions& options,
-                                         GenerationHooks hooks) {
-  std::vector<std::string> pictures = std::exchange(attached_, {});
-  const Json message = content_with_pictures(pictures, text);
-  size_t first_turn = 0;
+                                         const MakeHooks& make_hooks) {
+  return answer({std::string(text), {}, std::exchange(attached_, {})}, options, make_hooks);
+}
+
+Conversation::Exchange Conversation::retry(const GenerationOptions& options, const MakeHooks& make_hooks) {
+  std::vector<Turn>& turns = transcript_.turns;
+  if (turns.empty()) fail("there is no reply to write again");
+  const size_t count = turns.size();
+  const Turn last = std::move(turns.back());
+  turns.pop_back();
+  try {
+    Exchange exchange = answer({last.user, {}, last.pictures}, options, make_hooks);
+    if (turns.size() < count) turns.push_back(last);
+    return exchange;
+  } catch (const Error&) {
+    turns.push_back(last);
+    throw;
+  }
+}
+
+Conversation::Exchange Conversation::answer(Turn turn, const GenerationOptions& options, const MakeHooks& make_hooks) {
+  const Json message = content_with_pictures(turn.pictures, turn.user);
+  const size_t turn_count = transcript_.turns.size();
+  size_t first_turn = first_turn_;
+  PreparedChat chat = model_.prepare(request_from(first_turn, message), options);
+  GenerationHooks hooks = make_hooks(chat);
   hooks.shorten_prompt = [&](size_t limit) -> std::optional<std::vector<Token>> {
-    if (first_turn == turns_.size()) return std::nullopt;
+    if (first_turn == turn_count) return std::nullopt;
     std::vector<Token> shorter = drop_turns(first_turn, message, limit);
     if (shorter.size() > limit) return std::nullopt;
     return shorter;
   };
 
   const size_t length = sequence_.context().max_length();
-  PreparedChat chat = model_.prepare(request_from(0, message), options);
   std::vector<Token>& prompt = chat.prompt.ids;
-  if (prompt.size() >= length && !turns_.empty()) prompt = drop_turns(first_turn, message, length);
+  if (prompt.size() >= length && first_turn < turn_count) prompt = drop_turns(first_turn, message, length);
   Reply reply = generate(sequence_, model_.text().tokenizer(), prompt, chat.options, hooks, speculator_);
   if (reply.finish == Finish::cancelled && reply.text.empty()) return {std::move(reply), 0};
 
-  turns_.erase(turns_.begin(), turns_.begin() + static_cast<ptrdiff_t>(first_turn));
-  turns_.push_back({std::string(text), chat.parse(reply.text), std::move(pictures)});
-  return {std::move(reply), first_turn};
+  turn.assistant = chat.parse(reply.text);
+  transcript_.turns.push_back(std::move(turn));
+  const size_t dropped = first_turn - std::exchange(first_turn_, first_turn);
+  return {std::move(reply), dropped};
 }
 
 ChatRequest Conversation::request_from(size_t first_turn, const Json& message) const {
-  ChatRequest request = opening_;
-  for (const Turn& turn : turns().subspan(first_turn)) {
-    request.add_content("user", content_with_pictures(turn.pictures, turn.user));
-    request.messages.push_back(turn.assistant.message());
-  }
+  ChatRequest request = settings_;
+  request.messages = transcript_.messages(first_turn);
   request.add_content("user", message);
   return request;
 }
@@ -53,11 +83,18 @@ ChatRequest Conversation::request_from(size_t first_turn, const Json& message) c
 /// this frees an extra eighth of the context; otherwise a full conversation would pay that at every turn.
 std::vector<Token> Conversation::drop_turns(size_t& first_turn, const Json& message, size_t limit) const {
   const size_t slack = sequence_.context().max_length() / 8;
-  std::vector<Token> prompt;
-  do {
-    prompt = model_.prompt(request_from(++first_turn, message)).ids;
-  } while (first_turn < turns_.size() && prompt.size() + slack > limit);
-  return prompt;
+  const auto prompt_from = [&](size_t turn) { return model_.prompt(request_from(turn, message)).ids; };
+  // By bisection, since a transcript that was loaded may have thousands of turns too many.
+  ++first_turn;
+  for (size_t enough = transcript_.turns.size(); first_turn < enough;) {
+    const size_t middle = first_turn + (enough - first_turn) / 2;
+    if (prompt_from(middle).size() + slack > limit) {
+      first_turn = middle + 1;
+    } else {
+      enough = middle;
+    }
+  }
+  return prompt_from(first_turn);
 }
 
 }  // namespace lowbit

@@ -104,8 +104,7 @@ bool stands_for_file(std::string_view placeholder) {
 }  // namespace
 
 CommandOutline outline_of(Command& command) {
-  Options declared;
-  command.declare(declared);
+  const Options declared = command.all_options();
   CommandOutline outline{command.name, command.summary, {}, {}};
   for (const Options::Option& option : declared.all()) {
     const ChoiceNames names = parts_between(option.names, ",");
@@ -119,7 +118,6 @@ CommandOutline outline_of(Command& command) {
     if (is_positional) outline.positionals.push_back(entry);
     if (!entry.flags.empty()) outline.options.push_back(std::move(entry));
   }
-  outline.options.push_back({{"-h", "--help"}, "", "List the options", {}});
   return outline;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <iterator>
 #include <string_view>
 
 #include <fmt/format.h>
@@ -37,6 +38,28 @@ std::vector<std::string> comma_separated(const std::string& value) {
 }
 
 }  // namespace
+
+std::vector<std::string> Options::Option::flags() const {
+  std::vector<std::string> spellings = split_list(names);
+  std::erase_if(spellings, [](const std::string& name) { return name[0] != '-'; });
+  return spellings;
+}
+
+std::string Options::Option::positional_name() const {
+  return names[0] == '-' ? "" : names.substr(0, names.find(','));
+}
+
+const Options::Option* Options::find(std::string_view flag) const {
+  const auto found = std::ranges::find_if(
+      options_, [&](const Option& option) { return std::ranges::count(option.flags(), flag) != 0; });
+  return found == options_.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> Options::flags() const {
+  std::vector<std::string> spellings;
+  for (const Option& option : options_) std::ranges::move(option.flags(), std::back_inserter(spellings));
+  return spellings;
+}
 
 void Options::number(const char* names, std::optional<double>& target, Range range, const char* help) {
   add({names, "X", help, [=, &target](const std::string& value) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -30,6 +31,13 @@ class Options {
     bool takes_several = false;
     /// If there are any, the value is one of these, and may be left out for the first.
     std::vector<std::string> optional_values{};
+    /// The heading under which several commands list it. Empty for a command's own.
+    std::string group{};
+
+    /// Those of its names that start with a dash.
+    std::vector<std::string> flags() const;
+    /// Its name without a dash. Empty if it is not positional.
+    std::string positional_name() const;
   };
 
   struct Range {
@@ -37,7 +45,17 @@ class Options {
     double high;
   };
 
-  void add(Option option) { options_.push_back(std::move(option)); }
+  void add(Option option) {
+    option.group = group_;
+    options_.push_back(std::move(option));
+  }
+
+  /// Gives this heading to the options that `declare` adds.
+  void group(const char* heading, const std::function<void()>& declare) {
+    const std::string outer = std::exchange(group_, heading);
+    declare();
+    group_ = outer;
+  }
 
   void flag(const char* names, bool& target, const char* help) {
     add({names, "", help, [&target](const std::string&) { target = true; }});
@@ -68,12 +86,17 @@ class Options {
   void counts(const char* names, std::vector<size_t>& target, Range range, const char* help);
 
   const std::vector<Option>& all() const { return options_; }
+  /// Null if no option has this spelling.
+  const Option* find(std::string_view flag) const;
+  /// Every spelling of every option.
+  std::vector<std::string> flags() const;
 
  private:
   static Option only_once(Option option);
   static int64_t parse_integer(const char* names, const std::string& value, Range range);
 
   std::vector<Option> options_;
+  std::string group_;
 };
 
 /// A bound for counts of tokens, above any context.

@@ -7,6 +7,7 @@
 #include "convert/cache_entries.h"
 #include "convert/pack.h"
 #include "io/cache_folder.h"
+#include "io/model_parts.h"
 #include "io/repository_name.h"
 #include "io/tower_source.h"
 #include "model/load/tile_probe.h"
@@ -20,8 +21,12 @@ namespace fs = std::filesystem;
 /// Holds notices back until it is known that loading will not give them itself.
 struct HeldNotices : Reporter {
   void notice(std::string_view message) override { messages.emplace_back(message); }
+  void lossy_defaults(std::span<const LossyDefault> defaults) override {
+    lossy.assign(defaults.begin(), defaults.end());
+  }
 
   std::vector<std::string> messages;
+  std::vector<LossyDefault> lossy;
 };
 
 bool quantizes(const PlannedMatrix& matrix) {
@@ -90,8 +95,7 @@ std::optional<Checkpoint> open_cached(const CacheSource& source, const Checkpoin
       fs::create_directories(path.parent_path());
       const size_t bytes = pack_model(checkpoint, plan, target, path, pool, reporter);
       entry.emplace(path);
-      held.notice(fmt::format("the packed weights ({} MB) are kept for later starts in {}; see lowbit cache list",
-                              bytes / 1000000, path.string()));
+      held.notice(fmt::format("a packed copy ({} MB) is kept for later starts; lowbit list shows it", bytes / 1000000));
     }
     mark_cache_entry_used(path, source);
   } catch (const std::runtime_error& error) {
@@ -100,6 +104,7 @@ std::optional<Checkpoint> open_cached(const CacheSource& source, const Checkpoin
     return std::nullopt;
   }
   for (const std::string& message : held.messages) reporter.notice(message);
+  reporter.lossy_defaults(held.lossy);
   return entry;
 }
 
@@ -107,10 +112,10 @@ std::optional<Checkpoint> open_cached(const CacheSource& source, const Checkpoin
 
 Checkpoint open_through_cache(std::string_view model, const fs::path& path, LoadOptions& options, int threads,
                               Reporter& reporter) {
-  if (path == model) return Checkpoint(path);
+  if (path == model || !dashed_repository_of(path)) return open_whole_model(path);
   // The digest is taken before the files are read, so an edit in between gives an entry that no later start uses.
   const CacheSource source(path);
-  Checkpoint checkpoint(path);
+  Checkpoint checkpoint = open_whole_model(path);
   std::optional<Checkpoint> cached = open_cached(source, checkpoint, options, threads, reporter);
   if (!cached) return checkpoint;
   // The entry has no vision tower, so that a use of text alone never pays for packing one.

@@ -80,14 +80,34 @@ std::set<fs::path> files_read_from(const fs::path& model) {
   return files;
 }
 
-bool has_its_source(const fs::path& entry) {
-  std::ifstream record(record_path(entry));
+struct SourceRecord {
   std::string digest;
   std::string source;
-  return std::getline(record, digest) && std::getline(record, source) && CacheSource(source).digest == digest;
+};
+
+SourceRecord read_record(const fs::path& entry) {
+  std::ifstream file(record_path(entry));
+  SourceRecord record;
+  std::getline(std::getline(file, record.digest), record.source);
+  return record;
+}
+
+bool has_its_source(const fs::path& entry) {
+  const SourceRecord record = read_record(entry);
+  return !record.source.empty() && CacheSource(record.source).digest == record.digest;
 }
 
 }  // namespace
+
+std::string CacheEntry::format() const {
+  const std::string name = path.filename().string();
+  const size_t start = name.rfind("--") + 2;
+  return name.substr(start, name.rfind("-tile") - start);
+}
+
+fs::path CacheEntry::source() const {
+  return read_record(path).source;
+}
 
 std::vector<CacheEntry> list_cache() {
   std::vector<CacheEntry> entries;

@@ -15,6 +15,11 @@ struct CacheEntry {
   std::string model;
   std::filesystem::path path;
   uint64_t bytes = 0;
+
+  /// That of the weights, such as "q8_0".
+  std::string format() const;
+  /// The file or folder that it was made from. Empty if that is not recorded.
+  std::filesystem::path source() const;
 };
 
 /// Sorted by path.

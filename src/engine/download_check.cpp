@@ -2,6 +2,7 @@
 
 #include "base/float_mode.h"
 #include "base/thread_pool.h"
+#include "io/model_parts.h"
 #include "model/load/plan.h"
 #include "model/load/read_spec.h"
 #include "model/load/ternary_policy.h"
@@ -27,6 +28,7 @@ void check_loadable(const Checkpoint& outline) {
 
 DownloadCheck download_check(ModelUse use) {
   return [use](const Checkpoint& outline) {
+    if (use != ModelUse::read_tensors) refuse_model_part(outline);
     if (use == ModelUse::load || use == ModelUse::run) check_loadable(outline);
     if (use == ModelUse::tokenize || use == ModelUse::run) const Tokenizer checked(outline);
   };

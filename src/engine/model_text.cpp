@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "io/stores/ollama_manifest.h"
 #include "model/towers/tower_design.h"
 #include "text/chat_template_source.h"
 #include "text/grammar/token_constraint.h"
@@ -12,9 +13,12 @@ namespace lowbit {
 
 ModelText::ModelText(const Checkpoint& checkpoint, const std::optional<std::string>& chat_template)
     : tokenizer_(checkpoint), tower_source_(checkpoint.tower_source()) {
+  if (const OllamaManifest* ollama = checkpoint.ollama_manifest())
+    modelfile_ = std::make_shared<OllamaManifest>(*ollama);
   try {
     ModelDefaults defaults = model_defaults(checkpoint, tokenizer_);
-    defaults_ = {defaults.sampling, std::move(defaults.stop_tokens), std::move(defaults.suppressed_tokens)};
+    defaults_ = {defaults.sampling, std::move(defaults.stop_tokens), std::move(defaults.suppressed_tokens),
+                 std::move(defaults.stop_strings)};
   } catch (const Error&) {
     defaults_fault_ = std::current_exception();
   }

@@ -29,6 +29,8 @@ class ModelText {
   const ChatTemplate* chat_template() const;
   /// Whether `chat_template` gives one, and does not throw.
   bool can_chat() const { return template_.has_value(); }
+  /// The system prompt and the messages with which every chat starts. Null unless the model is from Ollama's store.
+  const OllamaManifest* modelfile() const { return modelfile_.get(); }
   /// The state in which a reply starts that keeps to this grammar.
   std::shared_ptr<const TokenConstraint> constraint(std::shared_ptr<const Grammar> grammar) const;
   /// How the model takes pictures, which is read when it is first asked for. An Error that says why, if it takes none.
@@ -44,6 +46,7 @@ class ModelText {
   std::exception_ptr defaults_fault_;
   std::optional<ChatTemplate> template_;
   std::exception_ptr template_fault_;
+  std::shared_ptr<const OllamaManifest> modelfile_;
   mutable std::once_flag has_trie_;
   mutable std::shared_ptr<const TokenTrie> trie_;
   TowerSource tower_source_;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "base/option_names.h"
 #include "model/model.h"
@@ -15,23 +15,11 @@ namespace lowbit {
 namespace {
 
 void announce_default_rounding(DefaultRoundings defaults, const CacheFormats& cache, Reporter& reporter) {
-  std::vector<std::string> rounded;
-  std::vector<std::string> remedies;
-  if (defaults.activations) {
-    rounded.emplace_back("activations to int8");
-    remedies.push_back(option_setting("activations", "f32"));
-  }
-  if (defaults.kv) {
-    rounded.push_back(fmt::format("the KV cache to {}", cache.kv_name()));
-    remedies.push_back(option_setting("kv", "f32"));
-  }
-  if (cache.rounds_queries_by_default()) {
-    rounded.emplace_back("queries to int8");
-    remedies.push_back(option_setting("queries", "f32"));
-  }
-  if (!rounded.empty()) {
-    reporter.notice(fmt::format("rounding {}; {} avoids that", fmt::join(rounded, " and "), fmt::join(remedies, " ")));
-  }
+  std::vector<LossyDefault> lossy;
+  if (defaults.activations) lossy.push_back({"activations", "int8", option_setting("activations", "f32")});
+  if (defaults.kv) lossy.push_back({"the KV cache", cache.kv_name(), option_setting("kv", "f32")});
+  if (cache.rounds_queries_by_default()) lossy.push_back({"queries", "int8", option_setting("queries", "f32")});
+  reporter.lossy_defaults(lossy);
 }
 
 void announce_screening(const Model& model, Reporter& reporter) {

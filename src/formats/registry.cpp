@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "base/nearest_name.h"
 #include "formats/catalog.h"
 
 namespace lowbit {
@@ -120,7 +121,8 @@ const Format* find_format(std::string_view name) {
 
 const Format& readable_format_named(std::string_view name) {
   if (const Format* format = find_readable_format(name)) return *format;
-  fail("unknown number format '{}'; use one of: {}", name, list_names(writable_formats(), &Format::name));
+  fail("unknown number format '{}'{}; use one of: {}", name, did_you_mean(name, writable_formats(), &Format::name),
+       list_names(writable_formats(), &Format::name));
 }
 
 const Format& format_named(std::string_view name) {

@@ -11,6 +11,7 @@
 #include "io/packed/packed_file.h"
 #include "io/printable.h"
 #include "io/repository_name.h"
+#include "io/stores/ollama_manifest.h"
 #include "io/text_file.h"
 #include "io/tower_source.h"
 
@@ -49,6 +50,7 @@ struct Checkpoint::Contents {
   std::optional<PackedFile> packed;
   std::map<std::string_view, const Tensor*> tensors_by_name;
   std::optional<TowerSource> tower_source;
+  std::optional<OllamaManifest> ollama;
 
   void open_packed(MappedFile file, Parts parts) {
     packed.emplace(std::move(file), location.path.string());
@@ -66,7 +68,10 @@ struct Checkpoint::Contents {
 };
 
 Checkpoint::Checkpoint(const fs::path& path, Parts parts) : contents_(std::make_shared<Contents>()) {
-  const Location& location = contents_->location = resolve(path, parts);
+  std::optional<OllamaManifest>& ollama = contents_->ollama;
+  if (OllamaManifest::is_at(path)) ollama = OllamaManifest::read(path);
+  if (ollama && !ollama->projector.empty()) set_tower_source(TowerSource(ollama->projector));
+  const Location& location = contents_->location = resolve(ollama ? ollama->weights : path, parts);
   if (location.container == Container::hugging_face) {
     contents_->weights = open_model_folder(location.path, parts);
   } else if (fs::exists(location.path) && PackedFile::is_packed(MappedFile(location.path).bytes())) {
@@ -115,6 +120,10 @@ std::string Checkpoint::source_name() const {
   if (!folder.has_filename()) folder = folder.parent_path();
   const std::optional<std::string> repository = dashed_repository_of(folder);
   return repository ? repository_with_slash(*repository) : folder.filename().string();
+}
+
+const OllamaManifest* Checkpoint::ollama_manifest() const {
+  return contents_->ollama ? &*contents_->ollama : nullptr;
 }
 
 bool Checkpoint::has_rescaled_channels() const {

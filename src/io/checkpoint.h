@@ -17,6 +17,7 @@
 namespace lowbit {
 
 class MappedFile;
+struct OllamaManifest;
 class PackedFile;
 struct StoredTensor;
 class TowerSource;
@@ -30,7 +31,7 @@ enum class Parts { everything, text_only };
 inline constexpr const char* kRescaledChannelsKey = "lowbit.rescaled_channels";
 
 /// A model on disk: a GGUF file (any part of a split one) or a Hugging Face folder. A packed file behaves like the GGUF
-/// file or folder that it was made from.
+/// file or folder that it was made from, and one of Ollama's manifests like the GGUF file that it names.
 /// Headers and offsets are checked on opening. Every view that it returns lives as long as the Checkpoint.
 class Checkpoint {
  public:
@@ -54,6 +55,9 @@ class Checkpoint {
   /// "owner/name" for a folder in the Hugging Face cache, and else the folder's name. A packed file has the name of the
   /// folder that it was made from, or failing that its own.
   std::string source_name() const;
+
+  /// Null unless the given path was that of a manifest in Ollama's store.
+  const OllamaManifest* ollama_manifest() const;
 
   /// Whether `lowbit quantize` has moved scales between the model's norms and matrices.
   bool has_rescaled_channels() const;

@@ -2,12 +2,15 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/reporter.h"
 #include "io/checkpoint.h"
+#include "io/stores/stored_model.h"
 
 namespace lowbit {
 
@@ -15,19 +18,21 @@ namespace lowbit {
 /// opened with Parts::text_only, or a GGUF with its real headers and dummy tensor data.
 using DownloadCheck = std::function<void(const Checkpoint& outline)>;
 
-/// The local path of a MODEL argument: an existing file or folder as it is, or `owner/name[:file or tag]` or its URL,
-/// downloaded into the Hugging Face cache unless it is there.
+/// The local path of a MODEL argument. That is an existing file or folder, a name in Ollama's store, a short name, or
+/// `owner/name[:file or tag]` or its URL. A model that is in none of the stores is downloaded into the hub's cache.
 std::filesystem::path locate_model(std::string_view model, Parts parts, const DownloadCheck& check, Reporter& reporter);
 
-struct DownloadedModel {
-  std::string name;  ///< As `locate_model` takes it.
-  std::filesystem::path path;
-};
+/// The whole models in the hub's cache, and in Ollama's and LM Studio's stores, whether or not we can run them.
+std::vector<StoredModel> stored_models();
 
-/// The models whose files are all in the Hugging Face cache, whether or not we can run them. It asks no hub.
-std::vector<DownloadedModel> downloaded_models();
+/// The repositories in the hub's cache that have unfinished downloads, with the bytes that those hold.
+std::map<std::string, uint64_t> unfinished_downloads();
 
-/// Brings the newest revision of such a name into the cache. Unlike locate_model, it always asks the hub.
+/// The model of this name, if Ollama or LM Studio has it.
+std::optional<StoredModel> find_in_other_stores(std::string_view model);
+
+/// Brings the newest revision of such a name into the cache. Unlike locate_model, it always asks the hub about a
+/// name of the form owner/name.
 std::filesystem::path pull_model(std::string_view model, const DownloadCheck& check, Reporter& reporter);
 
 }  // namespace lowbit

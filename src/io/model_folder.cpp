@@ -154,6 +154,8 @@ Names unindexed_shards(const fs::path& folder, const Names& names) {
 void refuse_adapter(const fs::path& folder, const Names& names) {
   const bool has_weights = names.contains("adapter_model.safetensors") || names.contains("adapter_model.bin");
   if (!has_weights || !names.contains("adapter_config.json")) return;
+  if (!names.contains("config.json"))
+    fail("{0} is a LoRA adapter, not a model; use lowbit run MODEL --lora {0}", folder.string());
   fail(
       "{} has a PEFT adapter; give that with --lora, beside a MODEL folder without adapter_config.json, or merge it "
       "with merge_and_unload",
@@ -192,11 +194,11 @@ std::optional<fs::path> find_gguf_model(const fs::path& folder, Parts parts) {
 
 WeightFiles open_model_folder(const fs::path& folder, Parts parts) {
   const Names names = list_folder(folder);
+  if (parts == Parts::everything) refuse_adapter(folder, names);
   if (!names.contains("config.json") && !tokenizer_suffices(names, parts)) {
     fail("{} has no config.json; give a .gguf file or a complete Hugging Face model folder", folder.string());
   }
   if (parts == Parts::text_only) return {};
-  refuse_adapter(folder, names);
   WeightFiles model = open_main_weights(folder, names);
   // Each dense layer's file has the same names for its tensors, so they get their folder's in front.
   for (const fs::path name : module_weights([&](const std::string& file) { return has_model_file(folder / file); })) {

@@ -78,6 +78,9 @@ const Family& find_family(const Config& config) {
     refuse(config, fmt::format("'{}'", *architecture));
   }
 
+  if (config.text("model_type").value_or("").ends_with("vision_model"))
+    fail("{} describes a vision tower alone; give lowbit run the whole model that has it", config.origin());
+
   // Both must fit: another class on the same model type, such as a classifier, computes something else.
   const auto type = config.text("model_type");
   const auto classes = config.texts("architectures").value_or(std::vector<std::string>{});

@@ -136,7 +136,7 @@ struct ModelSpec {
 /// An Error for an embedder or a reranker that has no language head.
 inline void require_logits(const ModelSpec& spec) {
   if (!spec.pools()) return;
-  fail("this model is {}, so it gives no text and no logits; use {}",
+  fail("this model is {}, so it gives no text and no logits; use lowbit {}",
        spec.embedder->reranks ? "a reranker" : "an embedder", spec.embedder->reranks ? "rerank" : "embed");
 }
 

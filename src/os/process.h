@@ -12,6 +12,8 @@ namespace lowbit::os {
 /// signal. Returns the arguments after the program's name, as UTF-8.
 std::vector<std::string> start_program(int argc, char** argv);
 
+int process_id();
+
 /// A path at which the running program can be read.
 std::filesystem::path program_path();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 #include <system_error>
 
@@ -8,6 +9,8 @@ namespace lowbit::os {
 enum class Stream { input, output, errors };
 
 bool is_terminal(Stream stream);
+/// The columns of the terminal on standard output, or 0 if they are not known.
+size_t terminal_width();
 
 /// Writes all the bytes, unbuffered. A terminal must be given whole UTF-8 characters. A pipe that nobody reads any
 /// more gives std::errc::broken_pipe.

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "io/checkpoint.h"
+#include "io/stores/ollama_manifest.h"
 #include "text/chat_template.h"
 #include "text/chat_template_source.h"
 #include "text/markers.h"
@@ -141,14 +142,37 @@ std::vector<Token> suppressed_tokens(const Checkpoint& checkpoint, const Tokeniz
   return {ids.begin(), ids.end()};
 }
 
+/// Of the PARAMETER lines in a Modelfile, those for sampling and stopping.
+void apply_ollama_parameters(const Json& parameters, ModelDefaults& defaults) {
+  SamplingOptions& options = defaults.sampling;
+  for (const auto& [name, value] : parameters.get_ref<const Json::object_t&>()) {
+    if (!value.is_number()) continue;
+    const auto number = value.get<double>();
+    if (name == "temperature") options.temperature = number;
+    if (name == "top_k") options.top_k = to_count(number);
+    if (name == "top_p") options.top_p = number;
+    if (name == "min_p") options.min_p = number;
+    if (name == "repeat_penalty") options.repeat_penalty = number;
+    if (name == "presence_penalty") options.presence_penalty = number;
+    if (name == "frequency_penalty") options.frequency_penalty = number;
+    if (name == "repeat_last_n") options.penalty_window = to_count(number);
+  }
+  for (const Json& stop : member(parameters, "stop")) {
+    if (stop.is_string() && stop != "") defaults.stop_strings.push_back(stop);
+  }
+}
+
 }  // namespace
 
 ModelDefaults model_defaults(const Checkpoint& checkpoint, const Tokenizer& tokenizer) {
   const Json generation = checkpoint.read_json("generation_config.json");
   const bool is_gguf = checkpoint.container() == Container::gguf;
-  return {.sampling = is_gguf ? gguf_sampling(checkpoint.metadata()) : folder_sampling(generation),
-          .stop_tokens = stop_tokens(checkpoint, tokenizer, generation),
-          .suppressed_tokens = suppressed_tokens(checkpoint, tokenizer, generation)};
+  ModelDefaults defaults{.sampling = is_gguf ? gguf_sampling(checkpoint.metadata()) : folder_sampling(generation),
+                         .stop_tokens = stop_tokens(checkpoint, tokenizer, generation),
+                         .suppressed_tokens = suppressed_tokens(checkpoint, tokenizer, generation)};
+  if (const OllamaManifest* ollama = checkpoint.ollama_manifest())
+    apply_ollama_parameters(ollama->parameters, defaults);
+  return defaults;
 }
 
 }  // namespace lowbit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "base/token.h"
@@ -16,6 +17,7 @@ struct ModelDefaults {
   std::vector<Token> stop_tokens;
   /// Tokens that the model must never write, such as the placeholder of a picture.
   std::vector<Token> suppressed_tokens;
+  std::vector<std::string> stop_strings{};
 };
 
 ModelDefaults model_defaults(const Checkpoint& checkpoint, const Tokenizer& tokenizer);

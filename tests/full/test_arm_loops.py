@@ -10,7 +10,7 @@ import pytest
 from support.emulators import CPUS
 
 TOOL = Path(__file__).resolve().parents[2] / "tools/arm_loops.py"
-# docs/reference/phones.md gives the reasons.
+# docs/internals/arm-kernels.md gives the reasons.
 KNOWN_MISSES = [
     r"\| neon \| (fine-)?panel \|[^|]*\|[^|]*\|[^|]*\| 0 \|([^|]*\((9\d|100)%\) \|){2}",
     r"\| \w+ \| fused, several tokens \| (Hif4|Offset5) \|",

@@ -1,4 +1,4 @@
-"""The trellis formats in numpy, as docs/internals/trellis.md defines them. Run this file to print its golden vectors."""
+"""The trellis formats in numpy, as docs/internals/trellis.md defines them. Running it prints the golden vectors."""
 
 import re
 from pathlib import Path

@@ -25,6 +25,10 @@ class UnrepeatingReporter : public TerminalReporter {
     if (said_.emplace(message).second) TerminalReporter::notice(message);
   }
 
+  void lossy_defaults(std::span<const LossyDefault> defaults) override {
+    if (said_.insert(describe(defaults)).second) TerminalReporter::lossy_defaults(defaults);
+  }
+
  private:
   std::set<std::string> said_;
 };
@@ -49,6 +53,10 @@ class Bench : public Command {
     options.texts("--isa", "NAME,...", isas_,
                   "Instruction set, or several to compare (default: the best; see inspect)");
     model_.declare_settings(options);
+  }
+
+  std::vector<std::string> common_flags() const override {
+    return {"-p", "-n", "-d", "-r", "-t", "--weights", "--kv", "--parallel", "--profile", "--json"};
   }
 
   void run() override {

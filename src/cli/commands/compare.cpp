@@ -39,9 +39,10 @@ class Compare : public Command {
 
     options.text("--head", "FORMAT", model_.load.head, "Format of every row's embeddings and head (default: keep)");
     model_.declare_tensors(options);
-    options.operand("--calibration", "FILE", calibration_file_, "The text that methods learn from");
+    options.operand("--calibration", "FILE", calibration_file_,
+                    "The text that methods learn from; required if a row has a method");
     options.count("--calibration-tokens", calibration_tokens_, {Calibration::kFewestTokens, kMostTokens},
-                  "Most tokens to take from it");
+                  "Most tokens of calibration");
     options.number("--alpha", study_.shared.alpha, {0, 1}, "How much range smoothing moves into the weights");
     options.count("--rank", rank_, {1, 4096}, "Rank of SVDQuant's branch, as in quantize");
     declare_task(options, "--task", false, "Also measure accuracy on these items; may be repeated");
@@ -53,6 +54,11 @@ class Compare : public Command {
     options.count("-t,--threads", model_.threads, {1, kMostThreads}, "Threads (default: one per core)");
     options.count("-b,--batch-size", study_.batch, {1, kMostTokens}, "Most rows computed at once");
     options.text("--isa", "NAME", model_.load.isa, "Instruction set (default: the best; see inspect)");
+  }
+
+  std::vector<std::string> common_flags() const override {
+    return {"-f",     "--formats", "--setting", "--with", "--method", "--calibration",
+            "--task", "--chunks",  "--report",  "--json"};
   }
 
   void run() override {

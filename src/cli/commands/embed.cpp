@@ -22,7 +22,11 @@ class Embed : public Command {
     flags_.declare(options, "text");
     options.operand("-o,--output", "FILE", output_, "Write the vectors to an .npy file, a row for each text");
     options.count("--dimensions", flags_.settings.dimensions, {1, kMostTokens},
-                  "Keep only the first N numbers of each vector");
+                  "Keep only the first N numbers of each vector, before normalizing it");
+  }
+
+  std::vector<std::string> common_flags() const override {
+    return {"-p", "-f", "-o", "--prompt-name", "--truncate", "--dimensions", "--weights", "--json"};
   }
 
   void run() override {

@@ -37,6 +37,10 @@ class Eval : public Command {
     flags_.model.declare(options);
   }
 
+  std::vector<std::string> common_flags() const override {
+    return {"-f", "--against", "-c", "--chunks", "--task", "--limit", "--weights", "--activations", "--kv", "--json"};
+  }
+
   void run() override {
     check_job();
     check_values();

@@ -180,6 +180,8 @@ class Inspect : public Command {
     options.flag("--json", json_, "Print one JSON object");
   }
 
+  std::vector<std::string> common_flags() const override { return {"--weights", "--verify", "--json"}; }
+
   void run() override {
     if (tiles_.given() && (!layout_ || verify_)) throw UsageError("--tile goes with --layout, and not with --verify");
     if (tiles_.given()) return print_drawing(tiles_.draw());

@@ -32,6 +32,8 @@ class Pack : public Command {
     options.flag("--json", json_, "Print one JSON object");
   }
 
+  std::vector<std::string> common_flags() const override { return {"-o", "--weights", "--head", "--target", "--json"}; }
+
   void run() override {
     if (output_.empty()) throw UsageError("name the file to write with -o FILE");
     refuse_foreign_ending(output_, tiles_.given() ? ".safetensors" : ".lowbit");

@@ -14,7 +14,7 @@ class Pull : public Command {
 
   void declare(Options& options) override {
     options.operand("MODEL,-m,--model,-hf", "NAME", model_,
-                    "owner/name[:file or tag] on the Hugging Face hub, or its URL");
+                    "owner/name[:file or tag] on the Hugging Face hub, its URL, or a short name");
     options.flag("--json", json_, "Print one JSON object");
   }
 

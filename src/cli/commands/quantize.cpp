@@ -57,19 +57,22 @@ class Quantize : public Command {
     model_.declare_tensors(options);
     model_.declare_no_mtp(options);
     model_.declare_tower(options);
-    options.text("--method", "NAMES", methods_,
-                 (Methods::list() + ", or several joined by + (default: rtn, or gptq for a size)").c_str());
-    options.operand("--calibration", "FILE", calibration_file_,
-                    "Text like that which the model will see; - for standard input (default: its own)");
+    options.text(
+        "--method", "NAMES", methods_,
+        (Methods::list() + ", or several joined by + (default: rtn; for a size, gptq, or awq+gptq in GGUF)").c_str());
+    options.operand(
+        "--calibration", "FILE", calibration_file_,
+        "Text like that which the model will see; - for standard input (default: a text that the model writes)");
     options.operand("--imatrix", "FILE", importance_file_,
                     "An importance matrix from llama-imatrix, in place of a method");
     options.count("--calibration-tokens", tokens_, {Calibration::kFewestTokens, kMostTokens},
-                  "Most tokens to take from it (default: 8192, or 16384 for a size)");
+                  "Most tokens of calibration (default: 8192, or 16384 for a size)");
     options.number("--alpha", alpha_, {0, 1},
                    "How much of the activations' range smoothing moves (default: 0.5; awq 0.4)");
     options.count("--rank", rank_, {1, 4096}, "Rank of SVDQuant's branch (default: 32)");
-    options.text("--activations", "FORMAT", model_.load.activations, "With nvfp4-calibrated, record the scales for it");
-    options.text("--kv", "FORMAT", model_.context.kv, "Likewise");
+    options.text("--activations", "FORMAT", model_.load.activations,
+                 "With nvfp4-calibrated, record the scales for activations");
+    options.text("--kv", "FORMAT", model_.context.kv, "With nvfp4-calibrated, record the scales for the KV cache");
     options.count("-t,--threads", model_.threads, {1, kMostThreads}, "Threads (default: one per core)");
     options.count("-c,--ctx-size", model_.context.length, {0, kMostTokens},
                   "Tokens in a window of calibration (default: 512)");
@@ -77,6 +80,11 @@ class Quantize : public Command {
     options.text("--isa", "NAME", model_.load.isa, "Instruction set (default: the best; see inspect)");
     options.text("--target", "ISA", target_, "The instruction set to pack FILE.lowbit for (default: as --isa)");
     options.flag("--json", json_, "Print one JSON object");
+  }
+
+  std::vector<std::string> common_flags() const override {
+    return {"-o",        "--size", "--bits",   "--weights", "--method", "--calibration",
+            "--imatrix", "--head", "--target", "--json"};
   }
 
   void run() override {

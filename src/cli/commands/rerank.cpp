@@ -26,6 +26,8 @@ class Rerank : public Command {
     options.count("--top", top_, {1, kMostTokens}, "Print only the best N");
   }
 
+  std::vector<std::string> common_flags() const override { return {"-q", "-p", "-f", "--top", "--truncate", "--json"}; }
+
   void run() override {
     if (!query_) throw UsageError("give a query with -q");
     decode_text(*query_, "the query");

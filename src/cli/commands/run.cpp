@@ -3,13 +3,10 @@
 #include "base/error.h"
 #include "chat/chat_model.h"
 #include "chat/pictures.h"
+#include "cli/chat/chat_loop.h"
 #include "cli/command.h"
-#include "cli/flags/model_flags.h"
-#include "cli/flags/pacing_flags.h"
 #include "cli/flags/picture_file.h"
-#include "cli/flags/prompt_flags.h"
-#include "cli/flags/speculation_flags.h"
-#include "cli/terminal/reply.h"
+#include "cli/terminal/reply_printer.h"
 #include "cli/terminal/terminal.h"
 #include "engine/prompt.h"
 #include "os/terminal.h"
@@ -24,42 +21,50 @@ bool standard_input_may_hold_text() {
 
 class Run : public Command {
  public:
-  Run() : Command("run", "Generate one reply") {}
+  Run() : Command("run", "Answer a question, or on a terminal without one, chat") {}
 
   void declare(Options& options) override {
+    flags_.model.declare_name(options);
+    options.add({.names = "QUESTION",
+                 .placeholder = "TEXT",
+                 .help = "What to ask. Any piped or redirected input follows it",
+                 .take = [this](const std::string& word) { question_ = question_ ? *question_ + ' ' + word : word; },
+                 .takes_several = true});
     text_.declare(options);
     options.add({"--image", "FILE", "A PNG or JPEG picture to show before the prompt; may be repeated",
                  [this](const std::string& file) { picture_files_.push_back(file); }});
     options.flag("--raw", raw_, "Skip the chat template, and parse special tokens in the prompt");
-    template_.declare_system(options);
-    template_.declare(options);
     options.operand("--schema,-j,--json-schema,-jf,--json-schema-file", "JSON|FILE", schema_,
                     "Make the reply a value of this JSON Schema");
     declare_unlisted_properties(options, admits_unlisted_);
     options.flag("--show-prompt", show_prompt_, "Print exactly what the model is fed, and generate nothing");
     options.flag("--json", json_, "Print one JSON object");
-    generation_.declare(options);
-    speculation_.declare(options);
-    pacing_.declare(options);
-    model_.declare(options);
-    model_.declare_tower(options);
+    flags_.declare(options);
+  }
+
+  std::vector<std::string> common_flags() const override {
+    return {"-f", "--image", "--system", "--think", "--schema", "--temp", "-n", "-c", "--weights", "--quiet"};
   }
 
   void run() override {
-    speculation_.check();
-    pacing_.check();
-    if (raw_ && template_.given())
+    flags_.check();
+    if (question_ && text_.prompt)
+      throw UsageError(fmt::format("give either -p or the question \"{}\", not both", *question_));
+    if (raw_ && flags_.chat_template.given())
       throw UsageError("--system, --think, --tools and --chat-template-file need the template that --raw skips");
     if (raw_ && !picture_files_.empty()) throw UsageError("--image needs the template that --raw skips");
-    const std::string text = read_text();
+    const bool chats = wants_chat();
+    const std::string text = chats ? "" : read_text();
     for (const std::string& file : picture_files_) pictures_.push_back(read_picture_argument(file));
+    if (chats) return hold_chat(flags_, pictures_);
     const std::optional<ReplySchema> schema = read_schema();
     if (text_.prompt && !text_.file && standard_input_may_hold_text()) {
       reporter_.notice("standard input is not read beside -p; add -f - to append it to the prompt");
     }
     const Checkpoint checkpoint =
-        show_prompt_ ? model_.open(Parts::text_only, reporter_) : model_.open_to_run(reporter_);
-    const auto model_text = std::make_shared<const ModelText>(checkpoint, template_.template_file.read());
+        show_prompt_ ? flags_.model.open(Parts::text_only, reporter_) : flags_.model.open_to_run(reporter_);
+    if (!show_prompt_) flags_.model.require_text_generator(checkpoint);
+    const auto model_text = std::make_shared<const ModelText>(checkpoint, flags_.chat_template.template_file.read());
     const PreparedChat chat = prepare(*model_text, text, schema);
     for (const std::string& warning : chat.warnings) reporter_.notice(warning);
     if (show_prompt_) {
@@ -70,12 +75,20 @@ class Run : public Command {
   }
 
  private:
-  /// With -p, standard input is not read: it may belong to the loop of a calling script.
+  bool wants_chat() const {
+    const bool wants_one_reply = question_ || text_.given() || raw_ || schema_ || show_prompt_ || json_;
+    return !wants_one_reply && os::is_terminal(os::Stream::input);
+  }
+
+  /// With -p or -f, standard input is not read: it may belong to the loop of a calling script.
   std::string read_text() const {
-    if (text_.given()) return text_.read(TextFlags::EmptyFile::refused);
-    std::string piped = !os::is_terminal(os::Stream::input) ? read_text_argument("-") : "";
-    if (piped.empty()) throw UsageError("give a prompt with -p TEXT, with -f FILE or through a pipe");
-    return piped;
+    if (text_.given())
+      return TextFlags{question_ ? question_ : text_.prompt, text_.file}.read(TextFlags::EmptyFile::refused);
+    const std::string question = TextFlags{question_, {}}.read(TextFlags::EmptyFile::refused);
+    const std::string piped = !os::is_terminal(os::Stream::input) ? read_text_argument("-") : "";
+    if (question.empty() && piped.empty())
+      throw UsageError("give a prompt: a question after the MODEL, -p TEXT, -f FILE, or input through a pipe");
+    return question + (question.empty() || piped.empty() ? "" : "\n\n") + piped;
   }
 
   /// A schema is an object, and no file's name is likely to start with a brace.
@@ -88,16 +101,18 @@ class Run : public Command {
 
   PreparedChat prepare(const ModelText& model_text, std::string_view text, const std::optional<ReplySchema>& schema) {
     // A prompt can be shown even if the model's defaults for generating are broken.
-    GenerationOptions options = show_prompt_ ? GenerationOptions() : generation_.applied_to(model_text.defaults());
+    GenerationOptions options =
+        show_prompt_ ? GenerationOptions() : flags_.generation.applied_to(model_text.defaults());
     if (!raw_ && model_text.chat_template() != nullptr) {
-      ChatRequest request = template_.request(*model_text.chat_template(), reporter_);
+      ChatRequest request = flags_.chat_template.request(*model_text.chat_template(), reporter_);
       request.add_content("user", content_with_pictures(pictures_, text));
       request.schema = schema;
       request.admits_unlisted = admits_unlisted_;
       return ChatModel(model_text).prepare(request, std::move(options));
     }
-    if (!pictures_.empty()) fail("{} has no chat template, which --image needs", model_.name);
-    if (template_.given()) fail("{} has no chat template; leave out --system, --think and --tools", model_.name);
+    if (!pictures_.empty()) fail("{} has no chat template, which --image needs", flags_.model.name);
+    if (flags_.chat_template.given())
+      fail("{} has no chat template; leave out --system, --think and --tools", flags_.model.name);
     if (!raw_) reporter_.notice("the model has no chat template, so it continues the prompt as with --raw");
     return prepare_raw(model_text, raw_prompt(model_text.tokenizer(), text), std::move(options), schema,
                        admits_unlisted_);
@@ -115,17 +130,19 @@ class Run : public Command {
 
   void answer(const Checkpoint& checkpoint, const std::shared_ptr<const ModelText>& text, const PreparedChat& chat) {
     const Prompt& prompt = chat.prompt;
-    const auto loaded = speculation_.load_model(model_, checkpoint, text, reporter_);
-    Engine engine(loaded, speculation_.engine_options(model_));
-    model_.announce(engine, reporter_);
+    const auto loaded = flags_.speculation.load_model(flags_.model, checkpoint, text, reporter_);
+    Engine engine(loaded, flags_.speculation.engine_options(flags_.model));
+    flags_.model.announce(engine, reporter_);
     check_prompt_length(prompt.ids.size(), engine.context());
     engine.context().require_room_for(1, prompt.ids.size());
-    Pacer pacer = pacing_.pacer(engine.pool(), reporter_);
+    Pacer pacer = flags_.pacing.pacer(engine.pool(), reporter_);
+    reporter_.tell_lossy_defaults_once(checkpoint.path());
     reporter_.release();
 
     Sequence sequence(engine.context());
     GenerationHooks hooks;
-    if (!json_) hooks.on_text = print;
+    ReplyPrinter printer(chat, !raw_ && !schema_ && text->can_chat());
+    if (!json_) hooks.on_text = std::bind_front(&ReplyPrinter::take, &printer);
     hooks.pace = pacer.begin_reply(hooks.is_cancelled);
     const Reply reply = generate(sequence, text->tokenizer(), prompt.ids, chat.options, hooks, engine.speculator());
     if (json_) {
@@ -143,17 +160,14 @@ class Run : public Command {
                   {"drafted", reply.drafts.drafted},
                   {"accepted", reply.drafts.accepted}});
     } else {
-      end_streamed_text(reply);
+      printer.finish();
     }
     report_reply(reply, engine.context());
   }
 
-  ModelFlags model_;
+  ReplyFlags flags_;
   TextFlags text_;
-  TemplateFlags template_;
-  GenerationFlags generation_;
-  SpeculationFlags speculation_;
-  PacingFlags pacing_;
+  std::optional<std::string> question_;
   std::optional<std::string> schema_;
   std::vector<std::string> picture_files_;
   std::vector<std::string> pictures_;  ///< Their data URLs.

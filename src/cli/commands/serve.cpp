@@ -15,6 +15,7 @@
 #include "cli/command.h"
 #include "cli/commands/serve_access.h"
 #include "cli/commands/serve_models.h"
+#include "cli/running_models.h"
 #include "cli/terminal/terminal.h"
 #include "os/signals.h"
 #include "server/routes.h"
@@ -49,7 +50,13 @@ class Serve : public Command {
     options.count("--max-body", body_megabytes_, {1, 4096}, "Most MB in a request (default: 16)");
     options.number("--grace", grace_seconds_, {0, 86400}, "Seconds that replies get to finish on SIGTERM (default: 5)");
     models_.declare(options);
-    for (const IneffectiveFlag& flag : kIneffectiveFlags) declare_ineffective_flag(flag, options);
+    options.group("Without effect", [&] {
+      for (const IneffectiveFlag& flag : kIneffectiveFlags) declare_ineffective_flag(flag, options);
+    });
+  }
+
+  std::vector<std::string> common_flags() const override {
+    return {"--host", "--port", "--api-key", "--alias", "--parallel", "-c", "--weights", "--kv", "-t", "--cors"};
   }
 
   void run() override {
@@ -57,6 +64,8 @@ class Serve : public Command {
     const std::vector<OfferedModel> given = models_.locate();
     ModelCatalog catalog(given);
     HttpListener listener = listen(access);
+    describe_this_process(name, listener.url());
+    const RunningEntry running({}, 0);
 
     // The models' replies use the budget, and so must end before it does.
     std::unique_ptr<RequestBudget> budget;
@@ -81,7 +90,8 @@ class Serve : public Command {
     const auto notice = [=, this](const std::string&) {
       reporter_.notice(fmt::format("{} has no effect: {}", names.substr(0, names.find(',')), flag.reason));
     };
-    Options::Option option{flag.names, flag.placeholder, "As in llama-server; it has no effect", notice};
+    Options::Option option{flag.names, flag.placeholder,
+                           fmt::format("Accepted for llama-server's sake: {}", flag.reason), notice};
     if (option.placeholder == "on|off|auto") option.optional_values = {"on", "off", "auto", "1", "0", "true", "false"};
     options.add(std::move(option));
   }

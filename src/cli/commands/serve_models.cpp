@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "cli/terminal/terminal.h"
+
 namespace lowbit {
 namespace {
 
@@ -22,13 +24,14 @@ std::string public_name(const std::string& name, const std::filesystem::path& pa
 void ServedModelFlags::declare(Options& options) {
   options.add({.names = "MODEL,-m,--model,-hf",
                .placeholder = "PATH|NAME",
-               .help = "The models to offer (default: all that are downloaded)",
+               .help = "The models to offer (default: all that lowbit list shows)",
                .take =
                    [this](const std::string& name) {
                      if (std::ranges::count(names_, name) == 0) names_.push_back(name);
                    },
                .takes_several = true});
-  options.add({"-a,--alias", "NAME", "A model's name in requests and responses; one for each MODEL, in order",
+  options.add({"-a,--alias", "NAME",
+               "A model's name in the API; one for each MODEL, in order (default: its given name or file name)",
                [this](const std::string& alias) { aliases_.push_back(alias); }});
   options.number("--idle,--sleep-idle-seconds", idle_seconds_, {-1, 1e9},
                  "Of several models, unload one that is idle for X seconds; -1 for never (default: 300)");
@@ -36,7 +39,7 @@ void ServedModelFlags::declare(Options& options) {
   options.count("-np,--parallel", parallel_, {1, 256}, "Most replies computed at once (default: 16)");
   options.count("--queue", scheduling_.queue, {0, 4096}, "Most requests that wait; more get 429 (default: 64)");
   options.count("-cram,--cache-ram", cache_megabytes_, {0, 1e9},
-                "Forget prefixes when the KV cache passes N MB (default: 2000)");
+                "Evict cached prefixes when the KV cache passes N MB; 0 caches none (default: 2000)");
   template_file_.declare(options);
   declare_unlisted_properties(options, admits_unlisted_);
   generation_.declare(options);
@@ -89,18 +92,22 @@ std::unique_ptr<ServedModel> ServedModelFlags::load(const OfferedModel& model, c
   flags.name = model.source;
   flags.context.takes_embedders = true;
   flags.context.applies_all_adapters = false;
-  const Checkpoint checkpoint = flags.open_to_run(model.path, reporter);
+  // Each model has a reporter of its own, which gathers its lossy defaults into one line.
+  TerminalReporter loading;
+  const Checkpoint checkpoint = flags.open_to_run(model.path, loading);
   const auto text = std::make_shared<const ModelText>(checkpoint, chat_template_);
-  auto engine = std::make_unique<Engine>(speculation_.load_model(flags, checkpoint, text, reporter),
+  auto engine = std::make_unique<Engine>(speculation_.load_model(flags, checkpoint, text, loading),
                                          speculation_.engine_options(flags));
-  flags.announce(*engine, reporter);
+  flags.announce(*engine, loading);
   // The defaults are upper limits that few servers reach, so memory is checked only if both -np and -c are given.
   if (parallel_ && flags.context.length != 0) engine->context().require_room_for(*parallel_, flags.context.length);
 
   const ServingOptions options{generation_.applied_to(text->defaults()), admits_unlisted_, scheduling,
                                [&](ThreadPool& pool) { return pacing_.pacer(pool, reporter); }};
   auto served = std::make_unique<ServedModel>(model.name, std::move(engine), options);
-  if (!served->chat_fault().empty() && !served->loaded.model().spec().embedder) reporter.notice(served->chat_fault());
+  if (!served->chat_fault().empty() && !served->loaded.model().spec().embedder) loading.notice(served->chat_fault());
+  loading.tell_lossy_defaults_once(checkpoint.path());
+  loading.release();
   return served;
 }
 

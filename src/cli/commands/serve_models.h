@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "cli/flags/generation_flags.h"
 #include "cli/flags/model_flags.h"
 #include "cli/flags/pacing_flags.h"
 #include "cli/flags/prompt_flags.h"
 #include "cli/flags/speculation_flags.h"
-#include "cli/terminal/reply.h"
 #include "server/models/loaded_models.h"
 
 namespace lowbit {

@@ -20,7 +20,7 @@ namespace lowbit {
 void EmbeddingFlags::declare(Options& options, std::string_view noun) {
   options.add({"-p,--prompt", "TEXT", fmt::format("A {}; may be repeated", noun),
                [this](const std::string& text) { texts_.push_back(text); }});
-  options.operand("-f,--file", "FILE", file, "A file with one on each line; - is standard input");
+  options.operand("-f,--file", "FILE", file, "A file with a text on each line; - is standard input");
   options.text("--prompt-name", "NAME", settings.prompt_name,
                "Put one of the model's own prompts in front, such as query");
   options.flag("--truncate", settings.truncates, "Cut an input that is too long, which is otherwise an error");
@@ -41,6 +41,7 @@ const EmbeddingInputs& EmbeddingFlags::load(EmbeddingInputs::Task task) {
                   model_.engine_options());
   inputs_.emplace(engine_->loaded(), task, engine_->context().max_length(), settings);
   model_.announce(*engine_, reporter_);
+  reporter_.tell_lossy_defaults_once(checkpoint.path());
   return *inputs_;
 }
 

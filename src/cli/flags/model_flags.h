@@ -38,13 +38,16 @@ struct ModelFlags {
   Checkpoint open_to_run(const std::filesystem::path& path, Reporter& reporter);
   Checkpoint open_to_run(Reporter& reporter) { return open_to_run(locate(Parts::everything), reporter); }
 
-  /// These two give the arguments for an Engine without speculative decoding.
+  /// These two give the arguments for an Engine without speculative decoding. `lowbit ps` lists the model while it
+  /// is loaded.
   std::shared_ptr<const LoadedModel> load_model(const Checkpoint& checkpoint, std::shared_ptr<const ModelText> text,
                                                 Reporter& reporter) const;
   EngineOptions engine_options() const;
   /// Reports quantization that no flag asked for, and other settings that cost accuracy.
   void announce(const Engine& engine, Reporter& reporter) const;
 
+  /// An Error that gives the right command, for an embedder or a reranker.
+  void require_text_generator(const Checkpoint& checkpoint) const;
   /// An Error if --mmproj names a tower that does not fit the model.
   void use_named_tower(Checkpoint& checkpoint) const;
 

@@ -40,11 +40,13 @@ constexpr double kCoolHeadroom = 0.9;
 }  // namespace
 
 void PacingFlags::declare(Options& options) {
-  options.number("--max-tps", limits_.tokens_per_second, {0.01, 1e6}, "Most tokens of a reply in a second");
-  options.number("--max-temp", limits_.celsius, {1, 150}, "Slow down to stay under X degrees Celsius");
-  options.number("--max-watts", limits_.watts, {0.01, 1e4}, "Slow down to draw less than X watts");
-  options.add({"--stay-cool", "", "Slow down before macOS would throttle the CPU",
-               [this](const std::string&) { limits_.headroom = kCoolHeadroom; }});
+  options.group("Pacing", [&] {
+    options.number("--max-tps", limits_.tokens_per_second, {0.01, 1e6}, "Most tokens of a reply in a second");
+    options.number("--max-temp", limits_.celsius, {1, 150}, "Slow down to stay under X degrees Celsius");
+    options.number("--max-watts", limits_.watts, {0.01, 1e4}, "Slow down to draw less than X watts");
+    options.add({"--stay-cool", "", "Slow down before macOS would throttle the CPU",
+                 [this](const std::string&) { limits_.headroom = kCoolHeadroom; }});
+  });
 }
 
 void PacingFlags::check() const {

@@ -21,8 +21,8 @@ void check_encoding(const std::optional<std::string>& text, std::string_view nam
 }  // namespace
 
 void TextFlags::declare(Options& options) {
-  options.operand("-p,--prompt", "TEXT", prompt, "The prompt");
-  options.operand("-f,--file", "FILE", file, "Read the prompt from a file; - is standard input");
+  options.operand("-p,--prompt", "TEXT", prompt, "The prompt, exactly as given; standard input is then not read");
+  options.operand("-f,--file", "FILE", file, "Read the prompt, or the rest of it, from a file; - is standard input");
 }
 
 std::string TextFlags::read(EmptyFile empty_file) const {

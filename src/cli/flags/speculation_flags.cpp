@@ -6,18 +6,21 @@
 namespace lowbit {
 
 void SpeculationFlags::declare(Options& options) {
-  options.add({"--speculation,--spec-type", "KIND",
-               "Draft tokens ahead, for speed alone: auto, none, ngram, mtp or draft", [this](const std::string& name) {
-                 const std::optional<DraftSource> source = find_draft_source(name);
-                 if (!source)
-                   throw UsageError(
-                       fmt::format("--speculation takes auto, none, ngram, mtp or draft, not \"{}\"", name));
-                 source_ = *source;
-               }});
-  options.operand("-md,--draft-model,--model-draft,--spec-draft-model,-hfd", "PATH|NAME", draft_model_,
-                  "A smaller model with the same vocabulary, to draft with");
-  options.count("--draft-max,--spec-draft-n-max", max_draft_length_, {0, kMostTokens},
-                "Most draft tokens in a step (default, and never more than: 15)");
+  options.group("Speculation", [&] {
+    options.add(
+        {"--speculation,--spec-type", "KIND",
+         "How tokens are drafted, which changes only the speed: auto, none, ngram, mtp or draft (default: auto)",
+         [this](const std::string& name) {
+           const std::optional<DraftSource> source = find_draft_source(name);
+           if (!source)
+             throw UsageError(fmt::format("--speculation takes auto, none, ngram, mtp or draft, not \"{}\"", name));
+           source_ = *source;
+         }});
+    options.operand("-md,--draft-model,--model-draft,--spec-draft-model,-hfd", "PATH|NAME", draft_model_,
+                    "A smaller model with the same vocabulary, to draft with");
+    options.count("--draft-max,--spec-draft-n-max", max_draft_length_, {0, kMostTokens},
+                  "Most draft tokens in a step, up to 15 (default: 15)");
+  });
 }
 
 void SpeculationFlags::check() const {

@@ -59,24 +59,29 @@ Choice parse_choice(std::string_view flag, const std::string& value, Choice one,
 }  // namespace
 
 void TileFlags::declare(Options& options) {
-  options.add({"--tile", "NxK", "4-bit tiles of N outputs by K inputs, for an accelerator's own kernel",
-               [this](const std::string& value) { parse_tile(value, tiling_); }});
-  declare_detail(options, {"--tile-order", "nk|kn", "Within a tile, inputs run fastest (nk, default) or outputs do",
-                           [this](const std::string& value) {
-                             tiling_.order = parse_choice("--tile-order", value, Tiling::Order::nk, Tiling::Order::kn);
-                           }});
-  declare_detail(options, {"--nibble-order", "low|high", "The nibble that takes the first of two codes (default: low)",
-                           [this](const std::string& value) {
-                             tiling_.first_nibble =
-                                 parse_choice("--nibble-order", value, Tiling::Nibble::low, Tiling::Nibble::high);
-                           }});
-  declare_detail(options, {"--signed", "", "A tile's codes are two's complement",
-                           [this](const std::string&) { choose_codes(Tiling::Codes::twos_complement); }});
-  declare_detail(options, {"--offset", "", "A tile's codes are the integer plus 8 (default)",
-                           [this](const std::string&) { choose_codes(Tiling::Codes::offset); }});
-  declare_detail(options,
-                 {"--scale", "tensor|row|GROUP", "Tiles have a scale per matrix, row (default) or GROUP inputs",
-                  [this](const std::string& value) { parse_scale(value, tiling_); }});
+  options.group("Tiles", [&] {
+    options.add({"--tile", "NxK",
+                 "4-bit tiles of N outputs by K inputs, for an accelerator's own kernel; each side is at most 4096",
+                 [this](const std::string& value) { parse_tile(value, tiling_); }});
+    declare_detail(options, {"--tile-order", "nk|kn", "Within a tile, inputs run fastest (nk, default) or outputs do",
+                             [this](const std::string& value) {
+                               tiling_.order =
+                                   parse_choice("--tile-order", value, Tiling::Order::nk, Tiling::Order::kn);
+                             }});
+    declare_detail(options,
+                   {"--nibble-order", "low|high", "The nibble that takes the first of two codes (default: low)",
+                    [this](const std::string& value) {
+                      tiling_.first_nibble =
+                          parse_choice("--nibble-order", value, Tiling::Nibble::low, Tiling::Nibble::high);
+                    }});
+    declare_detail(options, {"--signed", "", "A tile's codes are two's complement",
+                             [this](const std::string&) { choose_codes(Tiling::Codes::twos_complement); }});
+    declare_detail(options, {"--offset", "", "A tile's codes are the integer plus 8 (default)",
+                             [this](const std::string&) { choose_codes(Tiling::Codes::offset); }});
+    declare_detail(options,
+                   {"--scale", "tensor|row|GROUP", "Tiles have a scale per matrix, row (default) or GROUP inputs",
+                    [this](const std::string& value) { parse_scale(value, tiling_); }});
+  });
 }
 
 void TileFlags::declare_detail(Options& options, Options::Option option) {

@@ -1,19 +1,29 @@
 #include "cli/terminal/terminal.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <system_error>
 #include <tuple>
+#include <utility>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "base/checksum.h"
 #include "base/error.h"
+#include "io/key_list.h"
 #include "io/printable.h"
+#include "os/file_stamp.h"
 #include "os/terminal.h"
 #include "text/utf8_stream.h"
 
 namespace lowbit {
+namespace {
+
+std::atomic<bool> quiet = false;
+
+}  // namespace
 
 std::string escape_controls(std::string_view bytes, std::string_view kept) {
   Utf8Stream stream;
@@ -35,8 +45,11 @@ std::string escape_controls(std::string_view bytes, std::string_view kept) {
 
 void print(std::string_view text) {
   static const bool is_terminal = os::is_terminal(os::Stream::output);
-  const std::error_code error =
-      is_terminal ? os::write(os::Stream::output, escape_controls(text, "\n\t")) : os::write(os::Stream::output, text);
+  print_styled(is_terminal ? escape_controls(text, "\n\t") : text);
+}
+
+void print_styled(std::string_view text) {
+  const std::error_code error = os::write(os::Stream::output, text);
   if (error == std::errc::broken_pipe) throw OutputClosed();
   if (error) fail("cannot write to standard output: {}", error.message());
 }
@@ -76,12 +89,20 @@ void print_facts(const Json& facts) {
   print_table(table);
 }
 
+void be_quiet() {
+  quiet = true;
+}
+
+bool is_quiet() {
+  return quiet;
+}
+
 void print_remark(std::string_view line) {
   std::ignore = os::write(os::Stream::errors, escape_controls(line) + '\n');
 }
 
 void print_notice(std::string_view message) {
-  print_remark(fmt::format("lowbit: {}", message));
+  if (!quiet) print_remark(fmt::format("lowbit: {}", message));
 }
 
 void print_log_line(std::string_view message) {
@@ -98,10 +119,15 @@ double megabytes(uint64_t bytes) {
   return static_cast<double>(bytes) / 1e6;
 }
 
+std::string readable_size(uint64_t bytes) {
+  const double size = megabytes(bytes);
+  return size >= 1000 ? fmt::format("{:.1f} GB", size / 1000) : fmt::format("{:.{}f} MB", size, size < 10 ? 1 : 0);
+}
+
 void ProgressBar::draw(std::string_view task, double done, double total, std::string_view unit) {
   constexpr double kSecondsPerFrame = 0.1;
   constexpr size_t kWidth = 16;
-  if (!os::is_terminal(os::Stream::errors) || (drawn_ && since_drawn_.seconds() < kSecondsPerFrame)) return;
+  if (quiet || !os::is_terminal(os::Stream::errors) || (drawn_ && since_drawn_.seconds() < kSecondsPerFrame)) return;
   const size_t filled = done < total ? static_cast<size_t>(kWidth * done / total) : kWidth;
   // The task is cut to fit 80 columns, since a line that wraps cannot be drawn over.
   std::ignore = os::write(os::Stream::errors,
@@ -121,6 +147,25 @@ void TerminalReporter::notice(std::string_view message) {
   if (released_) release();
 }
 
+void TerminalReporter::lossy_defaults(std::span<const LossyDefault> defaults) {
+  for (const LossyDefault& one : defaults) {
+    if (std::ranges::count(lossy_, one.subject, &LossyDefault::subject) == 0) lossy_.push_back(one);
+  }
+  if (released_) release();
+}
+
+void TerminalReporter::print_lossy_defaults() {
+  constexpr KeyList kAlreadyTold("told.txt");
+  if (lossy_.empty() || quiet) return;
+  const std::string line = describe(std::exchange(lossy_, {}));
+  if (model_.empty()) return print_notice(line);
+  const std::string identity = os::FileStamp::of(model_).value_or(os::FileStamp()).to_string() + line;
+  const uint64_t key = Checksum().add(std::as_bytes(std::span(identity))).value();
+  if (kAlreadyTold.contains(key)) return;
+  print_notice(line);
+  kAlreadyTold.set(key, true);
+}
+
 void TerminalReporter::progress(std::string_view task, uint64_t done, uint64_t total) {
   if (done == total) {
     bar_.erase();
@@ -134,6 +179,7 @@ void TerminalReporter::release() {
   bar_.erase();
   for (const std::string& message : waiting_) print_notice(message);
   waiting_.clear();
+  print_lossy_defaults();
 }
 
 void DownloadReporter::progress(std::string_view file, uint64_t done, uint64_t total) {

@@ -24,10 +24,10 @@ const EmbedderSpec& spec_for(const LoadedModel& loaded, EmbeddingInputs::Task ta
   if (spec && spec->reranks == reranks) return *spec;
   if (spec)
     fail("this model is {}",
-         reranks ? "an embedder, not a reranker; use embed" : "a reranker, not an embedder; use rerank");
+         reranks ? "an embedder, not a reranker; use lowbit embed" : "a reranker, not an embedder; use lowbit rerank");
   if (reranks && loaded.model().spec().family == "qwen3")
     fail("this model generates text; if it is Qwen3-Reranker, give its folder that name");
-  fail("this model generates text, and its files do not make it {}; use one such as {}",
+  fail("this model generates text, so lowbit run takes it; its files do not make it {}, as those of {} do",
        reranks ? "a reranker" : "an embedder",
        reranks ? "cross-encoder/ms-marco-MiniLM-L6-v2" : "sentence-transformers/all-MiniLM-L6-v2");
 }

@@ -16,6 +16,7 @@ class Cache {
  public:
   Cache(const std::filesystem::path& root, const std::string& repository);
 
+  const std::filesystem::path& folder() const { return folder_; }
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   std::filesystem::path blob(const std::string& hash) const { return folder_ / "blobs" / hash; }
   std::filesystem::path partial(const std::string& hash) const { return blob(hash + kPartialEnding); }
@@ -25,6 +26,8 @@ class Cache {
   std::optional<std::string> commit_of(const std::string& revision) const;
   /// `commit_of(revision)`, and then for the main branch the commits that no ref names, newest first.
   std::vector<std::string> commits_of(const std::string& revision) const;
+  /// The commits that have snapshots, newest first.
+  std::vector<std::string> all_commits() const;
 
   Files files_present(const std::string& commit) const;
   /// All the files that the repository has at this commit, if they were ever recorded.
@@ -45,9 +48,6 @@ class Cache {
 
  private:
   static constexpr const char* kPartialEnding = ".incomplete";
-
-  /// The commits that have snapshots, newest first.
-  std::vector<std::string> all_commits() const;
 
   std::filesystem::path folder_;
   std::filesystem::path locks_;

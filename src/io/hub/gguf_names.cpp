@@ -155,6 +155,19 @@ std::vector<GgufModel> gguf_models(const Files& files) {
   return models;
 }
 
+std::vector<GgufModel> whole_gguf_models(const Files& files) {
+  std::vector<GgufModel> models = gguf_models(files);
+  std::erase_if(models, [&](const GgufModel& model) {
+    return !std::ranges::all_of(model.parts, [&](const std::string& part) { return files.contains(part); });
+  });
+  return models;
+}
+
+const std::string& selector_among(const std::vector<GgufModel>& models, const GgufModel& model) {
+  const bool has_own_tag = !model.tag.empty() && std::ranges::count(models, model.tag, &GgufModel::tag) == 1;
+  return has_own_tag ? model.tag : model.parts[0];
+}
+
 const GgufModel* select_gguf(const std::vector<GgufModel>& models, std::string_view selector) {
   const auto first = [&](const auto& matches) -> const GgufModel* {
     const auto found = std::find_if(models.begin(), models.end(), matches);

@@ -30,6 +30,12 @@ inline constexpr std::string_view kDefaultTag = "Q4_K_M";
 /// The best default comes first. Vision projectors and importance matrices are not models.
 std::vector<GgufModel> gguf_models(const Files& files);
 
+/// Those of `gguf_models` whose parts are all among the files.
+std::vector<GgufModel> whole_gguf_models(const Files& files);
+
+/// The shortest selector of one of `models`: its tag if no other has that, and else its file.
+const std::string& selector_among(const std::vector<GgufModel>& models, const GgufModel& model);
+
 /// By folder or file name, else by tag, else by any whole words of the name. Null if none matches.
 const GgufModel* select_gguf(const std::vector<GgufModel>& models, std::string_view selector);
 

@@ -71,7 +71,6 @@ class Search {
     const auto listed = cache_.files_listed(*commit);
     const auto plan = plan_from_cache(*commit, listed);
     if (!plan || !(listed || is_evidently_complete(*commit, *plan))) return std::nullopt;
-    if (!plan->notice.empty()) reporter_.notice(plan->notice);
     return path_of(*commit, *plan);
   }
 
@@ -210,7 +209,7 @@ class Search {
   Cache cache_;
 };
 
-void add_downloaded(const std::string& repository, const fs::path& root, std::vector<DownloadedModel>& models) {
+void add_downloaded(const std::string& repository, const fs::path& root, std::vector<StoredModel>& models) {
   Reporter silent;
   const DownloadCheck no_check;
   const auto find = [&](const std::string& selector) {
@@ -223,15 +222,22 @@ void add_downloaded(const std::string& repository, const fs::path& root, std::ve
   const std::optional<std::string> commit = cache.commit_of(std::string(kMainBranch));
   const std::vector<GgufModel> files = gguf_models(commit ? cache.files_present(*commit) : Files());
   for (const GgufModel& model : files) {
-    const bool has_own_tag = !model.tag.empty() && std::ranges::count(files, model.tag, &GgufModel::tag) == 1;
-    const std::string& selector = has_own_tag ? model.tag : model.parts[0];
+    const std::string& selector = selector_among(files, model);
     if (const auto path = find(selector)) models.push_back({fmt::format("{}:{}", repository, selector), *path});
   }
 }
 
 }  // namespace
 
-std::vector<DownloadedModel> downloaded() try {
+bool is_cached(const Name& name, Parts parts) try {
+  Reporter silent;
+  const DownloadCheck no_check;
+  return Search(name, parts, no_check, silent).find_cached().has_value();
+} catch (const fs::filesystem_error&) {
+  return false;
+}
+
+std::vector<std::string> cached_repositories() try {
   constexpr std::string_view kPrefix = "models--";
   const fs::path root = Settings::from_environment().cache;
   if (!fs::is_directory(root)) return {};
@@ -243,8 +249,15 @@ std::vector<DownloadedModel> downloaded() try {
     name = name.replace(slash, 2, "/").substr(kPrefix.size());
     if (parse_name(name)) repositories.insert(name);
   }
-  std::vector<DownloadedModel> models;
-  for (const std::string& repository : repositories) add_downloaded(repository, root, models);
+  return {repositories.begin(), repositories.end()};
+} catch (const fs::filesystem_error& error) {
+  throw Error(explain_disk_error(error));
+}
+
+std::vector<StoredModel> downloaded() try {
+  const fs::path root = Settings::from_environment().cache;
+  std::vector<StoredModel> models;
+  for (const std::string& repository : cached_repositories()) add_downloaded(repository, root, models);
   return models;
 } catch (const fs::filesystem_error& error) {
   throw Error(explain_disk_error(error));

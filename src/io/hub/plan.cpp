@@ -73,6 +73,8 @@ Plan plan_model(const Files& files, const Name& name, Parts parts,
     if (files.contains(processor)) plan.picture_files.emplace_back(processor);
   }
   if (parts == Parts::text_only && !plan.small_files.empty()) return plan;
+  if (files.contains("adapter_config.json") && !files.contains("config.json"))
+    fail("{} is a LoRA adapter, not a model; download it, and use lowbit run MODEL --lora FOLDER", name.repository);
   refuse_adapter(name.repository, files);
   const std::optional<std::string> entry = weights_entry(files, name, read);
   Files weights;

@@ -5,11 +5,17 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "io/key_list.h"
 #include "io/packed/manifest.h"
-#include "io/packed/verified_list.h"
 #include "io/printable.h"
 
 namespace lowbit {
+namespace {
+
+/// Without this list, each start would read the whole file.
+constexpr KeyList kVerifiedFiles("verified.txt");
+
+}  // namespace
 namespace {
 
 /// Pages are released after each piece, so that memory does not grow with the file.
@@ -38,7 +44,7 @@ void BlobVerifier::verify(Reporter& reporter) const {
   const bool is_listed = file_->bytes().size() >= kSmallestListed;
   if (is_listed) stamp.wait_for_next_tick();
   const Region* mismatch = find_mismatch(reporter);
-  if (is_listed) set_listed_as_verified(key(stamp), mismatch == nullptr);
+  if (is_listed) kVerifiedFiles.set(key(stamp), mismatch == nullptr);
   if (mismatch != nullptr) fail_mismatch(*file_, *mismatch);
   verified_stamp_ = stamp;
 }
@@ -47,7 +53,7 @@ void BlobVerifier::verify_if_changed(Reporter& reporter) const {
   {
     const std::scoped_lock lock(mutex_);
     const os::FileStamp stamp = file_->stamp();
-    if (verified_stamp_ != stamp && is_listed_as_verified(key(stamp))) verified_stamp_ = stamp;
+    if (verified_stamp_ != stamp && kVerifiedFiles.contains(key(stamp))) verified_stamp_ = stamp;
     if (verified_stamp_ == stamp) return;
   }
   verify(reporter);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "base/nearest_name.h"
 #include "base/option_names.h"
 #include "base/wildcards.h"
 #include "formats/catalog.h"
@@ -23,8 +24,12 @@ const Format* layers_format(const std::string& name) {
   const auto is_named = [&](const Format* format) { return format->name == lower_case(name); };
   if (lower_case(name) == "keep" || find_format(name) != nullptr || std::ranges::any_of(readable_formats(), is_named))
     return format_or_keep(name);
-  fail("unknown number format '{}'; use one of: {}, {}", name, list_names(writable_formats(), &Format::name),
-       list_names(all_presets(), &Preset::name));
+  std::vector<std::string_view> names;
+  for (const Format* format : writable_formats()) names.push_back(format->name);
+  for (const Preset& preset : all_presets()) names.push_back(preset.name);
+  const std::string choices = list_names(names);
+  names.emplace_back("keep");
+  fail("unknown number format '{}'{}; use one of: {}", name, did_you_mean(name, names), choices);
 }
 
 InputFormat input_named(const std::string& name) {
@@ -39,8 +44,8 @@ InputFormat input_named(const std::string& name) {
 
   std::vector<const Format*> usable(writable_formats().begin(), writable_formats().end());
   std::erase_if(usable, [](const Format* other) { return !other->suits_activations(); });
-  fail("activations cannot be '{}'; choose auto (8 bits, in the weights' groups) or one of {}", name,
-       list_names(usable, &Format::name));
+  fail("activations cannot be '{}'{}; choose auto (8 bits, in the weights' groups) or one of {}", name,
+       did_you_mean(name, usable, &Format::name), list_names(usable, &Format::name));
 }
 
 const Format* screen_named(const std::string& name) {
@@ -174,8 +179,8 @@ const Format& FormatPolicy::convert(const SourceRows& rows, Role role, Wish wish
   if (!source.is_float()) {
     notices_.insert("quantizing weights that were quantized already; the float checkpoint would give better ones");
   } else if (role == Role::layer && by_default) {
-    notices_.insert(fmt::format("quantizing the {} weights to {}, which is lossy; {} leaves them exact", source.name,
-                                chosen.name, option_setting("weights", "keep")));
+    lossy_default_ = {fmt::format("the {} weights", source.name), std::string(chosen.name),
+                      option_setting("weights", "keep")};
   }
   return chosen;
 }
@@ -197,6 +202,7 @@ void FormatPolicy::finish(Reporter& reporter) const {
     if (!chosen.matched) fail("no matrix has '{}' in its name; lowbit inspect lists them", chosen.pattern);
   }
   for (const std::string& notice : notices_) reporter.notice(notice);
+  if (lossy_default_) reporter.lossy_defaults({&*lossy_default_, 1});
 }
 
 }  // namespace lowbit

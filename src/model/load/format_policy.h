@@ -81,6 +81,7 @@ class FormatPolicy {
   mutable const Encoding* ternary_encoding_ = named_ternary_;
   const Format* screen_;
   std::set<std::string> notices_;
+  std::optional<LossyDefault> lossy_default_;
 };
 
 }  // namespace lowbit

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/names.h"
+#include "base/nearest_name.h"
 #include "formats/catalog.h"
 
 namespace lowbit {
@@ -33,7 +34,8 @@ const Format& cache_format_named(std::string_view name) {
   }
   const Format* format = find_format(name);
   if (std::ranges::count(usable, format) == 0) {
-    fail("the KV cache cannot be stored as '{}'; choose one of {}", name, list_names(usable, &Format::name));
+    fail("the KV cache cannot be stored as '{}'{}; choose one of {}", name, did_you_mean(name, usable, &Format::name),
+         list_names(usable, &Format::name));
   }
   // No one scale can span the tokens, and one for each head of each token would cost up to half a bit a value.
   return format == &formats::kNvFp4 ? formats::kNvFp4Direct : *format;

@@ -12,6 +12,7 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 namespace lowbit::os {
 
@@ -20,6 +21,10 @@ std::vector<std::string> start_program(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   return {argv + std::min(argc, 1), argv + argc};
+}
+
+int process_id() {
+  return getpid();
 }
 
 size_t allow_open_files(size_t wanted) {

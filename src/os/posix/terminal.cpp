@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
@@ -23,6 +24,11 @@ int descriptor_of(Stream stream) {
 
 bool is_terminal(Stream stream) {
   return isatty(descriptor_of(stream)) != 0;
+}
+
+size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 std::error_code write(Stream stream, std::string_view bytes) {

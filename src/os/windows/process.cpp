@@ -35,6 +35,10 @@ std::vector<std::string> start_program(int /*argc*/, char** /*argv*/) {
   return arguments;
 }
 
+int process_id() {
+  return static_cast<int>(GetCurrentProcessId());
+}
+
 std::filesystem::path program_path() {
   constexpr DWORD kLongestPath = 32768;
   std::wstring path(kLongestPath, L'\0');

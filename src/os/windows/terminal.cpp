@@ -42,6 +42,12 @@ bool is_terminal(Stream stream) {
   return GetConsoleMode(handle_of(stream), &mode) != 0;
 }
 
+size_t terminal_width() {
+  CONSOLE_SCREEN_BUFFER_INFO screen{};
+  if (GetConsoleScreenBufferInfo(handle_of(Stream::output), &screen) == 0) return 0;
+  return static_cast<size_t>(screen.srWindow.Right - screen.srWindow.Left) + 1;
+}
+
 std::error_code write(Stream stream, std::string_view bytes) {
   DWORD count = 0;
   if (is_terminal(stream)) {

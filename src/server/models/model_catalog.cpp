@@ -8,18 +8,21 @@
 #include <fmt/format.h>
 
 #include "base/names.h"
+#include "io/short_names.h"
+#include "io/stores/stored_model.h"
 #include "server/api_error.h"
 
 namespace lowbit {
 namespace {
 
-/// A repository's name also stands for the first of its GGUF models.
+/// A repository's name also stands for the first of its GGUF models, and a short name for its repository.
 std::optional<OfferedModel> find_among(const std::vector<OfferedModel>& models, std::string_view name) {
-  const std::string wanted = comparable_name(name);
-  for (const bool is_exact : {true, false}) {
-    for (const OfferedModel& model : models) {
-      const std::string own = comparable_name(model.name);
-      if (is_exact ? own == wanted : own.starts_with(wanted + ':')) return model;
+  for (const std::string& wanted : {comparable_name(name), comparable_name(expand_short_name(name))}) {
+    for (const bool is_exact : {true, false}) {
+      for (const OfferedModel& model : models) {
+        const std::string own = comparable_name(model.name);
+        if (is_exact ? own == wanted : own.starts_with(wanted + ':')) return model;
+      }
     }
   }
   return std::nullopt;

@@ -8,9 +8,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/names.h"
 #include "engine/download_check.h"
 #include "io/checkpoint.h"
+#include "io/stores/ollama.h"
+#include "os/file_stamp.h"
 
 namespace lowbit {
 namespace {
@@ -43,15 +44,6 @@ void describe_settings(const Checkpoint& checkpoint, OfferedModel& model) {
 
 }  // namespace
 
-std::string comparable_name(std::string_view name) {
-  constexpr std::string_view kDefaultTag = ":latest";
-  if (name.ends_with(kDefaultTag)) name.remove_suffix(kDefaultTag.size());
-  for (const std::string_view host : {"hf.co/", "huggingface.co/"}) {
-    if (name.starts_with(host)) name.remove_prefix(host.size());
-  }
-  return lower_case(name);
-}
-
 OfferedModel OfferedModel::describe(std::string name, std::string source, const std::filesystem::path& path) {
   const Checkpoint checkpoint(path);
   OfferedModel model{std::move(name), std::move(source), path};
@@ -68,15 +60,21 @@ OfferedModel OfferedModel::describe(std::string name, std::string source, const 
 
 std::vector<OfferedModel> DownloadedModels::list() {
   std::vector<OfferedModel> models;
-  for (const DownloadedModel& found : downloaded_models()) {
-    const auto [entry, is_new] = known_.try_emplace(found.path);
+  for (const StoredModel& found : stored_models()) {
+    // Ollama overwrites a manifest when it updates a model.
+    const auto [entry, is_new] =
+        known_.try_emplace(found.path.string() + os::FileStamp::of(found.path).value_or(os::FileStamp()).to_string());
     try {
+      if (is_new && found.store == Store::ollama) require_complete_without_ollama(found);
       if (is_new) download_check(ModelUse::load)(Checkpoint(found.path));
       if (is_new) entry->second = OfferedModel::describe(found.name, found.name, found.path);
     } catch (const Error&) {
       continue;  // Other programs share the cache, and keep other kinds of model there.
     }
-    if (entry->second) models.push_back(*entry->second);
+    const auto has_its_name = [&](const OfferedModel& other) {
+      return comparable_name(other.name) == comparable_name(found.name);
+    };
+    if (entry->second && std::ranges::none_of(models, has_its_name)) models.push_back(*entry->second);
   }
   return models;
 }

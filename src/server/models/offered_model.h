@@ -32,16 +32,13 @@ struct OfferedModel {
   bool is_adapter = false;              ///< Whether this stands for one of those in a list.
 };
 
-/// A model's name in lower case, without what Ollama adds to it.
-std::string comparable_name(std::string_view name);
-
 /// The downloaded models whose architecture we can run. It remembers its verdicts, and one thread uses it at a time.
 class DownloadedModels {
  public:
   std::vector<OfferedModel> list();
 
  private:
-  std::map<std::filesystem::path, std::optional<OfferedModel>> known_;
+  std::map<std::string, std::optional<OfferedModel>> known_;  ///< By path and file stamp.
 };
 
 }  // namespace lowbit

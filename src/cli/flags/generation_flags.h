@@ -7,7 +7,6 @@
 #include "cli/options.h"
 #include "engine/generate.h"
 
-// What run and chat share.
 namespace lowbit {
 
 /// The sampling and stop flags, which override the model's defaults.
@@ -30,11 +29,5 @@ class GenerationFlags {
   std::vector<std::string> stop_strings_;
   bool ignore_eos_ = false;
 };
-
-/// Ends a reply's last line, if it was streamed to standard output.
-void end_streamed_text(const Reply& reply);
-
-/// On standard error: why the reply was cut short, if it was, and a line of speed.
-void report_reply(const Reply& reply, const Context& context);
 
 }  // namespace lowbit

@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/command.h"
+#include "cli/terminal/terminal.h"
+#include "convert/cache_entries.h"
+#include "engine/download_check.h"
+#include "io/stores/ollama.h"
+#include "model/load/read_spec.h"
+
+namespace lowbit {
+namespace {
+
+struct ListedModel {
+  std::string name;
+  std::string kind;
+  uint64_t bytes;
+  std::string store;
+  std::filesystem::path path;
+  std::string problem{};  ///< Why lowbit cannot run it.
+};
+
+std::string store_name(Store store) {
+  return store == Store::hub ? "download" : store == Store::ollama ? "Ollama" : "LM Studio";
+}
+
+/// Reads only the model's headers. The size is that of its tensors, which is nearly all of its files.
+ListedModel examine(const StoredModel& model) {
+  ListedModel row{model.name, "unsupported", 0, store_name(model.store), model.path};
+  try {
+    const Checkpoint checkpoint(model.path);
+    for (const Tensor& tensor : checkpoint.tensors()) row.bytes += tensor.bytes.size();
+    if (model.store == Store::ollama) require_complete_without_ollama(model);
+    download_check(ModelUse::load)(checkpoint);
+    const std::optional<EmbedderSpec> embedder = read_settings(checkpoint).spec.embedder;
+    row.kind = !embedder ? "text" : embedder->reranks ? "reranker" : "embedder";
+  } catch (const Error& error) {
+    row.problem = error.what();
+  }
+  return row;
+}
+
+std::vector<ListedModel> all_listed_models() {
+  std::vector<ListedModel> rows;
+  for (const StoredModel& model : stored_models()) rows.push_back(examine(model));
+  for (const auto& [repository, bytes] : unfinished_downloads())
+    rows.push_back({repository, "unfinished", bytes, "download", {}});
+  for (const CacheEntry& entry : list_cache()) {
+    if (!entry.model.empty()) rows.push_back({entry.model, entry.format(), entry.bytes, "packed copy", entry.path});
+  }
+  std::ranges::stable_sort(rows, {}, [](const ListedModel& row) { return comparable_name(row.name); });
+  return rows;
+}
+
+class List : public Command {
+ public:
+  List() : Command("list", "List the models on this machine, also those of Ollama and LM Studio") {}
+
+  void declare(Options& options) override { options.flag("--json", json_, "Print one JSON object"); }
+
+  void run() override {
+    Json list = Json::array();
+    std::vector<std::vector<std::string>> table = {{"NAME", "KIND", "SIZE", "STORE"}};
+    for (const ListedModel& row : all_listed_models()) {
+      list.push_back({{"name", row.name},
+                      {"kind", row.kind},
+                      {"bytes", row.bytes},
+                      {"store", row.store},
+                      {"path", row.path.string()},
+                      {"problem", row.problem}});
+      table.push_back({row.name, row.kind, row.bytes == 0 ? "?" : readable_size(row.bytes), row.store});
+    }
+    if (json_) return print_json({{"models", std::move(list)}});
+    print_table(table);
+    if (list.empty()) print_notice("there are no models yet; lowbit run smollm2 downloads one");
+  }
+
+ private:
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> list_command() {
+  return std::make_unique<List>();
+}
+
+}  // namespace lowbit

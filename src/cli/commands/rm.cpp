@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "base/names.h"
+#include "base/nearest_name.h"
+#include "cli/command.h"
+#include "cli/terminal/line_reader.h"
+#include "cli/terminal/terminal.h"
+#include "convert/cache_entries.h"
+#include "io/hub/hub.h"
+#include "io/hub/removal.h"
+#include "io/short_names.h"
+#include "os/terminal.h"
+
+namespace lowbit {
+namespace {
+
+/// What goes of one repository: some or all of its download, and the packed copies that were made from that.
+struct RepositoryRemoval {
+  std::string repository;
+  std::optional<hub::Removal> download;
+  std::vector<CacheEntry> packed_copies;
+};
+
+/// The repositories that have a download or a packed copy.
+std::set<std::string> removable_repositories() {
+  const std::vector<std::string> downloaded = hub::cached_repositories();
+  std::set<std::string> names(downloaded.begin(), downloaded.end());
+  for (const CacheEntry& entry : list_cache()) {
+    if (!entry.model.empty()) names.insert(entry.model);
+  }
+  return names;
+}
+
+[[noreturn]] void refuse_to_remove(const std::string& model, const std::set<std::string>& removable) {
+  if (const std::optional<StoredModel> stored = find_in_other_stores(model)) {
+    if (stored->store == Store::ollama) fail("{0} belongs to Ollama; remove it with ollama rm {0}", stored->name);
+    fail("{} belongs to LM Studio; remove it there", stored->name);
+  }
+  std::error_code error;
+  if (std::filesystem::exists(model, error)) fail("{} is a path, and rm removes only downloads, by their names", model);
+  fail("{} has not been downloaded{}; see lowbit list", model, did_you_mean(model, removable));
+}
+
+RepositoryRemoval plan_removal(const std::string& repository, const std::vector<std::string>& selectors) {
+  RepositoryRemoval removal{repository, {}, list_cache()};
+  if (std::ranges::count(hub::cached_repositories(), repository) != 0)
+    removal.download = hub::Removal::plan(repository, selectors);
+  const bool takes_all = !removal.download || std::ranges::count(selectors, "") != 0;
+  std::erase_if(removal.packed_copies, [&](const CacheEntry& entry) {
+    return entry.model != repository || !(takes_all || removal.download->takes(entry.source()));
+  });
+  return removal;
+}
+
+class Rm : public Command {
+ public:
+  Rm() : Command("rm", "Remove downloaded models, and their packed copies") {}
+
+  void declare(Options& options) override {
+    options.add({.names = "MODEL",
+                 .placeholder = "NAME",
+                 .help = "A name that list shows. owner/name alone means all that was downloaded of the repository",
+                 .take = [this](const std::string& model) { models_.push_back(model); },
+                 .takes_several = true});
+    options.flag("--dry-run", is_dry_run_, "Say what would be freed, and remove nothing");
+    options.flag("-y,--yes", is_confirmed_, "Do not ask first, as it does on a terminal");
+    options.flag("--json", json_, "Print one JSON object");
+  }
+
+  void run() override {
+    if (models_.empty()) throw UsageError("name a MODEL to remove; see lowbit list");
+    const std::vector<RepositoryRemoval> removals = plan();
+    Json items = Json::array();
+    std::vector<std::vector<std::string>> table;
+    uint64_t total = 0;
+    const auto add = [&](const std::string& model, const char* store, uint64_t bytes) {
+      items.push_back({{"name", model}, {"store", store}, {"bytes", bytes}});
+      table.push_back({model, readable_size(bytes), store});
+      total += bytes;
+    };
+    for (const auto& [repository, download, packed_copies] : removals) {
+      if (download) add(repository, "download", download->bytes);
+      for (const CacheEntry& entry : packed_copies) add(repository, "packed copy", entry.bytes);
+    }
+    if (!json_) print_table(table);
+    if (!json_) print_line(fmt::format("Removing this frees {}.", readable_size(total)));
+    const bool removes = !is_dry_run_ && confirm();
+    if (removes) carry_out(removals);
+    if (json_) print_json({{"items", std::move(items)}, {"bytes", total}, {"removed", removes}});
+  }
+
+ private:
+  /// A name that is wrong stops the command before anything is removed.
+  std::vector<RepositoryRemoval> plan() const {
+    const std::set<std::string> removable = removable_repositories();
+    std::map<std::string, std::vector<std::string>> selectors;
+    for (const std::string& model : models_) {
+      const std::optional<hub::Name> parsed = hub::parse_name(expand_short_name(model));
+      if (!parsed || !removable.contains(parsed->repository)) refuse_to_remove(model, removable);
+      if (parsed->revision != hub::kMainBranch)
+        fail("rm cannot remove one revision alone; name {}", parsed->repository);
+      selectors[parsed->repository].push_back(parsed->selector);
+    }
+    std::vector<RepositoryRemoval> removals;
+    removals.reserve(selectors.size());
+    for (const auto& [repository, chosen] : selectors) removals.push_back(plan_removal(repository, chosen));
+    return removals;
+  }
+
+  /// Other programs share the hub's cache, and may need the model too.
+  bool confirm() const {
+    if (is_confirmed_ || json_ || !os::is_terminal(os::Stream::input)) return true;
+    const std::string answer = lower_case(make_line_reader()->read("Remove it? [y/N] ").value_or(""));
+    if (answer == "y" || answer == "yes") return true;
+    print_notice("nothing was removed");
+    return false;
+  }
+
+  static void carry_out(const std::vector<RepositoryRemoval>& removals) try {
+    for (const RepositoryRemoval& removal : removals) {
+      for (const CacheEntry& entry : removal.packed_copies) remove_cache_entry(entry);
+      if (removal.download) removal.download->carry_out();
+    }
+  } catch (const std::filesystem::filesystem_error& error) {
+    fail("cannot remove {}: {}", error.path1().string(), error.code().message());
+  }
+
+  std::vector<std::string> models_;
+  bool is_dry_run_ = false;
+  bool is_confirmed_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> rm_command() {
+  return std::make_unique<Rm>();
+}
+
+}  // namespace lowbit
