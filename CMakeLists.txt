@@ -4,7 +4,8 @@ project(lowbit VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Language models with 1 t
 include(CMakeDependentOption)
 option(LOWBIT_LIBRARY "Build the C library" ON)
 option(LOWBIT_PROGRAM "Build the `lowbit` program (needs CLI11)" ON)
-cmake_dependent_option(LOWBIT_SERVER "Build `lowbit serve` (needs Boost's headers)" ON LOWBIT_PROGRAM OFF)
+cmake_dependent_option(LOWBIT_SERVER "Build `lowbit serve` (needs Boost's headers, marked and DOMPurify)" ON
+                       LOWBIT_PROGRAM OFF)
 option(LOWBIT_TESTS "Build the tests" ON)
 option(LOWBIT_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LOWBIT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)

@@ -8,8 +8,8 @@ CMAKE_OPTIONS =
 PYTEST_OPTIONS =
 
 BUILD_PACKAGES = ca-certificates cmake g++ ninja-build pkg-config libboost-dev libcli11-dev libcurl4-openssl-dev \
-  libedit-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev libpcre2-dev libpng-dev libssl-dev \
-  libutf8proc-dev libutfcpp-dev libxxhash-dev nlohmann-json3-dev
+  libedit-dev libfmt-dev libgmock-dev libgtest-dev libjpeg-dev libjs-marked libpcre2-dev libpng-dev libssl-dev \
+  libutf8proc-dev libutfcpp-dev libxxhash-dev nlohmann-json3-dev node-dompurify
 INSTALL = scripts/install_packages.sh
 CTEST = ctest --parallel $(shell getconf _NPROCESSORS_ONLN)
 VENV = build/venv/bin

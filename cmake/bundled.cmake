@@ -1,7 +1,8 @@
 # Builds the libraries that this configuration needs from their sources, with its own toolchain, and has every later
 # search look there and nowhere else. cmake/bundled/ has the recipes.
 set(LOWBIT_SOURCES ${PROJECT_SOURCE_DIR}/build/sources CACHE PATH "What scripts/dependency_sources.sh unpacked")
-if(NOT EXISTS ${LOWBIT_SOURCES}/complete)
+# A folder that lacks the chat page's libraries is unpacked again.
+if(NOT EXISTS ${LOWBIT_SOURCES}/complete OR NOT EXISTS ${LOWBIT_SOURCES}/headers/usr/share/javascript/marked)
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/dependency_sources.sh ${LOWBIT_SOURCES} COMMAND_ERROR_IS_FATAL ANY)
 endif()
 

@@ -14,6 +14,29 @@ macro(lowbit_require_module name module package)
   lowbit_require(${name}_FOUND ${package})
 endmacro()
 
+# Finds a library of the chat page, as `name`_script and `name`_licence. The other arguments are the places of its
+# script below a /usr/share or a node_modules. What npm has put in build/npm serves systems without Debian's packages.
+macro(lowbit_require_script name package)
+  if(LOWBIT_BUNDLED)
+    set(script_folders ${LOWBIT_SOURCES}/headers/usr/share)
+  else()
+    set(script_folders ${PROJECT_SOURCE_DIR}/build/npm/node_modules /usr/share)
+  endif()
+  set(script_search PATHS ${LOWBIT_NODE_MODULES} ${script_folders} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+  find_file(${name}_script NAMES ${ARGN} ${script_search})
+  find_file(${name}_licence NAMES ${name}/LICENSE ${name}/LICENSE.md doc/${package}/copyright ${script_search})
+  lowbit_require(${name}_script ${package})
+endmacro()
+
+# Even a native program contains the page's libraries, so it carries their licences.
+function(lowbit_install_script_licences folder)
+  foreach(name marked dompurify)
+    if(${name}_licence)
+      install(FILES ${${name}_licence} DESTINATION ${folder} RENAME ${name}.txt)
+    endif()
+  endforeach()
+endfunction()
+
 if(LOWBIT_BUNDLED)
   find_path(fmt_headers fmt/core.h)
   lowbit_require(fmt_headers libfmt-dev)
@@ -53,6 +76,11 @@ endif()
 if(LOWBIT_SERVER)
   find_path(boost_headers boost/beast.hpp)
   lowbit_require(boost_headers libboost-dev)
+  set(LOWBIT_NODE_MODULES "" CACHE PATH "A node_modules with marked and dompurify, in place of the system's packages")
+  lowbit_require_script(marked libjs-marked marked/marked.min.js javascript/marked/marked.min.js
+                        javascript/marked/marked.js)
+  lowbit_require_script(dompurify node-dompurify dompurify/dist/purify.min.js nodejs/dompurify/dist/purify.min.js
+                        nodejs/dompurify/dist/purify.js)
 endif()
 if(LOWBIT_LINE_EDITOR)
   lowbit_require_module(libedit libedit libedit-dev)

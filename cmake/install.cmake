@@ -8,6 +8,8 @@ install(FILES LICENSE NOTICE TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 if(LOWBIT_BUNDLED)
   install(DIRECTORY ${LOWBIT_BUNDLED_LICENCES} TYPE DOC)
+else()
+  lowbit_install_script_licences(${CMAKE_INSTALL_DOCDIR}/licences)
 endif()
 
 if(LOWBIT_PROGRAM)

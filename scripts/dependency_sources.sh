@@ -6,6 +6,8 @@ set -euo pipefail
 libraries=(curl googletest libedit libjpeg-turbo libpng1.6 ncurses openssl pcre2 utf8proc zlib)
 # These are used as headers alone, which their -dev packages hold. They go to DIR/headers.
 headers=(libcli11-dev libfmt-dev libutfcpp-dev libxxhash-dev nlohmann-json3-dev)
+# So do the scripts that the chat page is built with.
+scripts=(libjs-marked node-dompurify)
 sources=$(realpath -m "${1:?usage: dependency_sources.sh DIR}")
 if ! command -v apt-get >/dev/null; then
   echo "This is not Debian or Ubuntu. Run this script on one, and copy what it makes to $sources." >&2
@@ -45,7 +47,7 @@ for library in "${libraries[@]}"; do
 done
 # libboost-dev is empty, and depends on the package of the current version.
 boost=$(apt-cache "${apt[@]}" show libboost-dev | sed -nE 's/^Depends: (libboost[0-9.]+-dev).*/\1/p')
-apt-get "${apt[@]}" download "${headers[@]}" "${boost%%$'\n'*}"
+apt-get "${apt[@]}" download "${headers[@]}" "${scripts[@]}" "${boost%%$'\n'*}"
 rm -rf "$sources/headers"
 for archive in *.deb; do
   dpkg-deb --extract "$archive" "$sources/headers"

@@ -9,7 +9,8 @@ set(prefix ${CMAKE_INSTALL_PREFIX})
 # The licences of the libraries that are built gather here, for the artefacts to carry.
 file(GLOB header_licences ${LOWBIT_SOURCES}/headers/usr/share/doc/*/copyright)
 foreach(licence IN LISTS header_licences)
-  string(REGEX REPLACE ".*/(.*)-dev/copyright" "\\1" name ${licence})
+  string(REGEX REPLACE ".*/(libjs-|node-)?([^/]*)/copyright" "\\2" name ${licence})
+  string(REGEX REPLACE "-dev$" "" name ${name})
   configure_file(${licence} ${prefix}/licences/${name}.txt COPYONLY)
 endforeach()
 

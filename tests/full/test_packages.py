@@ -44,7 +44,8 @@ def test_only_glibc_2_28_is_needed(unpacked, architecture):
         facts = output_of("readelf", "--dynamic", "--version-info", unpacked[architecture] / file)
         assert all(GLIBC.fullmatch(name) for name in re.findall(r"NEEDED.*\[(.*)\]", facts))
         assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", facts))) <= 28
-    assert (unpacked[architecture] / "share/doc/lowbit/licences/openssl.txt").is_file()
+    for name in ("openssl", "marked", "dompurify"):
+        assert (unpacked[architecture] / f"share/doc/lowbit/licences/{name}.txt").is_file()
     verdict = output_of(BUILD / "venv/bin/auditwheel", "show", package(f"*{architecture}.whl"))
     assert int(re.search(r'tag:\s+"manylinux_2_(\d+)', " ".join(verdict.split()))[1]) <= 28
 
