@@ -2,10 +2,12 @@
 
 import http.client
 import json
+import re
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from urllib.parse import urljoin
 
 import openai
 import pytest
@@ -54,6 +56,19 @@ def test_it_listens_on_loopback_and_keeps_its_folders_to_itself(serve, model):
         assert server.client.models.list().data[0].id == model.name
         page = server.request("GET", "/")
         assert b"<textarea" in page.data and "default-src 'none'" in page.getheader("Content-Security-Policy")
+
+
+def test_every_file_that_the_page_refers_to_is_served_without_a_key(serve):
+    types = {"/": "text/html", "css": "text/css", "js": "text/javascript"}
+    with serve("--api-key", "secret") as server:
+        paths = ["/"]
+        for path in paths:
+            response = server.request("GET", path)
+            assert response.status == 200 and response.data, path
+            assert response.getheader("Content-Type") == f"{types[path.split('.')[-1]]}; charset=utf-8"
+            named = re.findall(r'(?:href=|src=|from |import )"([\w./]+\.(?:css|js))"', response.data.decode())
+            paths += {urljoin(path, name) for name in named} - set(paths)
+        assert {"/page/chat.css", "/page/marked.js", "/page/dompurify.js", "/page/markdown.js"} <= set(paths)
 
 
 def test_a_port_in_use_is_named(serve, lowbit, model):

@@ -1,143 +1,71 @@
-"use strict";
+// A chat is a tree of messages. Editing and regenerating add a sibling, and replace nothing. Each message is written
+// only by the tab that made it, so tabs cannot overwrite one another.
+//
+// A message has `id`, `chatId`, `parentId`, `createdAt`, `role` and `content`. The user's also has `pictures`, as data
+// URLs, and `isWithdrawn` if it went back to the composer. A reply has the fields that reply.js gives it.
 
-// Text from the model, the server or the user enters the page through textContent and append alone.
+const TITLE_LENGTH = 80;
 
-const byId = (id) => document.getElementById(id);
-let messages = [];
-let running = null; // The AbortController of the reply that is coming.
+/** crypto.randomUUID would need a secure context. */
+const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 
-function add(parent, tag, className, text = "") {
-  const element = Object.assign(document.createElement(tag), { className, textContent: text });
-  parent.append(element);
-  return element;
-}
+export class Chat {
+  /** Empty until the chat is first opened. */
+  messages = new Map();
+  isLoaded = false;
+  /** While this tab receives a reply: its `message`, and the `controller` that aborts it. */
+  running = null;
+  /** The last message of the branch that this tab shows. Without one, that is the newest. */
+  #leaf = null;
 
-function showError(text) {
-  Object.assign(byId("error"), { textContent: text, hidden: !text });
-}
+  constructor({ id = newId(), title = "", updatedAt = 0 } = {}) {
+    Object.assign(this, { id, title, updatedAt });
+  }
 
-async function request(path, options = {}) {
-  const key = byId("key").value;
-  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
-  const response = await fetch(path, { ...options, headers });
-  if (response.status === 401) byId("key").hidden = false;
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
-}
+  /** What the list of chats needs. */
+  get summary() {
+    return { id: this.id, title: this.title, updatedAt: this.updatedAt };
+  }
 
-async function* chunksOf(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let pending = "";
-  for (;;) {
-    const { done, value } = await reader.read();
-    if (done) throw new Error("the connection ended before the reply did");
-    const events = (pending + value).split("\n\n");
-    pending = events.pop();
-    for (const event of events.filter((text) => text.startsWith("data: "))) {
-      if (event === "data: [DONE]") return;
-      const chunk = JSON.parse(event.slice("data: ".length));
-      if (chunk.error) throw new Error(chunk.error.message);
-      yield chunk;
+  /** Oldest first. */
+  get #listed() {
+    const listed = [...this.messages.values()].filter((message) => !message.isWithdrawn);
+    return listed.sort((a, b) => a.createdAt - b.createdAt);
+  }
+
+  /** The messages that are shown, in order. */
+  get branch() {
+    const listed = this.#listed;
+    let leaf = listed.find(({ id }) => id === this.#leaf) ?? listed.at(-1);
+    // Another tab may have gone on from there.
+    for (let child = leaf; child; child = listed.findLast(({ parentId }) => parentId === leaf.id)) leaf = child;
+    return this.pathTo(leaf?.id);
+  }
+
+  pathTo(id) {
+    const path = [];
+    for (let message = this.messages.get(id); message; message = this.messages.get(message.parentId)) {
+      path.push(message);
     }
+    return path.reverse();
+  }
+
+  /** The message and its siblings, oldest first. */
+  versionsOf(message) {
+    return this.#listed.filter(({ parentId }) => parentId === message.parentId);
+  }
+
+  select(id) {
+    this.#leaf = id;
+  }
+
+  /** Adds a message and shows its branch. */
+  add(parentId, fields) {
+    this.updatedAt = Math.max(Date.now(), this.updatedAt + 1);
+    this.title ||= [...fields.content.trim().replace(/\s+/g, " ")].slice(0, TITLE_LENGTH).join("") || "Picture";
+    const message = { id: newId(), chatId: this.id, parentId, createdAt: this.updatedAt, ...fields };
+    this.messages.set(message.id, message);
+    this.select(message.id);
+    return message;
   }
 }
-
-class ReplyView {
-  constructor() {
-    this.element = add(byId("log"), "div", "assistant");
-    this.thinking = Object.assign(add(this.element, "details", "thinking"), { hidden: true });
-    add(this.thinking, "summary", "", "Thinking");
-    this.reasoning = add(this.thinking, "div", "reasoning");
-    this.content = add(this.element, "div", "content");
-    this.speed = add(this.element, "div", "speed", "Reading\u2026");
-    this.sentAt = performance.now();
-    this.firstAt = null;
-    this.tokens = 0;
-  }
-
-  take({ choices, usage }) {
-    const log = byId("log");
-    const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-    const { content = "", reasoning_content: reasoning = "" } = choices[0]?.delta ?? {};
-    this.content.append(content);
-    this.reasoning.append(reasoning);
-    if (reasoning) this.thinking.hidden = false;
-    // Until the true count comes, a chunk of text stands for a token.
-    this.tokens = usage?.completion_tokens ?? this.tokens + (content || reasoning ? 1 : 0);
-    this.showSpeed(usage);
-    if (follows) log.scrollTop = log.scrollHeight;
-  }
-
-  showSpeed(usage) {
-    const now = performance.now();
-    this.firstAt ??= now;
-    const facts = [`${this.tokens} tokens`, `first after ${((this.firstAt - this.sentAt) / 1000).toFixed(2)} s`];
-    if (this.tokens > 1 && now > this.firstAt) {
-      facts.unshift(`${((1000 * (this.tokens - 1)) / (now - this.firstAt)).toFixed(1)} tokens/s`);
-    }
-    if (usage) facts.push(`prompt ${usage.prompt_tokens}, ${usage.prompt_tokens_details.cached_tokens} cached`);
-    this.speed.textContent = facts.join(" \u00b7 ");
-  }
-}
-
-function setRunning(controller) {
-  running = controller;
-  byId("send").hidden = byId("clear").disabled = Boolean(running);
-  byId("stop").hidden = !running;
-}
-
-async function send(text) {
-  const asked = [...messages, { role: "user", content: text }];
-  const question = add(byId("log"), "div", "user", text);
-  const view = new ReplyView();
-  view.element.scrollIntoView();
-  showError("");
-  setRunning(new AbortController());
-  try {
-    const model = byId("model").textContent;
-    const body = JSON.stringify({ model, messages: asked, stream: true, stream_options: { include_usage: true } });
-    const response = await request("v1/chat/completions", { method: "POST", body, signal: running.signal });
-    for await (const chunk of chunksOf(response)) view.take(chunk);
-  } catch (error) {
-    if (error.name !== "AbortError") showError(error.message);
-  }
-  setRunning(null);
-  if (view.firstAt === null) {
-    // Nothing came, so the message goes back to be sent again.
-    question.remove();
-    view.element.remove();
-    byId("message").value ||= text;
-  } else {
-    messages = [...asked, { role: "assistant", content: view.content.textContent }];
-  }
-}
-
-async function showModel() {
-  try {
-    byId("model").textContent = (await (await request("v1/models")).json()).data[0].id;
-    showError("");
-  } catch (error) {
-    showError(error.message);
-  }
-}
-
-byId("form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  const text = byId("message").value;
-  if (running || !text.trim()) return;
-  byId("message").value = "";
-  send(text);
-});
-byId("message").addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  byId("form").requestSubmit();
-});
-byId("stop").addEventListener("click", () => running?.abort());
-byId("clear").addEventListener("click", () => {
-  messages = [];
-  byId("log").replaceChildren();
-  showError("");
-});
-byId("key").addEventListener("change", showModel);
-showModel();

@@ -14,20 +14,21 @@ constexpr const char* kPagePolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'";
 
-Route page_route(std::string_view path, std::string_view type, std::string_view text) {
-  const auto answer = [=](const HttpRequest&) {
-    return HttpResponse{.content_type = fmt::format("{}; charset=utf-8", type),
-                        .body = std::string(text),
+Route page_route(const PageFile& file) {
+  const auto answer = [file](const HttpRequest&) {
+    return HttpResponse{.content_type = fmt::format("{}; charset=utf-8", file.type),
+                        .body = std::string(file.text),
                         .headers = {{"Content-Security-Policy", kPagePolicy}}};
   };
-  return {"GET", path, answer, Audience::anyone};
+  return {"GET", file.path, answer, Audience::anyone};
 }
 
 }  // namespace
 
 Protocol page_protocol() {
-  return {{page_route("/", "text/html", kPageHtml), page_route("/chat.css", "text/css", kPageCss),
-           page_route("/chat.js", "text/javascript", kPageScript)}};
+  Protocol protocol;
+  for (const PageFile& file : kPageFiles) protocol.routes.push_back(page_route(file));
+  return protocol;
 }
 
 }  // namespace lowbit
