@@ -5,7 +5,7 @@ import json
 import os
 import re
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
 
@@ -68,9 +68,11 @@ class Program:
 
 @pytest.fixture(scope="session", autouse=True)
 def scratch_cache(tmp_path_factory):
-    """Keeps the packed copies of hub models out of the user's cache."""
+    """Keeps the packed copies of hub models out of the user's cache, and the user's other stores out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOWBIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        for variable in ("OLLAMA_MODELS", "LMSTUDIO_HOME"):
+            patch.setenv(variable, str(tmp_path_factory.mktemp("store")))
         yield
 
 
@@ -131,3 +133,12 @@ def scripted(lowbit, tmp_path):
             return servers.enter_context(Server(lowbit, model, "-t", 1, "--temp", 0, "-n", 400, *flags))
 
         yield start
+
+
+@pytest.fixture
+def terminal(lowbit):
+    """Starts the program on a pseudo-terminal. It takes the options of `Terminal`."""
+    from support.terminal import Terminal
+
+    with ExitStack() as opened:
+        yield lambda *args, **options: opened.enter_context(closing(Terminal(lowbit.command(*args), **options)))

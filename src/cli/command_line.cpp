@@ -1,25 +1,18 @@
 // The one file that includes CLI11, which is slow to compile.
 #include <algorithm>
-#include <set>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include "base/nearest_name.h"
 #include "cli/command.h"
 #include "cli/help_text.h"
+#include "cli/respelling.h"
 #include "cli/terminal/terminal.h"
 
 namespace lowbit {
 namespace {
 
 using Option = Options::Option;
-
-/// CLI11 knows llama.cpp's long names, such as -sys, only behind two dashes. A positional name gets them too.
-std::string name_in_cli11(const std::string& name) {
-  if (name[0] != '-') return "--" + name;
-  return name.size() > 2 && name[1] != '-' ? "-" + name : name;
-}
 
 void add_option(CLI::App& app, const Option& option) {
   std::vector<std::string> names = CLI::detail::split(option.names, ',');
@@ -29,91 +22,6 @@ void add_option(CLI::App& app, const Option& option) {
                            : app.add_option(CLI::detail::join(names))->type_name(option.placeholder);
   added->take_all()->each(option.take);
 }
-
-/// Rewrites a command's arguments so that CLI11 reads them as llama.cpp would, and refuses unknown flags. Each operand
-/// goes behind its positional name, since CLI11 would take one such as "[a,b]" for a list.
-class Respeller {
- public:
-  Respeller(const Command& command, const Options& options) : command_(command), options_(options) {}
-
-  std::vector<std::string> respell(std::span<const std::string> arguments) {
-    bool has_only_operands = false;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      if (has_only_operands || !looks_like_flag(arguments[i])) {
-        operand_places_.push_back(words_.size());
-        words_.insert(words_.end(), {"", arguments[i]});
-      } else if (arguments[i] == "--") {
-        has_only_operands = true;
-      } else {
-        i += add_flag(arguments[i], arguments.subspan(i + 1));
-      }
-    }
-    if (!asks_for_help()) name_operands();
-    return std::move(words_);
-  }
-
-  bool asks_for_help() const { return given_.contains(options_.find("--help")); }
-
- private:
-  static bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-
-  static bool looks_like_flag(std::string_view word) {
-    return word.size() > 1 && word[0] == '-' && (word[1] == '-' || is_letter(word[1]));
-  }
-
-  /// It may be joined to its value, as in --temp=0 and -n5. But -ngl is a word, and not "-n gl".
-  const Option& option_of(const std::string& word) const {
-    std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : word.size());
-    const Option* option = options_.find(name);
-    const bool is_word = word.size() > 2 && word[2] >= 'a' && word[2] <= 'z';
-    if (option == nullptr && word[1] == '-' && name.size() > 3) option = options_.find(name.substr(1));
-    if (option == nullptr && word[1] != '-' && !is_word) option = options_.find(word.substr(0, 2));
-    if (option == nullptr && word[1] != '-') option = options_.find('-' + word);
-    if (option != nullptr) return *option;
-    throw UsageError(fmt::format("there is no option {}{}; see lowbit {} --help", name,
-                                 did_you_mean(name, options_.flags()), command_.name));
-  }
-
-  /// Returns how many of the following words it has taken. A value is left alone, so a prompt may look like a flag.
-  size_t add_flag(const std::string& word, std::span<const std::string> following) {
-    const Option& option = option_of(word);
-    given_.insert(&option);
-    const auto is_word = [&](const std::string& flag) { return name_in_cli11(flag) == name_in_cli11(word); };
-    const bool is_joined = std::ranges::none_of(option.flags(), is_word);
-    words_.push_back(is_joined ? word : name_in_cli11(word));
-    if (is_joined || option.placeholder.empty()) return 0;
-    const std::vector<std::string>& choices = option.optional_values;
-    if (!choices.empty() && (following.empty() || std::ranges::count(choices, following[0]) == 0)) {
-      words_.push_back(choices.front());
-      return 0;
-    }
-    if (following.empty()) return 0;
-    words_.push_back(following[0]);
-    return 1;
-  }
-
-  /// Each goes to the first positional name that has no value yet, or that takes several.
-  void name_operands() {
-    const auto is_open = [&](const Option& option) {
-      return !option.positional_name().empty() && (option.takes_several || !given_.contains(&option));
-    };
-    for (const size_t place : operand_places_) {
-      const auto option = std::ranges::find_if(options_.all(), is_open);
-      if (option == options_.all().end()) {
-        throw UsageError(
-            fmt::format("\"{}\" is one argument too many; see lowbit {} --help", words_[place + 1], command_.name));
-      }
-      words_[place] = name_in_cli11(option->positional_name());
-      given_.insert(&*option);
-    }
-  }
-
-  const Command& command_;
-  const Options& options_;
-  std::vector<std::string> words_;
-  std::vector<size_t> operand_places_;  ///< In `words_`, where each operand's name is to go.
-  std::set<const Option*> given_;
-};
 
 }  // namespace
 
@@ -127,9 +35,8 @@ Command* parse_command_line(std::span<const std::string> arguments,
   Command& command = command_named(arguments[0], commands);
   command.all_commands = commands;
   const Options options = command.all_options();
-  Respeller respeller(command, options);
-  std::vector<std::string> words = respeller.respell(arguments.subspan(1));
-  if (respeller.asks_for_help()) {
+  auto [words, asks_for_help] = respell_arguments(command.name, options, arguments.subspan(1));
+  if (asks_for_help) {
     print(brief_help(command));
     return nullptr;
   }

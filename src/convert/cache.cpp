@@ -95,7 +95,8 @@ std::optional<Checkpoint> open_cached(const CacheSource& source, const Checkpoin
       fs::create_directories(path.parent_path());
       const size_t bytes = pack_model(checkpoint, plan, target, path, pool, reporter);
       entry.emplace(path);
-      held.notice(fmt::format("a packed copy ({} MB) is kept for later starts; lowbit list shows it", bytes / 1000000));
+      held.notice(fmt::format("a packed copy ({:.0f} MB) is kept for later starts; lowbit list shows it",
+                              static_cast<double>(bytes) / 1e6));
     }
     mark_cache_entry_used(path, source);
   } catch (const std::runtime_error& error) {

@@ -1,79 +1,15 @@
 """`lowbit chat`, through a pipe and through a real pseudo-terminal."""
 
-import fcntl
 import json
-import os
-import pty
 import re
-import select
-import struct
-import subprocess
 import termios
 
 import pytest
+from support.terminal import SPEED
 
 SYSTEM = "You are Ada."
 OPTIONS = ("--temp", 0, "--system", SYSTEM)
-SPEED = r"\[(?:stopped; )?prompt (\d+) tokens, (\d+) reused.*?; reply (\d+) tokens.*?\]"
 UP, LEFT, CTRL_A, CTRL_C, CTRL_D, BACKSPACE = "\x1b[A", "\x1b[D", "\x01", "\x03", "\x04", "\x7f"
-
-
-class Terminal:
-    """A program whose controlling terminal we type on."""
-
-    def __init__(self, command):
-        self.descriptor, its_end = pty.openpty()
-        fcntl.ioctl(its_end, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
-        self.process = subprocess.Popen(
-            command,
-            stdin=its_end,
-            stdout=its_end,
-            stderr=its_end,
-            env=os.environ | {"TERM": "xterm", "LC_ALL": "C"},
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        os.close(its_end)
-        self.unread = b""
-
-    def type(self, keys):
-        os.write(self.descriptor, keys.encode())
-
-    def expect(self, pattern):
-        """Reads up to the end of the first match, and returns that match."""
-        while not (match := re.search(pattern.encode(), self.unread, re.DOTALL)):
-            assert select.select([self.descriptor], [], [], 120)[0], f"no {pattern!r} in {self.unread!r}"
-            self.unread += os.read(self.descriptor, 65536)
-        self.unread = self.unread[match.end() :]
-        return match
-
-    def expect_prompt(self, prompt="> "):
-        self.expect(r"\x1b\[\?2004h.*?" + re.escape(prompt))
-
-    def say(self, keys):
-        """Returns the tokens of the prompt, those reused, and those of the reply."""
-        self.type(keys + "\r")
-        counts = self.expect(SPEED).groups()
-        self.expect_prompt()
-        return [int(count) for count in counts]
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.descriptor)
-
-
-@pytest.fixture
-def terminal(lowbit):
-    opened = []
-
-    def start(*arguments):
-        opened.append(Terminal(lowbit.command(*arguments)))
-        return opened[-1]
-
-    yield start
-    for one in opened:
-        one.close()
 
 
 @pytest.fixture

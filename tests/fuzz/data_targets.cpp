@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <sstream>
 
 #include "base/checksum.h"
 #include "base/decimal.h"
@@ -10,7 +11,9 @@
 #include "fuzz/targets.h"
 #include "io/checkpoint.h"
 #include "io/npy.h"
+#include "io/text_file.h"
 #include "model/model.h"
+#include "ops/tuning_options.h"
 
 namespace lowbit::fuzz {
 namespace {
@@ -43,7 +46,8 @@ void state(std::string_view input) {
   sequence.save(touch);
 }
 
-/// A pattern for --tensor, and a text that is a tensor's name, a number and a URL's path in turn.
+/// A pattern for --tensor, and a text that is a tensor's name, a number, a URL's path, a value of --tuning
+/// and a file of lines in turn.
 void option(std::string_view input) {
   const auto sections = sections_of(input, 2);
   std::string_view text = sections[1];
@@ -51,6 +55,11 @@ void option(std::string_view input) {
   require(!matches || matches_wildcards('*' + std::string(sections[0]), text), "a star may stand for nothing");
   require(percent_decoded(text).size() <= text.size(), "decoding never lengthens");
   require(!take_number(text) || text.size() < sections[1].size(), "a number has digits");
+  refusable([&] { TuningOptions::named(sections[1]); });
+  std::istringstream file{std::string(sections[1])};
+  read_lines(file, "the input", [](std::span<const std::string_view> lines, uint64_t) {
+    for (const std::string_view line : lines) require(line.find('\n') == std::string_view::npos, "a line has no end");
+  });
 }
 
 void npy(std::string_view input) {

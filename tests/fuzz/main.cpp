@@ -36,7 +36,11 @@ constexpr Parser kParsers[] = {{"gguf", gguf},
                                {"reply", reply},
                                {"history", history},
                                {"option", option},
-                               {"hub", hub_answers}};
+                               {"hub", hub_answers},
+                               {"rotation", rotation},
+                               {"stored_chat", stored_chat},
+                               {"request", request},
+                               {"terminal", terminal}};
 
 const Parser* chosen = nullptr;
 std::string_view dictionary;

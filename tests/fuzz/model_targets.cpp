@@ -148,6 +148,17 @@ void safetensors(std::string_view input) {
   use_weights(Checkpoint(folder), input);
 }
 
+void rotation(std::string_view input) {
+  constexpr std::string_view kNames[] = {"config.json", "hadamard_packing.json"};
+  const auto sections = sections_of(input, 4);
+  if (sections[0].empty()) {
+    return use_weights(Checkpoint(scratch().write("model.gguf", assemble_gguf(sections[2], sections[3]))), input);
+  }
+  const std::filesystem::path& folder = write_folder(kNames, sections);
+  scratch().write("model.safetensors", assemble_safetensors(sections[2], sections[3]));
+  use_weights(Checkpoint(folder), input);
+}
+
 void embedder(std::string_view input) {
   constexpr std::string_view kNames[] = {"config.json",
                                          "tokenizer.json",

@@ -23,5 +23,9 @@ void reply(std::string_view input);
 void history(std::string_view input);
 void option(std::string_view input);
 void hub_answers(std::string_view input);
+void rotation(std::string_view input);
+void stored_chat(std::string_view input);
+void request(std::string_view input);
+void terminal(std::string_view input);
 
 }  // namespace lowbit::fuzz

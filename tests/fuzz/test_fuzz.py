@@ -33,8 +33,12 @@ SOURCES = {
     "schema": ["text/grammar/**/*.cpp"],
     "reply": ["chat/dialect*.cpp", "chat/dialects/*.cpp", "chat/calls/*.cpp"],
     "history": ["chat/*.cpp", "chat/history/*.cpp", "text/chat_messages.cpp"],
-    "option": ["base/wildcards.cpp", "base/decimal.h", "base/percent_encoding.h"],
+    "option": ["base/wildcards.cpp", "base/decimal.h", "base/percent_encoding.h", "ops/tuning_options.cpp"],
     "hub": ["io/hub/*.cpp"],
+    "rotation": ["io/rotation_list.cpp"],
+    "stored_chat": ["chat/transcript.cpp", "io/stores/ollama_manifest.cpp", "text/model_defaults.cpp"],
+    "request": ["server/protocols/*.cpp", "server/fields/*.cpp"],
+    "terminal": ["text/display/markdown_stream.cpp", "cli/chat/chat_input.cpp", "cli/respelling.cpp"],
 }
 
 

@@ -17,6 +17,7 @@ from support import (
     tiny_adapters,
     tiny_embedders,
     tiny_gguf,
+    tiny_rotated,
     tiny_ternary,
     tiny_towers,
 )
@@ -341,7 +342,83 @@ def hub_seeds(_):
 
 
 def option_seeds(_):
-    return [["*attn_[!q-]?\\.*", "blk.0.attn_kv.weight"], ["[]0-9]*[", "1.5e3GB%2F%"]]
+    return [
+        ["*attn_[!q-]?\\.*", "blk.0.attn_kv.weight"],
+        ["[]0-9]*[", "1.5e3GB%2F%"],
+        ["", "off,streams=1,panel-from=16"],
+    ]
+
+
+def rotation_seeds(bench):
+    """config.json, or nothing for GGUF; hadamard_packing.json; the header; and a pattern for the data."""
+    for has_signs in (True, False):
+        rotated = tiny_rotated.Rotated(small(CASES["llama"]), 16, has_signs)
+        folder = rotated.write_folder(bench.path())
+        header = safetensors_header(folder / "model.safetensors")
+        yield [(folder / "config.json").read_bytes(), rotated.manifest(), header, WEIGHTS]
+        file = rotated.write_gguf(bench.path(".gguf"))
+        yield ["", "", file.read_bytes()[: gguf.GGUFReader(file).data_offset], WEIGHTS]
+
+
+CALL = {"id": "a", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+ASKED = [{"role": "system", "content": "S"}, {"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
+CALLED = {"role": "assistant", "content": None, "reasoning_content": "Hm", "tool_calls": [CALL]}
+
+
+def stored_chat_seeds(_):
+    """A saved chat, an Ollama manifest, and its blobs 1 to 4."""
+    blobs = {"model": 0, "params": 2, "messages": 3, "system": 4, "template": 4}
+    layers = [
+        {"mediaType": f"application/vnd.ollama.image.{kind}", "digest": "sha256:" + str(number) * 64}
+        for kind, number in blobs.items()
+    ]
+    manifest = {"config": {"digest": "sha256:" + "1" * 64}, "layers": layers}
+    parameters = {"temperature": 0.5, "top_k": 3, "repeat_last_n": -1, "stop": ["x"]}
+    picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:"}}]}
+    for chat in ([*ASKED, CALLED], {"messages": [picture, {"role": "assistant", "content": "Oh"}]}):
+        yield [chat, manifest, {"renderer": "x"}, parameters, [{"role": "user", "content": "Ho"}], "Be brief."]
+
+
+def request_seeds(_):
+    """The path, and the body."""
+    history = [*ASKED, CALLED, {"role": "tool", "tool_call_id": "a", "content": "1"}]
+    schema = {"type": "object", "properties": {"a": {"type": "integer"}}}
+    tools = [{"type": "function", "function": {"name": "f", "parameters": schema}}]
+    blocks = [
+        {"role": "user", "content": [{"type": "text", "text": "Hi"}]},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "f", "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "1"}]},
+    ]
+    items = [
+        {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Hi"}]},
+        {"type": "function_call", "call_id": "a", "name": "f", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "a", "output": "1"},
+    ]
+    as_json = {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}}
+    bodies = [
+        ("/v1/chat/completions", {"messages": history, "logprobs": True, "top_logprobs": 2, "seed": 1, "stop": ["a"]}),
+        ("/v1/chat/completions", {"messages": ASKED, "tools": tools, "tool_choice": "required"}),
+        ("/v1/chat/completions", {"messages": ASKED, "response_format": as_json, "logit_bias": {"5": 1}, "n": 2}),
+        ("/v1/completions", {"prompt": [[1, 2], "a"], "echo": True, "logprobs": 1, "max_tokens": 1}),
+        ("/v1/responses", {"input": items, "instructions": "S", "tools": [{"type": "function", "name": "f"}]}),
+        ("/v1/messages", {"messages": blocks, "max_tokens": 2, "tools": [{"name": "f", "input_schema": schema}]}),
+        ("/v1/messages/count_tokens", {"messages": blocks, "system": [{"type": "text", "text": "S"}]}),
+        ("/api/chat", {"messages": [{"role": "user", "content": "Hi"}], "format": schema, "keep_alive": "5m30s"}),
+        ("/api/generate", {"prompt": "Hi", "system": "S", "options": {"num_predict": 1, "top_k": 2}}),
+        ("/api/show", {}),
+        ("/v1/embeddings", {"input": ["a"], "encoding_format": "base64"}),
+        ("/v1/rerank", {"query": "a", "documents": ["b"]}),
+        ("/tokenize", {"content": "Hi", "with_pieces": True}),
+        ("/detokenize", {"tokens": [1, 2]}),
+    ]
+    return [[path, {"model": "tiny", "stream": stream} | body] for path, body in bodies for stream in (False, True)]
+
+
+def terminal_seeds(_):
+    """One text, which is a reply, the lines of a chat and a list of arguments in turn."""
+    yield "# A\n- **b `c` *d***, 2 * 3\n 12. 世界 e\n> f\n```py\n*g*\n```\n| h |\n    i"
+    yield '/system """a\nb"""\n/set temp 1\nc\\\nd\n/usr/bin\n/exit\re'
+    yield "m\n-fa\n-n5\n--n-predict=2\n-hf\nx\n--\n-q"
 
 
 TARGETS = {
@@ -362,6 +439,10 @@ TARGETS = {
     "history": history_seeds,
     "option": option_seeds,
     "hub": hub_seeds,
+    "rotation": rotation_seeds,
+    "stored_chat": stored_chat_seeds,
+    "request": request_seeds,
+    "terminal": terminal_seeds,
 }
 
 

@@ -15,7 +15,9 @@ void RowFlags::declare(Options& options) {
   };
   list("--formats", "F,...", formats_, "Formats to try, each in every place that a setting names");
   list("--setting,--settings", "S,...", settings_, "Where: w, a, kv, wa, wkv, akv or wakv (default: w,wa)");
-  options.add({"--row", "PART=F,...", "One row, as in weights=int8,activations=hif8,method=gptq; may be repeated",
+  options.add({"--row", "PART=F,...",
+               "One row, as in weights=int8,activations=hif8,method=gptq; also kv=, keys=, values=, queries= and "
+               "rotate-keys; may be repeated",
                [this](const std::string& value) { rows_.push_back(value); }});
   options.add({"--with", "FILE", "A row for a quantized copy of the model, from any program; may be repeated",
                [this](const std::string& value) { files_.push_back(value); }});

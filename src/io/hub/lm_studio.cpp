@@ -18,9 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// As LM Studio's own tools find it: the folder that a pointer file names, else that of older releases, else the
-/// default.
+/// In the order in which LM Studio's own tools look. Its older releases used ~/.cache/lm-studio.
 fs::path lm_studio_home(const fs::path& home) {
+  if (const std::string chosen = os::variable("LMSTUDIO_HOME").value_or(""); !chosen.empty()) return chosen;
   std::error_code error;
   if (const fs::path pointer = home / ".lmstudio-home-pointer"; fs::is_regular_file(pointer, error)) {
     const std::string text = read_text_file(pointer);
