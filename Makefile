@@ -1,6 +1,6 @@
 # Every target first installs what it lacks. docs/internals/development.md describes them.
 
-MODEL = HuggingFaceTB/SmolLM2-360M-Instruct
+MODEL = smollm2
 WEIGHTS = iq4_nl
 PROMPT = Explain in three sentences why the sky is blue.
 PREFIX = /usr/local
@@ -23,7 +23,7 @@ LLVM = $(shell scripts/llvm_version.sh)
 ARM_PRESET = $(if $(filter aarch64 arm64,$(shell uname -m)),default,aarch64)
 ARM_BUILD = $(if $(filter default,$(ARM_PRESET)),build,build/aarch64)
 
-.PHONY: all run test test-unit test-emulated test-cli test-full benchmarks lint format clean
+.PHONY: all run test test-unit test-emulated test-cli test-full benchmarks lint format docs clean
 .PHONY: test-parsers test-sanitize test-tsan fuzz needs-parsers needs-fuzz
 .PHONY: shells java install packages llvm-tools arm-programs
 .PHONY: needs-default needs-dev needs-clang needs-sanitize needs-tsan needs-benchmarks
@@ -127,6 +127,11 @@ format: llvm-tools build/venv/requirements-lint.txt
 	@clang-format-$(LLVM) -i $(SOURCES)
 	$(VENV)/ruff check --fix-only
 	$(VENV)/ruff format
+
+# Rewrites the parts of the manual that are generated.
+docs: all build/venv/requirements-lint.txt
+	$(VENV)/python scripts/write_flags_page.py build/lowbit >docs/reference/flags.md
+	$(VENV)/python scripts/draw_charts.py
 
 clean:
 	rm -rf build

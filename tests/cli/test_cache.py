@@ -39,7 +39,7 @@ def entries(lowbit):
 def test_the_second_start_maps_what_the_first_packed(lowbit, folder):
     first = lowbit("inspect", REPO).stderr
     (entry,) = entries(lowbit)
-    assert str(entry) in first and "lossy" in first
+    assert "packed copy" in first and "weights to q8_0" in first
     inode = entry.stat().st_ino
     second = lowbit("inspect", REPO)
     assert second.stderr.count("lossy") == 1 and str(entry) not in second.stderr

@@ -1,5 +1,6 @@
 """The slash commands of `lowbit chat`, and how a reply looks on a terminal."""
 
+import base64
 import json
 import re
 
@@ -108,7 +109,7 @@ def test_pictures_are_saved_and_loaded(lowbit, model, tmp_path):
     picture = next(tiny_towers.PICTURES.glob("*.png"))
     lines = [f"/image {picture}", "One", f"/save {tmp_path}/chat", "Two", f"/load {tmp_path}/chat", "Two"]
     sizes = prompt_sizes(lowbit("chat", seeing, "--temp", 0, "-n", 1, input="\n".join(lines)))
-    assert sizes[1] == sizes[2] and "data:image/png" in (tmp_path / "chat").read_text()
+    assert sizes[1] == sizes[2] and base64.b64encode(picture.read_bytes()).decode() in (tmp_path / "chat").read_text()
     assert "takes no pictures" in lowbit.fails("chat", model, input=f"/load {tmp_path}/chat")
 
 

@@ -133,12 +133,11 @@ def bash_offers(home, *words):
 
 
 def test_every_command_and_flag_of_the_help_is_offered(lowbit, home):
-    commands = re.findall(r"^  ([a-z]+)  ", lowbit("--help").stdout, re.MULTILINE)
+    commands = re.findall(r"^  ([a-z]+)  ", lowbit("help").stdout, re.MULTILINE)
     assert len(commands) > 12 and bash_offers(home, "") == set(commands)
     for command in commands:
-        rows = re.findall(r"^ {2,10}(-[\w,-]+(?: +-[\w,-]+)*)", lowbit(command, "--help").stdout, re.MULTILINE)
-        flags = {flag.lstrip("-") for row in rows for flag in re.split("[, ]+", row) if flag}
-        assert {flag.lstrip("-") for flag in bash_offers(home, command, "-")} == flags, command
+        flags = {flag for option in lowbit.json("help", command)["options"] for flag in option["flags"]}
+        assert bash_offers(home, command, "-") == flags, command
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 """The manual stays in step with itself, the source and the program."""
 
 import re
+import runpy
+import subprocess
+import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -38,10 +42,9 @@ def resolves(page, link):
 
 
 @pytest.fixture(scope="module")
-def commands(lowbit):
-    names = re.findall(r"^  ([a-z]+)  ", lowbit("--help").stdout, re.MULTILINE)
-    assert "run" in names
-    return names
+def flags_by_command(lowbit):
+    commands = lowbit.json("help")["commands"]
+    return {one["name"]: {flag for option in one["options"] for flag in option["flags"]} for one in commands}
 
 
 @pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
@@ -62,18 +65,32 @@ def test_every_page_that_the_source_names_exists():
     assert [(path, name) for path, name in named if not (ROOT / name).is_file()] == []
 
 
-def test_the_table_of_commands_is_whole(commands):
+def test_the_table_of_commands_is_whole(flags_by_command):
     first_cells = " ".join(re.findall(r"^\| \[(.*?)\]", read(ROOT / "docs/reference/commands.md"), re.MULTILINE))
-    assert [name for name in commands if f"`{name}`" not in first_cells] == []
+    assert [name for name in flags_by_command if f"`{name}`" not in first_cells] == []
 
 
-def test_every_option_is_in_the_manual_under_one_of_its_spellings(lowbit, commands):
-    documented = {flag.lstrip("-") for page in PAGES for flag in FLAG.findall(read(page))}
-    for command in commands:
-        options = re.findall(r"^ {2,6}(-[\w-]+(?:, *-[\w-]+)*)", lowbit(command, "--help").stdout, re.MULTILINE)
-        assert options, command
-        missing = [option for option in options if documented.isdisjoint(s.lstrip("-") for s in FLAG.findall(option))]
-        assert missing == [], command
+def test_the_page_of_flags_is_the_programs_help(lowbit):
+    written = subprocess.check_output([sys.executable, ROOT / "scripts/write_flags_page.py", lowbit.path], text=True)
+    assert written == read(ROOT / "docs/reference/flags.md"), "run `make docs`"
+
+
+def test_the_charts_show_the_manuals_figures():
+    script = runpy.run_path(ROOT / "scripts/chart_figures.py")
+    for name in ("speed", "quality"):
+        recorded = ElementTree.parse(ROOT / f"docs/charts/{name}.svg").findtext(".//{*}description")
+        assert recorded == repr(script[f"{name}_figures"]()), "run `make docs`"
+
+
+def test_every_command_line_in_the_manual_has_flags_that_exist(flags_by_command):
+    pattern = r"(?:^|`|\$ |\| |build/)lowbit ([a-z]+)( [^`|#\n]*)"
+    lines = [line for page in [README, *PAGES] for line in re.findall(pattern, read(page), re.MULTILINE)]
+    used = {(name, flag) for name, rest in lines if name in flags_by_command for flag in FLAG.findall(rest)}
+    assert len(used) > 30 and [(name, flag) for name, flag in used if flag not in flags_by_command[name]] == []
+
+
+def test_the_guides_stay_short():
+    assert 0 < sum(len(read(page).split()) for page in ROOT.glob("docs/guides/*.md")) < 8000
 
 
 def test_the_snippets_on_extending_are_lines_of_the_source():

@@ -57,7 +57,7 @@ def test_a_hub_model_has_the_defaults_and_the_cache_of_run(lowbit, library, smol
     tasks = []
     model = c.Model(library, smol, on_progress=c.OnProgress(lambda _, task, done, total: tasks.append(task)))
     assert sorted(Path(os.environ["LOWBIT_CACHE"]).iterdir()) == entries and b"packing weights" not in tasks
-    assert any("q8_0, which is lossy" in notice for notice in model.notices)
+    assert any("weights to q8_0" in notice for notice in model.notices)
     assert model.chat_prompt(QUESTION) == expected["prompt_ids"]
     session = c.Session(model)
     del model
@@ -67,7 +67,7 @@ def test_a_hub_model_has_the_defaults_and_the_cache_of_run(lowbit, library, smol
 
 def test_messages_name_options_and_not_flags(library, folder, model, tmp_path):
     assert [notice.split("; ")[1] for notice in model.notices] == [
-        "weights=keep leaves them exact",
+        "weights=keep avoids that",
         "activations=f32 avoids that",
     ]
     with pytest.raises(c.Refused, match="use weights=q4_0"):

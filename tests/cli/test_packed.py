@@ -144,7 +144,7 @@ def test_quantizing_in_packing_or_after_it(lowbit, tmp_path):
 
 def test_floats_that_were_kept_stay_floats(lowbit, tmp_path):
     folder = tiny.write_folder(tmp_path / "model", CASES["qwen3"])
-    assert "lossy" in lowbit("pack", folder, "-o", tmp_path / "lossy.lowbit").stderr
+    assert "weights to q8_0" in lowbit("pack", folder, "-o", tmp_path / "lossy.lowbit").stderr
     packed = pack(lowbit, folder, tmp_path / "a.lowbit", "--weights", "keep")
     assert lowbit.json("inspect", packed)["weights"] == "bf16"
 

@@ -171,7 +171,7 @@ def test_rounding_reports_no_calibration(lowbit, llama, tmp_path):
 
 @pytest.mark.parametrize("command", ["quantize", "compare"])
 def test_help_lists_every_method(lowbit, command):
-    assert "rtn, smoothquant, awq, svdquant, gptq" in " ".join(lowbit(command, "--help").stdout.split())
+    assert "rtn, smoothquant, awq, svdquant, gptq" in " ".join(lowbit("help", command).stdout.split())
 
 
 def test_zero_rows_dead_channels_and_a_repeated_text_work(lowbit, quantize, tmp_path):

@@ -33,7 +33,7 @@ def test_a_folder_of_floats_becomes_q8_0_with_a_notice(lowbit, tmp_path):
     layers, head, notices = loaded(lowbit, tiny.write_folder(tmp_path, CASES["qwen2"]))
     assert layers == head == {"q8_0"}
     assert len(notices.splitlines()) == 1
-    assert all(words in notices for words in ("bf16", "q8_0", "lossy", "--weights keep"))
+    assert all(words in notices for words in ("bf16", "q8_0", "rounding", "--weights keep"))
 
 
 @pytest.mark.parametrize(
@@ -70,4 +70,4 @@ def test_rows_too_short_for_a_format_fall_back_with_a_notice(lowbit, tmp_path):
 
 def test_rows_that_fit_no_block_stay_exact(lowbit, tmp_path):
     layers, head, notices = loaded(lowbit, tiny.write_folder(tmp_path, CASES["llama-odd"]))
-    assert layers == head == {"f32"} and "rows of 101 weights" in notices and "lossy" not in notices
+    assert layers == head == {"f32"} and "rows of 101 weights" in notices and "--weights keep" not in notices
