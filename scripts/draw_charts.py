@@ -1,4 +1,4 @@
-"""Draws the README's two charts into docs/charts. Each file records its figures, so a test can tell when it is stale."""
+"""Draws the README's two charts into docs/charts. Each file records its figures, so a test can tell if it is stale."""
 
 import matplotlib
 from chart_figures import DOCS, quality_figures, speed_figures

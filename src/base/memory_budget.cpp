@@ -40,9 +40,10 @@ void require_room(const std::optional<os::MemoryRoom>& room, double bytes, std::
   if (!room) return;
   const double available = usable_bytes(room);
   if (bytes <= available) return;
-  throw OutOfMemory(fmt::format("out of memory: {:.0f} MB needed for {}, {:.0f} MB available {}; {}",
+  throw OutOfMemory(fmt::format("out of memory: {:.0f} MB needed for {}, {:.0f} MB available {}",
                                 std::ceil(bytes / kBytesPerMegabyte), purpose,
-                                std::floor(available / kBytesPerMegabyte), room->bound, remedy));
+                                std::floor(available / kBytesPerMegabyte), room->bound),
+                    remedy, purpose);
 }
 
 void require_memory(double bytes, std::string_view purpose, std::string_view remedy) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/error.h"
 #include "os/memory.h"
@@ -12,6 +14,19 @@ namespace lowbit {
 class OutOfMemory : public Error {
  public:
   explicit OutOfMemory(const std::string& message) : Error(message, ErrorCode::out_of_memory) {}
+  /// The message is "SHORTAGE; REMEDY".
+  OutOfMemory(std::string shortage, std::string_view remedy, std::string_view purpose)
+      : Error(fmt::format("{}; {}", shortage, remedy), ErrorCode::out_of_memory),
+        shortage_(std::move(shortage)),
+        purpose_(purpose) {}
+
+  /// These are empty unless `require_room` threw it.
+  const std::string& shortage() const { return shortage_; }
+  const std::string& purpose() const { return purpose_; }
+
+ private:
+  std::string shortage_;
+  std::string purpose_;
 };
 
 /// What the system has, or else what the process has yet to use of $LOWBIT_MEMORY_MB.

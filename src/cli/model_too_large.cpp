@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "model/load/plan.h"
+#include "model/load/weight_room.h"
 #include "text/tokenizer/unicode.h"
 
 namespace lowbit {
@@ -41,6 +42,8 @@ std::string finest_format_that_fits(const Checkpoint& checkpoint, LoadOptions op
 std::string shell_word(const std::string& word) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:,=+@";
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
+  // Windows knows only double quotes, and they serve elsewhere too unless a shell would look inside them.
+  if (word.find_first_of("\"$`!") == std::string::npos && !word.ends_with('\\')) return '"' + word + '"';
   return '\'' + replace_all(word, "'", R"('\'')") + '\'';
 }
 
@@ -68,24 +71,23 @@ ModelTooLarge::ModelTooLarge(const OutOfMemory& error, std::string model, const 
     : OutOfMemory(error),
       model_(std::move(model)),
       given_weights_(checkpoint.packed() == nullptr ? options.weights : "") {
-  // Under a limit on addresses, the source's own mapping counts too, and a packed file would.
-  if (os::address_room()) return;
+  // Under a limit on addresses, mapped files count too, so neither remedy is sure to work.
+  if (purpose() != kWeightsPurpose || os::address_room()) return;
+  has_remedy_ = true;
   fitting_weights_ = finest_format_that_fits(checkpoint, options);
-  can_be_mapped_ = std::string_view(what()).find("needed for the weights") != std::string_view::npos;
 }
 
 std::string ModelTooLarge::message_for(std::vector<std::string> arguments) const {
-  const std::string_view figures = std::string_view(what()).substr(0, std::string_view(what()).rfind("; "));
   const auto model = std::ranges::find(arguments, model_);
-  if (!can_be_mapped_ || model == arguments.end()) return what();
+  if (!has_remedy_ || model == arguments.end()) return what();
   if (!fitting_weights_.empty()) {
     arguments.insert(std::ranges::find(arguments, "--"), {"--weights", fitting_weights_});
-    return fmt::format("{}; with fewer bits it fits: {}", figures, shell_command(arguments));
+    return fmt::format("{}; with fewer bits it fits: {}", shortage(), shell_command(arguments));
   }
   *model = unused_packed_name();
   std::vector<std::string> pack = {"pack", model_, "-o", *model};
   if (!given_weights_.empty()) pack.insert(pack.end(), {"--weights", given_weights_});
-  return fmt::format("{}; a smaller model is best, but a packed file runs from the disk, slowly: {} && {}", figures,
+  return fmt::format("{}; a smaller model is best, but a packed file runs from the disk, slowly: {} && {}", shortage(),
                      shell_command(pack), shell_command(arguments));
 }
 

@@ -20,8 +20,9 @@ class ModelTooLarge : public OutOfMemory {
  private:
   std::string model_;
   std::string given_weights_;
-  std::string fitting_weights_;  ///< The finest format that fits. Empty if none does.
-  bool can_be_mapped_ = false;   ///< Whether it would run from a packed file, which need not fit in memory.
+  bool has_remedy_ = false;
+  /// The finest format that fits. If it is empty, the remedy is a packed file, which need not fit in memory.
+  std::string fitting_weights_;
 };
 
 }  // namespace lowbit

@@ -29,7 +29,7 @@ std::optional<std::filesystem::path> borrow(std::string_view model, bool can_dow
   const std::optional<StoredModel> stored = find_in_other_stores(model);
   if (!stored) return std::nullopt;
   try {
-    if (stored->store == Store::ollama) require_complete_without_ollama(*stored);
+    if (stored->store == Store::ollama) require_runnable_outside_ollama(*stored);
   } catch (const Error&) {
     if (!can_download) throw;
     return std::nullopt;
@@ -52,6 +52,10 @@ std::string similar_model(std::string_view model) {
 
 }  // namespace
 
+bool is_ollamas_own_name(std::string_view model) {
+  return model.find('/') == std::string_view::npos && find_in_ollama(model);
+}
+
 std::optional<StoredModel> find_in_other_stores(std::string_view model) {
   if (auto stored = find_in_ollama(model)) return stored;
 #ifdef LOWBIT_HUB
@@ -69,8 +73,9 @@ std::filesystem::path locate_model(std::string_view model, [[maybe_unused]] Part
   if (std::filesystem::is_symlink(model, error)) fail("{} is a link to a file that is gone; download it again", model);
 #ifdef LOWBIT_HUB
   const auto name = hub::looks_like_file(model) ? std::nullopt : hub::parse_name(expand_short_name(model));
-  // Our own download comes first, so that installing another program never changes what a name means.
-  if (!name || !hub::is_cached(*name, parts)) {
+  // A name of the hub's means our own download if there is one. A short name yields to Ollama's model of that name, so
+  // that every name in `lowbit list` means its own row.
+  if (!name || !hub::is_cached(*name, parts) || is_ollamas_own_name(model)) {
     if (auto borrowed = borrow(model, name.has_value())) return *borrowed;
   }
   if (name) return hub::locate(*name, parts, check, reporter);
@@ -95,21 +100,20 @@ std::vector<StoredModel> stored_models() {
   return models;
 }
 
-std::map<std::string, uint64_t> unfinished_downloads() {
-  std::map<std::string, uint64_t> downloads;
+std::vector<CachedRepository> cached_repositories() {
+  std::vector<CachedRepository> repositories;
 #ifdef LOWBIT_HUB
-  for (const std::string& repository : hub::cached_repositories()) {
-    if (const uint64_t bytes = hub::unfinished_bytes(repository); bytes != 0) downloads[repository] = bytes;
-  }
+  for (const std::string& name : hub::cached_repositories())
+    repositories.push_back({name, hub::repository_bytes(name), hub::unfinished_bytes(name)});
 #endif
-  return downloads;
+  return repositories;
 }
 
 std::filesystem::path pull_model(std::string_view model, [[maybe_unused]] const DownloadCheck& check,
                                  [[maybe_unused]] Reporter& reporter) {
 #ifdef LOWBIT_HUB
   const auto name = hub::parse_name(expand_short_name(model));
-  if (!hub::parse_name(model) && !(name && hub::is_cached(*name, Parts::everything))) {
+  if (is_ollamas_own_name(model)) {
     if (auto borrowed = borrow(model, name.has_value())) return *borrowed;
   }
   if (name) return hub::pull(*name, check, reporter);

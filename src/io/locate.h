@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,14 +24,22 @@ std::filesystem::path locate_model(std::string_view model, Parts parts, const Do
 /// The whole models in the hub's cache, and in Ollama's and LM Studio's stores, whether or not we can run them.
 std::vector<StoredModel> stored_models();
 
-/// The repositories in the hub's cache that have unfinished downloads, with the bytes that those hold.
-std::map<std::string, uint64_t> unfinished_downloads();
+struct CachedRepository {
+  std::string name;
+  uint64_t bytes;
+  uint64_t unfinished_bytes;  ///< Of those, the ones in downloads that were interrupted or are under way.
+};
+/// Every folder in the hub's cache, whatever it holds.
+std::vector<CachedRepository> cached_repositories();
+
+/// Whether Ollama has a model of this name, and the name is not of the hub's form.
+bool is_ollamas_own_name(std::string_view model);
 
 /// The model of this name, if Ollama or LM Studio has it.
 std::optional<StoredModel> find_in_other_stores(std::string_view model);
 
-/// Brings the newest revision of such a name into the cache. Unlike locate_model, it always asks the hub about a
-/// name of the form owner/name.
+/// Brings the newest revision of such a name into the cache. Unlike locate_model, it always asks the hub, unless
+/// the name is Ollama's own.
 std::filesystem::path pull_model(std::string_view model, const DownloadCheck& check, Reporter& reporter);
 
 }  // namespace lowbit

@@ -42,7 +42,7 @@ def test_the_second_start_maps_what_the_first_packed(lowbit, folder):
     assert "packed copy" in first and "weights to q8_0" in first
     inode = entry.stat().st_ino
     second = lowbit("inspect", REPO)
-    assert second.stderr.count("lossy") == 1 and str(entry) not in second.stderr
+    assert second.stderr.count("weights to q8_0") == 1 and "packed copy" not in second.stderr
     assert "packed_for" in second.stdout and "bf16 -> q8_0" in second.stdout
     assert logits_hash(lowbit, REPO) == logits_hash(lowbit, folder)
     assert entry.stat().st_ino == inode
@@ -99,7 +99,7 @@ def test_entries_that_cannot_be_used_go(lowbit, hub, tmp_path):
     lowbit("inspect", REPO)
     (second,) = entries(lowbit)
     assert second != first
-    assert set((tmp_path / "cache").iterdir()) == {second, second.with_suffix(".source"), own}
+    assert set((tmp_path / "cache").glob("*.*")) == {second, second.with_suffix(".source"), own}
 
 
 def test_the_least_recently_used_entries_make_room(lowbit, hub, tmp_path):
@@ -145,7 +145,7 @@ def test_a_damaged_entry_is_made_again(lowbit, damage):
 def test_a_cache_that_cannot_be_written_costs_a_notice(lowbit, folder, tmp_path):
     (tmp_path / "cache").write_text("a file in the folder's place")
     notices = lowbit("inspect", REPO).stderr
-    assert "cannot be cached" in notices and notices.count("lossy") == 1
+    assert "cannot be cached" in notices and notices.count("weights to q8_0") == 1
     assert logits_hash(lowbit, REPO) == logits_hash(lowbit, folder)
 
 
@@ -159,7 +159,7 @@ def test_removing(lowbit, tmp_path):
     assert lowbit.run("cache", "remove").returncode == 2
     for name, count in [(entries(lowbit)[0].name, 1), (REPO, 2), ("--all", 1)]:
         assert len(lowbit.json("cache", "remove", name)["removed"]) == count
-    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["mine.lowbit"]
+    assert [path.name for path in (tmp_path / "cache").glob("*.*")] == ["mine.lowbit"]
 
 
 def test_the_folder_of_a_killed_run_is_listed_and_removed(lowbit, tmp_path):

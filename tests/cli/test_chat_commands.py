@@ -40,6 +40,7 @@ def test_help_names_every_command(talk):
         ("/sytem Be brief.", "did you mean /system?"),
         ("/Help", "did you mean /help?"),
         ("  /dance now", "no command /dance"),
+        ("/help.", "did you mean /help?"),
         ("/", "no command /"),
         ("/clear all", "takes nothing"),
         ("/retry", "no reply"),
@@ -69,6 +70,10 @@ def test_the_system_prompt_changes_under_a_conversation(talk, tmp_path):
 def test_settings_reach_the_next_reply(talk):
     done = talk("/set n 1", "Hi", "/set parameter top_k 7", "/set")
     assert done.stdout.startswith("Hel\n") and re.search(r"^top-k +7$", done.stdout, re.MULTILINE)
+
+
+def test_stop_strings_come_and_go(talk):
+    assert talk('/set stop "lo"', "Hi", '/set stop ""', "Hi", "/set num_predict 1", "Hi").stdout == "Hel\nHello.\nHel\n"
 
 
 def test_a_refused_setting_changes_nothing(terminal, model):
@@ -119,6 +124,23 @@ def test_save_replaces_no_other_file(lowbit, model, tmp_path):
     assert (tmp_path / "notes").read_text() == "mine"
     assert "exists" in lowbit.fails("chat", model, input=f"Hi\n/save {tmp_path}/a\n/clear\n/save {tmp_path}/a")
     assert len(said(tmp_path / "a")) == 2
+
+
+def test_save_loses_nothing_of_a_loaded_file(lowbit, terminal, model, talk, tmp_path):
+    path = tmp_path / "chat"
+    path.write_text(json.dumps({"messages": [], "tools": []}))
+    assert "exists" in lowbit.fails("chat", model, input=f"/load {path}\n/save {path}")
+    path.unlink()
+    talk("One", f"/save {path}", f"/save {tmp_path}/copy", f"/save {path}")
+    session = terminal("chat", model)
+    session.expect_prompt()
+    session.type(f"/load {path}\r")
+    session.expect(r"\[loaded")
+    session.expect_prompt()
+    talk(f"/load {path}", "Two", f"/save {path}")
+    session.type(f"/save {path}\r")
+    session.expect("exists")
+    assert len(said(path)) == 4
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ def test_version_and_help(lowbit):
         ("run m", "prompt"),
         ("run m -p", "--prompt"),
         ("run m extra -p Hi", "extra"),
+        (f"run m -f a.txt {__file__}", "is a file"),
+        ("run m --lora-scaled a.gguf 0.5 Hi", "PATH:0.5"),
         ("run m -p Hi --colour", "--colour"),
         ("run m -p Hi -ngl 0", "no option -ngl"),
         ("run m -p Hi -ps", "no option -ps"),

@@ -94,7 +94,7 @@ def test_rows_with_a_method_equal_eval_of_what_quantize_writes(lowbit, compare, 
         rank = ("--rank", 4) if row["method"] != "rtn" else ()
         lowbit("quantize", model, "-o", file, "--weights", "hif4", "--head", "keep", *recipe, *rank, *calibration)
         assert_equals_eval(lowbit, row, file, text, "--against", model)
-    assert [path.name for path in cache.iterdir()] == ["comparisons"]
+    assert {path.name for path in cache.iterdir()} == {"comparisons", "running"}
 
 
 def test_the_default_rows_and_speed(lowbit, model, text):

@@ -165,7 +165,7 @@ def test_a_chat_that_overflows_is_drafted_and_unchanged(lowbit, tmp_path):
     chat = ("chat", counting_model(tmp_path), "-c", 150, "-n", 40, "--temp", 0, "--ignore-eos", "-t", 1)
     plain, drafted = (lowbit(*chat, "--speculation", kind, input="one\ntwo\nthree\nfour\n") for kind in ("none", "mtp"))
     assert drafted.stdout == plain.stdout and "dropped the oldest" in drafted.stderr
-    assert "guesses accepted" in drafted.stderr
+    assert "draft tokens accepted" in drafted.stderr
 
 
 def test_the_server_drafts_by_default_after_a_reused_prefix(lowbit, tmp_path):

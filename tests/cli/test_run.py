@@ -38,17 +38,19 @@ def test_answers_and_stops_by_itself(lowbit, smol):
     result = lowbit.json("run", smol, "-p", QUESTION, *GREEDY, "-n", 100)
     assert "Paris" in result["text"] and done.stdout == result["text"] + "\n"
     assert result["finish"] == "stop_token" and 2 not in result["ids"]
-    assert "q8_0" in done.stderr and "tok/s" in done.stderr
+    assert "tok/s" in done.stderr
 
 
-def test_defaults_that_round_are_announced(lowbit, smol):
+def test_defaults_that_round_are_announced(lowbit, smol, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOWBIT_CACHE", str(tmp_path))
+
     def notices(*options):
         return lowbit("run", smol, "--raw", "-p", "Hi", "-n", 1, *options).stderr
 
-    assert "rounding activations to int8 and the KV cache to f16" in notices()
+    assert "weights to q8_0, activations to int8 and the KV cache to f16" in notices()
     assert "rounding the KV cache to f16" in notices("--weights", "keep")
     chosen = notices("--activations", "f32", "-ctk", "F16", "-ctv", "f16")
-    assert "rounding" not in chosen and "trained for" not in chosen
+    assert "activations" not in chosen and "KV" not in chosen and "trained for" not in chosen
     assert "the 8192 that the model was trained for" in notices("-c", 8193)
 
 

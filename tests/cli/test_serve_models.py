@@ -86,7 +86,7 @@ def test_alone_it_offers_what_is_downloaded_and_pulls_more(lowbit, hub, models):
         forwarded = server.request("POST", "/api/pull", {"model": REPO}, {"X-Forwarded-For": "192.0.2.1"})
         assert (forwarded.status, "api-key" in json.loads(forwarded.data)["error"]) == (403, True)
         with pytest.raises(ollama.ResponseError, match="names no model"):
-            client.pull("llama3.2")
+            client.pull("vicuna")
         assert list(client.pull(f"hf.co/{REPO}", stream=True))[-1].status == "success"
         assert says(server, REPO) == "I am first!?.,;"
     with Server(lowbit, "-t", 1) as server:

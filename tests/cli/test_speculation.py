@@ -41,7 +41,7 @@ def test_quoting_is_guessed_by_default_and_unchanged(lowbit, smol):
     plain, guessed = lowbit.json(*quote, *PLAIN), lowbit.json(*quote)
     assert guessed["ids"] == plain["ids"] and "rusted through and must be replaced" in plain["text"]
     assert 0 < guessed["accepted"] <= guessed["drafted"] and plain["drafted"] == 0
-    assert "guesses accepted]" in lowbit(*quote).stderr
+    assert "draft tokens accepted]" in lowbit(*quote).stderr
     assert lowbit.json(*quote, "--draft-max", 0)["drafted"] == 0
 
 
@@ -61,7 +61,7 @@ def test_a_chat_that_overflows_is_unchanged(lowbit, tiny):
     plain = lowbit(*chat, *PLAIN, input="one\ntwo\nthree\nfour\n")
     guessed = lowbit(*chat, "--draft-model", model, input="one\ntwo\nthree\nfour\n")
     assert guessed.stdout == plain.stdout and "dropped the oldest" in guessed.stderr
-    assert "guesses accepted" in guessed.stderr and "guesses" not in plain.stderr
+    assert "draft tokens accepted" in guessed.stderr and "draft" not in plain.stderr
 
 
 def test_the_server_speculates_by_default_and_with_a_draft_model(lowbit, smol):

@@ -39,7 +39,7 @@ def home(hub, tmp_path, monkeypatch):
     return tmp_path
 
 
-def in_lm_studio(folder, path, data):
+def write_file(folder, path, data):
     (folder / path).parent.mkdir(parents=True, exist_ok=True)
     (folder / path).write_bytes(data)
 
@@ -64,10 +64,12 @@ def test_list_shows_every_store(lowbit, hub, home, hello):
     write_ollama_model(home / "ollama", f"{LIBRARY}/llama9/1b", model=hello)
     write_ollama_model(home / "ollama", "registry.ollama.ai/ann/big/cloud", {"remote_host": "elsewhere"})
     (home / "ollama/manifests" / LIBRARY / "llama9/cut").write_text("{")
-    in_lm_studio(home / ".lmstudio/models", "maker/small-GGUF/small-Q4_0.gguf", hello)
-    in_lm_studio(home / ".lmstudio/models", "maker/small-GGUF/small-Q8_0-00001-of-00002.gguf", hello)
+    write_file(home / ".lmstudio/models", "maker/small-GGUF/small-Q4_0.gguf", hello)
+    write_file(home / ".lmstudio/models", "maker/small-GGUF/small-Q8_0-00001-of-00002.gguf", hello)
     (hub.folder / "blobs" / f"{'0' * 64}.incomplete").write_bytes(b"begun")
+    write_file(hub.cache, f"models--acme--onnx/snapshots/{'0' * 40}/model.onnx", b"weights")
     assert listed(lowbit) == [
+        ("acme/onnx", "unsupported", "download"),
         (REPO, "unfinished", "download"),
         (REPO, "q8_0", "packed copy"),
         (f"{REPO}:F32", "text", "download"),
@@ -141,11 +143,11 @@ def test_a_manifest_names_nothing_outside_its_store(lowbit, home, hello):
 
 @pytest.mark.parametrize("where", [".lmstudio/models", ".cache/lm-studio/models", "moved/models", "disk"])
 def test_lm_studios_copy_is_found_wherever_it_is_kept(lowbit, hub, home, hello, where):
-    in_lm_studio(home / where, f"{REPO}/tiny-Q8_0.gguf", hello)
+    write_file(home / where, f"{REPO}/tiny-Q8_0.gguf", hello)
     if where in ("moved/models", "disk"):
         (home / ".lmstudio-home-pointer").write_text(f"{home}/moved \r\n")
     if where == "disk":
-        in_lm_studio(home / "moved", "settings.json", json.dumps({"downloadsFolder": str(home / where)}).encode())
+        write_file(home / "moved", "settings.json", json.dumps({"downloadsFolder": str(home / where)}).encode())
     assert reply(lowbit, REPO) == reply(lowbit, f"hf.co/{REPO}:q8_0") == "Hello.\n" and hub.requests == []
     assert "no GGUF files" in lowbit.fails("run", f"{REPO}:Q4_0", "Hi")
 
@@ -153,7 +155,7 @@ def test_lm_studios_copy_is_found_wherever_it_is_kept(lowbit, hub, home, hello, 
 def test_our_own_download_comes_before_another_programs(lowbit, hub, home, hello):
     hub.files = {"tiny-Q8_0.gguf": hello}
     lowbit("pull", REPO)
-    in_lm_studio(home / ".lmstudio/models", f"{REPO}/tiny-Q8_0.gguf", b"damaged")
+    write_file(home / ".lmstudio/models", f"{REPO}/tiny-Q8_0.gguf", b"damaged")
     assert reply(lowbit, f"{REPO}:Q8_0") == "Hello.\n"
 
 
@@ -165,7 +167,30 @@ def test_a_short_name_means_its_repository_everywhere(lowbit, hub, hello):
     assert reply(lowbit, "llama3.2") == reply(lowbit, "llama3.2:3B") == reply(lowbit, "llama3.2:latest") == "Hello.\n"
     with Server(lowbit, "--temp", 0) as server:
         assert server.client.chat.completions.create(model="llama3.2", messages=user("Hi")).model.startswith(repository)
-    assert lowbit.json("rm", "llama3.2")["items"][0]["name"] == repository and listed(lowbit) == []
+    assert lowbit.json("rm", "llama3.2")["items"][0]["name"] == f"{repository}:Q4_K_M" and listed(lowbit) == []
+
+
+def test_ollamas_name_means_its_row_even_beside_our_download(lowbit, hub, home, hello):
+    hub.files = {"tiny-Q4_K_M.gguf": hello}
+    lowbit("pull", REPO)
+    repository = lowbit.json("help", "models")["short_names"]["llama3.2:3b"]
+    hub.folder.rename(hub.cache / f"models--{repository.replace('/', '--')}")
+    write_ollama_model(home / "ollama", f"{LIBRARY}/llama3.2/3b", model=hello, system="Ollama's")
+    assert "Ollama's" in reply(lowbit, "llama3.2:3b", "--show-prompt")
+    assert "Ollama's" not in reply(lowbit, repository, "--show-prompt")
+    assert "ollama rm" in lowbit.fails("rm", "llama3.2:3b") and len(listed(lowbit)) == 2
+
+
+def test_rm_takes_only_a_name_that_means_one_thing(lowbit, hub, hello):
+    hub.files = dict.fromkeys(["small-Q4_0.gguf", "large-Q4_0.gguf", "small-Q4_K_M.gguf"], hello)
+    for file in hub.files:
+        lowbit("pull", f"{REPO}:{file}")
+    for selector in ("Q4_0", "k", "small", "latest"):
+        assert f"{REPO}:large-Q4_0.gguf" in lowbit.fails("rm", f"{REPO}:{selector}")
+    for name in (f"hf.co/{REPO}:latest", f"https://huggingface.co/{REPO}/blob/main/README.md"):
+        assert "as lowbit list shows it" in lowbit.fails("rm", name)
+    assert f"{REPO}:Q4_K_M,large-Q4_0.gguf,small-Q4_0.gguf " in lowbit("rm", REPO, "--dry-run").stdout
+    assert f"{REPO}:large-Q4_0.gguf " in lowbit("rm", f"{REPO}:large-Q4_0.gguf").stdout and len(listed(lowbit)) == 2
 
 
 @pytest.mark.parametrize("links", [{}, {"HF_HUB_DISABLE_SYMLINKS": 1}])
@@ -197,7 +222,7 @@ def test_rm_touches_nothing_outside_the_caches(lowbit, hub, home, hello):
     for tag in ("F32", "Q8_0"):
         lowbit("pull", f"{REPO}:{tag}")
     write_ollama_model(home / "ollama", f"{LIBRARY}/mine/latest", model=hello)
-    in_lm_studio(home / ".lmstudio/models", "maker/small/small.gguf", hello)
+    write_file(home / ".lmstudio/models", "maker/small/small.gguf", hello)
     shutil.move(hub.folder / "blobs", home / "own")
     os.symlink(home / "own", hub.folder / "blobs")
     others = home / "ollama", home / ".lmstudio", home / "own"
@@ -207,7 +232,6 @@ def test_rm_touches_nothing_outside_the_caches(lowbit, hub, home, hello):
     assert "LM Studio" in lowbit.fails("rm", "maker/small")
     assert "is a path" in lowbit.fails("rm", home / "made.gguf") and (home / "made.gguf").exists()
     assert f"did you mean {REPO}?" in lowbit.fails("rm", REPO, "acme/tinny") and hub.folder.exists()
-    assert "has not been downloaded" in lowbit.fails("rm", f"{REPO}:Q4_0")
     assert lowbit.json("rm", f"{REPO}:F32")["bytes"] == 0
     lowbit("rm", REPO)
     assert bytes_under(*others) == before and not hub.folder.exists()
@@ -215,6 +239,7 @@ def test_rm_touches_nothing_outside_the_caches(lowbit, hub, home, hello):
 
 def test_rm_waits_for_a_yes_on_a_terminal(lowbit, terminal, hub):
     lowbit("pull", REPO)
+    assert terminal("rm", REPO, "--json").process.wait(60) == 2
     for answer, stays in ("\r", True), ("y\r", False):
         session = terminal("rm", REPO)
         session.expect(r"frees 2\.0 MB.*\[y/N\]")

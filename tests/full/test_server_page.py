@@ -461,6 +461,24 @@ def test_a_full_storage_is_reported_and_saving_resumes(page, server, tmp_path):
         assert page.texts(".question, .content") == ["One", REPLY, "Two", REPLY]
 
 
+def test_a_chat_that_could_not_be_read_outlives_a_failed_message(page, relay):
+    page.say("Hi")
+    fail_once = """if (!sessionStorage.hasFailed) {
+      const getAllOfStore = IDBObjectStore.prototype.getAll;
+      const fail = () => { sessionStorage.hasFailed = 1; throw new Error("unreadable"); };
+      IDBIndex.prototype.getAll = fail;
+      IDBObjectStore.prototype.getAll = function (range) { return range ? fail() : getAllOfStore.call(this); };
+    }"""
+    page.devtools("Page.addScriptToEvaluateOnNewDocument", source=fail_once)
+    page.reload()
+    wait_until(lambda: "could not be read" in page.find("#error").text)
+    page.run("window.fetch = () => Promise.reject(new Error('no server'))")
+    page.say("Again")
+    wait_until(lambda: page.find("#message").get_property("value") == "Again")
+    page.reload()
+    page.expect(".question, .content", ["Hi", REPLY])
+
+
 def test_a_chat_can_be_deleted_while_nothing_can_be_written(page, relay):
     page.say("Hi")
     page.wait_until_saved()

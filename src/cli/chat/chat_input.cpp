@@ -43,20 +43,24 @@ std::optional<std::string> read_rest(LineReader& reader, std::string text, const
 /// Removes a command from the start of a line, and returns it. A path such as /usr/bin is no command. Of several pasted
 /// lines, only those after "/system " are a command's.
 std::string take_command(std::string& line) {
-  constexpr std::string_view kInCommands = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_?";
   const size_t start = line.find_first_not_of(" \t");
   if (start == std::string::npos || line[start] != '/') return {};
   const size_t end = std::min(line.find_first_of(" \t\n", start), line.size());
   std::string command = line.substr(start, end - start);
   const bool has_lines = line.find('\n') < line.find_last_not_of(" \t\n");
-  if (command.find_first_not_of(kInCommands, 1) != std::string::npos || (has_lines && !line.starts_with("/system ")))
-    return {};
+  if (command.find('/', 1) != std::string::npos || (has_lines && !line.starts_with("/system "))) return {};
   line.erase(0, line.find_first_not_of(" \t", end));
   line.erase(line.find_last_not_of(" \t\n") + 1);
   return command;
 }
 
 }  // namespace
+
+std::string unquoted(std::string_view text) {
+  const bool is_quoted =
+      text.size() >= 2 && (text[0] == '\'' || text[0] == '"') && text.find(text[0], 1) == text.size() - 1;
+  return std::string(is_quoted ? text.substr(1, text.size() - 2) : text);
+}
 
 std::optional<ChatInput> read_chat_input(LineReader& reader, const std::atomic<bool>& interrupted) {
   std::optional<std::string> line = reader.read("> ");

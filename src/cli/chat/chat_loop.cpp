@@ -18,9 +18,9 @@
 #include "cli/flags/picture_file.h"
 #include "cli/terminal/reply_printer.h"
 #include "cli/terminal/terminal.h"
-#include "io/same_file.h"
 #include "io/text_file.h"
 #include "os/environment.h"
+#include "os/file_stamp.h"
 #include "os/signals.h"
 #include "os/terminal.h"
 
@@ -28,13 +28,6 @@ namespace lowbit {
 namespace {
 
 std::atomic<bool> interrupted = false;
-
-/// A terminal puts quotes around the name of a file that is dropped on it, and people put them around a text.
-std::string unquoted(const std::string& text) {
-  const bool is_quoted =
-      text.size() >= 2 && (text[0] == '\'' || text[0] == '"') && text.find(text[0], 1) == text.size() - 1;
-  return is_quoted ? text.substr(1, text.size() - 2) : text;
-}
 
 std::string file_named_after(std::string_view command, const std::string& text) {
   const std::string name = unquoted(text);
@@ -54,7 +47,7 @@ class ChatLoop {
   void run() {
     if (is_interactive_) {
       os::catch_interrupts(interrupted);
-      confirm("Type a message. /help lists the commands, and Ctrl-D leaves.");
+      remark("Type a message. /help lists the commands, and Ctrl-D leaves.");
     }
     while (!has_left_) {
       try {
@@ -92,7 +85,7 @@ class ChatLoop {
     return kCommands;
   }
 
-  static void confirm(std::string_view line) {
+  static void remark(std::string_view line) {
     if (!is_quiet()) print_remark(line);
   }
 
@@ -140,13 +133,13 @@ class ChatLoop {
     if (text.empty()) return print_line(conversation_.transcript().system.value_or("(the model's own, if it has one)"));
     const std::string prompt = unquoted(text);
     conversation_.set_system(prompt.empty() ? std::nullopt : std::optional(prompt));
-    confirm(prompt.empty() ? "[system prompt removed]" : "[system prompt set]");
+    remark(prompt.empty() ? "[system prompt removed]" : "[system prompt set]");
   }
 
   void set(const std::string& text) {
     if (text.empty()) return settings_.print_all();
     settings_.set(text);
-    confirm(fmt::format("[set {}]", text));
+    remark(fmt::format("[set {}]", text));
   }
 
   void retry(const std::string& /*text*/) {
@@ -158,34 +151,37 @@ class ChatLoop {
 
   void image(const std::string& text) {
     conversation_.attach(read_picture_argument(file_named_after("/image", text)));
-    confirm("[the picture goes with the next message]");
+    remark("[the picture goes with the next message]");
   }
 
   void save(const std::string& text) {
     const std::string file = file_named_after("/save", text);
-    std::error_code error;
-    if (std::filesystem::exists(file, error) && !is_same_file(file, own_file_))
-      fail("{} exists, and this conversation was not saved in it or loaded from it; choose another name", file);
+    const std::optional<os::FileStamp> existing = os::FileStamp::of(file);
+    if (existing && std::ranges::count(own_files_, *existing) == 0)
+      fail("{} exists, and may hold what this conversation lacks; choose another name", file);
     AtomicFile output(file);
-    output.write(
-        Json{{"messages", conversation_.transcript().messages()}}.dump(2, ' ', false, Json::error_handler_t::replace) +
-        '\n');
+    output.write(saved_form().dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
     output.commit();
-    own_file_ = file;
-    confirm(fmt::format("[saved {} in {}]", count_of_turns(conversation_.transcript().turns.size()), file));
+    own_files_.push_back(os::FileStamp::of(file));
+    remark(fmt::format("[saved {} in {}]", count_of_turns(conversation_.transcript().turns.size()), file));
   }
 
   void load(const std::string& text) {
     const std::string file = file_named_after("/load", text);
-    conversation_.replace_transcript(Transcript::from_json(parse_json(read_text_file(file), file), file));
-    own_file_ = file;
-    confirm(fmt::format("[loaded {}]", count_of_turns(conversation_.transcript().turns.size())));
+    const std::optional<os::FileStamp> stamp = os::FileStamp::of(file);
+    const Json json = parse_json(read_text_file(file), file);
+    conversation_.replace_transcript(Transcript::from_json(json, file));
+    own_files_.clear();
+    if (json == saved_form()) own_files_.push_back(stamp);
+    remark(fmt::format("[loaded {}]", count_of_turns(conversation_.transcript().turns.size())));
   }
+
+  Json saved_form() const { return {{"messages", conversation_.transcript().messages()}}; }
 
   void clear(const std::string& /*text*/) {
     conversation_.replace_transcript({conversation_.transcript().system});
-    own_file_.clear();
-    confirm("[conversation cleared]");
+    own_files_.clear();
+    remark("[conversation cleared]");
   }
 
   void help(const std::string& /*text*/) {  // NOLINT(readability-convert-member-functions-to-static)
@@ -209,7 +205,8 @@ class ChatLoop {
   const std::unique_ptr<LineReader> reader_ = make_line_reader();
   bool has_left_ = false;
   uint64_t retries_ = 0;  ///< Of the last message. Each moves a fixed seed on, or it would give the same reply.
-  std::string own_file_;  ///< Where this conversation was last saved or loaded from, which /save may replace.
+  /// The files that /save may replace: those that held this conversation and nothing else, and have not changed since.
+  std::vector<std::optional<os::FileStamp>> own_files_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "base/names.h"
 #include "base/nearest_name.h"
+#include "cli/chat/chat_input.h"
 #include "cli/terminal/terminal.h"
 
 namespace lowbit {
@@ -32,6 +33,8 @@ void ChatSettings::set(std::string_view text) {
   name.erase(0, name.find_first_not_of('-'));
   std::ranges::replace(name, '_', '-');
   if (name == "think") return set_thinking(text);
+  if (name == "num-predict") name = "n-predict";
+  if (name == "stop" && unquoted(text).empty()) return flags_.clear_stop_strings();
   if (name == "system") fail("set the system prompt with /system TEXT");
 
   GenerationFlags changed = flags_;
@@ -45,7 +48,7 @@ void ChatSettings::set(std::string_view text) {
   }
   if (option->placeholder.empty() && !text.empty()) fail("{} takes no value", name);
   try {
-    option->take(std::string(text));
+    option->take(unquoted(text));
   } catch (const UsageError& error) {
     fail("{}", error.what());
   }

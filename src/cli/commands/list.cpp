@@ -38,7 +38,7 @@ ListedModel examine(const StoredModel& model) {
   try {
     const Checkpoint checkpoint(model.path);
     for (const Tensor& tensor : checkpoint.tensors()) row.bytes += tensor.bytes.size();
-    if (model.store == Store::ollama) require_complete_without_ollama(model);
+    if (model.store == Store::ollama) require_runnable_outside_ollama(model);
     download_check(ModelUse::load)(checkpoint);
     const std::optional<EmbedderSpec> embedder = read_settings(checkpoint).spec.embedder;
     row.kind = !embedder ? "text" : embedder->reranks ? "reranker" : "embedder";
@@ -51,8 +51,17 @@ ListedModel examine(const StoredModel& model) {
 std::vector<ListedModel> all_listed_models() {
   std::vector<ListedModel> rows;
   for (const StoredModel& model : stored_models()) rows.push_back(examine(model));
-  for (const auto& [repository, bytes] : unfinished_downloads())
-    rows.push_back({repository, "unfinished", bytes, "download", {}});
+  for (const CachedRepository& repository : cached_repositories()) {
+    const auto is_its_model = [&](const ListedModel& row) {
+      return row.store == "download" && row.name.substr(0, row.name.find(':')) == repository.name;
+    };
+    if (repository.unfinished_bytes != 0) {
+      rows.push_back({repository.name, "unfinished", repository.unfinished_bytes, "download", {}});
+    } else if (std::ranges::none_of(rows, is_its_model)) {
+      rows.push_back(
+          {repository.name, "unsupported", repository.bytes, "download", {}, "it has no weights that lowbit reads"});
+    }
+  }
   for (const CacheEntry& entry : list_cache()) {
     if (!entry.model.empty()) rows.push_back({entry.model, entry.format(), entry.bytes, "packed copy", entry.path});
   }
@@ -80,7 +89,7 @@ class List : public Command {
     }
     if (json_) return print_json({{"models", std::move(list)}});
     print_table(table);
-    if (list.empty()) print_notice("there are no models yet; lowbit run smollm2 downloads one");
+    if (list.empty()) print_notice("there are no models yet; lowbit help models shows how to get one");
   }
 
  private:

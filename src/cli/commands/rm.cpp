@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "base/names.h"
@@ -56,11 +57,16 @@ RepositoryRemoval plan_removal(const std::string& repository, const std::vector<
   RepositoryRemoval removal{repository, {}, list_cache()};
   if (std::ranges::count(hub::cached_repositories(), repository) != 0)
     removal.download = hub::Removal::plan(repository, selectors);
-  const bool takes_all = !removal.download || std::ranges::count(selectors, "") != 0;
+  const bool removes_all = !removal.download || std::ranges::count(selectors, "") != 0;
   std::erase_if(removal.packed_copies, [&](const CacheEntry& entry) {
-    return entry.model != repository || !(takes_all || removal.download->takes(entry.source()));
+    return entry.model != repository || !(removes_all || removal.download->removes(entry.source()));
   });
   return removal;
+}
+
+/// Such as owner/name:Q8_0, or owner/name:Q4_0,Q8_0.
+std::string name_of_download(const std::string& repository, const std::vector<std::string>& gguf_selectors) {
+  return gguf_selectors.empty() ? repository : fmt::format("{}:{}", repository, fmt::join(gguf_selectors, ","));
 }
 
 class Rm : public Command {
@@ -80,6 +86,7 @@ class Rm : public Command {
 
   void run() override {
     if (models_.empty()) throw UsageError("name a MODEL to remove; see lowbit list");
+    if (json_ && asks()) throw UsageError("on a terminal, --json needs --yes or --dry-run");
     const std::vector<RepositoryRemoval> removals = plan();
     Json items = Json::array();
     std::vector<std::vector<std::string>> table;
@@ -90,12 +97,12 @@ class Rm : public Command {
       total += bytes;
     };
     for (const auto& [repository, download, packed_copies] : removals) {
-      if (download) add(repository, "download", download->bytes);
+      if (download) add(name_of_download(repository, download->gguf_selectors), "download", download->bytes);
       for (const CacheEntry& entry : packed_copies) add(repository, "packed copy", entry.bytes);
     }
     if (!json_) print_table(table);
     if (!json_) print_line(fmt::format("Removing this frees {}.", readable_size(total)));
-    const bool removes = !is_dry_run_ && confirm();
+    const bool removes = !is_dry_run_ && (!asks() || is_told_yes());
     if (removes) carry_out(removals);
     if (json_) print_json({{"items", std::move(items)}, {"bytes", total}, {"removed", removes}});
   }
@@ -106,10 +113,13 @@ class Rm : public Command {
     const std::set<std::string> removable = removable_repositories();
     std::map<std::string, std::vector<std::string>> selectors;
     for (const std::string& model : models_) {
-      const std::optional<hub::Name> parsed = hub::parse_name(expand_short_name(model));
-      if (!parsed || !removable.contains(parsed->repository)) refuse_to_remove(model, removable);
-      if (parsed->revision != hub::kMainBranch)
-        fail("rm cannot remove one revision alone; name {}", parsed->repository);
+      const std::string_view on_hub = expand_short_name(model);
+      const std::optional<hub::Name> parsed = hub::parse_name(on_hub);
+      if (is_ollamas_own_name(model) || !parsed || !removable.contains(parsed->repository))
+        refuse_to_remove(model, removable);
+      // A URL or a name with hf.co/ may mean one file, one revision, or Ollama's copy.
+      if (on_hub.substr(0, on_hub.find(':')) != parsed->repository)
+        fail("rm takes a name as lowbit list shows it, such as {}", parsed->repository);
       selectors[parsed->repository].push_back(parsed->selector);
     }
     std::vector<RepositoryRemoval> removals;
@@ -119,8 +129,9 @@ class Rm : public Command {
   }
 
   /// Other programs share the hub's cache, and may need the model too.
-  bool confirm() const {
-    if (is_confirmed_ || json_ || !os::is_terminal(os::Stream::input)) return true;
+  bool asks() const { return !is_confirmed_ && !is_dry_run_ && os::is_terminal(os::Stream::input); }
+
+  static bool is_told_yes() {
     const std::string answer = lower_case(make_line_reader()->read("Remove it? [y/N] ").value_or(""));
     if (answer == "y" || answer == "yes") return true;
     print_notice("nothing was removed");

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -28,7 +29,7 @@ class Run : public Command {
     options.add({.names = "QUESTION",
                  .placeholder = "TEXT",
                  .help = "What to ask. Any piped or redirected input follows it",
-                 .take = [this](const std::string& word) { question_ = question_ ? *question_ + ' ' + word : word; },
+                 .take = [this](const std::string& word) { words_.push_back(word); },
                  .takes_several = true});
     text_.declare(options);
     options.add({"--image", "FILE", "A PNG or JPEG picture to show before the prompt; may be repeated",
@@ -48,8 +49,7 @@ class Run : public Command {
 
   void run() override {
     flags_.check();
-    if (question_ && text_.prompt)
-      throw UsageError(fmt::format("give either -p or the question \"{}\", not both", *question_));
+    if (!words_.empty()) question_ = checked_question();
     if (raw_ && flags_.chat_template.given())
       throw UsageError("--system, --think, --tools and --chat-template-file need the template that --raw skips");
     if (raw_ && !picture_files_.empty()) throw UsageError("--image needs the template that --raw skips");
@@ -75,6 +75,22 @@ class Run : public Command {
   }
 
  private:
+  /// Refuses a word that was more likely meant as a second value of a flag.
+  std::string checked_question() const {
+    std::string question = fmt::format("{}", fmt::join(words_, " "));
+    if (text_.prompt) throw UsageError(fmt::format("give either -p or the question \"{}\", not both", question));
+    const bool takes_files = text_.file || !picture_files_.empty();
+    for (const std::string& word : words_) {
+      std::error_code error;
+      if (takes_files && std::filesystem::is_regular_file(word, error))
+        throw UsageError(fmt::format("{} is a file, not a question; -f and --image each take one file", word));
+      if (!flags_.model.load.adapters.empty() && !word.empty() &&
+          word.find_first_not_of("-.0123456789") == std::string::npos)
+        throw UsageError(fmt::format("give an adapter's scale as in --lora PATH:{}, and a question in quotes", word));
+    }
+    return question;
+  }
+
   bool wants_chat() const {
     const bool wants_one_reply = question_ || text_.given() || raw_ || schema_ || show_prompt_ || json_;
     return !wants_one_reply && os::is_terminal(os::Stream::input);
@@ -167,7 +183,8 @@ class Run : public Command {
 
   ReplyFlags flags_;
   TextFlags text_;
-  std::optional<std::string> question_;
+  std::vector<std::string> words_;
+  std::optional<std::string> question_;  ///< The words, joined.
   std::optional<std::string> schema_;
   std::vector<std::string> picture_files_;
   std::vector<std::string> pictures_;  ///< Their data URLs.

@@ -14,6 +14,7 @@ class GenerationFlags {
  public:
   void declare(Options& options);
   GenerationOptions applied_to(GenerationOptions defaults) const;
+  void clear_stop_strings() { stop_strings_.clear(); }
 
  private:
   size_t max_tokens_ = kUnlimited;

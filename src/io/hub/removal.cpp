@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "io/hub/cache.h"
 #include "io/hub/gguf_names.h"
 #include "io/hub/open_file.h"
@@ -27,16 +28,16 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
 }
 
-/// The paths of these GGUF models' files, as the repository names them.
-Files parts_selected(const Files& present, const std::string& repository, const std::vector<std::string>& selectors) {
-  const std::vector<GgufModel> models = gguf_models(present);
-  Files parts;
-  for (const std::string& selector : selectors) {
-    const GgufModel* model = select_gguf(models, selector);
-    if (model == nullptr) fail("{}:{} has not been downloaded; see lowbit list", repository, selector);
-    parts.insert(model->parts.begin(), model->parts.end());
-  }
-  return parts;
+/// Unlike a download, a removal takes no near match, and no tag that several files have.
+const GgufModel& model_selected(const std::vector<GgufModel>& models, const std::string& repository,
+                                const std::string& selector) {
+  const auto is_named = [&](const GgufModel& model) {
+    return model.tag == upper_case(selector) || model.parts[0] == selector;
+  };
+  if (std::ranges::count_if(models, is_named) == 1) return *std::ranges::find_if(models, is_named);
+  const auto name_of = [&](const GgufModel& model) { return repository + ':' + selector_among(models, model); };
+  fail("{}:{} does not name one downloaded file; {}", repository, selector,
+       models.empty() ? "name the repository alone" : "there are: " + list_names(models, name_of));
 }
 
 /// These files in every snapshot, and the blobs that only they link to.
@@ -60,17 +61,12 @@ std::set<fs::path> files_and_blobs(const Cache& cache, const Files& parts) {
   return going;
 }
 
-std::set<fs::path> paths_to_remove(const Cache& cache, const std::string& repository,
-                                   const std::vector<std::string>& selectors) {
-  if (std::ranges::count(selectors, "") != 0) return {cache.folder()};
-  Files present;
-  for (const std::string& commit : cache.all_commits()) present.merge(cache.files_present(commit));
-  const Files parts = parts_selected(present, repository, selectors);
-  std::erase_if(present, [&](const std::string& name) { return parts.contains(name); });
-  // What is then left is of no use alone. Any other file may be another program's weights.
-  const auto only_goes_with_them = [](const std::string& name) { return name.find("mmproj") != std::string::npos; };
-  if (std::ranges::all_of(present, only_goes_with_them) && cache.partial_hashes().empty()) return {cache.folder()};
-  return files_and_blobs(cache, parts);
+/// Whether nothing else in the repository is of use without these files. Any other may be another program's weights.
+bool leaves_nothing(const Cache& cache, const Files& present, const Files& parts) {
+  const auto goes_too = [&](const std::string& name) {
+    return parts.contains(name) || name.find("mmproj") != std::string::npos;
+  };
+  return std::ranges::all_of(present, goes_too) && cache.partial_hashes().empty();
 }
 
 }  // namespace
@@ -84,7 +80,22 @@ Removal Removal::plan(const std::string& repository, const std::vector<std::stri
   for (const std::string& hash : cache.partial_hashes()) {
     if (!OpenFile(cache.lock(hash)).try_lock()) fail("{} is being downloaded; stop that first", repository);
   }
-  Removal removal{paths_to_remove(cache, repository, selectors)};
+  Files present;
+  for (const std::string& commit : cache.all_commits()) present.merge(cache.files_present(commit));
+  const std::vector<GgufModel> models = gguf_models(present);
+  const bool removes_all = std::ranges::count(selectors, "") != 0;
+  Files parts;
+  for (const std::string& selector : selectors) {
+    if (selector.empty()) continue;
+    const GgufModel& model = model_selected(models, repository, selector);
+    parts.insert(model.parts.begin(), model.parts.end());
+  }
+  Removal removal;
+  for (const GgufModel& model : models) {
+    if (removes_all || parts.contains(model.parts[0])) removal.gguf_selectors.push_back(selector_among(models, model));
+  }
+  removal.paths =
+      removes_all || leaves_nothing(cache, present, parts) ? std::set{cache.folder()} : files_and_blobs(cache, parts);
   for (const fs::path& path : removal.paths) removal.bytes += bytes_freed_by(path);
   return removal;
 }
@@ -93,8 +104,14 @@ void Removal::carry_out() const {
   for (const fs::path& path : paths) fs::remove_all(path);
 }
 
-bool Removal::takes(const fs::path& path) const {
+bool Removal::removes(const fs::path& path) const {
   return std::ranges::any_of(paths, [&](const fs::path& going) { return is_within(path, going); });
+}
+
+uint64_t repository_bytes(const std::string& repository) try {
+  return bytes_freed_by(Cache(Settings::from_environment().cache, repository).folder());
+} catch (const fs::filesystem_error&) {
+  return 0;  // It belongs to another user of a shared cache.
 }
 
 uint64_t unfinished_bytes(const std::string& repository) {

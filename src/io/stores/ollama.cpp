@@ -47,10 +47,10 @@ std::vector<StoredModel> ollama_models() {
   return models;
 }
 
-void require_complete_without_ollama(const StoredModel& model) {
+void require_runnable_outside_ollama(const StoredModel& model) {
   const OllamaManifest manifest = OllamaManifest::read(model.path);
   if (!manifest.adapter.empty()) {
-    fail("Ollama's {} has an adapter, which lowbit takes apart; use lowbit run {} --lora {}", model.name,
+    fail("Ollama's {} has an adapter, which lowbit needs as a flag; use lowbit run {} --lora {}", model.name,
          model.path.string(), manifest.adapter.string());
   }
   if (!manifest.is_for_chat || Checkpoint(model.path, Parts::text_only).metadata().contains("tokenizer.chat_template"))

@@ -12,6 +12,6 @@ std::vector<StoredModel> ollama_models();
 
 /// An Error, with the command that works, if lowbit would answer otherwise than Ollama for want of the model's adapter
 /// or its chat template.
-void require_complete_without_ollama(const StoredModel& model);
+void require_runnable_outside_ollama(const StoredModel& model);
 
 }  // namespace lowbit

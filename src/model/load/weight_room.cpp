@@ -25,7 +25,7 @@ void require_room_for_weights(const std::optional<os::MemoryRoom>& room, const C
     // Vectors have no layout, and have been read already.
     if (!tensor.layout.empty() && !is_used_in_place(checkpoint, tensor)) bytes += static_cast<double>(tensor.bytes);
   }
-  require_room(room, bytes, "the weights",
+  require_room(room, bytes, kWeightsPurpose,
                "use a smaller model or fewer bits, or a file that lowbit pack has made for this CPU");
 }
 

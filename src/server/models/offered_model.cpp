@@ -65,7 +65,7 @@ std::vector<OfferedModel> DownloadedModels::list() {
     const auto [entry, is_new] =
         known_.try_emplace(found.path.string() + os::FileStamp::of(found.path).value_or(os::FileStamp()).to_string());
     try {
-      if (is_new && found.store == Store::ollama) require_complete_without_ollama(found);
+      if (is_new && found.store == Store::ollama) require_runnable_outside_ollama(found);
       if (is_new) download_check(ModelUse::load)(Checkpoint(found.path));
       if (is_new) entry->second = OfferedModel::describe(found.name, found.name, found.path);
     } catch (const Error&) {

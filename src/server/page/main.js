@@ -81,7 +81,8 @@ async function send(draft) {
   }
   chat.select(question.parentId);
   render();
-  await (chat.branch.length > 0 ? store.save() : deleteChat(chat));
+  // A chat that could not be read may have more in the storage.
+  await (chat.branch.length > 0 || !chat.isLoaded ? store.save() : deleteChat(chat));
 }
 
 function deleteChat(chat) {
