@@ -18,7 +18,7 @@ PRINTED = {
     "switching": ['"content":"[^"]*Paris', "[Rr]iver", "decode"],
     "agents": ['calling get_weather {"city": ?"Oslo"}', "14", "city='Lisbon' nights=3"],
     "search": [r"^0\.\d+ Dogs", "Refunds", "[Pp]ier 3", "Sources: passages.txt"],
-    "shrinking": ["Paris", "Paris", r"^kl +0\.[012]", r"^kl +0\.[012]"],
+    "shrinking": ["Paris", "Paris", r"^KL +0\.0", r"^KL +0\.[12]"],
     "shipping": ["Paris", "Rome"],
 }
 
