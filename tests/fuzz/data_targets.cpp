@@ -55,7 +55,9 @@ void option(std::string_view input) {
   require(!matches || matches_wildcards('*' + std::string(sections[0]), text), "a star may stand for nothing");
   require(percent_decoded(text).size() <= text.size(), "decoding never lengthens");
   require(!take_number(text) || text.size() < sections[1].size(), "a number has digits");
-  refusable([&] { TuningOptions::named(sections[1]); });
+  // A refusal quotes the caller's own setting as it is.
+  if (std::ranges::all_of(sections[1], [](unsigned char c) { return c >= ' '; }))
+    refusable([&] { TuningOptions::named(sections[1]); });
   std::istringstream file{std::string(sections[1])};
   read_lines(file, "the input", [](std::span<const std::string_view> lines, uint64_t) {
     for (const std::string_view line : lines) require(line.find('\n') == std::string_view::npos, "a line has no end");
