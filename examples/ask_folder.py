@@ -1,8 +1,7 @@
-"""Answers a question from a folder of text files, through one server with an embedder, a reranker and a chat model.
+"""Answers from a folder's .txt and .md files, through a server with an embedder, a reranker and a chat model.
 
-    lowbit serve sentence-transformers/all-MiniLM-L6-v2 cross-encoder/ms-marco-MiniLM-L6-v2 \\
-        HuggingFaceTB/SmolLM2-360M-Instruct -a embedder -a reranker -a chat
-    python ask_folder.py http://127.0.0.1:8080 FOLDER "QUESTION"
+lowbit serve all-minilm ms-marco-minilm smollm2 -a embedder -a reranker -a chat
+python ask_folder.py http://127.0.0.1:8080 FOLDER "QUESTION"
 """
 
 import json
@@ -27,14 +26,16 @@ def embed(server: str, texts: list[str]) -> list[list[float]]:
 
 
 def main(server: str, folder: str, question: str) -> None:
+    server = server.rstrip("/").removesuffix("/v1")
     passages = [
         (file.name, passage)
-        for file in sorted(Path(folder).rglob("*.txt"))
+        for file in sorted(Path(folder).rglob("*"))
+        if file.suffix in (".txt", ".md") and file.is_file()
         for paragraph in file.read_text("utf-8-sig").split("\n\n")
         for passage in textwrap.wrap(paragraph, 600)
     ]
     if not passages:
-        sys.exit(f"{folder} has no .txt files with text")
+        sys.exit(f"{folder} has no .txt or .md files with text")
 
     # The vectors have a length of 1, so their dot product is the cosine.
     asked, *vectors = embed(server, [question] + [text for _, text in passages])
@@ -53,4 +54,6 @@ def main(server: str, folder: str, question: str) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 4:
+        sys.exit(f"usage: {sys.argv[0]} SERVER FOLDER QUESTION")
     main(*sys.argv[1:])

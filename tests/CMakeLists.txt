@@ -32,7 +32,7 @@ target_link_libraries(prediction_logits PRIVATE lowbit_engine)
 # Only clang's sanitizers bring libFuzzer. Elsewhere the target is here for the linter.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 if(LOWBIT_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
-  set(typed_input options.cpp respelling.cpp chat/chat_input.cpp)
+  set(typed_input habits.cpp options.cpp respelling.cpp chat/chat_input.cpp)
   list(TRANSFORM typed_input PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
   add_executable(fuzzer ${fuzz_sources} ${typed_input})
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

@@ -5,20 +5,10 @@
 #include <fmt/format.h>
 
 #include "base/nearest_name.h"
+#include "cli/habits.h"
 #include "cli/terminal/terminal.h"
 
 namespace lowbit {
-namespace {
-
-struct Synonym {
-  std::string_view word;
-  std::string_view command;
-};
-/// What Ollama, or habit, calls our commands.
-constexpr Synonym kSynonyms[] = {{"ls", "list"},      {"show", "inspect"},  {"remove", "rm"},      {"delete", "rm"},
-                                 {"server", "serve"}, {"download", "pull"}, {"perplexity", "eval"}};
-
-}  // namespace
 
 Options Command::all_options() {
   Options options;
@@ -35,10 +25,11 @@ Command& command_named(std::string_view name, std::span<const std::unique_ptr<Co
   for (const auto& command : commands) {
     if (command->name == name) return *command;
   }
-  const Synonym* synonym = std::ranges::find(kSynonyms, name, &Synonym::word);
-  const std::string hint = synonym != std::end(kSynonyms) ? fmt::format(" (did you mean {}?)", synonym->command)
-                                                          : did_you_mean(name, commands, &Command::name);
-  throw UsageError(fmt::format("there is no command \"{}\"{}; see lowbit help", name, hint));
+  const std::string_view advice =
+      name.starts_with('-') ? "start with a command, as in lowbit run" : advice_for_habit(name);
+  if (!advice.empty()) throw UsageError(fmt::format("there is no command \"{}\"; {}", name, advice));
+  throw UsageError(
+      fmt::format("there is no command \"{}\"{}; see lowbit help", name, did_you_mean(name, commands, &Command::name)));
 }
 
 }  // namespace lowbit

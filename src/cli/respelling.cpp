@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/nearest_name.h"
+#include "cli/habits.h"
 
 namespace lowbit {
 namespace {
@@ -51,6 +52,9 @@ class Respeller {
     if (option == nullptr && word[1] != '-' && !is_word) option = options_.find(word.substr(0, 2));
     if (option == nullptr && word[1] != '-') option = options_.find('-' + word);
     if (option != nullptr) return *option;
+    // The advice is for the commands that generate text.
+    if (const std::string_view advice = advice_for_habit(name); !advice.empty() && options_.find("--temp") != nullptr)
+      throw UsageError(fmt::format("there is no option {}; {}", name, advice));
     throw UsageError(fmt::format("there is no option {}{}; see lowbit {} --help", name,
                                  did_you_mean(name, options_.flags()), command_));
   }

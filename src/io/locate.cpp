@@ -8,6 +8,7 @@
 #include "io/stores/ollama.h"
 
 #ifdef LOWBIT_HUB
+#include "base/names.h"
 #include "io/hub/hub.h"
 #include "io/hub/lm_studio.h"
 #include "io/hub/removal.h"
@@ -40,6 +41,12 @@ std::optional<std::filesystem::path> borrow(std::string_view model, bool can_dow
 /// " (did you mean NAME?)", among the short names and Ollama's, with and without their tags.
 std::string similar_model(std::string_view model) {
   std::vector<std::string> names;
+  // A known family with an unknown tag gets the tags that there are.
+  const std::string family = comparable_name(model.substr(0, model.find(':'))) + ':';
+  for (const ShortName& row : short_names()) {
+    if (row.name.starts_with(family)) names.emplace_back(row.name);
+  }
+  if (!names.empty()) return fmt::format(" (its short names are {})", list_names(names));
   const auto add = [&](std::string_view name) {
     names.emplace_back(name);
     if (expand_short_name(name) != name || name.ends_with(":latest"))

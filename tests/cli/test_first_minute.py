@@ -76,7 +76,6 @@ def test_quiet_keeps_errors(lowbit):
     ("arguments", "meant"),
     [
         ("rnu m", "run"),
-        ("ls", "list"),
         ("help qantize", "quantize"),
         ("run m --tmep 0", "--temp"),
         ("run m --top_k=1", "--top-k"),
@@ -91,6 +90,22 @@ def test_quiet_keeps_errors(lowbit):
 def test_a_slip_gets_the_nearest_name(lowbit, arguments, meant):
     done = lowbit.run(*arguments.split())
     assert done.returncode != 0 and f"(did you mean {meant}?)" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("ls", "use lowbit list"),
+        ("-m model.gguf", "as in lowbit run"),
+        ("run m -ngl 99", "only on the CPU"),
+        ("run m --format=json", "--schema"),
+        ("run smollm2:360m-instruct Hi", "smollm2:135m"),
+        (f"run m Why? {__file__}", "put -f before"),
+    ],
+)
+def test_another_programs_habit_gets_advice(lowbit, arguments, advice):
+    done = lowbit.run(*arguments.split())
+    assert done.returncode != 0 and advice in done.stderr
 
 
 def test_help_explains_ten_flags_first_and_names_all(lowbit):

@@ -165,6 +165,7 @@ def test_a_short_name_means_its_repository_everywhere(lowbit, hub, hello):
     repository = lowbit.json("help", "models")["short_names"]["llama3.2:3b"]
     hub.folder.rename(hub.cache / f"models--{repository.replace('/', '--')}")
     assert reply(lowbit, "llama3.2") == reply(lowbit, "llama3.2:3B") == reply(lowbit, "llama3.2:latest") == "Hello.\n"
+    assert lowbit("list").stdout.split()[-1] == "llama3.2:3b"
     with Server(lowbit, "--temp", 0) as server:
         assert server.client.chat.completions.create(model="llama3.2", messages=user("Hi")).model.startswith(repository)
     assert lowbit.json("rm", "llama3.2")["items"][0]["name"] == f"{repository}:Q4_K_M" and listed(lowbit) == []
@@ -199,7 +200,7 @@ def test_rm_frees_what_it_says_and_keeps_the_other_files(lowbit, hub, home, hell
     for tag in ("F32", "Q8_0"):
         lowbit("inspect", f"{REPO}:{tag}", "--weights", "q4_0", env=links)
     sizes = [bytes_under(hub.folder) + sum(path.stat().st_size for path in home.glob("packed/*.lowbit"))]
-    assert "frees" in lowbit("rm", REPO, "--dry-run").stdout
+    assert lowbit("rm", REPO, "--dry-run").stdout.endswith(" MB.\nNothing was removed.\n")
     assert lowbit.json("rm", REPO, "--dry-run")["bytes"] == sizes[0]
 
     freed = lowbit.json("rm", f"{REPO}:q8_0")["bytes"]
@@ -233,7 +234,7 @@ def test_rm_touches_nothing_outside_the_caches(lowbit, hub, home, hello):
     assert "is a path" in lowbit.fails("rm", home / "made.gguf") and (home / "made.gguf").exists()
     assert f"did you mean {REPO}?" in lowbit.fails("rm", REPO, "acme/tinny") and hub.folder.exists()
     assert lowbit.json("rm", f"{REPO}:F32")["bytes"] == 0
-    lowbit("rm", REPO)
+    assert lowbit("rm", REPO).stdout.endswith("It has been removed.\n")
     assert bytes_under(*others) == before and not hub.folder.exists()
 
 

@@ -158,7 +158,7 @@ class ChatLoop {
     const std::string file = file_named_after("/save", text);
     const std::optional<os::FileStamp> existing = os::FileStamp::of(file);
     if (existing && std::ranges::count(own_files_, *existing) == 0)
-      fail("{} exists, and may hold what this conversation lacks; choose another name", file);
+      fail("{} exists, and is not an unchanged save of this conversation; choose another name", file);
     AtomicFile output(file);
     output.write(saved_form().dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
     output.commit();
@@ -192,7 +192,7 @@ class ChatLoop {
     }
     table.push_back({"Ctrl-C", "Stop a reply, or discard what is typed"});
     print_table(table);
-    print_line(R"(For several lines: paste them, end each but the last with \, or put them between """ and """.)");
+    print_line(R"(For several lines, paste them, end a line with \, or put them between """.)");
   }
 
   void leave(const std::string& /*text*/) { has_left_ = true; }

@@ -10,6 +10,7 @@
 #include "base/names.h"
 #include "base/nearest_name.h"
 #include "cli/chat/chat_input.h"
+#include "cli/habits.h"
 #include "cli/terminal/terminal.h"
 
 namespace lowbit {
@@ -35,6 +36,7 @@ void ChatSettings::set(std::string_view text) {
   if (name == "think") return set_thinking(text);
   if (name == "num-predict") name = "n-predict";
   if (name == "stop" && unquoted(text).empty()) return flags_.clear_stop_strings();
+  if (name == "num-ctx") fail("{}", advice_for_habit(name));
   if (name == "system") fail("set the system prompt with /system TEXT");
 
   GenerationFlags changed = flags_;

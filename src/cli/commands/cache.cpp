@@ -5,6 +5,7 @@
 #include "cli/terminal/terminal.h"
 #include "convert/cache_entries.h"
 #include "io/cache_folder.h"
+#include "io/short_names.h"
 
 namespace lowbit {
 namespace {
@@ -34,7 +35,7 @@ class Cache : public Command {
   std::vector<CacheEntry> named_entries() const {
     std::vector<CacheEntry> found = list_cache();
     std::erase_if(found, [&](const CacheEntry& entry) {
-      return entry.model != model_ && entry.path != model_ && entry.path.filename() != model_;
+      return entry.model != expand_short_name(model_) && entry.path != model_ && entry.path.filename() != model_;
     });
     if (found.empty()) fail("{} is not in {}; see lowbit cache list", model_, cache_folder().string());
     return found;

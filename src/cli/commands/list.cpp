@@ -13,6 +13,7 @@
 #include "cli/terminal/terminal.h"
 #include "convert/cache_entries.h"
 #include "engine/download_check.h"
+#include "io/short_names.h"
 #include "io/stores/ollama.h"
 #include "model/load/read_spec.h"
 
@@ -69,6 +70,14 @@ std::vector<ListedModel> all_listed_models() {
   return rows;
 }
 
+/// Empty if it has none, or if that name means Ollama's model on this machine.
+std::string short_name_of(const ListedModel& row) {
+  const std::string repository = row.name.substr(0, row.name.find(':'));
+  const auto found = std::ranges::find(short_names(), repository, &ShortName::on_hub);
+  const bool has_one = row.store == "download" && found != short_names().end() && !is_ollamas_own_name(found->name);
+  return has_one ? std::string(found->name) : "";
+}
+
 class List : public Command {
  public:
   List() : Command("list", "List the models on this machine, also those of Ollama and LM Studio") {}
@@ -77,7 +86,7 @@ class List : public Command {
 
   void run() override {
     Json list = Json::array();
-    std::vector<std::vector<std::string>> table = {{"NAME", "KIND", "SIZE", "STORE"}};
+    std::vector<std::vector<std::string>> table = {{"NAME", "KIND", "SIZE", "STORE", "SHORT NAME"}};
     for (const ListedModel& row : all_listed_models()) {
       list.push_back({{"name", row.name},
                       {"kind", row.kind},
@@ -85,7 +94,8 @@ class List : public Command {
                       {"store", row.store},
                       {"path", row.path.string()},
                       {"problem", row.problem}});
-      table.push_back({row.name, row.kind, row.bytes == 0 ? "?" : readable_size(row.bytes), row.store});
+      table.push_back(
+          {row.name, row.kind, row.bytes == 0 ? "?" : readable_size(row.bytes), row.store, short_name_of(row)});
     }
     if (json_) return print_json({{"models", std::move(list)}});
     print_table(table);

@@ -76,7 +76,8 @@ class Rm : public Command {
   void declare(Options& options) override {
     options.add({.names = "MODEL",
                  .placeholder = "NAME",
-                 .help = "A name that list shows. owner/name alone means all that was downloaded of the repository",
+                 .help = "A name that list shows. owner/name alone means all that was downloaded of the repository. To "
+                         "remove only packed copies, use lowbit cache remove",
                  .take = [this](const std::string& model) { models_.push_back(model); },
                  .takes_several = true});
     options.flag("--dry-run", is_dry_run_, "Say what would be freed, and remove nothing");
@@ -104,7 +105,8 @@ class Rm : public Command {
     if (!json_) print_line(fmt::format("Removing this frees {}.", readable_size(total)));
     const bool removes = !is_dry_run_ && (!asks() || is_told_yes());
     if (removes) carry_out(removals);
-    if (json_) print_json({{"items", std::move(items)}, {"bytes", total}, {"removed", removes}});
+    if (json_) return print_json({{"items", std::move(items)}, {"bytes", total}, {"removed", removes}});
+    print_line(removes ? "It has been removed." : "Nothing was removed.");
   }
 
  private:
@@ -133,9 +135,7 @@ class Rm : public Command {
 
   static bool is_told_yes() {
     const std::string answer = lower_case(make_line_reader()->read("Remove it? [y/N] ").value_or(""));
-    if (answer == "y" || answer == "yes") return true;
-    print_notice("nothing was removed");
-    return false;
+    return answer == "y" || answer == "yes";
   }
 
   static void carry_out(const std::vector<RepositoryRemoval>& removals) try {

@@ -75,15 +75,17 @@ class Run : public Command {
   }
 
  private:
-  /// Refuses a word that was more likely meant as a second value of a flag.
+  /// Refuses a word that was more likely meant as the value of a flag.
   std::string checked_question() const {
     std::string question = fmt::format("{}", fmt::join(words_, " "));
     if (text_.prompt) throw UsageError(fmt::format("give either -p or the question \"{}\", not both", question));
     const bool takes_files = text_.file || !picture_files_.empty();
     for (const std::string& word : words_) {
       std::error_code error;
-      if (takes_files && std::filesystem::is_regular_file(word, error))
-        throw UsageError(fmt::format("{} is a file, not a question; -f and --image each take one file", word));
+      if ((takes_files || word.find_first_of("./") != std::string::npos) &&
+          std::filesystem::is_regular_file(word, error))
+        throw UsageError(fmt::format(
+            "{} is a file, not a question; put -f before one text file, or --image before each picture", word));
       if (!flags_.model.load.adapters.empty() && !word.empty() &&
           word.find_first_not_of("-.0123456789") == std::string::npos)
         throw UsageError(fmt::format("give an adapter's scale as in --lora PATH:{}, and a question in quotes", word));

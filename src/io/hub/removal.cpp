@@ -37,7 +37,8 @@ const GgufModel& model_selected(const std::vector<GgufModel>& models, const std:
   if (std::ranges::count_if(models, is_named) == 1) return *std::ranges::find_if(models, is_named);
   const auto name_of = [&](const GgufModel& model) { return repository + ':' + selector_among(models, model); };
   fail("{}:{} does not name one downloaded file; {}", repository, selector,
-       models.empty() ? "name the repository alone" : "there are: " + list_names(models, name_of));
+       models.empty() ? "name the repository alone, or use lowbit cache remove for only its packed copies"
+                      : "there are: " + list_names(models, name_of));
 }
 
 /// These files in every snapshot, and the blobs that only they link to.

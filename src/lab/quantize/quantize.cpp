@@ -140,8 +140,7 @@ struct Quantizer::State {
     }
     if (recipe.methods.gptq && static_cast<double>(tokens.ids.size()) < wanted) {
       reporter.notice(
-          fmt::format("{} tokens of calibration are fewer than the {:.0f} that give each matrix a token per input; "
-                      "gptq does better with more",
+          fmt::format("{} tokens of calibration are few for this model; gptq does better with at least {:.0f}",
                       tokens.ids.size(), wanted));
     }
   }
