@@ -158,7 +158,7 @@ void apply_ollama_parameters(const Json& parameters, ModelDefaults& defaults) {
     if (name == "repeat_last_n") options.penalty_window = to_count(number);
   }
   for (const Json& stop : member(parameters, "stop")) {
-    if (stop.is_string() && stop != "") defaults.stop_strings.push_back(stop);
+    if (stop.is_string() && !stop.get_ref<const std::string&>().empty()) defaults.stop_strings.push_back(stop);
   }
 }
 

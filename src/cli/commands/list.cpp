@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -66,7 +67,8 @@ std::vector<ListedModel> all_listed_models() {
   for (const CacheEntry& entry : list_cache()) {
     if (!entry.model.empty()) rows.push_back({entry.model, entry.format(), entry.bytes, "packed copy", entry.path});
   }
-  std::ranges::stable_sort(rows, {}, [](const ListedModel& row) { return comparable_name(row.name); });
+  std::ranges::sort(rows, {},
+                    [](const ListedModel& row) { return std::tuple(comparable_name(row.name), row.store, row.kind); });
   return rows;
 }
 

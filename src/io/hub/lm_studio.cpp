@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 /// In the order in which LM Studio's own tools look. Its older releases used ~/.cache/lm-studio.
 fs::path lm_studio_home(const fs::path& home) {
-  if (const std::string chosen = os::variable("LMSTUDIO_HOME").value_or(""); !chosen.empty()) return chosen;
+  if (std::string chosen = os::variable("LMSTUDIO_HOME").value_or(""); !chosen.empty()) return chosen;
   std::error_code error;
   if (const fs::path pointer = home / ".lmstudio-home-pointer"; fs::is_regular_file(pointer, error)) {
     const std::string text = read_text_file(pointer);

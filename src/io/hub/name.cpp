@@ -13,6 +13,8 @@ namespace {
 bool is_identifier(std::string_view text) {
   constexpr size_t kLongest = 96;
   if (text.empty() || text.size() > kLongest || text.front() == '.' || text.front() == '-') return false;
+  // Windows drops a dot at the end of a folder's name.
+  if (text.back() == '.') return false;
   // Two dashes separate the owner from the name in the cache.
   if (text.find("--") != std::string_view::npos || text.find("..") != std::string_view::npos) return false;
   return upper_case(text).find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.") == std::string_view::npos;

@@ -32,7 +32,7 @@ TEST(HubName, TakesOnlyWhatTheHubAllows) {
   EXPECT_EQ(parse_name("Qwen/Qwen2.5-0.5B_x")->repository, "Qwen/Qwen2.5-0.5B_x");
   EXPECT_EQ(parse_name("a/b:sub/c.gguf")->selector, "sub/c.gguf");
   for (const char* text : {"", "a", "a/", "/a", "./a", "C:/a", "D:a", ".. /a", "../a", "a/..", "a/b/c", "a/b:", "a b/c",
-                           "a--b/c", "a/b?c"}) {
+                           "a--b/c", "a/b?c", "a./b"}) {
     EXPECT_FALSE(parse_name(text)) << text;
   }
 }

@@ -15,7 +15,8 @@ std::string rendered(std::string_view text, size_t width = 80, bool has_styles =
   MarkdownStream stream(width, has_styles);
   std::string output = stream.push(text);
   output = replace_all(replace_all(output + stream.finish(), "\x1b[0m", "</>"), "\x1b[0;", "<");
-  for (const std::string code : {"1", "2", "3", "36"}) output = replace_all(output, code + "m", code + ">");
+  for (const char code : {'1', '2', '3', '6'})
+    output = replace_all(output, std::string{code, 'm'}, std::string{code, '>'});
   return output;
 }
 
