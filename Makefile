@@ -15,8 +15,8 @@ CTEST = ctest --parallel $(shell getconf _NPROCESSORS_ONLN)
 VENV = build/venv/bin
 SOURCES = $(shell find $(wildcard src include examples java js tests benchmarks tools hexagon) \
   -name '*.cpp' -o -name '*.c' -o -name '*.h')
-LIBRARY_TESTS = $(wildcard tests/cli/test_library*.py tests/cli/test_python*.py) tests/cli/test_java.py \
-  tests/cli/test_memory.py tests/cli/test_sentencepiece.py tests/cli/test_speculation.py
+# The files whose tests load liblowbit.so into Python or Java.
+LIBRARY_TESTS = $(sort $(shell grep -lE 'python_package|c_library|\blibrary[,:]' tests/cli/test_*.py) tests/cli/test_java.py)
 LLVM = $(shell scripts/llvm_version.sh)
 
 # On an Arm machine, the default build is the Arm build.
