@@ -61,8 +61,10 @@ def test_idle_models_are_unloaded_but_a_single_one_stays(lowbit, models):
 
 
 def test_a_model_makes_room_only_after_its_replies(lowbit, models):
+    # A sanitizer's own memory would pass the limit, so there the room is counted in models.
+    flags, env = (["--models-max", 1], {}) if lowbit.is_sanitized else ([], {"LOWBIT_MEMORY_MB": "70"})
     with (
-        Server(lowbit, *models, "--max-tps", 100, "-t", 1, env={"LOWBIT_MEMORY_MB": "70"}) as server,
+        Server(lowbit, *models, "--max-tps", 100, "-t", 1, *flags, env=env) as server,
         ThreadPoolExecutor(6) as pool,
     ):
         names = ["first", "second", "second"] * 8
