@@ -466,7 +466,6 @@ def test_a_chat_that_could_not_be_read_outlives_a_failed_message(page, relay):
     fail_once = """if (!sessionStorage.hasFailed) {
       const getAllOfStore = IDBObjectStore.prototype.getAll;
       const fail = () => { sessionStorage.hasFailed = 1; throw new Error("unreadable"); };
-      IDBIndex.prototype.getAll = fail;
       IDBObjectStore.prototype.getAll = function (range) { return range ? fail() : getAllOfStore.call(this); };
     }"""
     page.devtools("Page.addScriptToEvaluateOnNewDocument", source=fail_once)

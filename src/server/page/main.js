@@ -112,7 +112,8 @@ async function openAddressedChat() {
 function listModels() {
   refreshModels().then(
     () => {
-      showError("");
+      // At the start, an error may be about something else.
+      if (byId("key").value) showError("");
       if (document.activeElement === byId("key")) focusComposer();
     },
     (error) => showError(error.message),
