@@ -22,10 +22,7 @@ constexpr double kShareForWeights = 0.85;
 double planned_bytes(const Checkpoint& checkpoint, const LoadOptions& options) {
   ThreadPool pool(1);
   Reporter silent;
-  double bytes = 0;
-  for (const PlannedMatrix& matrix : plan_model(checkpoint, options, pool, silent).matrices)
-    bytes += static_cast<double>(matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs()));
-  return bytes;
+  return static_cast<double>(plan_model(checkpoint, options, pool, silent).matrix_bytes());
 }
 
 std::string finest_format_that_fits(const Checkpoint& checkpoint, LoadOptions options) try {

@@ -44,15 +44,6 @@ std::string entry_name(const CacheSource& source, const ModelPlan& plan, const T
                      Checksum().add(std::as_bytes(std::span(key))).value());
 }
 
-/// The approximate size of the packed file.
-uint64_t matrix_bytes(const ModelPlan& plan) {
-  uint64_t bytes = 0;
-  for (const PlannedMatrix& matrix : plan.matrices) {
-    bytes += matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs());
-  }
-  return bytes;
-}
-
 std::optional<Checkpoint> open_entry(const fs::path& path, Reporter& reporter) {
   if (!fs::exists(path)) return std::nullopt;
   try {
@@ -89,7 +80,7 @@ std::optional<Checkpoint> open_cached(const CacheSource& source, const Checkpoin
   std::optional<Checkpoint> entry;
   try {
     const fs::path path = cache_folder() / entry_name(source, plan, target);
-    prune_cache(path, matrix_bytes(plan));
+    prune_cache(path, plan.matrix_bytes());
     entry = open_entry(path, reporter);
     if (!entry) {
       fs::create_directories(path.parent_path());

@@ -204,7 +204,7 @@ class ChatLoop {
   const bool is_interactive_ = os::is_terminal(os::Stream::input);
   const std::unique_ptr<LineReader> reader_ = make_line_reader();
   bool has_left_ = false;
-  uint64_t retries_ = 0;  ///< Of the last message. Each moves a fixed seed on, or it would give the same reply.
+  uint64_t retries_ = 0;  ///< How often the last message was retried. It is added to a fixed seed.
   /// The files that /save may replace: those that held this conversation and nothing else, and have not changed since.
   std::vector<std::optional<os::FileStamp>> own_files_;
 };

@@ -26,7 +26,7 @@
 namespace lowbit {
 namespace {
 
-/// What goes of one repository: some or all of its download, and the packed copies that were made from that.
+/// What to delete for one repository: some or all of its download, and the packed copies made from those files.
 struct RepositoryRemoval {
   std::string repository;
   std::optional<hub::Removal> download;
@@ -81,7 +81,7 @@ class Rm : public Command {
                  .take = [this](const std::string& model) { models_.push_back(model); },
                  .takes_several = true});
     options.flag("--dry-run", is_dry_run_, "Say what would be freed, and remove nothing");
-    options.flag("-y,--yes", is_confirmed_, "Do not ask first, as it does on a terminal");
+    options.flag("-y,--yes", is_confirmed_, "Do not ask for confirmation");
     options.flag("--json", json_, "Print one JSON object");
   }
 

@@ -22,7 +22,7 @@ bool standard_input_may_hold_text() {
 
 class Run : public Command {
  public:
-  Run() : Command("run", "Answer a question, or on a terminal without one, chat") {}
+  Run() : Command("run", "Answer a question, or start a chat if none is given") {}
 
   void declare(Options& options) override {
     flags_.model.declare_name(options);

@@ -64,6 +64,13 @@ struct ModelPlan : ModelSettings {
   bool holds_matrices(const Tensor& tensor) const {
     return tensor.holds_matrices() && !parameters.contains(&tensor) && !gguf_names.at(&tensor).ends_with(".bias");
   }
+  /// The size of the matrices in their planned formats, which is nearly all of a loaded model or a packed file.
+  uint64_t matrix_bytes() const {
+    uint64_t bytes = 0;
+    for (const PlannedMatrix& matrix : matrices)
+      bytes += matrix.rows.count * matrix.format->bytes_for(matrix.rows.inputs());
+    return bytes;
+  }
   /// The output head, which may be the embedding table. Null in an embedder.
   const PlannedMatrix* head() const;
   const std::string& gguf_name_of(const PlannedMatrix& matrix) const {
