@@ -32,9 +32,11 @@ target_link_libraries(prediction_logits PRIVATE lowbit_engine)
 # Only clang's sanitizers bring libFuzzer. Elsewhere the target is here for the linter.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 if(LOWBIT_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
-  set(typed_input habits.cpp options.cpp respelling.cpp chat/chat_input.cpp)
-  list(TRANSFORM typed_input PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
-  add_executable(fuzzer ${fuzz_sources} ${typed_input})
+  # The program and the quantizer are slow to build, and only these of their files read anything.
+  set(readers cli/habits.cpp cli/options.cpp cli/respelling.cpp cli/chat/chat_input.cpp cli/running_models.cpp
+    lab/quantize/journal.cpp lab/quantize/rows_record.cpp)
+  list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/src/)
+  add_executable(fuzzer ${fuzz_sources} ${readers})
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   target_compile_options(fuzzer PRIVATE -fno-sanitize=fuzzer-no-link)
 else()

@@ -40,7 +40,9 @@ constexpr Parser kParsers[] = {{"gguf", gguf},
                                {"rotation", rotation},
                                {"stored_chat", stored_chat},
                                {"request", request},
-                               {"terminal", terminal}};
+                               {"terminal", terminal},
+                               {"journal", journal},
+                               {"cache_files", cache_files}};
 
 const Parser* chosen = nullptr;
 std::string_view dictionary;

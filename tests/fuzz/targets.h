@@ -27,5 +27,7 @@ void rotation(std::string_view input);
 void stored_chat(std::string_view input);
 void request(std::string_view input);
 void terminal(std::string_view input);
+void journal(std::string_view input);
+void cache_files(std::string_view input);
 
 }  // namespace lowbit::fuzz

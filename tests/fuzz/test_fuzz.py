@@ -39,6 +39,8 @@ SOURCES = {
     "stored_chat": ["chat/transcript.cpp", "io/stores/ollama_manifest.cpp", "text/model_defaults.cpp"],
     "request": ["server/protocols/*.cpp", "server/fields/*.cpp"],
     "terminal": ["text/display/markdown_stream.cpp", "cli/chat/chat_input.cpp", "cli/respelling.cpp"],
+    "journal": ["lab/quantize/journal.cpp"],
+    "cache_files": ["io/tuning_file.cpp", "cli/running_models.cpp"],
 }
 
 

@@ -421,6 +421,19 @@ def terminal_seeds(_):
     yield "m\n-fa\n-n5\n--n-predict=2\n-hf\nx\n--\n-q"
 
 
+def journal_seeds(_):
+    """The damage, as bytes to cut, a place and the bytes to write there; and the records."""
+    rows, channel_scales = bytes(range(36)), WEIGHTS * 16
+    for damage in (b"", b"\x05\x00", b"\x00\x1f\xff\xff"):
+        yield [damage, b"\x00" + rows, b"\x01" + channel_scales + rows]
+
+
+def cache_files_seeds(_):
+    """The tuning file, a list of keys, an entry for `ps`, and a packed copy's .source file."""
+    running = {"model": "a/b", "weight_bytes": 1, "pid": 2, "command": "serve", "address": "http://127.0.0.1:8080"}
+    yield [{"cpu": "A", "choices": {"ours": "first", "theirs": "second"}}, "1\n7\n", running, "0123\n/models/a\n"]
+
+
 TARGETS = {
     "gguf": gguf_seeds,
     "safetensors": safetensors_seeds,
@@ -443,6 +456,8 @@ TARGETS = {
     "stored_chat": stored_chat_seeds,
     "request": request_seeds,
     "terminal": terminal_seeds,
+    "journal": journal_seeds,
+    "cache_files": cache_files_seeds,
 }
 
 
