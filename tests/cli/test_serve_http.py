@@ -6,7 +6,7 @@ import re
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from urllib.parse import urljoin
 
 import openai
@@ -76,6 +76,16 @@ def test_a_port_in_use_is_named(serve, lowbit, model):
         assert str(server.address[1]) in lowbit.fails("serve", model, "--port", server.address[1])
 
 
+def test_ollamas_port_in_use_is_put_down_to_ollama(lowbit, model):
+    with socket.socket() as other:
+        other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        # On a machine where Ollama does run, the port is taken already.
+        with suppress(OSError):
+            other.bind(("127.0.0.1", 11434))
+            other.listen()
+        assert "if Ollama is running" in lowbit.fails("serve", model, "--port", 11434)
+
+
 def test_malformed_requests(serve):
     with serve("--max-body", 1) as server:
         for body in (b"", b"{", b"[]", b"\xff\xfe", b'{"prompt": "\\ud800"}', b'{"prompt": 1e999}', b"{}"):
@@ -97,6 +107,7 @@ def test_the_key(serve, options, env):
         assert server.client.with_options(api_key="secret").completions.create(model="any", **SHORT).choices
         statuses = [server.request("GET", path).status for path in ("/", "/health", "/metrics", "/v1/models")]
         assert statuses == [200, 200, 401, 401]
+        assert "need an API key" in server.notices() and "secret" not in server.notices()
 
 
 def bearer(key):

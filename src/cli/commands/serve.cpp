@@ -104,7 +104,9 @@ class Serve : public Command {
     HttpListener listener(http_);
     access.host = http_.host;
     access.is_loopback = listener.is_loopback();
-    if (!access.is_loopback && access.api_keys.empty()) {
+    if (!access.api_keys.empty()) {
+      reporter_.notice("requests need an API key");
+    } else if (!access.is_loopback) {
       reporter_.notice("anyone who can reach this address can use the model; --api-key prevents that");
     }
     return listener;

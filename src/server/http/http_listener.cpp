@@ -1,3 +1,4 @@
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <tuple>
@@ -9,6 +10,8 @@
 
 namespace lowbit {
 namespace {
+
+constexpr uint16_t kOllamaPort = 11434;
 
 boost::system::error_code listen_at(asio::ip::tcp::acceptor& acceptor, const asio::ip::tcp::endpoint& address) {
   boost::system::error_code error;
@@ -35,6 +38,8 @@ HttpListener::HttpListener(HttpOptions options) : options_(std::move(options)), 
     error = listen_at(socket_->acceptor, address.endpoint());
     if (!error) break;
   }
+  if (error == asio::error::address_in_use && options_.port == kOllamaPort)
+    fail("cannot listen on {}: {}; if Ollama is running, stop it or try another --port", url(), error.message());
   if (error) fail("cannot listen on {}: {}; try another --host or --port", url(), error.message());
   const asio::ip::tcp::endpoint bound = socket_->acceptor.local_endpoint();
   options_.port = bound.port();
