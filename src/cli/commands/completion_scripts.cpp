@@ -86,11 +86,12 @@ std::string bash_branch(const CommandOutline& command) {
   return branch + " ;;\n      esac ;;\n";
 }
 
-/// As `_arguments` takes it: ":message:action".
+/// As `_arguments` takes it: ":message:action". Free text gets an empty list, since with a blank action zsh would not
+/// complete a flag in its place.
 std::string zsh_value(const OptionOutline& option) {
   if (option.placeholder.empty()) return "";
   const std::string names = with_spaces(option.choices);
-  std::string action = option.takes_file ? "_files" : " ";
+  std::string action = option.takes_file ? "_files" : "()";
   if (!names.empty()) action = option.takes_list ? "_sequence compadd - " + names : '(' + names + ')';
   return fmt::format(":{}:{}", with_backslashes(option.placeholder, ":"), action);
 }
