@@ -8,8 +8,9 @@ from support import tiny_models as tiny
 from support.packed_files import pack, rewrite
 from support.scripted_model import write_scripted
 from support.tiny_cases import CASES
+from support.tokenizer_cases import QWEN35, byte_level
 from support.tokenizer_pipelines import BYTES, SPECIAL, save_gguf
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import Tokenizer, models, normalizers, processors
 
 BOS, EOS = 257, 258
 TURNS = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
@@ -158,14 +159,9 @@ def test_ollamas_gemma_4_takes_its_merges_and_a_bos(lowbit, tmp_path):
 
 
 def test_qwen35s_tokenizer_fits_gguf(lowbit, tmp_path):
-    pattern = (
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"
-        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-    )
     tokenizer = tiny.tokenizer()
     tokenizer.normalizer = normalizers.NFC()
-    steps = [pre_tokenizers.Split(Regex(pattern), "isolated"), pre_tokenizers.ByteLevel(False, use_regex=False)]
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    tokenizer.pre_tokenizer = byte_level(QWEN35)
     folder = tiny.write_folder(tmp_path / "model", CASES["qwen35"])
     tokenizer.save(str(folder / "tokenizer.json"))
     lowbit("unpack", pack(lowbit, folder, tmp_path / "model.lowbit"), "-o", tmp_path / "model.gguf")

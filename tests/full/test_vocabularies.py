@@ -1,6 +1,7 @@
 """Published vocabularies, from llama.cpp's source: its recorded cases, and `tokenizers` on random Unicode."""
 
 import functools
+import unicodedata
 
 import gguf
 import pytest
@@ -12,13 +13,14 @@ from tokenizers import pre_tokenizers as pre
 FAMILIES = {
     "llama-bpe": (None, cases.byte_level(cases.LLAMA3), {"ignore_merges": True}, [128000]),
     "qwen2": (normalizers.NFC(), cases.byte_level(cases.QWEN2), {}, []),
+    "qwen35": (normalizers.NFC(), cases.byte_level(cases.QWEN35), {}, []),
     "gpt-2": (None, pre.ByteLevel(add_prefix_space=False), {}, []),
     "llama-spm": (cases.LLAMA2_NORMALIZER, None, {"byte_fallback": True}, [1]),
     "phi-3": (cases.LLAMA2_NORMALIZER, None, {"byte_fallback": True}, [1]),
     "gemma-4": (cases.MARK_SPACES, None, {"byte_fallback": True}, [2]),
 }
 # These have only their recorded cases.
-OTHERS = {name: [] for name in ("falcon", "mpt", "qwen35", "refact", "starcoder")}
+OTHERS = {name: [] for name in ("falcon", "mpt", "refact", "starcoder")}
 OTHERS |= {"command-r": [5], "deepseek-coder": [32013], "deepseek-llm": [100000]}
 PREFIXES = {family: settings[3] for family, settings in FAMILIES.items()} | OTHERS
 SEPARATOR = "\n__ggml_vocab_test__\n"
@@ -36,6 +38,7 @@ def merges_from_scores(vocabulary, scores):
     return sorted(merges, key=lambda pair: (-scores[vocabulary["".join(pair)]], -len(pair[0]), -len(pair[1])))
 
 
+@functools.lru_cache(maxsize=1)
 def build_reference(path, family):
     fields = gguf.GGUFReader(path).fields
     read = functools.cache(lambda key: fields[f"tokenizer.ggml.{key}"].contents())
@@ -69,6 +72,9 @@ def test_recorded_cases(lowbit, llama_cpp_source, family):
     assert len(texts) > 40
     for text, answer in zip(texts, answers, strict=True):
         expected = PREFIXES[family] + [int(token) for token in answer.split()]
+        if family == "qwen35" and not unicodedata.is_normalized("NFC", text):
+            # llama.cpp recorded its own ids for these. It leaves accents apart, which the model's tokenizer composes.
+            expected = build_reference(path, family).encode(text).ids
         if text:
             assert lowbit.json("tokenize", path, "-p", text)["ids"] == expected, repr(text)
 
