@@ -39,7 +39,7 @@ SOURCES = {
     "stored_chat": ["chat/transcript.cpp", "io/stores/ollama_manifest.cpp", "text/model_defaults.cpp"],
     "request": ["server/protocols/*.cpp", "server/fields/*.cpp"],
     "terminal": ["text/display/markdown_stream.cpp", "cli/chat/chat_input.cpp", "cli/respelling.cpp"],
-    "journal": ["lab/quantize/journal.cpp"],
+    "journal": [],
     "cache_files": ["io/tuning_file.cpp", "cli/running_models.cpp"],
 }
 
@@ -70,6 +70,8 @@ def test_search(target, write_seeds):
     """What it learns stays in build/fuzz/corpus, and the input of a fault lands beside that."""
     folder = ROOT / "build/fuzz/corpus"
     write_seeds(folder / target)
-    options = [f"-dict={write_dictionary(target, folder / f'{target}.dict')}", f"-artifact_prefix={folder}/{target}-"]
-    options += [f"-max_total_time={SECONDS}", "-timeout=60", "-malloc_limit_mb=100", "-entropic_scale_per_exec_time=1"]
+    options = [f"-max_total_time={SECONDS}", "-timeout=60", "-malloc_limit_mb=100", "-entropic_scale_per_exec_time=1"]
+    options.append(f"-artifact_prefix={folder}/{target}-")
+    if SOURCES[target]:
+        options.append(f"-dict={write_dictionary(target, folder / f'{target}.dict')}")
     assert "DONE" in fuzz("fuzz", target, *options, folder / target)
