@@ -58,11 +58,11 @@ void print_line(const char* first, const char* second) {
 void pack_random_row(const Layout& layout, size_t inputs, size_t row, std::byte* strip) {
   const Encoding& encoding = *layout.encoding;
   if (is_grouped(encoding.element)) {
-    const auto code = [](const Planes& planes) { return next_random() % (1 << (planes.low_bits + planes.high_bits)); };
+    const int sub_codes = 1 << (encoding.sub_codes.low_bits + encoding.sub_codes.high_bits);
     for (size_t tile = 0; tile < layout.tiles(inputs); ++tile) {
       Group group;
-      for (int i = 0; i < encoding.group; ++i) group.codes[i] = code(encoding.codes);
-      for (int i = 0; i < sub_code_count(encoding); ++i) group.sub_codes[i] = code(encoding.sub_codes);
+      for (int i = 0; i < encoding.group; ++i) group.codes[i] = next_random() % code_count(encoding);
+      for (int i = 0; i < sub_code_count(encoding); ++i) group.sub_codes[i] = next_random() % sub_codes;
       // Those bytes are a modest scale of every other type. Only E5M2 has codes that a kernel does not read as finite.
       group.scale =
           encoding.scale == ScaleType::f16 ? f32_to_f16(random_float()) : 0x70707070 | (next_random() & 0x07070707);

@@ -9,7 +9,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent.parent
 SOURCE = ROOT / "tests/bare_metal"
-PROGRAM = [SOURCE / "digest.cpp", ROOT / "src/layout/packer.cpp", ROOT / "src/layout/ternary_packer.cpp"]
+LAYOUT = [ROOT / f"src/layout/{name}.cpp" for name in ("codebook_tables", "packer", "ternary_packer")]
+PROGRAM = [SOURCE / "digest.cpp", *LAYOUT]
 COMPILE = ["g++", "-std=c++20", "-O2", "-ffp-contract=off", f"-I{ROOT / 'src'}"]
 BARE = ["-DLOWBIT_BARE_METAL", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-static", "-nostdlib"]
 CYLINDER_BYTES = 16 * 63 * 512
