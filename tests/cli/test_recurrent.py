@@ -87,10 +87,11 @@ def test_a_second_turn_does_not_read_the_conversation_again(lowbit, tmp_path, na
 def test_a_long_conversation_keeps_only_a_few_copies_of_its_state(lowbit, tmp_path):
     case = CASES["qwen35"].changed(linear_key_head_dim=128, linear_value_head_dim=128, linear_num_value_heads=8)
     prompt, held = tiny.seeded_bytes("turns", 700).tolist(), []
-    with Server(lowbit, tiny.write_folder(tmp_path, case), "-t", 1, "--cache-ram", 5) as server:
+    with Server(lowbit, tiny.write_folder(tmp_path, case), "-t", 1, "--cache-ram", 5, "--ignore-eos") as server:
         for length in range(20, 700, 20):
             reply = server.complete(prompt[:length], max_tokens=1)
             assert reply.usage.prompt_tokens_details.cached_tokens >= length - 28
+            server.wait_for_metrics(generated=len(held) + 1)
             held.append(server.metric("kv_cache_bytes"))
     assert held[-1] < 1.1 * held[12]
 

@@ -293,7 +293,7 @@ def test_metrics(serve):
     with serve() as server:
         server.complete("Hello", max_tokens=7, extra_body={"ignore_eos": True})
         server.request("GET", '/"\\')
-        wait_until(lambda: server.metric("generated_tokens_total") == 7)
+        server.wait_for_metrics(generated=7)
         assert server.metric("prompt_tokens_total") == 5
         assert server.metric('requests_total{route="/v1/completions",status="200"}') == 1
         assert server.metric('requests_total{route="other",status="404"}') == 1

@@ -69,6 +69,7 @@ def test_the_server_speculates_by_default_and_with_a_draft_model(lowbit, smol):
     for options in (PLAIN, (), ("--speculation", "draft", "-md", smol)):
         with Server(lowbit, smol, *options) as server:
             replies.append(server.complete(QUOTE, max_tokens=14, temperature=0, logprobs=2).choices[0])
+            server.wait_for_metrics(generated=14)
             drafted, accepted = (server.metric(f"{kind}draft_tokens_total") for kind in ("", "accepted_"))
         assert drafted == 0 if options == PLAIN else 0 < accepted <= drafted
     assert replies[0] == replies[1] == replies[2]

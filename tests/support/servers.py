@@ -99,6 +99,10 @@ class Server:
         lines = self.request("GET", "/metrics").data.decode().splitlines()
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"lowbit_{name} "))
 
+    def wait_for_metrics(self, generated):
+        """A reply's last event leaves during a step, and the metrics count that step only once it has ended."""
+        wait_until(lambda: self.metric("generated_tokens_total") == generated)
+
     def peak_megabytes(self):
         """The most that was ever resident, less the mapped files that are now."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
