@@ -73,7 +73,7 @@ def test_recorded_cases(lowbit, llama_cpp_source, family):
     for text, answer in zip(texts, answers, strict=True):
         expected = PREFIXES[family] + [int(token) for token in answer.split()]
         if family == "qwen35" and not unicodedata.is_normalized("NFC", text):
-            # llama.cpp recorded its own ids for these. It leaves accents apart, which the model's tokenizer composes.
+            # llama.cpp recorded these ids without the NFC normalization that the model's own tokenizer applies.
             expected = build_reference(path, family).encode(text).ids
         if text:
             assert lowbit.json("tokenize", path, "-p", text)["ids"] == expected, repr(text)

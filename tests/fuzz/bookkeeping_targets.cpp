@@ -26,7 +26,7 @@ namespace {
 
 constexpr uint64_t kJournalKey = 1;
 
-/// What a run that was interrupted after these records leaves behind.
+/// The bytes of the resume journal that `quantize` leaves when it is interrupted after writing these records.
 std::string journal_of(std::span<const std::string_view> records) {
   const std::filesystem::path path = write_folder({}, {}) / "run.resume";
   Reporter silent;
@@ -35,7 +35,7 @@ std::string journal_of(std::span<const std::string_view> records) {
   return read_file(path);
 }
 
-/// For the files whose names lowbit chooses.
+/// Overwrites the folder's one file without naming it, since lowbit chose the name.
 void replace_only_file_in(const std::filesystem::path& folder, std::string_view contents) {
   const std::filesystem::path file = std::filesystem::directory_iterator(folder)->path();
   scratch().write(file.lexically_relative(scratch().path()).string(), contents);
@@ -43,7 +43,8 @@ void replace_only_file_in(const std::filesystem::path& folder, std::string_view 
 
 }  // namespace
 
-/// Damage, and the records that it befalls. The damage is a place to cut the file, a place to write, and what to write.
+/// The first section of the input damages a journal that holds the other sections as records. Its byte 0 is how many
+/// bytes to cut from the end, byte 1 is an offset, and the rest overwrites the file at that offset.
 void journal(std::string_view input) {
   const auto sections = sections_of(input, 2);
   const auto records = std::span(sections).subspan(1);
@@ -64,7 +65,8 @@ void journal(std::string_view input) {
   }
 }
 
-/// The tuning file, a list of keys, an entry for `ps` and a packed copy's .source file. None may be refused.
+/// The input's sections become the tuning file, a `KeyList`, an entry for `ps` and a packed copy's .source file.
+/// Damage to any of these must not cause an error.
 void cache_files(std::string_view input) {
   const auto sections = sections_of(input, 4);
   const std::filesystem::path& folder = write_folder({}, {});

@@ -422,7 +422,7 @@ def terminal_seeds(_):
 
 
 def journal_seeds(_):
-    """The damage, as bytes to cut, a place and the bytes to write there; and the records."""
+    """Each seed is the damage (a count of bytes to cut, an offset, and bytes to write there), then two records."""
     rows, channel_scales = bytes(range(36)), WEIGHTS * 16
     for damage in (b"", b"\x05\x00", b"\x00\x1f\xff\xff"):
         yield [damage, b"\x00" + rows, b"\x01" + channel_scales + rows]

@@ -100,7 +100,7 @@ class Server:
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"lowbit_{name} "))
 
     def wait_for_metrics(self, generated):
-        """A reply's last event leaves during a step, and the metrics count that step only once it has ended."""
+        """Waits until /metrics counts `generated` tokens, which can be one decode step after the reply has ended."""
         wait_until(lambda: self.metric("generated_tokens_total") == generated)
 
     def peak_megabytes(self):
