@@ -1,6 +1,7 @@
 #include "model/context.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <optional>
 #include <utility>
@@ -25,6 +26,8 @@ namespace {
 constexpr size_t kDefaultBatch = 3 * kTokensInWholeBlocks;
 /// Asking the system takes as long as a small model's step, so a context grows by this much between questions.
 constexpr double kUnaskedBytes = 4e6;
+/// The context length that an out-of-memory error suggests leaves the rest of the memory for the activations.
+constexpr double kShareForSuggestedContext = 0.85;
 /// Each token of a draft gets a copy of the slots.
 constexpr size_t kMostDraftSlotBytes = size_t{128} << 20;
 constexpr size_t kAlwaysAllowedDrafts = 2;
@@ -236,13 +239,20 @@ std::span<const float> Context::step(std::span<const Row> rows) {
 }
 
 void Context::require_room_for(size_t sequences, size_t length) const {
-  const double pages = static_cast<double>(sequences) * state_->store.bytes_for(length, batch());
-  // Behind sliding windows, the rows themselves are all that grows.
-  const double rows = static_cast<double>(length) * sizeof(Row);
+  const auto bytes_for = [&](size_t tokens) {
+    const double pages = static_cast<double>(sequences) * state_->store.bytes_for(tokens, batch());
+    // Behind sliding windows, the rows themselves are all that grows.
+    return state_->cache_growth(pages) + static_cast<double>(tokens) * sizeof(Row);
+  };
+  const double room = available_memory() * kShareForSuggestedContext;
+  size_t fitting = std::bit_floor(length);
+  while (fitting > 0 && bytes_for(fitting) > room) fitting /= 2;
+
   const std::string contexts = sequences == 1 ? "a context" : fmt::format("{} contexts", sequences);
   require_memory(
-      state_->cache_growth(pages) + rows, fmt::format("{} of {} tokens", contexts, length),
-      fmt::format("use {}a shorter context, or a KV cache of fewer bits", sequences == 1 ? "" : "fewer in parallel, "));
+      bytes_for(length), fmt::format("{} of {} tokens", contexts, length),
+      fmt::format("use {}a shorter context{}, or a KV cache of fewer bits", sequences == 1 ? "" : "fewer in parallel, ",
+                  fitting == 0 ? "" : fmt::format(" ({} tokens would fit)", fitting)));
 }
 
 size_t Context::open_sequence() {

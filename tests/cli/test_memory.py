@@ -71,6 +71,15 @@ def test_every_command_refuses_weights_and_contexts_that_cannot_fit(lowbit, mode
     assert figures(refusal, f"a context of {2**30} tokens")[0] == pytest.approx(2**30 * 32_768 / 1e6, rel=0.01)
 
 
+@pytest.mark.usefixtures("true_sizes")
+def test_a_refused_context_names_a_length_that_can_be_filled(lowbit, model):
+    refusal = lowbit.fails("run", model, "-p", "a", *F32_CACHE, "-c", 2**30, env=limited(80))
+    length = int(re.search(r"(\d+) tokens would fit", refusal)[1])
+    assert length * 32_768 > figures(refusal, ".*")[1] * 1e6 / 3
+    flags = ("--raw", "-f", "-", "-n", 1, "-c", length, *F32_CACHE)
+    assert lowbit.json("run", model, *flags, input="a" * (length - 2), env=limited(80))["ids"]
+
+
 def test_a_packed_file_is_page_cache(lowbit, heavy, tmp_path):
     lowbit("pack", heavy, "--weights", "f32", "--head", "f32", "-o", tmp_path / "m.lowbit", env=limited(60))
     assert (tmp_path / "m.lowbit").stat().st_size > 60e6
